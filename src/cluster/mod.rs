@@ -1,0 +1,60 @@
+//! The machines that a workflow runs on: Table 1 of Xu et al. 2021, with memory and Spark's settings.
+
+mod settings;
+mod throughput;
+
+pub use settings::{SparkConf, SparkSettings};
+pub use throughput::Throughput;
+
+use crate::units::{Bytes, BytesPerSecond, Seconds};
+
+/// A validated cluster. A node is one Spark executor.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cluster {
+    /// N, at least 1.
+    pub nodes: u32,
+    /// NC, at least 1.
+    pub cores_per_node: u32,
+    pub executor_memory: Bytes,
+    pub driver_memory: Bytes,
+    /// What one Python process may use.
+    pub python_memory: Bytes,
+    /// Major and minor.
+    pub spark_version: (u32, u32),
+    /// δr.
+    pub disk_read: Throughput,
+    /// δw.
+    pub disk_write: Throughput,
+    /// ρi.
+    pub network: Throughput,
+    /// The fixed cost of a change of platform.
+    pub switch_time: Seconds,
+    pub spark: SparkSettings,
+}
+
+impl Cluster {
+    /// N · NC.
+    pub fn cores(&self) -> f64 {
+        f64::from(self.nodes) * f64::from(self.cores_per_node)
+    }
+}
+
+/// One modest machine with a solid-state disk.
+impl Default for Cluster {
+    fn default() -> Self {
+        let mib_per_s = |mib: f64| Throughput::flat(BytesPerSecond(mib * Bytes::MIB.0));
+        Self {
+            nodes: 1,
+            cores_per_node: 4,
+            executor_memory: Bytes::GIB * 8.0,
+            driver_memory: Bytes::GIB * 4.0,
+            python_memory: Bytes::GIB * 8.0,
+            spark_version: (4, 0),
+            disk_read: mib_per_s(200.0),
+            disk_write: mib_per_s(100.0),
+            network: mib_per_s(100.0),
+            switch_time: Seconds(0.5),
+            spark: SparkSettings::default(),
+        }
+    }
+}

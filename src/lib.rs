@@ -1,0 +1,21 @@
+//! Plans workflows of Spark SQL, Python and ML tasks: their order, time and memory, before anything runs.
+//!
+//! The product is the `dagcast` command and its HTTP API. `docs/architecture.md` maps the modules.
+
+mod api;
+mod cancel;
+pub mod cli;
+mod cluster;
+mod cost;
+mod finding;
+mod http;
+mod learn;
+mod planner;
+mod refusal;
+mod schedule;
+mod service;
+mod sql;
+mod stats;
+mod store;
+mod units;
+mod workflow;

@@ -1,0 +1,77 @@
+//! A table's statistics as the estimators read them, whether declared, summarised from files or estimated.
+
+use std::sync::Arc;
+
+use super::{CountMin, DataType, Samples, Value};
+use crate::units::{Bytes, Rows};
+
+/// `None` and empty lists mean unknown: the estimators guess, and say so.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub rows: Option<Rows>,
+    /// On disk.
+    pub size: Option<Bytes>,
+    /// In lower case; unknown counts as Parquet.
+    pub format: Option<String>,
+    pub compression: Option<String>,
+    pub files: Option<u64>,
+    pub partitioned_by: Vec<String>,
+    /// Empty if the schema is unknown; a query may then name any column.
+    pub columns: Vec<Arc<Column>>,
+    pub samples: Option<Arc<Samples>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub data_type: DataType,
+    /// Without null.
+    pub distinct: Option<Rows>,
+    pub nulls: Option<Rows>,
+    pub min: Option<Value>,
+    pub max: Option<Value>,
+    /// Of a value in memory.
+    pub average_bytes: Option<Bytes>,
+    /// Of an array or map.
+    pub average_items: Option<f64>,
+    /// This column's part of a columnar table's size on disk.
+    pub disk_bytes: Option<Bytes>,
+    /// By falling count.
+    pub most_common: Vec<ValueCount>,
+    /// Rising bounds of equi-depth buckets over all values but null, the most common ones too.
+    pub histogram: Vec<Value>,
+    pub sketch: Option<CountMin>,
+    /// Every value but null, rising, if the column has few enough.
+    pub exact_counts: Option<Vec<ValueCount>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ValueCount {
+    pub value: Value,
+    pub rows: Rows,
+}
+
+impl Column {
+    /// A column of which only the name and type are known.
+    pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
+        Self {
+            name: name.into(),
+            data_type,
+            distinct: None,
+            nulls: None,
+            min: None,
+            max: None,
+            average_bytes: None,
+            average_items: None,
+            disk_bytes: None,
+            most_common: Vec::new(),
+            histogram: Vec::new(),
+            sketch: None,
+            exact_counts: None,
+        }
+    }
+
+    pub fn width(&self) -> Bytes {
+        self.average_bytes.unwrap_or_else(|| self.data_type.default_width())
+    }
+}
