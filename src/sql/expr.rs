@@ -1,0 +1,87 @@
+//! Typed expressions over a plan's columns.
+
+use std::sync::Arc;
+
+use super::plan::ColumnId;
+use crate::stats::{DataType, Value};
+
+/// Every expression has the same shape, so that one walk serves all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Expr {
+    pub kind: Kind,
+    pub args: Vec<Expr>,
+    pub data_type: DataType,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Column(ColumnId),
+    Literal(Value),
+    /// The value of one of the plan's subqueries, by index.
+    Subquery(usize),
+    /// Of any number of arguments.
+    And,
+    Or,
+    Not,
+    /// A constant, if there is one, stands on the right.
+    Compare(Comparison),
+    /// Rising, distinct constants.
+    In(Arc<[Value]>),
+    IsNull,
+    /// With `\` as its escape.
+    Like(Arc<str>),
+    /// Conditions and results in turn, then the result for all else.
+    Case,
+    /// To the expression's type.
+    Cast,
+    /// A built-in function or operator, by its name in Spark: `+`, `substring`, `rlike`.
+    Function(&'static str),
+    /// `rand()` and its kin: never moved, never folded.
+    Random,
+    /// What we cannot look into: a UDF, a lambda.
+    Opaque(Arc<str>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    NullSafeEqual,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl Expr {
+    pub fn new(kind: Kind, args: Vec<Expr>, data_type: DataType) -> Self {
+        Self { kind, args, data_type }
+    }
+
+    pub fn column(column: ColumnId, data_type: DataType) -> Self {
+        Self::new(Kind::Column(column), Vec::new(), data_type)
+    }
+
+    /// This expression and all within it.
+    pub fn parts(&self) -> impl Iterator<Item = &Expr> {
+        let (mut next, mut pending) = (Some(self), Vec::new());
+        std::iter::from_fn(move || {
+            let part = next.take().or_else(|| pending.pop())?;
+            pending.extend(part.args.iter().rev());
+            Some(part)
+        })
+    }
+
+    /// With repeats.
+    pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
+        self.parts().filter_map(Self::as_column)
+    }
+
+    pub fn as_column(&self) -> Option<ColumnId> {
+        if let Kind::Column(column) = self.kind { Some(column) } else { None }
+    }
+
+    pub fn as_literal(&self) -> Option<&Value> {
+        if let Kind::Literal(value) = &self.kind { Some(value) } else { None }
+    }
+}
