@@ -1,1 +1,5 @@
-//! The api module.
+//! The wire types, and their conversion to and from the core's.
+
+pub mod cluster;
+pub mod json;
+pub mod table;

@@ -1,0 +1,221 @@
+//! A table's statistics as users declare and read them.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use utoipa::ToSchema;
+
+use super::json::Count;
+use crate::refusal::Refusal;
+use crate::stats::{Column, DataType, Table, Value, ValueCount};
+use crate::units::{Bytes, Rows};
+
+/// A table's statistics. What is left out is guessed, and every estimate that rests on a guess says so.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Table, examples(json!({
+    "rows": 15000000,
+    "size_bytes": "600m",
+    "columns": [
+        {"name": "order_id", "type": "bigint", "distinct": 15000000, "nulls": 0, "min": 1, "max": 15000000},
+        {"name": "day", "type": "date", "distinct": 365, "min": "2025-01-01", "max": "2025-12-31"},
+        {"name": "status", "type": "string", "distinct": 3, "most_common": [{"value": "paid", "rows": 12000000}]}
+    ]
+})))]
+pub struct DeclaredTable {
+    /// In answers; a request's is ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(read_only)]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<Rows>,
+    /// On disk.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size_bytes: Option<Bytes>,
+    /// Default `parquet`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partitioned_by: Option<Vec<String>>,
+    /// With none, a query may name any column.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub columns: Option<Vec<DeclaredColumn>>,
+    /// In answers; a request's is ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(read_only)]
+    pub updated_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Column)]
+pub struct DeclaredColumn {
+    pub name: String,
+    /// A Spark SQL type. Only a change to a column that exists may leave it out.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub data_type: Option<String>,
+    /// Without null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distinct: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nulls: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<Json>,
+    /// Of a value in memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub average_bytes: Option<AverageBytes>,
+    /// Of an array or a map.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 0)]
+    pub average_items: Option<f64>,
+    /// This column's part of a columnar table's size on disk.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub most_common: Option<Vec<CommonValue>>,
+    /// The rising bounds of buckets that each hold as many rows, the most common values' too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub histogram: Option<Vec<Json>>,
+}
+
+/// Bytes that keep their fraction.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(from = "Bytes")]
+pub struct AverageBytes(f64);
+
+impl From<Bytes> for AverageBytes {
+    fn from(bytes: Bytes) -> Self {
+        Self(bytes.0)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommonValue {
+    pub value: Json,
+    pub rows: Rows,
+}
+
+impl DeclaredTable {
+    pub fn to_table(&self) -> Result<Table, Refusal> {
+        self.laid_over(Table::default())
+    }
+
+    /// `table`, changed by the fields that are given. Columns are matched by name, and new ones come last.
+    pub fn laid_over(&self, mut table: Table) -> Result<Table, Refusal> {
+        table.rows = self.rows.or(table.rows);
+        table.size = self.size_bytes.or(table.size);
+        table.format = self.format.as_deref().map(str::to_lowercase).or(table.format);
+        table.compression = self.compression.as_deref().map(str::to_lowercase).or(table.compression);
+        table.files = self.files.map(|files| files.0.into()).or(table.files);
+        table.partitioned_by = self.partitioned_by.clone().unwrap_or(table.partitioned_by);
+        let mut places = places_by_name(table.columns.iter().map(|column| &column.name));
+        for (index, declared) in self.columns.iter().flatten().enumerate() {
+            let place = places.remove(&declared.name.to_lowercase());
+            let known = place.map(|place| &*table.columns[place]);
+            let column = declared.laid_over(known).map_err(|refusal| refusal.within(index).within("columns"))?;
+            match place {
+                Some(place) => table.columns[place] = Arc::new(column),
+                None => table.columns.push(Arc::new(column)),
+            }
+        }
+        Ok(table)
+    }
+}
+
+fn places_by_name<'a>(names: impl Iterator<Item = &'a String>) -> FxHashMap<String, usize> {
+    names.enumerate().map(|(place, name)| (name.to_lowercase(), place)).collect()
+}
+
+impl DeclaredColumn {
+    fn laid_over(&self, known: Option<&Column>) -> Result<Column, Refusal> {
+        let data_type = self.data_type.as_deref().map(|_| Ok::<_, Refusal>(DataType::Unknown)).transpose();
+        let mut column = match (known, data_type.map_err(|refusal| refusal.within("type"))?) {
+            (Some(known), None) => known.clone(),
+            (Some(known), Some(data_type)) if data_type == known.data_type => known.clone(),
+            (_, Some(data_type)) => Column::new(&self.name, data_type),
+            (None, None) => {
+                let message = format!("the column `{}` needs a `type`", self.name);
+                return Err(Refusal::wrong("missing_field", message).within("type"));
+            }
+        };
+        let data_type = column.data_type.clone();
+        let value = |_: &Json| Err::<Value, _>(Refusal::wrong("invalid_value", format!("cannot read a {data_type}")));
+        let common = |common: &CommonValue| {
+            let value = value(&common.value).map_err(|refusal| refusal.within("value"))?;
+            Ok(ValueCount { value, rows: common.rows })
+        };
+        column.distinct = self.distinct.or(column.distinct);
+        column.nulls = self.nulls.or(column.nulls);
+        column.average_bytes = self.average_bytes.map(|width| Bytes(width.0)).or(column.average_bytes);
+        column.average_items = self.average_items.or(column.average_items);
+        column.disk_bytes = self.size_bytes.or(column.disk_bytes);
+        if let Some(min) = &self.min {
+            column.min = Some(value(min).map_err(|refusal| refusal.within("min"))?);
+        }
+        if let Some(max) = &self.max {
+            column.max = Some(value(max).map_err(|refusal| refusal.within("max"))?);
+        }
+        if let Some(values) = &self.most_common {
+            column.most_common = each(values, common).map_err(|refusal| refusal.within("most_common"))?;
+        }
+        if let Some(bounds) = &self.histogram {
+            column.histogram = each(bounds, value).map_err(|refusal| refusal.within("histogram"))?;
+        }
+        Ok(column)
+    }
+}
+
+fn each<T, U>(items: &[T], convert: impl Fn(&T) -> Result<U, Refusal>) -> Result<Vec<U>, Refusal> {
+    items.iter().enumerate().map(|(index, item)| convert(item).map_err(|refusal| refusal.within(index))).collect()
+}
+
+/// Without the sampled rows and the sketches.
+impl From<&Table> for DeclaredTable {
+    fn from(table: &Table) -> Self {
+        Self {
+            name: None,
+            rows: table.rows,
+            size_bytes: table.size,
+            format: table.format.clone(),
+            compression: table.compression.clone(),
+            files: table.files.map(|files| Count(files.try_into().unwrap_or(u32::MAX))),
+            partitioned_by: unless_empty(table.partitioned_by.iter().cloned()),
+            columns: unless_empty(table.columns.iter().map(|column| DeclaredColumn::from(&**column))),
+            updated_at: None,
+        }
+    }
+}
+
+impl From<&Column> for DeclaredColumn {
+    fn from(column: &Column) -> Self {
+        let json = |_: &Value| Json::Null;
+        let common = |count: &ValueCount| CommonValue { value: json(&count.value), rows: count.rows };
+        Self {
+            name: column.name.clone(),
+            data_type: Some(column.data_type.to_string()),
+            distinct: column.distinct,
+            nulls: column.nulls,
+            min: column.min.as_ref().map(json),
+            max: column.max.as_ref().map(json),
+            average_bytes: column.average_bytes.map(AverageBytes::from),
+            average_items: column.average_items,
+            size_bytes: column.disk_bytes,
+            most_common: unless_empty(column.most_common.iter().map(common)),
+            histogram: unless_empty(column.histogram.iter().map(json)),
+        }
+    }
+}
+
+fn unless_empty<T>(items: impl Iterator<Item = T>) -> Option<Vec<T>> {
+    Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty())
+}

@@ -1,0 +1,1 @@
+//! What a cluster learns from observed runs.

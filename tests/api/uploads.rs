@@ -1,0 +1,1 @@
+//! Statistics built from files.
