@@ -2,9 +2,13 @@
 
 mod catalog;
 mod data_type;
+mod declared;
+mod hash;
+mod literal;
 mod sample;
 mod sketch;
 mod table;
+mod type_name;
 mod value;
 
 pub use catalog::{Catalog, TableName};

@@ -1,5 +1,7 @@
 //! Rows kept from a table, on which the estimators run a query.
 
+use std::sync::Arc;
+
 use super::Value;
 
 #[derive(Clone, Debug)]
@@ -23,9 +25,9 @@ pub struct Sample {
 #[derive(Clone, Debug)]
 pub struct SampleColumn {
     /// The distinct values, rising; null, if any, is first.
-    pub dictionary: Vec<Value>,
+    pub dictionary: Arc<[Value]>,
     /// For each row, its value's index.
-    pub codes: Vec<u32>,
+    pub codes: Arc<[u32]>,
 }
 
 /// All rows whose key is not null and has a [`Value::key_fraction`] under the sample's rate.
