@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::json::Count;
 use crate::refusal::Refusal;
-use crate::stats::{Column, DataType, Table, Value, ValueCount};
+use crate::stats::{Column, DataType, Samples, Table, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
 /// A table's statistics. What is left out is guessed, and every estimate that rests on a guess says so.
@@ -72,11 +72,10 @@ pub struct DeclaredColumn {
     pub max: Option<Json>,
     /// Of a value in memory.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub average_bytes: Option<AverageBytes>,
+    pub average_bytes: Option<Average>,
     /// Of an array or a map.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(minimum = 0)]
-    pub average_items: Option<f64>,
+    pub average_items: Option<Average>,
     /// This column's part of a columnar table's size on disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size_bytes: Option<Bytes>,
@@ -87,12 +86,12 @@ pub struct DeclaredColumn {
     pub histogram: Option<Vec<Json>>,
 }
 
-/// Bytes that keep their fraction.
+/// A number that keeps its fraction, and is not negative.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(from = "Bytes")]
-pub struct AverageBytes(f64);
+pub struct Average(f64);
 
-impl From<Bytes> for AverageBytes {
+impl From<Bytes> for Average {
     fn from(bytes: Bytes) -> Self {
         Self(bytes.0)
     }
@@ -123,12 +122,37 @@ impl DeclaredTable {
             let place = places.remove(&declared.name.to_lowercase());
             let known = place.map(|place| &*table.columns[place]);
             let column = declared.laid_over(known).map_err(|refusal| refusal.within(index).within("columns"))?;
-            match place {
-                Some(place) => table.columns[place] = Arc::new(column),
-                None => table.columns.push(Arc::new(column)),
+            let overrules_sample = declared.tells_of_values() || known.is_none_or(|k| k.data_type != column.data_type);
+            let place = place.unwrap_or(table.columns.len());
+            table.columns.splice(place..table.columns.len().min(place + 1), [Arc::new(column)]);
+            if let Some(samples) = table.samples.as_mut().filter(|_| overrules_sample) {
+                leave_out(Arc::make_mut(samples), place);
             }
         }
-        Ok(table)
+        table.checked()
+    }
+
+    /// This declaration, followed by a change to it that [`Self::laid_over`] has accepted.
+    pub fn then(self, change: Self) -> Self {
+        let mut columns = self.columns.unwrap_or_default();
+        let places = places_by_name(columns.iter().map(|column| &column.name));
+        for column in change.columns.into_iter().flatten() {
+            match places.get(&column.name.to_lowercase()) {
+                Some(&place) => columns[place] = columns[place].clone().then(column),
+                None => columns.push(column),
+            }
+        }
+        Self {
+            name: None,
+            rows: change.rows.or(self.rows),
+            size_bytes: change.size_bytes.or(self.size_bytes),
+            format: change.format.or(self.format),
+            compression: change.compression.or(self.compression),
+            files: change.files.or(self.files),
+            partitioned_by: change.partitioned_by.or(self.partitioned_by),
+            columns: unless_empty(columns.into_iter()),
+            updated_at: None,
+        }
     }
 }
 
@@ -136,9 +160,45 @@ fn places_by_name<'a>(names: impl Iterator<Item = &'a String>) -> FxHashMap<Stri
     names.enumerate().map(|(place, name)| (name.to_lowercase(), place)).collect()
 }
 
+/// Estimators believe sampled rows before anything else, so what users declare of a column counts only without them.
+fn leave_out(samples: &mut Samples, column: usize) {
+    samples.by_key.retain(|keyed| keyed.column != column);
+    for sample in samples.by_key.iter_mut().map(|keyed| &mut keyed.sample).chain([&mut samples.uniform]) {
+        match sample.columns.get_mut(column) {
+            Some(sampled) => *sampled = None,
+            None => sample.columns.push(None),
+        }
+    }
+}
+
 impl DeclaredColumn {
+    fn tells_of_values(&self) -> bool {
+        let counts = self.distinct.is_some() || self.nulls.is_some() || self.most_common.is_some();
+        counts || self.min.is_some() || self.max.is_some() || self.histogram.is_some()
+    }
+
+    fn then(self, change: Self) -> Self {
+        let parsed = |column: &Self| column.data_type.as_deref().and_then(|name| DataType::parse(name).ok());
+        if parsed(&self).zip(parsed(&change)).is_some_and(|(before, after)| before != after) {
+            return change;
+        }
+        Self {
+            name: self.name,
+            data_type: change.data_type.or(self.data_type),
+            distinct: change.distinct.or(self.distinct),
+            nulls: change.nulls.or(self.nulls),
+            min: change.min.or(self.min),
+            max: change.max.or(self.max),
+            average_bytes: change.average_bytes.or(self.average_bytes),
+            average_items: change.average_items.or(self.average_items),
+            size_bytes: change.size_bytes.or(self.size_bytes),
+            most_common: change.most_common.or(self.most_common),
+            histogram: change.histogram.or(self.histogram),
+        }
+    }
+
     fn laid_over(&self, known: Option<&Column>) -> Result<Column, Refusal> {
-        let data_type = self.data_type.as_deref().map(|_| Ok::<_, Refusal>(DataType::Unknown)).transpose();
+        let data_type = self.data_type.as_deref().map(DataType::parse).transpose();
         let mut column = match (known, data_type.map_err(|refusal| refusal.within("type"))?) {
             (Some(known), None) => known.clone(),
             (Some(known), Some(data_type)) if data_type == known.data_type => known.clone(),
@@ -149,15 +209,18 @@ impl DeclaredColumn {
             }
         };
         let data_type = column.data_type.clone();
-        let value = |_: &Json| Err::<Value, _>(Refusal::wrong("invalid_value", format!("cannot read a {data_type}")));
+        let value = |json: &Json| value_of(json, &data_type);
         let common = |common: &CommonValue| {
             let value = value(&common.value).map_err(|refusal| refusal.within("value"))?;
             Ok(ValueCount { value, rows: common.rows })
         };
+        if self.tells_of_values() {
+            (column.sketch, column.exact_counts) = (None, None);
+        }
         column.distinct = self.distinct.or(column.distinct);
         column.nulls = self.nulls.or(column.nulls);
         column.average_bytes = self.average_bytes.map(|width| Bytes(width.0)).or(column.average_bytes);
-        column.average_items = self.average_items.or(column.average_items);
+        column.average_items = self.average_items.map(|items| items.0).or(column.average_items);
         column.disk_bytes = self.size_bytes.or(column.disk_bytes);
         if let Some(min) = &self.min {
             column.min = Some(value(min).map_err(|refusal| refusal.within("min"))?);
@@ -172,6 +235,26 @@ impl DeclaredColumn {
             column.histogram = each(bounds, value).map_err(|refusal| refusal.within("histogram"))?;
         }
         Ok(column)
+    }
+}
+
+fn value_of(json: &Json, data_type: &DataType) -> Result<Value, Refusal> {
+    let value = match json {
+        Json::Null => Some(Value::Null),
+        Json::String(text) => Value::parse(text, data_type),
+        Json::Number(_) | Json::Bool(_) => Value::parse(&json.to_string(), data_type),
+        Json::Array(_) | Json::Object(_) => None,
+    };
+    value.ok_or_else(|| Refusal::wrong("invalid_value", format!("{json} is not a value of the type {data_type}")))
+}
+
+fn json_of(value: &Value) -> Json {
+    match *value {
+        Value::Null => Json::Null,
+        Value::Bool(truth) => truth.into(),
+        Value::Int(number) => number.into(),
+        Value::Float(number) if number.is_finite() => number.into(),
+        _ => value.to_string().into(),
     }
 }
 
@@ -198,20 +281,19 @@ impl From<&Table> for DeclaredTable {
 
 impl From<&Column> for DeclaredColumn {
     fn from(column: &Column) -> Self {
-        let json = |_: &Value| Json::Null;
-        let common = |count: &ValueCount| CommonValue { value: json(&count.value), rows: count.rows };
+        let common = |count: &ValueCount| CommonValue { value: json_of(&count.value), rows: count.rows };
         Self {
             name: column.name.clone(),
             data_type: Some(column.data_type.to_string()),
             distinct: column.distinct,
             nulls: column.nulls,
-            min: column.min.as_ref().map(json),
-            max: column.max.as_ref().map(json),
-            average_bytes: column.average_bytes.map(AverageBytes::from),
-            average_items: column.average_items,
+            min: column.min.as_ref().map(json_of),
+            max: column.max.as_ref().map(json_of),
+            average_bytes: column.average_bytes.map(Average::from),
+            average_items: column.average_items.map(Average),
             size_bytes: column.disk_bytes,
             most_common: unless_empty(column.most_common.iter().map(common)),
-            histogram: unless_empty(column.histogram.iter().map(json)),
+            histogram: unless_empty(column.histogram.iter().map(json_of)),
         }
     }
 }
