@@ -1,1 +1,24 @@
-//! The schedule module.
+//! Schedulers, on a graph of plain numbers.
+//!
+//! A scheduler only proposes. Every figure that users see comes from a judge: [`judge`] for tasks that run one after
+//! another, and the one behind [`Pool::schedule`] for tasks that run side by side. Nothing here recurses over a graph.
+
+mod budget;
+mod choice;
+mod dag;
+mod graph;
+mod lists;
+mod memory;
+mod parallel;
+mod sequential;
+mod step;
+
+pub use budget::Effort;
+pub use choice::{Candidate, Choice, Open, choose_platforms};
+pub use dag::{Cycle, Dag, TaskId};
+pub use graph::{Edge, Graph, PlatformId, Task};
+pub use parallel::{Parallel, Pool, Resource, Timetable, Unfit};
+pub use sequential::{
+    Alternative, Costs, Found, Goal, Objective, Sequence, Spilling, judge, kahn, platform_first, search,
+};
+pub use step::{ResourceId, Step};

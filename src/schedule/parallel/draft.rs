@@ -1,0 +1,70 @@
+//! A schedule that grows one task at a time, as every list scheduler builds it.
+
+use super::judge::Proposal;
+use super::pool::{Link, Pool};
+use super::timeline::Timeline;
+use crate::schedule::dag::TaskId;
+use crate::schedule::step::ResourceId;
+
+#[derive(Clone, Copy, Default)]
+pub struct Slot {
+    pub resource: ResourceId,
+    pub start: f64,
+    pub finish: f64,
+}
+
+impl Link {
+    /// When the output of this parent is at hand on `resource`.
+    pub fn arrival(&self, slots: &[Slot], resource: ResourceId) -> f64 {
+        let parent = slots[self.task];
+        parent.finish + if parent.resource == resource { 0.0 } else { self.transfer }
+    }
+}
+
+pub struct Draft<'a> {
+    pool: &'a Pool<'a>,
+    timelines: Vec<Timeline>,
+    slots: Vec<Slot>,
+    placed: Vec<TaskId>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(pool: &'a Pool) -> Self {
+        let (tasks, timelines) = (pool.graph.tasks.len(), vec![Timeline::idle(); pool.resources().len()]);
+        Self { pool, timelines, slots: vec![Slot::default(); tasks], placed: Vec::with_capacity(tasks) }
+    }
+
+    /// The task's earliest time on a resource, idle gaps between other tasks included. Its parents are placed.
+    pub fn slot_on(&self, task: TaskId, resource: ResourceId) -> Slot {
+        let arrivals = self.pool.parents[task].iter().map(|link| link.arrival(&self.slots, resource));
+        let seconds = self.pool.seconds(task, resource);
+        let start = self.timelines[resource].earliest_start(arrivals.fold(0.0, f64::max), seconds);
+        Slot { resource, start, finish: start + seconds }
+    }
+
+    /// The slot of least `cost`; of equals, the one on the first resource.
+    pub fn best_slot(&self, task: TaskId, cost: impl Fn(Slot) -> f64) -> Slot {
+        let slots = self.pool.options(task).map(|(resource, _)| self.slot_on(task, resource));
+        let cheapest = slots.map(|slot| (cost(slot), slot)).min_by(|a, b| a.0.total_cmp(&b.0));
+        cheapest.map(|(_, slot)| slot).expect("a pool has a resource for each task")
+    }
+
+    pub fn place(&mut self, task: TaskId, slot: Slot) {
+        self.timelines[slot.resource].book(slot.start, slot.finish);
+        self.slots[task] = slot;
+        self.placed.push(task);
+    }
+
+    pub fn place_for_earliest_finish(&mut self, task: TaskId) {
+        self.place(task, self.best_slot(task, |slot| slot.finish));
+    }
+
+    pub fn into_proposal(self) -> Proposal {
+        let Self { slots, placed: mut order, .. } = self;
+        // Stable, so a task that takes no time stays behind its parents.
+        order.sort_by(|&a, &b| {
+            slots[a].start.total_cmp(&slots[b].start).then(slots[a].finish.total_cmp(&slots[b].finish))
+        });
+        Proposal { order, resource: slots.iter().map(|slot| slot.resource).collect() }
+    }
+}

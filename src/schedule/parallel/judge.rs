@@ -1,0 +1,120 @@
+//! The times, memory and critical path of a parallel schedule, whoever proposed it.
+
+use super::draft::Slot;
+use super::pool::Pool;
+use crate::schedule::dag::TaskId;
+use crate::schedule::lists::Lists;
+use crate::schedule::memory::Memory;
+use crate::schedule::sequential::{platforms_along, switches};
+use crate::schedule::step::{ResourceId, Step};
+use crate::units::{Bytes, Seconds};
+
+/// Sums of the same times in another order differ by about this share.
+pub const ROUNDING: f64 = 1e-9;
+
+/// Each resource runs its tasks in the order given, each as early as it can.
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    /// Topological.
+    pub order: Vec<TaskId>,
+    pub resource: Vec<ResourceId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Timetable {
+    /// By start, and each after its parents.
+    pub steps: Vec<Step>,
+    pub seconds: Seconds,
+    /// No schedule finishes before this.
+    pub lower_bound: Seconds,
+    pub optimal: bool,
+    /// Summed over the resources. They cost no time here.
+    pub switches: usize,
+    /// The most that is live at one moment, on all resources together.
+    pub peak: Bytes,
+    /// From the beginning to the last finish: each task waits for the one before, for its output or for its resource.
+    pub critical_path: Vec<TaskId>,
+}
+
+impl Proposal {
+    /// When and where each task runs.
+    pub fn slots(&self, pool: &Pool) -> Vec<Slot> {
+        let mut slots = vec![Slot::default(); self.order.len()];
+        let mut free = vec![0.0; pool.resources().len()];
+        for &task in &self.order {
+            let resource = self.resource[task];
+            let start =
+                pool.parents[task].iter().map(|link| link.arrival(&slots, resource)).fold(free[resource], f64::max);
+            free[resource] = start + pool.seconds(task, resource);
+            slots[task] = Slot { resource, start, finish: free[resource] };
+        }
+        slots
+    }
+}
+
+pub fn judge(pool: &Pool, proposal: &Proposal, lower_bound: f64) -> Timetable {
+    let graph = pool.graph;
+    let slots = proposal.slots(pool);
+    let mut order = proposal.order.clone();
+    order.sort_by(|&a, &b| slots[a].start.total_cmp(&slots[b].start));
+
+    let queues = Lists::group(pool.resources().len(), order.iter().map(|&task| (slots[task].resource, task)));
+    let (mut platform, mut ahead) = (vec![None; order.len()], vec![None; order.len()]);
+    for queue in pool.resources().map(|resource| &queues[resource]) {
+        queue.iter().zip(platforms_along(graph, queue)).for_each(|(&task, resolved)| platform[task] = resolved);
+        queue.windows(2).for_each(|pair| ahead[pair[1]] = Some(pair[0]));
+    }
+
+    let step = |&task: &TaskId| Step {
+        task,
+        platform: platform[task],
+        resource: Some(slots[task].resource),
+        start: Seconds(slots[task].start),
+        finish: Seconds(slots[task].finish),
+        live: Bytes::ZERO,
+        release: Vec::new(),
+        spill: Vec::new(),
+    };
+    let mut steps: Vec<Step> = order.iter().map(step).collect();
+    let peak = follow_memory(pool, &mut steps);
+
+    let last = order.iter().copied().max_by(|&a, &b| slots[a].finish.total_cmp(&slots[b].finish));
+    let waits_for = |&task: &TaskId| {
+        let Slot { resource, start, .. } = slots[task];
+        let parent = pool.parents[task].iter().find(|link| link.arrival(&slots, resource) == start);
+        parent.map(|link| link.task).or(ahead[task])
+    };
+    let mut critical_path: Vec<TaskId> = std::iter::successors(last, waits_for).collect();
+    critical_path.reverse();
+
+    let seconds = last.map_or(0.0, |task| slots[task].finish);
+    Timetable {
+        steps,
+        seconds: Seconds(seconds),
+        lower_bound: Seconds(lower_bound.min(seconds)),
+        optimal: seconds <= lower_bound * (1.0 + ROUNDING),
+        switches: pool.resources().map(|resource| switches(graph, &queues[resource])).sum(),
+        peak,
+        critical_path,
+    }
+}
+
+/// Fills in what is live at each start and released at each finish, and returns the peak.
+fn follow_memory(pool: &Pool, steps: &mut [Step]) -> Bytes {
+    let mut by_finish: Vec<(f64, usize)> = steps.iter().map(|step| step.finish.0).zip(0..).collect();
+    by_finish.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut finishes = by_finish.into_iter().peekable();
+    let mut memory = Memory::new(pool.graph);
+    for starting in 0..=steps.len() {
+        let now = steps.get(starting).map_or(f64::INFINITY, |step| step.start.0);
+        while let Some((_, ending)) = finishes.next_if(|&(finish, ending)| finish <= now && ending < starting) {
+            let Step { task, release, .. } = &mut steps[ending];
+            memory.finish(*task, |output| release.push(output));
+        }
+        if let Some(step) = steps.get_mut(starting) {
+            memory.start(step.task);
+            step.live = memory.live();
+        }
+    }
+    memory.peak()
+}

@@ -1,0 +1,113 @@
+//! The seconds of each task on each resource, and of each transfer between resources.
+
+use std::ops::Range;
+
+use crate::schedule::dag::TaskId;
+use crate::schedule::graph::{Graph, PlatformId};
+use crate::schedule::lists::Lists;
+use crate::schedule::step::ResourceId;
+use crate::units::{BytesPerSecond, Seconds};
+
+/// Every scheduler tries each task on each resource, so this bounds their time and memory.
+const MOST_PAIRS: usize = 50_000_000;
+
+/// Times are cut off here, so that they stay finite when summed: infinity means that a resource cannot run a task.
+const LONGEST_SECONDS: f64 = 1e18;
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    /// Above zero. A task takes its seconds divided by this.
+    pub speed: f64,
+    /// `None` serves all. A task that runs anywhere runs on every resource.
+    pub platforms: Option<Vec<PlatformId>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unfit {
+    /// No resource serves the task's platform.
+    Unserved(TaskId),
+    /// (Tasks + edges) × resources is past the limit.
+    TooLarge { limit: usize },
+}
+
+/// An edge seen from one of its ends.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Link {
+    pub task: TaskId,
+    /// Seconds, if the two ends are on different resources.
+    pub transfer: f64,
+}
+
+#[derive(Debug)]
+pub struct Pool<'a> {
+    pub(super) graph: &'a Graph,
+    pub(super) parents: Lists<Link>,
+    pub(super) children: Lists<Link>,
+    resources: usize,
+    /// A row for each task.
+    seconds: Vec<f64>,
+}
+
+impl<'a> Pool<'a> {
+    /// An override replaces a task's seconds on a resource, if that serves its platform. `bandwidth` is above zero.
+    pub fn new(
+        graph: &'a Graph,
+        resources: &[Resource],
+        overrides: &[(TaskId, ResourceId, Seconds)],
+        bandwidth: BytesPerSecond,
+    ) -> Result<Self, Unfit> {
+        if graph.size().saturating_mul(resources.len()) > MOST_PAIRS {
+            return Err(Unfit::TooLarge { limit: MOST_PAIRS });
+        }
+        let mut resources = resources.to_vec();
+        resources.iter_mut().flat_map(|resource| &mut resource.platforms).for_each(|served| served.sort_unstable());
+        let mut seconds = Vec::with_capacity(graph.tasks.len() * resources.len());
+        for task in &graph.tasks {
+            seconds.extend(resources.iter().map(|resource| match (&resource.platforms, task.platform) {
+                (Some(served), Some(platform)) if served.binary_search(&platform).is_err() => f64::INFINITY,
+                _ => (task.seconds.0 / resource.speed).min(LONGEST_SECONDS),
+            }));
+        }
+        for &(task, resource, own) in overrides {
+            let seconds = &mut seconds[task * resources.len() + resource];
+            if seconds.is_finite() {
+                *seconds = own.0.min(LONGEST_SECONDS);
+            }
+        }
+        let edges = graph.ids().flat_map(|child| graph.incoming(child).map(move |edge| (child, edge)));
+        let links = edges
+            .map(|(child, (task, bytes))| (child, Link { task, transfer: (bytes / bandwidth).0.min(LONGEST_SECONDS) }));
+        let parents = Lists::group(graph.tasks.len(), links);
+        let turned = parents.pairs().map(|(child, link)| (link.task, Link { task: child, ..link }));
+        let children = Lists::group(graph.tasks.len(), turned);
+        let pool = Self { graph, parents, children, resources: resources.len(), seconds };
+        match graph.ids().find(|&task| pool.options(task).next().is_none()) {
+            Some(task) => Err(Unfit::Unserved(task)),
+            None => Ok(pool),
+        }
+    }
+
+    pub(super) fn resources(&self) -> Range<ResourceId> {
+        0..self.resources
+    }
+
+    /// Infinite if the resource cannot run the task.
+    pub(super) fn seconds(&self, task: TaskId, resource: ResourceId) -> f64 {
+        self.seconds[task * self.resources + resource]
+    }
+
+    /// The resources that can run a task, with its seconds on each.
+    pub(super) fn options(&self, task: TaskId) -> impl Iterator<Item = (ResourceId, f64)> {
+        let row = &self.seconds[task * self.resources..][..self.resources];
+        row.iter().copied().enumerate().filter(|(_, seconds)| seconds.is_finite())
+    }
+
+    /// Each task's mean over the resources that can run it.
+    pub(super) fn mean_seconds(&self) -> Vec<f64> {
+        let mean = |task| {
+            let (count, sum) = self.options(task).fold((0.0, 0.0), |(count, sum), (_, own)| (count + 1.0, sum + own));
+            sum / count
+        };
+        self.graph.ids().map(mean).collect()
+    }
+}

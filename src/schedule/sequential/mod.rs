@@ -1,0 +1,13 @@
+//! Tasks that run one after another: few platform switches, and little memory.
+
+mod judge;
+mod kahn;
+mod platform_first;
+mod search;
+mod spill;
+
+pub use judge::{Costs, Sequence, judge, platforms_along, switches};
+pub use kahn::{kahn, topological_order};
+pub use platform_first::platform_first;
+pub use search::{Alternative, Found, Goal, Objective, search};
+pub use spill::Spilling;
