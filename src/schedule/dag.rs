@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::lists::Lists;
-use super::sequential::topological_order;
 
 /// Tasks are numbered from 0 in the order of the request, which settles every tie.
 pub type TaskId = usize;
@@ -24,12 +23,10 @@ impl Dag {
     pub fn new(tasks: usize, edges: impl IntoIterator<Item = (TaskId, TaskId)>) -> Result<Self, Cycle> {
         let edges: Vec<_> = edges.into_iter().collect();
         let parents = Lists::group(tasks, edges.iter().copied()).reversed();
-        let mut dag = Self { children: parents.reversed(), parents, order: Vec::new() };
-        dag.order = topological_order(&dag);
-        if dag.order.len() < tasks { Err(dag.cycle()) } else { Ok(dag) }
+        Ok(Self { order: parents_first(&parents)?, children: parents.reversed(), parents })
     }
 
-    /// Every task after its parents.
+    /// The request's order, but for parents that had to be brought forward.
     pub fn order(&self) -> &[TaskId] {
         &self.order
     }
@@ -51,27 +48,39 @@ impl Dag {
     pub(super) fn sources(&self) -> impl Iterator<Item = TaskId> {
         self.tasks().filter(|&task| self.parents(task).is_empty())
     }
+}
 
-    /// Each task that the order could not reach has such a parent too, so a walk along them must meet itself.
-    fn cycle(&self) -> Cycle {
-        let mut stuck = vec![true; self.tasks().len()];
-        self.order.iter().for_each(|&task| stuck[task] = false);
-        let mut walked_at = vec![None; stuck.len()];
-        let mut walk = Vec::new();
-        let mut next = self.tasks().find(|&task| stuck[task]);
-        while let Some(task) = next {
-            if let Some(start) = walked_at[task].replace(walk.len()) {
-                walk.drain(..start);
-                break;
-            }
-            walk.push(task);
-            next = self.parents(task).iter().copied().find(|&parent| stuck[parent]);
+/// Depth first along parents. A walk that meets itself has found a cycle.
+fn parents_first(parents: &Lists<TaskId>) -> Result<Vec<TaskId>, Cycle> {
+    let (mut entered, mut placed) = (vec![false; parents.ids()], vec![false; parents.ids()]);
+    let mut order = Vec::with_capacity(parents.ids());
+    let mut walk = Vec::new();
+    for root in 0..parents.ids() {
+        if !std::mem::replace(&mut entered[root], true) {
+            walk.push((root, parents[root].iter()));
         }
-        walk.reverse();
-        let lowest = (0..walk.len()).min_by_key(|&index| walk[index]).unwrap_or(0);
-        walk.rotate_left(lowest);
-        Cycle(walk)
+        while let Some((task, unvisited)) = walk.last_mut() {
+            match unvisited.find(|&&parent| !placed[parent]) {
+                None => {
+                    placed[*task] = true;
+                    order.push(*task);
+                    walk.pop();
+                }
+                Some(&parent) if entered[parent] => {
+                    let others = walk.iter().rev().map(|&(task, _)| task).take_while(|&task| task != parent);
+                    let mut cycle: Vec<TaskId> = others.chain([parent]).collect();
+                    let lowest = (0..cycle.len()).min_by_key(|&index| cycle[index]).unwrap_or(0);
+                    cycle.rotate_left(lowest);
+                    return Err(Cycle(cycle));
+                }
+                Some(&parent) => {
+                    entered[parent] = true;
+                    walk.push((parent, parents[parent].iter()));
+                }
+            }
+        }
     }
+    Ok(order)
 }
 
 /// For each task, how many of those in a list of its own (its parents, say, or its readers) have yet to run.

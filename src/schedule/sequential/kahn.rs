@@ -2,16 +2,12 @@
 //!
 //! Kahn, "Topological sorting of large networks", CACM 5(11), 1962.
 
-use crate::schedule::dag::{Countdown, Dag, TaskId};
+use crate::schedule::dag::{Countdown, TaskId};
 use crate::schedule::graph::Graph;
 
 /// Tasks run in the order in which they became ready.
 pub fn kahn(graph: &Graph) -> Vec<TaskId> {
-    topological_order(&graph.dag)
-}
-
-/// Leaves out the tasks that lie on a cycle or behind one.
-pub fn topological_order(dag: &Dag) -> Vec<TaskId> {
+    let dag = &graph.dag;
     let mut waiting = Countdown::of(&dag.parents);
     let mut order: Vec<TaskId> = dag.sources().collect();
     let mut head = 0;

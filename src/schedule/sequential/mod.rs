@@ -7,7 +7,7 @@ mod search;
 mod spill;
 
 pub use judge::{Costs, Sequence, judge, platforms_along, switches};
-pub use kahn::{kahn, topological_order};
+pub use kahn::kahn;
 pub use platform_first::platform_first;
 pub use search::{Alternative, Found, Goal, Objective, search};
 pub use spill::Spilling;
