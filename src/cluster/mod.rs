@@ -3,7 +3,7 @@
 mod settings;
 mod throughput;
 
-pub use settings::{SparkConf, SparkSettings};
+pub use settings::{Adaptive, SparkConf, SparkSettings};
 pub use throughput::Throughput;
 
 use crate::units::{Bytes, BytesPerSecond, Seconds};
@@ -36,6 +36,27 @@ impl Cluster {
     /// N · NC.
     pub fn cores(&self) -> f64 {
         f64::from(self.nodes) * f64::from(self.cores_per_node)
+    }
+
+    /// How many tasks a node runs at once.
+    pub fn slots_per_node(&self) -> f64 {
+        f64::from((self.cores_per_node / self.spark.task_cpus).max(1))
+    }
+
+    /// How many tasks the cluster runs at once.
+    pub fn slots(&self) -> f64 {
+        f64::from(self.nodes) * self.slots_per_node()
+    }
+
+    /// The fewest tasks into which Spark tries to split work.
+    pub fn parallelism(&self) -> f64 {
+        self.spark.default_parallelism.map_or(self.cores(), f64::from)
+    }
+
+    /// What an executor's tasks and cache share.
+    pub fn unified_memory(&self) -> Bytes {
+        let reserved = Bytes::MIB * 300.0;
+        ((self.executor_memory - reserved) * self.spark.memory_fraction).max(Bytes::MIB)
     }
 }
 

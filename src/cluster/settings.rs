@@ -1,4 +1,4 @@
-//! The Spark settings that change an estimate. Others are accepted and ignored, as Spark ignores what it doesn't know.
+//! The Spark settings that change an estimate. As in Spark, keys are case-sensitive and unknown ones are ignored.
 
 use std::collections::BTreeMap;
 
@@ -11,19 +11,78 @@ pub type SparkConf = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SparkSettings {
+    /// Set if `spark.master` puts everything into the driver's process.
+    local: Option<Local>,
+    pub task_cpus: u32,
+    pub default_parallelism: Option<u32>,
+    /// The share of the heap for tasks and cache.
+    pub memory_fraction: f64,
     pub max_partition_bytes: Bytes,
+    pub open_cost: Bytes,
+    pub min_file_partitions: Option<u32>,
+    pub file_compression_factor: f64,
+    pub parquet_filter_pushdown: bool,
+    pub dynamic_partition_pruning: bool,
     pub shuffle_partitions: u32,
+    pub reuse_exchanges: bool,
     /// `None` when automatic broadcasts are off.
     pub broadcast_threshold: Option<Bytes>,
+    pub prefer_sort_merge: bool,
+    adaptive_enabled: Option<bool>,
+    adaptive: Adaptive,
+}
+
+/// `spark.sql.adaptive.*`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Adaptive {
+    pub coalesce: bool,
+    pub parallelism_first: bool,
+    pub initial_partitions: Option<u32>,
+    pub advisory_partition_size: Bytes,
+    pub min_partition_size: Bytes,
+    /// The outer `None` stands for the threshold of the first plan.
+    pub broadcast_threshold: Option<Option<Bytes>>,
+    pub skew_join: bool,
+    pub skew_factor: f64,
+    pub skew_threshold: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Local {
+    Threads(u32),
+    AllCores,
 }
 
 /// Spark's own defaults.
 impl Default for SparkSettings {
     fn default() -> Self {
         Self {
+            local: None,
+            task_cpus: 1,
+            default_parallelism: None,
+            memory_fraction: 0.6,
             max_partition_bytes: Bytes::MIB * 128.0,
+            open_cost: Bytes::MIB * 4.0,
+            min_file_partitions: None,
+            file_compression_factor: 1.0,
+            parquet_filter_pushdown: true,
+            dynamic_partition_pruning: true,
             shuffle_partitions: 200,
+            reuse_exchanges: true,
             broadcast_threshold: Some(Bytes::MIB * 10.0),
+            prefer_sort_merge: true,
+            adaptive_enabled: None,
+            adaptive: Adaptive {
+                coalesce: true,
+                parallelism_first: true,
+                initial_partitions: None,
+                advisory_partition_size: Bytes::MIB * 64.0,
+                min_partition_size: Bytes::MIB,
+                broadcast_threshold: None,
+                skew_join: true,
+                skew_factor: 5.0,
+                skew_threshold: Bytes::MIB * 256.0,
+            },
         }
     }
 }
@@ -37,18 +96,61 @@ impl Cluster {
                 Refusal::wrong("invalid_setting", format!("`{key}` must be {expected}, not `{value}`")).within(key)
             })?;
         }
+        // A local Spark has no executors, whatever their settings say: its tasks run in the driver.
+        if let Some(local) = cluster.spark.local {
+            cluster.nodes = 1;
+            cluster.cores_per_node = if let Local::Threads(threads) = local { threads } else { self.cores_per_node };
+            let sets_driver = conf.contains_key("spark.driver.memory");
+            cluster.executor_memory = if sets_driver { cluster.driver_memory } else { self.executor_memory };
+        }
         Ok(cluster)
     }
 
+    /// The settings of adaptive execution, if it is on. It is by default from Spark 3.2.
+    pub fn adaptive(&self) -> Option<&Adaptive> {
+        self.spark.adaptive_enabled.unwrap_or(self.spark_version >= (3, 2)).then_some(&self.spark.adaptive)
+    }
+
     fn set(&mut self, key: &str, value: &str) -> Result<(), Expected> {
+        let spark = &mut self.spark;
         match key {
+            "spark.master" => spark.local = master(value)?,
             "spark.executor.instances" => self.nodes = count(value)?,
             "spark.executor.cores" => self.cores_per_node = count(value)?,
             "spark.executor.memory" => self.executor_memory = size(value, Bytes::MIB)?,
             "spark.driver.memory" => self.driver_memory = size(value, Bytes::MIB)?,
-            "spark.sql.files.maxPartitionBytes" => self.spark.max_partition_bytes = size(value, Bytes(1.0))?,
-            "spark.sql.shuffle.partitions" => self.spark.shuffle_partitions = count(value)?,
-            "spark.sql.autoBroadcastJoinThreshold" => self.spark.broadcast_threshold = threshold(value)?,
+            "spark.task.cpus" => spark.task_cpus = count(value)?,
+            "spark.default.parallelism" => spark.default_parallelism = Some(count(value)?),
+            "spark.memory.fraction" => spark.memory_fraction = fraction(value)?,
+            "spark.sql.files.maxPartitionBytes" => spark.max_partition_bytes = size(value, BYTE)?,
+            "spark.sql.files.openCostInBytes" => spark.open_cost = Bytes::parse(value, BYTE).ok_or(A_SIZE)?,
+            "spark.sql.files.minPartitionNum" => spark.min_file_partitions = Some(count(value)?),
+            "spark.sql.sources.fileCompressionFactor" => spark.file_compression_factor = factor(value)?,
+            "spark.sql.parquet.filterPushdown" => spark.parquet_filter_pushdown = switch(value)?,
+            "spark.sql.optimizer.dynamicPartitionPruning.enabled" => spark.dynamic_partition_pruning = switch(value)?,
+            "spark.sql.shuffle.partitions" => spark.shuffle_partitions = count(value)?,
+            "spark.sql.exchange.reuse" => spark.reuse_exchanges = switch(value)?,
+            "spark.sql.autoBroadcastJoinThreshold" => spark.broadcast_threshold = threshold(value)?,
+            "spark.sql.join.preferSortMergeJoin" => spark.prefer_sort_merge = switch(value)?,
+            "spark.sql.adaptive.enabled" => spark.adaptive_enabled = Some(switch(value)?),
+            _ => key.strip_prefix("spark.sql.adaptive.").map_or(Ok(()), |key| spark.adaptive.set(key, value))?,
+        }
+        Ok(())
+    }
+}
+
+impl Adaptive {
+    fn set(&mut self, key: &str, value: &str) -> Result<(), Expected> {
+        match key {
+            "coalescePartitions.enabled" => self.coalesce = switch(value)?,
+            "coalescePartitions.parallelismFirst" => self.parallelism_first = switch(value)?,
+            "coalescePartitions.initialPartitionNum" => self.initial_partitions = Some(count(value)?),
+            "coalescePartitions.minPartitionSize" => self.min_partition_size = size(value, BYTE)?,
+            "advisoryPartitionSizeInBytes" => self.advisory_partition_size = size(value, BYTE)?,
+            "autoBroadcastJoinThreshold" => self.broadcast_threshold = Some(threshold(value)?),
+            "skewJoin.enabled" => self.skew_join = switch(value)?,
+            "skewJoin.skewedPartitionFactor" => self.skew_factor = factor(value)?,
+            "skewJoin.skewedPartitionThresholdInBytes" => self.skew_threshold = size(value, BYTE)?,
             _ => {}
         }
         Ok(())
@@ -58,15 +160,42 @@ impl Cluster {
 /// What a setting's value should have been.
 type Expected = &'static str;
 
+const A_SIZE: Expected = "a size such as 512m or 8g";
+const BYTE: Bytes = Bytes(1.0);
+
 fn count(value: &str) -> Result<u32, Expected> {
     value.parse().ok().filter(|count| *count > 0).ok_or("a whole number of at least 1")
 }
 
+fn switch(value: &str) -> Result<bool, Expected> {
+    value.to_ascii_lowercase().parse().or(Err("true or false"))
+}
+
+fn factor(value: &str) -> Result<f64, Expected> {
+    value.parse().ok().filter(|factor| (1e-6..=1e6).contains(factor)).ok_or("a number from 0.000001 to 1000000")
+}
+
+fn fraction(value: &str) -> Result<f64, Expected> {
+    factor(value).ok().filter(|fraction| *fraction <= 1.0).ok_or("a number above 0, and at most 1")
+}
+
 fn size(value: &str, bare_unit: Bytes) -> Result<Bytes, Expected> {
-    Bytes::parse(value, bare_unit).filter(|size| size.0 >= 1.0).ok_or("a size such as 512m or 8g")
+    Bytes::parse(value, bare_unit).filter(|size| size.0 >= 1.0).ok_or(A_SIZE)
 }
 
 fn threshold(value: &str) -> Result<Option<Bytes>, Expected> {
-    let size = Bytes::parse(value.trim_start_matches('-'), Bytes(1.0)).ok_or("a size such as 10m, or -1")?;
+    let size = Bytes::parse(value.trim_start_matches('-'), BYTE).ok_or("a size such as 10m, or -1")?;
     Ok((!value.starts_with('-')).then_some(size))
+}
+
+fn master(value: &str) -> Result<Option<Local>, Expected> {
+    let Some(bracketed) = value.strip_prefix("local[") else {
+        return Ok((value == "local").then_some(Local::Threads(1)));
+    };
+    // After a comma comes the number of tries of a task.
+    let local = match bracketed.strip_suffix(']').and_then(|inside| inside.split(',').next()).map(str::trim) {
+        Some("*") => Some(Local::AllCores),
+        threads => threads.and_then(|threads| count(threads).ok()).map(Local::Threads),
+    };
+    local.map(Some).ok_or("local, local[4], local[*] or a cluster manager")
 }

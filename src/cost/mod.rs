@@ -1,1 +1,18 @@
-//! The cost module.
+//! How long a task takes: the paper's formulas, the stage model of Spark SQL, and the model of ML training.
+
+mod classic;
+pub mod sql;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// How rows and time of SQL are estimated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Model {
+    /// Rows from samples; time from the stages that Spark would run, corrected by the cluster's observations.
+    #[default]
+    Staged,
+    /// Xu et al. 2021: rows from histograms and independence; time from bytes read, written and sent.
+    Classic,
+}

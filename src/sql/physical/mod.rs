@@ -1,1 +1,6 @@
 //! The plan that Spark would run.
+
+mod joins;
+mod sizes;
+
+pub use joins::{JoinStrategy, Joins};

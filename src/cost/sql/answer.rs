@@ -1,0 +1,108 @@
+//! What an estimate of SQL tells its reader.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::finding::Finding;
+use crate::sql::physical::JoinStrategy;
+use crate::sql::rows::Basis;
+use crate::stats::{Table, TableName};
+use crate::units::{Bytes, Rows, Seconds, TimeRange};
+
+#[derive(Clone, Debug)]
+pub struct SqlEstimate {
+    pub rows: Rows,
+    pub output_bytes: Bytes,
+    pub time: TimeRange,
+    pub evidence: Evidence,
+    /// As Spark would first plan them, inputs before their readers.
+    pub join_strategies: Vec<JoinStrategy>,
+    pub plan: Operator,
+    /// The stored tables that the query reads.
+    pub tables: BTreeSet<TableName>,
+    pub findings: Vec<Finding>,
+    /// The statistics of the result, for its readers.
+    pub output: Table,
+}
+
+/// What a predicted time rests on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Evidence {
+    pub source: EvidenceSource,
+    /// The observed runs behind it.
+    pub runs: usize,
+}
+
+/// `defaults`: no observed run. `cluster`: runs of other work on this cluster. `own_runs`: runs of this very work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EvidenceSource {
+    #[default]
+    Defaults,
+    Cluster,
+    OwnRuns,
+}
+
+/// One operator of a query's plan, above its inputs.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Operator {
+    /// `query` at the top; below it `scan`, `filter`, `shuffle`, `sort_merge_join` and so on.
+    pub operator: &'static str,
+    /// Its table or keys, and what Spark changes about it while it runs.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    pub rows: Rows,
+    /// The rows times the plain sum of their columns' widths.
+    pub bytes: Bytes,
+    /// Its own part of the query's time, without its inputs'. All operators' seconds add up to the query's.
+    pub seconds: Seconds,
+    pub basis: RowBasis,
+    /// What Spark takes the size to be when it picks a join.
+    pub spark_bytes: Bytes,
+    /// On the last operator of each stage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<StageCost>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(no_recursion)]
+    pub inputs: Vec<Operator>,
+}
+
+/// Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RowBasis {
+    Exact,
+    Sample,
+    Statistics,
+    Guess,
+}
+
+/// The operators between two exchanges, which run as one set of tasks. Its seconds are parts of the query's time.
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub struct StageCost {
+    pub tasks: u64,
+    /// The rounds in which the cluster's cores get through the tasks.
+    pub waves: u64,
+    /// The busiest task's share of the stage's work.
+    pub largest_task_share: f64,
+    /// Written to disk for want of memory.
+    pub spill_bytes: Bytes,
+    /// Starting the stage and its tasks.
+    pub overhead_seconds: Seconds,
+    pub cpu_seconds: Seconds,
+    pub disk_seconds: Seconds,
+    pub network_seconds: Seconds,
+}
+
+impl From<Basis> for RowBasis {
+    fn from(basis: Basis) -> Self {
+        match basis {
+            Basis::Exact => Self::Exact,
+            Basis::Sample => Self::Sample,
+            Basis::Statistics => Self::Statistics,
+            Basis::Guess => Self::Guess,
+        }
+    }
+}

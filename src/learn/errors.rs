@@ -1,0 +1,63 @@
+//! What errors out of sample say: how wide an interval must be, and how good the model is.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::weights::quantile;
+use crate::units::{Seconds, TimeRange};
+
+/// How far a prediction was from a run that it had not seen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Miss {
+    /// The logarithm of actual over predicted time.
+    pub error: f64,
+    pub weight: f64,
+    pub job: u64,
+}
+
+/// 80% of a normal distribution lies within so many standard deviations.
+const EIGHTY_PERCENT: f64 = 1.2816;
+/// How many runs a prior spread is worth.
+const PRIOR_RUNS: f64 = 4.0;
+
+/// The standard deviation under which an 80% interval would have held 80% of the misses, blended with a prior one.
+pub fn spread(misses: &[Miss], prior: f64) -> f64 {
+    let mut sizes: Vec<(f64, f64)> = misses.iter().map(|miss| (miss.error.abs(), miss.weight)).collect();
+    sizes.sort_by(|a, b| a.0.total_cmp(&b.0));
+    // Among a handful of runs, one absurd run would be the quantile.
+    sizes.pop_if(|(size, _)| *size > 4.0 * prior);
+    let runs: f64 = sizes.iter().map(|(_, weight)| weight).sum();
+    let measured = quantile(sizes, 0.8) / EIGHTY_PERCENT;
+    (measured * runs + prior * PRIOR_RUNS) / (runs + PRIOR_RUNS)
+}
+
+/// The 80% interval of a time whose logarithm has the standard deviation `spread`.
+pub fn interval(expected: Seconds, spread: f64) -> TimeRange {
+    TimeRange::around(expected, (EIGHTY_PERCENT * spread).exp())
+}
+
+/// How well a model predicted runs that it had not seen, by formula (12) of Xu et al. 2021:
+/// |actual − estimate| / actual.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+pub struct Accuracy {
+    /// The runs that the model remembers.
+    pub observations: usize,
+    /// 0.2 is 20%. Null without observations.
+    pub mean_error: Option<f64>,
+    /// Unlike the mean, not moved by one absurd observation.
+    pub median_error: Option<f64>,
+}
+
+impl Accuracy {
+    pub fn of(misses: &[Miss]) -> Self {
+        if misses.is_empty() {
+            return Self::default();
+        }
+        let errors = || misses.iter().map(|miss| (-miss.error).exp_m1().abs());
+        Self {
+            observations: misses.len(),
+            mean_error: Some(errors().sum::<f64>() / misses.len() as f64),
+            median_error: Some(quantile(errors().map(|error| (error, 1.0)), 0.5)),
+        }
+    }
+}
