@@ -19,7 +19,8 @@ const FOLDS: usize = 5;
 /// With fewer, cross-validation cannot tell skill from luck.
 const LEAST_RUNS: usize = 20;
 /// The trees get no weight until their skill is so many standard errors above none.
-const LEAST_SIGNIFICANCE: f64 = 2.0;
+/// Three, because cross-validation counts a chance likeness of two runs twice.
+const LEAST_SIGNIFICANCE: f64 = 3.0;
 /// Squared loss would chase an absurd run, so errors are cut off at this multiple of their upper quartile.
 const CUT_OFF: f64 = 3.0;
 
