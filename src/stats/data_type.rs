@@ -3,9 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::units::Bytes;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+// Stored summaries hold the variants' positions: add new ones last.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum DataType {
     /// The type of `NULL`, of a `variant`, and of whatever an unknown function returns. It goes with every other.
     Unknown,
@@ -30,7 +33,7 @@ pub enum DataType {
     Struct(Arc<[Field]>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Field {
     pub name: String,
     pub data_type: DataType,
@@ -43,6 +46,10 @@ impl DataType {
 
     pub fn is_numeric(&self) -> bool {
         self.is_integer() || matches!(self, Self::Float | Self::Double | Self::Decimal { .. })
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_))
     }
 
     /// Spark's `defaultSize`: exact for types of fixed width, and its guess for the others.
@@ -59,6 +66,13 @@ impl DataType {
             Self::Map(key, value) => key.default_width() + value.default_width(),
             Self::Struct(fields) => fields.iter().map(|field| field.data_type.default_width()).sum(),
         }
+    }
+}
+
+impl Field {
+    /// Names ignore letter case.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.chars().flat_map(char::to_lowercase).eq(name.chars().flat_map(char::to_lowercase))
     }
 }
 

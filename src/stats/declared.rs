@@ -61,6 +61,7 @@ impl Table {
         Self {
             rows: Some(rows),
             size: self.size.map(|size| size * factor),
+            blocks: self.blocks.map(|blocks| (blocks as f64 * factor).ceil() as u64),
             columns: self.columns.iter().map(resize).collect(),
             samples,
             ..self.clone()

@@ -1,19 +1,25 @@
 //! What is known of tables: declared by users, or summarised from their files.
 
 mod catalog;
+mod cells;
 mod data_type;
 mod declared;
+mod files;
 mod hash;
 mod literal;
+mod packing;
 mod sample;
 mod sketch;
+mod summary;
 mod table;
 mod type_name;
 mod value;
 
 pub use catalog::{Catalog, TableName};
 pub use data_type::{DataType, Field};
+pub use files::{DateOrder, DecimalMark, Detected, TextOptions};
 pub use sample::{KeySample, Sample, SampleColumn, Samples};
 pub use sketch::CountMin;
+pub use summary::{Summary, Upload};
 pub use table::{Column, Table, ValueCount};
 pub use value::Value;

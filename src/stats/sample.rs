@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Value;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Samples {
     /// Every row had the same chance. A small table is here whole, at rate 1.
     pub uniform: Sample,
@@ -12,7 +14,7 @@ pub struct Samples {
     pub by_key: Vec<KeySample>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sample {
     /// The chance that a row of the table is here.
     pub rate: f64,
@@ -22,19 +24,89 @@ pub struct Sample {
 }
 
 /// Dictionary-coded, so that a predicate runs once for each distinct value.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SampleColumn {
     /// The distinct values, rising; null, if any, is first.
+    #[serde(with = "super::packing::rising")]
     pub dictionary: Arc<[Value]>,
     /// For each row, its value's index.
+    #[serde(with = "super::packing::planes")]
     pub codes: Arc<[u32]>,
 }
 
 /// All rows whose key is not null and has a [`Value::key_fraction`] under the sample's rate.
 ///
 /// All tables share the hash, so the key samples of two tables hold the same keys up to the lower rate, and join.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KeySample {
     pub column: usize,
     pub sample: Sample,
+}
+
+impl Sample {
+    /// These rows, in this order, as a sample of another rate.
+    pub(super) fn subset(&self, rows: &[usize], rate: f64) -> Self {
+        let columns = self.columns.iter().map(|column| Some(column.as_ref()?.subset(rows))).collect();
+        Self { rate, rows: rows.len(), columns }
+    }
+
+    /// The rows of both. A column that either leaves out is left out.
+    pub(super) fn followed_by(&self, other: &Self) -> Self {
+        let columns = self.columns.iter().zip(&other.columns);
+        Self {
+            rate: self.rate.min(other.rate),
+            rows: self.rows + other.rows,
+            columns: columns.map(|(first, second)| Some(first.as_ref()?.followed_by(second.as_ref()?))).collect(),
+        }
+    }
+}
+
+impl SampleColumn {
+    pub(super) fn from_rows(values: &[Value]) -> Self {
+        let mut rising: Vec<(&Value, usize)> = values.iter().zip(0..).collect();
+        rising.sort_by(|a, b| a.0.cmp(b.0));
+        let (mut dictionary, mut codes) = (Vec::new(), vec![0; values.len()]);
+        for equal in rising.chunk_by(|a, b| a.0 == b.0) {
+            equal.iter().for_each(|&(_, row)| codes[row] = dictionary.len() as u32);
+            dictionary.push(equal[0].0.clone());
+        }
+        Self { dictionary: dictionary.into(), codes: codes.into() }
+    }
+
+    pub(super) fn repeating(value: Value, rows: usize) -> Self {
+        Self { dictionary: (rows > 0).then_some(value).into_iter().collect(), codes: vec![0; rows].into() }
+    }
+
+    /// How many rows hold each value of the dictionary.
+    pub(super) fn hits(&self) -> Vec<usize> {
+        let mut hits = vec![0; self.dictionary.len()];
+        self.codes.iter().for_each(|&code| hits[code as usize] += 1);
+        hits
+    }
+
+    pub(super) fn converted(&self, convert: impl Fn(&Value) -> Value) -> Self {
+        let entries = Self::from_rows(&self.dictionary.iter().map(convert).collect::<Vec<_>>());
+        let codes = self.codes.iter().map(|&code| entries.codes[code as usize]).collect();
+        Self { dictionary: entries.dictionary, codes }
+    }
+
+    fn subset(&self, rows: &[usize]) -> Self {
+        let mut is_used = vec![false; self.dictionary.len()];
+        rows.iter().for_each(|&row| is_used[self.codes[row] as usize] = true);
+        let (mut dictionary, mut new_codes) = (Vec::new(), Vec::new());
+        for (value, is_used) in self.dictionary.iter().zip(is_used) {
+            new_codes.push(dictionary.len() as u32);
+            dictionary.extend(is_used.then(|| value.clone()));
+        }
+        let codes = rows.iter().map(|&row| new_codes[self.codes[row] as usize]).collect();
+        Self { dictionary: dictionary.into(), codes }
+    }
+
+    fn followed_by(&self, other: &Self) -> Self {
+        let entries = Self::from_rows(&[&self.dictionary[..], &other.dictionary[..]].concat());
+        let (first, second) = entries.codes.split_at(self.dictionary.len());
+        let codes = self.codes.iter().map(|&code| first[code as usize]);
+        let codes = codes.chain(other.codes.iter().map(|&code| second[code as usize])).collect();
+        Self { dictionary: entries.dictionary, codes }
+    }
 }

@@ -15,6 +15,8 @@ pub struct Table {
     pub format: Option<String>,
     pub compression: Option<String>,
     pub files: Option<u64>,
+    /// Parquet's row groups, which no task can split.
+    pub blocks: Option<u64>,
     pub partitioned_by: Vec<String>,
     /// Empty if the schema is unknown; a query may then name any column.
     pub columns: Vec<Arc<Column>>,
@@ -36,6 +38,9 @@ pub struct Column {
     pub average_items: Option<f64>,
     /// This column's part of a columnar table's size on disk.
     pub disk_bytes: Option<Bytes>,
+    /// The share of the column's range that one block spans, on average: near 1 if rows are in no order, and near
+    /// 1 / blocks if they are sorted, so that a range predicate skips most blocks.
+    pub block_span: Option<f64>,
     /// By falling count.
     pub most_common: Vec<ValueCount>,
     /// Rising bounds of equi-depth buckets over all values but null, the most common ones too.
@@ -64,6 +69,7 @@ impl Column {
             average_bytes: None,
             average_items: None,
             disk_bytes: None,
+            block_span: None,
             most_common: Vec::new(),
             histogram: Vec::new(),
             sketch: None,

@@ -4,10 +4,13 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// Values are totally ordered, nulls first, and numbers compare by value: `Int(1) == Float(1.0)`.
-#[derive(Clone, Debug)]
+// Stored summaries hold the variants' positions: add new ones last.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Value {
     Null,
     Bool(bool),

@@ -1,0 +1,114 @@
+//! What a Parquet file's footer tells of its row groups. Its figures may be anything, so all arithmetic saturates.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use parquet::basic::Compression;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::statistics::{Statistics, ValueStatistics};
+
+use super::{BATCH_BYTES, BATCH_ROWS, Layout};
+use crate::refusal::Refusal;
+use crate::units::Bytes;
+
+/// Run-length coding lets a few bytes stand for any number of values, and each value takes time.
+pub fn check_work(file: &ParquetMetaData, size: u64) -> Result<(), Refusal> {
+    let allowed = (1u64 << 31).saturating_add(size.saturating_mul(1000));
+    let values = file.row_groups().iter().map(values_of).fold(0, u64::saturating_add);
+    if values > allowed {
+        let fault =
+            format!("this file of {} claims {values} values, and at most {allowed} are read", Bytes(size as f64));
+        return Err(Refusal::too_large("file_too_complex", format!("{fault}; send a sample, with `total_rows`")));
+    }
+    Ok(())
+}
+
+pub fn rows_of(group: &RowGroupMetaData) -> u64 {
+    group.num_rows().max(0) as u64
+}
+
+fn values_of(group: &RowGroupMetaData) -> u64 {
+    group
+        .columns()
+        .iter()
+        .map(|chunk| rows_of(group).max(chunk.num_values().max(0) as u64))
+        .fold(0, u64::saturating_add)
+}
+
+fn unpacked_sizes(group: &RowGroupMetaData) -> impl Iterator<Item = u64> {
+    group.columns().iter().map(|chunk| chunk.uncompressed_size().max(0) as u64)
+}
+
+pub fn batch_rows(group: &RowGroupMetaData) -> u64 {
+    const VALUE_BYTES: u64 = 16;
+    let bytes = unpacked_sizes(group).fold(values_of(group).saturating_mul(VALUE_BYTES), u64::saturating_add);
+    (BATCH_BYTES / bytes.div_ceil(rows_of(group).max(1)).max(1)).clamp(1, BATCH_ROWS)
+}
+
+/// About what a thread holds while it reads this group: a batch, and each column's page and dictionary.
+pub fn reading_bytes(group: &RowGroupMetaData) -> u64 {
+    unpacked_sizes(group).map(|bytes| bytes.min(2 << 20)).sum::<u64>() + BATCH_BYTES
+}
+
+pub fn layout(file: &ParquetMetaData) -> Layout {
+    let schema = file.file_metadata().schema_descr();
+    let mut block_spans = vec![None; schema.root_schema().get_fields().len()];
+    for leaf in (0..schema.num_columns()).filter(|&leaf| schema.get_column_root(leaf).is_primitive()) {
+        block_spans[schema.get_column_root_idx(leaf)] = block_span(file, leaf);
+    }
+    Layout { blocks: file.num_row_groups() as u64, disk_bytes: disk_bytes(file), block_spans }
+}
+
+fn block_span(file: &ParquetMetaData, leaf: usize) -> Option<f64> {
+    let (mut least, mut greatest, mut spanned, mut rows) = (f64::INFINITY, f64::NEG_INFINITY, 0.0, 0.0);
+    for group in file.row_groups() {
+        let bounds = match group.columns().get(leaf)?.statistics()? {
+            Statistics::Int32(typed) => bounds(typed, f64::from),
+            Statistics::Int64(typed) => bounds(typed, |number| number as f64),
+            Statistics::Float(typed) => bounds(typed, f64::from),
+            Statistics::Double(typed) => bounds(typed, f64::from),
+            _ => return None,
+        };
+        // A group of nulls has no bounds, and every predicate skips it.
+        if let Some((min, max)) = bounds {
+            (least, greatest) = (least.min(min), greatest.max(max));
+            spanned += (max - min) * rows_of(group) as f64;
+        }
+        rows += rows_of(group) as f64;
+    }
+    let span = if least == greatest { 1.0 } else { spanned / rows / (greatest - least) };
+    Some(span).filter(|span| least <= greatest && (0.0..=1.0 + 1e-9).contains(span))
+}
+
+fn bounds<T: Copy>(statistics: &ValueStatistics<T>, number: impl Fn(T) -> f64) -> Option<(f64, f64)> {
+    Some((number(*statistics.min_opt()?), number(*statistics.max_opt()?)))
+}
+
+fn disk_bytes(file: &ParquetMetaData) -> Vec<u64> {
+    let schema = file.file_metadata().schema_descr();
+    let mut bytes = vec![0u64; schema.root_schema().get_fields().len()];
+    for (leaf, chunk) in file.row_groups().iter().flat_map(|group| group.columns().iter().enumerate()) {
+        let column = &mut bytes[schema.get_column_root_idx(leaf)];
+        *column = column.saturating_add(chunk.compressed_size().max(0) as u64);
+    }
+    bytes
+}
+
+/// The codec of most column chunks.
+pub fn codec(file: &ParquetMetaData) -> Option<String> {
+    let mut chunks = BTreeMap::<&str, usize>::new();
+    for chunk in file.row_groups().iter().flat_map(RowGroupMetaData::columns) {
+        let name = match chunk.compression() {
+            Compression::UNCOMPRESSED => continue,
+            Compression::SNAPPY => "snappy",
+            Compression::GZIP(_) => "gzip",
+            Compression::LZO => "lzo",
+            Compression::BROTLI(_) => "brotli",
+            Compression::LZ4 => "lz4",
+            Compression::LZ4_RAW => "lz4_raw",
+            Compression::ZSTD(_) => "zstd",
+        };
+        *chunks.entry(name).or_default() += 1;
+    }
+    chunks.into_iter().min_by_key(|&(_, chunks)| Reverse(chunks)).map(|(name, _)| name.to_owned())
+}

@@ -1,0 +1,212 @@
+//! What a summary knows of one column, apart from its sampled rows.
+
+use serde::{Deserialize, Serialize};
+
+use super::distribution::{Distribution, Step};
+use super::limits::{Detail, MOST_COMMON};
+use super::widen::convert;
+use crate::stats::cells::LONGEST_VALUE;
+use crate::stats::sketch::HyperLogLog;
+use crate::stats::{Column, CountMin, DataType, Field, SampleColumn, Value, hash};
+use crate::units::{Bytes, Rows};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ColumnSummary {
+    pub field: Field,
+    pub nulls: f64,
+    /// Rows that are not null.
+    pub values: f64,
+    pub distinct: f64,
+    /// Of all values in memory.
+    pub bytes: f64,
+    /// Of all arrays or maps.
+    pub items: f64,
+    pub disk_bytes: Option<f64>,
+    pub block_span: Option<f64>,
+    pub distribution: Distribution,
+    /// `None` while the distribution is exact: the sketches then follow from it.
+    pub sketches: Option<Sketches>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sketches {
+    pub frequency: CountMin,
+    pub distinct: HyperLogLog,
+}
+
+impl Sketches {
+    pub fn new(detail: Detail) -> Self {
+        Self { frequency: CountMin::new(detail.sketch_width), distinct: HyperLogLog::new(detail.registers) }
+    }
+
+    #[inline]
+    pub fn add(&mut self, hash: u64, rows: u64) {
+        self.frequency.add(hash, rows);
+        self.distinct.add(hash);
+    }
+}
+
+impl ColumnSummary {
+    /// A column that a file lacks, with one value for all its rows.
+    pub fn constant(field: Field, value: &Value, rows: f64) -> Self {
+        let values = if value.is_null() { 0.0 } else { rows };
+        Self {
+            field,
+            nulls: rows - values,
+            values,
+            distinct: values.min(1.0),
+            bytes: values * value.to_string().len() as f64,
+            items: 0.0,
+            disk_bytes: Some(0.0),
+            block_span: None,
+            distribution: (values > 0.0).then(|| Step::counted(value.clone(), values)).into_iter().collect(),
+            sketches: None,
+        }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.sketches.is_none()
+    }
+
+    pub fn average_bytes(&self) -> f64 {
+        match &self.field.data_type {
+            DataType::String | DataType::Binary => self.bytes / self.values.max(1.0),
+            nested if nested.is_nested() => self.bytes / self.values.max(1.0),
+            fixed => fixed.default_width().0,
+        }
+    }
+
+    /// The same column under a wider type.
+    pub fn widened(&self, field: &Field) -> Self {
+        let (from, to) = (&self.field.data_type, &field.data_type);
+        let mut widened = Self { field: field.clone(), ..self.clone() };
+        if from != to {
+            let steps = self.distribution.steps().iter();
+            widened.distribution = steps.map(|step| Step { value: convert(&step.value, from, to), ..*step }).collect();
+        }
+        widened
+    }
+
+    /// Both columns have one type.
+    pub fn merged(&self, other: &Self, detail: Detail) -> Self {
+        let distribution: Distribution =
+            [self, other].iter().flat_map(|part| part.distribution.steps()).cloned().collect();
+        let mut merged = Self {
+            field: self.field.clone(),
+            nulls: self.nulls + other.nulls,
+            values: self.values + other.values,
+            distinct: distribution.steps().len() as f64,
+            bytes: self.bytes + other.bytes,
+            items: self.items + other.items,
+            disk_bytes: self.disk_bytes.zip(other.disk_bytes).map(|(a, b)| a + b),
+            block_span: None,
+            distribution,
+            sketches: None,
+        };
+        merged.block_span = merged.block_span_of([self, other]);
+        if !self.is_exact() || !other.is_exact() {
+            let (first, second) = (self.sketched(detail), other.sketched(detail));
+            let distinct = first.distinct.merged(&second.distinct);
+            // A part that was only a sample has more values than its sketch saw; so has the whole, in proportion.
+            let apart = self.distinct + other.distinct;
+            let unseen = apart / (first.distinct.distinct() + second.distinct.distinct()).max(1.0);
+            merged.distinct = (distinct.distinct() * unseen).min(apart).max(self.distinct.max(other.distinct));
+            merged.sketches = Some(Sketches { frequency: first.frequency.merged(&second.frequency), distinct });
+        }
+        let is_small =
+            merged.distinct <= detail.exact_values as f64 && merged.distribution.text_bytes() <= detail.exact_bytes();
+        if !merged.is_exact() || !is_small {
+            merged.coarsen(detail.steps, detail);
+        }
+        merged
+    }
+
+    fn block_span_of(&self, parts: [&Self; 2]) -> Option<f64> {
+        let range =
+            |column: &Self| Some(column.distribution.max()?.as_number()? - column.distribution.min()?.as_number()?);
+        let spanned = |part: &Self| {
+            if part.values == 0.0 { Some(0.0) } else { Some(part.block_span? * range(part)? * part.values) }
+        };
+        let spanned = spanned(parts[0])? + spanned(parts[1])?;
+        // Not a number where all values are equal; `min` then gives 1.
+        Some((spanned / (range(self)? * self.values)).min(1.0))
+    }
+
+    /// Gives up exact counts, and keeps a distribution of about so many steps.
+    pub fn coarsen(&mut self, steps: usize, detail: Detail) {
+        self.sketches = Some(self.sketched(detail));
+        self.distribution = self.distribution.coarsened(steps);
+    }
+
+    fn sketched(&self, detail: Detail) -> Sketches {
+        self.sketches.clone().unwrap_or_else(|| {
+            let mut sketches = Sketches::new(detail);
+            for step in self.distribution.steps() {
+                sketches.add(hash::of_value(&step.value), step.equal.round() as u64);
+            }
+            sketches
+        })
+    }
+
+    /// The column as estimators read it. `sampled` is its part of the uniform sample.
+    pub fn read_model(&self, sampled: Option<&SampleColumn>, detail: Detail) -> Column {
+        let distinct = self.best_distinct(sampled).round().min(self.values.ceil());
+        let has_cut_text = |step: &Step| matches!(&step.value, Value::Text(text) if text.len() > LONGEST_VALUE);
+        let is_listed = self.is_exact() && !self.distribution.steps().iter().any(has_cut_text);
+        // A few values that repeat are all listed; of many, those that stand out.
+        let is_few = distinct <= MOST_COMMON as f64 && distinct < self.values;
+        let usual = if is_few { 0.0 } else { self.values / distinct };
+        let has_items = matches!(self.field.data_type, DataType::Array(_) | DataType::Map(..));
+        Column {
+            distinct: Some(Rows(distinct)),
+            nulls: Some(Rows(self.nulls)),
+            min: self.distribution.min(),
+            max: self.distribution.max(),
+            average_bytes: Some(Bytes(self.average_bytes())),
+            average_items: has_items.then(|| self.items / self.values.max(1.0)),
+            disk_bytes: self.disk_bytes.map(Bytes),
+            block_span: self.block_span,
+            most_common: self.distribution.most_common(usual),
+            histogram: self.distribution.histogram(),
+            sketch: Some(self.sketched(detail).frequency),
+            exact_counts: is_listed.then(|| self.distribution.counts()),
+            ..Column::new(&self.field.name, self.field.data_type.clone())
+        }
+    }
+
+    /// The sketch's count, unless the sample or the range knows better.
+    fn best_distinct(&self, sampled: Option<&SampleColumn>) -> f64 {
+        /// Within the sketch's error of all rows, and with no repeat in the sample, a column is taken to be unique.
+        const NEARLY_ALL: f64 = 0.985;
+        if self.is_exact() {
+            return self.distinct;
+        }
+        if let Some(sampled) = sampled {
+            let hits = value_hits(sampled);
+            let drawn: f64 = hits.iter().map(|(_, hits)| hits).sum();
+            if drawn >= self.values {
+                return hits.len() as f64;
+            }
+            if drawn == hits.len() as f64 && self.distinct >= NEARLY_ALL * self.values {
+                return self.values.min(self.possible_values());
+            }
+        }
+        self.distinct.min(self.possible_values())
+    }
+
+    fn possible_values(&self) -> f64 {
+        match (self.distribution.min(), self.distribution.max()) {
+            (Some(Value::Int(min)), Some(Value::Int(max))) if self.field.data_type.is_integer() => {
+                max.abs_diff(min) as f64 + 1.0
+            }
+            (Some(Value::Date(min)), Some(Value::Date(max))) => f64::from(max.abs_diff(min)) + 1.0,
+            _ => f64::INFINITY,
+        }
+    }
+}
+
+/// Each sampled value but null, with the rows that hold it.
+pub fn value_hits(sampled: &SampleColumn) -> Vec<(&Value, f64)> {
+    let hits = sampled.dictionary.iter().zip(sampled.hits());
+    hits.filter(|(value, _)| !value.is_null()).map(|(value, hits)| (value, hits as f64)).collect()
+}

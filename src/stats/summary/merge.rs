@@ -1,0 +1,112 @@
+//! The summary of two files, from their summaries.
+
+use rayon::prelude::*;
+
+use super::Summary;
+use super::column::ColumnSummary;
+use super::kept::KeptRows;
+use super::widen::{convert, wider};
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
+use crate::stats::files::check_width;
+use crate::stats::{DataType, Field, SampleColumn, Value};
+
+impl Summary {
+    /// Columns match by name. A column that one side lacks is null there, and types widen as Spark's do.
+    pub fn merge(&self, added: &Self, cancel: &Cancel) -> Result<Self, Refusal> {
+        let mut partitioned_by = self.partitioned_by.clone();
+        partitioned_by.extend(added.partitioned_by.iter().filter(|name| !self.is_partitioned_by(name)).cloned());
+        let fields = self.merged_fields(added)?;
+        let (first, second) = rayon::join(|| self.with_fields(&fields), || added.with_fields(&fields));
+        cancel.check()?;
+
+        let mut merged = Self {
+            rows: self.rows + added.rows,
+            size: self.size + added.size,
+            files: self.files + added.files,
+            blocks: self.blocks.zip(added.blocks).map(|(a, b)| a + b),
+            format: if added.size > self.size { added } else { self }.format.clone(),
+            compression: if added.size > self.size { added } else { self }.compression.clone(),
+            partitioned_by,
+            columns: Vec::new(),
+            kept: None,
+        };
+        let pairs = first.columns.par_iter().zip(&second.columns);
+        merged.columns = pairs.map(|(a, b)| a.merged(b, merged.detail_of(&a.field, fields.len()))).collect();
+        merged.kept =
+            first.kept.as_ref().zip(second.kept.as_ref()).map(|(a, b)| {
+                KeptRows::merged([(a, &first.columns), (b, &second.columns)], &merged.columns, merged.rows)
+            });
+        merged.fitted(cancel)
+    }
+
+    fn merged_fields(&self, added: &Self) -> Result<Vec<Field>, Refusal> {
+        let mut fields: Vec<Field> = self.columns.iter().map(|column| column.field.clone()).collect();
+        let positions = self.positions();
+        let mut shares_data = false;
+        for column in &added.columns {
+            let name = &column.field.name;
+            let Some(&position) = positions.get(&name.to_lowercase()) else {
+                fields.push(column.field.clone());
+                continue;
+            };
+            let is_partition = self.is_partitioned_by(name) || added.is_partitioned_by(name);
+            shares_data |= !is_partition;
+            fields[position].data_type = merged_type(&self.columns[position], column, is_partition)?;
+        }
+        if !shares_data && self.columns.len() > self.partitioned_by.len() {
+            let (theirs, ours) = (&added.columns[0].field.name, &self.columns[0].field.name);
+            let fault =
+                format!("the file has none of the table's columns: its first is `{theirs}`, the table's `{ours}`");
+            return Err(Refusal::wrong("schema_conflict", format!("{fault}; PUT replaces a table's data")));
+        }
+        check_width(fields.len())?;
+        Ok(fields)
+    }
+
+    /// The same data under a schema that includes its own.
+    fn with_fields(&self, fields: &[Field]) -> Self {
+        let positions = self.positions();
+        let sources: Vec<Option<usize>> =
+            fields.iter().map(|field| positions.get(&field.name.to_lowercase()).copied()).collect();
+        let columns = fields.iter().zip(&sources).map(|(field, source)| match source {
+            Some(source) => self.columns[*source].widened(field),
+            None => ColumnSummary::constant(field.clone(), &Value::Null, self.rows),
+        });
+        let mut kept = self.kept.clone();
+        if let Some(kept) = &mut kept {
+            for sample in kept.all_mut() {
+                let sampled = fields.iter().zip(&sources).map(|(field, source)| {
+                    let Some(source) = *source else { return Some(SampleColumn::repeating(Value::Null, sample.rows)) };
+                    let (from, to) = (&self.columns[source].field.data_type, &field.data_type);
+                    let column = sample.columns[source].as_ref()?;
+                    Some(if from == to { column.clone() } else { column.converted(|value| convert(value, from, to)) })
+                });
+                sample.columns = sampled.collect();
+            }
+            for key in &mut kept.samples.by_key {
+                key.column = sources.iter().position(|&source| source == Some(key.column)).unwrap_or(key.column);
+            }
+        }
+        Self { columns: columns.collect(), kept, ..self.clone() }
+    }
+}
+
+fn merged_type(known: &ColumnSummary, added: &ColumnSummary, is_partition: bool) -> Result<DataType, Refusal> {
+    let (old, new) = (&known.field.data_type, &added.field.data_type);
+    let both_hold_values = known.values > 0.0 && added.values > 0.0;
+    match wider(old, new) {
+        Some(wider) => Ok(wider),
+        // A text file gives no type to a column of nulls, so such a column takes the other's.
+        None if !both_hold_values => Ok(if added.values > 0.0 { new } else { old }.clone()),
+        None if is_partition && known.is_exact() && added.is_exact() => Ok(DataType::String),
+        None => Err(Refusal::wrong(
+            "schema_conflict",
+            format!(
+                "`{name}` is {old} in the table, but {new} in this file; give it one type in all files \
+                 (for CSV and JSON, `text_columns={name}` reads it as text)",
+                name = known.field.name
+            ),
+        )),
+    }
+}
