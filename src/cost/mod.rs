@@ -1,6 +1,7 @@
 //! How long a task takes: the paper's formulas, the stage model of Spark SQL, and the model of ML training.
 
 mod classic;
+pub mod ml;
 pub mod sql;
 
 use serde::{Deserialize, Serialize};

@@ -1,1 +1,209 @@
-//! The workflow module.
+//! The validated task graph, with the edges that SQL and `reads` imply.
+//!
+//! A [`Workflow`] has no cycle, no repeated id and no unknown name. Its tasks are numbered in the request's order.
+
+mod names;
+mod order;
+mod scope;
+mod task;
+mod writes;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub use names::table_names;
+pub use scope::{Scope, StoredTable};
+pub use task::{DeclaredCost, Delivery, MlWork, Platform, Task, Work};
+
+use self::task::Mention;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
+use crate::schedule::TaskId;
+use crate::stats::TableName;
+use crate::units::Bytes;
+
+/// Counting what each task reads through views.
+const MOST_EDGES: usize = 10_000_000;
+/// Spark's `spark.sql.view.maxNestedViewDepth`.
+const DEEPEST_VIEW: usize = 100;
+
+#[derive(Debug)]
+pub struct Workflow {
+    tasks: Vec<Task>,
+    links: Vec<Links>,
+    order: Vec<TaskId>,
+}
+
+/// How one task is tied to the others and to stored tables. Lists of tasks rise and have no repeats.
+#[derive(Debug, Default)]
+pub struct Links {
+    /// The tasks whose output it reads.
+    pub inputs: Vec<TaskId>,
+    /// Further tasks that must come first.
+    pub after: Vec<TaskId>,
+    /// The outputs that must be in memory while it runs: its held inputs, and those beneath the views that it reads.
+    pub held: Vec<TaskId>,
+    /// What each name in its SQL and `reads` stands for.
+    pub sources: BTreeMap<TableName, Origin>,
+    /// The full name of the table or view that it defines.
+    pub defines: Option<TableName>,
+    /// That table as the task finds it, if it exists by then.
+    pub changes: Option<Origin>,
+    /// How much it reads of an input, where that is declared.
+    pub input_bytes: BTreeMap<TaskId, Bytes>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Stored(StoredTable),
+    /// A task's output or, if it writes one, the whole table after that write.
+    Task(TaskId),
+}
+
+impl Links {
+    /// Every task that must come first.
+    pub fn parents(&self) -> impl Iterator<Item = TaskId> {
+        self.inputs.iter().chain(&self.after).copied()
+    }
+}
+
+impl Workflow {
+    /// A refusal points into the request, from `/tasks`.
+    pub fn new(tasks: Vec<Task>, scope: &Scope, cancel: &Cancel) -> Result<Self, Refusal> {
+        let ids = Ids::new(&tasks)?;
+        let stated = tasks.iter().enumerate().map(|(id, task)| ids.stated_links(task).map_err(about(id, task)));
+        let mut links = stated.collect::<Result<Vec<_>, _>>()?;
+        names::resolve(&tasks, &mut links, scope, cancel)?;
+        for (id, (task, links)) in tasks.iter().zip(&mut links).enumerate() {
+            sort_without_repeats(&mut links.inputs);
+            sort_without_repeats(&mut links.after);
+            links.after.retain(|parent| links.inputs.binary_search(parent).is_err());
+            links.input_bytes = ids.input_bytes(task, &links.inputs).map_err(about(id, task))?;
+        }
+        let order = order::topological(&tasks, &links)?;
+        let mut workflow = Self { tasks, links, order };
+        workflow.look_through_views()?;
+        Ok(workflow)
+    }
+
+    pub fn tasks(&self) -> &[Task] {
+        &self.tasks
+    }
+
+    pub fn task(&self, id: TaskId) -> &Task {
+        &self.tasks[id]
+    }
+
+    pub fn links(&self, id: TaskId) -> &Links {
+        &self.links[id]
+    }
+
+    /// Parents before their children.
+    pub fn order(&self) -> &[TaskId] {
+        &self.order
+    }
+
+    /// The views among a task's inputs, each with whether the task's SQL takes it into its own query.
+    pub fn views(&self, id: TaskId) -> impl Iterator<Item = (TaskId, bool)> {
+        let links = &self.links[id];
+        let in_sql = self.tasks[id].mentions().filter(|(_, mention)| matches!(mention, Mention::Sql(_)));
+        let task =
+            |(name, _)| if let Some(&Origin::Task(input)) = links.sources.get(name) { Some(input) } else { None };
+        let in_sql: BTreeSet<TaskId> = in_sql.filter_map(task).collect();
+        let views = links.inputs.iter().copied().filter(|&input| self.tasks[input].delivery.is_view());
+        views.map(move |view| (view, in_sql.contains(&view) && self.tasks[view].is_plain_view()))
+    }
+
+    /// Places a refusal under a task.
+    pub fn about(&self, id: TaskId) -> impl Fn(Refusal) -> Refusal {
+        about(id, &self.tasks[id])
+    }
+
+    /// A view computes nothing until it is read, so what it reads must stay in memory for its readers.
+    fn look_through_views(&mut self) -> Result<(), Refusal> {
+        let mut depths = vec![0; self.tasks.len()];
+        let mut edges = 0;
+        for &id in &self.order {
+            let mut held = Vec::new();
+            for &input in &self.links[id].inputs {
+                match self.tasks[input].delivery {
+                    Delivery::Held => held.push(input),
+                    Delivery::View { .. } => {
+                        held.extend_from_slice(&self.links[input].held);
+                        depths[id] = depths[id].max(depths[input] + 1);
+                    }
+                    Delivery::Written { .. } => {}
+                }
+                if edges + held.len() > MOST_EDGES {
+                    let message = format!("a workflow has at most {MOST_EDGES} edges, counting those through views");
+                    return Err(Refusal::too_large("too_many_edges", message).within("tasks"));
+                }
+            }
+            if depths[id] > DEEPEST_VIEW {
+                let message = format!("views nest at most {DEEPEST_VIEW} deep, as in Spark; hold or write one of them");
+                return Err(self.about(id)(Refusal::wrong("views_too_deep", message)));
+            }
+            edges += held.len();
+            sort_without_repeats(&mut held);
+            self.links[id].held = held;
+        }
+        Ok(())
+    }
+}
+
+struct Ids<'a> {
+    tasks: &'a [Task],
+    numbers: HashMap<&'a str, TaskId>,
+}
+
+impl<'a> Ids<'a> {
+    fn new(tasks: &'a [Task]) -> Result<Self, Refusal> {
+        let mut numbers = HashMap::with_capacity(tasks.len());
+        for (id, task) in tasks.iter().enumerate() {
+            if let Some(first) = numbers.insert(task.id.as_str(), id) {
+                let message = format!("tasks {first} and {id} both have the id `{}`", task.id);
+                return Err(about(id, task)(Refusal::wrong("repeated_task", message).within("id")));
+            }
+        }
+        Ok(Self { tasks, numbers })
+    }
+
+    fn stated_links(&self, task: &Task) -> Result<Links, Refusal> {
+        let find_all = |names: &[String], field: &str| -> Result<Vec<TaskId>, Refusal> {
+            let find = |(index, name): (usize, &String)| self.find(name).map_err(|no| no.within(index).within(field));
+            names.iter().enumerate().map(find).collect()
+        };
+        let (inputs, after) = (find_all(&task.depends_on, "depends_on")?, find_all(&task.after, "after")?);
+        Ok(Links { inputs, after, ..Links::default() })
+    }
+
+    fn find(&self, name: &str) -> Result<TaskId, Refusal> {
+        self.numbers.get(name).copied().ok_or_else(|| {
+            let known = self.tasks.iter().map(|task| &task.id);
+            Refusal::wrong("unknown_task", format!("there is no task `{name}`")).suggesting(name, known)
+        })
+    }
+
+    fn input_bytes(&self, task: &Task, inputs: &[TaskId]) -> Result<BTreeMap<TaskId, Bytes>, Refusal> {
+        let find_input = |name: &String| {
+            self.numbers.get(name.as_str()).copied().filter(|id| inputs.binary_search(id).is_ok()).ok_or_else(|| {
+                let message = format!("`{}` does not read the output of a task `{name}`", task.id);
+                let known = inputs.iter().map(|&input| &self.tasks[input].id);
+                let refusal = Refusal::wrong("unknown_task", message).suggesting(name, known);
+                refusal.within(name).within("input_bytes").within("cost")
+            })
+        };
+        task.cost.input.iter().map(|(name, &bytes)| Ok((find_input(name)?, bytes))).collect()
+    }
+}
+
+fn about(id: TaskId, task: &Task) -> impl Fn(Refusal) -> Refusal {
+    move |refusal| {
+        let refusal = refusal.within(id).within("tasks");
+        if refusal.place.tasks.is_empty() { refusal.about_tasks([&task.id]) } else { refusal }
+    }
+}
+
+fn sort_without_repeats(tasks: &mut Vec<TaskId>) {
+    tasks.sort_unstable();
+    tasks.dedup();
+}

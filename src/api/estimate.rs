@@ -1,0 +1,224 @@
+//! Estimates of one query or one ML job.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use utoipa::ToSchema;
+
+use super::cluster::ClusterChoice;
+use super::json::{Count, Map};
+use super::scope::{self, Moment, checked_database};
+use super::table::DeclaredTable;
+use crate::cost::Model;
+use crate::cost::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
+use crate::cost::sql::{Evidence, JoinStrategy, Operator, SqlEstimate};
+use crate::finding::{Finding, Verdict};
+use crate::planner::{Context, Report, SingleQuery};
+use crate::refusal::Refusal;
+use crate::sql::Statement;
+use crate::stats::TableName;
+use crate::units::{Bytes, Rows, Seconds, TimeRange};
+use crate::workflow::{Delivery, MlWork};
+
+/// One statement of Spark SQL, and where it would run.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({
+    "sql": "SELECT status, count(*) FROM orders WHERE total > :least GROUP BY status",
+    "parameters": {"least": 100},
+    "tables": {"orders": {"rows": 15000000, "size_bytes": "600m", "columns": [
+        {"name": "status", "type": "string", "distinct": 3},
+        {"name": "total", "type": "double", "min": 0, "max": 500}
+    ]}}
+})))]
+pub struct SqlEstimateRequest {
+    pub sql: String,
+    /// Where a table's name is looked up first.
+    pub database: Option<String>,
+    pub cluster: Option<ClusterChoice>,
+    /// Tables for this request only. They hide stored ones.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, DeclaredTable>)]
+    pub tables: Map<DeclaredTable>,
+    /// Values for `:name` and `${name}`.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub parameters: Map<Json>,
+    /// Fixes `current_date()` and `current_timestamp()`.
+    pub as_of: Option<Moment>,
+    pub model: Option<Model>,
+}
+
+/// The rows and time of a query.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = SqlEstimate)]
+pub struct SqlEstimateAnswer {
+    pub rows: Rows,
+    /// The rows times the plain sum of their columns' widths.
+    pub output_bytes: Bytes,
+    #[serde(flatten)]
+    pub time: Time,
+    pub evidence: Evidence,
+    /// One for each join, as Spark would first plan it.
+    pub join_strategies: Vec<JoinStrategy>,
+    /// The tables whose statistics were used.
+    pub tables: Vec<String>,
+    pub verdict: Verdict,
+    pub findings: Vec<Finding>,
+    pub plan: Operator,
+}
+
+/// A predicted time. Four runs in five are expected to end between `seconds_low` and `seconds_high`.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct Time {
+    pub seconds: Seconds,
+    pub seconds_low: Seconds,
+    pub seconds_high: Seconds,
+}
+
+/// Training or applying a model.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Ml)]
+pub struct MlBody {
+    /// `logistic_regression`, `linear_regression`, `decision_tree`, `random_forest`, `gradient_boosting`,
+    /// `naive_bayes` or `kmeans`. Any other name is accepted, and learned from its runs.
+    pub algorithm: String,
+    /// A workflow's task may leave this to its input.
+    pub rows: Option<Rows>,
+    /// A workflow's task may leave this to its input.
+    pub features: Option<Count>,
+    /// Default `fit`.
+    pub phase: Option<Phase>,
+    /// `max_iter`, `trees`, `max_depth` and `k`. Any other name is accepted, and its effect is learned from runs.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub params: Map<Json>,
+}
+
+/// One ML job, and where it would run.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({
+    "ml": {"algorithm": "random_forest", "rows": 2000000, "features": 40, "params": {"trees": 50, "max_depth": 8}}
+})))]
+pub struct MlEstimateRequest {
+    pub ml: MlBody,
+    pub cluster: Option<ClusterChoice>,
+}
+
+/// The time and memory of an ML job on both platforms.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = MlEstimate)]
+pub struct MlEstimateAnswer {
+    /// The faster one that fits.
+    pub platform: ml::Platform,
+    pub platforms: MlPlatforms,
+    /// On `platform`.
+    pub verdict: Verdict,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct MlPlatforms {
+    pub python: MlOnPlatform,
+    pub spark: MlOnPlatform,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct MlOnPlatform {
+    #[serde(flatten)]
+    pub time: Time,
+    /// With the data: in the one Python process, or summed over Spark's executors.
+    pub memory_bytes: Bytes,
+    /// On this platform.
+    pub verdict: Verdict,
+    pub evidence: Evidence,
+}
+
+impl SqlEstimateRequest {
+    /// Every stored table that the request may mean.
+    pub fn table_names(&self) -> Result<BTreeSet<TableName>, Refusal> {
+        let (statement, database) = (self.statement()?, checked_database(&self.database)?);
+        let target = statement.target().cloned().map(Delivery::from);
+        let names = statement.reads().iter().map(|read| &read.name).chain(target.iter().flat_map(Delivery::name));
+        Ok(names.flat_map(|name| name.meanings(database)).collect())
+    }
+
+    pub fn estimate(&self, context: &Context) -> Result<SqlEstimateAnswer, Refusal> {
+        let estimate = self.bind(context)?.estimate(self.model.unwrap_or_default(), context);
+        let (estimate, Report { verdict, findings }) = estimate.map_err(|refusal| refusal.within("sql"))?;
+        let SqlEstimate { rows, output_bytes, time, evidence, join_strategies, plan, tables, .. } = estimate;
+        let (time, tables) = (time.into(), tables.iter().map(TableName::to_string).collect());
+        Ok(SqlEstimateAnswer { rows, output_bytes, time, evidence, join_strategies, tables, verdict, findings, plan })
+    }
+
+    pub(super) fn bind(&self, context: &Context) -> Result<SingleQuery, Refusal> {
+        let scope = scope::scope(context.catalog, &self.database, &self.tables)?;
+        let as_of = Moment::or(self.as_of, context.now);
+        SingleQuery::bind(&self.statement()?, &scope, as_of).map_err(|refusal| refusal.within("sql"))
+    }
+
+    fn statement(&self) -> Result<Statement, Refusal> {
+        Statement::parse(&self.sql, &scope::parameters(&self.parameters)?).map_err(|refusal| refusal.within("sql"))
+    }
+}
+
+impl MlEstimateRequest {
+    pub fn estimate(&self, context: &Context) -> Result<MlEstimateAnswer, Refusal> {
+        let job = self.ml.to_job().map_err(|refusal| refusal.within("ml"))?;
+        let estimate = ml::estimate(&job, context.cluster, &context.history.ml);
+        let Report { verdict, findings } = estimate.findings().collect();
+        Ok(MlEstimateAnswer { platform: estimate.better(), platforms: (&estimate).into(), verdict, findings })
+    }
+}
+
+impl MlBody {
+    pub(super) fn to_work(&self) -> Result<MlWork, Refusal> {
+        let features = self.features.map(|Count(features)| features);
+        for (field, size) in [("rows", self.rows.map(|rows| rows.0)), ("features", features.map(f64::from))] {
+            if size.is_some_and(|size| size < 1.0) {
+                return Err(Refusal::wrong("invalid_value", format!("`{field}` must be at least 1")).within(field));
+            }
+        }
+        let param = |(name, value): (&String, &Json)| {
+            let value = match value {
+                Json::Null => return None,
+                Json::Number(number) => Param::Number(number.as_f64()?),
+                Json::String(text) => Param::Text(text.clone()),
+                other => Param::Text(other.to_string()),
+            };
+            Some((name.clone(), value))
+        };
+        let params = self.params.iter().filter_map(param).collect();
+        let method = ml::Method::new(&self.algorithm, self.phase.unwrap_or_default(), params)?;
+        Ok(MlWork { method, rows: self.rows, features })
+    }
+
+    /// Outside a workflow there is no input to take a size from.
+    pub(super) fn to_job(&self) -> Result<ml::Job, Refusal> {
+        let MlWork { method, rows, features } = self.to_work()?;
+        let missing = |field| Refusal::wrong("missing_field", format!("the field `{field}` is missing")).within(field);
+        let rows = rows.ok_or_else(|| missing("rows"))?;
+        Ok(ml::Job { method, rows, features: features.ok_or_else(|| missing("features"))? })
+    }
+}
+
+impl From<TimeRange> for Time {
+    fn from(TimeRange { low, expected, high }: TimeRange) -> Self {
+        Self { seconds: expected, seconds_low: low, seconds_high: high }
+    }
+}
+
+impl From<&MlEstimate> for MlPlatforms {
+    fn from(estimate: &MlEstimate) -> Self {
+        let on = |it: &PlatformEstimate| MlOnPlatform {
+            time: it.time.into(),
+            memory_bytes: it.memory,
+            verdict: it.findings.iter().cloned().collect::<Report>().verdict,
+            evidence: it.evidence,
+        };
+        Self { python: on(&estimate.python), spark: on(&estimate.spark) }
+    }
+}

@@ -1,0 +1,250 @@
+//! Observed runs, and how well a cluster's models predict them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use utoipa::ToSchema;
+
+use super::cluster::{ClusterChoice, SparkConfBody};
+use super::estimate::{MlBody, SqlEstimateRequest};
+use super::json::Map;
+use super::scope::{Moment, checked_database, checked_name, conflict};
+use super::table::DeclaredTable;
+use super::workflow::WorkflowRequest;
+use crate::cluster::SparkConf;
+use crate::cost::ml::{self, MlRecord};
+use crate::cost::sql::Outcome;
+use crate::learn;
+use crate::planner::{self, Context, History, Record, Scale, TaskRecord};
+use crate::refusal::{Refusal, RefusalKind};
+use crate::stats::TableName;
+use crate::units::{Bytes, Rows, Seconds};
+use crate::workflow::Platform;
+
+const MOST_OBSERVATIONS: usize = 100_000;
+/// Each pair of a stored workflow and a `spark_conf` is estimated as a whole.
+const MOST_WORKFLOWS: usize = 200;
+
+/// Runs that have ended, oldest first.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({"observations": [
+    {"ml": {"algorithm": "kmeans", "rows": 500000, "features": 11, "params": {"k": 20}}, "platform": "spark", "seconds": 3.1},
+    {"workflow_name": "daily-revenue", "task": "report", "seconds": 6.5, "output_bytes": "2m"}
+]})))]
+pub struct ObservationsRequest {
+    pub observations: Vec<Observation>,
+}
+
+/// One run: of `sql`, of `ml` on a `platform`, or of a `task` of the workflow called `workflow_name`.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Observation {
+    pub sql: Option<String>,
+    /// With `sql`, where names are looked up first. With `task`, the workflow's; left out, the run counts for all.
+    pub database: Option<String>,
+    /// With `sql`: tables for this observation only.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, DeclaredTable>)]
+    pub tables: Map<DeclaredTable>,
+    /// With `sql`: values for `:name` and `${name}`.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub parameters: Map<Json>,
+    /// With `sql`: what `current_date()` was.
+    pub as_of: Option<Moment>,
+    pub ml: Option<MlBody>,
+    /// With `ml`: `python` or `spark`. With `task`: where it ran, if it has a choice.
+    pub platform: Option<String>,
+    pub workflow_name: Option<String>,
+    pub task: Option<String>,
+    pub seconds: Seconds,
+    /// Of the result.
+    pub rows: Option<Rows>,
+    pub output_bytes: Option<Bytes>,
+    /// Where the run's settings differed from the cluster's.
+    pub spark_conf: Option<SparkConfBody>,
+}
+
+/// How well a cluster's models predicted the runs that they had not seen.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = ClusterAccuracy, examples(json!({
+    "sql": {"observations": 120, "mean_error": 0.14, "median_error": 0.11},
+    "ml": {"observations": 0, "mean_error": null, "median_error": null},
+    "tasks": {"observations": 31, "mean_error": 0.09, "median_error": 0.06}
+})))]
+pub struct Accuracy {
+    pub sql: learn::Accuracy,
+    pub ml: learn::Accuracy,
+    /// Each run of a workflow's task, against what its earlier runs foretold.
+    pub tasks: learn::Accuracy,
+}
+
+impl Accuracy {
+    pub fn of(history: &History) -> Self {
+        Self { sql: history.sql.accuracy(), ml: history.ml.accuracy(), tasks: history.task_accuracy() }
+    }
+}
+
+enum Subject<'a> {
+    Sql(Box<SqlEstimateRequest>),
+    Ml(&'a MlBody),
+    Task { workflow: &'a str, task: &'a str },
+}
+
+impl ObservationsRequest {
+    /// The workflows whose newest stored request tells how large their tasks are today.
+    pub fn workflow_names(&self) -> BTreeSet<&str> {
+        let names = self.observations.iter().filter_map(|observation| observation.workflow_name.as_deref());
+        names.filter(|name| checked_name(name, "workflow_name").is_ok()).take(MOST_OBSERVATIONS).collect()
+    }
+
+    /// Every stored table that the observations, or their stored `workflows`, may mean.
+    pub fn table_names(&self, workflows: &[WorkflowRequest]) -> Result<BTreeSet<TableName>, Refusal> {
+        let of_sql = self.each(|observation| match observation.subject()? {
+            Subject::Sql(query) => query.table_names(),
+            Subject::Ml(_) | Subject::Task { .. } => Ok(BTreeSet::new()),
+        })?;
+        Ok(of_sql.into_iter().chain(workflows.iter().flat_map(WorkflowRequest::table_names)).flatten().collect())
+    }
+
+    pub fn records(&self, workflows: &[WorkflowRequest], context: &Context) -> Result<Vec<Record>, Refusal> {
+        let stored = workflows.iter().filter_map(|request| Some((request.name.as_deref()?, request))).collect();
+        let mut scales = Scales { stored, known: BTreeMap::new() };
+        self.each(|observation| context.cancel.check().and_then(|()| observation.record(&mut scales, context)))
+    }
+
+    fn each<'a, T>(&'a self, mut read: impl FnMut(&'a Observation) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
+        if self.observations.len() > MOST_OBSERVATIONS {
+            let message = format!("a request has at most {MOST_OBSERVATIONS} observations");
+            return Err(Refusal::too_large("too_many_observations", message).within("observations"));
+        }
+        let placed = |(index, observation)| read(observation).map_err(|no| no.within(index).within("observations"));
+        self.observations.iter().enumerate().map(placed).collect()
+    }
+}
+
+impl Observation {
+    fn subject(&self) -> Result<Subject<'_>, Refusal> {
+        let missing = |field, message| Err(Refusal::wrong("missing_field", message).within(field));
+        let one_kind = "an observation is of `sql`, of `ml`, or of a `workflow_name` and `task`";
+        let for_sql = [("tables", !self.tables.is_empty()), ("parameters", !self.parameters.is_empty())];
+        if let Some((field, _)) = for_sql.iter().find(|(_, is_given)| *is_given && self.sql.is_none()) {
+            return Err(conflict(field, format!("`{field}` goes with `sql`")));
+        }
+        match (&self.sql, &self.ml, &self.workflow_name, &self.task) {
+            (Some(_), None, None, None) if self.platform.as_deref().is_some_and(|name| name != Platform::SPARK) => {
+                Err(conflict("platform", "an observation of `sql` teaches the model of Spark; give others as a `task`"))
+            }
+            (Some(sql), None, None, None) => Ok(Subject::Sql(Box::new(SqlEstimateRequest {
+                sql: sql.clone(),
+                database: self.database.clone(),
+                cluster: None,
+                tables: self.tables.clone(),
+                parameters: self.parameters.clone(),
+                as_of: self.as_of,
+                model: None,
+            }))),
+            (None, Some(ml), None, None) => Ok(Subject::Ml(ml)),
+            (None, None, Some(workflow), Some(task)) => Ok(Subject::Task { workflow, task }),
+            (None, None, Some(_), None) => missing("task", "`workflow_name` needs a `task`"),
+            (None, None, None, Some(_)) => missing("workflow_name", "`task` needs a `workflow_name`"),
+            (None, None, None, None) => missing("sql", one_kind),
+            (Some(_), ..) => Err(conflict("sql", one_kind)),
+            (None, Some(_), ..) => Err(conflict("ml", one_kind)),
+        }
+    }
+
+    fn record<'a>(&'a self, scales: &mut Scales<'a>, context: &Context) -> Result<Record, Refusal> {
+        let conf = self.spark_conf.as_ref().map(SparkConfBody::to_conf).unwrap_or_default();
+        let cluster = context.cluster.with_conf(&conf).map_err(|refusal| refusal.within("spark_conf"))?;
+        let Self { seconds, rows, output_bytes, .. } = *self;
+        match self.subject()? {
+            Subject::Sql(_) | Subject::Ml(_) if seconds.0 < 1e-9 => {
+                Err(Refusal::wrong("invalid_value", "a run takes more than 0 seconds").within("seconds"))
+            }
+            Subject::Sql(query) => {
+                let outcome = Outcome { seconds, rows, output_bytes };
+                let context = Context { cluster: &cluster, ..*context };
+                query.bind(&context)?.observe(outcome, &context).map_err(|refusal| refusal.within("sql"))
+            }
+            Subject::Ml(ml) => {
+                let job = ml.to_job().map_err(|refusal| refusal.within("ml"))?;
+                Ok(Record::Ml(MlRecord { job, platform: self.ml_platform()?, hardware: (&cluster).into(), seconds }))
+            }
+            Subject::Task { workflow, task } => {
+                let database = checked_database(&self.database)?.map(str::to_lowercase);
+                Ok(Record::Task(TaskRecord {
+                    workflow: checked_name(workflow, "workflow_name")?,
+                    task: checked_name(task, "task")?,
+                    platform: self.platform.as_deref().map(|name| checked_name(name, "platform")).transpose()?,
+                    scale: scales
+                        .of(workflow, database.as_deref(), conf, context)?
+                        .and_then(|it| it.get(task).cloned()),
+                    database,
+                    seconds,
+                    rows,
+                    output_bytes,
+                }))
+            }
+        }
+    }
+
+    fn ml_platform(&self) -> Result<ml::Platform, Refusal> {
+        let given = self.platform.as_deref();
+        ml::Platform::BOTH.into_iter().find(|platform| given == Some(platform.name())).ok_or_else(|| {
+            let code = if given.is_some() { "invalid_value" } else { "missing_field" };
+            let refusal = Refusal::wrong(code, "an observation of `ml` needs the `platform` `python` or `spark`");
+            refusal.suggesting(given.unwrap_or_default(), ml::Platform::BOTH.map(ml::Platform::name)).within("platform")
+        })
+    }
+}
+
+/// How large the tasks of stored workflows are today.
+struct Scales<'a> {
+    stored: BTreeMap<&'a str, &'a WorkflowRequest>,
+    known: BTreeMap<(&'a str, SparkConf), HashMap<String, Scale>>,
+}
+
+impl<'a> Scales<'a> {
+    /// By task; `None` if no such workflow is stored.
+    fn of(
+        &mut self,
+        name: &'a str,
+        database: Option<&str>,
+        conf: SparkConf,
+        context: &Context,
+    ) -> Result<Option<&HashMap<String, Scale>>, Refusal> {
+        let is_in_database = |request: &&&WorkflowRequest| {
+            database.is_none() || request.database.as_deref().map(str::to_lowercase).as_deref() == database
+        };
+        let Some(request) = self.stored.get(name).filter(is_in_database) else { return Ok(None) };
+        let key = (name, conf);
+        if !self.known.contains_key(&key) {
+            if self.known.len() == MOST_WORKFLOWS {
+                let message =
+                    format!("a request covers at most {MOST_WORKFLOWS} pairs of a workflow and a `spark_conf`");
+                return Err(Refusal::too_large("too_many_observations", message));
+            }
+            let scales = match Self::measure(request, &key.1, context) {
+                Err(refusal) if refusal.kind == RefusalKind::Cancelled => return Err(refusal),
+                // The run took place even if its workflow no longer checks, as when one of its tables is gone.
+                scales => scales.unwrap_or_default(),
+            };
+            self.known.insert(key.clone(), scales);
+        }
+        Ok(self.known.get(&key))
+    }
+
+    fn measure(
+        request: &WorkflowRequest,
+        conf: &SparkConf,
+        context: &Context,
+    ) -> Result<HashMap<String, Scale>, Refusal> {
+        let cluster = ClusterChoice::resolve(request.cluster.as_ref(), context.cluster.clone())?.with_conf(conf)?;
+        let context = Context { cluster: &cluster, ..*context };
+        let scales = planner::scales(&request.to_problem(&context)?, &context)?;
+        Ok(request.tasks.iter().map(|task| task.id.clone()).zip(scales).collect())
+    }
+}

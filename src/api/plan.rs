@@ -1,0 +1,321 @@
+//! A plan as users read it.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::estimate::{MlPlatforms, Time};
+use super::scheduling::Scheduler;
+use crate::cost::sql::{Evidence, JoinStrategy, Operator};
+use crate::finding::{Finding, Verdict};
+use crate::planner::{self, Detail, Layout, Placement, Platforms, Problem, Report, TaskCost};
+use crate::schedule::{self, Found, Sequence, TaskId, Timetable};
+use crate::stats::TableName;
+use crate::units::{Bytes, Rows, Seconds};
+use crate::workflow::{Delivery, Platform};
+
+/// What planning a workflow yields.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PlanAnswer {
+    pub verdict: Verdict,
+    /// The gravest first. Of more than 20 of one kind, 5 are listed and one more counts them all.
+    pub findings: Vec<Finding>,
+    /// The tables whose statistics were used.
+    pub tables: Vec<String>,
+    pub plan: Plan,
+}
+
+/// When and where each task runs, and what that takes.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Plan {
+    pub scheduler: Scheduler,
+    /// The tasks' ids, by their start.
+    pub order: Vec<String>,
+    /// From the first start to the last finish, without the tasks whose time is unknown.
+    #[serde(flatten)]
+    pub time: Time,
+    /// The changes of platform along the order, skipping `any`. With resources, summed over them.
+    pub switches: usize,
+    /// The most that is ever live: the running task's output, and every output that an unfinished task will read.
+    pub peak_bytes: Bytes,
+    #[serde(flatten)]
+    pub details: PlanDetails,
+    pub baselines: Baselines,
+    pub steps: Vec<Step>,
+}
+
+/// What only some schedulers tell.
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct PlanDetails {
+    /// Without resources: the part of `seconds` that goes to changes of platform.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switch_seconds: Option<Seconds>,
+    /// Without resources: the part of `seconds` that goes to moving outputs between platforms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub move_seconds: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spill: Option<Spill>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lower_bound: Option<LowerBound>,
+    /// Whether it is proven that no plan is better. False does not mean that one is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optimal: Option<bool>,
+    /// The trade-off that the search found, by rising switches. To get one, ask for `memory` with its `max_switches`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alternatives: Option<Vec<Alternative>>,
+    /// With resources: tasks of which each waits for the one before, up to the last finish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub critical_path: Option<Vec<String>>,
+}
+
+/// What it takes to stay within `memory_limit_bytes` where no order found does.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Spill {
+    /// Written to disk, as the steps' `spill` says.
+    pub bytes: Bytes,
+    /// The part of the plan's `seconds` that goes to writing them and reading them back.
+    pub seconds: Seconds,
+    /// The most that is then in memory.
+    pub peak_bytes: Bytes,
+}
+
+/// No plan gets below these: `switches` and `peak_bytes` without resources, `seconds` with them.
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct LowerBound {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switches: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<Seconds>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Alternative {
+    pub switches: usize,
+    pub peak_bytes: Bytes,
+}
+
+/// The same tasks, one after another, in the orders of Xu et al. 2021.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Baselines {
+    pub kahn: Baseline,
+    pub platform_first: Baseline,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Baseline {
+    pub switches: usize,
+    pub peak_bytes: Bytes,
+    pub seconds: Seconds,
+}
+
+/// One task's place in the plan. Switching, moving and spilling take the time between steps.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Step {
+    pub task: String,
+    /// For an `auto` task, the one that was chosen.
+    pub platform: String,
+    /// For an `any` task, the platform that is current.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs_on: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+    pub start_seconds: Seconds,
+    pub finish_seconds: Seconds,
+    /// Null if the task has no cost; the totals then leave it out.
+    #[schema(required)]
+    pub seconds: Option<Seconds>,
+    /// The size of the result, held or written. 0 for a view, and where it is unknown.
+    pub output_bytes: Bytes,
+    /// All that is held in memory while the task runs, its own output included.
+    pub live_bytes: Bytes,
+    /// What the task itself needs, where that is declared or modelled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<Bytes>,
+    /// The outputs to free after this step.
+    pub release: Vec<String>,
+    /// The outputs to move to disk after this step.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spill: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Box<PlatformChoice>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Box<StepEstimate>>,
+}
+
+/// Why an `auto` task runs where it does.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PlatformChoice {
+    /// The next best platform; null if there is none.
+    #[schema(required)]
+    pub runner_up: Option<String>,
+    /// How much longer the whole workflow would take with it.
+    #[schema(required)]
+    pub difference_seconds: Option<Seconds>,
+    /// The platforms that were out of the question, each with the reason.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub ruled_out: BTreeMap<String, String>,
+}
+
+/// What the models and the task's earlier runs say. The step follows a declared `cost` instead, if there is one.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct StepEstimate {
+    /// Of the result; for an ML task, of its input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<Rows>,
+    /// Of an ML task's input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub features: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_bytes: Option<Bytes>,
+    #[serde(flatten)]
+    pub time: Time,
+    pub evidence: Evidence,
+    /// For an ML task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub platforms: Option<MlPlatforms>,
+    /// For SQL: one for each join, as Spark would first plan it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub join_strategies: Option<Vec<JoinStrategy>>,
+    /// For SQL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Operator>,
+}
+
+impl PlanAnswer {
+    pub(super) fn new(problem: &Problem, plan: planner::Plan, scheduler: Scheduler) -> Self {
+        let planner::Plan { report: Report { verdict, findings }, tables, mut costs, platforms, arrangement } = plan;
+        let names = Names { problem, platforms: &platforms };
+        let (switches, peak_bytes, details) = match &arrangement.layout {
+            Layout::Sequential(sequence, found) => (sequence.switches, sequence.peak, sequential(sequence, found)),
+            Layout::Parallel(timetable) => (timetable.switches, timetable.peak, parallel(timetable, &names)),
+        };
+        let steps = arrangement.layout.steps().iter().map(|step| names.step(step, mem::take(&mut costs[step.task])));
+        let steps: Vec<Step> = steps.collect();
+        let plan = Plan {
+            scheduler,
+            order: steps.iter().map(|step| step.task.clone()).collect(),
+            time: arrangement.time.into(),
+            switches,
+            peak_bytes,
+            details,
+            baselines: Baselines { kahn: arrangement.kahn.into(), platform_first: arrangement.platform_first.into() },
+            steps,
+        };
+        Self { verdict, findings, tables: tables.iter().map(TableName::to_string).collect(), plan }
+    }
+}
+
+fn sequential(sequence: &Sequence, found: &Option<Found>) -> PlanDetails {
+    let spill = |it: &schedule::Spilling| Spill { bytes: it.written, seconds: it.seconds, peak_bytes: it.peak };
+    let alternative = |it: &schedule::Alternative| Alternative { switches: it.switches, peak_bytes: it.peak };
+    let bound = |found: &Found| LowerBound {
+        switches: Some(found.fewest_switches),
+        peak_bytes: Some(found.lowest_peak),
+        seconds: None,
+    };
+    PlanDetails {
+        switch_seconds: Some(sequence.switch_seconds),
+        move_seconds: Some(sequence.move_seconds),
+        spill: sequence.spilling.as_ref().map(spill),
+        lower_bound: found.as_ref().map(bound),
+        optimal: found.as_ref().map(|found| found.optimal),
+        alternatives: found.as_ref().map(|found| found.alternatives.iter().map(alternative).collect()),
+        critical_path: None,
+    }
+}
+
+fn parallel(timetable: &Timetable, names: &Names) -> PlanDetails {
+    PlanDetails {
+        lower_bound: Some(LowerBound { seconds: Some(timetable.lower_bound), ..LowerBound::default() }),
+        optimal: Some(timetable.optimal),
+        critical_path: Some(names.tasks(&timetable.critical_path)),
+        ..PlanDetails::default()
+    }
+}
+
+/// Turns the core's numbers back into the user's names.
+struct Names<'a> {
+    problem: &'a Problem,
+    platforms: &'a Platforms<'a>,
+}
+
+impl<'a> Names<'a> {
+    fn tasks(&self, ids: &[TaskId]) -> Vec<String> {
+        ids.iter().map(|&id| self.problem.workflow.task(id).id.clone()).collect()
+    }
+
+    fn step(&self, step: &schedule::Step, cost: TaskCost<'a>) -> Step {
+        let (task, offer) = (self.problem.workflow.task(step.task), self.platforms.offer(step.task, &cost));
+        let is_view = task.delivery.is_view();
+        let current = step.platform.filter(|_| offer.platform.is_none());
+        let estimate = offer.estimate.filter(|_| !is_view);
+        Step {
+            task: task.id.clone(),
+            platform: offer.platform.unwrap_or(Platform::ANY).to_owned(),
+            runs_on: current.map(|platform| self.platforms.name(platform).to_owned()),
+            resource: step.resource.map(|resource| self.problem.scheduling.resources()[resource].id.clone()),
+            start_seconds: step.start,
+            finish_seconds: step.finish,
+            seconds: (is_view || offer.time.is_some()).then(|| step.finish - step.start),
+            output_bytes: cost.output.filter(|_| !is_view).unwrap_or_default(),
+            live_bytes: step.live,
+            memory_bytes: offer.memory,
+            release: self.held(&step.release),
+            spill: self.tasks(&step.spill),
+            choice: self.platforms.placement(step.task).map(|placement| Box::new(placement.into())),
+            estimate: estimate.map(|(time, evidence)| Box::new(StepEstimate::new(time.into(), evidence, cost))),
+        }
+    }
+
+    /// A view or a written table holds nothing that could be freed.
+    fn held(&self, ids: &[TaskId]) -> Vec<String> {
+        let tasks = ids.iter().map(|&id| self.problem.workflow.task(id));
+        tasks.filter(|task| task.delivery == Delivery::Held).map(|task| task.id.clone()).collect()
+    }
+}
+
+impl StepEstimate {
+    fn new(time: Time, evidence: Evidence, cost: TaskCost) -> Self {
+        let (rows, output_bytes) = (cost.rows, cost.output);
+        let plain = Self {
+            rows,
+            features: None,
+            output_bytes,
+            time,
+            evidence,
+            platforms: None,
+            join_strategies: None,
+            plan: None,
+        };
+        match cost.detail {
+            Detail::None => plain,
+            Detail::Sql { join_strategies, plan, .. } => {
+                Self { join_strategies: Some(join_strategies), plan: Some(*plan), ..plain }
+            }
+            Detail::Ml { rows, features, estimate } => {
+                Self { rows: Some(rows), features: Some(features), platforms: Some((&*estimate).into()), ..plain }
+            }
+        }
+    }
+}
+
+impl From<&Placement<'_>> for PlatformChoice {
+    fn from(placement: &Placement) -> Self {
+        let ruled_out = placement.ruled_out.iter().map(|(platform, reason)| ((*platform).to_owned(), reason.clone()));
+        Self {
+            runner_up: placement.runner_up.map(|(platform, _)| platform.to_owned()),
+            difference_seconds: placement.runner_up.map(|(_, longer)| longer),
+            ruled_out: ruled_out.collect(),
+        }
+    }
+}
+
+impl From<planner::Baseline> for Baseline {
+    fn from(planner::Baseline { switches, peak, seconds }: planner::Baseline) -> Self {
+        Self { switches, peak_bytes: peak, seconds }
+    }
+}

@@ -1,0 +1,167 @@
+//! How a request wants its tasks scheduled.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::json::Count;
+use super::scope::{checked_name, conflict};
+use crate::planner::{Orderer, Resource, Scheduling};
+use crate::refusal::Refusal;
+use crate::schedule::{self, Goal, Parallel};
+use crate::units::{Bytes, BytesPerSecond};
+
+const MOST_RESOURCES: usize = 10_000;
+const SPEEDS: std::ops::RangeInclusive<f64> = 1e-9..=1e9;
+
+/// Without `resources`, tasks run one after another; with them, side by side for the earliest finish.
+#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Scheduling)]
+pub struct SchedulingBody {
+    pub scheduler: Option<Scheduler>,
+    pub objective: Option<Objective>,
+    /// Comes before the objective. A request that no order found can meet is refused.
+    pub max_switches: Option<Count>,
+    /// Comes before the objective: the plan has the fewest switches that fit. If no order found fits, it spills.
+    pub memory_limit_bytes: Option<Bytes>,
+    pub effort: Option<Effort>,
+    pub resources: Option<Vec<ResourceBody>>,
+    /// The rate at which an output changes resource or platform. By default, the cluster's network.
+    pub bandwidth_bytes_per_s: Option<BytesPerSecond>,
+}
+
+/// `search` is the default. `kahn` and `platform_first` (Algorithm 1 of Xu et al. 2021) order tasks one after another;
+/// `heft`, `cpop` and `pets` need `resources`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scheduler {
+    #[default]
+    Search,
+    Kahn,
+    PlatformFirst,
+    Heft,
+    Cpop,
+    Pets,
+}
+
+/// `switches` and `memory` minimise that figure first and the other second. `balanced`, the default, is the lowest
+/// peak with no more switches than `platform_first` has.
+#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Objective {
+    Balanced,
+    Switches,
+    Memory,
+}
+
+/// How many steps a search may take. Default `normal`.
+#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Effort {
+    Low,
+    Normal,
+    High,
+}
+
+/// Something that runs one task at a time.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Resource)]
+pub struct ResourceBody {
+    pub id: String,
+    /// A task takes its seconds divided by this. Default 1.
+    #[schema(minimum = 1e-9, maximum = 1e9)]
+    pub speed: Option<f64>,
+    /// The platforms that it serves. By default, all.
+    pub platforms: Option<Vec<String>>,
+}
+
+impl SchedulingBody {
+    pub(super) fn to_scheduling(&self) -> Result<Scheduling, Refusal> {
+        let bandwidth = self.bandwidth_bytes_per_s;
+        if bandwidth.is_some_and(|rate| rate.0 < 1e-9) {
+            return Err(Refusal::wrong("invalid_value", "a bandwidth must be above 0").within("bandwidth_bytes_per_s"));
+        }
+        let effort = match self.effort {
+            Some(Effort::Low) => schedule::Effort::Low,
+            Some(Effort::Normal) | None => schedule::Effort::Normal,
+            Some(Effort::High) => schedule::Effort::High,
+        };
+        Ok(match &self.resources {
+            None => Scheduling::Sequential { orderer: self.orderer()?, goal: self.goal(), effort, bandwidth },
+            Some(resources) => {
+                let scheduler = self.parallel(effort)?;
+                let resources = to_resources(resources).map_err(|refusal| refusal.within("resources"))?;
+                Scheduling::Parallel { scheduler, resources, effort, bandwidth }
+            }
+        })
+    }
+
+    fn orderer(&self) -> Result<Orderer, Refusal> {
+        match self.scheduler.unwrap_or_default() {
+            Scheduler::Search => Ok(Orderer::Search),
+            Scheduler::Kahn => Ok(Orderer::Kahn),
+            Scheduler::PlatformFirst => Ok(Orderer::PlatformFirst),
+            Scheduler::Heft | Scheduler::Cpop | Scheduler::Pets => {
+                Err(conflict("scheduler", "`heft`, `cpop` and `pets` need `resources`"))
+            }
+        }
+    }
+
+    fn goal(&self) -> Goal {
+        let objective = match self.objective {
+            Some(Objective::Balanced) | None => schedule::Objective::Balanced,
+            Some(Objective::Switches) => schedule::Objective::Switches,
+            Some(Objective::Memory) => schedule::Objective::Memory,
+        };
+        let max_switches = self.max_switches.map(|Count(most)| most as usize);
+        Goal { objective, max_switches, memory_limit: self.memory_limit_bytes }
+    }
+
+    fn parallel(&self, effort: schedule::Effort) -> Result<Parallel, Refusal> {
+        let sequential_fields = [
+            ("objective", self.objective.is_some()),
+            ("max_switches", self.max_switches.is_some()),
+            ("memory_limit_bytes", self.memory_limit_bytes.is_some()),
+        ];
+        if let Some((field, _)) = sequential_fields.iter().find(|(_, is_given)| *is_given) {
+            return Err(conflict(field, format!("`{field}` is for tasks that run in turn, not on `resources`")));
+        }
+        match self.scheduler.unwrap_or_default() {
+            Scheduler::Search => Ok(Parallel::Search(effort)),
+            Scheduler::Heft => Ok(Parallel::Heft),
+            Scheduler::Cpop => Ok(Parallel::Cpop),
+            Scheduler::Pets => Ok(Parallel::Pets),
+            Scheduler::Kahn | Scheduler::PlatformFirst => {
+                Err(conflict("scheduler", "`kahn` and `platform_first` run tasks in turn, not on `resources`"))
+            }
+        }
+    }
+}
+
+fn to_resources(given: &[ResourceBody]) -> Result<Vec<Resource>, Refusal> {
+    if given.is_empty() {
+        return Err(Refusal::wrong("invalid_value", "give at least one resource, or leave `resources` out"));
+    }
+    if given.len() > MOST_RESOURCES {
+        return Err(Refusal::too_large(
+            "too_many_resources",
+            format!("there may be {MOST_RESOURCES} resources at most"),
+        ));
+    }
+    let mut ids = BTreeSet::new();
+    let mut resource = |ResourceBody { id, speed, platforms }: &ResourceBody| {
+        let (id, speed) = (checked_name(id, "id")?, speed.unwrap_or(1.0));
+        if !ids.insert(id.clone()) {
+            return Err(Refusal::wrong("repeated_resource", format!("two resources have the id `{id}`")).within("id"));
+        }
+        if !SPEEDS.contains(&speed) {
+            let message = format!("a speed lies between {:e} and {:e}, not at {speed}", SPEEDS.start(), SPEEDS.end());
+            return Err(Refusal::wrong("invalid_value", message).within("speed"));
+        }
+        Ok(Resource { id, speed, platforms: platforms.clone() })
+    };
+    given.iter().enumerate().map(|(index, body)| resource(body).map_err(|refusal| refusal.within(index))).collect()
+}

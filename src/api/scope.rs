@@ -1,0 +1,102 @@
+//! The fields that every request with SQL shares: `database`, `tables`, `parameters` and `as_of`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value as Json;
+use utoipa::ToSchema;
+
+use super::json::Map;
+use super::table::DeclaredTable;
+use crate::refusal::Refusal;
+use crate::sql::Parameters;
+use crate::stats::{Catalog, DataType, TableName, Value};
+use crate::workflow::Scope;
+
+const LONGEST_NAME: usize = 1024;
+
+/// A date, or a time as in RFC 3339; without a zone, in UTC.
+#[derive(Clone, Copy, Debug, ToSchema)]
+#[schema(value_type = String, examples("2025-01-15", "2025-01-15T06:00:00Z"))]
+pub struct Moment(DateTime<Utc>);
+
+impl Moment {
+    pub fn or(moment: Option<Self>, now: DateTime<Utc>) -> DateTime<Utc> {
+        moment.map_or(now, |Self(moment)| moment)
+    }
+}
+
+impl<'de> Deserialize<'de> for Moment {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let moment = match Value::parse(&text, &DataType::Timestamp) {
+            Some(Value::Timestamp(micros)) => DateTime::from_timestamp_micros(micros),
+            _ => None,
+        };
+        let expected = "a date such as 2025-01-15, or a time such as 2025-01-15T06:00:00Z";
+        moment.map(Self).ok_or_else(|| de::Error::invalid_value(de::Unexpected::Str(&text), &expected))
+    }
+}
+
+/// The stored tables, with those that the request declares laid over them.
+pub fn scope(catalog: &Catalog, database: &Option<String>, tables: &Map<DeclaredTable>) -> Result<Scope, Refusal> {
+    let mut declared = BTreeMap::new();
+    for (name, table) in tables.iter() {
+        let place = |refusal: Refusal| refusal.within(name).within("tables");
+        let table = Arc::new(table.to_table().map_err(place)?);
+        if declared.insert(TableName::parse(name).map_err(place)?, table).is_some() {
+            let message = format!("the table `{name}` is given twice: names ignore letter case");
+            return Err(place(Refusal::wrong("duplicate_field", message)));
+        }
+    }
+    Ok(Scope::new(catalog, checked_database(database)?, declared))
+}
+
+pub fn checked_database(database: &Option<String>) -> Result<Option<&str>, Refusal> {
+    let checked = |name| TableName::parse(name).map(|_| name).map_err(|refusal| refusal.within("database"));
+    database.as_deref().map(checked).transpose()
+}
+
+pub fn parameters(given: &Map<Json>) -> Result<Parameters, Refusal> {
+    let entry = |(name, value): (&String, &Json)| {
+        let value = match value {
+            Json::Array(items) => items.iter().map(scalar).collect::<Option<_>>().map(Value::Nested),
+            _ => scalar(value),
+        };
+        let message = "a parameter is a string, a number, a boolean, null, or a list of those";
+        let refusal = || Refusal::wrong("invalid_value", message).within(name).within("parameters");
+        Ok((name.clone(), value.ok_or_else(refusal)?))
+    };
+    given.iter().map(entry).collect()
+}
+
+fn scalar(value: &Json) -> Option<Value> {
+    match value {
+        Json::Null => Some(Value::Null),
+        Json::Bool(truth) => Some(Value::Bool(*truth)),
+        Json::Number(number) => number.as_i64().map(Value::Int).or(number.as_f64().map(Value::Float)),
+        Json::String(text) => Some(Value::Text(text.as_str().into())),
+        Json::Array(_) | Json::Object(_) => None,
+    }
+}
+
+/// The name of a workflow, a task, a platform or a resource: safe to store and to print.
+pub fn checked_name(name: &str, field: &str) -> Result<String, Refusal> {
+    let fault = if name.trim().is_empty() {
+        "a name cannot be empty".to_owned()
+    } else if name.len() > LONGEST_NAME {
+        format!("a name has at most {LONGEST_NAME} bytes, and this one has {}", name.len())
+    } else if name.contains(char::is_control) {
+        format!("the name {name:?} has a control character")
+    } else {
+        return Ok(name.to_owned());
+    };
+    Err(Refusal::wrong("invalid_name", fault).within(field))
+}
+
+/// The refusal of a `field` that another rules out.
+pub fn conflict(field: &str, message: impl Into<String>) -> Refusal {
+    Refusal::wrong("conflicting_fields", message).within(field)
+}

@@ -1,0 +1,231 @@
+//! A task as users write it.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::cluster::SparkConfBody;
+use super::estimate::MlBody;
+use super::json::Map;
+use super::scope::{checked_name, conflict};
+use super::table::DeclaredTable;
+use crate::refusal::Refusal;
+use crate::sql::{Parameters, Statement, WriteMode};
+use crate::stats::TableName;
+use crate::units::{Bytes, Seconds};
+use crate::workflow::{DeclaredCost, Delivery, Platform, Task, Work};
+
+/// One step of a workflow: SQL, an ML job, or code of which only the cost is known.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Task)]
+pub struct TaskBody {
+    /// Unique in the workflow. Other tasks' SQL reads this task's output under this name.
+    pub id: String,
+    /// Any name; by default `spark` for SQL, else `python`. `any` runs on whatever is current. `auto` lets the planner
+    /// choose: among the keys of `cost.seconds_by_platform`, or `python` and `spark` for an ML task.
+    pub platform: Option<String>,
+    /// The tasks whose output it reads, beyond those that its `sql` and `reads` name.
+    pub depends_on: Option<Vec<String>>,
+    /// The tasks that must merely come first.
+    pub after: Option<Vec<String>>,
+    /// One statement of Spark SQL.
+    pub sql: Option<String>,
+    pub ml: Option<Box<MlBody>>,
+    /// The tables that it reads. As in SQL, a name means what another task writes, else a task's id, else a table.
+    pub reads: Option<Vec<String>>,
+    /// Laid over the cluster's, for this task alone.
+    pub spark_conf: Option<SparkConfBody>,
+    /// The findings that are accepted for this task.
+    pub waive: Option<Vec<Waiver>>,
+    /// A view costs nothing and holds nothing: each of its readers pays for it.
+    pub view: Option<bool>,
+    /// The table to which the output goes, instead of being held in memory.
+    pub writes: Option<String>,
+    /// Default `replace`.
+    pub write_mode: Option<WriteModeBody>,
+    pub cost: Option<CostBody>,
+    /// The statistics of what the task makes, for its readers.
+    pub output: Option<Box<DeclaredTable>>,
+}
+
+/// A waived finding is still given, as information, and does not count for the verdict.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    #[schema(examples("missing_cost"))]
+    pub code: String,
+    pub reason: String,
+}
+
+/// `replace_partitions` keeps the partitions that the output does not touch; `merge` updates rows and adds new ones.
+#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = WriteMode)]
+pub enum WriteModeBody {
+    Replace,
+    Append,
+    ReplacePartitions,
+    Merge,
+}
+
+/// Figures that override every estimate.
+#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Cost)]
+pub struct CostBody {
+    pub seconds: Option<Seconds>,
+    pub output_bytes: Option<Bytes>,
+    /// What the task needs beyond its inputs.
+    pub memory_bytes: Option<Bytes>,
+    /// For a parent of which only a part is read, that part: it is what moves between platforms or resources.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Bytes>)]
+    pub input_bytes: Map<Bytes>,
+    /// Wins over `seconds`.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Seconds>)]
+    pub seconds_by_platform: Map<Seconds>,
+    /// Wins over `seconds` divided by the resource's `speed`.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Seconds>)]
+    pub seconds_by_resource: Map<Seconds>,
+}
+
+impl TaskBody {
+    pub(super) fn to_task(&self, parameters: &Parameters) -> Result<Task, Refusal> {
+        let id = checked_name(&self.id, "id")?;
+        let work = self.work(parameters)?;
+        let cost = self.cost.clone().unwrap_or_default().into_cost().map_err(|refusal| refusal.within("cost"))?;
+        let read =
+            |(index, name): (usize, &String)| TableName::parse(name).map_err(|no| no.within(index).within("reads"));
+        let output = self.output.as_ref().map(|table| table.to_table().map_err(|refusal| refusal.within("output")));
+        Ok(Task {
+            id,
+            platform: self.platform(&work, &cost)?,
+            delivery: self.delivery(&work)?,
+            work,
+            depends_on: self.depends_on.clone().unwrap_or_default(),
+            after: self.after.clone().unwrap_or_default(),
+            reads: self.reads.iter().flatten().enumerate().map(read).collect::<Result<_, _>>()?,
+            spark_conf: self.spark_conf.as_ref().map(SparkConfBody::to_conf).unwrap_or_default(),
+            waivers: self.waive.iter().flatten().enumerate().map(Waiver::entry).collect::<Result<_, _>>()?,
+            cost,
+            output: output.transpose()?.map(Arc::new),
+        })
+    }
+
+    fn work(&self, parameters: &Parameters) -> Result<Work, Refusal> {
+        match (&self.sql, &self.ml) {
+            (Some(_), Some(_)) => Err(conflict("ml", "a task has `sql` or `ml`, not both")),
+            (Some(sql), None) => {
+                Statement::parse(sql, parameters).map(|it| Work::Sql(Box::new(it))).map_err(|no| no.within("sql"))
+            }
+            (None, Some(ml)) => ml.to_work().map(Work::Ml).map_err(|refusal| refusal.within("ml")),
+            (None, None) => Ok(Work::Opaque),
+        }
+    }
+
+    fn platform(&self, work: &Work, cost: &DeclaredCost) -> Result<Platform, Refusal> {
+        let default = if matches!(work, Work::Sql(_)) { Platform::SPARK } else { Platform::PYTHON };
+        let platform = Platform::named(&checked_name(self.platform.as_deref().unwrap_or(default), "platform")?);
+        if platform == Platform::Auto && matches!(work, Work::Opaque) && cost.seconds_by_platform.is_empty() {
+            return Err(conflict("platform", "`auto` needs `ml` or `cost.seconds_by_platform` to choose from"));
+        }
+        Ok(platform)
+    }
+
+    fn delivery(&self, work: &Work) -> Result<Delivery, Refusal> {
+        let writes = self.writes.as_deref().map(TableName::parse).transpose().map_err(|no| no.within("writes"))?;
+        let mode = self.write_mode.map(WriteMode::from);
+        if let Work::Sql(statement) = work
+            && let Some(target) = statement.target()
+        {
+            return self.agreeing_with(target.clone().into(), writes, mode);
+        }
+        match (self.view == Some(true), writes, mode) {
+            (true, Some(_), _) => Err(conflict("writes", "a task is a `view` or `writes` a table, not both")),
+            (true, ..) if matches!(work, Work::Ml(_)) => Err(conflict("view", "an ML task cannot be a `view`")),
+            (_, None, Some(_)) => Err(conflict("write_mode", "`write_mode` needs `writes`")),
+            (true, None, None) => Ok(Delivery::View { name: None }),
+            (false, None, None) => Ok(Delivery::Held),
+            (false, Some(table), mode) => {
+                Ok(Delivery::Written { table, mode: mode.unwrap_or(WriteMode::Replace), partitioned_by: Vec::new() })
+            }
+        }
+    }
+
+    /// Fields may repeat what a statement implies, but not contradict it.
+    fn agreeing_with(
+        &self,
+        mut implied: Delivery,
+        writes: Option<TableName>,
+        stated_mode: Option<WriteMode>,
+    ) -> Result<Delivery, Refusal> {
+        let does = if implied.is_view() { "creates the view" } else { "writes the table" };
+        let statement = format!("the statement {does} `{}`", implied.name().map_or("", TableName::as_str));
+        let contradiction = |field| Err(conflict(field, format!("{statement}, and `{field}` says otherwise")));
+        if self.view.is_some_and(|view| view != implied.is_view()) {
+            return contradiction("view");
+        }
+        let last_part = |name: &TableName| name.as_str().rsplit('.').next().map(str::to_owned);
+        let is_same = |a: &TableName, b: &TableName| {
+            a == b || (a.as_str().contains('.') != b.as_str().contains('.') && last_part(a) == last_part(b))
+        };
+        match (&mut implied, writes, stated_mode) {
+            (Delivery::Written { table, .. }, Some(stated), _) if !is_same(table, &stated) => contradiction("writes"),
+            (Delivery::Written { mode, .. }, _, Some(stated)) if stated != *mode => {
+                // Whether INSERT OVERWRITE keeps the other partitions is a setting of the session, not in its text.
+                if (*mode, stated) != (WriteMode::Replace, WriteMode::ReplacePartitions) {
+                    return contradiction("write_mode");
+                }
+                *mode = stated;
+                Ok(implied)
+            }
+            (Delivery::View { .. }, Some(_), _) => contradiction("writes"),
+            (Delivery::View { .. }, _, Some(_)) => contradiction("write_mode"),
+            _ => Ok(implied),
+        }
+    }
+}
+
+impl Waiver {
+    fn entry((index, waiver): (usize, &Self)) -> Result<(String, String), Refusal> {
+        if waiver.reason.trim().is_empty() {
+            let refusal = Refusal::wrong("invalid_value", "a waiver needs a reason");
+            return Err(refusal.within("reason").within(index).within("waive"));
+        }
+        Ok((waiver.code.clone(), waiver.reason.clone()))
+    }
+}
+
+impl CostBody {
+    fn into_cost(self) -> Result<DeclaredCost, Refusal> {
+        for name in self.seconds_by_platform.keys() {
+            let place = |refusal: Refusal| refusal.within("seconds_by_platform");
+            if !matches!(Platform::named(&checked_name(name, name).map_err(place)?), Platform::Named(_)) {
+                return Err(place(Refusal::wrong("invalid_name", format!("`{name}` is not a platform")).within(name)));
+            }
+        }
+        Ok(DeclaredCost {
+            seconds: self.seconds,
+            output: self.output_bytes,
+            memory: self.memory_bytes,
+            input: self.input_bytes.0,
+            seconds_by_platform: self.seconds_by_platform.0,
+            seconds_by_resource: self.seconds_by_resource.0,
+        })
+    }
+}
+
+impl From<WriteModeBody> for WriteMode {
+    fn from(mode: WriteModeBody) -> Self {
+        match mode {
+            WriteModeBody::Replace => Self::Replace,
+            WriteModeBody::Append => Self::Append,
+            WriteModeBody::ReplacePartitions => Self::ReplacePartitions,
+            WriteModeBody::Merge => Self::Merge,
+        }
+    }
+}

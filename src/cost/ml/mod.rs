@@ -1,0 +1,112 @@
+//! The time and memory of ML jobs on scikit-learn and on Spark MLlib (Xu et al. 2021, 2.2.2).
+//!
+//! The paper fits boosted trees to the times themselves. Here a complexity formula carries the estimate, so that it is
+//! sane with no history and beyond it, and the trees fit what the formula misses.
+
+mod correction;
+mod features;
+mod formulas;
+mod history;
+mod job;
+mod memory;
+mod powers;
+
+pub use history::{MlHistory, MlRecord};
+pub use job::{Hardware, Job, Method, Param, Phase, Platform};
+
+use self::job::ALGORITHMS;
+use super::sql::{Evidence, EvidenceSource};
+use crate::cluster::Cluster;
+use crate::finding::{Finding, Severity, Verdict};
+use crate::units::{Bytes, TimeRange};
+
+/// The true need for memory is taken to lie within this factor of the estimate.
+const MEMORY_DOUBT: f64 = 1.2;
+
+#[derive(Clone, Debug)]
+pub struct MlEstimate {
+    pub python: PlatformEstimate,
+    pub spark: PlatformEstimate,
+    /// The model, or the predictions.
+    pub output: Bytes,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlatformEstimate {
+    pub time: TimeRange,
+    pub evidence: Evidence,
+    /// With the data: in the one Python process, or summed over Spark's executors.
+    pub memory: Bytes,
+    /// Whether the job is expected to end here. Spark spills what Python cannot hold.
+    pub is_feasible: bool,
+    /// What running here would mean, each with the verdict that it leads to.
+    pub findings: Vec<(Verdict, Finding)>,
+}
+
+pub fn estimate(job: &Job, cluster: &Cluster, history: &MlHistory) -> MlEstimate {
+    let hardware = Hardware::from(cluster);
+    let [python, spark] = Platform::BOTH.map(|platform| {
+        let (time, evidence) = history.time(job, platform, &hardware);
+        let memory = memory::needed(job, platform, &hardware);
+        let shortage = match platform {
+            Platform::Python => python_shortage(memory, cluster.python_memory),
+            Platform::Spark => spark_shortage(job, memory, memory::spark_pool(&hardware)),
+        };
+        let findings = shortage.into_iter().chain(assumption(job, evidence)).collect();
+        let is_feasible = platform == Platform::Spark || memory <= cluster.python_memory;
+        PlatformEstimate { time, evidence, memory, is_feasible, findings }
+    });
+    MlEstimate { python, spark, output: memory::output(job) }
+}
+
+impl MlEstimate {
+    /// The faster platform among those where the job is expected to end.
+    pub fn better(&self) -> Platform {
+        let python_wins = self.python.is_feasible && self.python.time.expected <= self.spark.time.expected;
+        if python_wins { Platform::Python } else { Platform::Spark }
+    }
+
+    /// Those of the better platform and, for information, why Python is out of the question.
+    pub fn findings(&self) -> impl Iterator<Item = (Verdict, Finding)> {
+        let better = if self.better() == Platform::Python { &self.python } else { &self.spark };
+        let shortage = self.python.findings.first().filter(|_| !self.python.is_feasible);
+        let noted = |(_, finding): &(_, Finding)| Finding { severity: Severity::Info, fix: None, ..finding.clone() };
+        better.findings.iter().cloned().chain(shortage.map(|shortage| (Verdict::Fits, noted(shortage))))
+    }
+}
+
+fn python_shortage(needed: Bytes, limit: Bytes) -> Option<(Verdict, Finding)> {
+    let (verdict, severity) = match needed / limit {
+        share if share > MEMORY_DOUBT => (Verdict::Fails, Severity::Error),
+        share if share > 1.0 / MEMORY_DOUBT => (Verdict::AtRisk, Severity::Warning),
+        _ => return None,
+    };
+    let message = format!("scikit-learn needs about {needed} with the data, and one Python process may use {limit}");
+    let enough = needed * MEMORY_DOUBT;
+    let fix = format!("run it on `spark`, train on a sample, or raise `python_memory_bytes` above {enough}");
+    Some((verdict, Finding::new(severity, "python_memory", message).with_fix(fix)))
+}
+
+fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<(Verdict, Finding)> {
+    (needed > pool && job.method.phase() == Phase::Fit).then(|| {
+        let message =
+            format!("MLlib caches about {needed} and the executors hold {pool}, so each pass reads from disk");
+        let fix = format!("add executors or memory until 60% of their heaps is {needed}, or train on a sample");
+        (Verdict::Slow, Finding::new(Severity::Warning, "ml_cache_spill", message).with_fix(fix))
+    })
+}
+
+/// What the estimate had to guess.
+fn assumption(job: &Job, evidence: Evidence) -> Option<(Verdict, Finding)> {
+    let (method, name) = (&job.method, job.method.name());
+    if method.algorithm().is_none() {
+        let guessed = if evidence.source == EvidenceSource::Defaults { "time and memory are" } else { "memory is" };
+        let message = format!("there is no formula for `{name}`, so its {guessed} guessed");
+        let known = ALGORITHMS.map(|(name, _)| name).join(", ");
+        let fix = format!("post its runs as observations, from which its time is learned, or name one of: {known}");
+        return Some((Verdict::Unknown, Finding::new(Severity::Warning, "unknown_algorithm", message).with_fix(fix)));
+    }
+    let assumed: Vec<String> = method.assumed().map(|(param, value)| format!("`{param}` = {value}")).collect();
+    let message = format!("assumed for `{name}`: {}", assumed.join(", "));
+    (!assumed.is_empty()).then(|| (Verdict::Fits, Finding::new(Severity::Info, "assumed_parameters", message)))
+}

@@ -1,0 +1,67 @@
+//! Everything that can be refused without estimating: SQL and its columns, settings, and resources.
+
+use std::collections::BTreeSet;
+
+use super::flow::{Flow, cluster_for};
+use super::{Context, Problem};
+use crate::refusal::Refusal;
+use crate::schedule::TaskId;
+use crate::stats::Table;
+use crate::workflow::{Links, Task, Work};
+
+pub fn check(problem: &Problem, context: &Context) -> Result<(), Refusal> {
+    let workflow = &problem.workflow;
+    let is_served = problem.scheduling.served();
+    let resources = problem.scheduling.resources().iter().map(|resource| resource.id.as_str()).collect();
+    let mut flow = Flow::new(problem);
+    for &id in workflow.order() {
+        context.cancel.check()?;
+        let task = workflow.task(id);
+        cluster_for(task, context.cluster)
+            .and_then(|_| check_size(task, workflow.links(id)))
+            .and_then(|()| check_resources(task, &resources, &is_served))
+            .and_then(|()| pass_on_columns(&mut flow, id, task))
+            .map_err(workflow.about(id))?;
+    }
+    Ok(())
+}
+
+fn pass_on_columns(flow: &mut Flow, id: TaskId, task: &Task) -> Result<(), Refusal> {
+    let query = flow.bind(id)?;
+    let declared = task.output.as_deref().filter(|table| !table.columns.is_empty());
+    let columns = declared.map(|table| table.columns.clone()).or_else(|| Some(query.as_ref()?.schema().columns));
+    flow.finish(id, Table { columns: columns.unwrap_or_default(), ..Table::default() }, query);
+    Ok(())
+}
+
+fn check_size(task: &Task, links: &Links) -> Result<(), Refusal> {
+    let Work::Ml(work) = &task.work else { return Ok(()) };
+    let missing = if work.rows.is_none() { "rows" } else { "features" };
+    let has_size = work.rows.is_some() && work.features.is_some();
+    if has_size || task.cost.has_seconds() || !links.inputs.is_empty() || !links.sources.is_empty() {
+        return Ok(());
+    }
+    let message = format!("`{}` reads nothing that could give its `{missing}`; state them, or name its input", task.id);
+    Err(Refusal::wrong("missing_field", message).within(missing).within("ml"))
+}
+
+fn check_resources(task: &Task, resources: &BTreeSet<&str>, is_served: impl Fn(&str) -> bool) -> Result<(), Refusal> {
+    if resources.is_empty() {
+        return Ok(());
+    }
+    if let Some(unknown) = task.cost.seconds_by_resource.keys().find(|id| !resources.contains(id.as_str())) {
+        let refusal = Refusal::wrong("unknown_resource", format!("there is no resource `{unknown}`"));
+        return Err(refusal
+            .suggesting(unknown, resources)
+            .within(unknown)
+            .within("seconds_by_resource")
+            .within("cost"));
+    }
+    let platforms = task.platforms();
+    if platforms.iter().any(|platform| platform.is_none_or(&is_served)) {
+        return Ok(());
+    }
+    let names: Vec<&str> = platforms.into_iter().flatten().collect();
+    let message = format!("no resource serves `{}`, on which `{}` runs", names.join("` or `"), task.id);
+    Err(Refusal::wrong("unserved_platform", message).within("platform"))
+}

@@ -1,0 +1,220 @@
+//! Each task's time and output. A declared `cost` comes first, then the task's own runs, then the models.
+
+use super::flow::Flow;
+use super::modelling::{Detail, Modelled};
+use super::task_runs::{Runs, Scale};
+use super::{Context, Problem};
+use crate::cost::Model;
+use crate::cost::sql::Evidence;
+use crate::finding::Finding;
+use crate::refusal::Refusal;
+use crate::schedule::TaskId;
+use crate::sql::{Query, rows};
+use crate::stats::Table;
+use crate::units::{Bytes, Rows, Seconds, TimeRange};
+use crate::workflow::{Platform, Task, Work};
+
+#[derive(Default)]
+pub struct TaskCost<'a> {
+    /// One, unless the platform is `auto`.
+    pub offers: Vec<Offer<'a>>,
+    /// The time of the views that the task computes, as far as its own time leaves them out.
+    pub views: TimeRange,
+    pub rows: Option<Rows>,
+    /// The size of its result, wherever that goes.
+    pub output: Option<Bytes>,
+    pub detail: Detail,
+    pub(super) input_rows: Rows,
+    pub(super) findings: Vec<Finding>,
+}
+
+/// What a task costs on one platform.
+pub struct Offer<'a> {
+    /// `None` for `any`.
+    pub platform: Option<&'a str>,
+    /// `None` if nothing tells it.
+    pub time: Option<TimeRange>,
+    /// Whether `time` is only the longest of the task's `seconds_by_resource`.
+    pub(super) is_by_resource: bool,
+    /// What the time would be without a declared cost.
+    pub estimate: Option<(TimeRange, Evidence)>,
+    pub memory: Option<Bytes>,
+    /// What one Python process would need, if that is more than it may use.
+    pub(super) overflow: Option<Bytes>,
+}
+
+impl TaskCost<'_> {
+    pub(super) fn scale(&self) -> Scale {
+        let modelled = |offer: &Offer| {
+            let (time, _) = self.detail.time(offer.platform)?;
+            Some((offer.platform.unwrap_or(Platform::ANY).to_owned(), time.expected))
+        };
+        let seconds = self.offers.iter().filter_map(modelled).collect();
+        Scale { seconds, input_rows: self.input_rows, rows: self.rows, output_bytes: self.output }
+    }
+
+    /// How long the task's step takes. A view's takes no time, and an unknown time counts as none.
+    pub(super) fn duration(&self, task: &Task, offer: &Offer) -> TimeRange {
+        if task.delivery.is_view() { TimeRange::default() } else { sum(offer.time.unwrap_or_default(), self.views) }
+    }
+}
+
+pub struct Costing<'a, 'b> {
+    problem: &'a Problem,
+    context: &'b Context<'b>,
+    model: Model,
+    /// Empty if no earlier run needs them.
+    scales: &'b [Scale],
+    flow: Flow<'a>,
+    costs: Vec<TaskCost<'a>>,
+    /// For each view, whether a reader pays its estimate. SQL pays for a plain view by taking it into its own query.
+    is_charged: Vec<bool>,
+}
+
+impl<'a, 'b> Costing<'a, 'b> {
+    pub fn new(problem: &'a Problem, context: &'b Context, model: Model, scales: &'b [Scale]) -> Self {
+        let workflow = &problem.workflow;
+        let mut is_charged = vec![false; workflow.tasks().len()];
+        for id in 0..is_charged.len() {
+            workflow.views(id).for_each(|(view, is_inlined)| is_charged[view] |= !is_inlined);
+        }
+        let costs = workflow.tasks().iter().map(|_| TaskCost::default()).collect();
+        Self { problem, context, model, scales, flow: Flow::new(problem), costs, is_charged }
+    }
+
+    pub fn run(mut self) -> Result<Vec<TaskCost<'a>>, Refusal> {
+        let workflow = &self.problem.workflow;
+        for &id in workflow.order() {
+            self.context.cancel.check()?;
+            let query = self.flow.bind(id).map_err(workflow.about(id))?;
+            let modelled = self.model(id, query.as_ref()).map_err(workflow.about(id))?;
+            let (cost, table) = self.cost(id, modelled);
+            self.costs[id] = cost;
+            self.flow.finish(id, table, query);
+        }
+        Ok(self.costs)
+    }
+
+    fn model(&self, id: TaskId, query: Option<&Query>) -> Result<Modelled, Refusal> {
+        let task = self.problem.workflow.task(id);
+        match (&task.work, query) {
+            (Work::Ml(work), _) => Modelled::ml(work, id, &self.problem.workflow, &self.flow, self.context),
+            (_, Some(query)) if task.delivery.is_view() && !self.is_charged[id] => {
+                Ok(Modelled { table: query.schema(), ..Modelled::default() })
+            }
+            (_, Some(query)) => Modelled::sql(query, task, self.model, self.context),
+            (_, None) => Ok(Modelled::default()),
+        }
+    }
+
+    fn cost(&self, id: TaskId, modelled: Modelled) -> (TaskCost<'a>, Table) {
+        let task = self.problem.workflow.task(id);
+        let runs = self.context.history.tasks.runs(self.problem, task, self.scales.get(id));
+        let Modelled { detail, table, output, findings } = modelled;
+        let (table, output) = result(task, table, output, &runs);
+
+        let platforms = task.platforms();
+        let modelled: Vec<_> = platforms.iter().map(|&platform| (platform, detail.time(platform))).collect();
+        let offer = |&(platform, from_model): &(Option<&'a str>, _)| {
+            let estimate = runs.time(platform, &modelled).or(from_model);
+            let exactly = |seconds| TimeRange::around(seconds, 1.0);
+            let known = task.cost.seconds_on(platform).map(exactly).or(estimate.map(|(time, _)| time));
+            let slowest = task.cost.seconds_by_resource.values().copied().reduce(Seconds::max).map(exactly);
+            let memory = task.cost.memory.or(detail.ml(platform).map(|ml| ml.memory));
+            let overflow = self.python_overflow(id, platform, &detail, output);
+            Offer {
+                platform,
+                time: known.or(slowest),
+                is_by_resource: known.is_none() && slowest.is_some(),
+                estimate,
+                memory,
+                overflow,
+            }
+        };
+        let offers = modelled.iter().map(offer).collect();
+        // A timed run has already paid for its views.
+        let views = if runs.is_empty() || task.cost.has_seconds() { self.views(id) } else { TimeRange::default() };
+        let input_rows = self.flow.inputs(id).map(|(_, table)| rows::table_extent(table).0).sum();
+        (TaskCost { offers, views, rows: table.rows, output, detail, input_rows, findings }, table)
+    }
+
+    fn views(&self, id: TaskId) -> TimeRange {
+        let charge = |(view, is_inlined): (TaskId, bool)| {
+            let cost = &self.costs[view];
+            let own = cost.offers.iter().filter_map(|offer| offer.time).filter(|_| !is_inlined);
+            let fastest = own.min_by(|a, b| a.expected.0.total_cmp(&b.expected.0));
+            sum(cost.views, fastest.unwrap_or_default())
+        };
+        self.problem.workflow.views(id).map(charge).fold(TimeRange::default(), sum)
+    }
+
+    /// Only a choice of platform asks whether a task fits one process.
+    fn python_overflow(
+        &self,
+        id: TaskId,
+        platform: Option<&str>,
+        detail: &Detail,
+        output: Option<Bytes>,
+    ) -> Option<Bytes> {
+        let (task, links) = (self.problem.workflow.task(id), self.problem.workflow.links(id));
+        if task.platform != Platform::Auto || platform != Some(Platform::PYTHON) {
+            return None;
+        }
+        let read = |(input, table): (Option<TaskId>, &Table)| {
+            let declared = input.and_then(|input| links.input_bytes.get(&input).copied());
+            let held = input.filter(|input| links.held.binary_search(input).is_ok());
+            declared.or_else(|| self.costs[held?].output).or_else(|| size_in_memory(table))
+        };
+        let needed = match (task.cost.memory, detail.ml(platform)) {
+            (None, Some(ml)) => ml.memory,
+            (own, _) => self.flow.inputs(id).filter_map(read).chain(own.or(output)).sum(),
+        };
+        (needed > self.context.cluster.python_memory).then_some(needed)
+    }
+}
+
+/// The statistics and the size of a task's result: the model's, changed by its `output`, its runs and its `cost`.
+fn result(task: &Task, mut table: Table, mut bytes: Option<Bytes>, runs: &Runs) -> (Table, Option<Bytes>) {
+    if let Some(declared) = task.output.as_deref() {
+        let rows = declared.rows.or(table.rows);
+        let columns = if declared.columns.is_empty() { resized(table, rows).columns } else { declared.columns.clone() };
+        table = Table { rows, columns, ..declared.clone() };
+        bytes = size_in_memory(&table).or(bytes);
+    }
+    if let Some(rows) = runs.rows() {
+        let growth = table.rows.filter(|before| before.0 > 0.0).map(|before| rows / before);
+        table = resized(table, Some(rows));
+        bytes = bytes.zip(growth).map(|(bytes, growth)| bytes * growth).or_else(|| size_in_memory(&table));
+    }
+    let bytes = task.cost.output.or(runs.output()).or(bytes);
+    if matches!(task.work, Work::Opaque) && (table.rows.is_none() || table.columns.is_empty()) {
+        table.size = table.size.or(bytes);
+    }
+    (table, bytes)
+}
+
+fn resized(table: Table, rows: Option<Rows>) -> Table {
+    rows.filter(|rows| table.rows != Some(*rows)).map(|rows| table.resized(rows)).unwrap_or(table)
+}
+
+/// From rows and widths where both are known, else the size on disk.
+fn size_in_memory(table: &Table) -> Option<Bytes> {
+    let width = (!table.columns.is_empty()).then(|| table.columns.iter().map(|column| column.width()).sum::<Bytes>());
+    table.rows.zip(width).map(|(rows, width)| rows * width).or(table.size)
+}
+
+fn sum(a: TimeRange, b: TimeRange) -> TimeRange {
+    TimeRange { low: a.low + b.low, expected: a.expected + b.expected, high: a.high + b.high }
+}
+
+/// The interval of a total, given each part's. Estimates share a model and a cluster, so they err together in part.
+pub fn total(expected: Seconds, parts: impl Iterator<Item = TimeRange> + Clone) -> TimeRange {
+    const CORRELATION: f64 = 0.5;
+    let margin = |of: fn(TimeRange) -> Seconds| {
+        let margins = parts.clone().map(|part| of(part).0);
+        let (together, apart): (f64, f64) = (margins.clone().sum(), margins.map(|margin| margin * margin).sum());
+        Seconds((CORRELATION * together * together + (1.0 - CORRELATION) * apart).sqrt())
+    };
+    let low = (expected - margin(|part| part.expected - part.low)).max(Seconds::ZERO);
+    TimeRange { low, expected, high: expected + margin(|part| part.high - part.expected) }
+}

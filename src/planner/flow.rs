@@ -1,0 +1,136 @@
+//! What each task passes to its readers, on a walk down the graph.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::Problem;
+use crate::cluster::Cluster;
+use crate::refusal::Refusal;
+use crate::schedule::TaskId;
+use crate::sql::{Query, Source, Target, WriteMode};
+use crate::stats::{Table, TableName};
+use crate::workflow::{Delivery, Origin, Task, Work, Workflow};
+
+/// Tasks must be finished in the workflow's order.
+pub struct Flow<'a> {
+    problem: &'a Problem,
+    /// A table may carry samples of some megabytes, so it is dropped after its last reader.
+    outputs: Vec<Option<Output>>,
+    unfinished_children: Vec<usize>,
+}
+
+struct Output {
+    /// After a write, the whole table.
+    table: Arc<Table>,
+    /// Of a view that SQL takes into its own query.
+    query: Option<Arc<Query>>,
+}
+
+impl<'a> Flow<'a> {
+    pub fn new(problem: &'a Problem) -> Self {
+        let tasks = problem.workflow.tasks().len();
+        let mut unfinished_children = vec![0; tasks];
+        for parent in (0..tasks).flat_map(|id| problem.workflow.links(id).parents()) {
+            unfinished_children[parent] += 1;
+        }
+        Self { problem, outputs: (0..tasks).map(|_| None).collect(), unfinished_children }
+    }
+
+    /// The query of a SQL task, over its inputs as they are known now.
+    pub fn bind(&self, id: TaskId) -> Result<Option<Query>, Refusal> {
+        let (task, links) = (self.workflow().task(id), self.workflow().links(id));
+        let Work::Sql(statement) = &task.work else { return Ok(None) };
+        let resolve = |name: &TableName| {
+            // An INSERT does not read its target, but names its columns after it.
+            let target = links.changes.as_ref().filter(|_| task.delivery.name() == Some(name));
+            let origin = links.sources.get(name).or(target);
+            let unknown = || Refusal::wrong("unknown_table", format!("there is no table `{name}`"));
+            origin.map(|origin| self.source(name, origin)).ok_or_else(unknown)
+        };
+        let query = statement.bind(&resolve, self.problem.as_of).map_err(|refusal| refusal.within("sql"))?;
+        Ok(Some(match (&task.delivery, statement.target()) {
+            (Delivery::Written { table, mode, partitioned_by }, None) => query.written_to(Target::Table {
+                name: table.clone(),
+                mode: *mode,
+                partitioned_by: partitioned_by.clone(),
+            }),
+            _ => query,
+        }))
+    }
+
+    /// Every table that a task reads: other tasks' outputs, then stored tables.
+    pub fn inputs(&self, id: TaskId) -> impl Iterator<Item = (Option<TaskId>, &Table)> {
+        let links = self.workflow().links(id);
+        let stored = links.sources.values().filter_map(|origin| match origin {
+            Origin::Stored(stored) => Some((None, &*stored.table)),
+            Origin::Task(_) => None,
+        });
+        links.inputs.iter().map(|&input| (Some(input), &*self.output(input).table)).chain(stored)
+    }
+
+    /// Passes on what a task `made`.
+    pub fn finish(&mut self, id: TaskId, made: Table, query: Option<Query>) {
+        if self.unfinished_children[id] > 0 {
+            let query = query.filter(|_| self.workflow().task(id).is_plain_view()).map(Arc::new);
+            self.outputs[id] = Some(Output { table: Arc::new(self.whole_table(id, made)), query });
+        }
+        for parent in self.workflow().links(id).parents() {
+            self.unfinished_children[parent] -= 1;
+            if self.unfinished_children[parent] == 0 {
+                self.outputs[parent] = None;
+            }
+        }
+    }
+
+    fn whole_table(&self, id: TaskId, mut made: Table) -> Table {
+        let task = self.workflow().task(id);
+        let Delivery::Written { mode, partitioned_by, .. } = &task.delivery else { return made };
+        if made.partitioned_by.is_empty() {
+            made.partitioned_by.clone_from(partitioned_by);
+        }
+        // The query of a MERGE, UPDATE or DELETE already yields the table as it ends up.
+        let is_whole = *mode == WriteMode::Merge && matches!(&task.work, Work::Sql(sql) if sql.target().is_some());
+        match &self.workflow().links(id).changes {
+            Some(before) if !is_whole => Table::clone(self.table(before)),
+            _ => made,
+        }
+    }
+
+    fn source(&self, name: &TableName, origin: &Origin) -> Source {
+        let table = Arc::clone(self.table(origin));
+        let id = match origin {
+            Origin::Stored(stored) => return Source::Stored { name: stored.name.clone(), table },
+            Origin::Task(id) => *id,
+        };
+        let written =
+            self.workflow().links(id).defines.as_ref().filter(|_| !self.workflow().task(id).delivery.is_view());
+        match (&self.output(id).query, written) {
+            (Some(query), _) => Source::View(Arc::clone(query)),
+            (None, Some(name)) => Source::Stored { name: name.clone(), table },
+            (None, None) => Source::Held { name: name.clone(), table },
+        }
+    }
+
+    fn table<'b>(&'b self, origin: &'b Origin) -> &'b Arc<Table> {
+        match origin {
+            Origin::Stored(stored) => &stored.table,
+            Origin::Task(id) => &self.output(*id).table,
+        }
+    }
+
+    fn output(&self, id: TaskId) -> &Output {
+        self.outputs[id].as_ref().expect("a parent is finished before its children, and kept until they are")
+    }
+
+    fn workflow(&self) -> &'a Workflow {
+        &self.problem.workflow
+    }
+}
+
+/// The cluster with the task's own settings laid over it.
+pub fn cluster_for<'a>(task: &Task, cluster: &'a Cluster) -> Result<Cow<'a, Cluster>, Refusal> {
+    if task.spark_conf.is_empty() {
+        return Ok(Cow::Borrowed(cluster));
+    }
+    cluster.with_conf(&task.spark_conf).map(Cow::Owned).map_err(|refusal| refusal.within("spark_conf"))
+}

@@ -1,0 +1,145 @@
+//! The schedulers' graph of plain numbers, with a platform chosen for each `auto` task.
+
+use std::collections::BTreeMap;
+
+use super::costing::{Offer, TaskCost};
+use super::{Context, Problem};
+use crate::refusal::Refusal;
+use crate::schedule::{self, Candidate, Costs, Edge, Graph, Open, PlatformId, TaskId};
+use crate::units::{Bytes, Seconds};
+use crate::workflow::{Delivery, Platform, Work, Workflow};
+
+/// The platforms' numbers, and the choices made.
+#[derive(Default)]
+pub struct Platforms<'a> {
+    names: Vec<&'a str>,
+    numbers: BTreeMap<&'a str, PlatformId>,
+    choices: BTreeMap<TaskId, Placement<'a>>,
+}
+
+/// Why an `auto` task runs where it does.
+pub struct Placement<'a> {
+    offer: usize,
+    /// With how much longer the whole workflow would take.
+    pub runner_up: Option<(&'a str, Seconds)>,
+    /// Each with the reason.
+    pub ruled_out: Vec<(&'a str, String)>,
+}
+
+impl<'a> Platforms<'a> {
+    pub(super) fn choose(
+        problem: &Problem,
+        costs: &[TaskCost<'a>],
+        context: &Context,
+    ) -> Result<(Self, Graph), Refusal> {
+        let workflow = &problem.workflow;
+        let is_served = problem.scheduling.served();
+        let mut platforms = Self::default();
+        let (mut tasks, mut open, mut offers_kept) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, (task, cost)) in workflow.tasks().iter().zip(costs).enumerate() {
+            let seconds = |offer| cost.duration(task, offer).expected;
+            let output = cost.output.filter(|_| task.delivery == Delivery::Held).unwrap_or_default();
+            let first = &cost.offers[0];
+            let platform = first.platform.map(|name| platforms.intern(name));
+            tasks.push(schedule::Task { platform, seconds: seconds(first), output });
+
+            if task.platform == Platform::Auto {
+                let (kept, ruled_out) = shortlist(cost, &is_served, context.cluster.python_memory);
+                let candidate = |&(offer, name): &(usize, &'a str)| Candidate {
+                    platform: platforms.intern(name),
+                    seconds: seconds(&cost.offers[offer]),
+                };
+                open.push(Open { task: id, candidates: kept.iter().map(candidate).collect() });
+                offers_kept.push((kept, ruled_out));
+            }
+        }
+
+        let mut graph = Graph::new(tasks, &edges(workflow, costs)).expect("a workflow has no cycle");
+        let (prices, effort) = (prices(problem, context), problem.scheduling.effort());
+        let choices = schedule::choose_platforms(&mut graph, &open, &prices, effort, context.cancel)?;
+        for ((open, choice), (kept, ruled_out)) in open.iter().zip(choices).zip(offers_kept) {
+            let runner_up = choice.runner_up.map(|(candidate, longer)| (kept[candidate].1, longer));
+            platforms.choices.insert(open.task, Placement { offer: kept[choice.chosen].0, runner_up, ruled_out });
+        }
+        Ok((platforms, graph))
+    }
+
+    /// The offer on which a task runs.
+    pub fn offer<'b>(&self, id: TaskId, cost: &'b TaskCost<'a>) -> &'b Offer<'a> {
+        &cost.offers[self.placement(id).map_or(0, |placement| placement.offer)]
+    }
+
+    /// `None` unless the task is `auto`.
+    pub fn placement(&self, id: TaskId) -> Option<&Placement<'a>> {
+        self.choices.get(&id)
+    }
+
+    pub fn name(&self, platform: PlatformId) -> &'a str {
+        self.names[platform]
+    }
+
+    pub(super) fn number(&self, name: &str) -> Option<PlatformId> {
+        self.numbers.get(name).copied()
+    }
+
+    fn intern(&mut self, name: &'a str) -> PlatformId {
+        *self.numbers.entry(name).or_insert_with(|| {
+            self.names.push(name);
+            self.names.len() - 1
+        })
+    }
+}
+
+/// What switching, moving and spilling cost.
+pub fn prices(problem: &Problem, context: &Context) -> Costs {
+    let cluster = context.cluster;
+    Costs {
+        switch: cluster.switch_time,
+        between_platforms: problem.scheduling.bandwidth().unwrap_or_else(|| cluster.network.at(1.0)),
+        disk_write: cluster.disk_write.at(1.0),
+        disk_read: cluster.disk_read.at(1.0),
+    }
+}
+
+type Kept<'a> = Vec<(usize, &'a str)>;
+
+/// The offers that may be chosen, and why the others may not. The last that can run is kept, even if it does not fit.
+fn shortlist<'a>(
+    cost: &TaskCost<'a>,
+    is_served: impl Fn(&str) -> bool,
+    python_memory: Bytes,
+) -> (Kept<'a>, Vec<(&'a str, String)>) {
+    let served = cost.offers.iter().filter_map(|offer| offer.platform).filter(|name| is_served(name)).count();
+    let (mut kept, mut ruled_out) = (Vec::new(), Vec::new());
+    for (index, offer) in cost.offers.iter().enumerate() {
+        let Some(name) = offer.platform else { continue };
+        if !is_served(name) {
+            ruled_out.push((name, "no resource serves it".to_owned()));
+        } else if let Some(needed) = offer.overflow.filter(|_| served > 1) {
+            ruled_out.push((name, format!("it needs {needed}, and one Python process may use {python_memory}")));
+        } else {
+            kept.push((index, name));
+        }
+    }
+    (kept, ruled_out)
+}
+
+/// An edge carries what would cross from one platform or resource to another. A written table is in shared storage.
+fn edges(workflow: &Workflow, costs: &[TaskCost]) -> Vec<Edge> {
+    let mut edges = Vec::new();
+    for (to, task) in workflow.tasks().iter().enumerate() {
+        let links = workflow.links(to);
+        let edge = |from, read| Edge { from, to, read };
+        let size = |from: TaskId| costs[from].output.unwrap_or_default();
+        for &from in &links.inputs {
+            let is_written = matches!(workflow.task(from).delivery, Delivery::Written { .. });
+            edges.push(edge(from, links.input_bytes.get(&from).copied().or((!is_written).then(|| size(from)))));
+        }
+        // SQL reads what lies beneath a view. Other code gets the view's result, while the rest only stays in memory.
+        for &from in links.held.iter().filter(|held| links.inputs.binary_search(held).is_err()) {
+            edges.push(edge(from, Some(if matches!(task.work, Work::Sql(_)) { size(from) } else { Bytes::ZERO })));
+        }
+        edges.extend(links.after.iter().map(|&from| edge(from, None)));
+    }
+    edges
+}

@@ -1,0 +1,34 @@
+//! One statement, outside any workflow.
+
+use chrono::{DateTime, Utc};
+
+use super::findings::{Report, judged, memory_not_modelled};
+use super::{Context, Record};
+use crate::cost::sql::{Outcome, SqlEstimate};
+use crate::cost::{self, Model};
+use crate::refusal::Refusal;
+use crate::sql::{Query, Source, Statement};
+use crate::stats::TableName;
+use crate::workflow::{Scope, StoredTable};
+
+pub struct SingleQuery(Query);
+
+impl SingleQuery {
+    pub fn bind(statement: &Statement, scope: &Scope, as_of: DateTime<Utc>) -> Result<Self, Refusal> {
+        let resolve = |name: &TableName| match scope.find(name) {
+            Some(StoredTable { name, table }) => Ok(Source::Stored { name, table }),
+            None => Err(scope.unknown(name, [])),
+        };
+        statement.bind(&resolve, as_of).map(Self)
+    }
+
+    pub fn estimate(&self, model: Model, context: &Context) -> Result<(SqlEstimate, Report), Refusal> {
+        let mut estimate = cost::sql::estimate(&self.0, context.cluster, model, &context.history.sql, context.cancel)?;
+        let report = estimate.findings.drain(..).map(judged).chain([memory_not_modelled()]).collect();
+        Ok((estimate, report))
+    }
+
+    pub fn observe(&self, outcome: Outcome, context: &Context) -> Result<Record, Refusal> {
+        cost::sql::observe(&self.0, context.cluster, outcome, context.cancel).map(Record::Sql)
+    }
+}

@@ -1,0 +1,170 @@
+//! A task as its author states it, before any name is resolved.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::cluster::SparkConf;
+use crate::cost::ml;
+use crate::refusal::Position;
+use crate::sql::{Statement, Target, WriteMode};
+use crate::stats::{Table, TableName};
+use crate::units::{Bytes, Rows, Seconds};
+
+#[derive(Debug)]
+pub struct Task {
+    pub id: String,
+    pub platform: Platform,
+    pub work: Work,
+    pub delivery: Delivery,
+    pub depends_on: Vec<String>,
+    pub after: Vec<String>,
+    pub reads: Vec<TableName>,
+    pub spark_conf: SparkConf,
+    /// For each code of a finding, why it is accepted.
+    pub waivers: BTreeMap<String, String>,
+    pub cost: DeclaredCost,
+    /// Declared statistics of what the task makes.
+    pub output: Option<Arc<Table>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Platform {
+    Named(String),
+    /// Whatever is current.
+    Any,
+    /// The planner's choice.
+    Auto,
+}
+
+#[derive(Debug)]
+pub enum Work {
+    /// Code that we cannot look into.
+    Opaque,
+    Sql(Box<Statement>),
+    Ml(MlWork),
+}
+
+/// A job whose size may be left to the task's input.
+#[derive(Clone, Debug)]
+pub struct MlWork {
+    pub method: ml::Method,
+    pub rows: Option<Rows>,
+    pub features: Option<u32>,
+}
+
+/// What becomes of a task's output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// In memory, until its last reader ends.
+    Held,
+    /// Computed by each reader. `CREATE VIEW` gives it a name beside the task's id.
+    View {
+        name: Option<TableName>,
+    },
+    Written {
+        table: TableName,
+        mode: WriteMode,
+        partitioned_by: Vec<String>,
+    },
+}
+
+/// Figures that override an estimate.
+#[derive(Clone, Debug, Default)]
+pub struct DeclaredCost {
+    pub seconds: Option<Seconds>,
+    pub output: Option<Bytes>,
+    /// Beyond the task's inputs.
+    pub memory: Option<Bytes>,
+    /// By the parent's id.
+    pub input: BTreeMap<String, Bytes>,
+    pub seconds_by_platform: BTreeMap<String, Seconds>,
+    pub seconds_by_resource: BTreeMap<String, Seconds>,
+}
+
+/// Where in a task a table is named.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Mention {
+    Sql(Option<Position>),
+    Reads(usize),
+}
+
+impl Task {
+    /// Where it may run: one platform, unless it is `auto`. `None` is `any`.
+    pub fn platforms(&self) -> Vec<Option<&str>> {
+        let stated = &self.cost.seconds_by_platform;
+        match (&self.platform, &self.work) {
+            (Platform::Named(name), _) => vec![Some(name)],
+            (Platform::Any, _) => vec![None],
+            (Platform::Auto, _) if !stated.is_empty() => stated.keys().map(|name| Some(name.as_str())).collect(),
+            (Platform::Auto, Work::Ml(_)) => vec![Some(Platform::PYTHON), Some(Platform::SPARK)],
+            (Platform::Auto, _) => vec![Some(Platform::SPARK)],
+        }
+    }
+
+    /// Whether it is a view of which nothing is declared but its SQL, so that other SQL can take it in.
+    pub fn is_plain_view(&self) -> bool {
+        self.delivery.is_view()
+            && matches!(self.work, Work::Sql(_))
+            && !self.cost.has_seconds()
+            && self.output.is_none()
+    }
+
+    /// The names that the task reads, in its SQL and in `reads`.
+    pub(super) fn mentions(&self) -> impl Iterator<Item = (&TableName, Mention)> {
+        let in_sql = match &self.work {
+            Work::Sql(statement) => statement.reads(),
+            Work::Opaque | Work::Ml(_) => &[],
+        };
+        let in_sql = in_sql.iter().map(|reference| (&reference.name, Mention::Sql(reference.position)));
+        in_sql.chain(self.reads.iter().enumerate().map(|(index, name)| (name, Mention::Reads(index))))
+    }
+}
+
+impl DeclaredCost {
+    pub fn has_seconds(&self) -> bool {
+        self.seconds.is_some() || !self.seconds_by_platform.is_empty() || !self.seconds_by_resource.is_empty()
+    }
+
+    pub fn seconds_on(&self, platform: Option<&str>) -> Option<Seconds> {
+        platform.and_then(|name| self.seconds_by_platform.get(name).copied()).or(self.seconds)
+    }
+}
+
+impl Platform {
+    pub const SPARK: &str = "spark";
+    pub const PYTHON: &str = "python";
+    pub const ANY: &str = "any";
+    pub const AUTO: &str = "auto";
+
+    pub fn named(name: &str) -> Self {
+        match name {
+            Self::ANY => Self::Any,
+            Self::AUTO => Self::Auto,
+            _ => Self::Named(name.to_owned()),
+        }
+    }
+}
+
+impl Delivery {
+    pub fn is_view(&self) -> bool {
+        matches!(self, Self::View { .. })
+    }
+
+    /// The table or view that the task defines.
+    pub fn name(&self) -> Option<&TableName> {
+        match self {
+            Self::Held => None,
+            Self::View { name } => name.as_ref(),
+            Self::Written { table, .. } => Some(table),
+        }
+    }
+}
+
+impl From<Target> for Delivery {
+    fn from(target: Target) -> Self {
+        match target {
+            Target::View(name) => Self::View { name: Some(name) },
+            Target::Table { name, mode, partitioned_by } => Self::Written { table: name, mode, partitioned_by },
+        }
+    }
+}
