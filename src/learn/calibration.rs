@@ -20,6 +20,7 @@ pub struct Run {
 #[derive(Clone, Debug, Default)]
 pub struct Calibration {
     factors: Factors,
+    fitted_errors: Vec<f64>,
     held_out: Vec<Miss>,
 }
 
@@ -57,7 +58,8 @@ impl Calibration {
         let unseen = (0..FOLDS.min(runs.len())).map(without).collect::<Result<Vec<_>, _>>()?;
         let miss =
             |run: usize| Miss { error: unseen[folds[run]].error(&points[run]), weight: weights[run], job: jobs[run] };
-        Ok(Self { factors, held_out: (0..runs.len()).map(miss).collect() })
+        let fitted_errors = points.iter().map(|point| factors.error(point)).collect();
+        Ok(Self { factors, fitted_errors, held_out: (0..runs.len()).map(miss).collect() })
     }
 
     pub fn factor(&self, term: usize) -> f64 {
@@ -66,6 +68,11 @@ impl Calibration {
 
     pub fn seconds(&self, terms: &[f64]) -> f64 {
         terms.iter().enumerate().map(|(term, seconds)| self.factor(term) * seconds).sum()
+    }
+
+    /// For each run, the error of [`Self::seconds`], had it run at the machine's present speed.
+    pub fn fitted_errors(&self) -> &[f64] {
+        &self.fitted_errors
     }
 
     /// For each run, the error of a fit that saw no run of its job.

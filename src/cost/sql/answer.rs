@@ -64,6 +64,9 @@ pub struct Operator {
     /// On the last operator of each stage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<StageCost>,
+    /// The plan is too deep for JSON parsers, so `inputs` lists all operators below this one, each before its own.
+    #[serde(rename = "flattened", skip_serializing_if = "std::ops::Not::not")]
+    pub is_flattened: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(no_recursion)]
     pub inputs: Vec<Operator>,
@@ -87,6 +90,9 @@ pub struct StageCost {
     pub waves: u64,
     /// The busiest task's share of the stage's work.
     pub largest_task_share: f64,
+    /// Adaptive execution spreads a hot key over several tasks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub splits_skew: bool,
     /// Written to disk for want of memory.
     pub spill_bytes: Bytes,
     /// Starting the stage and its tasks.

@@ -1,13 +1,18 @@
 //! Turns a costed plan into the answer's tree of operators.
 
 use super::Operator;
-use crate::sql::physical::{JoinStrategy, Joins};
+use super::answer::StageCost;
+use super::staged::{Elapsed, Resource, Term};
+use crate::cluster::Cluster;
+use crate::sql::physical::{Action, Execution, JoinStrategy, Joins, Stage, Step};
 use crate::sql::plan::{ColumnId, JoinKind, Node, Op, Origin, Plan, WriteMode};
 use crate::sql::rows::Estimates;
 use crate::units::Seconds;
 
 /// A detail names so many columns at most.
 const MOST_NAMES: usize = 8;
+/// Common JSON parsers refuse more than 100 or 128 levels, and an operator takes two.
+const MOST_LEVELS: usize = 44;
 
 pub struct Explainer<'a> {
     pub plan: &'a Plan,
@@ -27,9 +32,65 @@ impl Explainer<'_> {
         Operator { seconds: seconds[node.id.0], inputs, ..self.operator(node) }
     }
 
+    /// The plan that Spark would run, at each term's default cost times its factor.
+    pub fn staged(&self, execution: &Execution<'_>, elapsed: &Elapsed, factors: &[f64], cluster: &Cluster) -> Operator {
+        let mut operators: Vec<Option<Operator>> = Vec::new();
+        let mut stage_ended_by = vec![None; execution.steps.len()];
+        execution.stages.iter().for_each(|stage| stage_ended_by[stage.last_step()] = Some(stage));
+        for (id, step) in execution.steps.iter().enumerate() {
+            let operator = Operator {
+                seconds: Seconds(elapsed.steps[id].seconds(|term| factors[term as usize])),
+                stage: stage_ended_by[id].map(|stage| stage_cost(stage, execution, elapsed, factors, cluster)),
+                inputs: step.inputs.iter().filter_map(|input| operators[*input].take()).collect(),
+                ..self.step(step)
+            };
+            operators.push(Some(operator));
+        }
+        let last_stages = [&execution.result].into_iter().chain(&execution.subqueries);
+        let roots = last_stages.filter_map(|stage| operators[execution.stages[*stage].last_step()].take()).collect();
+        self.query(Seconds(Term::Query.default_seconds() * factors[Term::Query as usize]), roots)
+    }
+
+    fn step(&self, step: &Step<'_>) -> Operator {
+        let of_node = || (self.name(step.node), self.detail(step.node));
+        let reused = || if step.inputs.is_empty() { "reused" } else { "" }.to_owned();
+        let (operator, detail) = match &step.action {
+            Action::Scan(reading) if reading.share < 1.0 => {
+                ("scan", format!("{}, reading {:.1}% of it", self.detail(step.node), reading.share * 100.0))
+            }
+            Action::Filter if matches!(step.node.op, Op::Join(_)) => ("filter", "drops null keys".to_owned()),
+            Action::Expand => ("expand", String::new()),
+            Action::Aggregate(grouping) => {
+                let name = if grouping.is_partial { "partial_aggregate" } else { "aggregate" };
+                (name, self.names("by ", grouping.keys.iter().copied()))
+            }
+            Action::Sort(sorting) => ("sort", self.names("by ", sorting.keys.iter().copied())),
+            Action::Top => ("top", self.detail(step.node)),
+            Action::Limit => ("limit", self.detail(step.node)),
+            Action::Join(joining) if joining.is_adapted => {
+                (join_name(joining.choice.strategy), format!("{}, by adaptive execution", self.detail(step.node)))
+            }
+            Action::ShuffleWrite { keys, .. } => ("shuffle_write", self.names("by ", keys.iter().copied())),
+            Action::ShuffleRead { .. } => ("shuffle_read", reused()),
+            Action::Broadcast => ("broadcast", reused()),
+            Action::Write { files } => ("write", format!("{}, files: {files:.0}", self.detail(step.node))),
+            Action::Output => ("output", String::new()),
+            _ => of_node(),
+        };
+        Operator {
+            operator,
+            detail,
+            rows: step.rows,
+            bytes: step.rows * step.shape.width,
+            ..self.operator(step.rows_of)
+        }
+    }
+
     /// The top of the tree: the query's result first among its inputs, then its subqueries.
     fn query(&self, seconds: Seconds, inputs: Vec<Operator>) -> Operator {
-        Operator { operator: "query", detail: String::new(), seconds, inputs, ..self.operator(&self.plan.root) }
+        let top =
+            Operator { operator: "query", detail: String::new(), seconds, inputs, ..self.operator(&self.plan.root) };
+        within_levels(top, MOST_LEVELS)
     }
 
     fn operator(&self, node: &Node) -> Operator {
@@ -43,6 +104,7 @@ impl Explainer<'_> {
             basis: estimate.basis.into(),
             spark_bytes: self.joins.spark_size(node),
             stage: None,
+            is_flattened: false,
             inputs: Vec::new(),
         }
     }
@@ -95,6 +157,45 @@ impl Explainer<'_> {
         }
         if names.is_empty() { String::new() } else { format!("{prefix}{}", names.join(", ")) }
     }
+}
+
+fn stage_cost(
+    stage: &Stage,
+    execution: &Execution<'_>,
+    elapsed: &Elapsed,
+    factors: &[f64],
+    cluster: &Cluster,
+) -> StageCost {
+    let seconds = |resource| {
+        let factor = |term: Term| if term.resource() == resource { factors[term as usize] } else { 0.0 };
+        stage.steps.iter().map(|step| Seconds(elapsed.steps[*step].seconds(factor))).sum()
+    };
+    StageCost {
+        tasks: stage.tasks.count as u64,
+        waves: (stage.tasks.count / cluster.slots()).ceil() as u64,
+        largest_task_share: stage.tasks.largest_share(),
+        splits_skew: stage.tasks.splits_skew,
+        spill_bytes: stage.steps.iter().map(|step| execution.steps[*step].spill).sum(),
+        overhead_seconds: seconds(Resource::Driver),
+        cpu_seconds: seconds(Resource::Cpu),
+        disk_seconds: seconds(Resource::Disk),
+        network_seconds: seconds(Resource::Network),
+    }
+}
+
+/// Keeps the tree shallow: the operators below the last level are listed side by side there, each before its inputs.
+fn within_levels(mut operator: Operator, levels: usize) -> Operator {
+    let mut inputs = std::mem::take(&mut operator.inputs);
+    if levels > 2 || inputs.iter().all(|input| input.inputs.is_empty()) {
+        operator.inputs = inputs.into_iter().map(|input| within_levels(input, levels - 1)).collect();
+        return operator;
+    }
+    inputs.reverse();
+    while let Some(mut next) = inputs.pop() {
+        inputs.extend(std::mem::take(&mut next.inputs).into_iter().rev());
+        operator.inputs.push(next);
+    }
+    Operator { is_flattened: true, ..operator }
 }
 
 fn join_name(strategy: JoinStrategy) -> &'static str {

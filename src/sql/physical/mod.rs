@@ -1,6 +1,177 @@
-//! The plan that Spark would run.
+//! The plan that Spark would run: its joins, exchanges, stages and tasks. It counts rows and bytes, never seconds.
+//!
+//! The [`builder`] walks the operator tree as Spark's planner does, and adds an exchange or a sort wherever an operator
+//! needs rows in a way that they do not already come. What adaptive execution decides from real sizes is decided here
+//! from our estimates of them.
 
+mod aggregates;
+mod builder;
+mod exchanges;
+mod identity;
+mod join_steps;
 mod joins;
+mod layout;
+mod pruning;
+mod scans;
 mod sizes;
+mod tasks;
 
-pub use joins::{JoinStrategy, Joins};
+pub use builder::plan_execution;
+pub use identity::fingerprint;
+pub use joins::{JoinChoice, JoinStrategy, Joins};
+pub use scans::Reading;
+pub use tasks::Tasks;
+
+use super::plan::{ColumnId, Node};
+use crate::units::{Bytes, Rows};
+
+pub type StepId = usize;
+pub type StageId = usize;
+
+/// A query as Spark would run it. Steps and stages come after those that they read.
+pub struct Execution<'a> {
+    pub steps: Vec<Step<'a>>,
+    pub stages: Vec<Stage>,
+    /// The last stages of the scalar subqueries, which run before all else.
+    pub subqueries: Vec<StageId>,
+    pub result: StageId,
+}
+
+/// A physical operator.
+pub struct Step<'a> {
+    /// The logical operator that it is a part of.
+    pub node: &'a Node,
+    /// The logical operator whose rows it yields: `node`, or the input of `node` that it moves or sorts.
+    pub rows_of: &'a Node,
+    pub action: Action,
+    pub inputs: Vec<StepId>,
+    pub rows: Rows,
+    pub shape: RowShape,
+    /// 2 where a sort runs it once more to find its ranges; below 1 where a limit stops it early.
+    pub passes: f64,
+    /// What it holds in memory, over all its tasks.
+    pub memory: Bytes,
+    /// The part of that which goes to disk.
+    pub spill: Bytes,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Scan(Reading),
+    Filter,
+    Compute,
+    Generate,
+    Union,
+    /// Copies each row for every grouping set or `DISTINCT` argument.
+    Expand,
+    Aggregate(Grouping),
+    Sort(Sorting),
+    /// Keeps the first rows of an order in a heap.
+    Top,
+    /// Keeps the first rows of each task, or of each window.
+    Limit,
+    Window,
+    Join(Joining),
+    ShuffleWrite {
+        keys: Vec<ColumnId>,
+        /// Map tasks times the partitions that each fills.
+        blocks: f64,
+    },
+    /// Without an input if it reads what another part of the query has written.
+    ShuffleRead {
+        /// Each task reads its own node's files, as after a join has become a broadcast.
+        is_local: bool,
+    },
+    /// Without an input if another part of the query has sent the same rows.
+    Broadcast,
+    Write {
+        files: f64,
+    },
+    /// Hands the result's rows to whatever takes them.
+    Output,
+}
+
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    pub keys: Vec<ColumnId>,
+    pub is_partial: bool,
+    /// It evaluates the aggregates' arguments, where later phases only merge.
+    pub is_first: bool,
+    /// How many groups one task looks up in no order.
+    pub working_set: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sorting {
+    pub keys: Vec<ColumnId>,
+    /// How many rows share a value of the first key, which alone is compared cheaply.
+    pub ties: f64,
+    /// The rows come in long runs of the first key already.
+    pub is_clustered: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Joining {
+    pub choice: JoinChoice,
+    /// Adaptive execution has replaced the strategy of the first plan.
+    pub is_adapted: bool,
+    /// How many keys one task looks up in no order.
+    pub working_set: f64,
+}
+
+/// What the cost of moving a row depends on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RowShape {
+    pub values: f64,
+    /// How many of the values have no fixed width.
+    pub texts: f64,
+    /// The plain sum of the values' widths.
+    pub width: Bytes,
+    /// The part of `width` that the texts take.
+    pub text_width: Bytes,
+}
+
+/// Steps that run row by row in one set of tasks.
+pub struct Stage {
+    /// Never empty; the last is the one whose rows leave.
+    pub steps: Vec<StepId>,
+    pub tasks: Tasks,
+    /// How often Spark starts it: 0 for a branch of a union, whose tasks start with the union's.
+    pub launches: f64,
+    /// The stages that run to feed it. One whose exchange it only reuses is not among them.
+    pub inputs: Vec<StageId>,
+}
+
+impl Stage {
+    pub fn last_step(&self) -> StepId {
+        self.steps[self.steps.len() - 1]
+    }
+}
+
+/// What LZ4 and Snappy leave of Spark's rows: the slots are mostly zeros, and text about halves.
+const COMPRESSED_SLOTS: f64 = 0.4;
+const COMPRESSED_TEXT: f64 = 0.55;
+
+impl RowShape {
+    /// As an `UnsafeRow`: a word of null bits for 64 values, a word for each value, and texts padded to whole words.
+    pub fn in_memory(self) -> Bytes {
+        Bytes(8.0 * ((self.values / 64.0).ceil() + self.values) + 4.0 * self.texts) + self.text_width
+    }
+
+    /// In a shuffle or spill file.
+    pub fn compressed(self) -> Bytes {
+        (self.in_memory() - self.text_width) * COMPRESSED_SLOTS + self.text_width * COMPRESSED_TEXT
+    }
+}
+
+impl std::ops::Add for RowShape {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self {
+            values: self.values + other.values,
+            texts: self.texts + other.texts,
+            width: self.width + other.width,
+            text_width: self.text_width + other.text_width,
+        }
+    }
+}

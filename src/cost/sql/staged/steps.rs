@@ -1,0 +1,264 @@
+//! The work of each physical step, summed over its tasks.
+
+use super::expressions::{Evaluation, is_decimal, is_text};
+use super::terms::{Term, Work};
+use crate::cluster::{Cluster, Throughput};
+use crate::sql::physical::{
+    Action, Execution, Grouping, JoinStrategy, Joining, Reading, RowShape, Sorting, Step, Tasks,
+};
+use crate::sql::plan::{Aggregate, Call, ColumnId, Join, Op, Plan, Reducer, Window};
+use crate::sql::rows::Estimates;
+use crate::stats::DataType;
+use crate::units::{Bytes, Rows};
+
+/// So many entries of a hash table or a sort fit the processor's cache.
+const CACHED_ENTRIES: f64 = 16_384.0;
+/// `spark.shuffle.sort.bypassMergeThreshold`: up to so many partitions, a map task opens a file for each.
+const MOST_OPEN_FILES: f64 = 200.0;
+/// Creating, closing and committing a file, against opening one.
+const FILE_WRITTEN: f64 = 4.0;
+/// A Parquet file against the plain widths of its values.
+const STORED_SHARE: f64 = 0.35;
+
+/// Counts the work of one step.
+pub struct Counter<'a> {
+    pub plan: &'a Plan,
+    pub estimates: &'a Estimates,
+    pub cluster: &'a Cluster,
+    pub execution: &'a Execution<'a>,
+    pub step: &'a Step<'a>,
+    pub tasks: Tasks,
+}
+
+impl Counter<'_> {
+    pub fn count(&self) -> Work {
+        let (step, mut work) = (self.step, Work::default());
+        let (rows_in, shape_in) = self.input(0);
+        match (&step.action, &step.node.op) {
+            (Action::Scan(reading), _) => self.scan(&mut work, reading),
+            (Action::Filter, Op::Filter(predicates)) => {
+                self.evaluation().conjunction(&mut work, predicates, rows_in, step.rows.0);
+            }
+            (Action::Compute, _) => self.evaluate_all(&mut work, rows_in),
+            (Action::Generate, _) => {
+                self.evaluate_all(&mut work, rows_in);
+                work.add(Term::GeneratedRow, step.rows.0);
+            }
+            (Action::Expand, _) => work.add(Term::GeneratedRow, step.rows.0),
+            (Action::Aggregate(grouping), Op::Aggregate(aggregate)) => self.aggregate(&mut work, grouping, aggregate),
+            (Action::Sort(sorting), _) => self.sort(&mut work, sorting),
+            (Action::Top, _) => {
+                copy(&mut work, rows_in, shape_in);
+                work.add(Term::TopRow, rows_in);
+                work.add(Term::TieBreak, step.rows.0 * doublings(step.rows.0, 1.0));
+            }
+            (Action::Window, Op::Window(window)) => self.window(&mut work, window),
+            (Action::Join(joining), Op::Join(join)) => self.join(&mut work, joining, join),
+            (Action::ShuffleWrite { blocks, .. }, _) => self.shuffle_write(&mut work, *blocks),
+            (Action::ShuffleRead { is_local }, _) => self.shuffle_read(&mut work, *is_local),
+            (Action::Broadcast, _) => self.broadcast(&mut work, rows_in),
+            (Action::Write { files }, _) => {
+                work.add(Term::File, files * FILE_WRITTEN);
+                work.add(Term::EncodedByte, (step.rows * step.shape.width).0);
+                self.transfer(&mut work, Term::DiskWrite, step.rows * step.shape.width * STORED_SHARE);
+            }
+            (Action::Output, _) => copy(&mut work, step.rows.0, step.shape),
+            _ => work.add(Term::Operation, rows_in),
+        }
+        let spilled = step.spill * (step.shape.compressed() / step.shape.in_memory().max(Bytes(1.0)));
+        work.add(Term::ShuffledByte, step.spill.0);
+        self.transfer(&mut work, Term::DiskWrite, spilled);
+        self.transfer(&mut work, Term::DiskRead, spilled);
+        work.times(step.passes)
+    }
+
+    fn scan(&self, work: &mut Work, reading: &Reading) {
+        let (rows, shape) = (self.step.rows.0, self.step.shape);
+        work.add(Term::File, if reading.files > 0.0 { reading.files.max(self.tasks.count) } else { 0.0 });
+        self.transfer(work, Term::DiskRead, reading.bytes);
+        work.add(Term::DecodedByte, reading.bytes.0);
+        work.add(Term::ParsedByte, reading.parsed_bytes.0);
+        work.add(Term::DecodedValue, rows * (shape.values - shape.texts));
+        work.add(Term::DecodedText, rows * shape.texts);
+    }
+
+    fn aggregate(&self, work: &mut Work, grouping: &Grouping, aggregate: &Aggregate) {
+        let (rows, groups) = (self.input(0).0, self.step.rows.0);
+        if grouping.is_first {
+            self.evaluate_all(work, rows);
+        }
+        for key in &grouping.keys {
+            work.add(if is_text(self.type_of(*key)) { Term::GroupTextKey } else { Term::GroupKey }, rows);
+        }
+        work.add(Term::GroupMiss, rows * doublings(grouping.working_set, CACHED_ENTRIES));
+        work.add(Term::GroupMade, groups);
+        copy(work, groups, self.step.shape);
+        for call in &aggregate.calls {
+            // Without keys the running values are variables, and no row is read and written for each.
+            accumulate(work, call, rows, !grouping.keys.is_empty());
+        }
+    }
+
+    fn window(&self, work: &mut Work, window: &Window) {
+        let rows = self.step.rows.0;
+        self.evaluate_all(work, rows);
+        work.add(Term::WindowRow, rows);
+        copy(work, rows, self.step.shape);
+        window.calls.iter().for_each(|call| accumulate(work, call, rows, true));
+    }
+
+    /// One number is sorted by radix. Other keys are compared by an 8-byte prefix, and as rows where that ties.
+    fn sort(&self, work: &mut Work, sorting: &Sorting) {
+        let rows = self.step.rows.0;
+        let in_a_task = rows * self.tasks.largest_share();
+        copy(work, rows, self.step.shape);
+        work.add(Term::SortedRow, rows);
+        if !sorting.is_clustered {
+            work.add(Term::SortMiss, rows * doublings(in_a_task, CACHED_ENTRIES));
+        }
+        let comparisons = doublings(in_a_task, 1.0);
+        let ties = doublings(sorting.ties.min(in_a_task), 1.0);
+        match &sorting.keys[..] {
+            [first, ..] if is_text(self.type_of(*first)) => {
+                work.add(Term::Comparison, rows * comparisons);
+                work.add(Term::TieBreak, rows * ties.max(comparisons / 2.0));
+            }
+            [_] => {}
+            _ => {
+                work.add(Term::Comparison, rows * comparisons);
+                work.add(Term::TieBreak, rows * ties);
+            }
+        }
+    }
+
+    fn join(&self, work: &mut Work, joining: &Joining, join: &Join) {
+        let (built, streamed) = (self.input(joining.choice.build).0, self.input(1 - joining.choice.build).0);
+        let joined = self.step.rows.0;
+        let pairs = match joining.choice.strategy {
+            JoinStrategy::BroadcastNestedLoop | JoinStrategy::Cartesian => {
+                work.add(Term::Pair, built * streamed);
+                built * streamed
+            }
+            JoinStrategy::SortMerge => {
+                work.add(Term::MergedRow, built + streamed);
+                self.pairs_with_equal_keys(join, built * streamed)
+            }
+            strategy @ (JoinStrategy::BroadcastHash | JoinStrategy::ShuffleHash) => {
+                let is_one_number =
+                    matches!(&join.keys[..], [key] if !key.null_safe && !is_text(self.type_of(key.left)));
+                work.add(Term::HashedRow, if strategy == JoinStrategy::ShuffleHash { built } else { 0.0 });
+                work.add(if is_one_number { Term::Probe } else { Term::WideProbe }, streamed);
+                work.add(Term::ProbeMiss, streamed * doublings(joining.working_set, CACHED_ENTRIES));
+                self.pairs_with_equal_keys(join, built * streamed)
+            }
+        };
+        work.add(Term::JoinedRow, if join.keys.is_empty() { 0.0 } else { pairs });
+        if join.keys.is_empty() {
+            // A loop's cost includes a plain comparison.
+            let mut condition = Work::default();
+            self.evaluation().conjunction(&mut condition, &join.residual, pairs, joined);
+            condition
+                .amounts()
+                .filter(|(term, _)| *term != Term::Operation)
+                .for_each(|(term, all)| work.add(term, all));
+        } else {
+            self.evaluation().conjunction(work, &join.residual, pairs, joined);
+        }
+    }
+
+    /// Those that the rest of the condition is evaluated on.
+    fn pairs_with_equal_keys(&self, join: &Join, all_pairs: f64) -> f64 {
+        if join.residual.is_empty() || join.kind.only_probes() {
+            return self.step.rows.0;
+        }
+        let distinct = |side: usize| {
+            let keys: Vec<ColumnId> = join.keys.iter().map(|key| [key.left, key.right][side]).collect();
+            self.estimates.of(&self.step.node.inputs[side]).groups(&keys)
+        };
+        self.step.rows.0.max(all_pairs / distinct(0).max(distinct(1)).max(Rows(1.0)).0)
+    }
+
+    fn shuffle_write(&self, work: &mut Work, blocks: f64) {
+        let Step { rows, shape, .. } = *self.step;
+        copy(work, rows.0, shape);
+        work.add(Term::ShuffledRow, rows.0 / 2.0);
+        work.add(Term::ShuffledByte, (rows * shape.in_memory()).0 / 2.0);
+        work.add(Term::ShuffleBlock, blocks.min(self.tasks.pieces.ceil() * MOST_OPEN_FILES));
+        self.transfer(work, Term::DiskWrite, rows * shape.compressed());
+    }
+
+    fn shuffle_read(&self, work: &mut Work, is_local: bool) {
+        let Step { rows, shape, .. } = *self.step;
+        let remote_share = if is_local { 0.0 } else { 1.0 - 1.0 / f64::from(self.cluster.nodes) };
+        work.add(Term::ShuffledRow, rows.0 / 2.0);
+        work.add(Term::ShuffledByte, (rows * shape.in_memory()).0 / 2.0);
+        self.transfer(work, Term::DiskRead, rows * shape.compressed());
+        self.transfer(work, Term::Network, rows * shape.compressed() * remote_share);
+    }
+
+    /// The rows go to the driver, and spread from there by doubling, as in BitTorrent.
+    fn broadcast(&self, work: &mut Work, rows: f64) {
+        let (shape, nodes) = (self.step.shape, f64::from(self.cluster.nodes));
+        work.add(Term::BroadcastRow, rows);
+        work.add(Term::ShuffledByte, rows * shape.in_memory().0);
+        self.transfer(work, Term::Network, shape.compressed() * rows * (1.0 - 1.0 / nodes + nodes.log2()));
+    }
+
+    /// Each task gets the throughput that holds while the others on its node are at work.
+    fn transfer(&self, work: &mut Work, term: Term, bytes: Bytes) {
+        let throughput: &Throughput = match term {
+            Term::DiskRead => &self.cluster.disk_read,
+            Term::DiskWrite => &self.cluster.disk_write,
+            _ => &self.cluster.network,
+        };
+        work.add(term, (bytes / throughput.at(self.tasks.at_once_on_a_node(self.cluster))).0);
+    }
+
+    fn evaluate_all(&self, work: &mut Work, rows: f64) {
+        for expr in self.step.node.op.expressions() {
+            self.evaluation().add(work, expr, rows);
+        }
+    }
+
+    fn evaluation(&self) -> Evaluation<'_> {
+        Evaluation { node: self.step.node, estimates: self.estimates }
+    }
+
+    fn input(&self, index: usize) -> (f64, RowShape) {
+        let input = self.step.inputs.get(index).map(|input| &self.execution.steps[*input]);
+        input.map(|input| (input.rows.0, input.shape)).unwrap_or_default()
+    }
+
+    fn type_of(&self, column: ColumnId) -> &DataType {
+        self.plan.columns.data_type(column)
+    }
+}
+
+fn accumulate(work: &mut Work, call: &Call, rows: f64, is_in_a_row: bool) {
+    let decimals = call.args.iter().filter(|argument| is_decimal(&argument.data_type)).count() as f64;
+    // A sum has ten digits more than its values, and only 18 fit a long.
+    let is_wide =
+        call.args.iter().any(|argument| matches!(argument.data_type, DataType::Decimal { precision: 9.., .. }));
+    work.add(Term::Accumulated, rows);
+    match call.function {
+        Reducer::Sum | Reducer::Average if is_wide && is_in_a_row => work.add(Term::DecimalSum, rows),
+        Reducer::Sum | Reducer::Average | Reducer::Min | Reducer::Max => work.add(Term::TextOperation, rows * decimals),
+        Reducer::Collect => work.add(Term::Collected, rows),
+        // Moments and the like work on doubles.
+        Reducer::Other => {
+            work.add(Term::Accumulated, rows * 3.0);
+            work.add(Term::DecimalOperation, rows * decimals * 2.0);
+        }
+        _ => {}
+    }
+}
+
+fn copy(work: &mut Work, rows: f64, shape: RowShape) {
+    work.add(Term::CopiedValue, rows * (shape.values + shape.texts));
+    work.add(Term::CopiedByte, rows * shape.text_width.0);
+}
+
+/// How often `base` must double to reach `size`.
+fn doublings(size: f64, base: f64) -> f64 {
+    (size / base).max(1.0).log2()
+}

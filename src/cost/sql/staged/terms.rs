@@ -1,0 +1,177 @@
+//! The kinds of work that the stage model counts, and what a unit of each costs on a cluster with no history.
+//!
+//! `docs/cost-models.md` says where the defaults come from.
+
+use std::ops::AddAssign;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    /// Planning and scheduling, which more cores do not shorten.
+    Driver,
+    Cpu,
+    Disk,
+    Network,
+}
+
+macro_rules! terms {
+    ($($(#[$doc:meta])* $term:ident = $name:literal, $resource:ident, $nanoseconds:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Term {
+            $($(#[$doc])* $term,)*
+        }
+
+        impl Term {
+            pub const ALL: &[Self] = &[$(Self::$term),*];
+
+            /// Observations are stored under it, so it never changes.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$term => $name,)* }
+            }
+
+            pub fn resource(self) -> Resource {
+                match self { $(Self::$term => Resource::$resource,)* }
+            }
+
+            /// For one unit, on one core.
+            pub fn default_seconds(self) -> f64 {
+                1e-9 * match self { $(Self::$term => $nanoseconds,)* }
+            }
+        }
+    };
+}
+
+const MILLISECOND: f64 = 1e6;
+const SECOND: f64 = 1e9;
+
+terms! {
+    Query = "query", Driver, 70.0 * MILLISECOND;
+    /// Planning a step and compiling its code.
+    Step = "step", Driver, 8.0 * MILLISECOND;
+    Stage = "stage", Driver, 30.0 * MILLISECOND;
+    /// A round of tasks that have nothing to do.
+    Wave = "wave", Driver, 6.0 * MILLISECOND;
+
+    /// Opening a file and reading its footer; writing one counts as several.
+    File = "file", Cpu, 5.0 * MILLISECOND;
+    /// Unpacking a stored byte of a columnar file.
+    DecodedByte = "decoded_byte", Cpu, 3.0;
+    DecodedValue = "decoded_value", Cpu, 15.0;
+    DecodedText = "decoded_text", Cpu, 35.0;
+    /// A byte of CSV or JSON.
+    ParsedByte = "parsed_byte", Cpu, 15.0;
+    /// A byte encoded into a file.
+    EncodedByte = "encoded_byte", Cpu, 15.0;
+    /// A value copied into a row, as for a shuffle, a sort or the result.
+    CopiedValue = "copied_value", Cpu, 12.0;
+    /// A byte of text so copied.
+    CopiedByte = "copied_byte", Cpu, 1.0;
+
+    /// A comparison or a sum of two numbers.
+    Operation = "operation", Cpu, 5.0;
+    /// A comparison of texts, or a function of a text or a date.
+    TextOperation = "text_operation", Cpu, 40.0;
+    /// A byte that such a function goes through.
+    TextByte = "text_byte", Cpu, 4.0;
+    /// A byte through a regular expression, a hash function or a JSON parser.
+    PatternByte = "pattern_byte", Cpu, 18.0;
+    /// Multiplying decimals, or making a double of one.
+    DecimalOperation = "decimal_operation", Cpu, 130.0;
+    /// A call of a function that we do not know.
+    UnknownCall = "unknown_call", Cpu, 1000.0;
+
+    /// Finding a row's group, for each key.
+    GroupKey = "group_key", Cpu, 20.0;
+    GroupTextKey = "group_text_key", Cpu, 40.0;
+    /// The same, for each doubling of the groups beyond the processor's cache.
+    GroupMiss = "group_miss", Cpu, 40.0;
+    GroupMade = "group_made", Cpu, 250.0;
+    Accumulated = "accumulated", Cpu, 12.0;
+    /// A decimal added to a group's sum of more than 18 digits.
+    DecimalSum = "decimal_sum", Cpu, 270.0;
+    /// A value added to a list or a sketch.
+    Collected = "collected", Cpu, 700.0;
+
+    ShuffledRow = "shuffled_row", Cpu, 150.0;
+    /// In memory, before it is compressed.
+    ShuffledByte = "shuffled_byte", Cpu, 4.0;
+    /// One map task's rows for one partition, in a file of their own.
+    ShuffleBlock = "shuffle_block", Cpu, 0.9 * MILLISECOND;
+    /// A row collected and hashed by the driver.
+    BroadcastRow = "broadcast_row", Cpu, 350.0;
+
+    /// A row put into a task's own hash table.
+    HashedRow = "hashed_row", Cpu, 200.0;
+    Probe = "probe", Cpu, 25.0;
+    /// A probe whose key is not one number.
+    WideProbe = "wide_probe", Cpu, 100.0;
+    /// A probe, for each doubling of the table beyond the processor's cache.
+    ProbeMiss = "probe_miss", Cpu, 20.0;
+    /// A row into a merge join.
+    MergedRow = "merged_row", Cpu, 50.0;
+    /// A pair of rows with equal keys.
+    JoinedRow = "joined_row", Cpu, 50.0;
+    /// A pair of rows in a nested loop.
+    Pair = "pair", Cpu, 4.0;
+
+    SortedRow = "sorted_row", Cpu, 130.0;
+    /// A row fetched in sorted order, for each doubling of the rows beyond the processor's cache.
+    SortMiss = "sort_miss", Cpu, 20.0;
+    /// A comparison of key prefixes, where one number is not the whole key.
+    Comparison = "comparison", Cpu, 15.0;
+    /// A comparison of whole rows, where prefixes are equal.
+    TieBreak = "tie_break", Cpu, 50.0;
+    TopRow = "top_row", Cpu, 150.0;
+    WindowRow = "window_row", Cpu, 300.0;
+    /// A row made by `explode` or for a grouping set.
+    GeneratedRow = "generated_row", Cpu, 20.0;
+
+    // These three count seconds, at the cluster's throughputs.
+    DiskRead = "disk_read", Disk, SECOND;
+    DiskWrite = "disk_write", Disk, SECOND;
+    Network = "network", Network, SECOND;
+}
+
+/// Amounts of some terms.
+#[derive(Clone, Debug, Default)]
+pub struct Work(Vec<(Term, f64)>);
+
+impl Work {
+    /// Beyond it a time means nothing, and products stay finite.
+    const MOST: f64 = 1e30;
+
+    pub fn add(&mut self, term: Term, amount: f64) {
+        if amount > 0.0 {
+            match self.0.iter_mut().find(|(known, _)| *known == term) {
+                Some((_, total)) => *total = (*total + amount).min(Self::MOST),
+                None => self.0.push((term, amount.min(Self::MOST))),
+            }
+        }
+    }
+
+    pub fn amounts(&self) -> impl Iterator<Item = (Term, f64)> {
+        self.0.iter().copied()
+    }
+
+    pub fn times(mut self, factor: f64) -> Self {
+        self.0.iter_mut().for_each(|(_, amount)| *amount = (*amount * factor).min(Self::MOST));
+        self
+    }
+
+    /// With each term's default cost multiplied by its factor.
+    pub fn seconds(&self, factor: impl Fn(Term) -> f64) -> f64 {
+        self.amounts().fold(0.0, |sum, (term, amount)| sum + amount * term.default_seconds() * factor(term))
+    }
+
+    /// The default seconds of every term, in the order of [`Term::ALL`].
+    pub fn seconds_by_term(&self) -> Vec<f64> {
+        let mut seconds = vec![0.0; Term::ALL.len()];
+        self.amounts().for_each(|(term, amount)| seconds[term as usize] = amount * term.default_seconds());
+        seconds
+    }
+}
+
+impl AddAssign<&Work> for Work {
+    fn add_assign(&mut self, other: &Work) {
+        other.amounts().for_each(|(term, amount)| self.add(term, amount));
+    }
+}

@@ -1,0 +1,119 @@
+//! Shuffles and broadcasts, each of which ends a stage. Spark runs equal ones only once.
+
+use super::builder::{Builder, Pipeline};
+use super::identity::Digest;
+use super::layout::{Keys, Layout, Partitioning};
+use super::tasks::{Feed, Shuffled, Splitting, Tasks};
+use super::{Action, StageId, StepId};
+use crate::sql::plan::{ColumnId, Node};
+use crate::units::{Bytes, Rows};
+
+/// Where a shuffle sends rows.
+#[derive(Clone, Copy)]
+pub struct Routing<'k> {
+    /// None deal the rows out evenly.
+    pub keys: &'k [ColumnId],
+    /// A number that the user or the operator insists on.
+    pub partitions: Option<u32>,
+    /// The distinct keys.
+    pub groups: Rows,
+    pub hot_share: f64,
+}
+
+impl Routing<'_> {
+    pub const SINGLE: Self = Self { keys: &[], partitions: Some(1), groups: Rows(1.0), hot_share: 0.0 };
+}
+
+/// Of a hash table, for each row beyond the row itself.
+pub const HASH_ENTRY: Bytes = Bytes(32.0);
+
+impl<'a> Builder<'a> {
+    /// By the hash of some of `input`'s columns; all rows to one task if there are none.
+    pub(super) fn routing<'k>(&self, input: &Node, keys: &'k [ColumnId], has_null_keys: bool) -> Routing<'k> {
+        if keys.is_empty() {
+            return Routing::SINGLE;
+        }
+        let estimate = self.estimates.of(input);
+        let hot_share = |key: &ColumnId| {
+            let column = estimate.column(*key);
+            column.hottest_share.max(if has_null_keys { column.null_share } else { 0.0 }).min(1.0)
+        };
+        Routing {
+            keys,
+            partitions: None,
+            groups: estimate.groups(keys),
+            hot_share: keys.iter().map(hot_share).product(),
+        }
+    }
+
+    pub(super) fn shuffle(&mut self, node: &'a Node, mut input: Pipeline, routing: Routing<'_>) -> Pipeline {
+        let coalesces = self.cluster.adaptive().filter(|adaptive| adaptive.coalesce);
+        let usual = coalesces.and_then(|adaptive| adaptive.initial_partitions);
+        let partitions = f64::from(routing.partitions.or(usual).unwrap_or(self.cluster.spark.shuffle_partitions));
+        let (rows, shape) = self.leaving(&input);
+        let shuffled = Shuffled {
+            bytes: rows * shape.compressed(),
+            partitions,
+            keys: routing.groups.min(rows).0.max(1.0),
+            hot_share: routing.hot_share,
+            may_coalesce: routing.partitions.is_none(),
+            may_split: Splitting::Never,
+        };
+        let maps = input.feed.tasks(self.cluster).pieces.ceil();
+        let blocks = (maps * shuffled.filled_partitions()).min(rows.0.max(1.0));
+        let identity = self.identity(&input, routing.keys).number(partitions.to_bits()).finish();
+        let partitioning = match routing.keys {
+            _ if partitions == 1.0 => Partitioning::Single,
+            [] => Partitioning::Unknown,
+            keys => Partitioning::By(Keys::new(keys)),
+        };
+        // Each map task's rows keep their order.
+        let layout =
+            Layout { partitioning, clustered: std::mem::take(&mut input.layout.clustered), ..Layout::default() };
+
+        self.add(&mut input, node, Action::ShuffleWrite { keys: routing.keys.to_vec(), blocks }, rows, shape);
+        let (read, inputs) = self.receive(node, input, Action::ShuffleRead { is_local: false }, identity);
+        Pipeline { layout, identity, inputs, ..Pipeline::new(read, Feed::Shuffles(vec![shuffled])) }
+    }
+
+    /// To find the ranges, Spark first runs the input's last stage once more, and samples its keys.
+    pub(super) fn shuffle_by_range(&mut self, node: &'a Node, mut input: Pipeline, routing: Routing<'_>) -> Pipeline {
+        if routing.partitions.unwrap_or(self.cluster.spark.shuffle_partitions) > 1 {
+            input.steps.iter().for_each(|step| self.steps[*step].passes *= 2.0);
+            input.launches += 1.0;
+        }
+        self.shuffle(node, input, routing)
+    }
+
+    /// The driver collects the rows and builds their hash table, in a stage of its own. `reader` then waits for it.
+    pub(super) fn broadcast(
+        &mut self,
+        node: &'a Node,
+        input: Pipeline,
+        keys: &[ColumnId],
+        reader: &mut Pipeline,
+    ) -> StepId {
+        let identity = self.identity(&input, keys).finish();
+        let (step, inputs) = self.receive(node, input, Action::Broadcast, identity);
+        let driver = Pipeline { launches: 0.0, inputs, ..Pipeline::new(step, Feed::Fixed(Tasks::ONE)) };
+        reader.inputs.push(self.close(driver));
+        step
+    }
+
+    /// Ends the sender's stage, and returns the step that receives its rows with the stages that it waits for.
+    ///
+    /// If an equal exchange has run, nothing reads this one, and so it does not count.
+    fn receive(&mut self, node: &'a Node, sender: Pipeline, action: Action, identity: u64) -> (StepId, Vec<StageId>) {
+        let (rows, shape) = self.leaving(&sender);
+        let step = self.step(node, action, vec![sender.top()], rows, shape);
+        if self.sent.insert(identity) || !self.cluster.spark.reuse_exchanges {
+            return (step, vec![self.close(sender)]);
+        }
+        self.steps[step].inputs.clear();
+        (step, Vec::new())
+    }
+
+    fn identity(&self, input: &Pipeline, keys: &[ColumnId]) -> Digest {
+        Digest::default().number(input.identity).numbers(keys.iter().map(|key| self.identities.column(*key)))
+    }
+}
