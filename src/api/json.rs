@@ -51,6 +51,32 @@ pub fn write(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("the wire types have only text for keys")
 }
 
+/// How the API spells a variant of a plain enum.
+pub fn word(variant: &impl Serialize) -> String {
+    write(variant).trim_matches('"').to_owned()
+}
+
+/// Reads a parameter of a query string, which is always text, as the number or boolean that it spells.
+pub fn spelled<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    // Python's clients write `True`.
+    let scalar = serde_json::from_str(&text.to_lowercase()).unwrap_or_else(|_| text.as_str().into());
+    let read = match (T::deserialize::<serde_json::Value>(scalar), text.as_str()) {
+        // A bare `?dry_run` can only mean yes.
+        (Err(error), "" | "0" | "1") => T::deserialize(serde_json::Value::Bool(text != "0")).or(Err(error)),
+        (read, _) => read,
+    };
+    read.map_err(de::Error::custom)
+}
+
+/// Reads a parameter of a query string that may come more than once.
+pub fn repeated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::String(one) => Ok(vec![one]),
+        several => Vec::deserialize(several).map_err(de::Error::custom),
+    }
+}
+
 /// Serde's errors are only sentences, so their kind is read from their wording.
 fn mismatch(path: &Path, error: &serde_json::Error) -> Refusal {
     let cause = cause(error);
@@ -58,6 +84,8 @@ fn mismatch(path: &Path, error: &serde_json::Error) -> Refusal {
     let named = |prefix: &str| cause.strip_prefix(prefix)?.strip_suffix('`');
     let refusal = if let Some((name, expected)) = unknown("unknown field `") {
         unknown_name("unknown_field", "field", name, expected)
+    } else if cause.starts_with("unknown field `") {
+        Refusal::wrong("unknown_field", cause)
     } else if let Some((name, expected)) = unknown("unknown variant `") {
         unknown_name("invalid_value", "value", name, expected)
     } else if let Some(name) = named("missing field `") {

@@ -1,1 +1,92 @@
-//! The cli module.
+//! The `dagcast` command: flags, start-up, shutdown and printing.
+
+mod healthcheck;
+mod plan;
+mod probe;
+mod report;
+mod serve;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+
+use crate::units::Bytes;
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
+/// As for a wrong flag. 1 is kept for a check that ran and said no.
+const COULD_NOT_RUN: u8 = 2;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    Plan(plan::Plan),
+    Probe(probe::Probe),
+    Healthcheck(healthcheck::Healthcheck),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Serve(serve) => serve.run(),
+        Command::Plan(plan) => plan.run(),
+        Command::Probe(probe) => probe.run(),
+        Command::Healthcheck(healthcheck) => Ok(healthcheck.run()),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {}", printable(&error.to_string()));
+        ExitCode::from(COULD_NOT_RUN)
+    })
+}
+
+/// A command's errors are only ever printed.
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// Says what an error is about: `.map_err(about(path.display()))`.
+fn about<E: Display>(subject: impl Display) -> impl FnOnce(E) -> Error {
+    move |error| format!("{subject}: {error}").into()
+}
+
+/// A reader that has seen enough, as `head` does, is no error.
+fn print(text: &str) -> io::Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+/// Users' text, with nothing in it that a terminal would obey.
+fn printable(text: &str) -> String {
+    let shown = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(shown).collect()
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = text.to_socket_addrs().map_err(|error| format!("{error}; expected HOST:PORT"))?;
+    // `localhost` may list ::1 first even where only IPv4 works.
+    found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the host has no address".to_owned())
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    Bytes::parse(text, Bytes(1.0)).map(Bytes::whole).filter(|size| *size > 0).ok_or("expected a size such as 512m")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const YEAR: f64 = 365.0 * 24.0 * 3600.0;
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=YEAR).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0 to a year's")
+}
+
+fn some_seconds(text: &str) -> Result<Duration, &'static str> {
+    Some(seconds(text)?).filter(|time| !time.is_zero()).ok_or("expected more than 0 seconds")
+}

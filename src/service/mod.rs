@@ -1,1 +1,128 @@
-//! The service module.
+//! The use cases. Each loads from the store, calls the core on the pool, and saves.
+//!
+//! Bodies come in and large answers go out as JSON text, because reading and writing them is work for the pool too.
+
+mod cache;
+mod clusters;
+mod context;
+mod failure;
+mod observations;
+mod pool;
+mod queue;
+mod tables;
+mod workflows;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use tokio::sync::{Notify, broadcast};
+use xxhash_rust::xxh3::xxh3_128;
+
+pub use failure::Failure;
+pub use pool::{STACK_BYTES, runtime};
+pub use tables::{SpooledFile, UploadMode};
+
+use self::cache::Cache;
+use self::pool::Pool;
+use crate::api::page::Paging;
+use crate::cancel::Cancel;
+use crate::planner::History;
+use crate::refusal::Refusal;
+use crate::stats::{Table, TableName};
+use crate::store::{Idempotency, Scope, Store, Window};
+
+/// In stored bytes, of which the decoded values take a few times as many.
+const CACHED_TABLES: usize = 256 << 20;
+const CACHED_HISTORIES: usize = 128 << 20;
+
+pub struct Limits {
+    pub workers: usize,
+    /// Requests that may wait for a worker.
+    pub queue: usize,
+    /// Stored workflows that may wait for their plan.
+    pub backlog: u32,
+    /// For one piece of work.
+    pub deadline: Duration,
+    /// How long a worker may be silent before its workflow goes to another.
+    pub lease: Duration,
+    /// How long a submission waits for its plan before it answers without.
+    pub wait: Duration,
+}
+
+pub struct Service {
+    store: Store,
+    pool: Pool,
+    limits: Limits,
+    /// `None` for a table that was deleted while it was being loaded.
+    tables: Cache<TableName, Option<Arc<Table>>>,
+    /// By cluster; `None` serves the clusters that are not stored.
+    histories: Cache<Option<String>, Arc<History>>,
+    /// These two only save waiting: the database alone says what is queued and what is finished.
+    enqueued: Notify,
+    finished: broadcast::Sender<String>,
+}
+
+impl Service {
+    pub async fn new(store: Store, limits: Limits) -> Result<Arc<Self>, Failure> {
+        let service = Self {
+            store,
+            pool: Pool::new(limits.workers, limits.queue, limits.deadline),
+            limits,
+            tables: Cache::new(CACHED_TABLES),
+            histories: Cache::new(CACHED_HISTORIES),
+            enqueued: Notify::new(),
+            finished: broadcast::Sender::new(1024),
+        };
+        service.ensure_default_cluster().await?;
+        Ok(Arc::new(service))
+    }
+
+    pub async fn check_storage(&self) -> Result<(), Failure> {
+        Ok(self.store.ping().await?)
+    }
+
+    pub async fn close(&self) {
+        self.store.close().await;
+    }
+
+    /// Does a request's work on the pool, unless too many are waiting already.
+    async fn compute<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl AsyncFnOnce(&Self, &Cancel) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let _place = self.pool.admit()?;
+        let service = Arc::clone(self);
+        self.pool.run(async move |cancel| work(&service, cancel).await).await
+    }
+
+    /// What an earlier request with the same key made, if there was one.
+    async fn replay(&self, scope: Scope<'_>, key: Option<&Idempotency>) -> Result<Option<String>, Failure> {
+        let Some(Idempotency { key, fingerprint }) = key else { return Ok(None) };
+        match self.store.key_use(scope, key).await? {
+            Some(earlier) if earlier.fingerprint != *fingerprint => {
+                let message = format!("the Idempotency-Key `{key}` was used before, for a different request");
+                Err(Refusal::wrong("idempotency_key_reused", message).into())
+            }
+            earlier => Ok(earlier.map(|earlier| earlier.resource)),
+        }
+    }
+}
+
+fn idempotency(key: Option<String>, request: &[u8]) -> Option<Idempotency> {
+    key.map(|key| Idempotency { key, fingerprint: format!("{:032x}", xxh3_128(request)) })
+}
+
+fn window(paging: &Paging) -> Result<Window, Refusal> {
+    Ok(Window { after: paging.after()?, limit: paging.limit()? })
+}
+
+/// Whether a part of a path can be the id of anything. What cannot is kept from the database.
+fn is_id(text: &str) -> bool {
+    uuid::Uuid::try_parse(text).is_ok()
+}
+
+/// Reads a document that we wrote, so that a fault in it is not the request's.
+fn stored<T: DeserializeOwned>(document: &str) -> Result<T, Failure> {
+    serde_json::from_str(document).map_err(|error| Failure::internal(format!("a stored document is damaged: {error}")))
+}

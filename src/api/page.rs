@@ -1,0 +1,70 @@
+//! Lists, a page at a time.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::json::{Count, spelled};
+use crate::refusal::Refusal;
+
+const DEFAULT_LIMIT: u32 = 100;
+const LARGEST_LIMIT: u32 = 1000;
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// The most entries to return. A page never has more than 1,000.
+    #[serde(default, deserialize_with = "spelled")]
+    #[param(value_type = Option<u32>, minimum = 1, default = 100)]
+    pub limit: Option<Count>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+}
+
+impl Paging {
+    pub fn limit(&self) -> Result<u32, Refusal> {
+        match self.limit {
+            Some(Count(0)) => Err(Refusal::unreadable("invalid_parameter", "`limit` must be at least 1")),
+            limit => Ok(limit.map_or(DEFAULT_LIMIT, |limit| limit.0.min(LARGEST_LIMIT))),
+        }
+    }
+
+    /// The key of the last entry already seen.
+    pub fn after(&self) -> Result<Option<String>, Refusal> {
+        let foreign = || Refusal::unreadable("invalid_parameter", "`cursor` is not the `next_cursor` of any page");
+        let cursor = self.cursor.as_deref().filter(|cursor| !cursor.is_empty());
+        cursor.map(|cursor| key_of(cursor).ok_or_else(foreign)).transpose()
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The `cursor` of the next page; null on the last.
+    pub next_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    /// The first `limit` of `rows`. The list goes on if there are more.
+    pub fn of<Row, E>(
+        mut rows: Vec<Row>,
+        limit: u32,
+        key: fn(&Row) -> &str,
+        item: impl FnMut(Row) -> Result<T, E>,
+    ) -> Result<Self, E> {
+        let goes_on = rows.len() > limit as usize;
+        rows.truncate(limit as usize);
+        let next_cursor = rows.last().filter(|_| goes_on).map(|last| cursor_of(key(last)));
+        Ok(Self { items: rows.into_iter().map(item).collect::<Result<_, E>>()?, next_cursor })
+    }
+}
+
+/// In hexadecimal, so that it goes into a URL as it is.
+fn cursor_of(key: &str) -> String {
+    key.bytes().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn key_of(cursor: &str) -> Option<String> {
+    let bytes = (0..cursor.len()).step_by(2).map(|at| u8::from_str_radix(cursor.get(at..at + 2)?, 16).ok());
+    String::from_utf8(bytes.collect::<Option<_>>()?).ok().filter(|key| !key.contains(char::is_control))
+}

@@ -1,0 +1,154 @@
+//! What the service adds to the things that it stores: ids, times and the state of a workflow.
+
+use std::borrow::Cow;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::openapi::{AllOfBuilder, Ref, RefOr, Schema};
+use utoipa::{IntoParams, PartialSchema, ToSchema};
+
+use super::json::{self, Count, spelled};
+use super::observation::Accuracy;
+use super::plan::PlanAnswer;
+use super::problem::Problem;
+use crate::finding::Verdict;
+
+/// A table in a list.
+#[derive(Serialize, ToSchema)]
+pub struct TableEntry {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size_bytes: Option<i64>,
+    pub updated_at: DateTime<Utc>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct StoredObservation {
+    pub id: String,
+    /// `sql`, `ml` or `task`.
+    pub kind: String,
+    pub created_at: DateTime<Utc>,
+    /// As it was sent.
+    #[schema(value_type = Object)]
+    pub observation: Box<RawValue>,
+}
+
+/// What a cluster knows after a batch of observations.
+#[derive(Serialize, ToSchema)]
+pub struct Learned {
+    /// The observations in the batch.
+    pub added: usize,
+    pub accuracy: Accuracy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkflowStatus {
+    Queued,
+    Running,
+    Planned,
+    Failed,
+}
+
+/// A stored workflow, without its plan.
+#[derive(Serialize, ToSchema)]
+pub struct WorkflowEntry {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub status: WorkflowStatus,
+    pub created_at: DateTime<Utc>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<DateTime<Utc>>,
+    /// Once it is planned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// Why it failed. Lists leave this out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Problem>,
+}
+
+/// A stored workflow, with its plan if it has one.
+pub struct StoredWorkflow {
+    pub entry: WorkflowEntry,
+    /// A [`PlanAnswer`] as JSON. It can run to many megabytes, so it is passed on unread.
+    pub answer: Option<String>,
+}
+
+impl StoredWorkflow {
+    /// One object, with the fields of both parts.
+    pub fn into_json(self) -> String {
+        let Some(answer) = self.answer else { return json::write(&self.entry) };
+        let entry = json::write(&WorkflowEntry { verdict: None, ..self.entry });
+        [&entry[..entry.len() - 1], ",", &answer[1..]].concat()
+    }
+}
+
+impl PartialSchema for StoredWorkflow {
+    fn schema() -> RefOr<Schema> {
+        let mut answer = PlanAnswer::schema();
+        if let RefOr::T(Schema::Object(answer)) = &mut answer {
+            answer.required.clear();
+        }
+        let both = AllOfBuilder::new().item(Ref::from_schema_name(WorkflowEntry::name())).item(answer);
+        both.description(Some("A stored workflow. Once its status is `planned`, it has all the fields of a plan."))
+            .into()
+    }
+}
+
+impl ToSchema for StoredWorkflow {
+    fn name() -> Cow<'static, str> {
+        "StoredWorkflow".into()
+    }
+
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        schemas.push((WorkflowEntry::name().into(), WorkflowEntry::schema()));
+        WorkflowEntry::schemas(schemas);
+        PlanAnswer::schemas(schemas);
+    }
+}
+
+/// A plan that is not stored.
+#[derive(Serialize, ToSchema)]
+pub struct DryRun<'a> {
+    /// Always `planned`.
+    status: WorkflowStatus,
+    #[serde(flatten)]
+    answer: &'a PlanAnswer,
+}
+
+impl<'a> DryRun<'a> {
+    pub fn of(answer: &'a PlanAnswer) -> Self {
+        Self { status: WorkflowStatus::Planned, answer }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct SubmitParameters {
+    /// Plan at once, and store nothing.
+    #[serde(default, deserialize_with = "spelled")]
+    #[param(required = false, default = false)]
+    pub dry_run: bool,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WorkflowListing {
+    /// Only workflows of this name.
+    pub name: Option<String>,
+    /// Only workflows in this state.
+    #[param(inline)]
+    pub status: Option<WorkflowStatus>,
+    /// The most entries to return. A page never has more than 1,000.
+    #[serde(default, deserialize_with = "spelled")]
+    #[param(value_type = Option<u32>, minimum = 1, default = 100)]
+    pub limit: Option<Count>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+}

@@ -1,0 +1,107 @@
+//! The parameters and the answer of an upload.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::json::{Count, repeated, spelled};
+use super::table::DeclaredTable;
+use crate::refusal::Refusal;
+use crate::stats::{DateOrder, DecimalMark, Detected, TextOptions, Upload};
+use crate::units::{Bytes, Rows};
+
+#[derive(Debug, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct UploadParameters {
+    /// A column that the file lacks, and its value, as in a folder's name: `day=2025-01-15`. Repeat it, or join
+    /// several with `/`.
+    #[serde(default, deserialize_with = "repeated")]
+    #[param(required = false)]
+    partition: Vec<String>,
+    /// Says that the file is only a sample of this many rows.
+    #[serde(default, deserialize_with = "spelled")]
+    #[param(value_type = Option<u64>)]
+    total_rows: Option<Rows>,
+    /// The size on disk of all that the file stands for, such as `1e9` or `10g`.
+    #[serde(default, deserialize_with = "spelled")]
+    #[param(value_type = Option<String>)]
+    size_bytes: Option<Bytes>,
+    /// `false` keeps no rows, at some cost in accuracy.
+    #[serde(default, deserialize_with = "spelled")]
+    #[param(default = true)]
+    keep_sample: Option<bool>,
+    /// CSV: the character between fields, where it should not be detected.
+    delimiter: Option<String>,
+    /// Text: such as `utf-16le` or `windows-1252`, where it should not be detected.
+    encoding: Option<String>,
+    /// CSV: whether the first row names the columns, where that should not be detected.
+    #[serde(default, deserialize_with = "spelled")]
+    header: Option<bool>,
+    /// CSV: the lines above the table, where they should not be detected.
+    #[serde(default, deserialize_with = "spelled")]
+    #[param(value_type = Option<u32>)]
+    skip_rows: Option<Count>,
+    /// CSV: the decimal mark, where it should not be detected.
+    #[param(inline)]
+    decimal: Option<DecimalMark>,
+    /// CSV: how to read `01/02/2025`, where it should not be detected.
+    #[param(inline)]
+    date_order: Option<DateOrder>,
+    /// CSV: how null is spelled, where it should not be detected.
+    null: Option<String>,
+    /// CSV: columns that are text whatever they look like, separated by commas.
+    #[serde(default, deserialize_with = "repeated")]
+    #[param(required = false)]
+    text_columns: Vec<String>,
+}
+
+impl UploadParameters {
+    pub fn to_upload(&self) -> Result<Upload, Refusal> {
+        let text_columns = self.text_columns.iter().flat_map(|names| names.split(','));
+        Ok(Upload {
+            partition: partition(&self.partition)?,
+            total_rows: self.total_rows,
+            size: self.size_bytes,
+            keep_sample: self.keep_sample.unwrap_or(true),
+            text: TextOptions {
+                delimiter: self.delimiter.clone(),
+                encoding: self.encoding.clone(),
+                header: self.header,
+                skip_rows: self.skip_rows.map(|rows| rows.0 as usize),
+                decimal: self.decimal,
+                date_order: self.date_order,
+                null: self.null.clone(),
+                text_columns: text_columns.map(|name| name.trim().to_owned()).collect(),
+            },
+        })
+    }
+}
+
+fn partition(paths: &[String]) -> Result<Vec<(String, String)>, Refusal> {
+    let mut columns: Vec<(String, String)> = Vec::new();
+    for path in paths {
+        let first = columns.len();
+        for folder in path.trim_matches('/').split('/') {
+            match (folder.split_once('='), columns[first..].last_mut()) {
+                (Some((name, value)), _) if !name.is_empty() => columns.push((name.to_owned(), value.to_owned())),
+                // The slash belonged to the value, as in `zone=Europe/Paris`.
+                (None, Some((_, value))) => value.extend(["/", folder]),
+                _ => {
+                    let message = format!("`partition` must be like day=2025-01-15, not `{path}`");
+                    return Err(Refusal::unreadable("invalid_parameter", message));
+                }
+            }
+        }
+    }
+    Ok(columns)
+}
+
+/// The whole table after an upload.
+#[derive(Serialize, ToSchema)]
+pub struct UploadAnswer {
+    #[serde(flatten)]
+    pub table: DeclaredTable,
+    /// How the file was read. Absent when an `Idempotency-Key` shows that it was added before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detected: Option<Detected>,
+}

@@ -1,0 +1,202 @@
+//! `dagcast serve`.
+
+use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::num::NonZeroU16;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::uri::Authority;
+use axum::serve::ListenerExt;
+use clap::builder::FalseyValueParser;
+use clap::{Args, ValueEnum};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use super::{DEFAULT_LISTEN, Error, about, address, seconds, size, some_seconds};
+use crate::http::{self, App, BodyLimits, Guard};
+use crate::service::{self, Limits, Service};
+use crate::store::Store;
+
+/// How long requests in progress have to finish, once the server has stopped listening.
+const GRACE: Duration = Duration::from_secs(25);
+const FEWEST_DEFAULT_WORKERS: usize = 4;
+
+/// Run the HTTP service.
+///
+/// If DAGCAST_TOKEN is set, /v1 needs it as a bearer token. DAGCAST_LOG filters the log (default: info).
+#[derive(Args)]
+pub struct Serve {
+    /// Where to listen. Port 0 picks a free port, which the log names
+    #[arg(long, env = "DAGCAST_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_LISTEN, value_parser = address)]
+    listen: SocketAddr,
+    /// Where to keep tables, clusters and workflows. It is created if need be
+    #[arg(long, env = "DAGCAST_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    #[arg(default_value = "sqlite://dagcast.db")]
+    database: String,
+    /// Listen beyond loopback without a token
+    #[arg(long, env = "DAGCAST_ALLOW_ANONYMOUS", value_parser = FalseyValueParser::new())]
+    allow_anonymous: bool,
+    /// Without a token: the names other than loopback by which this server may be called
+    #[arg(long, env = "DAGCAST_ALLOWED_HOSTS", value_name = "HOST[:PORT],...", value_delimiter = ',')]
+    allowed_hosts: Vec<String>,
+    /// [default: text on a terminal, else json]
+    #[arg(long, env = "DAGCAST_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
+    /// After a signal to stop, how long to keep serving while /readyz turns load balancers away
+    #[arg(long, env = "DAGCAST_DRAIN_SECONDS", value_name = "SECONDS", default_value = "0", value_parser = seconds)]
+    drain_seconds: Duration,
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: LimitFlags,
+}
+
+#[derive(Args)]
+struct LimitFlags {
+    /// Plans, estimates and uploads at work at once [default: the cores, and at least 4]
+    #[arg(long, env = "DAGCAST_WORKERS", value_name = "N")]
+    workers: Option<NonZeroU16>,
+    /// Requests that may wait for a worker
+    #[arg(long, env = "DAGCAST_QUEUE", value_name = "N", default_value_t = 256)]
+    queue: u32,
+    /// Stored workflows that may be waiting for their plan
+    #[arg(long, env = "DAGCAST_BACKLOG", value_name = "N", default_value_t = 10_000)]
+    backlog: u32,
+    /// The largest JSON body
+    #[arg(long, env = "DAGCAST_MAX_JSON_BYTES", value_name = "SIZE", default_value = "256m", value_parser = size)]
+    max_json_bytes: u64,
+    /// The largest uploaded file. It is spooled to TMPDIR
+    #[arg(long, env = "DAGCAST_MAX_UPLOAD_BYTES", value_name = "SIZE", default_value = "32g", value_parser = size)]
+    max_upload_bytes: u64,
+    /// The longest that one plan, estimate or upload may keep a worker
+    #[arg(long, env = "DAGCAST_DEADLINE_SECONDS", value_name = "SECONDS", default_value = "900")]
+    #[arg(value_parser = some_seconds)]
+    deadline_seconds: Duration,
+    /// How long a submitted workflow's plan is waited for, before the answer is 202
+    #[arg(long, env = "DAGCAST_WAIT_SECONDS", value_name = "SECONDS", default_value = "2", value_parser = seconds)]
+    wait_seconds: Duration,
+    /// How long after a crash a workflow is taken up again
+    #[arg(long, env = "DAGCAST_LEASE_SECONDS", value_name = "SECONDS", default_value = "15")]
+    #[arg(value_parser = some_seconds)]
+    lease_seconds: Duration,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<ExitCode, Error> {
+        let guard = self.guard()?;
+        self.start_log()?;
+        let runtime = service::runtime()?;
+        let served = runtime.block_on(self.serve(guard));
+        // Cancelled work may not have noticed yet, and has nothing left to save.
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        served.map(|()| ExitCode::SUCCESS)
+    }
+
+    fn guard(&self) -> Result<Guard, Error> {
+        // Never a flag, which other users of the machine could read.
+        let token = std::env::var_os("DAGCAST_TOKEN").unwrap_or_default();
+        let token = token.to_str().ok_or("DAGCAST_TOKEN is not text")?.trim();
+        if !token.is_empty() {
+            return Ok(Guard::Token(token.to_owned()));
+        }
+        if !self.allow_anonymous && !self.listen.ip().to_canonical().is_loopback() {
+            let advice = "set DAGCAST_TOKEN, listen on loopback, or pass --allow-anonymous";
+            return Err(format!("without a token, anyone who reaches {} could use it; {advice}", self.listen).into());
+        }
+        let hosts = self.allowed_hosts.iter().map(|host| host.trim()).filter(|host| !host.is_empty());
+        let parse =
+            |host| Authority::try_from(host).map_err(|_| format!("the allowed host `{host}` is no HOST[:PORT]"));
+        Ok(Guard::Anonymous { allowed_hosts: hosts.map(parse).collect::<Result<_, _>>()? })
+    }
+
+    fn start_log(&self) -> Result<(), Error> {
+        let level = std::env::var("DAGCAST_LOG").ok().filter(|level| !level.is_empty());
+        let filter = EnvFilter::try_new(level.as_deref().unwrap_or("info")).map_err(about("DAGCAST_LOG"))?;
+        let on_terminal = io::stderr().is_terminal();
+        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
+        match self.log_format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
+            LogFormat::Text => log.with_ansi(on_terminal).try_init()?,
+            LogFormat::Json => log.json().flatten_event(true).with_span_list(false).try_init()?,
+        }
+        std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panicked")));
+        Ok(())
+    }
+
+    async fn serve(self, guard: Guard) -> Result<(), Error> {
+        let signal = stop_signal()?;
+        let listener =
+            TcpListener::bind(self.listen).await.map_err(about(format!("cannot listen on {}", self.listen)))?;
+        let service = Service::new(Store::open(&self.database).await?, self.limits.of_service()).await?;
+        let (draining, stopping) = (CancellationToken::new(), CancellationToken::new());
+        let bodies = Arc::new(BodyLimits::new(self.limits.max_json_bytes, self.limits.max_upload_bytes));
+        let router = http::router(App { service: Arc::clone(&service), bodies, draining: draining.clone() }, guard);
+
+        let address = listener.local_addr()?;
+        tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening; the API is at http://{address}/docs");
+        // Small answers would otherwise wait for the client's delayed acknowledgement.
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let requests = axum::serve(listener, router).with_graceful_shutdown(stopping.clone().cancelled_owned());
+        let requests = tokio::spawn(requests.into_future());
+        let workers = tokio::spawn(Arc::clone(&service).work(stopping.clone()));
+
+        signal.await;
+        tracing::info!("stopping");
+        draining.cancel();
+        tokio::time::sleep(self.drain_seconds).await;
+        stopping.cancel();
+        let finish = async {
+            let (served, worked) = tokio::join!(requests, workers);
+            service.close().await;
+            worked.and(served)
+        };
+        let insisted = stop_signal()?;
+        tokio::select! {
+            finished = finish => finished??,
+            () = tokio::time::sleep(GRACE) => tracing::warn!("requests in progress were cut off after {GRACE:?}"),
+            () = insisted => tracing::warn!("requests in progress were cut off by a second signal"),
+        }
+        tracing::info!("stopped");
+        Ok(())
+    }
+}
+
+impl LimitFlags {
+    fn of_service(&self) -> Limits {
+        // More workers than a small machine has cores, so that a quick estimate need not wait for two long plans.
+        let default_workers = std::thread::available_parallelism().map_or(1, usize::from).max(FEWEST_DEFAULT_WORKERS);
+        Limits {
+            workers: self.workers.map_or(default_workers, |workers| workers.get().into()),
+            queue: self.queue as usize,
+            backlog: self.backlog,
+            deadline: self.deadline_seconds,
+            lease: self.lease_seconds,
+            wait: self.wait_seconds,
+        }
+    }
+}
+
+/// The next SIGTERM or SIGINT. They are caught from this call on, not from the first poll.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+}

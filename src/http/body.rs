@@ -1,0 +1,172 @@
+//! Receiving request bodies, in bounded memory and time.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use tokio::io::{AsyncWriteExt, BufWriter};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::App;
+use crate::refusal::Refusal;
+use crate::service::{Failure, SpooledFile};
+use crate::units;
+
+/// How long a client may be silent in the middle of a body.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// How long the rest of a refused body is waited for.
+const LINGER: Duration = Duration::from_secs(30);
+/// The JSON bodies in memory at one time may add up to this many of the largest.
+const LARGEST_BODIES_HELD: u64 = 4;
+const LEAST_HELD_BYTES: u64 = 256 << 20;
+const SPOOL_BUFFER_BYTES: usize = 1 << 20;
+
+pub struct BodyLimits {
+    json_bytes: u64,
+    upload_bytes: u64,
+    /// One permit for each byte.
+    memory: Arc<Semaphore>,
+}
+
+impl BodyLimits {
+    pub fn new(json_bytes: u64, upload_bytes: u64) -> Self {
+        let held =
+            json_bytes.saturating_mul(LARGEST_BODIES_HELD).clamp(LEAST_HELD_BYTES, Semaphore::MAX_PERMITS as u64);
+        Self { json_bytes, upload_bytes, memory: Arc::new(Semaphore::new(held as usize)) }
+    }
+
+    fn reserve(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Failure> {
+        let reserved = Arc::clone(&self.memory).try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
+        reserved.map_err(|_| Failure::busy("the memory for requests"))
+    }
+
+    /// Writes a body to disk, because Parquet is read from its end.
+    pub async fn spool(&self, request: Request) -> Result<SpooledFile, Failure> {
+        if request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
+            let message = "send the file itself as the body, not a form: with curl, -T FILE in place of -F";
+            return Err(Refusal::unreadable("unreadable_body", message).into());
+        }
+        let mut digest = Xxh3::new();
+        digest.update(format!("{}\n", request.uri().query().unwrap_or_default()).as_bytes());
+        let mut chunks = Chunks::of(request, self.upload_bytes)?;
+        let (file, path) = tempfile::NamedTempFile::with_prefix("dagcast-").map_err(Failure::storage)?.into_parts();
+        let mut file = BufWriter::with_capacity(SPOOL_BUFFER_BYTES, tokio::fs::File::from_std(file));
+        while let Some(chunk) = chunks.next().await? {
+            digest.update(&chunk);
+            file.write_all(&chunk).await.map_err(Failure::storage)?;
+        }
+        file.flush().await.map_err(Failure::storage)?;
+        Ok(SpooledFile { path, digest: digest.digest128() })
+    }
+}
+
+/// A whole body, whatever its `Content-Type`, and not yet parsed: that is work for the pool.
+pub struct JsonBody(pub Bytes);
+
+struct HeldBody {
+    bytes: Vec<u8>,
+    memory: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for HeldBody {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl FromRequest<App> for JsonBody {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, App { bodies, .. }: &App) -> Result<Self, Failure> {
+        let mut chunks = Chunks::of(request, bodies.json_bytes)?;
+        let mut held = HeldBody { bytes: Vec::new(), memory: bodies.reserve(0)? };
+        while let Some(chunk) = chunks.next().await? {
+            held.memory.merge(bodies.reserve(chunk.len())?);
+            held.bytes.extend_from_slice(&chunk);
+        }
+        Ok(Self(Bytes::from_owner(held)))
+    }
+}
+
+struct Chunks {
+    stream: BodyDataStream,
+    received: u64,
+    limit: u64,
+}
+
+impl Chunks {
+    fn of(request: Request, limit: u64) -> Result<Self, Refusal> {
+        let announced = request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+        check_length(announced.unwrap_or(0), limit)?;
+        Ok(Self { stream: request.into_body().into_data_stream(), received: 0, limit })
+    }
+
+    async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
+        let Ok(chunk) = tokio::time::timeout(PATIENCE, self.stream.next()).await else {
+            let detail = format!("the body stopped for {PATIENCE:?} after {} bytes", self.received);
+            return Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", detail));
+        };
+        let chunk = chunk.transpose().map_err(|_| {
+            Refusal::unreadable("unreadable_body", format!("the body was cut off after {} bytes", self.received))
+        })?;
+        self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
+        check_length(self.received, self.limit)?;
+        Ok(chunk)
+    }
+}
+
+fn check_length(length: u64, limit: u64) -> Result<(), Refusal> {
+    if length > limit {
+        let message = format!("the body is over this server's limit of {}", units::Bytes(limit as f64));
+        return Err(Refusal::too_large("body_too_large", message));
+    }
+    Ok(())
+}
+
+/// Reads to its end a body that is refused early.
+///
+/// Most clients send all of a body before they read. If the server stopped listening, they would report a broken
+/// pipe, and never see the 401, 413 or 429 that explains it.
+pub async fn linger(request: Request) -> Request {
+    if request.body().is_end_stream() {
+        return request;
+    }
+    let is_coming = !request.headers().contains_key(EXPECT);
+    request.map(|body| Body::from_stream(Lingering { rest: Some(body.into_data_stream()), is_coming }))
+}
+
+struct Lingering {
+    rest: Option<BodyDataStream>,
+    /// A client that expects `100 Continue` sends nothing until the body is first asked for.
+    is_coming: bool,
+}
+
+impl Stream for Lingering {
+    type Item = Result<Bytes, axum::Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.is_coming = true;
+        let Some(rest) = &mut self.rest else { return Poll::Ready(None) };
+        let chunk = ready!(rest.poll_next_unpin(context));
+        if !matches!(chunk, Some(Ok(_))) {
+            self.rest = None;
+        }
+        Poll::Ready(chunk)
+    }
+}
+
+impl Drop for Lingering {
+    fn drop(&mut self) {
+        if let Some(mut rest) = self.rest.take().filter(|_| self.is_coming) {
+            tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = rest.next().await {} }));
+        }
+    }
+}

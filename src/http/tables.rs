@@ -1,0 +1,122 @@
+//! `/v1/tables`.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::App;
+use super::body::JsonBody;
+use super::extract::{IdempotencyKey, NoQuery, Query};
+use super::reply::JsonText;
+use crate::api::page::{Page, Paging};
+use crate::api::stored::TableEntry;
+use crate::api::table::DeclaredTable;
+use crate::api::upload::{UploadAnswer, UploadParameters};
+use crate::service::{Failure, Service, UploadMode};
+use crate::stats::TableName;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_tables))
+        .routes(routes!(get_table, declare_table, change_table, delete_table))
+        .routes(routes!(upload_table, append_to_table))
+}
+
+const DATA_FILE: &str = "Parquet, CSV or JSON Lines, plain or compressed, told apart by content";
+
+/// List the tables
+#[utoipa::path(get, path = "/v1/tables", tag = "Tables", params(Paging),
+    responses((status = OK, description = "By name", body = Page<TableEntry>)))]
+async fn list_tables(
+    State(service): State<Arc<Service>>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<TableEntry>>, Failure> {
+    service.tables(&paging).await.map(Json)
+}
+
+/// Read a table's statistics
+///
+/// The answer never holds sampled rows, and can be sent back as a declaration.
+#[utoipa::path(get, path = "/v1/tables/{name}", tag = "Tables", params(("name" = String, Path, example = "shop.orders")),
+    responses((status = OK, description = "The table", body = DeclaredTable)))]
+async fn get_table(State(service): State<Arc<Service>>, name: TableName, _: NoQuery) -> Result<JsonText, Failure> {
+    service.table(&name).await.map(JsonText)
+}
+
+/// Declare a table's statistics
+///
+/// They replace all that was known of it. Names ignore letter case, and may be dotted.
+#[utoipa::path(put, path = "/v1/tables/{name}", tag = "Tables", params(("name" = String, Path, example = "shop.orders")),
+    request_body = DeclaredTable, responses((status = OK, description = "The table", body = DeclaredTable)))]
+async fn declare_table(
+    State(service): State<Arc<Service>>,
+    name: TableName,
+    _: NoQuery,
+    JsonBody(body): JsonBody,
+) -> Result<JsonText, Failure> {
+    service.declare_table(name, body).await.map(JsonText)
+}
+
+/// Change some of a table's statistics
+///
+/// The rest are kept. Columns are matched by name, and changed in the same way. For a table that was built from
+/// files, a new number of `rows` scales its columns' counts.
+#[utoipa::path(patch, path = "/v1/tables/{name}", tag = "Tables", params(("name" = String, Path, example = "shop.orders")),
+    request_body(content = DeclaredTable, example = json!({"rows": 2e7, "columns": [{"name": "day", "max": "2026-03-31"}]})),
+    responses((status = OK, description = "The table", body = DeclaredTable)))]
+async fn change_table(
+    State(service): State<Arc<Service>>,
+    name: TableName,
+    _: NoQuery,
+    JsonBody(body): JsonBody,
+) -> Result<JsonText, Failure> {
+    service.change_table(name, body).await.map(JsonText)
+}
+
+/// Delete a table's statistics
+#[utoipa::path(delete, path = "/v1/tables/{name}", tag = "Tables", params(("name" = String, Path, example = "shop.orders")),
+    responses((status = NO_CONTENT, description = "Deleted")))]
+async fn delete_table(State(service): State<Arc<Service>>, name: TableName, _: NoQuery) -> Result<StatusCode, Failure> {
+    service.delete_table(&name).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Build a table's statistics from a file
+///
+/// They replace all that was known of it, unless the upload fails. The file itself is not kept.
+#[utoipa::path(put, path = "/v1/tables/{name}/data", tag = "Tables",
+    params(("name" = String, Path, example = "shop.orders"), UploadParameters),
+    request_body(description = DATA_FILE, content_type = "application/octet-stream"),
+    responses((status = OK, description = "The table", body = UploadAnswer)))]
+async fn upload_table(
+    State(app): State<App>,
+    name: TableName,
+    Query(parameters): Query<UploadParameters>,
+    request: Request,
+) -> Result<JsonText, Failure> {
+    app.service
+        .upload(name, UploadMode::Replace, parameters.to_upload()?, app.bodies.spool(request))
+        .await
+        .map(JsonText)
+}
+
+/// Add a file to a table's statistics
+///
+/// Files may be added side by side. The first one creates the table.
+#[utoipa::path(post, path = "/v1/tables/{name}/data", tag = "Tables",
+    params(("name" = String, Path, example = "shop.orders"), UploadParameters, IdempotencyKey),
+    request_body(description = DATA_FILE, content_type = "application/octet-stream"),
+    responses((status = OK, description = "The whole table", body = UploadAnswer)))]
+async fn append_to_table(
+    State(app): State<App>,
+    name: TableName,
+    Query(parameters): Query<UploadParameters>,
+    IdempotencyKey { key }: IdempotencyKey,
+    request: Request,
+) -> Result<JsonText, Failure> {
+    let mode = UploadMode::Append { key };
+    app.service.upload(name, mode, parameters.to_upload()?, app.bodies.spool(request)).await.map(JsonText)
+}

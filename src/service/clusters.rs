@@ -1,0 +1,89 @@
+//! Storing, reading and deleting clusters.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{Failure, Service, stored, window};
+use crate::api::cluster::{ClusterBody, DEFAULT_CLUSTER};
+use crate::api::json;
+use crate::api::page::{Page, Paging};
+use crate::refusal::Refusal;
+use crate::store::{ClusterRow, Millis};
+
+const LONGEST_NAME: usize = 256;
+
+impl Service {
+    /// A cluster that exists keeps what it has learned.
+    pub async fn put_cluster(self: &Arc<Self>, name: String, body: Bytes) -> Result<ClusterBody, Failure> {
+        check_name(&name)?;
+        self.compute(async move |service, _| {
+            let given = ClusterBody { name: None, updated_at: None, ..json::read(&body)? };
+            if given.base.is_some() {
+                let message = "`base` belongs in the `cluster` of a request; a stored cluster stands alone";
+                return Err(Refusal::wrong("invalid_value", message).within("base").into());
+            }
+            let (description, now) = (json::write(&given), Millis::now());
+            let answer = ClusterBody { name: Some(name.clone()), updated_at: Some(now.into()), ..given.completed()? };
+            service.store.write_cluster(&name, &description, now, true).await?;
+            Ok(answer)
+        })
+        .await
+    }
+
+    pub async fn cluster(&self, name: &str) -> Result<ClusterBody, Failure> {
+        described(self.addressed_cluster(name).await?)
+    }
+
+    pub async fn clusters(&self, paging: &Paging) -> Result<Page<ClusterBody>, Failure> {
+        let window = window(paging)?;
+        Page::of(self.store.clusters(&window).await?, window.limit, |row| &row.name, described)
+    }
+
+    /// The default cluster cannot go, so it starts afresh.
+    pub async fn delete_cluster(&self, name: &str) -> Result<(), Failure> {
+        self.addressed_cluster(name).await?;
+        if name == DEFAULT_CLUSTER {
+            self.store.write_cluster(name, &json::write(&ClusterBody::default()), Millis::now(), true).await?;
+            self.store.delete_observations(name, None).await?;
+        } else {
+            self.store.delete_cluster(name).await?;
+        }
+        self.histories.forget(&Some(name.to_owned()));
+        Ok(())
+    }
+
+    pub(super) async fn ensure_default_cluster(&self) -> Result<(), Failure> {
+        let description = json::write(&ClusterBody::default());
+        Ok(self.store.write_cluster(DEFAULT_CLUSTER, &description, Millis::now(), false).await?)
+    }
+
+    /// The cluster that a path names.
+    pub(super) async fn addressed_cluster(&self, name: &str) -> Result<ClusterRow, Failure> {
+        self.stored_cluster(name).await?.map_err(Failure::not_found)
+    }
+
+    pub(super) async fn stored_cluster(&self, name: &str) -> Result<Result<ClusterRow, Refusal>, Failure> {
+        if check_name(name).is_ok()
+            && let Some(row) = self.store.cluster(name).await?
+        {
+            return Ok(Ok(row));
+        }
+        let unknown = Refusal::wrong("unknown_cluster", format!("there is no cluster `{name}`"));
+        Ok(Err(unknown.suggesting(name, self.store.cluster_names().await?)))
+    }
+}
+
+fn check_name(name: &str) -> Result<(), Refusal> {
+    if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
+        let message =
+            format!("a cluster's name has 1 to {LONGEST_NAME} bytes and no control character, unlike {name:?}");
+        return Err(Refusal::wrong("invalid_name", message));
+    }
+    Ok(())
+}
+
+fn described(row: ClusterRow) -> Result<ClusterBody, Failure> {
+    let description = stored::<ClusterBody>(&row.description)?.completed()?;
+    Ok(ClusterBody { name: Some(row.name), updated_at: Some(row.updated_at.into()), ..description })
+}

@@ -1,0 +1,97 @@
+//! Every way in which a use case can fail, as the problem that its client is told.
+
+use std::fmt::Display;
+
+use axum::http::StatusCode;
+
+use crate::api::problem::Problem;
+use crate::refusal::{Refusal, RefusalKind};
+use crate::store;
+
+/// Messages quote the request, and a request may hold a name of many megabytes.
+const LONGEST_TEXT: usize = 2000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.detail)]
+pub struct Failure(pub Box<Problem>);
+
+impl Failure {
+    pub fn new(status: StatusCode, code: &str, detail: impl Into<String>) -> Self {
+        Self(Box::new(Problem {
+            kind: "about:blank".to_owned(),
+            title: status.canonical_reason().unwrap_or_default().to_owned(),
+            status: status.as_u16(),
+            code: code.to_owned(),
+            detail: shortened(detail.into()),
+            ..Problem::default()
+        }))
+    }
+
+    /// For a name in the path that means nothing.
+    pub fn not_found(refusal: Refusal) -> Self {
+        Self::refused(StatusCode::NOT_FOUND, refusal)
+    }
+
+    /// `what` is full.
+    pub fn busy(what: &str) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, "busy", format!("{what} is full; try again shortly"))
+    }
+
+    /// A fault of ours. The cause goes to the log alone.
+    pub fn internal(cause: impl Display) -> Self {
+        tracing::error!(%cause, "internal error");
+        let detail = "dagcast failed, through no fault of the request; its log has the cause under this request's id";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", detail)
+    }
+
+    /// The database or the disk failed.
+    pub fn storage(cause: impl Display) -> Self {
+        tracing::error!(%cause, "storage failed");
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, STORAGE, "the server's storage is not working; try again later")
+    }
+
+    /// Whether the same work may succeed later.
+    pub fn is_passing(&self) -> bool {
+        self.0.code == STORAGE
+    }
+
+    fn refused(status: StatusCode, refusal: Refusal) -> Self {
+        let Self(mut problem) = Self::new(status, refusal.code, refusal.message);
+        let place = *refusal.place;
+        problem.pointer = Some(shortened(place.pointer)).filter(|pointer| !pointer.is_empty());
+        problem.line = place.position.map(|position| position.line);
+        problem.column = place.position.map(|position| position.column);
+        problem.tasks = place.tasks;
+        problem.suggestion = place.suggestion;
+        Self(problem)
+    }
+}
+
+const STORAGE: &str = "storage_unavailable";
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal.kind {
+            RefusalKind::Unreadable => StatusCode::BAD_REQUEST,
+            RefusalKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            RefusalKind::Wrong => StatusCode::UNPROCESSABLE_ENTITY,
+            RefusalKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::refused(status, refusal)
+    }
+}
+
+impl From<store::Error> for Failure {
+    fn from(error: store::Error) -> Self {
+        Self::storage(error)
+    }
+}
+
+/// Keeps both ends, since the quotation is in the middle of a message.
+fn shortened(text: String) -> String {
+    if text.len() <= LONGEST_TEXT {
+        return text;
+    }
+    let (head, tail) = (LONGEST_TEXT / 2, text.len() - LONGEST_TEXT / 2);
+    format!("{}…{}", &text[..text.floor_char_boundary(head)], &text[text.ceil_char_boundary(tail)..])
+}

@@ -1,0 +1,141 @@
+//! Observed runs, and the histories that are fitted to them.
+//!
+//! Only observations are stored. A history is a function of them, so every process fits the same one.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use chrono::Utc;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::context::Setting;
+use super::{Failure, Service, idempotency, is_id, stored, window};
+use crate::api::cluster::{ClusterBody, DEFAULT_CLUSTER};
+use crate::api::json;
+use crate::api::observation::{Accuracy, ObservationsRequest};
+use crate::api::page::{Page, Paging};
+use crate::api::stored::{Learned, StoredObservation};
+use crate::api::workflow::WorkflowRequest;
+use crate::cancel::Cancel;
+use crate::learn::REMEMBERED;
+use crate::planner::{Context, History, Record};
+use crate::refusal::Refusal;
+use crate::store::{ClusterRow, NewObservation, ObservationRow, Scope};
+
+/// How many of the newest runs are loaded. Older ones would have faded to nothing.
+const RUNS_OF_A_KIND: u32 = REMEMBERED as u32;
+const RUNS_OF_A_TASK: u32 = 16;
+
+/// A request's observations as they were written.
+#[derive(Deserialize)]
+struct Submitted {
+    observations: Vec<Box<RawValue>>,
+}
+
+impl Service {
+    /// Returns once the cluster's models have learned.
+    pub async fn observe(self: &Arc<Self>, name: String, body: Bytes, key: Option<String>) -> Result<Learned, Failure> {
+        self.compute(async move |service, cancel| {
+            let mut cluster = service.addressed_cluster(&name).await?;
+            let request: ObservationsRequest = json::read(&body)?;
+            let Submitted { observations: submitted } = json::read(&body)?;
+            let key = idempotency(key, &body);
+            while service.replay(Scope::Observations(&name), key.as_ref()).await?.is_none() {
+                let records = service.records(&request, &cluster, cancel).await?;
+                let observations: Vec<_> =
+                    records.iter().zip(submitted.iter().map(Box::as_ref)).map(new_observation).collect();
+                cancel.check()?;
+                if service.store.add_observations(&name, &observations, key.as_ref()).await? {
+                    break;
+                }
+                cluster = service.addressed_cluster(&name).await?;
+            }
+            Ok(Learned { added: submitted.len(), accuracy: service.current_accuracy(&name, cancel).await? })
+        })
+        .await
+    }
+
+    pub async fn accuracy(self: &Arc<Self>, name: String) -> Result<Accuracy, Failure> {
+        self.compute(async move |service, cancel| service.current_accuracy(&name, cancel).await).await
+    }
+
+    pub async fn observations(&self, name: &str, paging: &Paging) -> Result<Page<StoredObservation>, Failure> {
+        let window = window(paging)?;
+        self.addressed_cluster(name).await?;
+        Page::of(self.store.observations(name, &window).await?, window.limit, |row| &row.id, described)
+    }
+
+    pub async fn observation(&self, name: &str, id: &str) -> Result<StoredObservation, Failure> {
+        self.addressed_cluster(name).await?;
+        let row = if is_id(id) { self.store.observation(name, id).await? } else { None };
+        described(row.ok_or_else(|| {
+            let message = format!("the cluster `{name}` has no observation `{id}`");
+            Failure::not_found(Refusal::wrong("unknown_observation", message))
+        })?)
+    }
+
+    /// One, or all.
+    pub async fn delete_observations(&self, name: &str, id: Option<&str>) -> Result<(), Failure> {
+        match id {
+            Some(id) => self.observation(name, id).await.map(drop)?,
+            None => self.addressed_cluster(name).await.map(drop)?,
+        }
+        Ok(self.store.delete_observations(name, id).await?)
+    }
+
+    /// What a stored cluster has learned. Any other has only what all clusters share.
+    pub(super) async fn history(&self, cluster: Option<&ClusterRow>, cancel: &Cancel) -> Result<Arc<History>, Failure> {
+        let name = cluster.map(|cluster| cluster.name.as_str());
+        let version = match cluster {
+            Some(cluster) => cluster.history_version.clone(),
+            // A change to what is shared gives every stored cluster a new version, so any of them can tell.
+            None => self.addressed_cluster(DEFAULT_CLUSTER).await?.history_version,
+        };
+        let fit = async || {
+            let own = match name {
+                Some(name) => self.store.own_records(name, RUNS_OF_A_KIND, RUNS_OF_A_TASK).await?,
+                None => Vec::new(),
+            };
+            let shared = self.store.shared_records(name, RUNS_OF_A_KIND).await?;
+            let read = |records: &[String]| records.iter().map(|record| stored(record)).collect::<Result<Vec<_>, _>>();
+            let history = History::fit(&read(&own)?, &read(&shared)?, cancel)?;
+            Ok((Arc::new(history), own.iter().chain(&shared).map(String::len).sum()))
+        };
+        self.histories.get(name.map(str::to_owned), &version, fit).await
+    }
+
+    async fn current_accuracy(&self, name: &str, cancel: &Cancel) -> Result<Accuracy, Failure> {
+        let cluster = self.addressed_cluster(name).await?;
+        Ok(Accuracy::of(&*self.history(Some(&cluster), cancel).await?))
+    }
+
+    /// One for each observation, with the statistics and the cluster as they are now.
+    async fn records(
+        &self,
+        request: &ObservationsRequest,
+        cluster: &ClusterRow,
+        cancel: &Cancel,
+    ) -> Result<Vec<Record>, Failure> {
+        let mut workflows: Vec<WorkflowRequest> = Vec::new();
+        for name in request.workflow_names() {
+            if let Some(workflow) = self.store.newest_workflow_request(name).await? {
+                workflows.push(stored(&workflow)?);
+            }
+        }
+        let history = self.history(Some(cluster), cancel).await?;
+        let setting = Setting { cluster: stored::<ClusterBody>(&cluster.description)?.to_cluster()?, history };
+        let records = |context: &Context| request.records(&workflows, context);
+        self.in_context(&setting, &request.table_names(&workflows)?, Utc::now(), cancel, records).await
+    }
+}
+
+fn new_observation<'a>((record, submitted): (&Record, &'a RawValue)) -> NewObservation<'a> {
+    let job = if let Record::Task(run) = record { Some(json::write(&(&run.workflow, &run.task))) } else { None };
+    NewObservation { kind: record.kind(), job, record: json::write(record), submitted: submitted.get() }
+}
+
+fn described(row: ObservationRow) -> Result<StoredObservation, Failure> {
+    let ObservationRow { id, kind, created_at, submitted } = row;
+    Ok(StoredObservation { id, kind, created_at: created_at.into(), observation: stored(&submitted)? })
+}

@@ -1,0 +1,247 @@
+//! Tables' statistics: declared, built from files, or both.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tempfile::TempPath;
+
+use super::{Failure, Service, idempotency, stored, window};
+use crate::api::json::{self, Count};
+use crate::api::page::{Page, Paging};
+use crate::api::stored::TableEntry;
+use crate::api::table::DeclaredTable;
+use crate::api::upload::UploadAnswer;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
+use crate::stats::{Catalog, Column, Summary, Table, TableName, Upload};
+use crate::store::{Idempotency, Millis, Replacing, Scope, TableDocuments, TableEntryRow, TableWrite};
+
+/// An uploaded file on the server's disk, which is deleted with this.
+pub struct SpooledFile {
+    pub path: TempPath,
+    /// Of the bytes, and of the parameters that came with them.
+    pub digest: u128,
+}
+
+pub enum UploadMode {
+    Replace,
+    Append { key: Option<String> },
+}
+
+/// What a table's statistics are made of: what users declared, laid over the summary of their files.
+#[derive(Default)]
+struct Sources {
+    declared: DeclaredTable,
+    summary: Option<Summary>,
+}
+
+impl Sources {
+    fn decode(documents: &TableDocuments) -> Result<Self, Failure> {
+        let summary = documents.summary.as_deref().map(Summary::decode).transpose().map_err(Failure::internal)?;
+        Ok(Self { declared: stored(&documents.declared)?, summary })
+    }
+
+    fn table(&self) -> Result<Table, Refusal> {
+        let mut measured = self.summary.as_ref().map(Summary::table).unwrap_or_default();
+        // A declared number of rows makes the files a sample of that many.
+        if let Some(rows) = self.declared.rows {
+            measured = Table { size: measured.size, ..measured.resized(rows) };
+        }
+        self.declared.laid_over(measured)
+    }
+
+    fn with_change(self, change: &DeclaredTable) -> Result<Self, Refusal> {
+        // On its own first, so that a refusal points into the request, and a column named twice is not merged away.
+        let columns = self.table()?.columns.into_iter().map(|known| Column::new(&known.name, known.data_type.clone()));
+        change.laid_over(Table { columns: columns.map(Arc::new).collect(), ..Table::default() })?;
+        Ok(Self { declared: self.declared.then(change.clone()), ..self })
+    }
+
+    /// The file also adds to the totals that were declared, or they would hide it.
+    fn with_file(self, file: &Summary, cancel: &Cancel) -> Result<Self, Refusal> {
+        let Self { mut declared, summary } = self;
+        if declared.rows.is_some() || declared.size_bytes.is_some() || declared.files.is_some() {
+            let added = file.table();
+            declared.rows = declared.rows.map(|rows| rows + added.rows.unwrap_or_default());
+            declared.size_bytes = declared.size_bytes.map(|size| size + added.size.unwrap_or_default());
+            declared.files = declared.files.map(|files| Count(files.0.saturating_add(1)));
+        }
+        let summary = summary.map_or_else(|| Ok(file.clone()), |summary| summary.merge(file, cancel))?;
+        Ok(Self { declared, summary: Some(summary) })
+    }
+}
+
+impl Service {
+    pub async fn declare_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
+        self.compute(async move |service, _| {
+            let sources = Sources { declared: json::read(&body)?, summary: None };
+            Ok(json::write(&service.replace_table(&name, &sources).await?))
+        })
+        .await
+    }
+
+    pub async fn change_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
+        self.compute(async move |service, cancel| {
+            let change: DeclaredTable = json::read(&body)?;
+            loop {
+                cancel.check()?;
+                let Some(documents) = service.store.table_documents(name.as_str()).await? else {
+                    return Err(service.unknown_table(&name).await?);
+                };
+                let sources = Sources::decode(&documents)?.with_change(&change)?;
+                let replacing = Replacing::Version(&documents.version);
+                if let Some(table) = service.save_table(&name, &sources, replacing, None).await? {
+                    return Ok(json::write(&table));
+                }
+            }
+        })
+        .await
+    }
+
+    /// The file is not received unless the pool has a place for it.
+    pub async fn upload(
+        self: &Arc<Self>,
+        name: TableName,
+        mode: UploadMode,
+        upload: Upload,
+        file: impl Future<Output = Result<SpooledFile, Failure>>,
+    ) -> Result<String, Failure> {
+        let _place = self.pool.admit()?;
+        let (file, service) = (file.await?, Arc::clone(self));
+        let work = async move |cancel: &Cancel| {
+            let answer = match mode {
+                UploadMode::Replace => {
+                    let (summary, detected) = Summary::of_file(&file.path, &upload, None, cancel)?;
+                    cancel.check()?;
+                    let sources = Sources { summary: Some(summary), ..Sources::default() };
+                    UploadAnswer { table: service.replace_table(&name, &sources).await?, detected: Some(detected) }
+                }
+                UploadMode::Append { key } => {
+                    let key = idempotency(key, &file.digest.to_be_bytes());
+                    service.append(&name, &file, &upload, key.as_ref(), cancel).await?
+                }
+            };
+            Ok(json::write(&answer))
+        };
+        self.pool.run(work).await
+    }
+
+    /// Reads the file once, and merges it again for as long as other changes come first.
+    async fn append(
+        &self,
+        name: &TableName,
+        file: &SpooledFile,
+        upload: &Upload,
+        key: Option<&Idempotency>,
+        cancel: &Cancel,
+    ) -> Result<UploadAnswer, Failure> {
+        let mut read = None;
+        while self.replay(Scope::Table(name.as_str()), key).await?.is_none() {
+            let documents = self.store.table_documents(name.as_str()).await?;
+            let earlier = documents.as_ref().map(Sources::decode).transpose()?.unwrap_or_default();
+            if documents.is_some() && earlier.summary.is_none() {
+                let message = format!(
+                    "the statistics of `{name}` are declared, so no file can be merged into them; \
+                     PUT the first file to replace them, or PATCH the figures"
+                );
+                return Err(Refusal::wrong("table_is_declared", message).into());
+            }
+            let (summary, detected) = match read.take() {
+                Some(read) => read,
+                None => Summary::of_file(&file.path, upload, earlier.summary.as_ref(), cancel)?,
+            };
+            let sources = earlier.with_file(&summary, cancel)?;
+            let replacing = documents.as_ref().map_or(Replacing::Nothing, |found| Replacing::Version(&found.version));
+            cancel.check()?;
+            if let Some(table) = self.save_table(name, &sources, replacing, key).await? {
+                return Ok(UploadAnswer { table, detected: Some(detected) });
+            }
+            read = Some((summary, detected));
+        }
+        Ok(UploadAnswer { table: stored(&self.table(name).await?)?, detected: None })
+    }
+
+    pub async fn table(&self, name: &TableName) -> Result<String, Failure> {
+        match self.store.table_description(name.as_str()).await? {
+            Some(description) => Ok(description),
+            None => Err(self.unknown_table(name).await?),
+        }
+    }
+
+    pub async fn tables(&self, paging: &Paging) -> Result<Page<TableEntry>, Failure> {
+        let window = window(paging)?;
+        let entry = |TableEntryRow { name, row_count, size_bytes, updated_at }| {
+            Ok(TableEntry { name, rows: row_count, size_bytes, updated_at: updated_at.into() })
+        };
+        Page::of(self.store.tables(&window).await?, window.limit, |row| &row.name, entry)
+    }
+
+    pub async fn delete_table(&self, name: &TableName) -> Result<(), Failure> {
+        if !self.store.delete_table(name.as_str()).await? {
+            return Err(self.unknown_table(name).await?);
+        }
+        self.tables.forget(name);
+        Ok(())
+    }
+
+    /// Those of the named tables that exist.
+    pub(super) async fn catalog(&self, names: &BTreeSet<TableName>, cancel: &Cancel) -> Result<Catalog, Failure> {
+        let names: Vec<&str> = names.iter().map(TableName::as_str).collect();
+        let mut catalog = Catalog::default();
+        for (name, version) in self.store.table_versions(&names).await? {
+            cancel.check()?;
+            let load = async || {
+                let Some(documents) = self.store.table_documents(&name).await? else { return Ok((None, 0)) };
+                let table = Sources::decode(&documents)?.table().map_err(Failure::internal)?;
+                Ok((Some(Arc::new(table)), documents.declared.len() + documents.summary.map_or(0, |bytes| bytes.len())))
+            };
+            let name = TableName::parse(&name)?;
+            if let Some(table) = self.tables.get(name.clone(), &version, load).await? {
+                catalog.insert(name, table);
+            }
+        }
+        Ok(catalog)
+    }
+
+    pub(super) async fn mention_tables(&self, catalog: &mut Catalog) -> Result<(), Failure> {
+        for name in self.store.table_names().await? {
+            catalog.mention(TableName::parse(&name)?);
+        }
+        Ok(())
+    }
+
+    async fn unknown_table(&self, name: &TableName) -> Result<Failure, Failure> {
+        let mut catalog = Catalog::default();
+        self.mention_tables(&mut catalog).await?;
+        Ok(Failure::not_found(catalog.unknown(name, None, [])))
+    }
+
+    async fn replace_table(&self, name: &TableName, sources: &Sources) -> Result<DeclaredTable, Failure> {
+        let saved = self.save_table(name, sources, Replacing::Anything, None).await?;
+        saved.ok_or_else(|| Failure::internal("a write that expects nothing was turned down"))
+    }
+
+    /// The table as users read it; `None` if another change came first.
+    async fn save_table(
+        &self,
+        name: &TableName,
+        sources: &Sources,
+        replacing: Replacing<'_>,
+        key: Option<&Idempotency>,
+    ) -> Result<Option<DeclaredTable>, Failure> {
+        let (table, now) = (sources.table()?, Millis::now());
+        let described =
+            DeclaredTable { name: Some(name.to_string()), updated_at: Some(now.into()), ..DeclaredTable::from(&table) };
+        let entry = TableEntryRow {
+            name: name.to_string(),
+            row_count: table.rows.map(|rows| rows.whole().cast_signed()),
+            size_bytes: table.size.map(|size| size.whole().cast_signed()),
+            updated_at: now,
+        };
+        let summary = sources.summary.as_ref().map(Summary::encode);
+        let (declared, description) = (json::write(&sources.declared), json::write(&described));
+        let write = TableWrite { entry, declared: &declared, described: &description, summary: summary.as_deref() };
+        Ok(self.store.write_table(write, replacing, key).await?.then_some(described))
+    }
+}

@@ -1,0 +1,128 @@
+//! Submitting, reading and deleting workflows.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use tokio::sync::broadcast::Receiver;
+
+use super::{Failure, Service, idempotency, is_id, stored, window};
+use crate::api::json;
+use crate::api::page::{Page, Paging};
+use crate::api::plan::PlanAnswer;
+use crate::api::stored::{DryRun, StoredWorkflow, WorkflowEntry, WorkflowListing, WorkflowStatus};
+use crate::api::workflow::WorkflowRequest;
+use crate::cancel::Cancel;
+use crate::planner::Context;
+use crate::refusal::Refusal;
+use crate::store::{Scope, WorkflowFilter, WorkflowRow};
+
+impl Service {
+    pub async fn dry_run(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
+        self.compute(async move |service, cancel| {
+            Ok(json::write(&DryRun::of(&service.plan(&body, Utc::now(), cancel).await?)))
+        })
+        .await
+    }
+
+    /// Checks and queues a workflow, and waits a little for its plan.
+    pub async fn submit(self: &Arc<Self>, body: Bytes, key: Option<String>) -> Result<StoredWorkflow, Failure> {
+        let (id, finished) =
+            self.compute(async move |service, cancel| service.enqueue(&body, key, cancel).await).await?;
+        let Some(mut finished) = finished else { return self.workflow(&id).await };
+        let planned = async { while finished.recv().await.is_ok_and(|other| other != id) {} };
+        tokio::time::timeout(self.limits.wait, planned).await.ok();
+        let workflow = self.workflow(&id).await?;
+        match workflow.entry.error {
+            // Some faults only show in planning. While its sender is still here, a workflow with one is bad input
+            // like any other: refused, and not stored.
+            Some(problem) if problem.status < 500 => {
+                self.store.delete_workflow(&id).await?;
+                Err(Failure(problem.into()))
+            }
+            _ => Ok(workflow),
+        }
+    }
+
+    /// The workflow's id and, unless it was submitted before, the ids of all that finish from now on.
+    async fn enqueue(
+        &self,
+        body: &[u8],
+        key: Option<String>,
+        cancel: &Cancel,
+    ) -> Result<(String, Option<Receiver<String>>), Failure> {
+        let key = idempotency(key, body);
+        loop {
+            if let Some(id) = self.replay(Scope::Workflows, key.as_ref()).await? {
+                return Ok((id, None));
+            }
+            if self.store.unfinished_workflows().await? >= self.limits.backlog.into() {
+                return Err(Failure::busy("the queue of workflows"));
+            }
+            let request: WorkflowRequest = json::read(body)?;
+            let setting = self.setting(request.cluster.as_ref(), cancel).await?;
+            let check = |context: &Context| request.check(context);
+            self.in_context(&setting, &request.table_names()?, Utc::now(), cancel, check).await?;
+            cancel.check()?;
+            let finished = self.finished.subscribe();
+            if let Some(id) = self.store.enqueue(request.name.as_deref(), &json::decode(body)?, key.as_ref()).await? {
+                self.enqueued.notify_one();
+                return Ok((id, Some(finished)));
+            }
+        }
+    }
+
+    pub(super) async fn plan(&self, body: &[u8], now: DateTime<Utc>, cancel: &Cancel) -> Result<PlanAnswer, Failure> {
+        let request: WorkflowRequest = json::read(body)?;
+        let setting = self.setting(request.cluster.as_ref(), cancel).await?;
+        self.in_context(&setting, &request.table_names()?, now, cancel, |context| request.plan(context)).await
+    }
+
+    pub async fn workflow(&self, id: &str) -> Result<StoredWorkflow, Failure> {
+        let mut row = self.store.workflow(checked(id)?).await?.ok_or_else(|| unknown(id))?;
+        let (outcome, entry) = (row.outcome.take(), entry(row)?);
+        Ok(match outcome {
+            Some(problem) if entry.status == WorkflowStatus::Failed => {
+                StoredWorkflow { entry: WorkflowEntry { error: Some(stored(&problem)?), ..entry }, answer: None }
+            }
+            answer => StoredWorkflow { entry, answer },
+        })
+    }
+
+    /// As it was submitted.
+    pub async fn workflow_request(&self, id: &str) -> Result<String, Failure> {
+        self.store.workflow_request(checked(id)?).await?.ok_or_else(|| unknown(id))
+    }
+
+    pub async fn workflows(&self, listing: WorkflowListing) -> Result<Page<WorkflowEntry>, Failure> {
+        let WorkflowListing { name, status, limit, cursor } = listing;
+        let (window, status) = (window(&Paging { limit, cursor })?, status.as_ref().map(json::word));
+        let filter = WorkflowFilter { name: name.as_deref(), status: status.as_deref() };
+        Page::of(self.store.workflows(&filter, &window).await?, window.limit, |row| &row.id, entry)
+    }
+
+    /// A worker that is planning it stops when it next renews its lease.
+    pub async fn delete_workflow(&self, id: &str) -> Result<(), Failure> {
+        if self.store.delete_workflow(checked(id)?).await? { Ok(()) } else { Err(unknown(id)) }
+    }
+}
+
+fn checked(id: &str) -> Result<&str, Failure> {
+    if is_id(id) { Ok(id) } else { Err(unknown(id)) }
+}
+
+fn unknown(id: &str) -> Failure {
+    Failure::not_found(Refusal::wrong("unknown_workflow", format!("there is no workflow with the id `{id}`")))
+}
+
+fn entry(row: WorkflowRow) -> Result<WorkflowEntry, Failure> {
+    Ok(WorkflowEntry {
+        id: row.id,
+        name: row.name,
+        status: json::from_value(row.status.into()).map_err(Failure::internal)?,
+        created_at: row.created_at.into(),
+        finished_at: row.finished_at.map(Into::into),
+        verdict: json::from_value(row.verdict.into()).map_err(Failure::internal)?,
+        error: None,
+    })
+}
