@@ -1,6 +1,8 @@
 //! A real server on a port and a database of its own, and a client for it.
 
 use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::thread;
@@ -137,6 +139,25 @@ impl Server {
         let text = body.into_with_config().limit(u64::MAX).read_to_string().expect("a text for an answer");
         Reply { status: head.status.as_u16(), headers: head.headers, text }
     }
+
+    /// A request that the server has begun to handle, and whose body of `length` bytes the caller is to write.
+    pub fn begin(&self, method: &str, path: &str, length: usize) -> TcpStream {
+        let mut connection = TcpStream::connect(&self.address).expect("a connection");
+        let headers =
+            format!("Host: localhost\r\nConnection: close\r\nExpect: 100-continue\r\nContent-Length: {length}");
+        write!(connection, "{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n").expect("a request");
+        let mut go_on = [0; 25];
+        connection.read_exact(&mut go_on).expect("an interim answer");
+        assert_eq!(String::from_utf8_lossy(&go_on), "HTTP/1.1 100 Continue\r\n\r\n");
+        connection
+    }
+}
+
+/// The whole answer to a request from [`Server::begin`], from its status line on.
+pub fn answer_on(mut connection: TcpStream) -> String {
+    let mut answer = String::new();
+    connection.read_to_string(&mut answer).expect("an answer");
+    answer
 }
 
 impl Drop for Server {

@@ -2,10 +2,17 @@
 
 mod harness;
 
+mod access;
+mod clusters;
+mod commands;
+mod conventions;
 mod estimates;
 mod learning;
 mod ml;
+mod openapi;
+mod queue;
 mod schedules;
 mod sql;
+mod tables;
 mod uploads;
 mod workflows;
