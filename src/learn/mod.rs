@@ -17,7 +17,7 @@ mod weights;
 
 pub use calibration::{Calibration, Run};
 pub use errors::{Accuracy, Miss, interval, spread};
-pub use level::{Level, after_own_runs, own_level};
+pub use level::{after_own_runs, own_level};
 pub use regression::Prior;
 pub use residual::Residual;
 

@@ -35,12 +35,14 @@ pub struct Evidence {
     pub runs: usize,
 }
 
-/// `defaults`: no observed run. `cluster`: runs of other work on this cluster. `own_runs`: runs of this very work.
+/// `defaults`: no observed run. `other_clusters`: only runs elsewhere. `cluster`: runs of other work on this cluster.
+/// `own_runs`: runs of this very work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EvidenceSource {
     #[default]
     Defaults,
+    OtherClusters,
     Cluster,
     OwnRuns,
 }
