@@ -17,7 +17,7 @@ use crate::refusal::Refusal;
 const NOISE: f64 = 0.22;
 const SPEED: Prior = Prior { common: 1.0, each: 0.3, noise: NOISE };
 const FIRST_ALGORITHM: Prior = Prior { common: 1.0, each: 0.3, noise: NOISE };
-const FURTHER_ALGORITHM: Prior = Prior { common: 0.5, each: 0.3, noise: NOISE };
+const FURTHER_ALGORITHM: Prior = Prior { common: 0.35, each: 0.3, noise: NOISE };
 const NO_FORMULA: Prior = Prior { common: 3.0, each: 2.0, noise: NOISE };
 
 /// Of the logarithm of a time, once an algorithm has been calibrated: what the formulas miss, and the noise.
@@ -94,7 +94,9 @@ impl Correction {
         let platform_spread = learn::spread(residual.held_out(), CALIBRATED_SPREAD);
         for (fit, indices) in algorithms.values_mut().zip(groups.values()) {
             let own: Vec<Miss> = indices.iter().map(|&index| residual.held_out()[index]).collect();
-            fit.spread = learn::spread(&own, platform_spread.max(CALIBRATED_SPREAD));
+            // The exponents saw every run, so the misses are smaller than a new job's by about their share of the runs.
+            let optimism = own.len() as f64 / (own.len() - fit.powers.count()) as f64;
+            fit.spread = optimism * learn::spread(&own, platform_spread.max(CALIBRATED_SPREAD));
         }
         Ok(Self { speed, algorithms, features, residual })
     }
@@ -148,7 +150,7 @@ impl AlgorithmFit {
             powers = Powers::fit(&jobs, &samples.iter().zip(&terms).map(work_error).collect::<Vec<_>>());
             let run = |(sample, terms): (&&Sample, &Terms)| sample.run(powers.apply(&sample.record.job, terms.clone()));
             calibration = Calibration::fit(&samples.iter().zip(&terms).map(run).collect::<Vec<_>>(), prior, cancel)?;
-            if powers.is_empty() {
+            if powers.count() == 0 {
                 break;
             }
         }

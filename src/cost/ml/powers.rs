@@ -67,8 +67,9 @@ impl Powers {
         Self(powers)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Under half of the runs that they were fitted to.
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
     /// Scales the terms that grow with the data.
