@@ -109,7 +109,7 @@ impl PlatformHistory {
         if let Some(support) = of(&self.own) {
             (EvidenceSource::Cluster, support)
         } else if let Some(Support { runs, spread }) = of(&self.elsewhere) {
-            (EvidenceSource::Cluster, Support { runs, spread: spread.hypot(BETWEEN_CLUSTERS_SPREAD) })
+            (EvidenceSource::OtherClusters, Support { runs, spread: spread.hypot(BETWEEN_CLUSTERS_SPREAD) })
         } else {
             let spread = if has_formula { UNSEEN_MACHINE_SPREAD } else { UNKNOWN_ALGORITHM_SPREAD };
             (EvidenceSource::Defaults, Support { runs: 0, spread })
