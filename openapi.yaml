@@ -1,0 +1,2942 @@
+openapi: 3.1.0
+info:
+  title: dagcast
+  description: 'Plans workflows of Spark SQL, Python and ML tasks: their order, time and memory, before anything runs'
+  license:
+    name: Apache-2.0
+    identifier: Apache-2.0
+  version: 0.1.0
+paths:
+  /v1/workflows:
+    get:
+      tags:
+      - Workflows
+      summary: List the stored workflows
+      operationId: list_workflows
+      parameters:
+      - name: name
+        in: query
+        description: Only workflows of this name.
+        required: false
+        schema:
+          type: string
+      - name: status
+        in: query
+        description: Only workflows in this state.
+        required: false
+        schema:
+          type: string
+          enum:
+          - queued
+          - running
+          - planned
+          - failed
+      - name: limit
+        in: query
+        description: The most entries to return. A page never has more than 1,000.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          default: 100
+          minimum: 1
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Newest first
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_WorkflowEntry'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    post:
+      tags:
+      - Workflows
+      summary: Plan a workflow
+      description: |-
+        The workflow is checked, stored and planned on a worker. If that takes more than a moment, the answer is 202, and
+        `Location` is where to ask until the status is `planned` or `failed`.
+      operationId: submit_workflow
+      parameters:
+      - name: dry_run
+        in: query
+        description: Plan at once, and store nothing.
+        required: false
+        schema:
+          type: boolean
+          default: false
+      - name: Idempotency-Key
+        in: header
+        description: |-
+          Makes a retry safe: a second request with the same key and body changes nothing, and one with the same key
+          and another body is refused.
+        required: false
+        schema:
+          type: string
+          maxLength: 255
+          minLength: 1
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WorkflowRequest'
+        required: true
+      responses:
+        '200':
+          description: The plan of a dry run
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DryRun'
+        '201':
+          description: Stored and finished
+          headers:
+            Location:
+              schema:
+                type: string
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StoredWorkflow'
+        '202':
+          description: Stored and queued
+          headers:
+            Location:
+              schema:
+                type: string
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WorkflowEntry'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/workflows/{id}:
+    get:
+      tags:
+      - Workflows
+      summary: Read a workflow's status and plan
+      operationId: get_workflow
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The workflow
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StoredWorkflow'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    delete:
+      tags:
+      - Workflows
+      summary: Delete a workflow
+      description: If it is still being planned, that stops.
+      operationId: delete_workflow
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Deleted
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/workflows/{id}/request:
+    get:
+      tags:
+      - Workflows
+      summary: Read a workflow as it was submitted
+      operationId: get_workflow_request
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The request
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WorkflowRequest'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/estimates/sql:
+    post:
+      tags:
+      - Estimates
+      summary: Estimate the rows and the time of a Spark SQL statement
+      operationId: estimate_sql
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SqlEstimateRequest'
+        required: true
+      responses:
+        '200':
+          description: The estimate
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SqlEstimate'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/estimates/ml:
+    post:
+      tags:
+      - Estimates
+      summary: Estimate the time and the memory of an ML task, on scikit-learn and on Spark
+      operationId: estimate_ml
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MlEstimateRequest'
+        required: true
+      responses:
+        '200':
+          description: The estimate
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MlEstimate'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/tables:
+    get:
+      tags:
+      - Tables
+      summary: List the tables
+      operationId: list_tables
+      parameters:
+      - name: limit
+        in: query
+        description: The most entries to return. A page never has more than 1,000.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          default: 100
+          minimum: 1
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: By name
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_TableEntry'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/tables/{name}:
+    get:
+      tags:
+      - Tables
+      summary: Read a table's statistics
+      description: The answer never holds sampled rows, and can be sent back as a declaration.
+      operationId: get_table
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: shop.orders
+      responses:
+        '200':
+          description: The table
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    put:
+      tags:
+      - Tables
+      summary: Declare a table's statistics
+      description: They replace all that was known of it. Names ignore letter case, and may be dotted.
+      operationId: declare_table
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: shop.orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Table'
+        required: true
+      responses:
+        '200':
+          description: The table
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    delete:
+      tags:
+      - Tables
+      summary: Delete a table's statistics
+      operationId: delete_table
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: shop.orders
+      responses:
+        '204':
+          description: Deleted
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    patch:
+      tags:
+      - Tables
+      summary: Change some of a table's statistics
+      description: |-
+        The rest are kept. Columns are matched by name, and changed in the same way. For a table that was built from
+        files, a new number of `rows` scales its columns' counts.
+      operationId: change_table
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: shop.orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Table'
+            example:
+              columns:
+              - max: 2026-03-31
+                name: day
+              rows: 20000000.0
+        required: true
+      responses:
+        '200':
+          description: The table
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/tables/{name}/data:
+    put:
+      tags:
+      - Tables
+      summary: Build a table's statistics from a file
+      description: They replace all that was known of it, unless the upload fails. The file itself is not kept.
+      operationId: upload_table
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: shop.orders
+      - name: partition
+        in: query
+        description: |-
+          A column that the file lacks, and its value, as in a folder's name: `day=2025-01-15`. Repeat it, or join
+          several with `/`.
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      - name: total_rows
+        in: query
+        description: Says that the file is only a sample of this many rows.
+        required: false
+        schema:
+          type: integer
+          format: int64
+          minimum: 0
+      - name: size_bytes
+        in: query
+        description: The size on disk of all that the file stands for, such as `1e9` or `10g`.
+        required: false
+        schema:
+          type: string
+      - name: keep_sample
+        in: query
+        description: '`false` keeps no rows, at some cost in accuracy.'
+        required: false
+        schema:
+          type: boolean
+          default: true
+      - name: delimiter
+        in: query
+        description: 'CSV: the character between fields, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+      - name: encoding
+        in: query
+        description: 'Text: such as `utf-16le` or `windows-1252`, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+      - name: header
+        in: query
+        description: 'CSV: whether the first row names the columns, where that should not be detected.'
+        required: false
+        schema:
+          type: boolean
+      - name: skip_rows
+        in: query
+        description: 'CSV: the lines above the table, where they should not be detected.'
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: decimal
+        in: query
+        description: 'CSV: the decimal mark, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+          description: 'What separates a number''s whole part from its fraction: `1,234.5` or `1.234,5`.'
+          enum:
+          - point
+          - comma
+      - name: date_order
+        in: query
+        description: 'CSV: how to read `01/02/2025`, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+          description: Whether `01/02/2024` has its day first (`dmy`) or its month (`mdy`).
+          enum:
+          - dmy
+          - mdy
+      - name: 'null'
+        in: query
+        description: 'CSV: how null is spelled, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+      - name: text_columns
+        in: query
+        description: 'CSV: columns that are text whatever they look like, separated by commas.'
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      requestBody:
+        description: Parquet, CSV or JSON Lines, plain or compressed, told apart by content
+        content:
+          application/octet-stream: {}
+      responses:
+        '200':
+          description: The table
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UploadAnswer'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    post:
+      tags:
+      - Tables
+      summary: Add a file to a table's statistics
+      description: Files may be added side by side. The first one creates the table.
+      operationId: append_to_table
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: shop.orders
+      - name: partition
+        in: query
+        description: |-
+          A column that the file lacks, and its value, as in a folder's name: `day=2025-01-15`. Repeat it, or join
+          several with `/`.
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      - name: total_rows
+        in: query
+        description: Says that the file is only a sample of this many rows.
+        required: false
+        schema:
+          type: integer
+          format: int64
+          minimum: 0
+      - name: size_bytes
+        in: query
+        description: The size on disk of all that the file stands for, such as `1e9` or `10g`.
+        required: false
+        schema:
+          type: string
+      - name: keep_sample
+        in: query
+        description: '`false` keeps no rows, at some cost in accuracy.'
+        required: false
+        schema:
+          type: boolean
+          default: true
+      - name: delimiter
+        in: query
+        description: 'CSV: the character between fields, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+      - name: encoding
+        in: query
+        description: 'Text: such as `utf-16le` or `windows-1252`, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+      - name: header
+        in: query
+        description: 'CSV: whether the first row names the columns, where that should not be detected.'
+        required: false
+        schema:
+          type: boolean
+      - name: skip_rows
+        in: query
+        description: 'CSV: the lines above the table, where they should not be detected.'
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: decimal
+        in: query
+        description: 'CSV: the decimal mark, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+          description: 'What separates a number''s whole part from its fraction: `1,234.5` or `1.234,5`.'
+          enum:
+          - point
+          - comma
+      - name: date_order
+        in: query
+        description: 'CSV: how to read `01/02/2025`, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+          description: Whether `01/02/2024` has its day first (`dmy`) or its month (`mdy`).
+          enum:
+          - dmy
+          - mdy
+      - name: 'null'
+        in: query
+        description: 'CSV: how null is spelled, where it should not be detected.'
+        required: false
+        schema:
+          type: string
+      - name: text_columns
+        in: query
+        description: 'CSV: columns that are text whatever they look like, separated by commas.'
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      - name: Idempotency-Key
+        in: header
+        description: |-
+          Makes a retry safe: a second request with the same key and body changes nothing, and one with the same key
+          and another body is refused.
+        required: false
+        schema:
+          type: string
+          maxLength: 255
+          minLength: 1
+      requestBody:
+        description: Parquet, CSV or JSON Lines, plain or compressed, told apart by content
+        content:
+          application/octet-stream: {}
+      responses:
+        '200':
+          description: The whole table
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UploadAnswer'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/clusters:
+    get:
+      tags:
+      - Clusters
+      summary: List the clusters
+      operationId: list_clusters
+      parameters:
+      - name: limit
+        in: query
+        description: The most entries to return. A page never has more than 1,000.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          default: 100
+          minimum: 1
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: By name
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Cluster'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/clusters/{name}:
+    get:
+      tags:
+      - Clusters
+      summary: Read a cluster
+      description: Every field has the value that estimates use, after the defaults and `spark_conf`.
+      operationId: get_cluster
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      responses:
+        '200':
+          description: The cluster
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Cluster'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    put:
+      tags:
+      - Clusters
+      summary: Describe a cluster
+      description: A cluster that exists keeps what it has learned.
+      operationId: put_cluster
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Cluster'
+        required: true
+      responses:
+        '200':
+          description: The cluster
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Cluster'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    delete:
+      tags:
+      - Clusters
+      summary: Delete a cluster and its observations
+      description: '`default` always exists, so it returns to the defaults instead.'
+      operationId: delete_cluster
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      responses:
+        '204':
+          description: Deleted
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/clusters/{name}/observations:
+    get:
+      tags:
+      - Clusters
+      summary: List a cluster's observations
+      operationId: list_observations
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      - name: limit
+        in: query
+        description: The most entries to return. A page never has more than 1,000.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          default: 100
+          minimum: 1
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Newest first
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_StoredObservation'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    post:
+      tags:
+      - Clusters
+      summary: Teach a cluster from observed runs
+      description: |-
+        The answer comes once its models have learned. If one observation is refused, none is stored. ML runs also teach
+        the other clusters.
+      operationId: add_observations
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      - name: Idempotency-Key
+        in: header
+        description: |-
+          Makes a retry safe: a second request with the same key and body changes nothing, and one with the same key
+          and another body is refused.
+        required: false
+        schema:
+          type: string
+          maxLength: 255
+          minLength: 1
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ObservationsRequest'
+        required: true
+      responses:
+        '200':
+          description: Learned
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Learned'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    delete:
+      tags:
+      - Clusters
+      summary: Make a cluster forget all its observations
+      operationId: delete_observations
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      responses:
+        '204':
+          description: Deleted
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/clusters/{name}/observations/{id}:
+    get:
+      tags:
+      - Clusters
+      summary: Read an observation
+      operationId: get_observation
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The observation
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StoredObservation'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    delete:
+      tags:
+      - Clusters
+      summary: Make a cluster forget one observation
+      operationId: delete_observation
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Deleted
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/clusters/{name}/accuracy:
+    get:
+      tags:
+      - Clusters
+      summary: Report how well a cluster's times are predicted
+      description: |-
+        Errors are |actual − predicted| / actual, formula (12) of Xu et al. 2021, each measured on a run that the model
+        had not learned from.
+      operationId: get_accuracy
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: default
+      responses:
+        '200':
+          description: For each kind of observation
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClusterAccuracy'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /healthz:
+    get:
+      tags:
+      - Health
+      summary: Check that the server is alive
+      operationId: health
+      responses:
+        '200':
+          description: Alive
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        default:
+          $ref: '#/components/responses/Problem'
+  /readyz:
+    get:
+      tags:
+      - Health
+      summary: Check that the server is ready
+      description: It is ready while the database answers, until it is told to stop. Otherwise the status is 503.
+      operationId: readiness
+      responses:
+        '200':
+          description: Ready
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        default:
+          $ref: '#/components/responses/Problem'
+components:
+  schemas:
+    Accuracy:
+      type: object
+      description: |-
+        How well a model predicted runs that it had not seen, by formula (12) of Xu et al. 2021:
+        |actual − estimate| / actual.
+      required:
+      - observations
+      properties:
+        observations:
+          type: integer
+          description: The runs that the model remembers.
+          minimum: 0
+        mean_error:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: 0.2 is 20%. Null without observations.
+        median_error:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Unlike the mean, not moved by one absurd observation.
+    Alternative:
+      type: object
+      required:
+      - switches
+      - peak_bytes
+      properties:
+        switches:
+          type: integer
+          minimum: 0
+        peak_bytes:
+          $ref: '#/components/schemas/Bytes'
+    Average:
+      type: number
+      format: double
+      description: A number that keeps its fraction, and is not negative.
+    Baseline:
+      type: object
+      required:
+      - switches
+      - peak_bytes
+      - seconds
+      properties:
+        switches:
+          type: integer
+          minimum: 0
+        peak_bytes:
+          $ref: '#/components/schemas/Bytes'
+        seconds:
+          $ref: '#/components/schemas/Seconds'
+    Baselines:
+      type: object
+      description: The same tasks, one after another, in the orders of Xu et al. 2021.
+      required:
+      - kahn
+      - platform_first
+      properties:
+        kahn:
+          $ref: '#/components/schemas/Baseline'
+        platform_first:
+          $ref: '#/components/schemas/Baseline'
+    Bytes:
+      type:
+      - integer
+      - string
+      description: Bytes. A request may also spell them `1e9`, `"10g"` or `"512 MiB"`.
+      minimum: 0
+    BytesPerSecond:
+      type:
+      - number
+      - string
+      description: Bytes a second. A request may also spell them `"200m"`.
+      minimum: 0
+    Cluster:
+      type: object
+      description: The machines that a workflow runs on. A node is one Spark executor.
+      properties:
+        name:
+          type:
+          - string
+          - 'null'
+          description: In answers; a request's is ignored.
+          readOnly: true
+        base:
+          type:
+          - string
+          - 'null'
+          description: 'In a request''s `cluster` only: the stored cluster to start from, with all that it has learned.'
+        nodes:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: Default 1.
+          - type: 'null'
+        cores_per_node:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: Default 4.
+          - type: 'null'
+        executor_memory_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: The heap of one executor. Default 8 GiB.
+          - type: 'null'
+        driver_memory_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: Default 4 GiB.
+          - type: 'null'
+        python_memory_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: What one Python process may use. Default 8 GiB.
+          - type: 'null'
+        spark_version:
+          oneOf:
+          - $ref: '#/components/schemas/Text'
+            description: Such as `3.5` or `4.0.1`. Default 4.0.
+          - type: 'null'
+        disk_read_bytes_per_s:
+          oneOf:
+          - $ref: '#/components/schemas/Throughput'
+            description: Default 200 MiB a second.
+          - type: 'null'
+        disk_write_bytes_per_s:
+          oneOf:
+          - $ref: '#/components/schemas/Throughput'
+            description: Default 100 MiB a second.
+          - type: 'null'
+        network_bytes_per_s:
+          oneOf:
+          - $ref: '#/components/schemas/Throughput'
+            description: Default 100 MiB a second.
+          - type: 'null'
+        switch_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: The fixed cost of a change of platform. Default 0.5.
+          - type: 'null'
+        spark_conf:
+          oneOf:
+          - $ref: '#/components/schemas/SparkConf'
+            description: A setting here wins over a field.
+          - type: 'null'
+        updated_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: In answers; a request's is ignored.
+          readOnly: true
+      additionalProperties: false
+      examples:
+      - cores_per_node: 4
+        disk_read_bytes_per_s:
+        - bytes_per_s: 400m
+          parallelism: 1
+        - bytes_per_s: 150m
+          parallelism: 4
+        executor_memory_bytes: 16g
+        nodes: 10
+        spark_conf:
+          spark.sql.shuffle.partitions: '400'
+    ClusterAccuracy:
+      type: object
+      description: How well a cluster's models predicted the runs that they had not seen.
+      required:
+      - sql
+      - ml
+      - tasks
+      properties:
+        sql:
+          $ref: '#/components/schemas/Accuracy'
+        ml:
+          $ref: '#/components/schemas/Accuracy'
+        tasks:
+          $ref: '#/components/schemas/Accuracy'
+          description: Each run of a workflow's task, against what its earlier runs foretold.
+      examples:
+      - ml:
+          mean_error: null
+          median_error: null
+          observations: 0
+        sql:
+          mean_error: 0.14
+          median_error: 0.11
+          observations: 120
+        tasks:
+          mean_error: 0.09
+          median_error: 0.06
+          observations: 31
+    ClusterChoice:
+      oneOf:
+      - type: string
+      - $ref: '#/components/schemas/Cluster'
+      description: The name of a stored cluster, or a cluster for this request alone.
+    Column:
+      type: object
+      required:
+      - name
+      properties:
+        name:
+          type: string
+        type:
+          type:
+          - string
+          - 'null'
+          description: A Spark SQL type. Only a change to a column that exists may leave it out.
+        distinct:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+            description: Without null.
+          - type: 'null'
+        nulls:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+          - type: 'null'
+        min:
+          oneOf:
+          - $ref: '#/components/schemas/Value'
+          - type: 'null'
+        max:
+          oneOf:
+          - $ref: '#/components/schemas/Value'
+          - type: 'null'
+        average_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Average'
+            description: Of a value in memory.
+          - type: 'null'
+        average_items:
+          oneOf:
+          - $ref: '#/components/schemas/Average'
+            description: Of an array or a map.
+          - type: 'null'
+        size_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: This column's part of a columnar table's size on disk.
+          - type: 'null'
+        most_common:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/CommonValue'
+        histogram:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Value'
+          description: The rising bounds of buckets that each hold as many rows, the most common values' too.
+      additionalProperties: false
+    CommonValue:
+      type: object
+      required:
+      - value
+      - rows
+      properties:
+        value:
+          $ref: '#/components/schemas/Value'
+        rows:
+          $ref: '#/components/schemas/Rows'
+      additionalProperties: false
+    Cost:
+      type: object
+      description: Figures that override every estimate.
+      properties:
+        seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+          - type: 'null'
+        output_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+        memory_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: What the task needs beyond its inputs.
+          - type: 'null'
+        input_bytes:
+          type: object
+          description: 'For a parent of which only a part is read, that part: it is what moves between platforms or resources.'
+          additionalProperties:
+            $ref: '#/components/schemas/Bytes'
+          propertyNames:
+            type: string
+        seconds_by_platform:
+          type: object
+          description: Wins over `seconds`.
+          additionalProperties:
+            $ref: '#/components/schemas/Seconds'
+          propertyNames:
+            type: string
+        seconds_by_resource:
+          type: object
+          description: Wins over `seconds` divided by the resource's `speed`.
+          additionalProperties:
+            $ref: '#/components/schemas/Seconds'
+          propertyNames:
+            type: string
+      additionalProperties: false
+    Count:
+      type: integer
+      format: int32
+      description: A whole number. A request may also spell it `1e3`.
+      minimum: 0
+    DateOrder:
+      type: string
+      description: Whether `01/02/2024` has its day first (`dmy`) or its month (`mdy`).
+      enum:
+      - dmy
+      - mdy
+    DecimalMark:
+      type: string
+      description: 'What separates a number''s whole part from its fraction: `1,234.5` or `1.234,5`.'
+      enum:
+      - point
+      - comma
+    Detected:
+      type: object
+      description: How the uploaded file was read.
+      required:
+      - format
+      properties:
+        format:
+          type: string
+          description: '`parquet`, `csv` or `json`.'
+          example: csv
+        compression:
+          type:
+          - string
+          - 'null'
+        encoding:
+          type:
+          - string
+          - 'null'
+        delimiter:
+          type:
+          - string
+          - 'null'
+        header:
+          type:
+          - boolean
+          - 'null'
+          description: Whether a row names the columns.
+        skip_rows:
+          type:
+          - integer
+          - 'null'
+          description: Lines above the header.
+          minimum: 0
+        decimal:
+          oneOf:
+          - $ref: '#/components/schemas/DecimalMark'
+          - type: 'null'
+        date_order:
+          oneOf:
+          - $ref: '#/components/schemas/DateOrder'
+          - type: 'null'
+        notes:
+          type: array
+          items:
+            type: string
+          description: Choices that the sender may want to check, such as a column of numbers that one stray word made text.
+    DryRun:
+      allOf:
+      - $ref: '#/components/schemas/PlanAnswer'
+      - type: object
+        required:
+        - status
+        properties:
+          status:
+            $ref: '#/components/schemas/WorkflowStatus'
+            description: Always `planned`.
+      description: A plan that is not stored.
+    Effort:
+      type: string
+      description: How many steps a search may take. Default `normal`.
+      enum:
+      - low
+      - normal
+      - high
+    Evidence:
+      type: object
+      description: What a predicted time rests on.
+      required:
+      - source
+      - runs
+      properties:
+        source:
+          $ref: '#/components/schemas/EvidenceSource'
+        runs:
+          type: integer
+          description: The observed runs behind it.
+          minimum: 0
+    EvidenceSource:
+      type: string
+      description: |-
+        `defaults`: no observed run. `other_clusters`: only runs elsewhere. `cluster`: runs of other work on this cluster.
+        `own_runs`: runs of this very work.
+      enum:
+      - defaults
+      - other_clusters
+      - cluster
+      - own_runs
+    Finding:
+      type: object
+      description: Something to know about a query or a task before it runs.
+      required:
+      - code
+      - severity
+      - message
+      properties:
+        code:
+          type: string
+          description: Stable, for programs and waivers.
+          example: missing_statistics
+        severity:
+          $ref: '#/components/schemas/Severity'
+        task:
+          type:
+          - string
+          - 'null'
+        message:
+          type: string
+        fix:
+          oneOf:
+          - $ref: '#/components/schemas/Fix'
+          - type: 'null'
+    Fix:
+      type: object
+      description: What to do about a finding.
+      required:
+      - text
+      properties:
+        text:
+          type: string
+        spark_conf:
+          type: object
+          description: Settings that clear the finding.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+    Health:
+      type: object
+      required:
+      - status
+      - version
+      properties:
+        status:
+          type: string
+          example: ok
+        version:
+          type: string
+          description: Of dagcast.
+          example: 1.2.3
+    JoinStrategy:
+      type: string
+      description: How Spark runs a join.
+      enum:
+      - broadcast_hash
+      - sort_merge
+      - shuffle_hash
+      - broadcast_nested_loop
+      - cartesian
+    Learned:
+      type: object
+      description: What a cluster knows after a batch of observations.
+      required:
+      - added
+      - accuracy
+      properties:
+        added:
+          type: integer
+          description: The observations in the batch.
+          minimum: 0
+        accuracy:
+          $ref: '#/components/schemas/ClusterAccuracy'
+    LowerBound:
+      type: object
+      description: 'No plan gets below these: `switches` and `peak_bytes` without resources, `seconds` with them.'
+      properties:
+        switches:
+          type:
+          - integer
+          - 'null'
+          minimum: 0
+        peak_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+        seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+          - type: 'null'
+    Ml:
+      type: object
+      description: Training or applying a model.
+      required:
+      - algorithm
+      properties:
+        algorithm:
+          type: string
+          description: |-
+            `logistic_regression`, `linear_regression`, `decision_tree`, `random_forest`, `gradient_boosting`,
+            `naive_bayes` or `kmeans`. Any other name is accepted, and learned from its runs.
+        rows:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+            description: A workflow's task may leave this to its input.
+          - type: 'null'
+        features:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: A workflow's task may leave this to its input.
+          - type: 'null'
+        phase:
+          oneOf:
+          - $ref: '#/components/schemas/Phase'
+            description: Default `fit`.
+          - type: 'null'
+        params:
+          type: object
+          description: '`max_iter`, `trees`, `max_depth` and `k`. Any other name is accepted, and its effect is learned from runs.'
+      additionalProperties: false
+    MlEstimate:
+      type: object
+      description: The time and memory of an ML job on both platforms.
+      required:
+      - platform
+      - platforms
+      - verdict
+      - findings
+      properties:
+        platform:
+          $ref: '#/components/schemas/MlPlatform'
+          description: The faster one that fits.
+        platforms:
+          $ref: '#/components/schemas/MlPlatforms'
+        verdict:
+          $ref: '#/components/schemas/Verdict'
+          description: On `platform`.
+        findings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Finding'
+    MlEstimateRequest:
+      type: object
+      description: One ML job, and where it would run.
+      required:
+      - ml
+      properties:
+        ml:
+          $ref: '#/components/schemas/Ml'
+        cluster:
+          oneOf:
+          - $ref: '#/components/schemas/ClusterChoice'
+          - type: 'null'
+      additionalProperties: false
+      examples:
+      - ml:
+          algorithm: random_forest
+          features: 40
+          params:
+            max_depth: 8
+            trees: 50
+          rows: 2000000
+    MlOnPlatform:
+      allOf:
+      - $ref: '#/components/schemas/Time'
+      - type: object
+        required:
+        - memory_bytes
+        - verdict
+        - evidence
+        properties:
+          memory_bytes:
+            $ref: '#/components/schemas/Bytes'
+            description: 'With the data: in the one Python process, or summed over Spark''s executors.'
+          verdict:
+            $ref: '#/components/schemas/Verdict'
+            description: On this platform.
+          evidence:
+            $ref: '#/components/schemas/Evidence'
+    MlPlatform:
+      type: string
+      description: '`python` is scikit-learn in one process, and `spark` is MLlib on the whole cluster.'
+      enum:
+      - python
+      - spark
+    MlPlatforms:
+      type: object
+      required:
+      - python
+      - spark
+      properties:
+        python:
+          $ref: '#/components/schemas/MlOnPlatform'
+        spark:
+          $ref: '#/components/schemas/MlOnPlatform'
+    Model:
+      type: string
+      description: How rows and time of SQL are estimated.
+      enum:
+      - staged
+      - classic
+    Moment:
+      type: string
+      description: A date, or a time as in RFC 3339; without a zone, in UTC.
+      examples:
+      - 2025-01-15
+      - 2025-01-15T06:00:00Z
+    Objective:
+      type: string
+      description: |-
+        `switches` and `memory` minimise that figure first and the other second. `balanced`, the default, is the lowest
+        peak with no more switches than `platform_first` has.
+      enum:
+      - balanced
+      - switches
+      - memory
+    Observation:
+      type: object
+      description: 'One run: of `sql`, of `ml` on a `platform`, or of a `task` of the workflow called `workflow_name`.'
+      required:
+      - seconds
+      properties:
+        sql:
+          type:
+          - string
+          - 'null'
+        database:
+          type:
+          - string
+          - 'null'
+          description: With `sql`, where names are looked up first. With `task`, the workflow's; left out, the run counts for all.
+        tables:
+          type: object
+          description: 'With `sql`: tables for this observation only.'
+          additionalProperties:
+            $ref: '#/components/schemas/Table'
+          propertyNames:
+            type: string
+        parameters:
+          type: object
+          description: 'With `sql`: values for `:name` and `${name}`.'
+        as_of:
+          oneOf:
+          - $ref: '#/components/schemas/Moment'
+            description: 'With `sql`: what `current_date()` was.'
+          - type: 'null'
+        ml:
+          oneOf:
+          - $ref: '#/components/schemas/Ml'
+          - type: 'null'
+        platform:
+          type:
+          - string
+          - 'null'
+          description: 'With `ml`: `python` or `spark`. With `task`: where it ran, if it has a choice.'
+        workflow_name:
+          type:
+          - string
+          - 'null'
+        task:
+          type:
+          - string
+          - 'null'
+        seconds:
+          $ref: '#/components/schemas/Seconds'
+        rows:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+            description: Of the result.
+          - type: 'null'
+        output_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+        spark_conf:
+          oneOf:
+          - $ref: '#/components/schemas/SparkConf'
+            description: Where the run's settings differed from the cluster's.
+          - type: 'null'
+      additionalProperties: false
+    ObservationsRequest:
+      type: object
+      description: Runs that have ended, oldest first.
+      required:
+      - observations
+      properties:
+        observations:
+          type: array
+          items:
+            $ref: '#/components/schemas/Observation'
+      additionalProperties: false
+      examples:
+      - observations:
+        - ml:
+            algorithm: kmeans
+            features: 11
+            params:
+              k: 20
+            rows: 500000
+          platform: spark
+          seconds: 3.1
+        - output_bytes: 2m
+          seconds: 6.5
+          task: report
+          workflow_name: daily-revenue
+    Operator:
+      type: object
+      description: One operator of a query's plan, above its inputs.
+      required:
+      - operator
+      - rows
+      - bytes
+      - seconds
+      - basis
+      - spark_bytes
+      properties:
+        operator:
+          type: string
+          description: '`query` at the top; below it `scan`, `filter`, `shuffle`, `sort_merge_join` and so on.'
+        detail:
+          type: string
+          description: Its table or keys, and what Spark changes about it while it runs.
+        rows:
+          $ref: '#/components/schemas/Rows'
+        bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: The rows times the plain sum of their columns' widths.
+        seconds:
+          $ref: '#/components/schemas/Seconds'
+          description: Its own part of the query's time, without its inputs'. All operators' seconds add up to the query's.
+        basis:
+          $ref: '#/components/schemas/RowBasis'
+        spark_bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: What Spark takes the size to be when it picks a join.
+        stage:
+          oneOf:
+          - $ref: '#/components/schemas/StageCost'
+            description: On the last operator of each stage.
+          - type: 'null'
+        flattened:
+          type: boolean
+          description: The plan is too deep for JSON parsers, so `inputs` lists all operators below this one, each before its own.
+        inputs:
+          type: array
+          items:
+            $ref: '#/components/schemas/Operator'
+    Page_Cluster:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            description: The machines that a workflow runs on. A node is one Spark executor.
+            properties:
+              name:
+                type:
+                - string
+                - 'null'
+                description: In answers; a request's is ignored.
+                readOnly: true
+              base:
+                type:
+                - string
+                - 'null'
+                description: 'In a request''s `cluster` only: the stored cluster to start from, with all that it has learned.'
+              nodes:
+                oneOf:
+                - $ref: '#/components/schemas/Count'
+                  description: Default 1.
+                - type: 'null'
+              cores_per_node:
+                oneOf:
+                - $ref: '#/components/schemas/Count'
+                  description: Default 4.
+                - type: 'null'
+              executor_memory_bytes:
+                oneOf:
+                - $ref: '#/components/schemas/Bytes'
+                  description: The heap of one executor. Default 8 GiB.
+                - type: 'null'
+              driver_memory_bytes:
+                oneOf:
+                - $ref: '#/components/schemas/Bytes'
+                  description: Default 4 GiB.
+                - type: 'null'
+              python_memory_bytes:
+                oneOf:
+                - $ref: '#/components/schemas/Bytes'
+                  description: What one Python process may use. Default 8 GiB.
+                - type: 'null'
+              spark_version:
+                oneOf:
+                - $ref: '#/components/schemas/Text'
+                  description: Such as `3.5` or `4.0.1`. Default 4.0.
+                - type: 'null'
+              disk_read_bytes_per_s:
+                oneOf:
+                - $ref: '#/components/schemas/Throughput'
+                  description: Default 200 MiB a second.
+                - type: 'null'
+              disk_write_bytes_per_s:
+                oneOf:
+                - $ref: '#/components/schemas/Throughput'
+                  description: Default 100 MiB a second.
+                - type: 'null'
+              network_bytes_per_s:
+                oneOf:
+                - $ref: '#/components/schemas/Throughput'
+                  description: Default 100 MiB a second.
+                - type: 'null'
+              switch_seconds:
+                oneOf:
+                - $ref: '#/components/schemas/Seconds'
+                  description: The fixed cost of a change of platform. Default 0.5.
+                - type: 'null'
+              spark_conf:
+                oneOf:
+                - $ref: '#/components/schemas/SparkConf'
+                  description: A setting here wins over a field.
+                - type: 'null'
+              updated_at:
+                type:
+                - string
+                - 'null'
+                format: date-time
+                description: In answers; a request's is ignored.
+                readOnly: true
+            additionalProperties: false
+            examples:
+            - cores_per_node: 4
+              disk_read_bytes_per_s:
+              - bytes_per_s: 400m
+                parallelism: 1
+              - bytes_per_s: 150m
+                parallelism: 4
+              executor_memory_bytes: 16g
+              nodes: 10
+              spark_conf:
+                spark.sql.shuffle.partitions: '400'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: The `cursor` of the next page; null on the last.
+    Page_StoredObservation:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required:
+            - id
+            - kind
+            - created_at
+            - observation
+            properties:
+              id:
+                type: string
+              kind:
+                type: string
+                description: '`sql`, `ml` or `task`.'
+              created_at:
+                type: string
+                format: date-time
+              observation:
+                type: object
+                description: As it was sent.
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: The `cursor` of the next page; null on the last.
+    Page_TableEntry:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            description: A table in a list.
+            required:
+            - name
+            - updated_at
+            properties:
+              name:
+                type: string
+              rows:
+                type:
+                - integer
+                - 'null'
+                format: int64
+              size_bytes:
+                type:
+                - integer
+                - 'null'
+                format: int64
+              updated_at:
+                type: string
+                format: date-time
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: The `cursor` of the next page; null on the last.
+    Page_WorkflowEntry:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            description: A stored workflow, without its plan.
+            required:
+            - id
+            - status
+            - created_at
+            properties:
+              id:
+                type: string
+              name:
+                type:
+                - string
+                - 'null'
+              status:
+                $ref: '#/components/schemas/WorkflowStatus'
+              created_at:
+                type: string
+                format: date-time
+              finished_at:
+                type:
+                - string
+                - 'null'
+                format: date-time
+              verdict:
+                oneOf:
+                - $ref: '#/components/schemas/Verdict'
+                  description: Once it is planned.
+                - type: 'null'
+              error:
+                oneOf:
+                - $ref: '#/components/schemas/Problem'
+                  description: Why it failed. Lists leave this out.
+                - type: 'null'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: The `cursor` of the next page; null on the last.
+    Phase:
+      type: string
+      description: Whether a model is trained, or applied to rows.
+      enum:
+      - fit
+      - predict
+    Plan:
+      allOf:
+      - $ref: '#/components/schemas/Time'
+        description: From the first start to the last finish, without the tasks whose time is unknown.
+      - $ref: '#/components/schemas/PlanDetails'
+      - type: object
+        required:
+        - scheduler
+        - order
+        - switches
+        - peak_bytes
+        - baselines
+        - steps
+        properties:
+          scheduler:
+            $ref: '#/components/schemas/Scheduler'
+          order:
+            type: array
+            items:
+              type: string
+            description: The tasks' ids, by their start.
+          switches:
+            type: integer
+            description: The changes of platform along the order, skipping `any`. With resources, summed over them.
+            minimum: 0
+          peak_bytes:
+            $ref: '#/components/schemas/Bytes'
+            description: 'The most that is ever live: the running task''s output, and every output that an unfinished task will read.'
+          baselines:
+            $ref: '#/components/schemas/Baselines'
+          steps:
+            type: array
+            items:
+              $ref: '#/components/schemas/Step'
+      description: When and where each task runs, and what that takes.
+    PlanAnswer:
+      type: object
+      description: What planning a workflow yields.
+      required:
+      - verdict
+      - findings
+      - tables
+      - plan
+      properties:
+        verdict:
+          $ref: '#/components/schemas/Verdict'
+        findings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Finding'
+          description: The gravest first. Of more than 20 of one kind, 5 are listed and one more counts them all.
+        tables:
+          type: array
+          items:
+            type: string
+          description: The tables whose statistics were used.
+        plan:
+          $ref: '#/components/schemas/Plan'
+    PlanDetails:
+      type: object
+      description: What only some schedulers tell.
+      properties:
+        switch_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: 'Without resources: the part of `seconds` that goes to changes of platform.'
+          - type: 'null'
+        move_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: 'Without resources: the part of `seconds` that goes to moving outputs between platforms.'
+          - type: 'null'
+        spill:
+          oneOf:
+          - $ref: '#/components/schemas/Spill'
+          - type: 'null'
+        lower_bound:
+          oneOf:
+          - $ref: '#/components/schemas/LowerBound'
+          - type: 'null'
+        optimal:
+          type:
+          - boolean
+          - 'null'
+          description: Whether it is proven that no plan is better. False does not mean that one is.
+        alternatives:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Alternative'
+          description: The trade-off that the search found, by rising switches. To get one, ask for `memory` with its `max_switches`.
+        critical_path:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: 'With resources: tasks of which each waits for the one before, up to the last finish.'
+    PlatformChoice:
+      type: object
+      description: Why an `auto` task runs where it does.
+      required:
+      - runner_up
+      - difference_seconds
+      properties:
+        runner_up:
+          type:
+          - string
+          - 'null'
+          description: The next best platform; null if there is none.
+        difference_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: How much longer the whole workflow would take with it.
+          - type: 'null'
+        ruled_out:
+          type: object
+          description: The platforms that were out of the question, each with the reason.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+    Problem:
+      type: object
+      description: An error, as RFC 9457 has it.
+      required:
+      - type
+      - title
+      - status
+      - code
+      - detail
+      properties:
+        type:
+          type: string
+          description: 'Always `about:blank`: `code` tells problems apart.'
+        title:
+          type: string
+          description: The name of the HTTP status.
+        status:
+          type: integer
+          format: int32
+          minimum: 0
+        code:
+          type: string
+          description: Stable, for programs.
+        detail:
+          type: string
+          description: The cause, for people.
+        pointer:
+          type:
+          - string
+          - 'null'
+          description: A JSON pointer into the request's body.
+        line:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: 'From 1: in the SQL or the file that is at fault, else in the body.'
+          minimum: 0
+        column:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          minimum: 0
+        tasks:
+          type: array
+          items:
+            type: string
+          description: The tasks concerned; for a cycle, in its order.
+        suggestion:
+          type:
+          - string
+          - 'null'
+          description: The nearest known name.
+      examples:
+      - code: unknown_table
+        column: 15
+        detail: there is no table `ordres`; did you mean `orders`?
+        line: 1
+        pointer: /tasks/0/sql
+        status: 422
+        suggestion: orders
+        title: Unprocessable Entity
+        type: about:blank
+    Resource:
+      type: object
+      description: Something that runs one task at a time.
+      required:
+      - id
+      properties:
+        id:
+          type: string
+        speed:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: A task takes its seconds divided by this. Default 1.
+          maximum: 1000000000
+          minimum: 1e-9
+        platforms:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The platforms that it serves. By default, all.
+      additionalProperties: false
+    RowBasis:
+      type: string
+      description: 'Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.'
+      enum:
+      - exact
+      - sample
+      - statistics
+      - guess
+    Rows:
+      type:
+      - integer
+      description: A number of rows. A request may also spell it `1e9`.
+      minimum: 0
+    Scheduler:
+      type: string
+      description: |-
+        `search` is the default. `kahn` and `platform_first` (Algorithm 1 of Xu et al. 2021) order tasks one after another;
+        `heft`, `cpop` and `pets` need `resources`.
+      enum:
+      - search
+      - kahn
+      - platform_first
+      - heft
+      - cpop
+      - pets
+    Scheduling:
+      type: object
+      description: Without `resources`, tasks run one after another; with them, side by side for the earliest finish.
+      properties:
+        scheduler:
+          oneOf:
+          - $ref: '#/components/schemas/Scheduler'
+          - type: 'null'
+        objective:
+          oneOf:
+          - $ref: '#/components/schemas/Objective'
+          - type: 'null'
+        max_switches:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: Comes before the objective. A request that no order found can meet is refused.
+          - type: 'null'
+        memory_limit_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: 'Comes before the objective: the plan has the fewest switches that fit. If no order found fits, it spills.'
+          - type: 'null'
+        effort:
+          oneOf:
+          - $ref: '#/components/schemas/Effort'
+          - type: 'null'
+        resources:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Resource'
+        bandwidth_bytes_per_s:
+          oneOf:
+          - $ref: '#/components/schemas/BytesPerSecond'
+            description: The rate at which an output changes resource or platform. By default, the cluster's network.
+          - type: 'null'
+      additionalProperties: false
+    Seconds:
+      type:
+      - number
+      description: Seconds.
+      minimum: 0
+    Severity:
+      type: string
+      enum:
+      - info
+      - warning
+      - error
+    SparkConf:
+      type: object
+      description: Spark settings. Those that change no estimate are accepted and ignored.
+      additionalProperties:
+        $ref: '#/components/schemas/Text'
+      propertyNames:
+        type: string
+    Spill:
+      type: object
+      description: What it takes to stay within `memory_limit_bytes` where no order found does.
+      required:
+      - bytes
+      - seconds
+      - peak_bytes
+      properties:
+        bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: Written to disk, as the steps' `spill` says.
+        seconds:
+          $ref: '#/components/schemas/Seconds'
+          description: The part of the plan's `seconds` that goes to writing them and reading them back.
+        peak_bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: The most that is then in memory.
+    SqlEstimate:
+      allOf:
+      - $ref: '#/components/schemas/Time'
+      - type: object
+        required:
+        - rows
+        - output_bytes
+        - evidence
+        - join_strategies
+        - tables
+        - verdict
+        - findings
+        - plan
+        properties:
+          rows:
+            $ref: '#/components/schemas/Rows'
+          output_bytes:
+            $ref: '#/components/schemas/Bytes'
+            description: The rows times the plain sum of their columns' widths.
+          evidence:
+            $ref: '#/components/schemas/Evidence'
+          join_strategies:
+            type: array
+            items:
+              $ref: '#/components/schemas/JoinStrategy'
+            description: One for each join, as Spark would first plan it.
+          tables:
+            type: array
+            items:
+              type: string
+            description: The tables whose statistics were used.
+          verdict:
+            $ref: '#/components/schemas/Verdict'
+          findings:
+            type: array
+            items:
+              $ref: '#/components/schemas/Finding'
+          plan:
+            $ref: '#/components/schemas/Operator'
+      description: The rows and time of a query.
+    SqlEstimateRequest:
+      type: object
+      description: One statement of Spark SQL, and where it would run.
+      required:
+      - sql
+      properties:
+        sql:
+          type: string
+        database:
+          type:
+          - string
+          - 'null'
+          description: Where a table's name is looked up first.
+        cluster:
+          oneOf:
+          - $ref: '#/components/schemas/ClusterChoice'
+          - type: 'null'
+        tables:
+          type: object
+          description: Tables for this request only. They hide stored ones.
+          additionalProperties:
+            $ref: '#/components/schemas/Table'
+          propertyNames:
+            type: string
+        parameters:
+          type: object
+          description: Values for `:name` and `${name}`.
+        as_of:
+          oneOf:
+          - $ref: '#/components/schemas/Moment'
+            description: Fixes `current_date()` and `current_timestamp()`.
+          - type: 'null'
+        model:
+          oneOf:
+          - $ref: '#/components/schemas/Model'
+          - type: 'null'
+      additionalProperties: false
+      examples:
+      - parameters:
+          least: 100
+        sql: SELECT status, count(*) FROM orders WHERE total > :least GROUP BY status
+        tables:
+          orders:
+            columns:
+            - distinct: 3
+              name: status
+              type: string
+            - max: 500
+              min: 0
+              name: total
+              type: double
+            rows: 15000000
+            size_bytes: 600m
+    StageCost:
+      type: object
+      description: The operators between two exchanges, which run as one set of tasks. Its seconds are parts of the query's time.
+      required:
+      - tasks
+      - waves
+      - largest_task_share
+      - spill_bytes
+      - overhead_seconds
+      - cpu_seconds
+      - disk_seconds
+      - network_seconds
+      properties:
+        tasks:
+          type: integer
+          format: int64
+          minimum: 0
+        waves:
+          type: integer
+          format: int64
+          description: The rounds in which the cluster's cores get through the tasks.
+          minimum: 0
+        largest_task_share:
+          type: number
+          format: double
+          description: The busiest task's share of the stage's work.
+        splits_skew:
+          type: boolean
+          description: Adaptive execution spreads a hot key over several tasks.
+        spill_bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: Written to disk for want of memory.
+        overhead_seconds:
+          $ref: '#/components/schemas/Seconds'
+          description: Starting the stage and its tasks.
+        cpu_seconds:
+          $ref: '#/components/schemas/Seconds'
+        disk_seconds:
+          $ref: '#/components/schemas/Seconds'
+        network_seconds:
+          $ref: '#/components/schemas/Seconds'
+    Step:
+      type: object
+      description: One task's place in the plan. Switching, moving and spilling take the time between steps.
+      required:
+      - task
+      - platform
+      - start_seconds
+      - finish_seconds
+      - seconds
+      - output_bytes
+      - live_bytes
+      - release
+      properties:
+        task:
+          type: string
+        platform:
+          type: string
+          description: For an `auto` task, the one that was chosen.
+        runs_on:
+          type:
+          - string
+          - 'null'
+          description: For an `any` task, the platform that is current.
+        resource:
+          type:
+          - string
+          - 'null'
+        start_seconds:
+          $ref: '#/components/schemas/Seconds'
+        finish_seconds:
+          $ref: '#/components/schemas/Seconds'
+        seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: Null if the task has no cost; the totals then leave it out.
+          - type: 'null'
+        output_bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: The size of the result, held or written. 0 for a view, and where it is unknown.
+        live_bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: All that is held in memory while the task runs, its own output included.
+        memory_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: What the task itself needs, where that is declared or modelled.
+          - type: 'null'
+        release:
+          type: array
+          items:
+            type: string
+          description: The outputs to free after this step.
+        spill:
+          type: array
+          items:
+            type: string
+          description: The outputs to move to disk after this step.
+        choice:
+          oneOf:
+          - $ref: '#/components/schemas/PlatformChoice'
+          - type: 'null'
+        estimate:
+          oneOf:
+          - $ref: '#/components/schemas/StepEstimate'
+          - type: 'null'
+    StepEstimate:
+      allOf:
+      - $ref: '#/components/schemas/Time'
+      - type: object
+        required:
+        - evidence
+        properties:
+          rows:
+            oneOf:
+            - $ref: '#/components/schemas/Rows'
+              description: Of the result; for an ML task, of its input.
+            - type: 'null'
+          features:
+            type:
+            - integer
+            - 'null'
+            format: int32
+            description: Of an ML task's input.
+            minimum: 0
+          output_bytes:
+            oneOf:
+            - $ref: '#/components/schemas/Bytes'
+            - type: 'null'
+          evidence:
+            $ref: '#/components/schemas/Evidence'
+          platforms:
+            oneOf:
+            - $ref: '#/components/schemas/MlPlatforms'
+              description: For an ML task.
+            - type: 'null'
+          join_strategies:
+            type:
+            - array
+            - 'null'
+            items:
+              $ref: '#/components/schemas/JoinStrategy'
+            description: 'For SQL: one for each join, as Spark would first plan it.'
+          plan:
+            oneOf:
+            - $ref: '#/components/schemas/Operator'
+              description: For SQL.
+            - type: 'null'
+      description: What the models and the task's earlier runs say. The step follows a declared `cost` instead, if there is one.
+    StoredObservation:
+      type: object
+      required:
+      - id
+      - kind
+      - created_at
+      - observation
+      properties:
+        id:
+          type: string
+        kind:
+          type: string
+          description: '`sql`, `ml` or `task`.'
+        created_at:
+          type: string
+          format: date-time
+        observation:
+          type: object
+          description: As it was sent.
+    StoredWorkflow:
+      allOf:
+      - $ref: '#/components/schemas/WorkflowEntry'
+      - type: object
+        description: What planning a workflow yields.
+        properties:
+          verdict:
+            $ref: '#/components/schemas/Verdict'
+          findings:
+            type: array
+            items:
+              $ref: '#/components/schemas/Finding'
+            description: The gravest first. Of more than 20 of one kind, 5 are listed and one more counts them all.
+          tables:
+            type: array
+            items:
+              type: string
+            description: The tables whose statistics were used.
+          plan:
+            $ref: '#/components/schemas/Plan'
+      description: A stored workflow. Once its status is `planned`, it has all the fields of a plan.
+    Table:
+      type: object
+      description: A table's statistics. What is left out is guessed, and every estimate that rests on a guess says so.
+      properties:
+        name:
+          type:
+          - string
+          - 'null'
+          description: In answers; a request's is ignored.
+          readOnly: true
+        rows:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+          - type: 'null'
+        size_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: On disk.
+          - type: 'null'
+        format:
+          type:
+          - string
+          - 'null'
+          description: Default `parquet`.
+        compression:
+          type:
+          - string
+          - 'null'
+        files:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+          - type: 'null'
+        partitioned_by:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+        columns:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Column'
+          description: With none, a query may name any column.
+        updated_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: In answers; a request's is ignored.
+          readOnly: true
+      additionalProperties: false
+      examples:
+      - columns:
+        - distinct: 15000000
+          max: 15000000
+          min: 1
+          name: order_id
+          nulls: 0
+          type: bigint
+        - distinct: 365
+          max: 2025-12-31
+          min: 2025-01-01
+          name: day
+          type: date
+        - distinct: 3
+          most_common:
+          - rows: 12000000
+            value: paid
+          name: status
+          type: string
+        rows: 15000000
+        size_bytes: 600m
+    TableEntry:
+      type: object
+      description: A table in a list.
+      required:
+      - name
+      - updated_at
+      properties:
+        name:
+          type: string
+        rows:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        size_bytes:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        updated_at:
+          type: string
+          format: date-time
+    Task:
+      type: object
+      description: 'One step of a workflow: SQL, an ML job, or code of which only the cost is known.'
+      required:
+      - id
+      properties:
+        id:
+          type: string
+          description: Unique in the workflow. Other tasks' SQL reads this task's output under this name.
+        platform:
+          type:
+          - string
+          - 'null'
+          description: |-
+            Any name; by default `spark` for SQL, else `python`. `any` runs on whatever is current. `auto` lets the planner
+            choose: among the keys of `cost.seconds_by_platform`, or `python` and `spark` for an ML task.
+        depends_on:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The tasks whose output it reads, beyond those that its `sql` and `reads` name.
+        after:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The tasks that must merely come first.
+        sql:
+          type:
+          - string
+          - 'null'
+          description: One statement of Spark SQL.
+        ml:
+          oneOf:
+          - $ref: '#/components/schemas/Ml'
+          - type: 'null'
+        reads:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The tables that it reads. As in SQL, a name means what another task writes, else a task's id, else a table.
+        spark_conf:
+          oneOf:
+          - $ref: '#/components/schemas/SparkConf'
+            description: Laid over the cluster's, for this task alone.
+          - type: 'null'
+        waive:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Waiver'
+          description: The findings that are accepted for this task.
+        view:
+          type:
+          - boolean
+          - 'null'
+          description: 'A view costs nothing and holds nothing: each of its readers pays for it.'
+        writes:
+          type:
+          - string
+          - 'null'
+          description: The table to which the output goes, instead of being held in memory.
+        write_mode:
+          oneOf:
+          - $ref: '#/components/schemas/WriteMode'
+            description: Default `replace`.
+          - type: 'null'
+        cost:
+          oneOf:
+          - $ref: '#/components/schemas/Cost'
+          - type: 'null'
+        output:
+          oneOf:
+          - $ref: '#/components/schemas/Table'
+            description: The statistics of what the task makes, for its readers.
+          - type: 'null'
+      additionalProperties: false
+    Text:
+      type:
+      - string
+      - number
+      - boolean
+      description: Text. A request may leave the quotes off a number or a boolean.
+    Throughput:
+      oneOf:
+      - $ref: '#/components/schemas/BytesPerSecond'
+      - type: array
+        items:
+          $ref: '#/components/schemas/ThroughputPoint'
+      description: 'What one process gets: a number, or a curve over the number of processes at work.'
+    ThroughputPoint:
+      type: object
+      required:
+      - parallelism
+      - bytes_per_s
+      properties:
+        parallelism:
+          $ref: '#/components/schemas/Count'
+        bytes_per_s:
+          $ref: '#/components/schemas/BytesPerSecond'
+      additionalProperties: false
+    Time:
+      type: object
+      description: A predicted time. Four runs in five are expected to end between `seconds_low` and `seconds_high`.
+      required:
+      - seconds
+      - seconds_low
+      - seconds_high
+      properties:
+        seconds:
+          $ref: '#/components/schemas/Seconds'
+        seconds_low:
+          $ref: '#/components/schemas/Seconds'
+        seconds_high:
+          $ref: '#/components/schemas/Seconds'
+    UploadAnswer:
+      allOf:
+      - $ref: '#/components/schemas/Table'
+      - type: object
+        properties:
+          detected:
+            oneOf:
+            - $ref: '#/components/schemas/Detected'
+              description: How the file was read. Absent when an `Idempotency-Key` shows that it was added before.
+            - type: 'null'
+      description: The whole table after an upload.
+    Value: {}
+    Verdict:
+      type: string
+      description: Whether the work will end well. `unknown` means that a statistic or a model that decides it is missing.
+      enum:
+      - fits
+      - slow
+      - unknown
+      - at_risk
+      - fails
+    Waiver:
+      type: object
+      description: A waived finding is still given, as information, and does not count for the verdict.
+      required:
+      - code
+      - reason
+      properties:
+        code:
+          type: string
+          examples:
+          - missing_cost
+        reason:
+          type: string
+      additionalProperties: false
+    WorkflowEntry:
+      type: object
+      description: A stored workflow, without its plan.
+      required:
+      - id
+      - status
+      - created_at
+      properties:
+        id:
+          type: string
+        name:
+          type:
+          - string
+          - 'null'
+        status:
+          $ref: '#/components/schemas/WorkflowStatus'
+        created_at:
+          type: string
+          format: date-time
+        finished_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+        verdict:
+          oneOf:
+          - $ref: '#/components/schemas/Verdict'
+            description: Once it is planned.
+          - type: 'null'
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Problem'
+            description: Why it failed. Lists leave this out.
+          - type: 'null'
+    WorkflowRequest:
+      type: object
+      description: Tasks, the tables that they read, and how to schedule them.
+      required:
+      - tasks
+      properties:
+        name:
+          type:
+          - string
+          - 'null'
+          description: Under this name, observations of its tasks feed its next plan.
+        database:
+          type:
+          - string
+          - 'null'
+          description: Where a table's name is looked up first.
+        cluster:
+          oneOf:
+          - $ref: '#/components/schemas/ClusterChoice'
+          - type: 'null'
+        tables:
+          type: object
+          description: Tables for this request only. They hide stored ones.
+          additionalProperties:
+            $ref: '#/components/schemas/Table'
+          propertyNames:
+            type: string
+        parameters:
+          type: object
+          description: Values for `:name` and `${name}` in SQL.
+        as_of:
+          oneOf:
+          - $ref: '#/components/schemas/Moment'
+            description: Fixes `current_date()` and `current_timestamp()`.
+          - type: 'null'
+        model:
+          oneOf:
+          - $ref: '#/components/schemas/Model'
+          - type: 'null'
+        tasks:
+          type: array
+          items:
+            $ref: '#/components/schemas/Task'
+          maxItems: 1000000
+          minItems: 1
+        scheduling:
+          oneOf:
+          - $ref: '#/components/schemas/Scheduling'
+          - type: 'null'
+      additionalProperties: false
+      examples:
+      - name: daily-revenue
+        scheduling:
+          objective: memory
+        tables:
+          orders:
+            columns:
+            - distinct: 1000000
+              name: customer_id
+              type: bigint
+            - name: total
+              type: double
+            rows: 15000000
+            size_bytes: 600m
+        tasks:
+        - id: spend
+          sql: SELECT customer_id, sum(total) AS spent FROM orders GROUP BY customer_id
+        - depends_on:
+          - spend
+          id: segments
+          ml:
+            algorithm: kmeans
+            params:
+              k: 8
+          platform: auto
+        - cost:
+            output_bytes: 1m
+            seconds: 4
+          depends_on:
+          - segments
+          id: report
+    WorkflowStatus:
+      type: string
+      enum:
+      - queued
+      - running
+      - planned
+      - failed
+    WriteMode:
+      type: string
+      description: '`replace_partitions` keeps the partitions that the output does not touch; `merge` updates rows and adds new ones.'
+      enum:
+      - replace
+      - append
+      - replace_partitions
+      - merge
+  responses:
+    Problem:
+      description: 400 unreadable; 401 no token, or a wrong one; 403 a foreign `Origin` or `Host`; 404; 413 too large; 422 readable, but wrong or impossible; 429 full, with `Retry-After`; 503 not now
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+tags:
+- name: Workflows
+  description: Tasks in; their order, time and memory out
+- name: Estimates
+  description: The cost of one query or one ML task
+- name: Tables
+  description: The statistics that estimates rest on
+- name: Clusters
+  description: The machines, and what they have learned from observed runs
+- name: Health
+  description: For load balancers and orchestrators
