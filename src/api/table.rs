@@ -118,18 +118,20 @@ impl DeclaredTable {
         table.files = self.files.map(|files| files.0.into()).or(table.files);
         table.partitioned_by = self.partitioned_by.clone().unwrap_or(table.partitioned_by);
         let mut places = places_by_name(table.columns.iter().map(|column| &column.name));
+        let mut given = Vec::new();
         for (index, declared) in self.columns.iter().flatten().enumerate() {
             let place = places.remove(&declared.name.to_lowercase());
             let known = place.map(|place| &*table.columns[place]);
             let column = declared.laid_over(known).map_err(|refusal| refusal.within(index).within("columns"))?;
             let overrules_sample = declared.tells_of_values() || known.is_none_or(|k| k.data_type != column.data_type);
             let place = place.unwrap_or(table.columns.len());
+            given.push(place);
             table.columns.splice(place..table.columns.len().min(place + 1), [Arc::new(column)]);
             if let Some(samples) = table.samples.as_mut().filter(|_| overrules_sample) {
                 leave_out(Arc::make_mut(samples), place);
             }
         }
-        table.checked()
+        table.checked().map_err(|refusal| pointing_at_given(refusal, &given))
     }
 
     /// This declaration, followed by a change to it that [`Self::laid_over`] has accepted.
@@ -154,6 +156,19 @@ impl DeclaredTable {
             updated_at: None,
         }
     }
+}
+
+/// Turns a pointer to a table's column into one to the declaration's. `given` holds each declared column's place.
+fn pointing_at_given(mut refusal: Refusal, given: &[usize]) -> Refusal {
+    if let Some((place, field)) = refusal.place.pointer.strip_prefix("/columns/").and_then(|rest| rest.split_once('/'))
+    {
+        refusal.place.pointer = match given.iter().position(|given| Ok(*given) == place.parse()) {
+            Some(index) => format!("/columns/{index}/{field}"),
+            // Nothing else can make a column that was kept inconsistent.
+            None => "/rows".to_owned(),
+        };
+    }
+    refusal
 }
 
 fn places_by_name<'a>(names: impl Iterator<Item = &'a String>) -> FxHashMap<String, usize> {

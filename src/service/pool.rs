@@ -51,7 +51,13 @@ impl Pool {
         let thread = tokio::task::spawn_blocking(move || {
             // The worker is taken until the work has really stopped, however long ago it was given up.
             let _worker = worker;
-            span.in_scope(|| Handle::current().block_on(work(&cancel)))
+            let _span = span.enter();
+            tracing::debug!("at work");
+            let result = Handle::current().block_on(work(&cancel));
+            if cancel.check().is_err() {
+                tracing::info!("given up");
+            }
+            result
         });
         match tokio::time::timeout(self.deadline, thread).await {
             Ok(Ok(result)) => result,

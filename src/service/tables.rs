@@ -14,7 +14,7 @@ use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadAnswer;
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::stats::{Catalog, Column, Summary, Table, TableName, Upload};
+use crate::stats::{Catalog, Summary, Table, TableName, Upload};
 use crate::store::{Idempotency, Millis, Replacing, Scope, TableDocuments, TableEntryRow, TableWrite};
 
 /// An uploaded file on the server's disk, which is deleted with this.
@@ -43,19 +43,22 @@ impl Sources {
     }
 
     fn table(&self) -> Result<Table, Refusal> {
-        let mut measured = self.summary.as_ref().map(Summary::table).unwrap_or_default();
-        // A declared number of rows makes the files a sample of that many.
-        if let Some(rows) = self.declared.rows {
-            measured = Table { size: measured.size, ..measured.resized(rows) };
-        }
-        self.declared.laid_over(measured)
+        let measured = self.summary.as_ref().map(Summary::table).unwrap_or_default();
+        self.lay(&self.declared, measured)
     }
 
     fn with_change(self, change: &DeclaredTable) -> Result<Self, Refusal> {
-        // On its own first, so that a refusal points into the request, and a column named twice is not merged away.
-        let columns = self.table()?.columns.into_iter().map(|known| Column::new(&known.name, known.data_type.clone()));
-        change.laid_over(Table { columns: columns.map(Arc::new).collect(), ..Table::default() })?;
+        // On its own first, so that a refusal points into the request.
+        self.lay(change, self.table()?)?;
         Ok(Self { declared: self.declared.then(change.clone()), ..self })
+    }
+
+    /// A declared number of rows makes the files a sample of that many.
+    fn lay(&self, declared: &DeclaredTable, table: Table) -> Result<Table, Refusal> {
+        declared.laid_over(match declared.rows {
+            Some(rows) if self.summary.is_some() => Table { size: table.size, ..table.resized(rows) },
+            _ => table,
+        })
     }
 
     /// The file also adds to the totals that were declared, or they would hide it.

@@ -35,10 +35,8 @@ pub enum OpenError {
     NotSqlite,
     #[error("a newer version of dagcast wrote this database (its schema is number {0}); it has been left untouched")]
     Newer(i64),
-    #[error("cannot open the database: {0}")]
-    Open(#[from] sqlx::Error),
-    #[error("cannot prepare the database: {0}")]
-    Migrate(MigrateError),
+    #[error("cannot open the database {url}: {cause}")]
+    Unusable { url: String, cause: sqlx::Error },
 }
 
 pub struct Store {
@@ -72,10 +70,17 @@ impl Window {
 impl Store {
     /// Creates the database if there is none, and brings an older one up to date.
     pub async fn open(url: &str) -> std::result::Result<Self, OpenError> {
-        // The URL may hold a password, so no message repeats it.
+        // Another database's URL may hold a password, so it is not repeated.
         if !url.starts_with("sqlite:") {
             return Err(OpenError::NotSqlite);
         }
+        Self::open_sqlite(url).await.map_err(|cause| match &cause {
+            Error::Migrate(error) if let MigrateError::VersionMissing(version) = **error => OpenError::Newer(version),
+            _ => OpenError::Unusable { url: url.to_owned(), cause },
+        })
+    }
+
+    async fn open_sqlite(url: &str) -> Result<Self> {
         let options = SqliteConnectOptions::from_str(url)?
             .create_if_missing(true)
             .synchronous(SqliteSynchronous::Full)
@@ -87,10 +92,7 @@ impl Store {
             lasting.max_connections(connections).acquire_timeout(PATIENCE).connect_with(options.clone())
         };
         let writer = pool(1).await?;
-        sqlx::migrate!().run(&writer).await.map_err(|error| match error {
-            MigrateError::VersionMissing(version) => OpenError::Newer(version),
-            other => OpenError::Migrate(other),
-        })?;
+        sqlx::migrate!().run(&writer).await?;
         // Only a write-ahead log lets readers work beside the writer.
         let journal: String = sqlx::query_scalar("PRAGMA journal_mode = WAL").fetch_one(&writer).await?;
         let reader = if journal == "wal" { pool(READERS).await? } else { writer.clone() };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sqlx::{Connection, SqliteConnection};
 use tempfile::TempDir;
 
-use crate::harness::{Server, dagcast};
+use crate::harness::{Server, dagcast, eventually};
 
 struct Ran {
     code: i32,
@@ -60,13 +60,13 @@ fn plan_prints_what_the_route_answers() {
 
 #[test]
 fn plan_joins_files_of_json_and_yaml_and_prints_a_table() {
-    let yaml = "tasks:\n  - id: \"train\\e[2J\"\n    depends_on: [load]\n    cost: {seconds: 90}\n";
+    let yaml = "tasks:\n  - id: train\n    depends_on: [load]\n    cost: {seconds: 90}\n";
     let json = r#"{"tasks": [{"id": "load", "platform": "spark", "cost": {"seconds": 30, "output_bytes": "2g"}}]}"#;
     let ran = run("plan a.yaml b.json", &[("a.yaml", yaml), ("b.json", json)]);
     let rows: Vec<Vec<&str>> = ran.out.lines().map(|line| line.split_whitespace().collect()).collect();
     let row =
         |task: &str| rows.iter().position(|row| row.get(1) == Some(&task)).unwrap_or_else(|| panic!("{}", ran.out));
-    assert_eq!(row("load") + 1, row("train\\u{1b}[2J"));
+    assert_eq!(row("load") + 1, row("train"));
     assert!(["spark", "30.0", "2.0", "GiB"].iter().all(|word| rows[row("load")].contains(word)), "{}", ran.out);
 }
 
@@ -78,6 +78,7 @@ fn plan_tells_a_verdict_from_a_broken_check_by_its_exit_code() {
     assert!(failed.code == 1 && failed.out.contains("unknown"), "{}", failed.out);
 
     run("plan w.json --fail-on fail", &no_cost).could_not_run("did you mean `fails`");
+    run("plan w.json", &[("w.json", r#"{"\u001b[2J": 1}"#)]).could_not_run("`\\u{1b}[2J`");
     run("plan missing.json", &[]).could_not_run("missing.json");
     run("plan w.json --table t=missing.csv", &no_cost).could_not_run("missing.csv");
     run("plan w.json other.json", &no_cost).could_not_run("--cluster");
@@ -112,7 +113,7 @@ fn healthcheck_follows_the_server() {
     let words = format!("healthcheck --listen {}", server.address);
     assert_eq!(run(&words, &[]).code, 0);
     server.terminate();
-    crate::harness::eventually("it is found to be draining", || run(&words, &[]).errors.contains("503").then_some(()));
+    eventually("it is found to be draining", || run(&words, &[]).errors.contains("503").then_some(()));
     server.kill();
     assert_eq!(run(&words, &[]).code, 1);
 }

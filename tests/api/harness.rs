@@ -34,7 +34,7 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(result) = probe() {
             return result;
         }
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(5));
     }
 }

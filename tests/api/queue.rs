@@ -46,10 +46,14 @@ fn reaches(server: &Server, location: &str, status: &str) -> Value {
 }
 
 #[track_caller]
-fn starts_attempt(server: &Server, attempt: u32) {
-    eventually("an attempt starts", || {
-        server.log().iter().any(|line| line["span"]["attempt"] == attempt).then_some(())
-    });
+fn logs(server: &Server, is_awaited: impl Fn(&Value) -> bool) {
+    eventually("the log tells of it", || server.log().iter().any(&is_awaited).then_some(()));
+}
+
+#[track_caller]
+fn starts_attempt(server: &Server, location: &str, attempt: u32) {
+    let id = location.trim_start_matches("/v1/workflows/");
+    logs(server, |line| line["span"]["id"] == id && line["span"]["attempt"] == attempt);
 }
 
 #[test]
@@ -101,7 +105,7 @@ fn a_retried_workflow_is_stored_once() {
 fn work_cut_off_by_a_crash_is_taken_up_again() {
     let mut server = Server::start_with(&[NO_WAIT, SHORT_LEASE]);
     let location = submit(&server, &tangle(300, "low"));
-    starts_attempt(&server, 1);
+    starts_attempt(&server, &location, 1);
     server.restart();
     assert_eq!(reaches(&server, &location, "planned")["plan"], server.plan(&tangle(300, "low"))["plan"]);
 }
@@ -112,9 +116,7 @@ fn a_workflow_that_is_cut_off_again_and_again_fails_and_holds_up_no_other() {
     let doomed = submit(&server, &slow());
     let other = submit(&server, &quick());
     for attempt in 1..=5 {
-        let started =
-            |line: &Value| line["span"]["attempt"] == attempt && doomed.ends_with(line["span"]["id"].as_str().unwrap());
-        eventually("an attempt starts", || server.log().iter().any(started).then_some(()));
+        starts_attempt(&server, &doomed, attempt);
         server.restart();
     }
     assert_eq!(reaches(&server, &doomed, "failed")["error"]["code"], "too_many_attempts");
@@ -135,19 +137,27 @@ fn a_full_backlog_answers_429_and_deleting_a_workflow_stops_its_planning() {
 #[test]
 fn a_full_pool_answers_429_while_health_checks_and_reads_go_on() {
     let server = Server::start_with(&[ONE_WORKER, ("DAGCAST_QUEUE", "0")]);
-    let body = slow().to_string();
-    let mut connection = server.begin("POST", "/v1/workflows?dry_run=true", body.len());
-    connection.write_all(body.as_bytes()).unwrap();
+    let upload = server.begin("PUT", "/v1/tables/t/data", 100);
     let try_another = || server.post("/v1/workflows?dry_run=true", &quick());
-    thread::sleep(std::time::Duration::from_millis(300));
-    let refused = eventually("the pool is full", || Some(try_another()).filter(|reply| reply.status != 200));
+    let refused = try_another();
     refused.problem(429, "busy");
     assert_eq!(refused.header("retry-after"), "1");
     for path in ["/healthz", "/readyz", "/v1/workflows"] {
         server.get(path).ok();
     }
+    drop(upload);
+    eventually("the place is free again", || (try_another().status == 200).then_some(()));
+}
+
+#[test]
+fn a_dry_run_stops_when_its_client_has_gone() {
+    let server = Server::start_with(&[("DAGCAST_LOG", "info,dagcast=debug")]);
+    let body = slow().to_string();
+    let mut connection = server.begin("POST", "/v1/workflows?dry_run=true", body.len());
+    connection.write_all(body.as_bytes()).unwrap();
+    logs(&server, |line| line["message"] == "at work");
     drop(connection);
-    eventually("the abandoned work has stopped", || (try_another().status == 200).then_some(()));
+    logs(&server, |line| line["message"] == "given up");
 }
 
 #[test]
@@ -159,8 +169,8 @@ fn the_deadline_gives_an_error_and_never_another_plan() {
 #[test]
 fn shutdown_finishes_requests_and_hands_back_queued_work() {
     let mut server = Server::start_with(&[NO_WAIT, ("DAGCAST_DRAIN_SECONDS", "1"), ("DAGCAST_LEASE_SECONDS", "1000")]);
-    submit(&server, &slow());
-    starts_attempt(&server, 1);
+    let location = submit(&server, &slow());
+    starts_attempt(&server, &location, 1);
     let mut in_progress = server.begin("PUT", "/v1/tables/t", 2);
     server.terminate();
     let not_ready = eventually("it drains", || Some(server.get("/readyz")).filter(|reply| reply.status != 200));
@@ -173,5 +183,5 @@ fn shutdown_finishes_requests_and_hands_back_queued_work() {
     server.restart();
     server.get("/v1/tables/t").ok();
     // At once, and as if for the first time.
-    starts_attempt(&server, 1);
+    starts_attempt(&server, &location, 1);
 }
