@@ -14,6 +14,10 @@ use utoipa::ToSchema;
 
 use crate::refusal::{Position, Refusal};
 
+/// Parsed, `{}` and `0,` take a hundred and a dozen times their bytes, so a limit on bytes alone would not bound memory.
+const MOST_OBJECTS: usize = 4_000_000;
+const MOST_VALUES: usize = 32_000_000;
+
 /// The text of a document: UTF-8, or what its byte-order mark says.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Refusal> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
@@ -34,12 +38,33 @@ pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
         let cause = if text.trim().is_empty() { "it is empty".to_owned() } else { cause(&error) };
         Refusal::unreadable("invalid_json", format!("this is not JSON: {cause}")).at(position(&error, &text))
     })?;
+    check_extent(&text)?;
     // Serde would also fill a struct from an array, by position.
     if !text.trim_start().starts_with('{') {
         return Err(Refusal::wrong("invalid_value", "expected a JSON object"));
     }
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
         .map_err(|error| mismatch(error.path(), error.inner()).at(position(error.inner(), &text)))
+}
+
+/// `text` is sound JSON.
+fn check_extent(text: &str) -> Result<(), Refusal> {
+    let (mut objects, mut values, mut in_string) = (0, 1, false);
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => drop(bytes.next()),
+            (b'{', false) => (objects, values) = (objects + 1, values + 1),
+            (b',' | b'[', false) => values += 1,
+            _ => {}
+        }
+    }
+    if objects > MOST_OBJECTS || values > MOST_VALUES {
+        let message = format!("a document may hold at most {MOST_OBJECTS} objects and {MOST_VALUES} values");
+        return Err(Refusal::too_large("body_too_large", message));
+    }
+    Ok(())
 }
 
 /// Reads a document that did not come as JSON text, with the same refusals.

@@ -54,13 +54,14 @@ fn totals(plan: &Plan) -> String {
     let row = |name: &str, Baseline { switches, peak_bytes, seconds }: &Baseline| {
         vec![name.to_owned(), seconds.to_string(), switches.to_string(), peak_bytes.to_string()]
     };
-    let time = &plan.time;
+    let (time, scheduler) = (&plan.time, json::word(&plan.scheduler));
     let ours = Baseline { switches: plan.switches, peak_bytes: plan.peak_bytes, seconds: time.seconds };
-    let mut ours = row(&format!("this plan ({})", json::word(&plan.scheduler)), &ours);
+    let mut ours = row(&format!("this plan ({scheduler})"), &ours);
     let interval = format!("80% between {} and {}", time.seconds_low, time.seconds_high);
     let remarks = [(time.seconds_low < time.seconds_high, &*interval), (plan.details.optimal == Some(true), "optimal")];
     ours.push(remarks.iter().filter(|(holds, _)| *holds).map(|(_, remark)| *remark).collect::<Vec<_>>().join("; "));
-    let baselines = [row("platform_first", &plan.baselines.platform_first), row("kahn", &plan.baselines.kahn)];
+    let baselines = [("platform_first", &plan.baselines.platform_first), ("kahn", &plan.baselines.kahn)];
+    let baselines = baselines.into_iter().filter(|(name, _)| *name != scheduler).map(|(name, it)| row(name, it));
     let figures = ["time", "switches", "peak"].map(|heading| (heading, CellAlignment::Right));
     table([("order", CellAlignment::Left)].into_iter().chain(figures).collect(), [ours].into_iter().chain(baselines))
 }

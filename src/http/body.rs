@@ -11,13 +11,11 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use xxhash_rust::xxh3::Xxh3;
 
 use super::App;
 use crate::refusal::Refusal;
-use crate::service::{Failure, SpooledFile};
+use crate::service::{Failure, Spool};
 use crate::units;
 
 /// How long a client may be silent in the middle of a body.
@@ -27,7 +25,6 @@ const LINGER: Duration = Duration::from_secs(30);
 /// The JSON bodies in memory at one time may add up to this many of the largest.
 const LARGEST_BODIES_HELD: u64 = 4;
 const LEAST_HELD_BYTES: u64 = 256 << 20;
-const SPOOL_BUFFER_BYTES: usize = 1 << 20;
 
 pub struct BodyLimits {
     json_bytes: u64,
@@ -48,23 +45,17 @@ impl BodyLimits {
         reserved.map_err(|_| Failure::busy("the memory for requests"))
     }
 
-    /// Writes a body to disk, because Parquet is read from its end.
-    pub async fn spool(&self, request: Request) -> Result<SpooledFile, Failure> {
+    pub async fn spool(&self, request: Request) -> Result<Spool, Failure> {
         if request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
             let message = "send the file itself as the body, not a form: with curl, -T FILE in place of -F";
             return Err(Refusal::unreadable("unreadable_body", message).into());
         }
-        let mut digest = Xxh3::new();
-        digest.update(format!("{}\n", request.uri().query().unwrap_or_default()).as_bytes());
+        let mut spool = Spool::new(request.uri().query().unwrap_or_default()).map_err(Failure::storage)?;
         let mut chunks = Chunks::of(request, self.upload_bytes)?;
-        let (file, path) = tempfile::NamedTempFile::with_prefix("dagcast-").map_err(Failure::storage)?.into_parts();
-        let mut file = BufWriter::with_capacity(SPOOL_BUFFER_BYTES, tokio::fs::File::from_std(file));
         while let Some(chunk) = chunks.next().await? {
-            digest.update(&chunk);
-            file.write_all(&chunk).await.map_err(Failure::storage)?;
+            spool.write(&chunk).await.map_err(Failure::storage)?;
         }
-        file.flush().await.map_err(Failure::storage)?;
-        Ok(SpooledFile { path, digest: digest.digest128() })
+        spool.finished().await.map_err(Failure::storage)
     }
 }
 

@@ -12,11 +12,16 @@ use crate::refusal::Refusal;
 use crate::store::{ClusterRow, Millis};
 
 const LONGEST_NAME: usize = 256;
+/// Every estimate reads its cluster anew.
+const LARGEST_DESCRIPTION: usize = 1 << 20;
 
 impl Service {
     /// A cluster that exists keeps what it has learned.
     pub async fn put_cluster(self: &Arc<Self>, name: String, body: Bytes) -> Result<ClusterBody, Failure> {
         check_name(&name)?;
+        if body.len() > LARGEST_DESCRIPTION {
+            return Err(Refusal::too_large("body_too_large", "a cluster's description may take at most 1 MiB").into());
+        }
         self.compute(async move |service, _| {
             let given = ClusterBody { name: None, updated_at: None, ..json::read(&body)? };
             if given.base.is_some() {

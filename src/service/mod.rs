@@ -9,6 +9,7 @@ mod failure;
 mod observations;
 mod pool;
 mod queue;
+mod spool;
 mod tables;
 mod workflows;
 
@@ -21,7 +22,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 pub use failure::Failure;
 pub use pool::{STACK_BYTES, runtime};
-pub use tables::{SpooledFile, UploadMode};
+pub use spool::Spool;
+pub use tables::UploadMode;
 
 use self::cache::Cache;
 use self::pool::Pool;

@@ -98,8 +98,9 @@ impl Service {
                 None => Vec::new(),
             };
             let shared = self.store.shared_records(name, RUNS_OF_A_KIND).await?;
-            let read = |records: &[String]| records.iter().map(|record| stored(record)).collect::<Result<Vec<_>, _>>();
-            let history = History::fit(&read(&own)?, &read(&shared)?, cancel)?;
+            // One damaged record must not stop every estimate. It is logged and passed over.
+            let read = |records: &[String]| records.iter().flat_map(|record| stored(record)).collect::<Vec<_>>();
+            let history = History::fit(&read(&own), &read(&shared), cancel)?;
             Ok((Arc::new(history), own.iter().chain(&shared).map(String::len).sum()))
         };
         self.histories.get(name.map(str::to_owned), &version, fit).await

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tempfile::TempPath;
 
-use super::{Failure, Service, idempotency, stored, window};
+use super::{Failure, Service, Spool, idempotency, stored, window};
 use crate::api::json::{self, Count};
 use crate::api::page::{Page, Paging};
 use crate::api::stored::TableEntry;
@@ -16,13 +15,6 @@ use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::stats::{Catalog, Summary, Table, TableName, Upload};
 use crate::store::{Idempotency, Millis, Replacing, Scope, TableDocuments, TableEntryRow, TableWrite};
-
-/// An uploaded file on the server's disk, which is deleted with this.
-pub struct SpooledFile {
-    pub path: TempPath,
-    /// Of the bytes, and of the parameters that came with them.
-    pub digest: u128,
-}
 
 pub enum UploadMode {
     Replace,
@@ -108,20 +100,20 @@ impl Service {
         name: TableName,
         mode: UploadMode,
         upload: Upload,
-        file: impl Future<Output = Result<SpooledFile, Failure>>,
+        file: impl Future<Output = Result<Spool, Failure>>,
     ) -> Result<String, Failure> {
         let _place = self.pool.admit()?;
         let (file, service) = (file.await?, Arc::clone(self));
         let work = async move |cancel: &Cancel| {
             let answer = match mode {
                 UploadMode::Replace => {
-                    let (summary, detected) = Summary::of_file(&file.path, &upload, None, cancel)?;
+                    let (summary, detected) = Summary::of_file(file.path(), &upload, None, cancel)?;
                     cancel.check()?;
                     let sources = Sources { summary: Some(summary), ..Sources::default() };
                     UploadAnswer { table: service.replace_table(&name, &sources).await?, detected: Some(detected) }
                 }
                 UploadMode::Append { key } => {
-                    let key = idempotency(key, &file.digest.to_be_bytes());
+                    let key = idempotency(key, &file.digest());
                     service.append(&name, &file, &upload, key.as_ref(), cancel).await?
                 }
             };
@@ -134,7 +126,7 @@ impl Service {
     async fn append(
         &self,
         name: &TableName,
-        file: &SpooledFile,
+        file: &Spool,
         upload: &Upload,
         key: Option<&Idempotency>,
         cancel: &Cancel,
@@ -152,7 +144,7 @@ impl Service {
             }
             let (summary, detected) = match read.take() {
                 Some(read) => read,
-                None => Summary::of_file(&file.path, upload, earlier.summary.as_ref(), cancel)?,
+                None => Summary::of_file(file.path(), upload, earlier.summary.as_ref(), cancel)?,
             };
             let sources = earlier.with_file(&summary, cancel)?;
             let replacing = documents.as_ref().map_or(Replacing::Nothing, |found| Replacing::Version(&found.version));

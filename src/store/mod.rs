@@ -84,6 +84,8 @@ impl Store {
         let options = SqliteConnectOptions::from_str(url)?
             .create_if_missing(true)
             .synchronous(SqliteSynchronous::Full)
+            // Or the log would keep the size of the largest workflow for good.
+            .pragma("journal_size_limit", (64 << 20).to_string())
             .busy_timeout(PATIENCE)
             .disable_statement_logging();
         let pool = |connections| {

@@ -161,6 +161,16 @@ fn parameters_describe_the_file() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_crash_during_an_upload_leaves_no_file_behind() {
+    let spools = tempfile::TempDir::new().unwrap();
+    let mut server = Server::start_with(&[("TMPDIR", spools.path().to_str().unwrap())]);
+    let _in_progress = server.begin("PUT", "/v1/tables/t/data", 10_000);
+    server.kill();
+    assert_eq!(spools.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn an_upload_that_fails_leaves_the_old_statistics() {
     let server = Server::start();
     server.upload("t", csv(0..10));
