@@ -84,4 +84,56 @@ impl Expr {
     pub fn as_literal(&self) -> Option<&Value> {
         if let Kind::Literal(value) = &self.kind { Some(value) } else { None }
     }
+
+    /// The one column that this expression depends on, if it depends on just one.
+    pub fn only_column(&self) -> Option<ColumnId> {
+        let mut columns = self.columns();
+        columns.next().filter(|first| columns.all(|column| column == *first))
+    }
+
+    pub fn is_deterministic(&self) -> bool {
+        self.parts().all(|part| part.kind != Kind::Random)
+    }
+
+    /// The predicates that must all hold for this one to.
+    pub fn into_conjuncts(self) -> Vec<Expr> {
+        match self.kind {
+            Kind::And => self.args,
+            Kind::Literal(Value::Bool(true)) => Vec::new(),
+            _ => vec![self],
+        }
+    }
+
+    /// With each outermost part for which `replacement` gives one replaced, and what became constant folded.
+    pub fn replacing(&self, replacement: &impl Fn(&Expr) -> Option<Expr>) -> Expr {
+        replacement(self).unwrap_or_else(|| {
+            let args = self.args.iter().map(|arg| arg.replacing(replacement)).collect();
+            Self::new(self.kind.clone(), args, self.data_type.clone()).simplified()
+        })
+    }
+}
+
+impl Comparison {
+    /// With its sides exchanged.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::LessOrEqual => Self::GreaterOrEqual,
+            Self::Greater => Self::Less,
+            Self::GreaterOrEqual => Self::LessOrEqual,
+            symmetric => symmetric,
+        }
+    }
+
+    pub fn negated(self) -> Option<Self> {
+        Some(match self {
+            Self::Equal => Self::NotEqual,
+            Self::NotEqual => Self::Equal,
+            Self::Less => Self::GreaterOrEqual,
+            Self::LessOrEqual => Self::Greater,
+            Self::Greater => Self::LessOrEqual,
+            Self::GreaterOrEqual => Self::Less,
+            Self::NullSafeEqual => return None,
+        })
+    }
 }

@@ -1,10 +1,16 @@
 //! Spark SQL text, to our own operator tree, to row counts and Spark's stages.
 
+mod bind;
+mod eval;
 pub mod expr;
+mod limits;
+mod optimize;
+mod parse;
 pub mod physical;
 pub mod plan;
 mod query;
 pub mod rows;
+mod simplify;
 mod statement;
 
 pub use plan::WriteMode;

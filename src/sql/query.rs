@@ -1,12 +1,15 @@
 //! A statement whose names are resolved.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use super::Target;
-use super::plan::Plan;
+use super::parse::Syntax;
+use super::plan::{Node, NodeId, Op, Origin, Plan};
+use super::{Target, WriteMode, bind, optimize};
 use crate::finding::Finding;
+use crate::refusal::Refusal;
 use crate::stats::{Column, Table, TableName};
 
 /// What a table's name stands for.
@@ -29,17 +32,70 @@ pub struct Query {
     pub plan: Plan,
     /// What was assumed in reading the SQL: unknown functions, hints that name nothing.
     pub findings: Vec<Finding>,
+    pub(super) definition: Definition,
+}
+
+/// What it takes to bind a query again inside each one that reads it as a view.
+#[derive(Clone, Debug)]
+pub(super) struct Definition {
+    pub syntax: Arc<Syntax>,
+    pub sources: BTreeMap<TableName, Source>,
     pub now: DateTime<Utc>,
 }
 
 impl Query {
+    pub(super) fn new(definition: Definition) -> Result<Self, Refusal> {
+        let (plan, findings) = bind::bind(&definition)?;
+        let target = definition.syntax.target.clone();
+        let query = Self { plan: optimize::optimize(plan)?, findings, definition };
+        Ok(match target {
+            Some(target) => query.written_to(target),
+            None => query,
+        })
+    }
+
     /// The result's names and types.
     pub fn schema(&self) -> Table {
         let column = |(name, id): &(String, _)| Arc::new(Column::new(name, self.plan.columns.data_type(*id).clone()));
         Table { columns: self.plan.result.iter().map(column).collect(), ..Table::default() }
     }
 
-    pub fn written_to(self, _target: Target) -> Self {
+    /// This query with its result going to `target`, in place of any that its statement names.
+    pub fn written_to(mut self, target: Target) -> Self {
+        let Target::Table { name, mode, mut partitioned_by } = target else { return self };
+        if partitioned_by.is_empty() {
+            partitioned_by = self.stored_partitioning(&name, mode).unwrap_or_default();
+        }
+        let Plan { root, result, node_count, .. } = &mut self.plan;
+        let column = |wanted: &String| result.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        let write =
+            Op::Write { mode, partitioned_by: partitioned_by.iter().filter_map(column).map(|(_, id)| *id).collect() };
+        if let Op::Write { .. } = root.op {
+            root.op = write;
+        } else {
+            let top = Node { id: NodeId(*node_count), op: write, inputs: Vec::new(), output: root.output.clone() };
+            let input = std::mem::replace(root, top);
+            root.inputs.push(input);
+            *node_count += 1;
+        }
         self
+    }
+
+    /// A write to an existing table keeps its partitioning; `CREATE … AS` does not.
+    fn stored_partitioning(&self, name: &TableName, mode: WriteMode) -> Option<Vec<String>> {
+        let creates =
+            mode == WriteMode::Replace && matches!(self.definition.syntax.body, super::parse::Body::Query { .. });
+        let (_, table) = self.definition.sources.get(name).filter(|_| !creates)?.table()?;
+        Some(table.partitioned_by.clone())
+    }
+}
+
+impl Source {
+    pub(super) fn table(&self) -> Option<(Origin, &Arc<Table>)> {
+        match self {
+            Self::Stored { name, table } => Some((Origin::Stored(name.clone()), table)),
+            Self::Held { name, table } => Some((Origin::Held(name.clone()), table)),
+            Self::View(_) => None,
+        }
     }
 }

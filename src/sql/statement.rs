@@ -1,9 +1,12 @@
 //! A parsed statement: what it reads and writes, before any name is resolved.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use super::parse::{self, Body, Syntax};
+use super::query::Definition;
 use super::{Query, Source, WriteMode};
 use crate::refusal::{Position, Refusal};
 use crate::stats::{TableName, Value};
@@ -13,8 +16,8 @@ pub type Parameters = BTreeMap<String, Value>;
 
 #[derive(Clone, Debug)]
 pub struct Statement {
+    syntax: Arc<Syntax>,
     reads: Vec<Reference>,
-    target: Option<Target>,
 }
 
 /// A table that a statement reads, where it is first named.
@@ -32,19 +35,34 @@ pub enum Target {
 }
 
 impl Statement {
-    pub fn parse(_text: &str, _parameters: &Parameters) -> Result<Self, Refusal> {
-        Err(Refusal::wrong("unsupported_sql", "SQL is not supported yet"))
+    pub fn parse(text: &str, parameters: &Parameters) -> Result<Self, Refusal> {
+        let syntax = parse::parse(text, parameters)?;
+        Ok(Self { reads: parse::reads(&syntax)?, syntax: Arc::new(syntax) })
     }
 
+    /// Without its CTEs. `MERGE`, `UPDATE` and `DELETE` read their target; `INSERT` does not.
     pub fn reads(&self) -> &[Reference] {
         &self.reads
     }
 
     pub fn target(&self) -> Option<&Target> {
-        self.target.as_ref()
+        self.syntax.target.as_ref()
     }
 
-    pub fn bind(&self, _: &dyn Fn(&TableName) -> Result<Source, Refusal>, _: DateTime<Utc>) -> Result<Query, Refusal> {
-        Err(Refusal::wrong("unsupported_sql", "SQL is not supported yet"))
+    /// Checks every name and builds the plan. `now` is what `current_timestamp()` returns.
+    pub fn bind(
+        &self,
+        resolve: &dyn Fn(&TableName) -> Result<Source, Refusal>,
+        now: DateTime<Utc>,
+    ) -> Result<Query, Refusal> {
+        let mut sources = BTreeMap::new();
+        for Reference { name, position } in &self.reads {
+            sources.insert(name.clone(), resolve(name).map_err(|refusal| refusal.at(*position))?);
+        }
+        // The target names the inserted columns, but it need not exist yet.
+        if let (Body::Insert(_), Some(Target::Table { name, .. })) = (&self.syntax.body, self.target()) {
+            sources.extend(resolve(name).map(|source| (name.clone(), source)));
+        }
+        Query::new(Definition { syntax: Arc::clone(&self.syntax), sources, now })
     }
 }

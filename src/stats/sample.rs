@@ -62,7 +62,7 @@ impl Sample {
 }
 
 impl SampleColumn {
-    pub(super) fn from_rows(values: &[Value]) -> Self {
+    pub fn from_rows(values: &[Value]) -> Self {
         let mut rising: Vec<(&Value, usize)> = values.iter().zip(0..).collect();
         rising.sort_by(|a, b| a.0.cmp(b.0));
         let (mut dictionary, mut codes) = (Vec::new(), vec![0; values.len()]);
@@ -78,7 +78,7 @@ impl SampleColumn {
     }
 
     /// How many rows hold each value of the dictionary.
-    pub(super) fn hits(&self) -> Vec<usize> {
+    pub fn hits(&self) -> Vec<usize> {
         let mut hits = vec![0; self.dictionary.len()];
         self.codes.iter().for_each(|&code| hits[code as usize] += 1);
         hits

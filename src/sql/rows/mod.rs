@@ -1,12 +1,40 @@
 //! How many rows leave each operator, and what their columns hold.
+//!
+//! Every operator is estimated twice. `statistics` reasons from each column's distribution and takes columns to be
+//! independent; that alone is the paper's method. `sample` then runs the operator on the rows kept from the tables,
+//! and the two figures are weighed by how much the sample can tell. So `l_shipdate > x AND l_receiptdate < y` gets its
+//! correlation from the sample, while `l_orderkey = k`, which no sampled row meets, keeps the statistics' answer.
 
+mod filter;
+mod grouping;
+mod guesses;
+mod join;
+mod node;
+mod output;
+mod rowwise;
+mod sample;
+mod scan;
+mod statistics;
+
+use chrono::{DateTime, Utc};
+
+use self::guesses::Guesses;
+pub use self::node::{Basis, NodeEstimate};
+pub use self::output::appended;
+use self::sample::Draw;
+pub use self::scan::{row_width, table_extent};
+use self::statistics::Reasoner;
 use super::Query;
-use super::plan::{ColumnId, Node};
+use super::eval::Fuel;
+use super::expr::{Expr, Kind};
+use super::plan::{ColumnId, Node, Op, Plan};
 use crate::cancel::Cancel;
 use crate::finding::Finding;
 use crate::refusal::Refusal;
-use crate::stats::Table;
-use crate::units::{Bytes, Rows};
+use crate::stats::{Table, Value};
+
+/// For all that one query evaluates on samples and counts: about half a second, and ten times what TPC-H needs.
+const STEPS: usize = 60_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -15,49 +43,12 @@ pub enum Method {
     Sampled,
 }
 
-/// What a figure rests on, from the firmest to the weakest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Basis {
-    Exact,
-    Sample,
-    Statistics,
-    Guess,
-}
-
 pub struct Estimates {
     nodes: Vec<NodeEstimate>,
-    /// The statistics that were missing.
+    /// What was missing or guessed.
     pub findings: Vec<Finding>,
     /// The statistics of the result, for its readers.
     pub output: Table,
-}
-
-pub struct NodeEstimate {
-    /// For a scan, after partitions are pruned.
-    pub rows: Rows,
-    /// The plain sum of the widths of the node's output columns.
-    pub width: Bytes,
-    pub basis: Basis,
-    /// The standard deviation of the logarithm of `rows`, the errors of the inputs included.
-    pub spread: f64,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct ColumnFigures {
-    pub distinct: f64,
-    pub null_share: f64,
-    /// The share of rows that hold the most common value but null.
-    pub hottest_share: f64,
-    pub width: Bytes,
-}
-
-/// A table's rows and size on disk, guessed where they are not known.
-pub fn table_extent(table: &Table) -> (Rows, Bytes) {
-    (table.rows.unwrap_or_default(), table.size.unwrap_or_default())
-}
-
-pub fn estimate(_query: &Query, _method: Method, _cancel: &Cancel) -> Result<Estimates, Refusal> {
-    Err(Refusal::wrong("unsupported_sql", "SQL is not supported yet"))
 }
 
 impl Estimates {
@@ -66,18 +57,166 @@ impl Estimates {
     }
 }
 
-impl NodeEstimate {
-    pub fn bytes(&self) -> Bytes {
-        self.rows * self.width
+pub fn estimate(query: &Query, method: Method, cancel: &Cancel) -> Result<Estimates, Refusal> {
+    let plan = &query.plan;
+    let mut estimator = Estimator {
+        plan,
+        method,
+        now: query.definition.now,
+        uses: uses(plan),
+        subquery_values: Vec::new(),
+        guesses: Guesses::default(),
+        fuel: Fuel::new(STEPS),
+    };
+    let mut nodes: Vec<NodeEstimate> = Vec::with_capacity(plan.node_count);
+    // Samples are large, so only those of operators whose reader is still to come are kept.
+    let mut pending: Vec<Vec<Draw>> = Vec::new();
+    for node in plan.nodes() {
+        cancel.check()?;
+        let draws = pending.split_off(pending.len() - node.inputs.len());
+        let inputs =
+            node.inputs.iter().zip(draws).map(|(input, draws)| Flow { estimate: nodes[input.id.0].clone(), draws });
+        let flow = estimator.operator(node, inputs.collect());
+        let flow = estimator.finish(node, flow);
+        if plan.subqueries.get(estimator.subquery_values.len()).is_some_and(|subquery| subquery.id == node.id) {
+            estimator.subquery_values.push(node.output.first().and_then(|column| flow.only_value(*column)));
+        }
+        nodes.push(flow.estimate);
+        pending.push(flow.draws);
+    }
+    let output = output::table(plan, &nodes[plan.root.id.0], &pending.pop().unwrap_or_default());
+    Ok(Estimates { nodes, findings: estimator.guesses.into_findings(), output })
+}
+
+struct Estimator<'q> {
+    plan: &'q Plan,
+    method: Method,
+    now: DateTime<Utc>,
+    /// By column.
+    uses: Vec<Use>,
+    subquery_values: Vec<Option<Value>>,
+    guesses: Guesses,
+    fuel: Fuel,
+}
+
+/// What is known of the rows between two operators.
+struct Flow {
+    estimate: NodeEstimate,
+    /// Samples of those rows, each drawn in another way.
+    draws: Vec<Draw>,
+}
+
+/// How much an estimate of rows depends on a column's values, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Use {
+    Carried,
+    /// Another task may test it.
+    Returned,
+    Tested,
+    Key,
+}
+
+impl Estimator<'_> {
+    fn operator(&mut self, node: &Node, mut inputs: Vec<Flow>) -> Flow {
+        match &node.op {
+            Op::Scan(scan) => self.scan(node, scan),
+            Op::Filter(predicates) => self.filter(node, inputs.remove(0), predicates),
+            Op::Compute(columns) => self.compute(node, inputs.remove(0), columns),
+            Op::Join(join) => self.join(node, join, [inputs.remove(0), inputs.remove(0)]),
+            Op::Aggregate(aggregate) => self.aggregate(node, aggregate, inputs.remove(0)),
+            Op::Window(window) => self.window(node, window, inputs.remove(0)),
+            Op::Generate(generate) => self.generate(node, generate, inputs.remove(0)),
+            Op::Union(union) => self.union(node, union, &inputs),
+            Op::Limit { count, offset } => rowwise::limit(inputs.remove(0), *count, *offset),
+            Op::Sort { .. } | Op::Repartition(_) | Op::Write { .. } => inputs.remove(0),
+        }
     }
 
-    /// One of the node's output columns; for a scan, any that it reads.
-    pub fn column(&self, _column: ColumnId) -> ColumnFigures {
-        ColumnFigures { distinct: self.rows.0, null_share: 0.0, hottest_share: 0.0, width: self.width }
+    /// Keeps what the operators above can use.
+    fn finish(&mut self, node: &Node, mut flow: Flow) -> Flow {
+        if self.guesses.take_fresh() {
+            flow.estimate.weaken(Basis::Guess, node::GUESS_SPREAD);
+        }
+        flow.estimate.keep(node);
+        let is_wanted = |column: &ColumnId| node.has(*column) && self.is_drawn_by(*column);
+        let general = sample::best(&flow.draws).map(std::ptr::from_ref);
+        let kept = flow.draws.iter().filter(|draw| general == Some(*draw) || draw.whole_keys().iter().any(is_wanted));
+        flow.draws = kept.map(|draw| draw.keeping(&|column| node.has(column))).collect();
+        flow
     }
 
-    /// The distinct combinations of some of the node's output columns.
-    pub fn groups(&self, _keys: &[ColumnId]) -> Rows {
-        self.rows
+    fn reasoner<'a>(&'a mut self, node: &Node, input: &'a NodeEstimate) -> Reasoner<'a> {
+        Reasoner { input, node: node.id, method: self.method, guesses: &mut self.guesses, fuel: &self.fuel }
     }
+
+    /// Whether a sample drawn by this column's values would serve an operator above, or a reader of the result.
+    fn is_drawn_by(&self, column: ColumnId) -> bool {
+        self.use_of(column) == Use::Key || self.plan.root.has(column)
+    }
+
+    fn use_of(&self, column: ColumnId) -> Use {
+        self.uses[column.0 as usize]
+    }
+
+    /// With the values of scalar subqueries filled in, where they could be estimated.
+    fn resolved(&self, expr: &Expr) -> Expr {
+        if !expr.parts().any(|part| matches!(part.kind, Kind::Subquery(_))) {
+            return expr.clone();
+        }
+        expr.replacing(&|part| match part.kind {
+            Kind::Subquery(index) => {
+                Some(Expr::literal(self.subquery_values.get(index)?.clone()?, part.data_type.clone()))
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Flow {
+    /// The value of a column in a result of one row.
+    fn only_value(&self, column: ColumnId) -> Option<Value> {
+        let sampled = || {
+            let values = sample::best(&self.draws)?.column(column)?;
+            Some(values.dictionary[*values.codes.first()? as usize].clone())
+        };
+        self.estimate
+            .get(column)?
+            .constant()
+            .cloned()
+            .or_else(sampled)
+            .or_else(|| self.estimate.get(column)?.quantile(0.5))
+    }
+}
+
+/// Evaluating an expression on a sample is the dearest thing here, so it is done only where rows depend on it.
+fn uses(plan: &Plan) -> Vec<Use> {
+    let mut uses = vec![Use::Carried; plan.columns.len()];
+    let mut marks: Vec<(ColumnId, Use)> = plan.result.iter().map(|(_, column)| (*column, Use::Returned)).collect();
+    marks.extend(plan.subqueries.iter().flat_map(|subquery| &subquery.output).map(|column| (*column, Use::Tested)));
+    for node in plan.nodes().collect::<Vec<_>>().into_iter().rev() {
+        marks.drain(..).for_each(|(column, mark)| uses[column.0 as usize] = mark.max(uses[column.0 as usize]));
+        let is_tested = |column: ColumnId| uses[column.0 as usize] >= Use::Tested;
+        let tested: Vec<&Expr> = match &node.op {
+            Op::Compute(columns) => {
+                columns.iter().filter(|(column, _)| is_tested(*column)).map(|(_, expr)| expr).collect()
+            }
+            Op::Aggregate(super::plan::Aggregate { calls, .. }) | Op::Window(super::plan::Window { calls, .. }) => {
+                calls.iter().filter(|call| is_tested(call.output)).flat_map(|call| &call.args).collect()
+            }
+            op => op.expressions(),
+        };
+        marks.extend(tested.into_iter().flat_map(Expr::columns).map(|column| (column, Use::Tested)));
+        match &node.op {
+            Op::Join(_) | Op::Aggregate(_) | Op::Window(_) => {
+                marks.extend(node.op.keys().into_iter().map(|key| (key, Use::Key)))
+            }
+            Op::Union(union) => {
+                let pairs = union.sources.iter().flat_map(|sources| sources.iter().zip(&union.columns));
+                marks.extend(pairs.filter(|(_, column)| is_tested(**column)).map(|(source, _)| (*source, Use::Tested)));
+            }
+            _ => {}
+        }
+    }
+    marks.into_iter().for_each(|(column, mark)| uses[column.0 as usize] = mark.max(uses[column.0 as usize]));
+    uses
 }

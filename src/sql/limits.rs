@@ -1,0 +1,29 @@
+//! The stated limits on SQL. They keep parsing, binding and estimating within bounded time, memory and stack.
+
+use crate::refusal::Refusal;
+
+pub const TEXT_BYTES: usize = 2 << 20;
+/// Also bounds the depth of what the parser can build before the other limits are checked.
+pub const TOKENS: usize = 500_000;
+/// Brackets within brackets.
+pub const NESTING: usize = 200;
+/// Operators in one chain (`a + b + …`), set operations and joins in one statement, and levels in a plan.
+pub const CHAIN: usize = 5_000;
+/// Queries that read each other: subqueries, CTEs and views.
+pub const QUERY_DEPTH: usize = 1_000;
+/// Operators in a plan, with CTEs and views written out at each use, as Spark does.
+pub const OPERATORS: usize = 50_000;
+/// Expression nodes and columns in a plan, written out likewise.
+pub const PLAN_SIZE: usize = 2_000_000;
+
+pub fn too_deep(what: &str, limit: usize) -> Refusal {
+    Refusal::wrong("sql_too_deep", format!("the SQL has more than {limit} {what}; split it into several tasks"))
+}
+
+pub fn too_complex() -> Refusal {
+    let message = format!(
+        "with its CTEs, views and aliases written out, the SQL has more than {OPERATORS} operators or {PLAN_SIZE} \
+         expressions and columns; compute what it reuses in a task of its own"
+    );
+    Refusal::wrong("sql_too_complex", message)
+}

@@ -1,0 +1,120 @@
+//! Predicate push-down: each predicate goes as near to the scans as it can without changing the result.
+
+use crate::sql::expr::{Expr, Kind};
+use crate::sql::limits;
+use crate::sql::plan::{ColumnId, Columns, Node, Op, Scan};
+
+/// A predicate that would grow past this stays where it is.
+const LARGEST_MOVED: usize = 2_000;
+
+pub struct PushDown<'a> {
+    pub columns: &'a mut Columns,
+    /// Expression nodes that may still be looked at. Past that, predicates stay where they are: slower, but right.
+    budget: usize,
+}
+
+impl<'a> PushDown<'a> {
+    pub fn new(columns: &'a mut Columns) -> Self {
+        Self { columns, budget: 4 * limits::PLAN_SIZE }
+    }
+
+    pub(super) fn afford(&mut self, size: usize) -> bool {
+        self.budget = self.budget.saturating_sub(size);
+        self.budget > 0
+    }
+
+    /// `node`, optimised, and filtered by `predicates`.
+    pub fn push(&mut self, mut node: Node, mut predicates: Vec<Expr>) -> Node {
+        let is_affordable = self.afford(size(&predicates) * node.inputs.len());
+        let mut staying: Vec<Expr> =
+            predicates.extract_if(.., |predicate| !(is_affordable && predicate.is_deterministic())).collect();
+        let below = match &mut node.op {
+            Op::Filter(own) if own.iter().all(Expr::is_deterministic) => {
+                own.append(&mut predicates);
+                let pushed = self.push(node.inputs.remove(0), std::mem::take(own));
+                return filtered(pushed, staying);
+            }
+            Op::Filter(own) => {
+                let movable = own.extract_if(.., |predicate| predicate.is_deterministic()).collect();
+                staying.append(&mut predicates);
+                vec![movable]
+            }
+            Op::Join(_) => return filtered(self.join(node, predicates), staying),
+            op => {
+                let below = through(op, &mut predicates, &node.inputs, self.columns);
+                staying.splice(..0, predicates);
+                below
+            }
+        };
+        let inputs = std::mem::take(&mut node.inputs).into_iter().zip(below);
+        node.inputs = inputs.map(|(input, predicates)| self.push(input, predicates)).collect();
+        filtered(node, staying)
+    }
+}
+
+/// Takes out the predicates that can pass `op`, and returns them for each input.
+fn through(op: &mut Op, predicates: &mut Vec<Expr>, inputs: &[Node], columns: &Columns) -> Vec<Vec<Expr>> {
+    let mut take =
+        |passes: &dyn Fn(&Expr) -> bool| predicates.extract_if(.., |predicate| passes(predicate)).collect::<Vec<_>>();
+    let within = |keys: &[ColumnId], predicate: &Expr| predicate.columns().all(|column| keys.contains(&column));
+    match op {
+        Op::Scan(scan) => {
+            let partition_columns = partition_columns(scan);
+            scan.partition_filter = distinct(take(&|predicate| {
+                predicate.columns().next().is_some() && within(&partition_columns, predicate)
+            }));
+            Vec::new()
+        }
+        Op::Compute(computed) => {
+            // Columns are made in rising order.
+            let definition =
+                |column| computed.binary_search_by_key(&column, |(id, _)| *id).ok().map(|index| &computed[index].1);
+            let moved = take(&|predicate| {
+                let added = || predicate.columns().filter_map(definition).flat_map(Expr::parts).take(LARGEST_MOVED);
+                let is_small = added().next().is_none() || added().count() + predicate.parts().count() < LARGEST_MOVED;
+                is_small && added().all(|part| part.kind != Kind::Random)
+            });
+            let rewritten =
+                moved.iter().map(|predicate| predicate.replacing(&|part| definition(part.as_column()?).cloned()));
+            vec![rewritten.flat_map(Expr::into_conjuncts).collect()]
+        }
+        Op::Union(union) => {
+            let moved = take(&|_| true);
+            let for_input = |sources: &Vec<ColumnId>| {
+                let source = |part: &Expr| {
+                    Some(columns.reference(sources[union.columns.binary_search(&part.as_column()?).ok()?]))
+                };
+                moved.iter().map(|predicate| predicate.replacing(&source)).collect()
+            };
+            union.sources.iter().map(for_input).collect()
+        }
+        Op::Aggregate(aggregate) if aggregate.sets.is_empty() && !aggregate.keys.is_empty() => {
+            vec![take(&|predicate| within(&aggregate.keys, predicate))]
+        }
+        Op::Window(window) => vec![take(&|predicate| within(&window.partition, predicate))],
+        Op::Generate(_) | Op::Sort { .. } | Op::Repartition(_) => vec![take(&|predicate| inputs[0].covers(predicate))],
+        _ => vec![Vec::new(); inputs.len()],
+    }
+}
+
+fn partition_columns(scan: &Scan) -> Vec<ColumnId> {
+    let is_partition = |index: usize| {
+        scan.table.partitioned_by.iter().any(|name| name.eq_ignore_ascii_case(&scan.table.columns[index].name))
+    };
+    scan.columns.iter().filter(|(_, index)| is_partition(*index)).map(|(column, _)| *column).collect()
+}
+
+pub fn filtered(node: Node, predicates: Vec<Expr>) -> Node {
+    if predicates.is_empty() { node } else { node.under(Op::Filter(distinct(predicates))).with_output() }
+}
+
+fn distinct(predicates: Vec<Expr>) -> Vec<Expr> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let is_first: Vec<bool> =
+        predicates.iter().map(|predicate| seen.insert(predicate) || !predicate.is_deterministic()).collect();
+    predicates.into_iter().zip(is_first).filter_map(|(predicate, is_first)| is_first.then_some(predicate)).collect()
+}
+
+pub fn size(predicates: &[Expr]) -> usize {
+    predicates.iter().flat_map(Expr::parts).count()
+}

@@ -1,0 +1,155 @@
+//! Spark SQL text to a syntax tree. `sqlparser` reads queries and expressions; what it lacks of Spark is added here.
+
+mod dialect;
+mod interval;
+mod reads;
+mod statements;
+mod tokens;
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{self, Visit, Visitor};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
+
+use self::dialect::Spark;
+pub use self::reads::reads;
+use super::{Parameters, Target, limits};
+use crate::refusal::{Position, Refusal};
+use crate::stats::TableName;
+
+#[derive(Debug)]
+pub struct Syntax {
+    /// A `WITH` before the statement.
+    pub with: Option<ast::With>,
+    pub body: Body,
+    pub target: Option<Target>,
+}
+
+#[derive(Debug)]
+pub enum Body {
+    /// Also the query of `CREATE … AS`, which may rename its columns.
+    Query {
+        query: Box<ast::Query>,
+        names: Vec<ast::Ident>,
+    },
+    Insert(Insert),
+    Change(Box<Change>),
+}
+
+#[derive(Debug)]
+pub struct Insert {
+    pub query: Box<ast::Query>,
+    pub names: Vec<ast::Ident>,
+    pub by_name: bool,
+    /// Partition columns; those without a value come from the query.
+    pub partition: Vec<(ast::Ident, Option<ast::Expr>)>,
+}
+
+/// A statement that reads the table that it changes.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "there is one for a statement, and it is boxed")]
+pub enum Change {
+    Merge(ast::Merge),
+    Update(ast::Update),
+    Delete { table: ast::TableFactor, condition: Option<ast::Expr> },
+}
+
+pub fn parse(text: &str, parameters: &Parameters) -> Result<Syntax, Refusal> {
+    let tokens = tokens::read(text, parameters)?;
+    let end = tokens.last().map_or(Position { line: 1, column: 1 }, |last| Position {
+        line: last.span.end.line,
+        column: last.span.end.column,
+    });
+    let mut parser = parser(tokens);
+    match statements::statement(&mut parser) {
+        Ok(syntax) => Ok(syntax),
+        Err(statements::Fault::Refused(refusal)) => Err(refusal),
+        Err(statements::Fault::Syntax(error)) => Err(innermost(syntax_error(error), &parser.into_tokens()).at(end)),
+    }
+}
+
+fn parser(tokens: Vec<TokenWithSpan>) -> Parser<'static> {
+    // The parser counts up to four levels for a bracket.
+    Parser::new(&Spark).with_recursion_limit(limits::NESTING * 4 + 50).with_tokens_with_locations(tokens)
+}
+
+/// The parser only reports positions as the end of its message.
+fn syntax_error(error: ParserError) -> Refusal {
+    let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
+        return limits::too_deep("levels of nesting", limits::NESTING);
+    };
+    let located = message.rsplit_once(" at Line: ").and_then(|(cause, place)| {
+        let (line, column) = place.split_once(", Column: ")?;
+        Some((cause, Some(Position { line: line.parse().ok()?, column: column.parse().ok()? })))
+    });
+    let (cause, position) = located.unwrap_or((&message, None));
+    let cause =
+        cause.replace("Expected: ", "expected ").replace("found: EOF", "found the end").replace("found: ", "found ");
+    Refusal::wrong("invalid_sql", format!("the SQL is broken: {}", shortened(&cause))).at(position)
+}
+
+/// When a subquery is broken, the parser backtracks and blames its first words. Read alone, it shows the true place.
+fn innermost(mut refusal: Refusal, tokens: &[TokenWithSpan]) -> Refusal {
+    const BLAMED_WORDS: usize = 12;
+    let order = |position: Option<Position>| position.map_or((u64::MAX, 0), |at| (at.line, at.column));
+    let mut tokens = tokens;
+    for _ in 0..8 {
+        let blamed = tokens.partition_point(|token| order(position(token.span)) <= order(refusal.place.position));
+        let opens_query = |index: &usize| {
+            tokens[*index].token == Token::LParen
+                && matches!(tokens.get(index + 1).map(|next| &next.token),
+                    Some(Token::Word(word)) if matches!(word.keyword, Keyword::SELECT | Keyword::WITH))
+        };
+        let Some(start) = (blamed.saturating_sub(BLAMED_WORDS)..blamed).rev().find(opens_query) else { break };
+        tokens = &tokens[start + 1..];
+        let mut parser = parser(tokens.to_vec());
+        match parser.parse_query().and_then(|_| parser.expect_token(&Token::RParen)).map_err(syntax_error) {
+            Err(inner) if order(inner.place.position) > order(refusal.place.position) => refusal = inner,
+            _ => break,
+        }
+    }
+    refusal
+}
+
+/// For quoting SQL in a message or a column's name.
+pub fn shortened(text: &str) -> String {
+    match text.char_indices().nth(200) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn position(span: Span) -> Option<Position> {
+    (span.start.line > 0).then_some(Position { line: span.start.line, column: span.start.column })
+}
+
+/// Where the first name or value of a piece of syntax stands.
+pub fn start(syntax: &impl Visit) -> Option<Position> {
+    struct First;
+    impl Visitor for First {
+        type Break = Position;
+        fn pre_visit_ident(&mut self, ident: &ast::Ident) -> ControlFlow<Position> {
+            position(ident.span).map_or(ControlFlow::Continue(()), ControlFlow::Break)
+        }
+        fn pre_visit_value(&mut self, value: &ast::ValueWithSpan) -> ControlFlow<Position> {
+            position(value.span).map_or(ControlFlow::Continue(()), ControlFlow::Break)
+        }
+    }
+    syntax.visit(&mut First).break_value()
+}
+
+pub fn name_parts(name: &ast::ObjectName) -> Vec<&ast::Ident> {
+    name.0.iter().filter_map(ast::ObjectNamePart::as_ident).collect()
+}
+
+pub fn table_name(name: &ast::ObjectName) -> Result<TableName, Refusal> {
+    let parts: Vec<&str> = name_parts(name).into_iter().map(|part| part.value.as_str()).collect();
+    TableName::parse(&parts.join(".")).map_err(|refusal| refusal.at(start(name)))
+}
+
+/// The name in `TABLE name`.
+pub fn whole_table(table: &ast::Table) -> ast::ObjectName {
+    table.schema_name.iter().chain(&table.table_name).cloned().collect::<Vec<_>>().into()
+}

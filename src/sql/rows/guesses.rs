@@ -1,0 +1,93 @@
+//! Keeps track of what an estimate had to guess, so that it can say so.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::statistics::Distribution;
+use crate::finding::{Finding, Severity};
+use crate::sql::parse::shortened;
+use crate::stats::TableName;
+
+/// By rising harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Missing {
+    Width,
+    Size,
+    Items,
+    Range,
+    Distinct,
+    Rows,
+}
+
+#[derive(Default)]
+pub struct Guesses {
+    /// With the columns concerned.
+    missing: BTreeMap<TableName, BTreeMap<Missing, BTreeSet<String>>>,
+    notes: Vec<Finding>,
+    /// Whether the rows of the current operator rest on a guess.
+    is_fresh: bool,
+}
+
+impl Guesses {
+    pub fn of_table(&mut self, table: &TableName, missing: Missing, column: Option<&str>) {
+        self.missing.entry(table.clone()).or_default().entry(missing).or_default().extend(column.map(str::to_owned));
+    }
+
+    pub fn of_column(&mut self, values: &Distribution, missing: Missing) {
+        self.is_fresh = true;
+        if let Some(table) = &values.table {
+            self.of_table(table, missing, Some(&values.shape.name));
+        }
+    }
+
+    /// For a guess that no statistic would spare.
+    pub fn of_rows(&mut self) {
+        self.is_fresh = true;
+    }
+
+    pub fn note(&mut self, finding: Finding) {
+        if !self.notes.contains(&finding) {
+            self.notes.push(finding);
+        }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.is_fresh |= other.is_fresh;
+        for (table, missing) in other.missing {
+            let own = self.missing.entry(table).or_default();
+            missing.into_iter().for_each(|(missing, columns)| own.entry(missing).or_default().extend(columns));
+        }
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        self.is_fresh
+    }
+
+    pub fn take_fresh(&mut self) -> bool {
+        std::mem::take(&mut self.is_fresh)
+    }
+
+    pub fn into_findings(self) -> Vec<Finding> {
+        self.missing.into_iter().map(|(table, missing)| finding(&table, &missing)).chain(self.notes).collect()
+    }
+}
+
+fn finding(table: &TableName, missing: &BTreeMap<Missing, BTreeSet<String>>) -> Finding {
+    let describe = |(missing, columns): (&Missing, &BTreeSet<String>)| {
+        let columns = shortened(&columns.iter().map(|column| format!("`{column}`")).collect::<Vec<_>>().join(", "));
+        match missing {
+            Missing::Rows => "its rows".to_owned(),
+            Missing::Size => "its size on disk".to_owned(),
+            Missing::Distinct => format!("the distinct values of {columns}"),
+            Missing::Range => format!("the range of {columns}"),
+            Missing::Items => format!("the number of items in {columns}"),
+            Missing::Width => format!("the width of {columns}"),
+        }
+    };
+    let guessed: Vec<String> = missing.iter().rev().map(describe).collect();
+    let severity =
+        if missing.keys().any(|missing| *missing >= Missing::Distinct) { Severity::Warning } else { Severity::Info };
+    Finding::new(severity, "missing_statistics", format!("for `{table}`, these are guessed: {}", guessed.join("; ")))
+        .with_fix(
+            "upload the table's data or declare these statistics; for a task's output, declare them in its `output`",
+        )
+}

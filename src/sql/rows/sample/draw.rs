@@ -1,0 +1,288 @@
+//! A sample of the rows at one place in a plan.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Measure, chance};
+use crate::sql::eval::{Fuel, Program};
+use crate::sql::expr::Expr;
+use crate::sql::plan::ColumnId;
+use crate::sql::rows::statistics::Constraint;
+use crate::stats::{Sample, SampleColumn, Value};
+
+/// An operator that would make more rows than this makes a sample of them.
+pub const MOST_ROWS: usize = 60_000;
+/// In place of a row's index, for the nulls that an outer join adds.
+pub const PADDING: u32 = u32::MAX;
+
+#[derive(Clone, Default)]
+pub struct Draw {
+    pub len: usize,
+    /// The chance that a row is here.
+    pub rate: f64,
+    /// Equal columns by whose value rows were drawn together; none if each row was drawn alone.
+    pub key: Vec<ColumnId>,
+    /// Whether every row is here whose key hashes under `rate`.
+    pub has_whole_keys: bool,
+    /// The share of the key's values that were in fact drawn, where that is known.
+    pub key_share: Option<f64>,
+    /// False once rows were kept, dropped or made up by chance, for want of data to decide by.
+    pub is_real: bool,
+    parts: Vec<Part>,
+}
+
+/// Columns that share their rows. Filters and joins only rearrange the indexes; values are looked up when needed.
+#[derive(Clone)]
+struct Part {
+    /// `None` for all, in order.
+    rows: Option<Rc<[u32]>>,
+    columns: Rc<[(ColumnId, SampleColumn)]>,
+    /// The address of the table's sample, if this is part of one.
+    sample: Option<usize>,
+}
+
+/// The draw that tells most about the rows in general.
+pub fn best(draws: &[Draw]) -> Option<&Draw> {
+    let worth = |draw: &Draw| (draw.len as f64 + 1.0) * draw.trust() * if draw.is_whole() { 1e9 } else { 1.0 };
+    draws.iter().reduce(|best, next| if worth(next) > worth(best) { next } else { best })
+}
+
+impl Draw {
+    /// `columns` have their indexes in the table.
+    pub fn of(sample: &Sample, columns: &[(ColumnId, usize)]) -> Self {
+        let columns =
+            columns.iter().filter_map(|(id, index)| Some((*id, sample.columns.get(*index)?.clone()?))).collect();
+        let part =
+            Part { rows: None, columns, sample: (sample.rate < 1.0).then_some(std::ptr::from_ref(sample).addr()) };
+        Self { len: sample.rows, rate: sample.rate, is_real: true, parts: vec![part], ..Self::default() }
+    }
+
+    pub fn empty(len: usize, rate: f64) -> Self {
+        Self { len, rate, ..Self::default() }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.rate >= 1.0
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.is_whole() && self.is_real
+    }
+
+    /// The share of rows that this draw cannot speak for.
+    pub fn unseen(&self) -> f64 {
+        if self.is_real { (1.0 - self.rate).max(0.0) } else { 1.0 }
+    }
+
+    /// What a row of this draw is worth beside a real one that was drawn alone.
+    pub fn trust(&self) -> f64 {
+        (if self.is_real { 1.0 } else { 0.1 }) * if self.key.is_empty() { 1.0 } else { 0.4 }
+    }
+
+    pub fn whole_keys(&self) -> &[ColumnId] {
+        if self.has_whole_keys { &self.key } else { &[] }
+    }
+
+    /// Whether each group by `keys` is here with all its rows, or not at all.
+    pub fn has_whole_groups(&self, keys: &[ColumnId]) -> bool {
+        self.is_whole() || self.whole_keys().iter().any(|key| keys.contains(key))
+    }
+
+    /// Two draws from one sample are not independent: each row would meet itself.
+    pub fn shares_rows_with(&self, other: &Self) -> bool {
+        self.parts.iter().any(|own| own.sample.is_some() && other.parts.iter().any(|part| part.sample == own.sample))
+    }
+
+    pub fn has(&self, column: ColumnId) -> bool {
+        self.find(column).is_some()
+    }
+
+    fn find(&self, column: ColumnId) -> Option<(&Part, &SampleColumn)> {
+        self.parts.iter().find_map(|part| {
+            Some((part, &part.columns[part.columns.binary_search_by_key(&column, |(id, _)| *id).ok()?].1))
+        })
+    }
+
+    pub fn column(&self, column: ColumnId) -> Option<SampleColumn> {
+        let (part, values) = self.find(column)?;
+        let Some(rows) = &part.rows else { return Some(values.clone()) };
+        let lacks_null = !values.dictionary.first().is_some_and(Value::is_null) && rows.contains(&PADDING);
+        let dictionary = if lacks_null {
+            [Value::Null].iter().chain(&*values.dictionary).cloned().collect()
+        } else {
+            Arc::clone(&values.dictionary)
+        };
+        let code = |row: &u32| values.codes.get(*row as usize).map_or(0, |code| code + u32::from(lacks_null));
+        Some(SampleColumn { dictionary, codes: rows.iter().map(code).collect() })
+    }
+
+    /// For each row, a number that it shares with the rows that it was drawn with.
+    pub fn units(&self) -> Option<SampleColumn> {
+        self.key.iter().find_map(|key| self.column(*key))
+    }
+
+    pub fn add(&mut self, mut columns: Vec<(ColumnId, SampleColumn)>) {
+        columns.sort_by_key(|(id, _)| *id);
+        self.parts.extend((!columns.is_empty()).then(|| Part { rows: None, columns: columns.into(), sample: None }));
+    }
+
+    /// Without the parts that hold no wanted column.
+    pub fn keeping(&self, is_wanted: &dyn Fn(ColumnId) -> bool) -> Self {
+        let is_needed = |part: &&Part| {
+            part.sample.is_some() || part.columns.iter().any(|(id, _)| is_wanted(*id) || self.key.contains(id))
+        };
+        Self { parts: self.parts.iter().filter(is_needed).cloned().collect(), key: self.key.clone(), ..*self }
+    }
+
+    /// With the wanted columns alone.
+    pub fn only(&self, is_wanted: &dyn Fn(ColumnId) -> bool) -> Self {
+        let only = |part: &Part| Part {
+            columns: part.columns.iter().filter(|(id, _)| is_wanted(*id)).cloned().collect(),
+            ..part.clone()
+        };
+        Self { parts: self.parts.iter().map(only).collect(), key: self.key.clone(), ..*self }
+    }
+
+    /// These rows, in this order; [`PADDING`] gives a row of nulls.
+    pub fn take(&self, rows: &[u32]) -> Self {
+        let shared: Rc<[u32]> = rows.into();
+        let taken = |part: &Part| {
+            let through =
+                |own: &Rc<[u32]>| rows.iter().map(|row| own.get(*row as usize).copied().unwrap_or(PADDING)).collect();
+            Part { rows: Some(part.rows.as_ref().map_or_else(|| Rc::clone(&shared), through)), ..part.clone() }
+        };
+        Self { len: rows.len(), parts: self.parts.iter().map(taken).collect(), key: self.key.clone(), ..*self }
+    }
+
+    /// With the columns of `other`, which has as many rows, beside its own.
+    pub fn beside(mut self, other: Self) -> Self {
+        self.parts.extend(other.parts);
+        Self { is_real: self.is_real && other.is_real, ..self }
+    }
+
+    /// The steps that it takes to rearrange so many rows.
+    pub fn cost(&self, rows: usize) -> usize {
+        rows * (1 + self.parts.len()) / 2
+    }
+
+    /// A share of the rows, chosen by chance: for a filter that cannot be run.
+    pub fn thinned(&self, share: f64, salt: u64) -> Self {
+        let rows: Vec<u32> = (0..self.len as u32).filter(|row| chance(salt, (*row).into()) < share).collect();
+        Self { is_real: self.is_real && share >= 1.0, ..self.take(&rows) }
+    }
+
+    /// As if it had been drawn by the values of `column`, at `rate`.
+    pub fn cut(&self, column: ColumnId, rate: f64) -> Option<Self> {
+        let values = self.column(column)?;
+        let rows =
+            passing_values(&values, 0..self.len as u32, |value| Some(!value.is_null() && value.key_fraction() < rate))?;
+        let key = if self.is_whole() { vec![column] } else { self.key.clone() };
+        Some(Self { rate, key, has_whole_keys: true, key_share: None, ..self.take(&rows) })
+    }
+
+    /// Those of `rows` for which `predicate` holds.
+    pub fn passing(&self, predicate: &Expr, rows: &[u32], fuel: &Fuel) -> Option<Vec<u32>> {
+        fuel.burn(self.len / 4)?;
+        let (ids, columns) = self.inputs_of(predicate)?;
+        let all = rows.iter().copied();
+        if let ([values], Some(constraint)) =
+            (&columns[..], Constraint::of(predicate).filter(|_| is_on_plain_column(predicate)))
+        {
+            return passing_values(values, all, |value| Some(constraint.allows(value)));
+        }
+        let program = Program::compile(predicate, &ids, fuel)?;
+        if let [values] = &columns[..] {
+            return passing_values(values, all, |value| program.holds(&[value], fuel));
+        }
+        let (mut passing, mut row_values) = (Vec::new(), Vec::new());
+        for row in all {
+            fill(&mut row_values, &columns, row as usize);
+            passing.extend(program.holds(&row_values, fuel)?.then_some(row));
+        }
+        Some(passing)
+    }
+
+    pub fn evaluate(&self, expr: &Expr, fuel: &Fuel) -> Option<SampleColumn> {
+        const STEPS_TO_SORT: usize = 16;
+        let (ids, mut columns) = self.inputs_of(expr)?;
+        if expr.as_column().is_some() {
+            return columns.pop();
+        }
+        let program = Program::compile(expr, &ids, fuel)?;
+        // An expression of one column, or of none, runs once for each value in use.
+        let (mut results, mut row_values) = (Vec::new(), Vec::new());
+        let mut known =
+            vec![
+                PADDING;
+                if columns.len() > 1 { self.len } else { columns.first().map_or(1, |only| only.dictionary.len()) }
+            ];
+        let mut places = Vec::with_capacity(self.len);
+        for row in 0..self.len {
+            let place = &mut known
+                [if columns.len() > 1 { row } else { columns.first().map_or(0, |only| only.codes[row] as usize) }];
+            if *place == PADDING {
+                fuel.burn(STEPS_TO_SORT)?;
+                fill(&mut row_values, &columns, row);
+                *place = results.len() as u32;
+                results.push(program.run(&row_values, fuel)?.into_owned());
+            }
+            places.push(*place);
+        }
+        fuel.burn(self.len / 2)?;
+        let coded = SampleColumn::from_rows(&results);
+        Some(SampleColumn { codes: places.into_iter().map(|place| coded.codes[place as usize]).collect(), ..coded })
+    }
+
+    fn inputs_of(&self, expr: &Expr) -> Option<(Vec<ColumnId>, Vec<SampleColumn>)> {
+        let mut ids: Vec<ColumnId> = expr.columns().collect();
+        ids.sort();
+        ids.dedup();
+        let columns = ids.iter().map(|id| self.column(*id)).collect::<Option<_>>()?;
+        Some((ids, columns))
+    }
+
+    /// The mean of `amounts`, one for each of `rows`, with the noise of drawing rows together in mind.
+    pub fn mean(&self, rows: impl Iterator<Item = (u32, f64)>) -> Option<Measure> {
+        let Some(units) = self.units() else {
+            return Measure::ratio(rows.map(|(_, amount)| (amount, 1.0)), self.unseen());
+        };
+        let mut totals = vec![(0.0, 0.0); units.dictionary.len()];
+        for (row, amount) in rows {
+            let total = &mut totals[units.codes[row as usize] as usize];
+            *total = (total.0 + amount, total.1 + 1.0);
+        }
+        Measure::ratio(totals.into_iter(), self.unseen())
+    }
+}
+
+/// A constraint sees through casts and `year()` only approximately.
+fn is_on_plain_column(predicate: &Expr) -> bool {
+    predicate.parts().all(|part| !matches!(part.kind, crate::sql::expr::Kind::Cast))
+}
+
+fn fill<'a>(row_values: &mut Vec<&'a Value>, columns: &'a [SampleColumn], row: usize) {
+    row_values.clear();
+    row_values.extend(columns.iter().map(|column| &column.dictionary[column.codes[row] as usize]));
+}
+
+/// Tests each value in use once.
+fn passing_values(
+    values: &SampleColumn,
+    rows: impl Iterator<Item = u32>,
+    test: impl Fn(&Value) -> Option<bool>,
+) -> Option<Vec<u32>> {
+    let mut verdicts = vec![None; values.dictionary.len()];
+    let (mut passing, mut count) = (vec![0; values.codes.len() + 1], 0);
+    for row in rows {
+        let code = values.codes[row as usize] as usize;
+        let passes = match verdicts[code] {
+            Some(passes) => passes,
+            None => *verdicts[code].insert(test(&values.dictionary[code])?),
+        };
+        // Without a branch on the verdict, which no processor could predict.
+        passing[count] = row;
+        count += usize::from(passes);
+    }
+    passing.truncate(count);
+    Some(passing)
+}

@@ -1,0 +1,319 @@
+//! Joining two draws.
+//!
+//! Two samples drawn row by row hardly meet: at 1% each, one pair in ten thousand is left. They join at the rate of one
+//! of them if the other is a whole table, or if both were drawn by the hash of the join key.
+
+use rustc_hash::FxHashMap;
+
+use super::draw::{MOST_ROWS, PADDING};
+use super::groups::combined_ids;
+use super::measure::unseen_kinds;
+use super::{Draw, Measure, chance};
+use crate::sql::eval::Fuel;
+use crate::sql::expr::Expr;
+use crate::sql::plan::{ColumnId, Join, JoinKey, JoinKind};
+use crate::stats::{SampleColumn, Value};
+
+/// Stands for a key that has no partner.
+const ALONE: u32 = u32::MAX;
+
+/// Arrays of two hold the left side, then the right.
+pub struct Pairing {
+    sides: [Draw; 2],
+    /// The indexes of the rows that meet, pair by pair.
+    pairs: [Vec<u32>; 2],
+    /// The share of meeting pairs that are listed.
+    listed: f64,
+    /// For each row, its partners among the other side's.
+    partners: [Vec<f64>; 2],
+    /// The share of pairs that `partners` has counted.
+    counted: f64,
+    /// Whether all partners of that side's rows are here.
+    is_complete: [bool; 2],
+    /// The join key by which both sides were drawn.
+    key: Option<[ColumnId; 2]>,
+}
+
+impl Pairing {
+    /// How much joining these two would tell, beside other choices; `None` if they cannot be joined.
+    pub fn promise(sides: [&Draw; 2], join: &Join) -> Option<f64> {
+        /// Rows that must be left on a side to judge which share of them have partners.
+        const ENOUGH: f64 = 100.0;
+        let [left, right] = sides;
+        if !join.keys.iter().all(|key| left.has(key.left) && right.has(key.right)) {
+            return None;
+        }
+        let key = shared_key(sides, join);
+        let rate = match key {
+            Some(_) => left.rate.min(right.rate),
+            None if left.shares_rows_with(right) => return None,
+            None => left.rate * right.rate,
+        };
+        let keeps = join.kind.keeps_unmatched();
+        let needs_all_partners = [keeps[0] || join.kind.only_probes(), keeps[1]];
+        let serves = |side: usize| {
+            sides[1 - side].is_whole() || (key.is_some() && sides[side].len as f64 * rate / sides[side].rate >= ENOUGH)
+        };
+        let fitness = if (0..2).all(|side| !needs_all_partners[side] || serves(side)) { 1.0 } else { 0.02 };
+        let both_by_key = key.is_some() && !left.is_whole() && !right.is_whole();
+        Some(rate * fitness * left.trust() * right.trust() * if both_by_key { 25.0 } else { 1.0 })
+    }
+
+    /// Whether every row of `sides[side]` would meet all its partners.
+    pub fn completes(sides: [&Draw; 2], side: usize, join: &Join) -> bool {
+        sides[1 - side].is_whole() || shared_key(sides, join).is_some()
+    }
+
+    pub fn new(sides: [&Draw; 2], join: &Join, residual: &[Expr], fuel: &Fuel) -> Option<Self> {
+        fuel.burn((sides[0].len + sides[1].len) * (2 + join.keys.len()))?;
+        let key = shared_key(sides, join);
+        let is_complete = [0, 1].map(|side| Self::completes(sides, side, join));
+        let rate = sides[0].rate.min(sides[1].rate);
+        let cut = |side: usize| match key {
+            Some(key) if sides[side].rate > rate => sides[side].cut(key[side], rate),
+            _ => Some(sides[side].clone()),
+        };
+        let sides = [cut(0)?, cut(1)?];
+        let (ids, count) = key_ids(&sides, &join.keys)?;
+        let buckets = Buckets::new(&ids[1], count);
+        let mut left_sizes = vec![0.0; count];
+        ids[0].iter().filter(|id| **id != ALONE).for_each(|id| left_sizes[*id as usize] += 1.0);
+        let partners = [
+            ids[0].iter().map(|id| buckets.rows(*id).len() as f64).collect::<Vec<_>>(),
+            ids[1].iter().map(|id| left_sizes.get(*id as usize).copied().unwrap_or_default()).collect(),
+        ];
+        let total: f64 = partners[0].iter().sum();
+        let listed =
+            if residual.is_empty() && join.kind.only_probes() { 0.0 } else { (MOST_ROWS as f64 / total).min(1.0) };
+        let pairs = buckets.pairs(&ids[0], listed);
+        fuel.burn(sides[0].cost(pairs[0].len()) + sides[1].cost(pairs[0].len()))?;
+        let pairing = Self { sides, pairs, listed, partners, counted: 1.0, is_complete, key };
+        if residual.is_empty() { Some(pairing) } else { pairing.filtered(residual, fuel) }
+    }
+
+    fn filtered(mut self, residual: &[Expr], fuel: &Fuel) -> Option<Self> {
+        let joined = self.sides[0].take(&self.pairs[0]).beside(self.sides[1].take(&self.pairs[1]));
+        let all: Vec<u32> = (0..joined.len as u32).collect();
+        let passing = residual.iter().try_fold(all, |rows, predicate| joined.passing(predicate, &rows, fuel))?;
+        for (rows, partners) in self.pairs.iter_mut().zip(&mut self.partners) {
+            *rows = passing.iter().map(|pair| rows[*pair as usize]).collect();
+            partners.fill(0.0);
+            rows.iter().for_each(|row| partners[*row as usize] += 1.0);
+        }
+        self.counted = self.listed;
+        Some(self)
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.sides.iter().all(Draw::is_exact) && self.counted >= 1.0
+    }
+
+    /// Whether that side's rows stand only for those whose key is not null.
+    pub fn lacks_null_keys(&self) -> bool {
+        self.key.is_some()
+    }
+
+    /// The chance that a partner of one of `side`'s rows was counted. `rows` are those of the two inputs.
+    fn reach(&self, side: usize, rows: [f64; 2]) -> f64 {
+        let present =
+            if self.is_complete[side] { 1.0 } else { self.sides[1 - side].len as f64 / rows[1 - side].max(1.0) };
+        present.min(1.0) * self.counted
+    }
+
+    /// The rows of the inner join, as the mean partners of one side's rows times its `rows`, which are known better.
+    pub fn inner_rows(&self, rows: [f64; 2]) -> Option<Measure> {
+        let from = |side: usize| {
+            let reach = self.reach(side, rows);
+            let mut measure =
+                self.sides[side].mean((0..).zip(self.partners[side].iter().copied())).filter(|_| reach > 0.0)?;
+            let missed = if self.is_complete[side] && self.sides[1 - side].is_real { 1.0 - reach } else { 1.0 };
+            let other =
+                self.sides[1 - side].mean((0..).zip(self.partners[1 - side].iter().copied())).filter(|_| missed > 0.0);
+            measure.variance +=
+                other.map_or(0.0, |other| other.variance) + (1.0 - self.counted) / self.pairs[0].len().max(1) as f64;
+            measure.resolution = measure.resolution.max(missed / self.sides[side].len as f64);
+            Some(measure.times(rows[side] / reach))
+        };
+        let candidates = (0..2).filter(|side| self.is_complete[*side] || !self.is_complete[1 - side]).filter_map(from);
+        candidates.min_by(|a, b| {
+            (a.variance, a.resolution).partial_cmp(&(b.variance, b.resolution)).unwrap_or(std::cmp::Ordering::Equal)
+        })
+    }
+
+    /// The shares of `side`'s rows that have a partner, and that have none.
+    pub fn shares(&self, side: usize, rows: [f64; 2]) -> Option<[Measure; 2]> {
+        let (own, reach) = (&self.sides[side], self.reach(side, rows));
+        let share = |has_partner: bool| {
+            own.mean((0..).zip(self.partners[side].iter().map(|count| f64::from((*count > 0.0) == has_partner))))
+        };
+        let [with, without] = [share(true)?, share(false).filter(|_| reach > 0.0)?];
+        if reach >= 1.0 && self.sides[1 - side].is_real {
+            return Some([with, without]);
+        }
+        let seen = |times: f64| self.partners[side].iter().filter(|count| **count == times).count() as f64;
+        let missed = unseen_kinds(seen(1.0), seen(2.0), reach) / own.len as f64;
+        let value = (with.value + missed).min(1.0);
+        let error = (with.variance * value * value
+            + missed * missed * (1.0 / seen(2.0).max(seen(1.0) * reach).max(1.0) + 0.05))
+            .max(1e-6);
+        let measure = |value: f64| Measure {
+            value,
+            variance: error / (value * value).max(f64::MIN_POSITIVE),
+            resolution: 1.0 / (own.len as f64 * reach),
+        };
+        Some([measure(value), measure(1.0 - value)])
+    }
+
+    /// A draw of the join's result; `None` if that needs to know which rows have no partner, and these draws cannot tell.
+    pub fn result(&self, kind: JoinKind) -> Option<Draw> {
+        let keeps = kind.keeps_unmatched();
+        let is_judged = [keeps[0] || kind.only_probes(), keeps[1]];
+        if (0..2).any(|side| is_judged[side] && !(self.is_complete[side] && self.counted >= 1.0)) {
+            return None;
+        }
+        let rows = |side: usize, has_partner: bool| {
+            (0..).zip(&self.partners[side]).filter(move |(_, count)| (**count > 0.0) == has_partner).map(|(row, _)| row)
+        };
+        let [left, right] = &self.sides;
+        let mut result = match kind {
+            JoinKind::Semi => left.take(&rows(0, true).collect::<Vec<_>>()),
+            JoinKind::Anti | JoinKind::NullAwareAnti => left.take(&rows(0, false).collect::<Vec<_>>()),
+            JoinKind::Mark(column) => marked(left, column, self.partners[0].iter().map(|count| *count > 0.0)),
+            _ => {
+                let mut pairs = self.pairs.clone();
+                for side in (0..2).filter(|side| keeps[*side]) {
+                    pairs[side].extend(rows(side, false).filter(|row| chance(0, u64::from(*row)) < self.listed));
+                    let len = pairs[side].len();
+                    pairs[1 - side].resize(len, PADDING);
+                }
+                left.take(&pairs[0]).beside(right.take(&pairs[1]))
+            }
+        };
+        result.is_real = left.is_real && right.is_real;
+        if !kind.only_probes() {
+            self.describe(&mut result, keeps);
+        }
+        Some(result)
+    }
+
+    /// Says how the rows of a result that has both sides' columns were drawn.
+    fn describe(&self, result: &mut Draw, keeps: [bool; 2]) {
+        let [left, right] = &self.sides;
+        result.rate = self.listed * if self.key.is_some() { left.rate } else { left.rate * right.rate };
+        let keyed = (0..2).filter(|side| !self.sides[*side].key.is_empty() && !keeps[1 - side]);
+        let keyed: Vec<usize> = keyed.take(if self.key.is_some() { 2 } else { 1 }).collect();
+        result.key = keyed.iter().flat_map(|side| self.sides[*side].key.clone()).collect();
+        result.key_share = keyed.iter().find_map(|side| self.sides[*side].key_share);
+        result.has_whole_keys =
+            self.listed >= 1.0 && keyed.iter().any(|side| self.is_complete[*side] && self.sides[*side].has_whole_keys);
+    }
+}
+
+pub fn marked(draw: &Draw, column: ColumnId, marks: impl Iterator<Item = bool>) -> Draw {
+    let mut marked = draw.clone();
+    let dictionary = [Value::Bool(false), Value::Bool(true)].into();
+    marked.add(vec![(column, SampleColumn { dictionary, codes: marks.map(u32::from).collect() })]);
+    marked
+}
+
+/// A join key by which one side was drawn, if the other was too or can be cut to match.
+fn shared_key(sides: [&Draw; 2], join: &Join) -> Option<[ColumnId; 2]> {
+    let mut keys = join.keys.iter().map(|key| [key.left, key.right]);
+    let is_shared = |key: &[ColumnId; 2]| (0..2).all(|side| sides[side].has_whole_groups(&key[side..=side]));
+    keys.find(is_shared).filter(|_| !sides.iter().all(|side| side.is_whole()))
+}
+
+/// For each row of each side a number under the returned count, the same for rows whose keys are equal.
+fn key_ids(sides: &[Draw; 2], keys: &[JoinKey]) -> Option<([Vec<u32>; 2], usize)> {
+    let (mut codes, mut count) = (Vec::new(), 1);
+    for key in keys {
+        let columns = [sides[0].column(key.left)?, sides[1].column(key.right)?];
+        // The side with fewer rows looks its values up in the other's dictionary.
+        let few = usize::from(sides[1].len < sides[0].len);
+        let mut pair =
+            [columns[1 - few].codes.to_vec(), translated(&columns[few], &columns[1 - few].dictionary, key.null_safe)];
+        pair.rotate_left(1 - few);
+        codes.push(pair);
+        count = columns[1 - few].dictionary.len();
+    }
+    if codes.len() == 1 {
+        return Some((codes.pop()?, count));
+    }
+    let mut numbers = FxHashMap::default();
+    let ids = [0, 1].map(|side| {
+        let columns: Vec<&[u32]> = codes.iter().map(|pair| &pair[side][..]).collect();
+        let ids = combined_ids(&columns, sides[side].len, &mut numbers).into_iter().enumerate();
+        ids.map(|(row, id)| if columns.iter().any(|codes| codes[row] == ALONE) { ALONE } else { id }).collect()
+    });
+    Some((ids, numbers.len()))
+}
+
+/// The codes that `values` have in another dictionary.
+fn translated(values: &SampleColumn, dictionary: &[Value], null_joins: bool) -> Vec<u32> {
+    let mut in_use = vec![false; values.dictionary.len()];
+    values.codes.iter().for_each(|code| in_use[*code as usize] = true);
+    let mut next = 0;
+    let translate = |(value, in_use): (&Value, bool)| {
+        if !in_use || (value.is_null() && !null_joins) {
+            return ALONE;
+        }
+        // Both dictionaries rise, so the search gallops on from where the last one ended.
+        let mut leap = 1;
+        while dictionary.get(next + leap).is_some_and(|known| known < value) {
+            leap *= 2;
+        }
+        next += dictionary[next..dictionary.len().min(next + leap)].partition_point(|known| known < value);
+        if dictionary.get(next) == Some(value) { next as u32 } else { ALONE }
+    };
+    let translations: Vec<u32> = values.dictionary.iter().zip(in_use).map(translate).collect();
+    values.codes.iter().map(|code| translations[*code as usize]).collect()
+}
+
+/// Rows sorted by the number of their key.
+struct Buckets {
+    starts: Vec<u32>,
+    rows: Vec<u32>,
+}
+
+impl Buckets {
+    fn new(ids: &[u32], count: usize) -> Self {
+        let keyed = || (0..).zip(ids).filter(|(_, id)| **id != ALONE);
+        let mut starts = vec![0; count + 2];
+        keyed().for_each(|(_, id)| starts[*id as usize + 2] += 1);
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        let mut rows = vec![0; ids.len()];
+        for (row, id) in keyed() {
+            let next = &mut starts[*id as usize + 1];
+            rows[*next as usize] = row;
+            *next += 1;
+        }
+        Self { starts, rows }
+    }
+
+    fn rows(&self, id: u32) -> &[u32] {
+        if id == ALONE {
+            &[]
+        } else {
+            &self.rows[self.starts[id as usize] as usize..self.starts[id as usize + 1] as usize]
+        }
+    }
+
+    /// A share of the pairs between rows with `ids` and these: one from each stretch of equal length.
+    fn pairs(&self, ids: &[u32], share: f64) -> [Vec<u32>; 2] {
+        let mut pairs = [Vec::new(), Vec::new()];
+        let place = |index: usize| {
+            if share >= 1.0 { index as u64 } else { ((index as f64 + chance(1, index as u64)) / share) as u64 }
+        };
+        let (mut passed, mut next) = (0, place(0));
+        for (row, id) in (0..).zip(ids) {
+            let partners = self.rows(*id);
+            while let Some(partner) = usize::try_from(next - passed).ok().and_then(|index| partners.get(index)) {
+                pairs[0].push(row);
+                pairs[1].push(*partner);
+                next = place(pairs[0].len());
+            }
+            passed += partners.len() as u64;
+        }
+        pairs
+    }
+}

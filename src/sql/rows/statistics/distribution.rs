@@ -1,0 +1,331 @@
+//! What is known of one column's values at one place in a plan.
+
+use std::borrow::Cow;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use super::Constraint;
+use super::histogram::Histogram;
+use crate::sql::plan::NodeId;
+use crate::sql::rows::Method;
+use crate::stats::{Column, DataType, TableName, Value, ValueCount};
+use crate::units::{Bytes, Rows};
+
+/// The distinct values of a column without statistics, unless the root of its rows is more (PostgreSQL's default).
+const UNKNOWN_DISTINCT: f64 = 200.0;
+/// Of a histogram that is cut from another.
+pub const BUCKETS: usize = 32;
+
+#[derive(Clone)]
+pub struct Distribution {
+    /// How the values are spread. Only its proportions count: the figures below overrule its totals.
+    pub shape: Arc<Column>,
+    /// The rows, without nulls, that the counts in `shape` are of.
+    pub shape_rows: f64,
+    /// The paper knows no exact counts.
+    pub method: Method,
+    /// The values that the column could hold. Only predicates on the column itself change this.
+    pub domain: f64,
+    /// The values that it does hold.
+    pub distinct: f64,
+    pub is_domain_guessed: bool,
+    pub null_share: f64,
+    pub width: Bytes,
+    pub lineage: Lineage,
+    /// Whose statistics these are, for saying what they lack.
+    pub table: Option<TableName>,
+}
+
+/// The scan, or other operator, whose rows a column is an attribute of.
+#[derive(Clone, Copy)]
+pub struct Lineage {
+    pub table: NodeId,
+    pub rows: f64,
+    /// How many of those rows are still represented.
+    pub surviving: f64,
+    /// The table that was joined to this one's unique key.
+    pub looked_up_by: Option<NodeId>,
+}
+
+impl Lineage {
+    pub fn new(table: NodeId, rows: f64) -> Self {
+        Self { table, rows, surviving: rows, looked_up_by: None }
+    }
+}
+
+/// Of `distinct` values spread evenly over `rows`, how many are left in a random share of those rows.
+pub fn left_after(distinct: f64, rows: f64, share: f64) -> f64 {
+    let repeats = (rows / distinct.max(f64::MIN_POSITIVE)).max(1.0);
+    if share >= 1.0 { distinct } else { -distinct * (repeats.min(1e30) * (-share.max(0.0)).ln_1p()).exp_m1() }
+}
+
+impl Distribution {
+    /// Of a column of a table with `lineage.rows` rows.
+    pub fn new(shape: Arc<Column>, lineage: Lineage, method: Method) -> Self {
+        let null_share = shape.nulls.map_or(0.0, |nulls| (nulls.0 / lineage.rows.max(1.0)).min(1.0));
+        let shape_rows = lineage.rows * (1.0 - null_share);
+        let guess = || {
+            possible_values(&shape)
+                .unwrap_or(UNKNOWN_DISTINCT.max(shape_rows.sqrt()))
+                .max(shape.most_common.len() as f64)
+        };
+        let domain = shape.distinct.map_or_else(guess, |distinct| distinct.0).min(shape_rows);
+        let is_domain_guessed = shape.distinct.is_none() && shape.data_type != DataType::Boolean;
+        Self {
+            shape_rows,
+            method,
+            domain,
+            distinct: domain,
+            is_domain_guessed,
+            null_share,
+            width: shape.width(),
+            lineage,
+            table: None,
+            shape,
+        }
+    }
+
+    /// With these values, each at its share of the rows; they are rising, and may start with null.
+    pub fn with_counts(&self, mut counts: Vec<ValueCount>) -> Self {
+        let all: Rows = counts.iter().map(|count| count.rows).sum();
+        counts.retain(|count| !count.value.is_null() && count.rows > Rows::ZERO);
+        let present: Rows = counts.iter().map(|count| count.rows).sum();
+        let [min, max] = [counts.first(), counts.last()].map(|count| count.map(|count| count.value.clone()));
+        let domain = counts.len() as f64;
+        let shape = Arc::new(Column { min, max, exact_counts: Some(counts), ..self.bare_shape() });
+        let null_share = if all > Rows::ZERO { 1.0 - present / all } else { 0.0 };
+        Self {
+            shape,
+            shape_rows: present.0,
+            domain,
+            distinct: domain,
+            is_domain_guessed: false,
+            null_share,
+            method: Method::Sampled,
+            ..self.clone()
+        }
+    }
+
+    /// With every value as common as any other.
+    pub fn evened(&self) -> Self {
+        let once = |count: &ValueCount| ValueCount { value: count.value.clone(), rows: Rows(1.0) };
+        if let Some(counts) = self.counts() {
+            return Self { distinct: self.distinct, ..self.with_counts(counts.iter().map(once).collect()) };
+        }
+        let Column { min, max, histogram, .. } = &*self.shape;
+        let shape = Column { min: min.clone(), max: max.clone(), histogram: histogram.clone(), ..self.bare_shape() };
+        Self { shape: Arc::new(shape), ..self.clone() }
+    }
+
+    /// A shape that says nothing of values.
+    pub fn bare_shape(&self) -> Column {
+        Column {
+            average_items: self.shape.average_items,
+            ..Column::new(&self.shape.name, self.shape.data_type.clone())
+        }
+    }
+
+    /// Every value but null, rising.
+    pub fn counts(&self) -> Option<&[ValueCount]> {
+        self.shape.exact_counts.as_deref().filter(|_| self.method == Method::Sampled)
+    }
+
+    /// The values whose counts are known.
+    pub fn common(&self) -> &[ValueCount] {
+        self.counts().unwrap_or(&self.shape.most_common)
+    }
+
+    pub fn share_of_count(&self, count: &ValueCount) -> f64 {
+        count.rows.0 / self.shape_rows.max(f64::MIN_POSITIVE)
+    }
+
+    pub fn constant(&self) -> Option<&Value> {
+        self.shape.min.as_ref().filter(|min| self.shape.max.as_ref() == Some(min))
+    }
+
+    pub fn hottest_share(&self) -> f64 {
+        let hottest = self.common().iter().map(|count| self.share_of_count(count)).fold(0.0, f64::max);
+        hottest.max(1.0 / self.distinct.max(1.0)).min(1.0) * (1.0 - self.null_share)
+    }
+
+    /// Where the number of values is not known, a join takes a column to be its table's key.
+    pub fn domain_as_key(&self) -> f64 {
+        if self.is_domain_guessed {
+            possible_values(&self.shape).unwrap_or(f64::MAX).min(self.lineage.rows)
+        } else {
+            self.domain
+        }
+    }
+
+    pub fn is_unique(&self) -> bool {
+        !self.is_domain_guessed && self.distinct > 0.95 * self.lineage.surviving * (1.0 - self.null_share)
+    }
+
+    pub fn thin(&mut self, rows: f64, share: f64) {
+        self.distinct = left_after(self.distinct, rows * (1.0 - self.null_share), share);
+        self.lineage.surviving = left_after(self.lineage.surviving, rows, share);
+    }
+
+    pub fn fit(&mut self, rows: f64) {
+        self.distinct = self.distinct.max(1.0).min(rows * (1.0 - self.null_share)).min(self.domain);
+        self.lineage.surviving = self.lineage.surviving.min(rows);
+    }
+
+    /// Some rows were added in which this column is null.
+    pub fn pad(&mut self, share_of_all: f64) {
+        self.null_share += (1.0 - self.null_share) * share_of_all.clamp(0.0, 1.0);
+    }
+
+    fn bounds(&self) -> Option<Cow<'_, [Value]>> {
+        if self.shape.histogram.len() >= 2 {
+            return Some(Cow::Borrowed(&self.shape.histogram));
+        }
+        Some(Cow::Owned(vec![self.shape.min.clone()?, self.shape.max.clone()?]))
+    }
+
+    pub fn quantile(&self, share: f64) -> Option<Value> {
+        let (Some(counts), true) = (self.counts(), self.shape.histogram.is_empty()) else {
+            return Some(Histogram(&self.bounds()?).quantile(share));
+        };
+        let mut left = share * self.shape_rows;
+        let reaches = |count: &&ValueCount| {
+            left -= count.rows.0;
+            left <= 0.0
+        };
+        counts.iter().find(reaches).or(counts.last()).map(|count| count.value.clone())
+    }
+
+    /// The share of all rows that meet `constraint`; `None` for a range on a column whose own range is not known.
+    pub fn share(&self, constraint: &Constraint) -> Option<f64> {
+        let of_values = match (constraint, self.counts()) {
+            (Constraint::Null, _) => return Some(self.null_share),
+            (Constraint::Range(Bound::Unbounded, Bound::Unbounded), _) => 1.0,
+            (_, Some(counts)) => counts
+                .iter()
+                .filter(|count| constraint.allows(&count.value))
+                .map(|count| self.share_of_count(count))
+                .sum(),
+            (Constraint::OneOf(values), None) => self.share_of_points(values),
+            (Constraint::NoneOf(values), None) => 1.0 - self.share_of_points(values),
+            (Constraint::Range(low, high), None) => {
+                let (from, to) = self.extent(low, high)?;
+                // A range that touches the column at all is taken to hold a value.
+                if to > from { (to - from).max(1.0 / self.domain.max(1.0)) } else { 0.0 }
+            }
+        };
+        Some(of_values.clamp(0.0, 1.0) * (1.0 - self.null_share))
+    }
+
+    /// Equality, by the first that knows: the range, the common values, the sketch, the distinct count.
+    fn share_of_points(&self, values: &[Value]) -> f64 {
+        let Column { min, max, most_common, sketch, .. } = &*self.shape;
+        let is_possible = |value: &&Value| {
+            !value.is_null()
+                && min.as_ref().is_none_or(|min| min <= value)
+                && max.as_ref().is_none_or(|max| max >= value)
+        };
+        let possible: Vec<&Value> = values.iter().filter(is_possible).collect();
+        // Where there is a sketch, the paper asks nothing else.
+        let common = if sketch.is_some() && self.method == Method::Classic { &[][..] } else { most_common };
+        let share_of =
+            |counts: &mut dyn Iterator<Item = &ValueCount>| counts.map(|count| self.share_of_count(count)).sum::<f64>();
+        let asked: std::collections::BTreeSet<&Value> =
+            common.iter().map(|count| &count.value).filter(|value| possible.binary_search(value).is_ok()).collect();
+        let average = (1.0 - share_of(&mut common.iter())).max(0.0) / (self.domain - common.len() as f64).max(1.0);
+        let uncommon = possible.iter().filter(|value| !asked.contains(**value)).map(|value| {
+            let Some(sketch) = sketch else { return average };
+            // Other values add to every counter, so the sketch can tell only a count that stands clear of them.
+            let (counted, noise) = (sketch.rows(value).0, sketch.noise().0);
+            let is_crowded = self.domain > self.shape_rows / noise.max(f64::MIN_POSITIVE);
+            let own = if is_crowded { counted - noise } else { counted };
+            if !is_crowded || own > noise { own / self.shape_rows } else { average.min(counted / self.shape_rows) }
+        });
+        uncommon.sum::<f64>() + share_of(&mut common.iter().filter(|count| asked.contains(&count.value)))
+    }
+
+    /// The shares of values that lie before a range, and before its end.
+    fn extent(&self, low: &Bound<Value>, high: &Bound<Value>) -> Option<(f64, f64)> {
+        let bounds = self.bounds()?;
+        let histogram = Histogram(&bounds);
+        let below = |value: &Value, inclusive: bool| {
+            let own = self.share_of_points(std::slice::from_ref(value));
+            // Between a bare minimum and maximum, the last value needs its room too.
+            let room = if bounds.len() == 2 && *value <= bounds[1] { 1.0 - 1.0 / self.domain.max(1.0) } else { 1.0 };
+            let before = histogram.below(value, false) * room;
+            match (inclusive, bounds.len()) {
+                (false, _) => before.min(1.0 - own),
+                (true, 2) => before + own,
+                (true, _) => histogram.below(value, true).max(before + own / 2.0).max(own),
+            }
+        };
+        let from = match low {
+            Bound::Unbounded => 0.0,
+            Bound::Included(value) => below(value, false),
+            Bound::Excluded(value) => below(value, true),
+        };
+        let to = match high {
+            Bound::Unbounded => 1.0,
+            Bound::Included(value) => below(value, true),
+            Bound::Excluded(value) => below(value, false),
+        };
+        Some((from.min(1.0), to.min(1.0)))
+    }
+
+    /// The values of the rows that meet `constraint`, which are `share` of all.
+    pub fn narrowed(&self, constraint: &Constraint, share: f64) -> Self {
+        let allowed =
+            |counts: &[ValueCount]| counts.iter().filter(|count| constraint.allows(&count.value)).cloned().collect();
+        let of_values = share / (1.0 - self.null_share).max(f64::MIN_POSITIVE);
+        let mut shape = Column { most_common: allowed(&self.shape.most_common), ..self.bare_shape() };
+        let domain = match (constraint, self.counts()) {
+            (Constraint::Null, _) => return self.with_counts(vec![ValueCount { value: Value::Null, rows: Rows(1.0) }]),
+            (Constraint::Range(Bound::Unbounded, Bound::Unbounded), _) => {
+                return Self { null_share: 0.0, ..self.clone() };
+            }
+            (_, Some(counts)) => return self.with_counts(allowed(counts)),
+            (Constraint::OneOf(values), None) => {
+                let count = |value: &Value| ValueCount {
+                    value: value.clone(),
+                    rows: Rows(self.share_of_points(std::slice::from_ref(value))),
+                };
+                let is_cheap = values.len() * self.shape.most_common.len() < 1_000_000;
+                let evenly =
+                    |value: &Value| ValueCount { value: value.clone(), rows: Rows(f64::from(!value.is_null())) };
+                return self.with_counts(
+                    values.iter().map(|value| if is_cheap { count(value) } else { evenly(value) }).collect(),
+                );
+            }
+            (Constraint::NoneOf(values), None) => {
+                (shape.min, shape.max, shape.histogram) =
+                    (self.shape.min.clone(), self.shape.max.clone(), self.shape.histogram.clone());
+                self.domain - values.len() as f64
+            }
+            (Constraint::Range(low, high), None) => {
+                if let Some(((from, to), bounds)) = self.extent(low, high).zip(self.bounds()) {
+                    let bound = |index| {
+                        Histogram(&bounds).quantile(from + (to - from).max(0.0) * index as f64 / BUCKETS as f64)
+                    };
+                    shape.histogram = (0..=BUCKETS).map(bound).collect();
+                    (shape.min, shape.max) = (shape.histogram.first().cloned(), shape.histogram.last().cloned());
+                }
+                self.domain * of_values
+            }
+        };
+        let (shape_rows, domain) = (self.shape_rows * of_values, domain.max(1.0));
+        let distinct = self.distinct * domain / self.domain.max(1.0);
+        Self { shape: Arc::new(shape), shape_rows, domain, distinct, null_share: 0.0, ..self.clone() }
+    }
+}
+
+/// How many values the type and range of a column leave room for.
+fn possible_values(column: &Column) -> Option<f64> {
+    match (
+        &column.data_type,
+        column.min.as_ref().or(column.histogram.first()),
+        column.max.as_ref().or(column.histogram.last()),
+    ) {
+        (DataType::Boolean, ..) => Some(2.0),
+        (_, Some(min @ (Value::Int(_) | Value::Date(_))), Some(max)) => Some(max.as_number()? - min.as_number()? + 1.0),
+        _ => None,
+    }
+}

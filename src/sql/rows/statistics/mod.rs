@@ -1,0 +1,12 @@
+//! Reasoning from each column's own distribution (Xu et al. 2021, section 2.2.1).
+
+mod constraint;
+mod derived;
+mod distribution;
+mod histogram;
+mod mixture;
+mod selectivity;
+
+pub use constraint::Constraint;
+pub use distribution::{Distribution, Lineage, left_after};
+pub use selectivity::{Factor, Reasoner};
