@@ -7,20 +7,14 @@ use parquet::basic::Compression;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
-use super::{BATCH_BYTES, BATCH_ROWS, Layout};
-use crate::refusal::Refusal;
-use crate::units::Bytes;
+use super::Layout;
 
-/// Run-length coding lets a few bytes stand for any number of values, and each value takes time.
-pub fn check_work(file: &ParquetMetaData, size: u64) -> Result<(), Refusal> {
-    let allowed = (1u64 << 31).saturating_add(size.saturating_mul(1000));
-    let values = file.row_groups().iter().map(values_of).fold(0, u64::saturating_add);
-    if values > allowed {
-        let fault =
-            format!("this file of {} claims {values} values, and at most {allowed} are read", Bytes(size as f64));
-        return Err(Refusal::too_large("file_too_complex", format!("{fault}; send a sample, with `total_rows`")));
-    }
-    Ok(())
+/// A batch ends at whichever of these it reaches first.
+pub const BATCH_ROWS: u64 = 16_384;
+const BATCH_BYTES: u64 = 8 << 20;
+
+pub fn values_in(file: &ParquetMetaData) -> u64 {
+    file.row_groups().iter().map(values_of).fold(0, u64::saturating_add)
 }
 
 pub fn rows_of(group: &RowGroupMetaData) -> u64 {

@@ -1,27 +1,34 @@
 //! Reads Parquet, CSV and JSON Lines, told apart by content, and hands their rows to a [`Sink`] in batches.
 
 mod arrow;
+mod csv;
+mod encoding;
 mod footer;
+mod json;
 mod options;
+mod packed;
 mod parallel;
 mod parquet;
+mod spelling;
+mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
+
 pub use self::options::{DateOrder, DecimalMark, Detected, TextOptions};
+use self::packed::Unpacked;
+use self::text::Text;
 use super::cells::Cells;
 use super::{DataType, Field};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
+use crate::units::Bytes;
 
 const MOST_COLUMNS: usize = 10_000;
 const LONGEST_NAME: usize = 255;
-/// A batch ends at whichever of these it reaches first.
-const BATCH_ROWS: u64 = 16_384;
-const BATCH_BYTES: u64 = 8 << 20;
 
 pub trait Sink: Sync {
     /// Takes one column of cells for each field. Batches come from several threads, in any order.
@@ -65,11 +72,80 @@ pub fn read<S: Sink>(
     cancel: &Cancel,
     start: impl Fn(&[Field], Option<u64>) -> S,
 ) -> Result<Scanned<S>, Refusal> {
-    let file = File::open(path).map_err(unreadable)?;
-    let request = Request { path, size: file.metadata().map_err(unreadable)?.len(), options, known, cancel };
-    let mut magic = Vec::new();
-    file.take(8).read_to_end(&mut magic).map_err(unreadable)?;
-    parquet::read(&request, start)
+    let request = Request { path, size: path.metadata().map_err(unreadable)?.len(), options, known, cancel };
+    let mut bytes = Unpacked::open(&request)?;
+    let (compression, head) = (bytes.compression, bytes.block(4096)?);
+    if parquet::starts_like_parquet(&head) {
+        if compression.is_none() {
+            return parquet::read(&request, start);
+        }
+        // Parquet is read from its end, which a compressed stream does not allow.
+        let mut plain = tempfile::NamedTempFile::new().map_err(unreadable)?;
+        let size = io::copy(&mut Unpacked::open(&request)?, &mut plain).map_err(unreadable)?;
+        return parquet::read(&Request { path: plain.path(), size, ..request }, start);
+    }
+
+    let read_as = |encoding: &'static Encoding| {
+        let is_json = options.delimiter.is_none() && json::starts_like_json(&Text::open(&request, encoding)?.pending);
+        let mut file =
+            if is_json { json::read(&request, encoding, &start) } else { csv::read(&request, encoding, &start) }?;
+        file.detected.encoding = Some(encoding.name().to_lowercase());
+        file.detected.compression = compression.map(|compression| compression.name().to_owned());
+        Ok(file)
+    };
+    if let Some(encoding) = encoding::stated(&head, options.encoding.as_deref())? {
+        return read_as(encoding);
+    }
+    refuse_other_formats(&head)?;
+    match read_as(UTF_8) {
+        Err(Refusal { code: encoding::UNKNOWN_ENCODING, .. }) => read_as(encoding::legacy(Unpacked::open(&request)?)?),
+        outcome => outcome,
+    }
+}
+
+/// Any bytes can be read as CSV of one column, so what is plainly something else is turned away.
+fn refuse_other_formats(head: &[u8]) -> Result<(), Refusal> {
+    const SIGNATURES: [(&[u8], &str); 11] = [
+        (b"PK\x03\x04", "a ZIP archive or an Excel workbook"),
+        (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
+        (b"ORC", "ORC"),
+        (b"Obj\x01", "Avro"),
+        (b"ARROW1", "an Arrow file"),
+        (b"PARE", "encrypted Parquet"),
+        (b"BZh", "compressed with bzip2"),
+        (b"\xfd7zXZ", "compressed with xz"),
+        (b"\x04\x22\x4d\x18", "compressed with LZ4"),
+        (b"\x1f\x8b", "compressed twice"),
+        (b"SQLite format", "a SQLite database"),
+    ];
+    // Hive separates fields and items by the bytes 1 to 3.
+    let controls = head.iter().filter(|&&byte| matches!(byte, 0 | 4..=8 | 14..=25 | 28..=31)).count();
+    let start = head.trim_ascii_start().to_ascii_lowercase();
+    let kind = if head.is_empty() {
+        "empty"
+    } else if controls > 1 + head.len() / 100 || head.first().is_some_and(u8::is_ascii_control) && controls > 0 {
+        SIGNATURES.iter().find(|(magic, _)| head.starts_with(magic)).map_or("binary data", |(_, kind)| kind)
+    } else if [&b"<!doctype"[..], b"<html", b"<?xml"].iter().any(|tag| start.starts_with(tag)) {
+        "HTML or XML"
+    } else if start.starts_with(b"--") && start.windows(20).any(|words| words == b"content-disposition:") {
+        "a multipart form, where the file itself should be the body"
+    } else if start.starts_with(b"version https://git-lfs") {
+        "a Git LFS pointer"
+    } else {
+        return Ok(());
+    };
+    let accepted = "send Parquet, CSV or JSON Lines, plain or compressed with gzip or zstd";
+    Err(Refusal::unreadable("unreadable_file", format!("the file is {kind}; {accepted}")))
+}
+
+/// A few bytes can stand for any number of repeated or missing values, and each value takes time.
+fn check_values(values: u64, size: u64) -> Result<(), Refusal> {
+    let allowed = size.saturating_mul(1000).saturating_add(1 << 31);
+    if values > allowed {
+        let fault = format!("this file of {} holds over {allowed} values, the limit for its size", Bytes(size as f64));
+        return Err(Refusal::too_large("file_too_complex", format!("{fault}; send a sample, with `total_rows`")));
+    }
+    Ok(())
 }
 
 pub fn check_width(columns: usize) -> Result<(), Refusal> {

@@ -10,6 +10,7 @@ pub struct TextOptions {
     pub delimiter: Option<String>,
     /// A label of the WHATWG Encoding Standard, such as `shift_jis`.
     pub encoding: Option<String>,
+    /// Once this is said, no row counts as one of units or totals.
     pub header: Option<bool>,
     /// Lines above the header.
     pub skip_rows: Option<usize>,

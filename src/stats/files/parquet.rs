@@ -16,14 +16,14 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::footer::{batch_rows, check_work, codec, layout, reading_bytes, rows_of};
-use super::{BATCH_ROWS, Detected, Request, Scanned, Sink, arrow, check_width, distinct_names, parallel};
+use super::footer::{BATCH_ROWS, batch_rows, codec, layout, reading_bytes, rows_of, values_in};
+use super::{Detected, Request, Scanned, Sink, arrow, check_values, check_width, distinct_names, parallel};
 use crate::refusal::Refusal;
 use crate::stats::Field;
 use crate::stats::type_name::DEEPEST_TYPE;
 use crate::units::Bytes;
 
-pub const MAGIC: &[u8] = b"PAR1";
+const MAGIC: &[u8] = b"PAR1";
 
 const LARGEST_FOOTER: u64 = 64 << 20;
 /// Unpacked. Writers aim at 1 MiB, and DuckDB at up to 100 MiB.
@@ -32,12 +32,17 @@ const LARGEST_PAGE: u64 = 256 << 20;
 /// Fewer threads read a file whose rows are so wide that their pages and batches would pass this.
 const READING_BYTES: u64 = 256 << 20;
 
+/// A CSV header may start with the same four letters.
+pub fn starts_like_parquet(head: &[u8]) -> bool {
+    head.strip_prefix(MAGIC).is_some_and(|rest| !matches!(rest, [b',' | b';' | b'|' | b'\t', ..]))
+}
+
 pub fn read<S: Sink>(request: &Request, start: impl Fn(&[Field], Option<u64>) -> S) -> Result<Scanned<S>, Refusal> {
     let source = Source { path: request.path.to_owned(), size: request.size };
     source.check_ending()?;
     let metadata = guarded(|| load_metadata(&source))?;
     let file = metadata.metadata();
-    check_work(file, request.size)?;
+    check_values(values_in(file), request.size)?;
 
     let mut fields: Vec<Field> = metadata.schema().fields().iter().map(arrow::spark_field).collect();
     let mut detected = Detected { compression: codec(file), ..Detected::new("parquet") };
