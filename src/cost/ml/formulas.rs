@@ -1,7 +1,7 @@
 //! A job's time as a sum of terms, one for each part of the algorithm's work.
 //!
 //! Each coefficient is in seconds, on two cores, for dense data that is already in memory, with every iteration used.
-//! Those for fitting were fitted to timings of scikit-learn and MLlib; `docs/ml.md` says what the others rest on.
+//! They come from timings of scikit-learn and MLlib: `docs/ml.md` says from how many.
 
 use super::job::{Algorithm, Hardware, Job, Phase, Platform, Sizes};
 use super::memory;
@@ -143,12 +143,18 @@ fn python_predict(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Ter
 }
 
 fn spark_predict(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Terms {
+    const START: f64 = 0.15;
     let Sizes { features, trees, depth, clusters, .. } = sizes;
     let rows = sizes.rows * shared(cores);
-    let reading = 1.9e-8 * rows * features;
-    match algorithm {
-        Some(Algorithm::Kmeans) => vec![0.1, 0.0, 7e-7 * rows, reading, 1.1e-9 * rows * clusters * features],
-        Some(_) => vec![0.1, 0.0, 7e-7 * rows, reading, 1e-8 * trees * depth * rows],
-        None => vec![0.1, 0.0, reading * trees],
-    }
+    let cells = rows * features;
+    let applying = match algorithm {
+        Some(Algorithm::LogisticRegression | Algorithm::LinearRegression) => 0.0,
+        Some(Algorithm::NaiveBayes) => 2e-8 * cells,
+        Some(Algorithm::Kmeans) => 5e-10 * cells * clusters,
+        Some(Algorithm::DecisionTree | Algorithm::RandomForest | Algorithm::GradientBoosting) => {
+            1.3e-8 * trees * depth * rows
+        }
+        None => return vec![START, 0.0, 2e-8 * cells * trees],
+    };
+    vec![START, 0.0, 3e-7 * rows, 3e-9 * cells, applying]
 }
