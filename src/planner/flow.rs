@@ -7,7 +7,7 @@ use super::Problem;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::sql::{Query, Source, Target, WriteMode};
+use crate::sql::{Query, Source, Target, WriteMode, rows};
 use crate::stats::{Table, TableName};
 use crate::workflow::{Delivery, Origin, Task, Work, Workflow};
 
@@ -91,7 +91,7 @@ impl<'a> Flow<'a> {
         // The query of a MERGE, UPDATE or DELETE already yields the table as it ends up.
         let is_whole = *mode == WriteMode::Merge && matches!(&task.work, Work::Sql(sql) if sql.target().is_some());
         match &self.workflow().links(id).changes {
-            Some(before) if !is_whole => Table::clone(self.table(before)),
+            Some(before) if !is_whole => rows::appended(self.table(before), &made, *mode),
             _ => made,
         }
     }
