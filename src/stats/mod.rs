@@ -23,3 +23,6 @@ pub use sketch::CountMin;
 pub use summary::{Summary, Upload};
 pub use table::{Column, Table, ValueCount};
 pub use value::Value;
+
+#[cfg(test)]
+mod tests;

@@ -1,9 +1,8 @@
 //! Reads Parquet, CSV and JSON Lines, told apart by content, and hands their rows to a [`Sink`] in batches.
 
-mod arrow;
 mod csv;
 mod encoding;
-mod footer;
+
 mod json;
 mod options;
 mod packed;

@@ -3,40 +3,49 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use parquet::basic::Compression;
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::basic::{Compression, Type as Physical};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
-use super::Layout;
+use crate::stats::files::Layout;
 
 /// A batch ends at whichever of these it reaches first.
 pub const BATCH_ROWS: u64 = 16_384;
 const BATCH_BYTES: u64 = 8 << 20;
 
 pub fn values_in(file: &ParquetMetaData) -> u64 {
-    file.row_groups().iter().map(values_of).fold(0, u64::saturating_add)
+    let chunks = file.row_groups().iter().flat_map(|group| group.columns().iter().map(|chunk| values_of(group, chunk)));
+    chunks.fold(0, u64::saturating_add)
 }
 
 pub fn rows_of(group: &RowGroupMetaData) -> u64 {
     group.num_rows().max(0) as u64
 }
 
-fn values_of(group: &RowGroupMetaData) -> u64 {
-    group
-        .columns()
-        .iter()
-        .map(|chunk| rows_of(group).max(chunk.num_values().max(0) as u64))
-        .fold(0, u64::saturating_add)
+fn values_of(group: &RowGroupMetaData, chunk: &ColumnChunkMetaData) -> u64 {
+    rows_of(group).max(chunk.num_values().max(0) as u64)
 }
 
 fn unpacked_sizes(group: &RowGroupMetaData) -> impl Iterator<Item = u64> {
     group.columns().iter().map(|chunk| chunk.uncompressed_size().max(0) as u64)
 }
 
+/// What an average row takes in a batch, and in the samples that may draw all of that batch.
+pub fn row_bytes(group: &RowGroupMetaData) -> u64 {
+    let decoded = group.columns().iter().map(|chunk| {
+        let value_bytes = match chunk.column_type() {
+            // A dictionary hides how long its values are.
+            Physical::BYTE_ARRAY => 128,
+            Physical::FIXED_LEN_BYTE_ARRAY => chunk.column_descr().type_length().max(16) as u64,
+            _ => 16,
+        };
+        values_of(group, chunk).saturating_mul(value_bytes)
+    });
+    decoded.chain(unpacked_sizes(group)).fold(0, u64::saturating_add).div_ceil(rows_of(group).max(1))
+}
+
 pub fn batch_rows(group: &RowGroupMetaData) -> u64 {
-    const VALUE_BYTES: u64 = 16;
-    let bytes = unpacked_sizes(group).fold(values_of(group).saturating_mul(VALUE_BYTES), u64::saturating_add);
-    (BATCH_BYTES / bytes.div_ceil(rows_of(group).max(1)).max(1)).clamp(1, BATCH_ROWS)
+    (BATCH_BYTES / row_bytes(group).max(1)).clamp(1, BATCH_ROWS)
 }
 
 /// About what a thread holds while it reads this group: a batch, and each column's page and dictionary.
