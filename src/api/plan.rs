@@ -252,6 +252,9 @@ impl<'a> Names<'a> {
         let (task, offer) = (self.problem.workflow.task(step.task), self.platforms.offer(step.task, &cost));
         let is_view = task.delivery.is_view();
         let current = step.platform.filter(|_| offer.platform.is_none());
+        // The difference of two large times would show its rounding.
+        let seconds =
+            if step.resource.is_some() { step.finish - step.start } else { cost.duration(task, offer).expected };
         let estimate = offer.estimate.filter(|_| !is_view);
         Step {
             task: task.id.clone(),
@@ -260,7 +263,7 @@ impl<'a> Names<'a> {
             resource: step.resource.map(|resource| self.problem.scheduling.resources()[resource].id.clone()),
             start_seconds: step.start,
             finish_seconds: step.finish,
-            seconds: (is_view || offer.time.is_some()).then(|| step.finish - step.start),
+            seconds: (is_view || offer.time.is_some()).then_some(seconds),
             output_bytes: cost.output.filter(|_| !is_view).unwrap_or_default(),
             live_bytes: step.live,
             memory_bytes: offer.memory,

@@ -25,6 +25,9 @@ pub struct TaskCost<'a> {
     pub output: Option<Bytes>,
     pub detail: Detail,
     pub(super) input_rows: Rows,
+    /// An input whose rows are a guess, if the task's estimate rests on one.
+    pub(super) guessed_input: Option<TaskId>,
+    is_guessed: bool,
     pub(super) findings: Vec<Finding>,
 }
 
@@ -54,7 +57,7 @@ impl TaskCost<'_> {
     }
 
     /// How long the task's step takes. A view's takes no time, and an unknown time counts as none.
-    pub(super) fn duration(&self, task: &Task, offer: &Offer) -> TimeRange {
+    pub fn duration(&self, task: &Task, offer: &Offer) -> TimeRange {
         if task.delivery.is_view() { TimeRange::default() } else { sum(offer.time.unwrap_or_default(), self.views) }
     }
 }
@@ -135,7 +138,22 @@ impl<'a, 'b> Costing<'a, 'b> {
         // A timed run has already paid for its views.
         let views = if runs.is_empty() || task.cost.has_seconds() { self.views(id) } else { TimeRange::default() };
         let input_rows = self.flow.inputs(id).map(|(_, table)| rows::table_extent(table).0).sum();
-        (TaskCost { offers, views, rows: table.rows, output, detail, input_rows, findings }, table)
+        let guessed_input = self.guessed_input(id);
+        let has_rows = runs.rows().is_some() || task.output.as_ref().is_some_and(|declared| declared.rows.is_some());
+        let is_guessed = !has_rows && (guessed_input.is_some() || detail.guesses_rows());
+        let rows = table.rows;
+        (TaskCost { offers, views, rows, output, detail, input_rows, guessed_input, is_guessed, findings }, table)
+    }
+
+    /// The estimators see only an input's figures, and take them for statistics.
+    fn guessed_input(&self, id: TaskId) -> Option<TaskId> {
+        let workflow = &self.problem.workflow;
+        let rests_on_inputs = match &workflow.task(id).work {
+            Work::Sql(_) => true,
+            Work::Ml(work) => work.rows.is_none(),
+            Work::Opaque => false,
+        };
+        workflow.links(id).inputs.iter().copied().find(|&input| rests_on_inputs && self.costs[input].is_guessed)
     }
 
     fn views(&self, id: TaskId) -> TimeRange {
@@ -187,10 +205,21 @@ fn result(task: &Task, mut table: Table, mut bytes: Option<Bytes>, runs: &Runs) 
         bytes = bytes.zip(growth).map(|(bytes, growth)| bytes * growth).or_else(|| size_in_memory(&table));
     }
     let bytes = task.cost.output.or(runs.output()).or(bytes);
-    if matches!(task.work, Work::Opaque) && (table.rows.is_none() || table.columns.is_empty()) {
-        table.size = table.size.or(bytes);
+    if matches!(task.work, Work::Opaque) && table.size.is_none() {
+        table.size = bytes.and_then(|bytes| size_that_implies(bytes, &table));
     }
     (table, bytes)
+}
+
+/// A table's `size` from which its readers infer `bytes` in memory, where its rows or its columns are unknown.
+fn size_that_implies(bytes: Bytes, table: &Table) -> Option<Bytes> {
+    match table.rows {
+        Some(_) => table.columns.is_empty().then_some(bytes),
+        None => {
+            let rows = Rows(bytes / rows::row_width(table).max(Bytes(1.0)));
+            Some(rows::table_extent(&Table { rows: Some(rows), ..table.clone() }).1)
+        }
+    }
 }
 
 fn resized(table: Table, rows: Option<Rows>) -> Table {

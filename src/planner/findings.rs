@@ -86,6 +86,9 @@ impl<'a> Findings<'a> {
                 missing_cost(task, offer),
                 missing_output_size(task, cost).filter(|_| is_read[id] && offer.time.is_some()),
                 borrowed_model(task, cost, offer),
+                cost.guessed_input
+                    .filter(|_| !task.delivery.is_view())
+                    .map(|input| guessed_input(task, self.workflow.task(input))),
             ];
             let of_models =
                 cost.findings.iter().cloned().map(judged).chain(of_ml.into_iter().flat_map(|ml| ml.findings.clone()));
@@ -125,6 +128,12 @@ fn missing_output_size(task: &Task, cost: &TaskCost) -> Option<(Verdict, Finding
         let fix = "state its `cost.output_bytes` or its `output`, or post an observation of it";
         (Verdict::Unknown, Finding::new(Severity::Warning, "missing_output_size", message).with_fix(fix))
     })
+}
+
+fn guessed_input(task: &Task, input: &Task) -> (Verdict, Finding) {
+    let message = format!("the estimate of `{}` rests on the rows of `{}`, which are a guess", task.id, input.id);
+    let fix = format!("supply the statistics that are missing upstream, or state the `output` of `{}`", input.id);
+    (Verdict::Unknown, Finding::new(Severity::Warning, "guessed_input", message).with_fix(fix))
 }
 
 fn borrowed_model(task: &Task, cost: &TaskCost, offer: &Offer) -> Option<(Verdict, Finding)> {

@@ -48,14 +48,11 @@ impl<'a> Flow<'a> {
             origin.map(|origin| self.source(name, origin)).ok_or_else(unknown)
         };
         let query = statement.bind(&resolve, self.problem.as_of).map_err(|refusal| refusal.within("sql"))?;
-        Ok(Some(match (&task.delivery, statement.target()) {
-            (Delivery::Written { table, mode, partitioned_by }, None) => query.written_to(Target::Table {
-                name: table.clone(),
-                mode: *mode,
-                partitioned_by: partitioned_by.clone(),
-            }),
-            _ => query,
-        }))
+        let Delivery::Written { table, mode, partitioned_by } = &task.delivery else { return Ok(Some(query)) };
+        // A statement knows how its own target is partitioned, but not the table of a task's `writes`.
+        let existing = links.changes.as_ref().filter(|_| statement.target().is_none());
+        let partitioned_by = existing.map_or(partitioned_by, |origin| &self.table(origin).partitioned_by).clone();
+        Ok(Some(query.written_to(Target::Table { name: table.clone(), mode: *mode, partitioned_by })))
     }
 
     /// Every table that a task reads: other tasks' outputs, then stored tables.

@@ -9,6 +9,7 @@ use crate::finding::Finding;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::sql::Query;
+use crate::sql::rows::Basis;
 use crate::stats::{Column, DataType, Table};
 use crate::units::{Bytes, Rows, TimeRange};
 use crate::workflow::{MlWork, Platform, Task, Work, Workflow};
@@ -82,6 +83,10 @@ impl Detail {
         }
     }
 
+    pub(super) fn guesses_rows(&self) -> bool {
+        matches!(self, Self::Sql { plan, .. } if plan.basis == Basis::Guess.into())
+    }
+
     pub(super) fn ml(&self, platform: Option<&str>) -> Option<&ml::PlatformEstimate> {
         let Self::Ml { estimate, .. } = self else { return None };
         Some(if platform == Some(Platform::SPARK) { &estimate.spark } else { &estimate.python })
@@ -101,6 +106,10 @@ fn count_features(table: &Table) -> Option<u32> {
         DataType::Array(item) => column.average_items.unwrap_or(column.width() / item.default_width()).max(1.0),
         _ => 1.0,
     };
+    // `SELECT *` hands on a table without a schema as one column, which is no count of features.
+    if table.columns.iter().any(|column| column.name == "*") {
+        return None;
+    }
     let features: f64 = table.columns.iter().map(|column| in_column(column)).sum();
     (features >= 1.0).then_some(features.round() as u32)
 }

@@ -45,7 +45,7 @@ impl Features {
             Some(Algorithm::Kmeans) => 2.0,
             Some(_) => 3.0,
         };
-        let machines = [f64::from(hardware.nodes), f64::from(hardware.cores_per_node), hardware.executor_memory.0];
+        let machines = [f64::from(hardware.nodes), f64::from(hardware.cores_per_node), hardware.unified_memory.0];
         let amounts = machines.into_iter().chain([sizes.rows, sizes.features, sizes.cells()]).map(f64::ln);
         let traits = self.0.iter().map(|seen| match seen {
             Trait::Algorithm(name) => f64::from(method.name() == name),

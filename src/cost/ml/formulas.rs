@@ -34,70 +34,77 @@ fn shared(cores: f64) -> f64 {
     (REFERENCE_CORES / cores).powf(SCALING)
 }
 
+/// `rows`, counted as the work that they cause. A row gets cheaper in a long Spark job, as the JVM compiles and its heap
+/// settles, and dearer in a large NumPy array, as caches run out. Neither goes on for ever: past the range, time is linear.
+fn bent(rows: f64, exponent: f64) -> f64 {
+    rows * (rows.clamp(1e3, 5e6) / 1e5).powf(exponent - 1.0)
+}
+
 /// The features tried at each split.
 fn tried(algorithm: Algorithm, features: f64) -> f64 {
     if algorithm == Algorithm::RandomForest { features.sqrt() } else { features }
 }
 
 fn python_fit(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Terms {
-    const START: f64 = 1.2e-3;
-    let Sizes { rows, features, iterations, trees, depth, clusters } = sizes;
-    let cells = sizes.cells();
-    let validating = 3.1e-9 * cells;
+    const START: f64 = 1.3e-3;
+    let Sizes { features, iterations, trees, depth, clusters, .. } = sizes;
+    let rows = bent(sizes.rows, 1.04);
+    let cells = rows * features;
+    let validating = 3.2e-9 * cells;
     // The allocator reuses no block over 32 MiB, so every copy of a larger matrix first faults in its pages.
     let fresh_cells = cells / (1.0 + (Bytes::MIB * 32.0 / sizes.matrix()).powi(4));
     match algorithm {
         Some(Algorithm::LogisticRegression) => {
-            let (losses, gradients) = (2.9e-8 * iterations * rows, 1.8e-9 * iterations * cells * shared(cores));
-            vec![START, 1.2e-4 * iterations, validating, losses, gradients]
+            let (losses, gradients) = (3.1e-8 * iterations * rows, 1.7e-9 * iterations * cells * shared(cores));
+            vec![START, 1.3e-4 * iterations, validating, losses, gradients]
         }
         Some(Algorithm::LinearRegression) => {
-            let factorising = 1.9e-10 * cells * features.min(rows) * shared(cores);
-            vec![START, 0.0, 1.3e-8 * cells, 6.8e-8 * fresh_cells, factorising]
+            let factorising = 2.2e-10 * cells * features.min(sizes.rows) * shared(cores);
+            vec![START, 0.0, 1.3e-8 * cells, 6.3e-8 * fresh_cells, factorising]
         }
-        Some(Algorithm::NaiveBayes) => vec![START, 0.0, 8.7e-9 * cells, 2e-8 * fresh_cells, 1.2e-7 * rows],
+        Some(Algorithm::NaiveBayes) => vec![START, 0.0, 9.5e-9 * cells, 1.9e-8 * fresh_cells, 1.2e-7 * rows],
         Some(Algorithm::Kmeans) => {
             let visits = iterations * rows * shared(cores);
-            let (distances, nearest) = (6.1e-11 * visits * clusters * features, 7.6e-10 * visits * clusters);
-            vec![START, 5.2e-5 * iterations, 1.1e-8 * cells, 2e-8 * fresh_cells, 1.5e-8 * visits, distances, nearest]
+            let (distances, nearest) = (6.7e-11 * visits * clusters * features, 7.3e-10 * visits * clusters);
+            vec![START, 5.5e-5 * iterations, 1.1e-8 * cells, 1.9e-8 * fresh_cells, 1.5e-8 * visits, distances, nearest]
         }
         Some(algorithm @ (Algorithm::DecisionTree | Algorithm::RandomForest | Algorithm::GradientBoosting)) => {
             // Only a forest grows trees side by side, each on the 63% of the rows that its bootstrap holds.
             let (each_tree, each_comparison, each_row, share) = match algorithm {
-                Algorithm::RandomForest => (2.4e-3, 2e-9, 4.6e-8 * depth, shared(cores.min(trees))),
-                Algorithm::GradientBoosting => (5e-4, 7.6e-9, 3.4e-7, 1.0),
-                _ => (5e-4, 7.3e-9, 4.8e-8 * depth, 1.0),
+                Algorithm::RandomForest => (2.5e-3, 2.2e-9, 4.4e-8 * depth, shared(cores.min(trees))),
+                Algorithm::GradientBoosting => (5e-4, 8.3e-9, 3.2e-7, 1.0),
+                _ => (5e-4, 7.9e-9, 4.7e-8 * depth, 1.0),
             };
             let sorted = trees * depth * rows * tried(algorithm, features) * share;
-            let sorting = each_comparison * sorted * rows.log2();
+            let sorting = each_comparison * sorted * sizes.rows.log2();
             // A column is gathered from a row-major matrix, which misses the processor's cache once it outgrows it.
-            let gathering = 3e-8 * sorted * cells / (cells + 4e6);
+            let gathering = 2.6e-8 * sorted * sizes.cells() / (sizes.cells() + 4e6);
             vec![START, each_tree * trees, validating, sorting, gathering, each_row * trees * rows * share]
         }
-        None => vec![START, 0.0, 1e-7 * cells * iterations * trees],
+        None => vec![START, 0.0, 1e-7 * sizes.cells() * iterations * trees],
     }
 }
 
 fn spark_fit(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Terms {
     /// A stage's round trip between the driver and the executors.
-    const JOB: f64 = 0.05;
+    const JOB: f64 = 0.049;
     /// MLlib solves the normal equations up to so many features, and iterates beyond.
     const WIDEST_GRAM: f64 = 4096.0;
     let Sizes { features, iterations, trees, depth, clusters, .. } = sizes;
-    let rows = sizes.rows * shared(cores);
+    let rows = bent(sizes.rows * shared(cores), 0.85);
     let cells = rows * features;
     match algorithm {
         Some(Algorithm::LogisticRegression) => {
-            vec![0.53, JOB * iterations, 7e-7 * rows, 5.6e-8 * cells, 2e-9 * iterations * cells]
+            vec![0.51, JOB * iterations, 8.4e-7 * rows, 5.6e-8 * cells, 2e-9 * iterations * cells]
         }
         Some(Algorithm::LinearRegression) => {
-            vec![0.28, 0.0, 7e-7 * rows, 1.9e-8 * cells, 1.8e-10 * cells * features.min(WIDEST_GRAM)]
+            vec![0.27, 0.0, 8.4e-7 * rows, 2.1e-8 * cells, 2e-10 * cells * features.min(WIDEST_GRAM)]
         }
-        Some(Algorithm::NaiveBayes) => vec![0.21, 0.0, 7e-7 * rows, 1.9e-8 * cells],
+        Some(Algorithm::NaiveBayes) => vec![0.2, 0.0, 8.4e-7 * rows, 2.1e-8 * cells],
         Some(Algorithm::Kmeans) => {
             let visits = iterations * rows;
-            let (distances, nearest) = (1.1e-9 * visits * clusters * features, 4.5e-9 * visits * clusters);
-            vec![0.47, 0.035 * iterations, 1.6e-6 * rows, 1.2e-7 * cells, 1.7e-7 * visits, distances, nearest]
+            let (distances, nearest) = (1e-9 * visits * clusters * features, 5.1e-9 * visits * clusters);
+            vec![0.47, 0.032 * iterations, 1.9e-6 * rows, 1.3e-7 * cells, 2e-7 * visits, distances, nearest]
         }
         Some(algorithm @ (Algorithm::DecisionTree | Algorithm::RandomForest | Algorithm::GradientBoosting)) => {
             // One job grows a level: of all the trees of a forest, but of one tree when boosting.
@@ -105,11 +112,11 @@ fn spark_fit(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Terms {
             let tried = tried(algorithm, features);
             let finding_bins = 1.3e-6 * features * sizes.rows.min(10_000.0) * shared(cores);
             let visits = trees * depth * rows;
-            let (routing, counting) = (8.7e-8 * visits, 6.6e-9 * visits * tried);
-            let choosing_splits = 1.1e-5 * sizes.leaves() * tried;
-            vec![0.29, JOB * jobs, finding_bins, 9.5e-7 * rows, 5.8e-8 * cells, routing, counting, choosing_splits]
+            let (routing, counting) = (9.1e-8 * visits, 6.7e-9 * visits * tried);
+            let choosing_splits = 1e-5 * sizes.leaves() * tried;
+            vec![0.28, JOB * jobs, finding_bins, 1e-6 * rows, 6.1e-8 * cells, routing, counting, choosing_splits]
         }
-        None => vec![0.3, 0.0, 1e-7 * cells * iterations * trees],
+        None => vec![0.3, 0.0, 1e-7 * sizes.cells() * shared(cores) * iterations * trees],
     }
 }
 

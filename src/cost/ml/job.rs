@@ -54,7 +54,8 @@ pub enum Platform {
 pub struct Hardware {
     pub nodes: u32,
     pub cores_per_node: u32,
-    pub executor_memory: Bytes,
+    /// What one executor's tasks and cache share.
+    pub unified_memory: Bytes,
     /// For each core, while all read.
     pub disk_read: BytesPerSecond,
 }
@@ -235,7 +236,7 @@ impl From<&Cluster> for Hardware {
         Self {
             nodes: cluster.nodes,
             cores_per_node: cluster.cores_per_node,
-            executor_memory: cluster.executor_memory,
+            unified_memory: cluster.unified_memory(),
             disk_read: cluster.disk_read.at(f64::from(cluster.cores_per_node)),
         }
     }

@@ -20,9 +20,9 @@ pub fn needed(job: &Job, platform: Platform, hardware: &Hardware) -> Bytes {
     process + sizes.matrix() * (1.0 + copies) + Bytes(sizes.rows * (labels + each_row)) + model(job)
 }
 
-/// What all executors can cache: Spark's `spark.memory.fraction` of each heap, less its reserve.
+/// What all executors can cache.
 pub fn spark_pool(hardware: &Hardware) -> Bytes {
-    (hardware.executor_memory - Bytes::MIB * 300.0).max(Bytes::ZERO) * 0.6 * f64::from(hardware.nodes)
+    hardware.unified_memory * f64::from(hardware.nodes)
 }
 
 /// A model, or one double for each row.

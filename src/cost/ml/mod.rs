@@ -91,7 +91,7 @@ fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<(Verdict, Fin
     (needed > pool && job.method.phase() == Phase::Fit).then(|| {
         let message =
             format!("MLlib caches about {needed} and the executors hold {pool}, so each pass reads from disk");
-        let fix = format!("add executors or memory until 60% of their heaps is {needed}, or train on a sample");
+        let fix = format!("give the executors {:.1} times the memory in all, or train on a sample", needed / pool);
         (Verdict::Slow, Finding::new(Severity::Warning, "ml_cache_spill", message).with_fix(fix))
     })
 }

@@ -119,6 +119,22 @@ fn code_passes_on_its_declared_output_or_a_table_of_any_columns() {
 }
 
 #[test]
+fn a_guess_is_reported_down_the_graph_until_rows_are_declared() {
+    let answer = plan(json!([
+        {"id": "code", "cost": {"seconds": 1, "output_bytes": "1g"}},
+        {"id": "copy", "sql": "SELECT * FROM code"},
+        {"id": "further", "sql": "SELECT * FROM copy", "output": {"rows": 10}},
+        {"id": "last", "sql": "SELECT * FROM further"},
+        {"id": "fit", "depends_on": ["further"], "ml": {"algorithm": "naive_bayes"}}
+    ]));
+    assert_near(&step(&answer, "copy")["output_bytes"], f64::from(1 << 30), 0.01);
+    let tasks = |code| findings(&answer, code).iter().map(|finding| &finding["task"]).collect::<Vec<_>>();
+    assert!(tasks("missing_statistics").contains(&&json!("copy")));
+    assert_eq!(tasks("guessed_input"), ["further"]);
+    assert_eq!(tasks("missing_cost"), ["fit"]);
+}
+
+#[test]
 fn a_tasks_settings_change_its_joins_and_no_others() {
     let sql = "SELECT * FROM events JOIN small USING (id)";
     let answer = plan(json!([
