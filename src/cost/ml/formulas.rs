@@ -14,6 +14,10 @@ pub const OVERHEADS: usize = 2;
 const REFERENCE_CORES: f64 = 2.0;
 /// Ten times the cores are eight times as fast.
 const SCALING: f64 = 0.9;
+/// A row gets cheaper in a long Spark job, as the JVM compiles and its heap settles.
+const SPARK_BEND: f64 = 0.85;
+/// A row gets dearer in a large array, as the processor's caches run out.
+const PYTHON_BEND: f64 = 1.04;
 
 pub fn terms(job: &Job, platform: Platform, hardware: &Hardware) -> Terms {
     let (algorithm, sizes, cores) = (job.method.algorithm(), job.sizes(), hardware.cores(platform));
@@ -34,8 +38,7 @@ fn shared(cores: f64) -> f64 {
     (REFERENCE_CORES / cores).powf(SCALING)
 }
 
-/// `rows`, counted as the work that they cause. A row gets cheaper in a long Spark job, as the JVM compiles and its heap
-/// settles, and dearer in a large NumPy array, as caches run out. Neither goes on for ever: past the range, time is linear.
+/// `rows`, counted as the work that they cause. No bend goes on for ever: outside this range, time is linear.
 fn bent(rows: f64, exponent: f64) -> f64 {
     rows * (rows.clamp(1e3, 5e6) / 1e5).powf(exponent - 1.0)
 }
@@ -48,7 +51,7 @@ fn tried(algorithm: Algorithm, features: f64) -> f64 {
 fn python_fit(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Terms {
     const START: f64 = 1.3e-3;
     let Sizes { features, iterations, trees, depth, clusters, .. } = sizes;
-    let rows = bent(sizes.rows, 1.04);
+    let rows = bent(sizes.rows, PYTHON_BEND);
     let cells = rows * features;
     let validating = 3.2e-9 * cells;
     // The allocator reuses no block over 32 MiB, so every copy of a larger matrix first faults in its pages.
@@ -91,7 +94,7 @@ fn spark_fit(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Terms {
     /// MLlib solves the normal equations up to so many features, and iterates beyond.
     const WIDEST_GRAM: f64 = 4096.0;
     let Sizes { features, iterations, trees, depth, clusters, .. } = sizes;
-    let rows = bent(sizes.rows * shared(cores), 0.85);
+    let rows = bent(sizes.rows * shared(cores), SPARK_BEND);
     let cells = rows * features;
     match algorithm {
         Some(Algorithm::LogisticRegression) => {
@@ -152,7 +155,7 @@ fn python_predict(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Ter
 fn spark_predict(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Terms {
     const START: f64 = 0.15;
     let Sizes { features, trees, depth, clusters, .. } = sizes;
-    let rows = sizes.rows * shared(cores);
+    let rows = bent(sizes.rows * shared(cores), SPARK_BEND);
     let cells = rows * features;
     let applying = match algorithm {
         Some(Algorithm::LogisticRegression | Algorithm::LinearRegression) => 0.0,
