@@ -100,7 +100,9 @@ pub struct StageCost {
     /// Starting the stage and its tasks.
     pub overhead_seconds: Seconds,
     pub cpu_seconds: Seconds,
+    /// Waiting for the disk, beyond what computing hides.
     pub disk_seconds: Seconds,
+    /// Likewise for the network.
     pub network_seconds: Seconds,
 }
 

@@ -66,7 +66,7 @@ impl<'a> Builder<'a> {
             let partial = self.groups_over_tasks(&pipeline, pass.keys, pass.groups);
             self.phase(node, &mut pipeline, Pass { groups: partial, result: pass.state, ..pass }, true);
             // Each task sends a key once at most, so no key is hot.
-            let by_key = Routing { keys: pass.keys, partitions: None, groups: pass.groups, hot_share: 0.0 };
+            let by_key = Routing { keys: pass.keys, partitions: None, groups: pass.groups, ..Routing::SINGLE };
             pipeline = self.shuffle(node, pipeline, if pass.keys.is_empty() { Routing::SINGLE } else { by_key });
             pass.is_first = false;
         }

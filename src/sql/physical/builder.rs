@@ -142,7 +142,8 @@ impl<'a> Builder<'a> {
     fn order(&mut self, node: &'a Node, is_global: bool) -> Result<Pipeline, Refusal> {
         let (mut pipeline, keys) = (self.build(&node.inputs[0], None)?, node.op.keys());
         if is_global && !matches!(pipeline.layout.partitioning, Partitioning::Single) {
-            pipeline = self.shuffle_by_range(node, pipeline, self.routing(&node.inputs[0], &keys, true));
+            let routing = Routing { is_by_range: true, ..self.routing(&node.inputs[0], &keys, true) };
+            pipeline = self.shuffle(node, pipeline, routing);
         }
         self.sort(&mut pipeline, node, 0, &keys);
         Ok(pipeline)
@@ -172,7 +173,9 @@ impl<'a> Builder<'a> {
     fn limit(&mut self, node: &'a Node, count: Option<f64>) -> Result<Pipeline, Refusal> {
         let mut pipeline = self.build(&node.inputs[0], Some(node))?;
         let ((rows, shape), tasks) = (self.leaving(&pipeline), pipeline.feed.tasks(self.cluster).pieces.ceil());
-        if let Some(count) = count.filter(|count| count * tasks < rows.0) {
+        if let Some(count) = count
+            .filter(|count| count * tasks < rows.0 && !matches!(pipeline.layout.partitioning, Partitioning::Single))
+        {
             // Each task stops early, back to the last step that has to see all of its input.
             let share = (count.max(BATCH_ROWS) * tasks / rows.0).min(1.0);
             for step in pipeline.steps.iter().rev() {
@@ -206,7 +209,7 @@ impl<'a> Builder<'a> {
         };
         match repartition.kind {
             RepartitionKind::Shuffle => pipeline = self.shuffle(node, pipeline, routing),
-            RepartitionKind::Range => pipeline = self.shuffle_by_range(node, pipeline, routing),
+            RepartitionKind::Range => pipeline = self.shuffle(node, pipeline, Routing { is_by_range: true, ..routing }),
             RepartitionKind::Rebalance => {
                 pipeline = self.shuffle(node, pipeline, Routing { partitions: None, ..routing });
                 pipeline.feed.allow(Splitting::IfLarge);
@@ -273,7 +276,11 @@ impl<'a> Builder<'a> {
         let Pipeline { steps, feed, launches, inputs, .. } = pipeline;
         let tasks = feed.tasks(self.cluster);
         for step in &steps {
-            self.steps[*step].spill = tasks.spill(self.steps[*step].memory, self.cluster);
+            let step = &mut self.steps[*step];
+            // A join's hash table fits or fails.
+            if !matches!(step.action, Action::Join(_)) {
+                step.spill = tasks.spill(step.memory, self.cluster);
+            }
         }
         self.stages.push(Stage { steps, tasks, launches, inputs });
         self.stages.len() - 1

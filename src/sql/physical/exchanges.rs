@@ -18,10 +18,12 @@ pub struct Routing<'k> {
     /// The distinct keys.
     pub groups: Rows,
     pub hot_share: f64,
+    pub is_by_range: bool,
 }
 
 impl Routing<'_> {
-    pub const SINGLE: Self = Self { keys: &[], partitions: Some(1), groups: Rows(1.0), hot_share: 0.0 };
+    pub const SINGLE: Self =
+        Self { keys: &[], partitions: Some(1), groups: Rows(1.0), hot_share: 0.0, is_by_range: false };
 }
 
 /// Of a hash table, for each row beyond the row itself.
@@ -43,6 +45,7 @@ impl<'a> Builder<'a> {
             partitions: None,
             groups: estimate.groups(keys),
             hot_share: keys.iter().map(hot_share).product(),
+            is_by_range: false,
         }
     }
 
@@ -67,22 +70,25 @@ impl<'a> Builder<'a> {
             [] => Partitioning::Unknown,
             keys => Partitioning::By(Keys::new(keys)),
         };
+        // To find the ranges, Spark first runs the input's last stage once more, and samples its keys.
+        let is_by_range = routing.is_by_range && partitions > 1.0;
+        if is_by_range {
+            input.steps.iter().for_each(|step| self.steps[*step].passes *= 2.0);
+            input.launches += 1.0;
+        }
         // Each map task's rows keep their order.
         let layout =
             Layout { partitioning, clustered: std::mem::take(&mut input.layout.clustered), ..Layout::default() };
 
-        self.add(&mut input, node, Action::ShuffleWrite { keys: routing.keys.to_vec(), blocks }, rows, shape);
+        self.add(
+            &mut input,
+            node,
+            Action::ShuffleWrite { keys: routing.keys.to_vec(), blocks, is_by_range },
+            rows,
+            shape,
+        );
         let (read, inputs) = self.receive(node, input, Action::ShuffleRead { is_local: false }, identity);
         Pipeline { layout, identity, inputs, ..Pipeline::new(read, Feed::Shuffles(vec![shuffled])) }
-    }
-
-    /// To find the ranges, Spark first runs the input's last stage once more, and samples its keys.
-    pub(super) fn shuffle_by_range(&mut self, node: &'a Node, mut input: Pipeline, routing: Routing<'_>) -> Pipeline {
-        if routing.partitions.unwrap_or(self.cluster.spark.shuffle_partitions) > 1 {
-            input.steps.iter().for_each(|step| self.steps[*step].passes *= 2.0);
-            input.launches += 1.0;
-        }
-        self.shuffle(node, input, routing)
     }
 
     /// The driver collects the rows and builds their hash table, in a stage of its own. `reader` then waits for it.

@@ -45,9 +45,8 @@ impl<'a> Builder<'a> {
     fn broadcast_join(&mut self, node: &'a Node, join: &Join, sides: [Pipeline; 2], choice: JoinChoice) -> Pipeline {
         let (mut streamed, built) = streamed_and_built(sides, choice.build);
         let keys = keys_of(join, choice.build);
-        let entries = self.groups(&node.inputs[choice.build], &keys).0;
         let broadcast = self.broadcast(node, built, &keys, &mut streamed);
-        self.add_join(&mut streamed, node, broadcast, choice, entries);
+        self.add_join(&mut streamed, node, broadcast, choice, 1.0);
         streamed
     }
 
@@ -91,8 +90,8 @@ impl<'a> Builder<'a> {
             self.add_join(&mut streamed, node, built_top, choice, 0.0);
         } else {
             // A task hashes all the partitions that were coalesced into it.
-            let entries = built_rows.0 / streamed.feed.tasks(self.cluster).pieces;
-            self.add_join(&mut streamed, node, built_top, choice, entries);
+            let hashed_share = 1.0 / streamed.feed.tasks(self.cluster).pieces;
+            self.add_join(&mut streamed, node, built_top, choice, hashed_share);
             self.steps[streamed.top()].memory = built_rows * (built_shape.in_memory() + HASH_ENTRY);
             streamed.layout.order = Keys::default();
         }
@@ -124,11 +123,28 @@ impl<'a> Builder<'a> {
         left
     }
 
-    /// `entries` are those of the hash table that a task probes.
-    fn add_join(&mut self, streamed: &mut Pipeline, node: &'a Node, built: StepId, choice: JoinChoice, entries: f64) {
-        let keys: Vec<ColumnId> = node.op.keys().into_iter().skip(1 - choice.build).step_by(2).collect();
-        let working_set = entries / self.values_in_turn(streamed, &node.inputs[1 - choice.build], &keys);
-        let joining = Joining { choice, is_adapted: self.joins.of(node) != Some(choice), working_set };
+    /// `hashed_share` is the share of the built side that one task has in a hash table.
+    fn add_join(
+        &mut self,
+        streamed: &mut Pipeline,
+        node: &'a Node,
+        built: StepId,
+        choice: JoinChoice,
+        hashed_share: f64,
+    ) {
+        let keys = |side: usize| node.op.keys().into_iter().skip(side).step_by(2).collect::<Vec<_>>();
+        let in_turn = self.values_in_turn(streamed, &node.inputs[1 - choice.build], &keys(1 - choice.build));
+        let (table, share) = (&self.steps[built], hashed_share / in_turn);
+        let joining = Joining {
+            choice,
+            is_adapted: self.joins.of(node) != Some(choice),
+            working_set: if share > 0.0 {
+                self.groups(&node.inputs[choice.build], &keys(choice.build)).0 * share
+            } else {
+                0.0
+            },
+            working_bytes: table.rows * table.shape.in_memory() * share,
+        };
         self.add_whole(streamed, node, Action::Join(joining)).inputs.insert(choice.build, built);
     }
 }

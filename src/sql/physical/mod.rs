@@ -76,6 +76,7 @@ pub enum Action {
         keys: Vec<ColumnId>,
         /// Map tasks times the partitions that each fills.
         blocks: f64,
+        is_by_range: bool,
     },
     /// Without an input if it reads what another part of the query has written.
     ShuffleRead {
@@ -117,6 +118,8 @@ pub struct Joining {
     pub is_adapted: bool,
     /// How many keys one task looks up in no order.
     pub working_set: f64,
+    /// The rows of those keys, in memory.
+    pub working_bytes: Bytes,
 }
 
 /// What the cost of moving a row depends on.

@@ -75,7 +75,9 @@ fn read_files(scan: &Scan, partitions: f64, blocks: f64, cluster: &Cluster) -> (
 
     let mut tasks = split_files((size * partitions / files).max(Bytes(1.0)), files, table, all_files, cluster);
     // Rows in a range of a sorted column lie together, so the tasks that find none end at once.
-    tasks.pieces = (tasks.pieces * blocks).max(1.0);
+    // A range shorter than one task may still straddle two.
+    let range = tasks.pieces * blocks;
+    tasks.pieces = range.max(1.0 / (1.0 - range.min(1.0) / 4.0)).min(tasks.pieces);
     let reading = if is_columnar(table) {
         Reading { bytes: size * share * column_share(scan), parsed_bytes: Bytes::ZERO, files, share }
     } else {

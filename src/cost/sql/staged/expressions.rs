@@ -46,7 +46,9 @@ impl Evaluation<'_> {
             Kind::IsNull | Kind::Case | Kind::Random | Kind::Function("coalesce") => work.add(Term::Operation, rows),
             Kind::Like(pattern) => like(work, pattern, rows, text),
             Kind::Opaque(_) => work.add(Term::UnknownCall, rows),
-            Kind::Function(name) if runs_an_automaton(name) => work.add(Term::PatternByte, rows * text.max(16.0)),
+            // A search for a pattern does not backtrack as the leading `%` of a LIKE does.
+            Kind::Function("rlike" | "regexp_extract") => work.add(Term::PatternByte, rows * text / 3.0),
+            Kind::Function(name) if runs_an_automaton(name) => work.add(Term::PatternByte, rows * text.max(32.0)),
             Kind::Function("*" | "%" | "round" | "bround") if is_decimal(&expr.data_type) => {
                 work.add(Term::DecimalOperation, rows);
             }

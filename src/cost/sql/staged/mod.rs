@@ -13,12 +13,18 @@ use self::steps::Counter;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
-use crate::sql::physical::{Execution, Stage, StageId};
+use crate::sql::physical::{Action, Execution, Stage, StageId, StepId};
 use crate::sql::plan::Plan;
 use crate::sql::rows::Estimates;
+use crate::units::Rows;
 
 /// The driver starts tasks one by one; this many take it as long as a wave of empty tasks does.
 const DISPATCHES_IN_A_WAVE: f64 = 20.0;
+/// After so many rows, half of the warming up is done.
+const ROWS_TO_WARM_UP: f64 = 50_000.0;
+/// Spark's `RangePartitioner` wants 100 keys for each partition, a million at most, and takes three times that.
+const SAMPLED_FOR_A_RANGE: f64 = 300.0;
+const MOST_SAMPLED: f64 = 3e6;
 
 /// The work that makes up a query's elapsed time.
 pub struct Elapsed {
@@ -48,10 +54,11 @@ pub fn elapsed(
     for stage in &execution.stages {
         cancel.check()?;
         let mut span = wait_for(&stage.inputs, &spans);
-        for (place, id) in stage.steps.iter().enumerate() {
-            let step = &execution.steps[*id];
-            let in_tasks = Counter { plan, estimates, cluster, execution, step, tasks: stage.tasks }.count();
-            let in_driver = driver_work(stage, place + 1 == stage.steps.len(), cluster);
+        let count = |id: &StepId| {
+            Counter { plan, estimates, cluster, execution, step: &execution.steps[*id], tasks: stage.tasks }.count()
+        };
+        for (id, in_tasks) in stage.steps.iter().zip(overlap_transfers(stage.steps.iter().map(count).collect())) {
+            let in_driver = driver_work(execution, stage, *id, cluster);
             span.load += in_tasks.seconds(|_| 1.0) / cluster.slots() + in_driver.seconds(|_| 1.0);
             steps[*id] = in_tasks.times(stage.tasks.critical_share(cluster.slots()));
             steps[*id] += &in_driver;
@@ -76,10 +83,28 @@ pub fn elapsed(
     Ok(Elapsed { steps, total })
 }
 
-fn driver_work(stage: &Stage, is_last_step: bool, cluster: &Cluster) -> Work {
-    let mut work = Work::default();
+/// Tasks compute while read-ahead, write-back and prefetching move their bytes. Leaves the time that they wait.
+///
+/// With equal parts the overlap is far from perfect, so a stage takes the hypotenuse of the two, not the greater.
+fn overlap_transfers(steps: Vec<Work>) -> impl Iterator<Item = Work> {
+    let is_cpu = |term: Term| term.resource() == Resource::Cpu;
+    let seconds = |of_cpu| steps.iter().map(|work| work.seconds(|term| f64::from(is_cpu(term) == of_cpu))).sum::<f64>();
+    let (computing, moving) = (seconds(true), seconds(false));
+    let waited_share = moving / (computing.hypot(moving) + computing);
+    steps.into_iter().map(move |work| work.scaled(|term| if is_cpu(term) { 1.0 } else { waited_share }))
+}
+
+fn driver_work(execution: &Execution<'_>, stage: &Stage, id: StepId, cluster: &Cluster) -> Work {
+    let (step, mut work) = (&execution.steps[id], Work::default());
+    let most_rows = step.inputs.iter().map(|input| execution.steps[*input].rows).fold(step.rows, Rows::max);
+    let rows_on_a_node = most_rows.0 * step.passes.min(1.0) / f64::from(cluster.nodes);
     work.add(Term::Step, 1.0);
-    if is_last_step {
+    work.add(Term::WarmUp, rows_on_a_node / (rows_on_a_node + ROWS_TO_WARM_UP));
+    if matches!(step.action, Action::ShuffleWrite { is_by_range: true, .. }) {
+        let sampled = SAMPLED_FOR_A_RANGE * f64::from(cluster.spark.shuffle_partitions);
+        work.add(Term::SampledKey, step.rows.0.min(sampled).min(MOST_SAMPLED));
+    }
+    if id == stage.last_step() {
         let waves = (stage.tasks.count / cluster.slots()).ceil() + stage.tasks.count / DISPATCHES_IN_A_WAVE;
         work.add(Term::Stage, stage.launches);
         work.add(Term::Wave, stage.launches * waves);

@@ -13,6 +13,7 @@ use crate::units::{Bytes, Rows};
 
 /// So many entries of a hash table or a sort fit the processor's cache.
 const CACHED_ENTRIES: f64 = 16_384.0;
+const CACHED_BYTES: f64 = Bytes::MIB.0;
 /// `spark.shuffle.sort.bypassMergeThreshold`: up to so many partitions, a map task opens a file for each.
 const MOST_OPEN_FILES: f64 = 200.0;
 /// Creating, closing and committing a file, against opening one.
@@ -54,7 +55,10 @@ impl Counter<'_> {
             }
             (Action::Window, Op::Window(window)) => self.window(&mut work, window),
             (Action::Join(joining), Op::Join(join)) => self.join(&mut work, joining, join),
-            (Action::ShuffleWrite { blocks, .. }, _) => self.shuffle_write(&mut work, *blocks),
+            (Action::ShuffleWrite { blocks, is_by_range, .. }, _) => {
+                work.add(Term::RangedRow, if *is_by_range { rows_in } else { 0.0 });
+                self.shuffle_write(&mut work, *blocks);
+            }
             (Action::ShuffleRead { is_local }, _) => self.shuffle_read(&mut work, *is_local),
             (Action::Broadcast, _) => self.broadcast(&mut work, rows_in),
             (Action::Write { files }, _) => {
@@ -90,7 +94,7 @@ impl Counter<'_> {
         for key in &grouping.keys {
             work.add(if is_text(self.type_of(*key)) { Term::GroupTextKey } else { Term::GroupKey }, rows);
         }
-        work.add(Term::GroupMiss, rows * doublings(grouping.working_set, CACHED_ENTRIES));
+        work.add(Term::GroupMiss, (rows - groups) * doublings(grouping.working_set, CACHED_ENTRIES));
         work.add(Term::GroupMade, groups);
         copy(work, groups, self.step.shape);
         for call in &aggregate.calls {
@@ -152,6 +156,9 @@ impl Counter<'_> {
                 self.pairs_with_equal_keys(join, built * streamed)
             }
         };
+        if !join.kind.only_probes() {
+            work.add(Term::PartnerMiss, pairs * doublings(joining.working_bytes.0, CACHED_BYTES));
+        }
         work.add(Term::JoinedRow, if join.keys.is_empty() { 0.0 } else { pairs });
         if join.keys.is_empty() {
             // A loop's cost includes a plain comparison.

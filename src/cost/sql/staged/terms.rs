@@ -44,19 +44,23 @@ const MILLISECOND: f64 = 1e6;
 const SECOND: f64 = 1e9;
 
 terms! {
-    Query = "query", Driver, 70.0 * MILLISECOND;
+    Query = "query", Driver, 34.0 * MILLISECOND;
     /// Planning a step and compiling its code.
-    Step = "step", Driver, 8.0 * MILLISECOND;
-    Stage = "stage", Driver, 30.0 * MILLISECOND;
+    Step = "step", Driver, 3.5 * MILLISECOND;
+    /// Running a step's fresh code slowly, until the JVM has compiled it.
+    WarmUp = "warm_up", Driver, 44.0 * MILLISECOND;
+    /// A sampled key from which the driver picks the ranges of a sort.
+    SampledKey = "sampled_key", Driver, 2100.0;
+    Stage = "stage", Driver, 17.0 * MILLISECOND;
     /// A round of tasks that have nothing to do.
-    Wave = "wave", Driver, 6.0 * MILLISECOND;
+    Wave = "wave", Driver, 3.8 * MILLISECOND;
 
     /// Opening a file and reading its footer; writing one counts as several.
-    File = "file", Cpu, 5.0 * MILLISECOND;
+    File = "file", Cpu, 4.8 * MILLISECOND;
     /// Unpacking a stored byte of a columnar file.
-    DecodedByte = "decoded_byte", Cpu, 3.0;
-    DecodedValue = "decoded_value", Cpu, 15.0;
-    DecodedText = "decoded_text", Cpu, 35.0;
+    DecodedByte = "decoded_byte", Cpu, 5.4;
+    DecodedValue = "decoded_value", Cpu, 9.5;
+    DecodedText = "decoded_text", Cpu, 25.0;
     /// A byte of CSV or JSON.
     ParsedByte = "parsed_byte", Cpu, 15.0;
     /// A byte encoded into a file.
@@ -64,68 +68,72 @@ terms! {
     /// A value copied into a row, as for a shuffle, a sort or the result.
     CopiedValue = "copied_value", Cpu, 12.0;
     /// A byte of text so copied.
-    CopiedByte = "copied_byte", Cpu, 1.0;
+    CopiedByte = "copied_byte", Cpu, 1.1;
 
     /// A comparison or a sum of two numbers.
-    Operation = "operation", Cpu, 5.0;
+    Operation = "operation", Cpu, 4.8;
     /// A comparison of texts, or a function of a text or a date.
-    TextOperation = "text_operation", Cpu, 40.0;
+    TextOperation = "text_operation", Cpu, 36.0;
     /// A byte that such a function goes through.
-    TextByte = "text_byte", Cpu, 4.0;
+    TextByte = "text_byte", Cpu, 4.5;
     /// A byte through a regular expression, a hash function or a JSON parser.
-    PatternByte = "pattern_byte", Cpu, 18.0;
+    PatternByte = "pattern_byte", Cpu, 19.0;
     /// Multiplying decimals, or making a double of one.
-    DecimalOperation = "decimal_operation", Cpu, 130.0;
+    DecimalOperation = "decimal_operation", Cpu, 150.0;
     /// A call of a function that we do not know.
     UnknownCall = "unknown_call", Cpu, 1000.0;
 
     /// Finding a row's group, for each key.
-    GroupKey = "group_key", Cpu, 20.0;
-    GroupTextKey = "group_text_key", Cpu, 40.0;
-    /// The same, for each doubling of the groups beyond the processor's cache.
-    GroupMiss = "group_miss", Cpu, 40.0;
-    GroupMade = "group_made", Cpu, 250.0;
-    Accumulated = "accumulated", Cpu, 12.0;
+    GroupKey = "group_key", Cpu, 19.0;
+    GroupTextKey = "group_text_key", Cpu, 36.0;
+    /// Finding a group that exists, for each doubling of the groups beyond the processor's cache.
+    GroupMiss = "group_miss", Cpu, 120.0;
+    GroupMade = "group_made", Cpu, 400.0;
+    Accumulated = "accumulated", Cpu, 6.9;
     /// A decimal added to a group's sum of more than 18 digits.
-    DecimalSum = "decimal_sum", Cpu, 270.0;
+    DecimalSum = "decimal_sum", Cpu, 250.0;
     /// A value added to a list or a sketch.
     Collected = "collected", Cpu, 700.0;
 
     ShuffledRow = "shuffled_row", Cpu, 150.0;
+    /// Finding the range that a row belongs to.
+    RangedRow = "ranged_row", Cpu, 280.0;
     /// In memory, before it is compressed.
-    ShuffledByte = "shuffled_byte", Cpu, 4.0;
+    ShuffledByte = "shuffled_byte", Cpu, 6.7;
     /// One map task's rows for one partition, in a file of their own.
-    ShuffleBlock = "shuffle_block", Cpu, 0.9 * MILLISECOND;
+    ShuffleBlock = "shuffle_block", Cpu, 0.64 * MILLISECOND;
     /// A row collected and hashed by the driver.
-    BroadcastRow = "broadcast_row", Cpu, 350.0;
+    BroadcastRow = "broadcast_row", Cpu, 450.0;
 
     /// A row put into a task's own hash table.
     HashedRow = "hashed_row", Cpu, 200.0;
-    Probe = "probe", Cpu, 25.0;
+    Probe = "probe", Cpu, 28.0;
     /// A probe whose key is not one number.
-    WideProbe = "wide_probe", Cpu, 100.0;
+    WideProbe = "wide_probe", Cpu, 95.0;
     /// A probe, for each doubling of the table beyond the processor's cache.
-    ProbeMiss = "probe_miss", Cpu, 20.0;
+    ProbeMiss = "probe_miss", Cpu, 14.0;
+    /// A partner fetched from the table, for each doubling of its bytes beyond the cache.
+    PartnerMiss = "partner_miss", Cpu, 63.0;
     /// A row into a merge join.
-    MergedRow = "merged_row", Cpu, 50.0;
+    MergedRow = "merged_row", Cpu, 48.0;
     /// A pair of rows with equal keys.
-    JoinedRow = "joined_row", Cpu, 50.0;
+    JoinedRow = "joined_row", Cpu, 10.0;
     /// A pair of rows in a nested loop.
-    Pair = "pair", Cpu, 4.0;
+    Pair = "pair", Cpu, 4.4;
 
     SortedRow = "sorted_row", Cpu, 130.0;
     /// A row fetched in sorted order, for each doubling of the rows beyond the processor's cache.
-    SortMiss = "sort_miss", Cpu, 20.0;
+    SortMiss = "sort_miss", Cpu, 22.0;
     /// A comparison of key prefixes, where one number is not the whole key.
-    Comparison = "comparison", Cpu, 15.0;
+    Comparison = "comparison", Cpu, 17.0;
     /// A comparison of whole rows, where prefixes are equal.
-    TieBreak = "tie_break", Cpu, 50.0;
+    TieBreak = "tie_break", Cpu, 55.0;
     TopRow = "top_row", Cpu, 150.0;
-    WindowRow = "window_row", Cpu, 300.0;
+    WindowRow = "window_row", Cpu, 310.0;
     /// A row made by `explode` or for a grouping set.
     GeneratedRow = "generated_row", Cpu, 20.0;
 
-    // These three count seconds, at the cluster's throughputs.
+    // These three count seconds of waiting, at the cluster's throughputs.
     DiskRead = "disk_read", Disk, SECOND;
     DiskWrite = "disk_write", Disk, SECOND;
     Network = "network", Network, SECOND;
@@ -152,8 +160,12 @@ impl Work {
         self.0.iter().copied()
     }
 
-    pub fn times(mut self, factor: f64) -> Self {
-        self.0.iter_mut().for_each(|(_, amount)| *amount = (*amount * factor).min(Self::MOST));
+    pub fn times(self, factor: f64) -> Self {
+        self.scaled(|_| factor)
+    }
+
+    pub fn scaled(mut self, factor: impl Fn(Term) -> f64) -> Self {
+        self.0.iter_mut().for_each(|(term, amount)| *amount = (*amount * factor(*term)).min(Self::MOST));
         self
     }
 

@@ -1,0 +1,154 @@
+//! What observed runs of SQL teach a cluster. The "real" cluster here is the defaults, slowed in ways that we choose.
+
+use serde_json::{Value, json};
+
+use crate::harness::Server;
+
+struct School(Server);
+
+impl School {
+    fn open() -> Self {
+        let school = Self(Server::start());
+        school.declare(1e8);
+        for cluster in ["taught", "fresh"] {
+            school.0.put(&format!("/v1/clusters/{cluster}"), &json!({"nodes": 2})).ok();
+        }
+        school
+    }
+
+    /// Declares `t`, with the columns `c0` to `c59`.
+    fn declare(&self, rows: f64) {
+        let column =
+            |n: u32| json!({"name": format!("c{n}"), "type": "bigint", "distinct": 1000, "min": 0, "max": 999});
+        let columns: Vec<Value> = (0..60).map(column).collect();
+        self.0.put("/v1/tables/t", &json!({"rows": rows, "size_bytes": rows * 100.0, "columns": columns})).ok();
+    }
+
+    fn answer(&self, sql: &str) -> Value {
+        self.0.estimate(&json!({"sql": sql, "cluster": "taught"}))
+    }
+
+    fn default_seconds(&self, sql: &str) -> f64 {
+        self.0.estimate(&json!({"sql": sql, "cluster": "fresh"}))["seconds"].as_f64().unwrap()
+    }
+
+    /// Reports that each query took so many times what the defaults say.
+    fn teach(&self, queries: impl IntoIterator<Item = String>, slowdown: f64) {
+        let run = |(sql, n): (String, u32)| {
+            let noise = 1.0 + f64::from(n * 7 % 5) * 0.03 - 0.03;
+            json!({"seconds": self.default_seconds(&sql) * slowdown * noise, "sql": sql})
+        };
+        let observations: Vec<Value> = queries.into_iter().zip(3..).map(run).collect();
+        self.0.post("/v1/clusters/taught/observations", &json!({"observations": observations})).ok();
+    }
+
+    #[track_caller]
+    fn expect_slowdown(&self, sql: &str, expected: f64) {
+        let slowdown = self.answer(sql)["seconds"].as_f64().unwrap() / self.default_seconds(sql);
+        assert!((slowdown / expected - 1.0).abs() < 0.15, "{sql}: {slowdown}, not {expected}");
+    }
+}
+
+fn grouping(n: u32) -> String {
+    format!("SELECT c{n}, count(*) FROM t WHERE c59 < {} GROUP BY 1", 100 + n % 10 * 80)
+}
+
+fn sorting(n: u32) -> String {
+    format!("SELECT c{n}, c58 FROM t WHERE c59 < {} ORDER BY 1", 100 + n % 10 * 80)
+}
+
+fn interval(answer: &Value) -> f64 {
+    answer["seconds_high"].as_f64().unwrap() / answer["seconds_low"].as_f64().unwrap()
+}
+
+#[test]
+fn ten_runs_teach_other_queries_and_an_absurd_one_does_no_harm() {
+    let mut school = School::open();
+    let cold = school.answer(&grouping(50));
+    assert_eq!(cold["evidence"], json!({"source": "defaults", "runs": 0}));
+
+    school.teach((0..5).map(grouping).chain((0..5).map(sorting)), 2.5);
+    school.expect_slowdown(&grouping(50), 2.5);
+    assert!(interval(&school.answer(&grouping(50))) < interval(&cold) / 1.5);
+
+    school.teach([grouping(20), sorting(0)], 1000.0);
+    for sql in [grouping(50), grouping(20), sorting(0)] {
+        school.expect_slowdown(&sql, 2.5);
+    }
+    let learned = school.answer(&grouping(50));
+    assert_eq!(learned["evidence"], json!({"source": "cluster", "runs": 12}));
+    school.0.restart();
+    assert_eq!(school.answer(&grouping(50)), learned);
+}
+
+#[test]
+fn runs_tell_kinds_of_work_apart() {
+    let school = School::open();
+    for n in 0..15 {
+        school.teach([grouping(n)], 1.0);
+        school.teach([sorting(n)], 2.0);
+    }
+    school.expect_slowdown(&grouping(35), 1.0);
+    school.expect_slowdown(&sorting(35), 2.0);
+}
+
+#[test]
+fn a_query_follows_its_own_runs_with_other_parameters_and_statistics() {
+    let school = School::open();
+    school.teach((0..10).map(grouping).chain((0..10).map(sorting)), 1.0);
+    school.teach(["SELECT max(c1) FROM t WHERE c2 < 100 AND c3 IN (1, 2)".to_owned()], 4.0);
+
+    school.declare(1e9);
+    let again = "select MAX(c1) from t where c3 in (7) and c2 < 900";
+    school.expect_slowdown(again, 4.0);
+    assert_eq!(school.answer(again)["evidence"], json!({"source": "own_runs", "runs": 1}));
+    school.expect_slowdown("SELECT max(c4) FROM t WHERE c2 < 100 AND c3 IN (1, 2)", 1.0);
+}
+
+#[test]
+fn a_run_keeps_the_statistics_and_the_cluster_of_its_moment() {
+    let school = School::open();
+    school.teach((0..10).map(sorting), 2.0);
+    school.declare(2e9);
+    for cluster in ["taught", "fresh"] {
+        school.0.put(&format!("/v1/clusters/{cluster}"), &json!({"nodes": 8})).ok();
+    }
+    school.teach([sorting(10)], 2.0);
+    school.expect_slowdown(&sorting(30), 2.0);
+    school.expect_slowdown(&sorting(0), 2.0);
+}
+
+#[test]
+fn old_runs_give_way_when_the_cluster_slows_down() {
+    let school = School::open();
+    school.teach((0..25).map(grouping).chain((0..25).map(sorting)), 1.0);
+    school.teach((30..34).map(grouping).chain((30..34).map(sorting)), 3.0);
+    school.expect_slowdown(&grouping(40), 3.0);
+    school.expect_slowdown(&sorting(0), 3.0);
+}
+
+#[test]
+fn counted_rows_correct_a_guess() {
+    let school = School::open();
+    let sql = |least: u32| format!("SELECT c1 FROM t WHERE fraud_score(c2) > {least}");
+    let run = json!({"sql": sql(5), "seconds": 60, "rows": 2000, "output_bytes": 32_000});
+    school.0.post("/v1/clusters/taught/observations", &json!({"observations": [run]})).ok();
+    school.declare(3e8);
+    let answer = school.answer(&sql(6));
+    assert_eq!((&answer["rows"], &answer["output_bytes"]), (&json!(6000), &json!(96_000)));
+}
+
+#[test]
+fn the_reported_error_is_measured_out_of_sample() {
+    let school = School::open();
+    let accuracy = || school.0.get("/v1/clusters/taught/accuracy").ok()["sql"].clone();
+    assert_eq!(accuracy(), json!({"observations": 0, "mean_error": null, "median_error": null}));
+
+    let sql = grouping(0);
+    let run = json!({"seconds": school.default_seconds(&sql) * 2.0, "sql": sql});
+    school.0.post("/v1/clusters/taught/observations", &json!({"observations": [run]})).ok();
+    assert!((accuracy()["mean_error"].as_f64().unwrap() - 0.5).abs() < 1e-6, "the defaults said half of it");
+
+    school.teach((1..20).map(grouping), 2.0);
+    assert!(accuracy()["mean_error"].as_f64().unwrap() < 0.08);
+}
