@@ -9,9 +9,10 @@ pub const KEY_SAMPLES: usize = 3;
 /// Which columns are keys shows only at the end of a file, so a scan samples by this many.
 pub const KEY_CANDIDATES: usize = 24;
 
-/// Rows so wide that a sample of them passes these bytes while a file is read are kept in smaller numbers.
-pub const UNIFORM_BYTES: usize = 48 << 20;
-pub const KEY_BYTES: usize = 6 << 20;
+/// While a file is read, a sample takes at most these bytes: of very wide rows it keeps fewer.
+pub const SAMPLE_BYTES: usize = 48 << 20;
+/// The candidates' samples take at most these together.
+pub const CANDIDATE_BYTES: usize = 2 * SAMPLE_BYTES;
 
 /// Text of more bytes on average is no key, stays out of key samples, and is the first to go when space is short.
 pub const LONG_TEXT: f64 = 40.0;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::column::ColumnSummary;
 use super::kept::KeptRows;
 use super::keys;
-use super::limits::{Detail, KEY_BYTES, KEY_ROWS, UNIFORM_BYTES, UNIFORM_ROWS};
+use super::limits::{CANDIDATE_BYTES, Detail, KEY_ROWS, SAMPLE_BYTES, UNIFORM_ROWS};
 use super::reservoir::{Drawn, PackedRow, Reservoir};
 use super::tally::Tally;
 use crate::stats::cells::Cells;
@@ -45,19 +45,20 @@ impl Scan {
         let established_keys: Vec<usize> =
             (0..fields.len()).filter(|&at| is_among(&setting.keys, &fields[at])).collect();
         let candidates = if setting.samples_by_key { keys::candidates(fields, &established_keys) } else { Vec::new() };
+        let key_bytes = SAMPLE_BYTES.min(CANDIDATE_BYTES / candidates.len().max(1));
         let columns = fields.iter().enumerate().map(|(index, field)| {
             let is_partition = is_among(&setting.partitioned_by, field);
             let detail = if is_partition { Detail::PARTITION } else { Detail::among(fields.len()) };
             ColumnScan {
                 tally: Mutex::new(Tally::new(field, detail)),
-                by_key: candidates.contains(&index).then(|| Mutex::new(Reservoir::new(KEY_ROWS, KEY_BYTES, rows))),
+                by_key: candidates.contains(&index).then(|| Mutex::new(Reservoir::new(KEY_ROWS, key_bytes, rows))),
             }
         });
         Self {
             seed: setting.seed,
             rows: AtomicU64::new(0),
             columns: columns.collect(),
-            uniform: Mutex::new(Reservoir::new(UNIFORM_ROWS, UNIFORM_BYTES, rows)),
+            uniform: Mutex::new(Reservoir::new(UNIFORM_ROWS, SAMPLE_BYTES, rows)),
             established_keys,
         }
     }

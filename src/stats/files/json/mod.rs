@@ -4,6 +4,7 @@ mod shape;
 mod tree;
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use encoding_rs::Encoding;
 
@@ -18,6 +19,7 @@ use crate::stats::type_name::DEEPEST_TYPE;
 /// Rows go to the sink in batches of about this many cells, and nested objects may make those so many times more.
 const BATCH_CELLS: usize = 1 << 18;
 const NESTED_FACTOR: usize = 32;
+const LARGE_BATCH_BYTES: usize = 1 << 20;
 
 pub fn starts_like_json(text: &str) -> bool {
     let text = text.trim_start();
@@ -35,12 +37,14 @@ pub fn read<S: Sink>(
     encoding: &'static Encoding,
     start: impl Fn(&[Field], Option<u64>) -> S,
 ) -> Result<Scanned<S>, Refusal> {
-    text::read(&JsonLines { request, encoding }, request, Detected::new("json"), start)
+    text::read(&JsonLines { request, encoding, large_batch: Mutex::new(()) }, request, Detected::new("json"), start)
 }
 
 struct JsonLines<'a> {
     request: &'a Request<'a>,
     encoding: &'static Encoding,
+    /// Parsed records take up to thirty times their text, so threads take turns at very long ones.
+    large_batch: Mutex<()>,
 }
 
 struct Batch {
@@ -161,6 +165,7 @@ impl Untyped for JsonLines<'_> {
     }
 
     fn examine(&self, batch: &Batch, feed: Option<(&Members, Feed)>) -> Result<Members, Refusal> {
+        let _turn = (batch.text.len() > LARGE_BATCH_BYTES).then(|| self.large_batch.lock());
         let texts: Vec<_> =
             batch.records.iter().map(|(range, _)| without_python_floats(&batch.text[range.clone()])).collect();
         let rows = texts.iter().zip(&batch.records).map(|(text, &(_, line))| parse(text, line));

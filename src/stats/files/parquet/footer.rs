@@ -45,12 +45,14 @@ pub fn row_bytes(group: &RowGroupMetaData) -> u64 {
 }
 
 pub fn batch_rows(group: &RowGroupMetaData) -> u64 {
-    (BATCH_BYTES / row_bytes(group).max(1)).clamp(1, BATCH_ROWS)
+    // Every column of a batch has a fixed cost, so thousands of them get more room.
+    let bytes = BATCH_BYTES * (group.num_columns() as u64 / 512).clamp(1, 8);
+    (bytes / row_bytes(group).max(1)).clamp(1, BATCH_ROWS)
 }
 
 /// About what a thread holds while it reads this group: a batch, and each column's page and dictionary.
 pub fn reading_bytes(group: &RowGroupMetaData) -> u64 {
-    unpacked_sizes(group).map(|bytes| bytes.min(2 << 20)).sum::<u64>() + BATCH_BYTES
+    unpacked_sizes(group).map(|bytes| bytes.min(2 << 20)).sum::<u64>() + batch_rows(group) * row_bytes(group)
 }
 
 pub fn layout(file: &ParquetMetaData) -> Layout {
