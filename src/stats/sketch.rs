@@ -34,6 +34,7 @@ impl CountMin {
         Rows(self.counters.iter().map(|&count| count as f64).sum::<f64>() / self.counters.len() as f64)
     }
 
+    #[inline]
     pub(super) fn add(&mut self, hash: u64, rows: u64) {
         for slot in self.slots(hash) {
             self.counters[slot] = self.counters[slot].saturating_add(rows);
@@ -82,6 +83,7 @@ impl HyperLogLog {
         Self { registers: vec![0; registers] }
     }
 
+    #[inline]
     pub fn add(&mut self, hash: u64) {
         let index = hash as usize & (self.registers.len() - 1);
         let rank = (hash | Self::INDEX_MASK).leading_zeros() as u8 + 1;

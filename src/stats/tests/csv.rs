@@ -77,6 +77,7 @@ fn look_alikes_keep_their_meaning() {
         ("iccid\n89014103211118510720\n7\n", "iccid string\n7\n89014103211118510720"),
         ("country,n\nNA,1\nDE,2\n", "country string, n int\nDE|2\nNA|1"),
         ("\"code\",\"n\"\n\"NA\",NA\nNA,2\n", "code string, n int\nNA|∅\n∅|2"),
+        ("name,n\n\"NULL\",1\nNone,2\nNULL,3\n", "name string, n int\nNULL|1\nNone|2\n∅|3"),
         ("version,colour\n1.2.24,#f00\n1.10.0,#0f0\n", "version string, colour string\n1.10.0|#0f0\n1.2.24|#f00"),
         ("1,a\n2,b\n", "_c0 int, _c1 string\n1|a\n2|b"),
         ("1|a|\n2|b|\n", "_c0 int, _c1 string\n1|a\n2|b"),

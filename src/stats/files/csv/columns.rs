@@ -8,15 +8,15 @@ use crate::stats::cells::{Cells, Integral};
 use crate::stats::files::spelling::{Moment, Number, truth};
 use crate::stats::files::{DateOrder, DecimalMark, Detected, TextOptions};
 
-/// Among numbers and dates all of these are null. In text, the first [`ALWAYS_NULL`] are; the others are null only if
-/// the file uses them so among its numbers or dates.
+/// Among numbers and dates all of these are null. In text, the first [`ALWAYS_NULL`] are, unless quoted; the rest is
+/// null only if the file uses it so among its numbers or dates.
 const NULL_WORDS: [&str; 26] = [
-    "\\N", "NULL", "null", "Null", "N/A", "n/a", "#N/A", "<NA>", "(null)", "NaN", "NA", "na", "nan", "NAN", "NaT",
+    "\\N", "NULL", "null", "N/A", "n/a", "#N/A", "<NA>", "(null)", "NaN", "NA", "Null", "na", "nan", "NAN", "NaT",
     "None", "none", "nil", "-", "--", "?", ".", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!",
 ];
-const ALWAYS_NULL: usize = 10;
+const ALWAYS_NULL: usize = 9;
 /// The place of `NA`, which R writes for null, but which among short codes is Namibia or North America.
-const NA: usize = 10;
+const NA: usize = 9;
 
 /// The ways to read a value, as bits.
 const POINT: u8 = 1;
@@ -42,8 +42,8 @@ impl NullWords {
         Self(index.map_or(0, |index| 1 << (index + if is_quoted { 32 } else { 0 })))
     }
 
-    fn bare_or_quoted(words: u64) -> u64 {
-        words | words << 32
+    fn has(self, index: usize) -> bool {
+        (self.0 | self.0 >> 32) & 1 << index != 0
     }
 }
 
@@ -271,22 +271,28 @@ impl<'a> Conventions<'a> {
             }
             // Semicolons are chosen because the comma is taken, and commas because it is not.
             (_, b';', true) => return Ok(COMMA),
-            (_, b',', _) | (_, ..b';' | b'<'.., false) => return Ok(POINT),
-            _ => "be a fraction or over a thousand; say `decimal=point` or `decimal=comma`",
+            (_, b',', _) => return Ok(POINT),
+            (_, b';', false) | (_, _, true) => {
+                "be a fraction or over a thousand; say `decimal=point` or `decimal=comma`"
+            }
+            (_, _, false) => return Ok(POINT),
         };
         let refusal = Refusal::wrong("ambiguous_file", format!("`{text}` in the column `{name}` may {choice}"));
         Err(refusal.at(Position { line: *line, column: 1 }))
     }
 
     fn nulls_in_text(&self, name: &str, column: &Evidence, detected: &mut Detected) -> NullWords {
+        if self.options.null.is_some() {
+            return NullWords::ALL;
+        }
         let is_among_codes = !column.has_prose && column.untyped > 0;
-        let usual = NullWords::bare_or_quoted((1 << ALWAYS_NULL) - 1) | u64::from(!is_among_codes) << NA;
+        let usual = ((1 << ALWAYS_NULL) - 1) | u64::from(!is_among_codes) << NA;
         let nulls = NullWords((usual | self.null_words.0) & column.null_words.0);
-        let is_seen = |words: NullWords, index: usize| words.0 & NullWords::bare_or_quoted(1 << index) != 0;
-        for (index, word) in NULL_WORDS.iter().enumerate().skip(ALWAYS_NULL) {
-            if is_seen(nulls, index) {
+
+        for (index, word) in NULL_WORDS.iter().enumerate() {
+            if nulls.has(index) && index >= ALWAYS_NULL {
                 detected.note(format!("`{word}` in `{name}` is read as null; `null=` keeps it as text"));
-            } else if is_seen(column.null_words, index) {
+            } else if column.null_words.has(index) && !nulls.has(index) {
                 detected.note(format!("`{word}` in `{name}` is read as text; `null={word}` makes it null"));
             }
         }
