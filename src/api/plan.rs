@@ -180,7 +180,7 @@ pub struct StepEstimate {
     /// For SQL: one for each join, as Spark would first plan it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub join_strategies: Option<Vec<JoinStrategy>>,
-    /// For SQL.
+    /// For SQL. Past a million operators in one workflow, only the top one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Operator>,
 }

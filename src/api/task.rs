@@ -11,10 +11,10 @@ use super::json::Map;
 use super::scope::{checked_name, conflict};
 use super::table::DeclaredTable;
 use crate::refusal::Refusal;
-use crate::sql::{Parameters, Statement, WriteMode};
+use crate::sql::{Parameters, WriteMode};
 use crate::stats::TableName;
 use crate::units::{Bytes, Seconds};
-use crate::workflow::{DeclaredCost, Delivery, Platform, Task, Work};
+use crate::workflow::{DeclaredCost, Delivery, Platform, SqlWork, Task, Work};
 
 /// One step of a workflow: SQL, an ML job, or code of which only the cost is known.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -94,7 +94,7 @@ pub struct CostBody {
 }
 
 impl TaskBody {
-    pub(super) fn to_task(&self, parameters: &Parameters) -> Result<Task, Refusal> {
+    pub(super) fn to_task(&self, parameters: &Arc<Parameters>) -> Result<Task, Refusal> {
         let id = checked_name(&self.id, "id")?;
         let work = self.work(parameters)?;
         let cost = self.cost.clone().unwrap_or_default().into_cost().map_err(|refusal| refusal.within("cost"))?;
@@ -116,11 +116,11 @@ impl TaskBody {
         })
     }
 
-    fn work(&self, parameters: &Parameters) -> Result<Work, Refusal> {
+    fn work(&self, parameters: &Arc<Parameters>) -> Result<Work, Refusal> {
         match (&self.sql, &self.ml) {
             (Some(_), Some(_)) => Err(conflict("ml", "a task has `sql` or `ml`, not both")),
             (Some(sql), None) => {
-                Statement::parse(sql, parameters).map(|it| Work::Sql(Box::new(it))).map_err(|no| no.within("sql"))
+                SqlWork::new(sql, parameters).map(|it| Work::Sql(Box::new(it))).map_err(|no| no.within("sql"))
             }
             (None, Some(ml)) => ml.to_work().map(Work::Ml).map_err(|refusal| refusal.within("ml")),
             (None, None) => Ok(Work::Opaque),
@@ -139,8 +139,8 @@ impl TaskBody {
     fn delivery(&self, work: &Work) -> Result<Delivery, Refusal> {
         let writes = self.writes.as_deref().map(TableName::parse).transpose().map_err(|no| no.within("writes"))?;
         let mode = self.write_mode.map(WriteMode::from);
-        if let Work::Sql(statement) = work
-            && let Some(target) = statement.target()
+        if let Work::Sql(sql) = work
+            && let Some(target) = &sql.target
         {
             return self.agreeing_with(target.clone().into(), writes, mode);
         }

@@ -1,6 +1,7 @@
 //! A workflow as users post it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -100,7 +101,7 @@ impl WorkflowRequest {
             let message = format!("a workflow has at most {MOST_TASKS} tasks, and this one has {}", self.tasks.len());
             return Err(Refusal::too_large("too_many_tasks", message).within("tasks"));
         }
-        let parameters = scope::parameters(&self.parameters)?;
+        let parameters = Arc::new(scope::parameters(&self.parameters)?);
         let task = |(index, body): (usize, &TaskBody)| {
             cancel.check()?;
             body.to_task(&parameters).map_err(|refusal| refusal.within(index).within("tasks").about_tasks([&body.id]))

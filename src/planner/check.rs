@@ -10,28 +10,32 @@ use crate::stats::Table;
 use crate::workflow::{Links, Task, Work};
 
 pub fn check(problem: &Problem, context: &Context) -> Result<(), Refusal> {
-    let workflow = &problem.workflow;
-    let is_served = problem.scheduling.served();
-    let resources = problem.scheduling.resources().iter().map(|resource| resource.id.as_str()).collect();
-    let mut flow = Flow::new(problem);
+    check_settings(problem, context)?;
+    let (workflow, mut flow) = (&problem.workflow, Flow::new(problem));
     for &id in workflow.order() {
         context.cancel.check()?;
-        let task = workflow.task(id);
-        cluster_for(task, context.cluster)
-            .and_then(|_| check_size(task, workflow.links(id)))
-            .and_then(|()| check_resources(task, &resources, &is_served))
-            .and_then(|()| pass_on_columns(&mut flow, id, task))
-            .map_err(workflow.about(id))?;
+        pass_on_columns(&mut flow, id, workflow.task(id)).map_err(workflow.about(id))?;
     }
     Ok(())
+}
+
+/// All but the SQL, which planning binds anyway.
+pub fn check_settings(problem: &Problem, context: &Context) -> Result<(), Refusal> {
+    let is_served = problem.scheduling.served();
+    let resources = problem.scheduling.resources().iter().map(|resource| resource.id.as_str()).collect();
+    problem.workflow.tasks().iter().enumerate().try_for_each(|(id, task)| {
+        cluster_for(task, context.cluster)
+            .and_then(|_| check_size(task, problem.workflow.links(id)))
+            .and_then(|()| check_resources(task, &resources, &is_served))
+            .map_err(problem.workflow.about(id))
+    })
 }
 
 fn pass_on_columns(flow: &mut Flow, id: TaskId, task: &Task) -> Result<(), Refusal> {
     let query = flow.bind(id)?;
     let declared = task.output.as_deref().filter(|table| !table.columns.is_empty());
     let columns = declared.map(|table| table.columns.clone()).or_else(|| Some(query.as_ref()?.schema().columns));
-    flow.finish(id, Table { columns: columns.unwrap_or_default(), ..Table::default() }, query);
-    Ok(())
+    flow.finish(id, Table { columns: columns.unwrap_or_default(), ..Table::default() }, query)
 }
 
 fn check_size(task: &Task, links: &Links) -> Result<(), Refusal> {

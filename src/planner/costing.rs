@@ -14,6 +14,9 @@ use crate::stats::Table;
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Platform, Task, Work};
 
+/// Views multiply operators without bound. Past so many in one workflow, only the top of each query's tree is kept.
+const MOST_OPERATORS: usize = 1_000_000;
+
 #[derive(Default)]
 pub struct TaskCost<'a> {
     /// One, unless the platform is `auto`.
@@ -87,13 +90,20 @@ impl<'a, 'b> Costing<'a, 'b> {
 
     pub fn run(mut self) -> Result<Vec<TaskCost<'a>>, Refusal> {
         let workflow = &self.problem.workflow;
+        let mut operators = 0;
         for &id in workflow.order() {
             self.context.cancel.check()?;
             let query = self.flow.bind(id).map_err(workflow.about(id))?;
             let modelled = self.model(id, query.as_ref()).map_err(workflow.about(id))?;
-            let (cost, table) = self.cost(id, modelled);
+            let (mut cost, table) = self.cost(id, modelled);
+            operators += query.as_ref().map_or(0, |query| query.plan.node_count);
+            if let Detail::Sql { plan, .. } = &mut cost.detail
+                && operators > MOST_OPERATORS
+            {
+                plan.inputs = Vec::new();
+            }
             self.costs[id] = cost;
-            self.flow.finish(id, table, query);
+            self.flow.finish(id, table, query).map_err(workflow.about(id))?;
         }
         Ok(self.costs)
     }

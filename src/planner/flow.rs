@@ -8,8 +8,12 @@ use crate::cluster::Cluster;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::sql::{Query, Source, Target, WriteMode, rows};
-use crate::stats::{Table, TableName};
+use crate::stats::{Column, Table, TableName, ValueCount};
 use crate::workflow::{Delivery, Origin, Task, Work, Workflow};
+
+/// While more than this waits for its readers, further outputs go without samples and distributions.
+const DETAILED_BYTES: usize = 256 << 20;
+const MOST_BYTES: usize = 2 << 30;
 
 /// Tasks must be finished in the workflow's order.
 pub struct Flow<'a> {
@@ -17,6 +21,7 @@ pub struct Flow<'a> {
     /// A table may carry samples of some megabytes, so it is dropped after its last reader.
     outputs: Vec<Option<Output>>,
     unfinished_children: Vec<usize>,
+    waiting_bytes: usize,
 }
 
 struct Output {
@@ -33,13 +38,13 @@ impl<'a> Flow<'a> {
         for parent in (0..tasks).flat_map(|id| problem.workflow.links(id).parents()) {
             unfinished_children[parent] += 1;
         }
-        Self { problem, outputs: (0..tasks).map(|_| None).collect(), unfinished_children }
+        Self { problem, outputs: (0..tasks).map(|_| None).collect(), unfinished_children, waiting_bytes: 0 }
     }
 
     /// The query of a SQL task, over its inputs as they are known now.
     pub fn bind(&self, id: TaskId) -> Result<Option<Query>, Refusal> {
         let (task, links) = (self.workflow().task(id), self.workflow().links(id));
-        let Work::Sql(statement) = &task.work else { return Ok(None) };
+        let Work::Sql(sql) = &task.work else { return Ok(None) };
         let resolve = |name: &TableName| {
             // An INSERT does not read its target, but names its columns after it.
             let target = links.changes.as_ref().filter(|_| task.delivery.name() == Some(name));
@@ -47,10 +52,11 @@ impl<'a> Flow<'a> {
             let unknown = || Refusal::wrong("unknown_table", format!("there is no table `{name}`"));
             origin.map(|origin| self.source(name, origin)).ok_or_else(unknown)
         };
-        let query = statement.bind(&resolve, self.problem.as_of).map_err(|refusal| refusal.within("sql"))?;
+        let query = sql.parse().and_then(|statement| statement.bind(&resolve, self.problem.as_of));
+        let query = query.map_err(|refusal| refusal.within("sql"))?;
         let Delivery::Written { table, mode, partitioned_by } = &task.delivery else { return Ok(Some(query)) };
         // A statement knows how its own target is partitioned, but not the table of a task's `writes`.
-        let existing = links.changes.as_ref().filter(|_| statement.target().is_none());
+        let existing = links.changes.as_ref().filter(|_| sql.target.is_none());
         let partitioned_by = existing.map_or(partitioned_by, |origin| &self.table(origin).partitioned_by).clone();
         Ok(Some(query.written_to(Target::Table { name: table.clone(), mode: *mode, partitioned_by })))
     }
@@ -66,17 +72,26 @@ impl<'a> Flow<'a> {
     }
 
     /// Passes on what a task `made`.
-    pub fn finish(&mut self, id: TaskId, made: Table, query: Option<Query>) {
+    pub fn finish(&mut self, id: TaskId, made: Table, query: Option<Query>) -> Result<(), Refusal> {
         if self.unfinished_children[id] > 0 {
             let query = query.filter(|_| self.workflow().task(id).is_plain_view()).map(Arc::new);
-            self.outputs[id] = Some(Output { table: Arc::new(self.whole_table(id, made)), query });
+            let table = self.whole_table(id, made);
+            let table = if self.waiting_bytes > DETAILED_BYTES { outline(table) } else { table };
+            let output = Output { table: Arc::new(table), query };
+            self.waiting_bytes += output.footprint();
+            self.outputs[id] = Some(output);
         }
         for parent in self.workflow().links(id).parents() {
             self.unfinished_children[parent] -= 1;
             if self.unfinished_children[parent] == 0 {
-                self.outputs[parent] = None;
+                self.waiting_bytes -= self.outputs[parent].take().map_or(0, |output| output.footprint());
             }
         }
+        if self.waiting_bytes > MOST_BYTES {
+            let message = "too many columns and views wait for their readers here; list readers nearer to their inputs";
+            return Err(Refusal::too_large("workflow_too_wide", message));
+        }
+        Ok(())
     }
 
     fn whole_table(&self, id: TaskId, mut made: Table) -> Table {
@@ -86,7 +101,7 @@ impl<'a> Flow<'a> {
             made.partitioned_by.clone_from(partitioned_by);
         }
         // The query of a MERGE, UPDATE or DELETE already yields the table as it ends up.
-        let is_whole = *mode == WriteMode::Merge && matches!(&task.work, Work::Sql(sql) if sql.target().is_some());
+        let is_whole = *mode == WriteMode::Merge && matches!(&task.work, Work::Sql(sql) if sql.target.is_some());
         match &self.workflow().links(id).changes {
             Some(before) if !is_whole => rows::appended(self.table(before), &made, *mode),
             _ => made,
@@ -122,6 +137,29 @@ impl<'a> Flow<'a> {
     fn workflow(&self) -> &'a Workflow {
         &self.problem.workflow
     }
+}
+
+impl Output {
+    /// Roughly, in this process's memory.
+    fn footprint(&self) -> usize {
+        /// With its part of the syntax tree.
+        const OPERATOR_BYTES: usize = 8 << 10;
+        let values =
+            |it: &Column| it.most_common.len() + it.histogram.len() + it.exact_counts.as_ref().map_or(0, Vec::len);
+        let columns = self.table.columns.iter().map(|it| size_of::<Column>() + values(it) * size_of::<ValueCount>());
+        let samples =
+            self.table.samples.iter().flat_map(|all| all.by_key.iter().map(|it| &it.sample).chain([&all.uniform]));
+        let codes = samples.map(|sample| sample.rows * sample.columns.iter().flatten().count() * size_of::<u32>());
+        columns.chain(codes).chain(self.query.iter().map(|query| query.plan.node_count * OPERATOR_BYTES)).sum()
+    }
+}
+
+/// A table's rows, and its columns' ranges, distinct counts and widths.
+fn outline(table: Table) -> Table {
+    let plain = |column: &Arc<Column>| {
+        Arc::new(Column { most_common: Vec::new(), histogram: Vec::new(), exact_counts: None, ..Column::clone(column) })
+    };
+    Table { columns: table.columns.iter().map(plain).collect(), samples: None, ..table }
 }
 
 /// The cluster with the task's own settings laid over it.

@@ -72,7 +72,7 @@ pub struct Plan<'a> {
 }
 
 pub fn plan<'a>(problem: &'a Problem, context: &Context) -> Result<Plan<'a>, Refusal> {
-    check(problem, context)?;
+    check::check_settings(problem, context)?;
     let has_run = problem.name.as_ref().is_some_and(|name| context.history.tasks.needs_scales(name));
     let scales = if has_run { scales(problem, context)? } else { Vec::new() };
     let costs = Costing::new(problem, context, problem.model, &scales).run()?;

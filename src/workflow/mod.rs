@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use names::table_names;
 pub use scope::{Scope, StoredTable};
-pub use task::{DeclaredCost, Delivery, MlWork, Platform, Task, Work};
+pub use task::{DeclaredCost, Delivery, MlWork, Platform, SqlWork, Task, Work};
 
 use self::task::Mention;
 use crate::cancel::Cancel;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::cluster::SparkConf;
 use crate::cost::ml;
-use crate::refusal::Position;
-use crate::sql::{Statement, Target, WriteMode};
+use crate::refusal::{Position, Refusal};
+use crate::sql::{Parameters, Reference, Statement, Target, WriteMode};
 use crate::stats::{Table, TableName};
 use crate::units::{Bytes, Rows, Seconds};
 
@@ -40,8 +40,17 @@ pub enum Platform {
 pub enum Work {
     /// Code that we cannot look into.
     Opaque,
-    Sql(Box<Statement>),
+    Sql(Box<SqlWork>),
     Ml(MlWork),
+}
+
+/// A statement that parses. Its syntax tree is hundreds of times larger than its text, so only the text is kept.
+#[derive(Debug)]
+pub struct SqlWork {
+    text: String,
+    parameters: Arc<Parameters>,
+    reads: Vec<Reference>,
+    pub target: Option<Target>,
 }
 
 /// A job whose size may be left to the task's input.
@@ -112,11 +121,23 @@ impl Task {
     /// The names that the task reads, in its SQL and in `reads`.
     pub(super) fn mentions(&self) -> impl Iterator<Item = (&TableName, Mention)> {
         let in_sql = match &self.work {
-            Work::Sql(statement) => statement.reads(),
+            Work::Sql(sql) => sql.reads.as_slice(),
             Work::Opaque | Work::Ml(_) => &[],
         };
         let in_sql = in_sql.iter().map(|reference| (&reference.name, Mention::Sql(reference.position)));
         in_sql.chain(self.reads.iter().enumerate().map(|(index, name)| (name, Mention::Reads(index))))
+    }
+}
+
+impl SqlWork {
+    pub fn new(text: &str, parameters: &Arc<Parameters>) -> Result<Self, Refusal> {
+        let statement = Statement::parse(text, parameters)?;
+        let (reads, target) = (statement.reads().to_vec(), statement.target().cloned());
+        Ok(Self { text: text.to_owned(), parameters: Arc::clone(parameters), reads, target })
+    }
+
+    pub fn parse(&self) -> Result<Statement, Refusal> {
+        Statement::parse(&self.text, &self.parameters)
     }
 }
 
