@@ -75,6 +75,10 @@ pub struct ClusterBody {
 
 impl ClusterBody {
     pub fn to_cluster(&self) -> Result<Cluster, Refusal> {
+        if self.base.is_some() {
+            let message = "`base` belongs in the `cluster` of a request; this cluster must stand alone";
+            return Err(Refusal::wrong("invalid_value", message).within("base"));
+        }
         self.laid_over(&Cluster::default())
     }
 

@@ -24,10 +24,6 @@ impl Service {
         }
         self.compute(async move |service, _| {
             let given = ClusterBody { name: None, updated_at: None, ..json::read(&body)? };
-            if given.base.is_some() {
-                let message = "`base` belongs in the `cluster` of a request; a stored cluster stands alone";
-                return Err(Refusal::wrong("invalid_value", message).within("base").into());
-            }
             let (description, now) = (json::write(&given), Millis::now());
             let answer = ClusterBody { name: Some(name.clone()), updated_at: Some(now.into()), ..given.completed()? };
             service.store.write_cluster(&name, &description, now, true).await?;

@@ -68,6 +68,10 @@ fn a_wrong_cluster_is_refused_at_its_field() {
         let inline = server.post("/v1/estimates/ml", &json!({"ml": kmeans(), "cluster": cluster}));
         assert_eq!(inline.problem(422, code)["pointer"], format!("/cluster{pointer}"));
     }
+    assert_eq!(
+        server.put("/v1/clusters/c", &json!({"base": "default"})).problem(422, "invalid_value")["pointer"],
+        "/base"
+    );
     let twice = server.send("PUT", "/v1/clusters/c", &[], r#"{"spark_conf": {"a": 1, "a": 2}}"#);
     assert_eq!(twice.problem(422, "duplicate_field")["pointer"], "/spark_conf/a");
     for (cluster, pointer) in [(json!("defualt"), "/cluster"), (json!({"base": "defualt"}), "/cluster/base")] {

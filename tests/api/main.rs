@@ -1,5 +1,8 @@
 //! The product as its users meet it: the real `dagcast` binary, through HTTP and the command line.
 
+// Tells clippy that the helpers here are test code too.
+#![cfg(test)]
+
 mod harness;
 
 mod access;
