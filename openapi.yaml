@@ -2386,8 +2386,10 @@ components:
           $ref: '#/components/schemas/Seconds'
         disk_seconds:
           $ref: '#/components/schemas/Seconds'
+          description: Waiting for the disk, beyond what computing hides.
         network_seconds:
           $ref: '#/components/schemas/Seconds'
+          description: Likewise for the network.
     Step:
       type: object
       description: One task's place in the plan. Switching, moving and spilling take the time between steps.
