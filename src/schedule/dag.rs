@@ -18,6 +18,29 @@ pub struct Dag {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cycle(pub Vec<TaskId>);
 
+/// Much that works from the first task to the last also works from the last to the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+impl Direction {
+    pub const BOTH: [Self; 2] = [Self::Forward, Self::Backward];
+
+    /// Counts a position among `len` from the end where the walk starts, or back again.
+    pub fn mirror(self, position: usize, len: usize) -> usize {
+        if self == Self::Forward { position } else { len - 1 - position }
+    }
+
+    /// Turns an order into a walk in this direction, or back again.
+    pub fn turn(self, order: &mut [TaskId]) {
+        if self == Self::Backward {
+            order.reverse();
+        }
+    }
+}
+
 impl Dag {
     /// Edges are `(from, to)`, and may repeat.
     pub fn new(tasks: usize, edges: impl IntoIterator<Item = (TaskId, TaskId)>) -> Result<Self, Cycle> {
@@ -43,6 +66,14 @@ impl Dag {
 
     pub(super) fn tasks(&self) -> Range<TaskId> {
         0..self.parents.ids()
+    }
+
+    /// What must come before each task and what after it, for one who walks the graph in `direction`.
+    pub(super) fn seen(&self, direction: Direction) -> (&Lists<TaskId>, &Lists<TaskId>) {
+        match direction {
+            Direction::Forward => (&self.parents, &self.children),
+            Direction::Backward => (&self.children, &self.parents),
+        }
     }
 
     pub(super) fn sources(&self) -> impl Iterator<Item = TaskId> {

@@ -74,6 +74,10 @@ impl Graph {
         self.tasks[task].platform
     }
 
+    pub(super) fn output(&self, task: TaskId) -> f64 {
+        self.tasks[task].output.0
+    }
+
     /// Wide enough that no sum of outputs overflows or loses a byte.
     pub(super) fn exact_output(&self, task: TaskId) -> u128 {
         u128::from(self.tasks[task].output.0 as u64)

@@ -1,6 +1,6 @@
 //! Many short lists in one allocation.
 
-use std::ops::{Index, Range};
+use std::ops::{Index, IndexMut, Range};
 
 /// One list for each dense id.
 #[derive(Clone, Debug)]
@@ -64,5 +64,11 @@ impl<T> Index<usize> for Lists<T> {
 
     fn index(&self, id: usize) -> &[T] {
         &self.items[self.starts[id]..self.starts[id + 1]]
+    }
+}
+
+impl<T> IndexMut<usize> for Lists<T> {
+    fn index_mut(&mut self, id: usize) -> &mut [T] {
+        &mut self.items[self.starts[id]..self.starts[id + 1]]
     }
 }

@@ -34,6 +34,10 @@ impl<'a> Memory<'a> {
         Bytes(self.live as f64)
     }
 
+    pub fn live_without(&self, bytes: u128) -> Bytes {
+        Bytes((self.live - bytes) as f64)
+    }
+
     pub fn peak(&self) -> Bytes {
         Bytes(self.peak as f64)
     }

@@ -6,12 +6,15 @@
 mod budget;
 mod choice;
 mod dag;
+mod flow;
 mod graph;
 mod lists;
 mod memory;
 mod parallel;
 mod sequential;
 mod step;
+#[cfg(test)]
+mod tests;
 
 pub use budget::Effort;
 pub use choice::{Candidate, Choice, Open, choose_platforms};

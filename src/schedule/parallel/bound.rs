@@ -30,11 +30,10 @@ fn longest_path(pool: &Pool) -> f64 {
 /// Whatever weights the resources get, the last to finish is no earlier than their weighted mean. Weighting each by
 /// its speed is the best choice where tasks differ only in size.
 fn shared_work(pool: &Pool) -> f64 {
-    let means = pool.mean_seconds();
     let (mut usual, mut own) = (vec![0.0; pool.resources().len()], vec![0.0; pool.resources().len()]);
     for task in pool.graph.ids() {
         for (resource, seconds) in pool.options(task) {
-            usual[resource] += means[task];
+            usual[resource] += pool.mean_seconds[task];
             own[resource] += seconds;
         }
     }

@@ -11,28 +11,30 @@ use super::draft::Draft;
 use super::heft::upward_ranks;
 use super::judge::Proposal;
 use super::pool::Pool;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
 use crate::schedule::dag::{Countdown, TaskId};
 use crate::schedule::step::ResourceId;
 
-pub fn cpop(pool: &Pool) -> Proposal {
+pub fn cpop(pool: &Pool, cancel: &Cancel) -> Result<Proposal, Refusal> {
     let dag = &pool.graph.dag;
-    let seconds = pool.mean_seconds();
-    let (upward, downward) = (upward_ranks(pool, &seconds), downward_ranks(pool, &seconds));
+    let seconds = &pool.mean_seconds;
+    let (upward, downward) = (upward_ranks(pool, seconds), downward_ranks(pool, seconds));
     let pinned = pin(pool, &critical_path(pool, &upward));
 
     // The bits of floats that are not negative sort as the floats do.
     let by_priority = |task: TaskId| ((upward[task] + downward[task]).to_bits(), Reverse(task));
     let mut ready: BinaryHeap<_> = dag.sources().map(by_priority).collect();
     let mut waiting = Countdown::of(&dag.parents);
-    let mut draft = Draft::new(pool);
+    let mut draft = Draft::new(pool, cancel);
     while let Some((_, Reverse(task))) = ready.pop() {
         match pinned[task] {
-            Some(resource) => draft.place(task, draft.slot_on(task, resource)),
-            None => draft.place_for_earliest_finish(task),
+            Some(resource) => draft.place(task, draft.slot_on(task, resource))?,
+            None => draft.place_for_earliest_finish(task)?,
         }
         ready.extend(waiting.tick(dag.children(task)).map(by_priority));
     }
-    draft.into_proposal()
+    Ok(draft.into_proposal())
 }
 
 /// The longest way from the beginning to a task's start: rank(i) = max over parents j of (rank(j) + w(j) + c(j, i)).

@@ -3,6 +3,8 @@
 use super::judge::Proposal;
 use super::pool::{Link, Pool};
 use super::timeline::Timeline;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
 use crate::schedule::dag::TaskId;
 use crate::schedule::step::ResourceId;
 
@@ -23,15 +25,16 @@ impl Link {
 
 pub struct Draft<'a> {
     pool: &'a Pool<'a>,
+    cancel: &'a Cancel,
     timelines: Vec<Timeline>,
     slots: Vec<Slot>,
     placed: Vec<TaskId>,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(pool: &'a Pool) -> Self {
+    pub fn new(pool: &'a Pool, cancel: &'a Cancel) -> Self {
         let (tasks, timelines) = (pool.graph.tasks.len(), vec![Timeline::idle(); pool.resources().len()]);
-        Self { pool, timelines, slots: vec![Slot::default(); tasks], placed: Vec::with_capacity(tasks) }
+        Self { pool, cancel, timelines, slots: vec![Slot::default(); tasks], placed: Vec::with_capacity(tasks) }
     }
 
     /// The task's earliest time on a resource, idle gaps between other tasks included. Its parents are placed.
@@ -49,14 +52,15 @@ impl<'a> Draft<'a> {
         cheapest.map(|(_, slot)| slot).expect("a pool has a resource for each task")
     }
 
-    pub fn place(&mut self, task: TaskId, slot: Slot) {
+    pub fn place(&mut self, task: TaskId, slot: Slot) -> Result<(), Refusal> {
         self.timelines[slot.resource].book(slot.start, slot.finish);
         self.slots[task] = slot;
         self.placed.push(task);
+        self.cancel.check()
     }
 
-    pub fn place_for_earliest_finish(&mut self, task: TaskId) {
-        self.place(task, self.best_slot(task, |slot| slot.finish));
+    pub fn place_for_earliest_finish(&mut self, task: TaskId) -> Result<(), Refusal> {
+        self.place(task, self.best_slot(task, |slot| slot.finish))
     }
 
     pub fn into_proposal(self) -> Proposal {

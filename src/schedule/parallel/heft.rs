@@ -6,14 +6,16 @@
 use super::draft::Draft;
 use super::judge::Proposal;
 use super::pool::Pool;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
 use crate::schedule::dag::TaskId;
 
-pub fn heft(pool: &Pool) -> Proposal {
-    let mut draft = Draft::new(pool);
-    for task in by_falling_rank(pool, &upward_ranks(pool, &pool.mean_seconds())) {
-        draft.place_for_earliest_finish(task);
+pub fn heft(pool: &Pool, cancel: &Cancel) -> Result<Proposal, Refusal> {
+    let mut draft = Draft::new(pool, cancel);
+    for task in by_falling_rank(pool, &upward_ranks(pool, &pool.mean_seconds)) {
+        draft.place_for_earliest_finish(task)?;
     }
-    draft.into_proposal()
+    Ok(draft.into_proposal())
 }
 
 /// The longest way from a task's start to the end: rank(i) = w(i) + max over children j of (c(i, j) + rank(j)).

@@ -36,6 +36,15 @@ pub struct Timetable {
     pub critical_path: Vec<TaskId>,
 }
 
+impl Pool<'_> {
+    /// A task's time on a resource that is free from `free` on. `slots` holds its parents'.
+    pub(super) fn slot_after(&self, task: TaskId, resource: ResourceId, free: f64, slots: &[Slot]) -> Slot {
+        let arrivals = self.parents[task].iter().map(|link| link.arrival(slots, resource));
+        let start = arrivals.fold(free, |start, arrival| if arrival > start { arrival } else { start });
+        Slot { resource, start, finish: start + self.seconds(task, resource) }
+    }
+}
+
 impl Proposal {
     /// When and where each task runs.
     pub fn slots(&self, pool: &Pool) -> Vec<Slot> {
@@ -43,10 +52,8 @@ impl Proposal {
         let mut free = vec![0.0; pool.resources().len()];
         for &task in &self.order {
             let resource = self.resource[task];
-            let start =
-                pool.parents[task].iter().map(|link| link.arrival(&slots, resource)).fold(free[resource], f64::max);
-            free[resource] = start + pool.seconds(task, resource);
-            slots[task] = Slot { resource, start, finish: free[resource] };
+            slots[task] = pool.slot_after(task, resource, free[resource], &slots);
+            free[resource] = slots[task].finish;
         }
         slots
     }
@@ -59,10 +66,9 @@ pub fn judge(pool: &Pool, proposal: &Proposal, lower_bound: f64) -> Timetable {
     order.sort_by(|&a, &b| slots[a].start.total_cmp(&slots[b].start));
 
     let queues = Lists::group(pool.resources().len(), order.iter().map(|&task| (slots[task].resource, task)));
-    let (mut platform, mut ahead) = (vec![None; order.len()], vec![None; order.len()]);
+    let mut platform = vec![None; order.len()];
     for queue in pool.resources().map(|resource| &queues[resource]) {
         queue.iter().zip(platforms_along(graph, queue)).for_each(|(&task, resolved)| platform[task] = resolved);
-        queue.windows(2).for_each(|pair| ahead[pair[1]] = Some(pair[0]));
     }
 
     let step = |&task: &TaskId| Step {
@@ -78,16 +84,8 @@ pub fn judge(pool: &Pool, proposal: &Proposal, lower_bound: f64) -> Timetable {
     let mut steps: Vec<Step> = order.iter().map(step).collect();
     let peak = follow_memory(pool, &mut steps);
 
-    let last = order.iter().copied().max_by(|&a, &b| slots[a].finish.total_cmp(&slots[b].finish));
-    let waits_for = |&task: &TaskId| {
-        let Slot { resource, start, .. } = slots[task];
-        let parent = pool.parents[task].iter().find(|link| link.arrival(&slots, resource) == start);
-        parent.map(|link| link.task).or(ahead[task])
-    };
-    let mut critical_path: Vec<TaskId> = std::iter::successors(last, waits_for).collect();
-    critical_path.reverse();
-
-    let seconds = last.map_or(0.0, |task| slots[task].finish);
+    let critical_path = critical_path(pool, &order, &slots);
+    let seconds = critical_path.last().map_or(0.0, |&task| slots[task].finish);
     Timetable {
         steps,
         seconds: Seconds(seconds),
@@ -97,6 +95,23 @@ pub fn judge(pool: &Pool, proposal: &Proposal, lower_bound: f64) -> Timetable {
         peak,
         critical_path,
     }
+}
+
+/// Back from the last finish, by whatever each task had to wait for.
+pub fn critical_path(pool: &Pool, order: &[TaskId], slots: &[Slot]) -> Vec<TaskId> {
+    let (mut ahead, mut latest) = (vec![None; order.len()], vec![None; pool.resources().len()]);
+    for &task in order {
+        ahead[task] = latest[slots[task].resource].replace(task);
+    }
+    let last = latest.into_iter().flatten().max_by(|&a, &b| slots[a].finish.total_cmp(&slots[b].finish));
+    let waits_for = |&task: &TaskId| {
+        let Slot { resource, start, .. } = slots[task];
+        let parent = pool.parents[task].iter().find(|link| link.arrival(slots, resource) == start);
+        parent.map(|link| link.task).or(ahead[task])
+    };
+    let mut path: Vec<TaskId> = std::iter::successors(last, waits_for).collect();
+    path.reverse();
+    path
 }
 
 /// Fills in what is live at each start and released at each finish, and returns the peak.

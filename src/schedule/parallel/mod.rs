@@ -1,12 +1,15 @@
 //! Tasks that run side by side on resources of different speeds, for the earliest finish.
 
+mod anneal;
 mod bound;
+mod construct;
 mod cpop;
 mod draft;
 mod heft;
 mod judge;
 mod pets;
 mod pool;
+mod search;
 mod timeline;
 
 pub use judge::Timetable;
@@ -27,12 +30,14 @@ pub enum Parallel {
 
 impl Pool<'_> {
     pub fn schedule(&self, scheduler: Parallel, cancel: &Cancel) -> Result<Timetable, Refusal> {
+        let lower_bound = bound::lower_bound(self);
         let proposal = match scheduler {
-            Parallel::Heft | Parallel::Search(_) => heft::heft(self),
-            Parallel::Cpop => cpop::cpop(self),
-            Parallel::Pets => pets::pets(self),
-        };
+            Parallel::Heft => heft::heft(self, cancel),
+            Parallel::Cpop => cpop::cpop(self, cancel),
+            Parallel::Pets => pets::pets(self, cancel),
+            Parallel::Search(effort) => search::search(self, lower_bound, effort, cancel),
+        }?;
         cancel.check()?;
-        Ok(judge::judge(self, &proposal, bound::lower_bound(self)))
+        Ok(judge::judge(self, &proposal, lower_bound))
     }
 }

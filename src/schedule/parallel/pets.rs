@@ -7,11 +7,13 @@
 use super::draft::Draft;
 use super::judge::Proposal;
 use super::pool::Pool;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
 
-pub fn pets(pool: &Pool) -> Proposal {
+pub fn pets(pool: &Pool, cancel: &Cancel) -> Result<Proposal, Refusal> {
     let dag = &pool.graph.dag;
     // The paper's ACC, DTC and RPT: average computation cost, data transfer cost and rank of predecessor task.
-    let computation = pool.mean_seconds();
+    let computation = &pool.mean_seconds;
     let (mut level, mut rank) = (vec![0; computation.len()], vec![0.0; computation.len()]);
     for &task in dag.order() {
         let transfer: f64 = pool.children[task].iter().map(|child| child.transfer).sum();
@@ -24,9 +26,9 @@ pub fn pets(pool: &Pool) -> Proposal {
     order.sort_by(|&a, &b| {
         level[a].cmp(&level[b]).then(rank[b].total_cmp(&rank[a])).then(computation[a].total_cmp(&computation[b]))
     });
-    let mut draft = Draft::new(pool);
+    let mut draft = Draft::new(pool, cancel);
     for task in order {
-        draft.place_for_earliest_finish(task);
+        draft.place_for_earliest_finish(task)?;
     }
-    draft.into_proposal()
+    Ok(draft.into_proposal())
 }

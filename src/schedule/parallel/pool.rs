@@ -43,6 +43,8 @@ pub struct Pool<'a> {
     pub(super) graph: &'a Graph,
     pub(super) parents: Lists<Link>,
     pub(super) children: Lists<Link>,
+    /// Each task's mean over the resources that can run it.
+    pub(super) mean_seconds: Vec<f64>,
     resources: usize,
     /// A row for each task.
     seconds: Vec<f64>,
@@ -80,11 +82,13 @@ impl<'a> Pool<'a> {
         let parents = Lists::group(graph.tasks.len(), links);
         let turned = parents.pairs().map(|(child, link)| (link.task, Link { task: child, ..link }));
         let children = Lists::group(graph.tasks.len(), turned);
-        let pool = Self { graph, parents, children, resources: resources.len(), seconds };
-        match graph.ids().find(|&task| pool.options(task).next().is_none()) {
-            Some(task) => Err(Unfit::Unserved(task)),
-            None => Ok(pool),
-        }
+        let mut pool = Self { graph, parents, children, mean_seconds: Vec::new(), resources: resources.len(), seconds };
+        let mean = |task| match pool.options(task).count() {
+            0 => Err(Unfit::Unserved(task)),
+            count => Ok(pool.options(task).map(|(_, seconds)| seconds).sum::<f64>() / count as f64),
+        };
+        pool.mean_seconds = graph.ids().map(mean).collect::<Result<_, _>>()?;
+        Ok(pool)
     }
 
     pub(super) fn resources(&self) -> Range<ResourceId> {
@@ -100,14 +104,5 @@ impl<'a> Pool<'a> {
     pub(super) fn options(&self, task: TaskId) -> impl Iterator<Item = (ResourceId, f64)> {
         let row = &self.seconds[task * self.resources..][..self.resources];
         row.iter().copied().enumerate().filter(|(_, seconds)| seconds.is_finite())
-    }
-
-    /// Each task's mean over the resources that can run it.
-    pub(super) fn mean_seconds(&self) -> Vec<f64> {
-        let mean = |task| {
-            let (count, sum) = self.options(task).fold((0.0, 0.0), |(count, sum), (_, own)| (count + 1.0, sum + own));
-            sum / count
-        };
-        self.graph.ids().map(mean).collect()
     }
 }

@@ -43,7 +43,9 @@ pub fn judge(graph: &Graph, order: &[TaskId], costs: &Costs, memory_limit: Optio
         steps.push(Step { task, platform, resource: None, start, finish, live, release, spill: Vec::new() });
     }
     let peak = memory.peak();
-    let spills = memory_limit.filter(|&limit| peak > limit).map(|limit| Spills::plan(graph, order, limit, costs));
+    let spills = memory_limit
+        .filter(|limit| peak.0 > limit.whole() as f64)
+        .map(|limit| Spills::plan(graph, order, limit, costs));
 
     let mut ran_on = vec![None; order.len()];
     let mut current = steps.first().and_then(|step| step.platform);

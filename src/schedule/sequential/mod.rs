@@ -9,5 +9,5 @@ mod spill;
 pub use judge::{Costs, Sequence, judge, platforms_along, switches};
 pub use kahn::kahn;
 pub use platform_first::platform_first;
-pub use search::{Alternative, Found, Goal, Objective, search};
+pub use search::{Alternative, Found, Goal, Objective, fewest_switches, search};
 pub use spill::Spilling;

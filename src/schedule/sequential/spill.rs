@@ -1,7 +1,7 @@
 //! Which outputs to move to disk so that an order stays within a memory limit.
 //!
-//! When a task does not fit, the outputs whose next reader comes last make room, as in Belady's rule for caches. An
-//! output is written once, however often it leaves memory, and is read back whole.
+//! When a task does not fit, the outputs whose next reader comes last make room, as in Belady's rule for caches. Each
+//! leaves right after its last use. It is written once, however often it leaves, and is read back whole.
 
 use std::collections::BinaryHeap;
 
@@ -9,6 +9,7 @@ use super::judge::Costs;
 use crate::schedule::dag::TaskId;
 use crate::schedule::graph::Graph;
 use crate::schedule::lists::Lists;
+use crate::schedule::memory::Memory;
 use crate::units::{Bytes, Seconds};
 
 /// How many of the outputs chosen to leave are looked at again. Looking at all of them would take quadratic time.
@@ -32,46 +33,69 @@ pub struct Spills {
     pub seconds_before: Vec<Seconds>,
 }
 
+/// An output is on disk between two positions that use it.
+struct Absence {
+    output: TaskId,
+    leaves_after: usize,
+    returns_for: usize,
+}
+
 impl Spills {
     pub fn plan(graph: &Graph, order: &[TaskId], limit: Bytes, costs: &Costs) -> Self {
         let tasks = order.len();
-        let used_at = |position: usize| graph.inputs[order[position]].iter().copied().chain([order[position]]);
-        let uses = Lists::group(tasks, (0..tasks).flat_map(|at| used_at(at).map(move |output| (output, at))));
         let (mut after, mut seconds_before) = (vec![Vec::new(); tasks], vec![Seconds::ZERO; tasks]);
-        let mut summary = Spilling::default();
-        let mut cache = Cache { graph, limit: limit.whole().into(), bytes: 0, idle: BinaryHeap::new() };
-        let (mut times_used, mut absent, mut on_disk) = (vec![0; tasks], vec![false; tasks], vec![false; tasks]);
-
-        for (position, &task) in order.iter().enumerate() {
-            cache.bytes += graph.exact_output(task);
-            for &input in graph.inputs[task].iter().filter(|&&input| std::mem::take(&mut absent[input])) {
-                cache.bytes += graph.exact_output(input);
-                seconds_before[position] += graph.tasks[input].output / costs.disk_read;
+        let (mut summary, mut is_written) = (Spilling::default(), vec![false; tasks]);
+        let mut returning = vec![0; tasks];
+        for Absence { output, leaves_after, returns_for } in absences(graph, order, limit.whole().into()) {
+            let bytes = graph.tasks[output].output;
+            after[leaves_after].push(output);
+            if !std::mem::replace(&mut is_written[output], true) {
+                summary.written += bytes;
+                seconds_before[leaves_after + 1] += bytes / costs.disk_write;
             }
-            for output in cache.make_room(position) {
-                let last_use = uses[output][times_used[output] - 1];
-                absent[output] = true;
-                after[last_use].push(output);
-                if !std::mem::replace(&mut on_disk[output], true) {
-                    summary.written += graph.tasks[output].output;
-                    seconds_before[last_use + 1] += graph.tasks[output].output / costs.disk_write;
-                }
-            }
-            if cache.bytes > cache.limit && Bytes(cache.bytes as f64) > summary.peak {
-                summary.too_large = Some((task, Bytes(cache.bytes as f64)));
-            }
-            summary.peak = summary.peak.max(Bytes(cache.bytes as f64));
-            for output in used_at(position).filter(|&output| graph.exact_output(output) > 0) {
-                times_used[output] += 1;
-                match uses[output].get(times_used[output]) {
-                    Some(&next_use) => cache.idle.push((next_use, output)),
-                    None => cache.bytes -= graph.exact_output(output),
-                }
-            }
+            returning[returns_for] += graph.exact_output(output);
+            seconds_before[returns_for] += bytes / costs.disk_read;
         }
         summary.seconds = seconds_before.iter().copied().sum();
+
+        let (mut memory, mut on_disk) = (Memory::new(graph), 0);
+        for (position, &task) in order.iter().enumerate() {
+            memory.start(task);
+            on_disk -= returning[position];
+            let in_memory = memory.live_without(on_disk);
+            if in_memory > summary.peak {
+                summary.peak = in_memory;
+                summary.too_large = (in_memory.0 > limit.whole() as f64).then_some((task, in_memory));
+            }
+            memory.finish(task, |_| ());
+            on_disk += after[position].iter().map(|&output| graph.exact_output(output)).sum::<u128>();
+        }
         Self { summary, after, seconds_before }
     }
+}
+
+fn absences(graph: &Graph, order: &[TaskId], limit: u128) -> Vec<Absence> {
+    let used_at = |position: usize| graph.inputs[order[position]].iter().copied().chain([order[position]]);
+    let uses = Lists::group(order.len(), (0..order.len()).flat_map(|at| used_at(at).map(move |output| (output, at))));
+    let mut cache = Cache { graph, limit, bytes: 0, idle: BinaryHeap::new() };
+    let (mut times_used, mut in_memory) = (vec![0; order.len()], vec![false; order.len()]);
+    let mut absences = Vec::new();
+    for position in 0..order.len() {
+        let entering = used_at(position).filter(|&output| !std::mem::replace(&mut in_memory[output], true));
+        cache.bytes += entering.map(|output| graph.exact_output(output)).sum::<u128>();
+        for (returns_for, output) in cache.make_room(position) {
+            in_memory[output] = false;
+            absences.push(Absence { output, leaves_after: uses[output][times_used[output] - 1], returns_for });
+        }
+        for output in used_at(position).filter(|&output| graph.exact_output(output) > 0) {
+            times_used[output] += 1;
+            match uses[output].get(times_used[output]) {
+                Some(&next_use) => cache.idle.push((next_use, output)),
+                None => cache.bytes -= graph.exact_output(output),
+            }
+        }
+    }
+    absences
 }
 
 struct Cache<'a> {
@@ -83,8 +107,8 @@ struct Cache<'a> {
 }
 
 impl Cache<'_> {
-    /// The outputs that must leave for the task at `position` to fit.
-    fn make_room(&mut self, position: usize) -> Vec<TaskId> {
+    /// The entries that must leave for the task at `position` to fit.
+    fn make_room(&mut self, position: usize) -> Vec<(usize, TaskId)> {
         let mut leaving = Vec::new();
         while self.bytes > self.limit && self.idle.peek().is_some_and(|&(next_use, _)| next_use > position) {
             leaving.extend(self.idle.pop().inspect(|&(_, output)| self.bytes -= self.graph.exact_output(output)));
@@ -97,6 +121,6 @@ impl Cache<'_> {
                 self.idle.push(leaving.swap_remove(index));
             }
         }
-        leaving.into_iter().map(|(_, output)| output).collect()
+        leaving
     }
 }

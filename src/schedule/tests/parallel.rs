@@ -1,0 +1,172 @@
+//! Schedules on several resources.
+
+use super::*;
+
+const SCHEDULERS: [Parallel; 4] = [Parallel::Heft, Parallel::Cpop, Parallel::Pets, Parallel::Search(Effort::Low)];
+const GENERAL: Resource = Resource { speed: 1.0, platforms: None };
+
+/// A case on resources, with a bandwidth of one byte a second.
+struct Setting {
+    case: Case,
+    resources: Vec<Resource>,
+    overrides: Vec<(TaskId, ResourceId, Seconds)>,
+}
+
+impl Setting {
+    /// The ten-task example of Topcuoglu, Hariri and Wu, 2002.
+    fn published() -> Self {
+        let seconds = [
+            [14, 13, 11, 13, 12, 13, 7, 5, 18, 21],
+            [16, 19, 13, 8, 13, 16, 15, 11, 12, 7],
+            [9, 18, 19, 17, 10, 9, 11, 14, 20, 16],
+        ];
+        let from = [1, 1, 1, 1, 1, 2, 2, 3, 4, 4, 5, 6, 7, 8, 9];
+        let to = [2, 3, 4, 5, 6, 8, 9, 7, 8, 9, 9, 8, 10, 10, 10];
+        let transfer = [18, 12, 9, 11, 14, 19, 16, 23, 27, 23, 13, 15, 17, 11, 13].map(f64::from);
+        let mut case = Case::of(&[(None, 0.0, &[][..]); 10]);
+        case.edges.extend((0..15).map(|at| Edge {
+            from: from[at] - 1,
+            to: to[at] - 1,
+            read: Some(Bytes(transfer[at])),
+        }));
+        let overrides = (0..30).map(|at| (at % 10, at / 10, Seconds(f64::from(seconds[at / 10][at % 10]))));
+        Self { case, resources: vec![GENERAL; 3], overrides: overrides.collect() }
+    }
+
+    /// All resources but the first serve only two platforms.
+    fn random(tasks: usize, resources: usize, dice: &mut Dice) -> Self {
+        let special = |_| Resource { speed: dice.noise(1.0), platforms: Some(vec![dice.below(4), dice.below(2)]) };
+        let resources = [GENERAL].into_iter().chain((1..resources).map(special)).collect();
+        let overrides = (0..tasks / 3).map(|task| (task, task % 2, Seconds(dice.length(50) as f64))).collect();
+        Self { case: Case::random(tasks, dice), resources, overrides }
+    }
+
+    fn seconds(&self, task: TaskId, resource: ResourceId) -> f64 {
+        let (Task { platform, seconds, .. }, Resource { speed, platforms }) =
+            (self.case.tasks[task], &self.resources[resource]);
+        let is_served = platform.zip(platforms.as_ref()).is_none_or(|(own, served)| served.contains(&own));
+        let own = self.overrides.iter().find(|own| (own.0, own.1) == (task, resource));
+        if is_served { own.map_or(seconds.0 / speed, |own| own.2.0) } else { f64::INFINITY }
+    }
+
+    /// Checks that the schedule can be run as it says.
+    fn schedule(&self, scheduler: Parallel) -> Timetable {
+        let graph = self.case.graph();
+        let pool = Pool::new(&graph, &self.resources, &self.overrides, BytesPerSecond(1.0)).unwrap();
+        let table = pool.schedule(scheduler, &Cancel::default()).unwrap();
+        self.case.assert_is_order(&table.steps.iter().map(|step| step.task).collect::<Vec<_>>());
+        assert!(table.steps.is_sorted_by_key(|step| step.start));
+        let mut steps: Vec<&Step> = table.steps.iter().collect();
+        steps.sort_by_key(|step| step.task);
+        let arrival = |edge: &Edge| {
+            let moves = steps[edge.from].resource != steps[edge.to].resource;
+            steps[edge.from].finish + Seconds(edge.read.filter(|_| moves).map_or(0.0, |bytes| bytes.0))
+        };
+        assert!(self.case.edges.iter().all(|edge| steps[edge.to].start >= arrival(edge)));
+        let mut free = vec![Seconds::ZERO; self.resources.len()];
+        for step in &table.steps {
+            let resource = step.resource.unwrap();
+            assert!(((step.finish - step.start).0 - self.seconds(step.task, resource)).abs() < 1e-6);
+            assert!(step.start >= std::mem::replace(&mut free[resource], step.finish));
+        }
+        assert_eq!(table.seconds, free.into_iter().fold(Seconds::ZERO, Seconds::max));
+        for pair in table.critical_path.windows(2) {
+            let (earlier, later) = (steps[pair[0]], steps[pair[1]]);
+            let mut edges = self.case.edges.iter().filter(|edge| [edge.from, edge.to] == pair);
+            let waits_for_resource = earlier.resource == later.resource && earlier.finish == later.start;
+            assert!(waits_for_resource || edges.any(|edge| arrival(edge) == later.start));
+        }
+        assert!(table.critical_path.first().is_none_or(|&task| steps[task].start == Seconds::ZERO));
+        assert_eq!(table.critical_path.last().map_or(Seconds::ZERO, |&task| steps[task].finish), table.seconds);
+        table
+    }
+
+    fn shortest_by_brute_force(&self) -> f64 {
+        let (tasks, resources) = (self.case.tasks.len(), self.resources.len());
+        let makespan = |order: &[TaskId], digits: usize| {
+            let resource = |task: TaskId| digits / resources.pow(task as u32) % resources;
+            let (mut finish, mut free) = (vec![0.0; tasks], vec![0.0; resources]);
+            for &task in order {
+                let arrivals = self.case.edges.iter().filter(|edge| edge.to == task).map(|edge| {
+                    finish[edge.from]
+                        + edge.read.filter(|_| resource(edge.from) != resource(task)).map_or(0.0, |bytes| bytes.0)
+                });
+                finish[task] = arrivals.fold(free[resource(task)], f64::max) + self.seconds(task, resource(task));
+                free[resource(task)] = finish[task];
+            }
+            free.into_iter().fold(0.0, f64::max)
+        };
+        let orders = self.case.all_orders();
+        let all =
+            orders.iter().flat_map(|order| (0..resources.pow(tasks as u32)).map(|digits| makespan(order, digits)));
+        all.fold(f64::INFINITY, f64::min)
+    }
+}
+
+#[test]
+fn the_published_example() {
+    let schedulers = [Parallel::Heft, Parallel::Cpop, Parallel::Pets, Parallel::Search(Effort::Normal)];
+    let [heft, cpop, pets, search] = schedulers.map(|scheduler| Setting::published().schedule(scheduler));
+    assert_eq!((heft.seconds.0, cpop.seconds.0), (80.0, 86.0));
+    let tasks_on =
+        |resource| heft.steps.iter().filter(move |step| step.resource == Some(resource)).map(|step| step.task + 1);
+    assert!(tasks_on(0).eq([2, 8]) && tasks_on(1).eq([4, 6, 9, 10]) && tasks_on(2).eq([1, 3, 5, 7]));
+    assert_eq!((pets.seconds.0, search.seconds.0), (76.0, 73.0));
+}
+
+#[test]
+fn heft_fills_an_idle_gap() {
+    // Task 1 must wait for task 0 on the other resource. Task 2 is placed last, and fits before it.
+    let mut case = Case::of(&[(Some(0), 5.0, &[]), (Some(1), 0.0, &[0]), (Some(1), 0.0, &[])]);
+    case.tasks[1].seconds = Seconds(10.0);
+    let resources = [0, 1].map(|platform| Resource { platforms: Some(vec![platform]), ..GENERAL }).to_vec();
+    let table = Setting { case, resources, overrides: Vec::new() }.schedule(Parallel::Heft);
+    assert_eq!((table.seconds, table.optimal, table.critical_path), (Seconds(16.0), true, vec![0, 1]));
+}
+
+#[test]
+fn schedules_can_be_run_and_the_search_is_never_behind() {
+    let dice = &mut Dice::new();
+    for tasks in [0, 1, 5, 20, 20, 60, 60, 200, 2000] {
+        let setting = Setting::random(tasks, 2 + dice.below(4), dice);
+        let [heft, cpop, pets, search] = SCHEDULERS.map(|scheduler| setting.schedule(scheduler).seconds);
+        assert!(search <= heft.min(cpop).min(pets));
+    }
+}
+
+#[test]
+fn the_search_matches_brute_force_and_the_bound_holds() {
+    let dice = &mut Dice::new();
+    for _ in 0..25 {
+        let setting = Setting::random(6, 2, dice);
+        let shortest = setting.shortest_by_brute_force();
+        assert!((setting.schedule(Parallel::Search(Effort::Low)).seconds.0 - shortest).abs() < 1e-6);
+        assert!(setting.schedule(Parallel::Pets).lower_bound.0 <= shortest + 1e-6);
+    }
+}
+
+#[test]
+fn outputs_of_tasks_that_overlap_are_live_together() {
+    let case = Case::of(&[(None, 1.0, &[]), (None, 20.0, &[]), (None, 300.0, &[0]), (None, 4000.0, &[1])]);
+    let table = Setting { case, resources: vec![GENERAL; 2], overrides: Vec::new() }.schedule(Parallel::Heft);
+    assert_eq!((table.seconds, table.peak), (Seconds(2.0), Bytes(4321.0)));
+    assert!(table.steps.iter().map(|step| &step.release[..]).eq([&[][..], &[], &[0, 2], &[1, 3]]));
+}
+
+#[test]
+fn a_pool_says_why_it_cannot_be_used() {
+    let graph = Case::of(&[(None, 0.0, &[]), (Some(0), 0.0, &[]), (Some(1), 0.0, &[])]).graph();
+    let only_first = [Resource { platforms: Some(vec![0]), ..GENERAL }];
+    let unserved = Pool::new(&graph, &only_first, &[(2, 0, Seconds(1.0))], BytesPerSecond(1.0));
+    assert_eq!(unserved.unwrap_err(), Unfit::Unserved(2));
+    let graph = Case::of(&[(None, 0.0, &[][..]); 10_000]).graph();
+    let too_large = Pool::new(&graph, &vec![GENERAL; 10_000], &[], BytesPerSecond(1.0));
+    assert!(matches!(too_large, Err(Unfit::TooLarge { .. })));
+}
+
+#[test]
+fn a_cancelled_scheduler_is_an_error() {
+    let graph = Case::figure_1().graph();
+    let pool = Pool::new(&graph, &[GENERAL; 2], &[], BytesPerSecond(f64::INFINITY)).unwrap();
+    assert!(SCHEDULERS.iter().all(|&scheduler| pool.schedule(scheduler, &cancelled()).is_err()));
+}
