@@ -15,24 +15,32 @@ use crate::schedule::lists::Lists;
 pub enum Goals {
     /// The sinks, the neediest first.
     Sinks,
+    /// The sinks, from one rim of the graph to the other.
+    Sweep,
     /// A reader of the newest live output.
     Newest,
-    /// A reader of the oldest live output.
+    /// A reader of the oldest live output, starting at the rim.
     Oldest,
     /// A reader of the live output that has most bytes for each of its readers.
     Largest,
 }
 
 impl Goals {
-    pub const ALL: [Self; 4] = [Self::Newest, Self::Sinks, Self::Largest, Self::Oldest];
+    pub const ALL: [Self; 5] = [Self::Newest, Self::Sinks, Self::Largest, Self::Oldest, Self::Sweep];
 }
 
 /// With `noise`, the choices rest on sizes that are off by factors of up to e^noise.
 pub fn depth_first(graph: &Graph, goals: Goals, noise: f64, dice: &mut Dice) -> Vec<TaskId> {
     let sizes: Vec<f64> = graph.ids().map(|task| graph.output(task) * dice.noise(noise)).collect();
     let (parents, needs) = neediest_first(graph, &sizes);
-    let mut sinks: Vec<TaskId> = graph.ids().filter(|&task| graph.dag.children(task).is_empty()).collect();
+    let is_sink = |&task: &TaskId| graph.dag.children(task).is_empty();
+    let mut sinks: Vec<TaskId> = graph.ids().filter(is_sink).collect();
     sinks.sort_by(|&a, &b| needs[a].total_cmp(&needs[b]));
+    if matches!(goals, Goals::Sweep | Goals::Oldest) {
+        // What one search reaches last lies on the rim, and a second from there crosses the graph.
+        sinks = farthest_first(graph, &sinks).filter(is_sink).collect();
+        sinks = farthest_first(graph, &sinks).filter(is_sink).collect();
+    }
 
     let mut progress = Progress::new(graph, &sizes);
     let mut unfinished = BinaryHeap::new();
@@ -55,13 +63,28 @@ pub fn depth_first(graph: &Graph, goals: Goals, noise: f64, dice: &mut Dice) -> 
         }
         for (position, &task) in progress.order.iter().enumerate().skip(first_new) {
             match (goals, progress.unread.left(task)) {
-                (Goals::Sinks, _) | (_, 0) => {}
+                (Goals::Sinks | Goals::Sweep, _) | (_, 0) => {}
                 (Goals::Newest, _) => unfinished.push((position as u64, task)),
                 (Goals::Oldest, _) => unfinished.push((!position as u64, task)),
                 (Goals::Largest, readers) => unfinished.push(((sizes[task] / f64::from(readers)).to_bits(), task)),
             }
         }
     }
+}
+
+/// A breadth-first search along edges in either direction, from its end back, as in reverse Cuthill-McKee.
+fn farthest_first(graph: &Graph, starts: &[TaskId]) -> impl Iterator<Item = TaskId> + use<> {
+    let (mut reached, mut is_reached) = (Vec::new(), vec![false; graph.tasks.len()]);
+    let mut is_new = |&&task: &&TaskId| !std::mem::replace(&mut is_reached[task], true);
+    let mut next = 0;
+    for start in starts {
+        reached.extend([start].into_iter().filter(&mut is_new));
+        while let Some(&task) = reached.get(next) {
+            reached.extend(graph.dag.parents(task).iter().chain(graph.dag.children(task)).filter(&mut is_new));
+            next += 1;
+        }
+    }
+    reached.into_iter().rev()
 }
 
 /// Each task's parents in the order to visit them, and the peak of making it if the graph were a tree.
