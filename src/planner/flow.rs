@@ -100,6 +100,10 @@ impl<'a> Flow<'a> {
         if made.partitioned_by.is_empty() {
             made.partitioned_by.clone_from(partitioned_by);
         }
+        // Nobody can supply the size on disk of what is not yet written, so readers must not report it as missing.
+        if made.rows.is_some() && !made.columns.is_empty() {
+            made.size = Some(rows::table_extent(&made).1);
+        }
         // The query of a MERGE, UPDATE or DELETE already yields the table as it ends up.
         let is_whole = *mode == WriteMode::Merge && matches!(&task.work, Work::Sql(sql) if sql.target.is_some());
         match &self.workflow().links(id).changes {

@@ -65,6 +65,26 @@ fn readers_see_the_table_after_the_writes_that_they_do_not_precede() {
 }
 
 #[test]
+fn each_write_mode_leaves_its_own_number_of_rows() {
+    let mut events = table(1_000_000);
+    events["partitioned_by"] = json!(["kind"]);
+    let server = Server::start();
+    let one_partition = "SELECT * FROM events WHERE kind = 3 LIMIT 40000";
+    for (writer, rows) in [
+        (json!({"id": "writer", "sql": one_partition, "writes": "events"}), 40_000),
+        (json!({"id": "writer", "sql": one_partition, "writes": "events", "write_mode": "append"}), 1_040_000),
+        (
+            json!({"id": "writer", "sql": one_partition, "writes": "events", "write_mode": "replace_partitions"}),
+            940_000,
+        ),
+        (json!({"id": "writer", "sql": "DELETE FROM events WHERE kind = 3"}), 900_000),
+    ] {
+        let tasks = json!([{"id": "reader", "sql": "SELECT * FROM events"}, writer]);
+        assert_rows(&server.plan(&json!({"tables": {"events": events}, "tasks": tasks})), &[("reader", rows)]);
+    }
+}
+
+#[test]
 fn the_graph_can_order_writers_against_the_request() {
     let answer = plan(json!([
         {"id": "second", "sql": "SELECT * FROM staged LIMIT 5", "writes": "t"},
@@ -74,6 +94,7 @@ fn the_graph_can_order_writers_against_the_request() {
     ]));
     assert_eq!(order(&answer), ["first", "stage", "second", "reader"]);
     assert_rows(&answer, &[("stage", 50), ("reader", 5)]);
+    assert!(findings(&answer, "missing_statistics").is_empty());
 }
 
 #[test]
