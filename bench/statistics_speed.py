@@ -85,9 +85,12 @@ def fastest(runs: int, work: Callable[[], object]) -> float:
 def time_duckdb(file: Path, runs: int) -> tuple[str, float]:
     import duckdb
 
-    table = duckdb.connect()
-    table.read_parquet(str(file)).create_view("lineitem")
-    return f"DuckDB {duckdb.__version__}, SUMMARIZE", fastest(runs, lambda: table.sql("SUMMARIZE lineitem").fetchall())
+    connection = duckdb.connect()
+    connection.execute("SET enable_progress_bar = false")
+    connection.read_parquet(str(file)).create_view("lineitem")
+    return f"DuckDB {duckdb.__version__}, SUMMARIZE", fastest(
+        runs, lambda: connection.sql("SUMMARIZE lineitem").fetchall()
+    )
 
 
 def time_spark(file: Path, scratch: Path, runs: int) -> tuple[str, float]:

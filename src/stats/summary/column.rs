@@ -10,6 +10,9 @@ use crate::stats::sketch::HyperLogLog;
 use crate::stats::{Column, CountMin, DataType, Field, SampleColumn, Value, hash};
 use crate::units::{Bytes, Rows};
 
+/// A distinct count of this share of some figure may be all of it, within the sketch's error.
+const NEARLY_ALL: f64 = 0.985;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ColumnSummary {
     pub field: Field,
@@ -176,8 +179,6 @@ impl ColumnSummary {
 
     /// The sketch's count, unless the sample or the range knows better.
     fn best_distinct(&self, sampled: Option<&SampleColumn>) -> f64 {
-        /// Within the sketch's error of all rows, and with no repeat in the sample, a column is taken to be unique.
-        const NEARLY_ALL: f64 = 0.985;
         if self.is_exact() {
             return self.distinct;
         }
@@ -188,20 +189,22 @@ impl ColumnSummary {
                 return hits.len() as f64;
             }
             if drawn == hits.len() as f64 && self.distinct >= NEARLY_ALL * self.values {
-                return self.values.min(self.possible_values());
+                return self.within_range(self.values);
             }
         }
-        self.distinct.min(self.possible_values())
+        self.within_range(self.distinct)
     }
 
-    fn possible_values(&self) -> f64 {
-        match (self.distribution.min(), self.distribution.max()) {
+    /// Only an excess as small as the sketch's error is cut: the range of a file that was a sample bounds nothing.
+    fn within_range(&self, distinct: f64) -> f64 {
+        let possible = match (self.distribution.min(), self.distribution.max()) {
             (Some(Value::Int(min)), Some(Value::Int(max))) if self.field.data_type.is_integer() => {
                 max.abs_diff(min) as f64 + 1.0
             }
             (Some(Value::Date(min)), Some(Value::Date(max))) => f64::from(max.abs_diff(min)) + 1.0,
             _ => f64::INFINITY,
-        }
+        };
+        if possible >= NEARLY_ALL * distinct { distinct.min(possible) } else { distinct }
     }
 }
 

@@ -137,6 +137,9 @@ fn a_file_may_be_a_sample_of_a_larger_table() {
     let samples = table.samples.unwrap();
     assert_eq!((samples.uniform.rate, samples.by_key.len()), (ids.len() as f64 / 1e6, 0));
 
+    let first_rows = read(parquet(orders(0..1000)), &upload, None).unwrap().0.table();
+    assert_near(column(&first_rows, "id").distinct.unwrap().0, 1e6, 0.01);
+
     let too_few = Upload { total_rows: Some(Rows(10.0)), ..Upload::default() };
     assert_eq!(read(&file, &too_few, None).unwrap_err().code, "inconsistent_statistics");
 }
