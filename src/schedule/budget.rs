@@ -16,12 +16,15 @@ pub enum Effort {
 impl Effort {
     /// For a problem that one pass of `size` tasks and edges covers.
     fn steps(self, size: usize) -> f64 {
-        let normal = (40e6 * (size as f64 / 250.0).powf(0.7)).clamp(10e6, 600e6);
-        match self {
-            Self::Low => (400.0 * size as f64).clamp(1e6, 100e6),
+        let size = size as f64;
+        let normal = (45e6 * (size / 250.0).powf(0.85)).clamp(10e6, 700e6);
+        let steps = match self {
+            Self::Low => (400.0 * size).clamp(1e6, 100e6),
             Self::Normal => normal,
             Self::High => 10.0 * normal,
-        }
+        };
+        // A step takes longer once the graph outgrows the processor's caches.
+        steps / (1.0 + size / 400e3)
     }
 }
 

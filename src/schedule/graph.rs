@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::dag::{Cycle, Dag, TaskId};
+use super::dag::{Cycle, Dag, TaskId, positions};
 use super::lists::Lists;
 use crate::units::{Bytes, Seconds};
 
@@ -54,6 +54,14 @@ impl Graph {
         let reads = dag.parents.pairs().zip(&read).filter_map(|(pair, read)| read.and(Some(pair)));
         let inputs = Lists::group(tasks.len(), reads);
         Ok(Self { readers: inputs.reversed(), inputs, read, dag, tasks })
+    }
+
+    /// The same graph with each task numbered by its position in `order`.
+    pub(super) fn renumbered(&self, order: &[TaskId]) -> Self {
+        let id = positions(order);
+        let edges = self.dag.parents.pairs().zip(&self.read);
+        let edges: Vec<_> = edges.map(|((to, from), &read)| Edge { from: id[from], to: id[to], read }).collect();
+        Self::new(order.iter().map(|&task| self.tasks[task]).collect(), &edges).expect("new numbers make no cycle")
     }
 
     pub(super) fn ids(&self) -> Range<TaskId> {

@@ -17,11 +17,11 @@ mod step;
 mod tests;
 
 pub use budget::Effort;
-pub use choice::{Candidate, Choice, Open, choose_platforms};
+pub use choice::{Candidate, Open, choose_platforms};
 pub use dag::{Cycle, Dag, TaskId};
 pub use graph::{Edge, Graph, PlatformId, Task};
 pub use parallel::{Parallel, Pool, Resource, Timetable, Unfit};
 pub use sequential::{
     Alternative, Costs, Found, Goal, Objective, Sequence, Spilling, judge, kahn, platform_first, search,
 };
-pub use step::{ResourceId, Step};
+pub use step::Step;

@@ -1,6 +1,7 @@
 //! The choice of platforms.
 
 use super::*;
+use crate::schedule::choice::Choice;
 
 /// Candidate `i` is on platform `i`.
 fn open(task: TaskId, seconds: &[f64]) -> Open {

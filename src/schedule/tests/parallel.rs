@@ -1,6 +1,7 @@
 //! Schedules on several resources.
 
 use super::*;
+use crate::schedule::step::ResourceId;
 
 const SCHEDULERS: [Parallel; 4] = [Parallel::Heft, Parallel::Cpop, Parallel::Pets, Parallel::Search(Effort::Low)];
 const GENERAL: Resource = Resource { speed: 1.0, platforms: None };

@@ -25,11 +25,11 @@ pub use runs::fewest_switches;
 
 use self::front::{Figures, Judged};
 use self::searcher::Searcher;
-use super::platform_first;
+use super::{kahn, platform_first};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::schedule::budget::{Budget, Effort};
-use crate::schedule::dag::TaskId;
+use crate::schedule::dag::{TaskId, positions};
 use crate::schedule::graph::Graph;
 use crate::units::Bytes;
 
@@ -76,8 +76,17 @@ pub struct Alternative {
 
 /// Never behind Kahn's order or Algorithm 1's. Refuses only when cancelled.
 pub fn search(graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Result<Found, Refusal> {
-    let budget = &mut Budget::new(effort, graph.size(), cancel);
-    let paper = Judged::new(graph, platform_first(graph));
+    // Numbered along an order, tasks that are looked at together lie together in memory.
+    let original = platform_first(graph);
+    let (renumbered, id) = (graph.renumbered(&original), positions(&original));
+    let baselines = [original.clone(), kahn(graph)].map(|order| order.iter().map(|&task| id[task]).collect());
+    let mut found = improve(&renumbered, baselines, goal, &mut Budget::new(effort, graph.size(), cancel));
+    found.order.iter_mut().for_each(|task| *task = original[*task]);
+    cancel.check().map(|()| found)
+}
+
+fn improve(graph: &Graph, baselines: [Vec<TaskId>; 2], goal: Goal, budget: &mut Budget) -> Found {
+    let [paper, plain] = baselines.map(|order| Judged::new(graph, order));
     let max_switches = goal.max_switches.unwrap_or(usize::MAX);
     let wanted_switches = max_switches.min(match (goal.memory_limit, goal.objective) {
         (Some(_), _) | (None, Objective::Memory) => usize::MAX,
@@ -85,7 +94,7 @@ pub fn search(graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Res
         (None, Objective::Switches) => 0,
     });
     let share_for_switches = if wanted_switches < paper.figures.switches { 0.5 } else { 0.03 };
-    let mut searcher = budget.share(share_for_switches, |budget| Searcher::start(graph, paper, budget));
+    let mut searcher = budget.share(share_for_switches, |budget| Searcher::start(graph, paper, &plain, budget));
     budget.share(0.08, |budget| searcher.sketch_front(budget));
 
     // Without a memory limit the target is a peak of zero, and the search goes as near as it can.
@@ -100,7 +109,6 @@ pub fn search(graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Res
     } else {
         budget.share(0.5, |budget| searcher.save_switches(reached.peak, budget));
     }
-    cancel.check()?;
 
     let Searcher { front, bounds, .. } = &searcher;
     let Judged { order, figures } = front.fewest_switches(target);
@@ -110,13 +118,13 @@ pub fn search(graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Res
         _ => figures.peak <= bounds.lowest_peak(switches),
     };
     let sums_are_exact = graph.ids().map(|task| graph.exact_output(task)).sum::<u128>() < 1 << f64::MANTISSA_DIGITS;
-    Ok(Found {
+    Found {
         order: order.clone(),
         fewest_switches: bounds.fewest_switches(f64::INFINITY),
         lowest_peak: Bytes(bounds.lowest_peak(usize::MAX).min(front.lowest_peak(usize::MAX).figures.peak)),
         optimal: is_best && sums_are_exact && figures.switches <= max_switches,
         alternatives: alternatives(&front.figures(), *figures),
-    })
+    }
 }
 
 /// Some order fits the limit. The switches that are easy to save go first, and the last ones one at a time.

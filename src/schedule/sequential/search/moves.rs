@@ -9,10 +9,10 @@ use crate::schedule::dag::{Direction, TaskId};
 use crate::schedule::graph::{Graph, PlatformId};
 
 // Small moves are cheap and succeed most often, so every length is drawn with `Dice::length` up to one of these.
-const FARTHEST: usize = 128;
-const LARGEST_GROUP: usize = 16;
-const WIDEST_GROUP: usize = 512;
-const MOST_PICKED_UP: usize = 128;
+const FARTHEST: usize = 256;
+const LARGEST_GROUP: usize = 64;
+const WIDEST_GROUP: usize = 4096;
+const MOST_PICKED_UP: usize = 2048;
 
 /// The share of moves that cross the summit, where the peak is decided.
 const ACROSS_SUMMIT: f64 = 0.3;

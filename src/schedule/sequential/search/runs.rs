@@ -65,7 +65,8 @@ impl RunsAhead {
     pub fn new(graph: &Graph) -> Self {
         let tasks = graph.tasks.len();
         let mut ahead = Self { all: vec![0; tasks], each: vec![[0; COUNTED_PLATFORMS]; tasks] };
-        // The platform with which all of a task's longest paths begin, if there is one; likewise for each count.
+        // The platform with which all of a task's longest paths begin, if there is one; and for each platform, whether
+        // all the paths with most of its runs begin with one.
         let mut first: Vec<Option<PlatformId>> = vec![None; tasks];
         let mut leads = vec![[false; COUNTED_PLATFORMS]; tasks];
         for &task in graph.dag.order().iter().rev() {
@@ -76,12 +77,12 @@ impl RunsAhead {
             ahead.all[task] = all + u32::from(own.is_some() && own != common);
             first[task] = own.or(common);
 
-            for platform in 0..COUNTED_PLATFORMS {
+            leads[task] = std::array::from_fn(|platform| {
                 let ways = children.iter().map(|&child| (ahead.each[child][platform], !leads[child][platform]));
                 let (runs, is_new) = ways.max().unwrap_or((0, true));
                 ahead.each[task][platform] = runs + u32::from(own == Some(platform) && is_new);
-                leads[task][platform] = own.map_or(!is_new, |own| own == platform);
-            }
+                own.map_or(!is_new, |own| own == platform)
+            });
         }
         ahead
     }

@@ -11,7 +11,6 @@ use super::runs::fewest_switches;
 use crate::schedule::budget::{Budget, Dice};
 use crate::schedule::dag::{Direction, TaskId};
 use crate::schedule::graph::Graph;
-use crate::schedule::sequential::kahn;
 
 /// Steps, for each task and edge, of building and judging one order.
 const PASS_STEPS: usize = 16;
@@ -31,11 +30,11 @@ pub struct Searcher<'a> {
 
 impl<'a> Searcher<'a> {
     /// Begins with the baselines, the fewest switches that the budget can find, and one order of each construction.
-    pub fn start(graph: &'a Graph, paper: Judged, budget: &mut Budget) -> Self {
+    pub fn start(graph: &'a Graph, paper: Judged, plain: &Judged, budget: &mut Budget) -> Self {
         let fewest = fewest_switches(graph, budget);
         let bounds = Bounds::new(Figures { switches: fewest.bound, peak: largest_task(graph) });
         let mut searcher = Self { graph, front: Front::new(paper), bounds, dice: Dice::new() };
-        searcher.offer(kahn(graph), budget);
+        searcher.front.offer(plain);
         searcher.offer(fewest.order, budget);
         for goals in Goals::ALL {
             if !searcher.has_reached(Figures::peak(0.0)) {
