@@ -71,7 +71,7 @@ def read_queries(file: str) -> dict[str, str]:
 def serving(binary: Path, folder: Path, tables: list[Path]) -> Iterator[Dagcast]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [str(binary), "serve", "--listen", f"127.0.0.1:{port}", "--database", f"sqlite://{folder}/db"]
+    command = [str(binary.resolve()), "serve", "--listen", f"127.0.0.1:{port}", "--database", f"sqlite://{folder}/db"]
     server = subprocess.Popen(command, stderr=subprocess.DEVNULL)
     try:
         while server.poll() is None:
