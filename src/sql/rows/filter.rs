@@ -35,7 +35,7 @@ impl Estimator<'_> {
         let best = sample::best(&draws).map(std::ptr::from_ref);
         let (mut filtered, mut reading) = (Vec::new(), None);
         for draw in &draws {
-            let run = Run::new(draw, &factors, anchors, node.id.0 as u64, &self.fuel);
+            let run = Run::new(draw, &factors, anchors, best == Some(draw), node.id.0 as u64, &self.fuel);
             filtered.extend(run.as_ref().map(|run| run.passing.clone()));
             reading = reading.or(run.filter(|_| best == Some(draw)));
         }
@@ -108,25 +108,24 @@ struct Run {
 }
 
 impl Run {
-    fn new(draw: &Draw, factors: &[Factor], anchors: usize, salt: u64, fuel: &Fuel) -> Option<Self> {
+    fn new(draw: &Draw, factors: &[Factor], anchors: usize, measures: bool, salt: u64, fuel: &Fuel) -> Option<Self> {
         fuel.burn(draw.cost(draw.len))?;
-        let mut rows: Vec<u32> = (0..draw.len as u32).collect();
+        let mut rows = draw.all_rows();
         let (mut tried, mut has_run, mut by_chance) = (None, Vec::new(), 1.0);
         for (index, factor) in factors.iter().enumerate() {
             if index == anchors {
                 tried = Some(rows.clone());
             }
-            let mut predicates = factor.predicates.iter();
-            let first = predicates.next().and_then(|predicate| draw.passing(predicate, &rows, fuel));
-            let passing = first
-                .and_then(|first| predicates.try_fold(first, |rows, predicate| draw.passing(predicate, &rows, fuel)));
+            let passing = draw.passing(&factor.predicates, rows.clone(), fuel);
             has_run.push(passing.is_some());
             by_chance *= if passing.is_some() { 1.0 } else { factor.share };
             rows = passing.unwrap_or(rows);
         }
-        let mut passes = vec![0.0; draw.len];
-        rows.iter().for_each(|row| passes[*row as usize] = 1.0);
-        let measure = tried.and_then(|tried| draw.mean(tried.into_iter().map(|row| (row, passes[row as usize]))));
+        let measure = tried.filter(|_| measures).and_then(|tried| {
+            let mut passes = vec![false; draw.len];
+            rows.iter().for_each(|row| passes[*row as usize] = true);
+            draw.mean(tried.into_iter().map(|row| (row, f64::from(passes[row as usize]))))
+        });
         let passing = draw.take(&rows);
         Some(Self {
             passing: if by_chance < 1.0 { passing.thinned(by_chance, salt) } else { passing },

@@ -5,11 +5,8 @@ use super::node::{Basis, STATISTICS_SPREAD};
 use super::sample::{self, Draw, Groups};
 use super::statistics::{Distribution, Lineage};
 use super::{Estimator, Flow, NodeEstimate, Use};
-use crate::sql::plan::{Aggregate, Call, ColumnId, Node, Window};
+use crate::sql::plan::{Aggregate, Call, ColumnId, Node, Reducer, Window};
 use crate::units::Rows;
-
-/// The rows that groups must have in a draw, on average, for their scaled totals to be worth testing.
-const ROWS_FOR_TOTALS: usize = 3;
 
 /// An estimate of the number of groups.
 struct Count {
@@ -98,12 +95,11 @@ impl Estimator<'_> {
         groups: f64,
         lineage: Lineage,
     ) -> Vec<(ColumnId, Distribution)> {
-        let columns = &self.plan.columns;
-        let mut reasoner = self.reasoner(node, input);
-        calls
-            .iter()
-            .map(|call| (call.output, reasoner.values_of_call(call, columns.data_type(call.output), groups, lineage)))
-            .collect()
+        let result = |call: &Call| {
+            let (data_type, is_tested) = (self.plan.columns.data_type(call.output), self.use_of(call.output) >= Use::Tested);
+            (call.output, self.reasoner(node, input).values_of_call(call, data_type, groups, lineage, is_tested))
+        };
+        calls.iter().map(result).collect()
     }
 
     /// The best draw, and the best in which groups are whole, each grouped by those of `keys` that it has.
@@ -170,7 +166,9 @@ impl Estimator<'_> {
     ) -> Option<Draw> {
         let is_whole = draw.has_whole_groups(&aggregate.keys);
         let seen = groups.firsts.len();
-        let has_totals = is_whole || draw.len >= ROWS_FOR_TOTALS * seen;
+        // From a part of a group its totals can be scaled up, but not its extremes.
+        let is_well_seen = !is_whole && groups.are_well_seen();
+        let is_known = |call: &Call| is_whole || (is_well_seen && !matches!(call.function, Reducer::Min | Reducer::Max));
         let is_tested = |call: &Call| self.use_of(call.output) >= Use::Tested;
         // Where a test follows, a draw that has whole groups answers it; scaled totals are the last resort.
         let is_outdone = !is_whole
@@ -186,13 +184,14 @@ impl Estimator<'_> {
                 && call.args.iter().all(|arg| arg.args.is_empty())
                 && !call.distinct
         };
-        let calls = aggregate.calls.iter().filter(|call| has_totals && (is_tested(call) || is_cheap(call)));
+        let calls = aggregate.calls.iter().filter(|call| is_known(call) && (is_tested(call) || is_cheap(call)));
         let mut result = draw.only(&|column| aggregate.keys.contains(&column)).take(&groups.firsts);
         result.add(calls.filter_map(|call| Some((call.output, groups.reduce(call, scale, &self.fuel)?))).collect());
         result.key.retain(|key| aggregate.keys.contains(key));
         if !is_whole {
             (result.rate, result.is_real, result.has_whole_keys) =
                 ((seen as f64 / all_groups.max(1.0)).min(1.0), false, false);
+            result.surplus = 0.0;
         }
         result.is_real &= !lacks_keys;
         Some(result)

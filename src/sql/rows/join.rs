@@ -17,6 +17,8 @@ use crate::units::Rows;
 /// A draw with fewer rows than this says little to the operators above.
 const FEW_ROWS: usize = 200;
 
+const MOST_RELATED_KEYS: usize = 16;
+
 /// Arrays of two hold the left side, then the right.
 #[derive(Clone, Copy)]
 struct Overlap {
@@ -89,7 +91,13 @@ impl Estimator<'_> {
             let Some(pair) = inputs[0].get(key.left).zip(inputs[1].get(key.right)).map(<[_; 2]>::from) else {
                 continue;
             };
-            by_tables.entry(pair.map(|values| values.lineage.table)).or_default().push(pair);
+            // A table that another looked up counts as part of it.
+            let table = |side: usize| {
+                let lineage = pair[side].lineage;
+                let tables = join.keys.iter().filter_map(|key| Some(inputs[side].get([key.left, key.right][side])?.lineage.table));
+                tables.take(MOST_RELATED_KEYS).find(|table| lineage.looked_up_by == Some(*table)).unwrap_or(lineage.table)
+            };
+            by_tables.entry([table(0), table(1)]).or_default().push(pair);
             present = [0, 1].map(|side| present[side] * if key.null_safe { 1.0 } else { 1.0 - pair[side].null_share });
             pair.iter()
                 .filter(|values| values.is_domain_guessed)
@@ -99,7 +107,7 @@ impl Estimator<'_> {
         for pairs in by_tables.values() {
             // The columns of a composite key are not independent: together they have no more values than a table has rows.
             let domains = pairs.iter().map(|pair| shared_domain(*pair));
-            let smaller_table = pairs[0][0].lineage.rows.min(pairs[0][1].lineage.rows);
+            let smaller_table = (0..2).map(|side| pairs.iter().map(|pair| pair[side].lineage.rows).fold(0.0, f64::max)).fold(f64::MAX, f64::min);
             let together = domains.clone().product::<f64>().min(smaller_table).max(domains.fold(1.0, f64::max));
             let is_weighed = pairs.len() == 1
                 && self.method == Method::Sampled
@@ -266,7 +274,8 @@ fn measured(
     let rows = [0, 1].map(|side| inputs[side].rows.0 * present[side]);
     let (inner, inner_spread) = pairing.inner_rows(rows)?.against(predicted.inner, guesses.is_fresh());
     let matched = [0, 1].map(|side| {
-        let Some([with, without]) = pairing.shares(side, rows) else {
+        let is_needed = side == 0 || !join.kind.only_probes();
+        let Some([with, without]) = is_needed.then(|| pairing.shares(side, rows)).flatten() else {
             return (predicted.matched[side], STATISTICS_SPREAD);
         };
         let expected = (predicted.matched[side] / present[side].max(f64::MIN_POSITIVE)).min(1.0);

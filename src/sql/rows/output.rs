@@ -21,6 +21,7 @@ pub fn table(plan: &Plan, estimate: &NodeEstimate, draws: &[Draw]) -> Table {
             |values| column(name, data_type, values, estimate.rows.0),
         ))
     };
+    let draws: &[Draw] = &draws.iter().map(Draw::without_surplus).collect::<Vec<_>>();
     let sample = |draw: &Draw| Sample {
         // A rate of 1 promises the very rows.
         rate: if draw.is_exact() && estimate.basis == Basis::Exact { 1.0 } else { draw.rate.min(0.99) },

@@ -123,7 +123,7 @@ impl Estimator<'_> {
         let rate = draws.iter().map(|draw| draw.rate).fold(MOST_ROWS as f64 / rows.max(1.0), f64::min).min(1.0);
         self.fuel.burn(draws.iter().map(|draw| draw.cost(draw.len)).sum())?;
         let thinned: Vec<Draw> =
-            draws.iter().zip(0..).map(|(draw, salt)| draw.thinned(rate / draw.rate, salt)).collect();
+            draws.iter().zip(0..).map(|(draw, salt)| draw.without_surplus().thinned(rate / draw.rate, salt)).collect();
         let mut stacked = Draw::empty(thinned.iter().map(|draw| draw.len).sum(), rate);
         // Inputs that read one sample hold the same rows, which would pass for repeats in the whole.
         stacked.is_real = draws.iter().all(|draw| draw.is_real);

@@ -137,9 +137,7 @@ impl Estimator<'_> {
         }
         // With a column each for year, month and day, every value may be known and yet their combination new.
         if let Some(draw) = sample::best(&flow.draws).filter(|_| columns.len() > 1) {
-            let all = (0..draw.len as u32).collect();
-            let passing =
-                predicates.iter().try_fold(all, |rows: Vec<u32>, predicate| draw.passing(predicate, &rows, &self.fuel));
+            let passing = draw.passing(&predicates, draw.all_rows(), &self.fuel);
             if passing.is_some_and(|rows| rows.is_empty()) {
                 flow.draws.clear();
             }

@@ -3,17 +3,18 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::evaluate::passing_values;
 use super::{Measure, chance};
-use crate::sql::eval::{Fuel, Program};
-use crate::sql::expr::Expr;
 use crate::sql::plan::ColumnId;
-use crate::sql::rows::statistics::Constraint;
 use crate::stats::{Sample, SampleColumn, Value};
 
 /// An operator that would make more rows than this makes a sample of them.
 pub const MOST_ROWS: usize = 60_000;
 /// In place of a row's index, for the nulls that an outer join adds.
 pub const PADDING: u32 = u32::MAX;
+
+/// The key of a draw whose rows are copies of rows that were drawn alone.
+const ORIGINAL_ROW: ColumnId = ColumnId(u32::MAX);
 
 #[derive(Clone, Default)]
 pub struct Draw {
@@ -28,6 +29,9 @@ pub struct Draw {
     pub key_share: Option<f64>,
     /// False once rows were kept, dropped or made up by chance, for want of data to decide by.
     pub is_real: bool,
+    /// For each row that belongs here, how many more were kept that a join would have dropped by chance. They tell
+    /// shares and means just as well, and a small draw needs them all.
+    pub surplus: f64,
     parts: Vec<Part>,
 }
 
@@ -43,7 +47,7 @@ struct Part {
 
 /// The draw that tells most about the rows in general.
 pub fn best(draws: &[Draw]) -> Option<&Draw> {
-    let worth = |draw: &Draw| (draw.len as f64 + 1.0) * draw.trust() * if draw.is_whole() { 1e9 } else { 1.0 };
+    let worth = |draw: &Draw| (draw.len as f64 + 1.0) / (1.0 + draw.surplus) * draw.trust() * if draw.is_whole() { 1e9 } else { 1.0 };
     draws.iter().reduce(|best, next| if worth(next) > worth(best) { next } else { best })
 }
 
@@ -91,6 +95,23 @@ impl Draw {
     /// Two draws from one sample are not independent: each row would meet itself.
     pub fn shares_rows_with(&self, other: &Self) -> bool {
         self.parts.iter().any(|own| own.sample.is_some() && other.parts.iter().any(|part| part.sample == own.sample))
+    }
+
+    /// In a join of a sample with itself, whether each row met its own copy. That happens far more often than two
+    /// given rows are both drawn.
+    pub fn meets_itself(&self) -> Option<impl Fn(usize) -> bool> {
+        let twins = self.parts.iter().enumerate().find_map(|(index, own)| {
+            let twin = self.parts[..index].iter().find(|part| own.sample.is_some() && part.sample == own.sample)?;
+            own.rows.as_ref().zip(twin.rows.as_ref())
+        });
+        twins.map(|(own, twin)| |row: usize| own[row] == twin[row])
+    }
+
+    /// Notes that these rows are copies of `rows`, so that copies of one do not pass for independent.
+    pub fn drawn_as(&mut self, rows: &[u32]) {
+        let originals = rows.iter().max().map_or(0, |last| *last as usize + 1);
+        self.add(vec![(ORIGINAL_ROW, SampleColumn { dictionary: vec![Value::Null; originals].into(), codes: rows.into() })]);
+        self.key = vec![ORIGINAL_ROW];
     }
 
     pub fn has(&self, column: ColumnId) -> bool {
@@ -171,74 +192,20 @@ impl Draw {
         Self { is_real: self.is_real && share >= 1.0, ..self.take(&rows) }
     }
 
+    pub fn without_surplus(&self) -> Self {
+        Self { surplus: 0.0, ..if self.surplus > 0.0 { self.thinned(1.0 / (1.0 + self.surplus), 0) } else { self.clone() } }
+    }
+
     /// As if it had been drawn by the values of `column`, at `rate`.
     pub fn cut(&self, column: ColumnId, rate: f64) -> Option<Self> {
-        let values = self.column(column)?;
-        let rows =
-            passing_values(&values, 0..self.len as u32, |value| Some(!value.is_null() && value.key_fraction() < rate))?;
+        let is_drawn = |value: &Value| Some(!value.is_null() && value.key_fraction() < rate);
+        let rows = passing_values(&self.column(column)?, &self.all_rows(), is_drawn)?;
         let key = if self.is_whole() { vec![column] } else { self.key.clone() };
         Some(Self { rate, key, has_whole_keys: true, key_share: None, ..self.take(&rows) })
     }
 
-    /// Those of `rows` for which `predicate` holds.
-    pub fn passing(&self, predicate: &Expr, rows: &[u32], fuel: &Fuel) -> Option<Vec<u32>> {
-        fuel.burn(self.len / 4)?;
-        let (ids, columns) = self.inputs_of(predicate)?;
-        let all = rows.iter().copied();
-        if let ([values], Some(constraint)) =
-            (&columns[..], Constraint::of(predicate).filter(|_| is_on_plain_column(predicate)))
-        {
-            return passing_values(values, all, |value| Some(constraint.allows(value)));
-        }
-        let program = Program::compile(predicate, &ids, fuel)?;
-        if let [values] = &columns[..] {
-            return passing_values(values, all, |value| program.holds(&[value], fuel));
-        }
-        let (mut passing, mut row_values) = (Vec::new(), Vec::new());
-        for row in all {
-            fill(&mut row_values, &columns, row as usize);
-            passing.extend(program.holds(&row_values, fuel)?.then_some(row));
-        }
-        Some(passing)
-    }
-
-    pub fn evaluate(&self, expr: &Expr, fuel: &Fuel) -> Option<SampleColumn> {
-        const STEPS_TO_SORT: usize = 16;
-        let (ids, mut columns) = self.inputs_of(expr)?;
-        if expr.as_column().is_some() {
-            return columns.pop();
-        }
-        let program = Program::compile(expr, &ids, fuel)?;
-        // An expression of one column, or of none, runs once for each value in use.
-        let (mut results, mut row_values) = (Vec::new(), Vec::new());
-        let mut known =
-            vec![
-                PADDING;
-                if columns.len() > 1 { self.len } else { columns.first().map_or(1, |only| only.dictionary.len()) }
-            ];
-        let mut places = Vec::with_capacity(self.len);
-        for row in 0..self.len {
-            let place = &mut known
-                [if columns.len() > 1 { row } else { columns.first().map_or(0, |only| only.codes[row] as usize) }];
-            if *place == PADDING {
-                fuel.burn(STEPS_TO_SORT)?;
-                fill(&mut row_values, &columns, row);
-                *place = results.len() as u32;
-                results.push(program.run(&row_values, fuel)?.into_owned());
-            }
-            places.push(*place);
-        }
-        fuel.burn(self.len / 2)?;
-        let coded = SampleColumn::from_rows(&results);
-        Some(SampleColumn { codes: places.into_iter().map(|place| coded.codes[place as usize]).collect(), ..coded })
-    }
-
-    fn inputs_of(&self, expr: &Expr) -> Option<(Vec<ColumnId>, Vec<SampleColumn>)> {
-        let mut ids: Vec<ColumnId> = expr.columns().collect();
-        ids.sort();
-        ids.dedup();
-        let columns = ids.iter().map(|id| self.column(*id)).collect::<Option<_>>()?;
-        Some((ids, columns))
+    pub fn all_rows(&self) -> Vec<u32> {
+        (0..self.len as u32).collect()
     }
 
     /// The mean of `amounts`, one for each of `rows`, with the noise of drawing rows together in mind.
@@ -255,34 +222,3 @@ impl Draw {
     }
 }
 
-/// A constraint sees through casts and `year()` only approximately.
-fn is_on_plain_column(predicate: &Expr) -> bool {
-    predicate.parts().all(|part| !matches!(part.kind, crate::sql::expr::Kind::Cast))
-}
-
-fn fill<'a>(row_values: &mut Vec<&'a Value>, columns: &'a [SampleColumn], row: usize) {
-    row_values.clear();
-    row_values.extend(columns.iter().map(|column| &column.dictionary[column.codes[row] as usize]));
-}
-
-/// Tests each value in use once.
-fn passing_values(
-    values: &SampleColumn,
-    rows: impl Iterator<Item = u32>,
-    test: impl Fn(&Value) -> Option<bool>,
-) -> Option<Vec<u32>> {
-    let mut verdicts = vec![None; values.dictionary.len()];
-    let (mut passing, mut count) = (vec![0; values.codes.len() + 1], 0);
-    for row in rows {
-        let code = values.codes[row as usize] as usize;
-        let passes = match verdicts[code] {
-            Some(passes) => passes,
-            None => *verdicts[code].insert(test(&values.dictionary[code])?),
-        };
-        // Without a branch on the verdict, which no processor could predict.
-        passing[count] = row;
-        count += usize::from(passes);
-    }
-    passing.truncate(count);
-    Some(passing)
-}

@@ -8,6 +8,8 @@ use crate::sql::eval::Fuel;
 use crate::sql::plan::{Call, ColumnId, Reducer, SortKey};
 use crate::stats::{SampleColumn, Value};
 
+const OFTEN: u32 = 3;
+
 pub struct Groups<'a> {
     draw: &'a Draw,
     /// For each row, its group.
@@ -45,11 +47,11 @@ impl<'a> Groups<'a> {
         // Where keys differ much in their rows, the share of keys that were drawn is the better scale.
         let mut of_key = vec![0.0; units.dictionary.len()];
         self.firsts.iter().for_each(|row| of_key[units.codes[*row as usize] as usize] += 1.0);
-        let (seen, share) = (self.firsts.len() as f64, draw.key_share.unwrap_or(draw.rate));
+        let (seen, share) = (self.firsts.len() as f64, draw.key_share.unwrap_or(draw.rate) * (1.0 + draw.surplus));
         let known_count = if draw.key_share.is_some() { 0.99 / of_key.len() as f64 } else { 0.0 };
         let variance =
             (of_key.iter().map(|groups| groups * groups).sum::<f64>() / (seen * seen) - known_count) * draw.unseen();
-        Some(if variance < by_rows.variance {
+        Some(if variance < by_rows.variance && seen >= 10.0 {
             Measure { value: seen / share, variance, resolution: 1.0 / share }
         } else {
             by_rows
@@ -58,18 +60,29 @@ impl<'a> Groups<'a> {
 
     /// The groups among all `rows`, from how many of those seen were seen only once or twice.
     pub fn count_partial(&self, rows: f64) -> Option<Measure> {
-        // Rows that were drawn together are one sighting.
-        let (units, mut met) = (self.draw.units(), FxHashSet::default());
-        let mut sightings = vec![0u32; self.firsts.len()];
-        for (row, id) in self.ids.iter().enumerate() {
-            let count = &mut sightings[*id as usize];
-            *count += u32::from(*count < 3 && units.as_ref().is_none_or(|units| met.insert((*id, units.codes[row]))));
-        }
+        let sightings = self.sightings();
         let seen = |times: u32| sightings.iter().filter(|count| **count == times).count() as f64;
         let unseen = unseen_kinds(seen(1), seen(2), self.draw.len as f64 / rows.max(1.0));
         let value = self.firsts.len() as f64 + unseen;
         let variance = (unseen / value).powi(2) * (1.0 / seen(2).max(0.5) + 0.1) + 1.0 / (self.draw.len as f64).powi(2);
-        (value > 0.0).then_some(Measure { value, variance, resolution: 1.0 })
+        let made_up = if self.draw.is_real { 0.0 } else { 1.0 / self.draw.len as f64 };
+        (value > 0.0 && self.draw.surplus == 0.0).then_some(Measure { value, variance: variance + made_up, resolution: 1.0 })
+    }
+
+    /// Whether most groups were seen often enough for their totals to be scaled up.
+    pub fn are_well_seen(&self) -> bool {
+        2 * self.sightings().into_iter().filter(|count| *count >= OFTEN).count() > self.firsts.len()
+    }
+
+    /// For each group, up to [`OFTEN`]. Rows that were drawn together are one sighting.
+    fn sightings(&self) -> Vec<u32> {
+        let (units, mut met) = (self.draw.units(), FxHashSet::default());
+        let mut sightings = vec![0u32; self.firsts.len()];
+        for (row, id) in self.ids.iter().enumerate() {
+            let count = &mut sightings[*id as usize];
+            *count += u32::from(*count < OFTEN && units.as_ref().is_none_or(|units| met.insert((*id, units.codes[row]))));
+        }
+        sightings
     }
 
     /// The result for each group. Counts and sums are multiplied by `scale`.

@@ -19,8 +19,8 @@ impl Measure {
     /// `unseen` is the share of all units that the sample lacks.
     pub fn ratio(units: impl Iterator<Item = (f64, f64)>, unseen: f64) -> Option<Self> {
         let [mut count, mut y, mut x, mut yy, mut xy, mut xx] = [0.0; 6];
-        for (above, below) in units.filter(|(_, below)| *below > 0.0) {
-            (count, y, x) = (count + 1.0, y + above, x + below);
+        for (above, below) in units {
+            (count, y, x) = (count + below.min(1.0), y + above, x + below);
             (yy, xy, xx) = (yy + above * above, xy + above * below, xx + below * below);
         }
         let value = y / x;
@@ -39,7 +39,9 @@ impl Measure {
     pub fn against(self, predicted: f64, is_guessed: bool) -> (f64, f64) {
         if self.value <= 0.0 {
             // No hit rules out much more than one hit's worth, and says nothing of less.
-            let bounded = predicted * self.resolution / (predicted + self.resolution).max(f64::MIN_POSITIVE);
+            // A prediction of many hits is simply wrong, and the truth may then be far under one.
+            let expected = (predicted / self.resolution.max(f64::MIN_POSITIVE)).min(1e6);
+            let bounded = self.resolution * (expected / (1.0 + expected).powf(1.5)).max(0.1 * (expected / 10.0).min(1.0));
             return (bounded, if self.resolution > 0.0 { 0.7 } else { 0.0 });
         }
         let gap = (self.value / predicted).ln();

@@ -1,6 +1,7 @@
 //! Running operators on the rows kept from tables.
 
 mod draw;
+mod evaluate;
 mod groups;
 mod measure;
 mod pairing;

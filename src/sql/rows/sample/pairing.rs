@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::draw::{MOST_ROWS, PADDING};
+use super::evaluate::in_use;
 use super::groups::combined_ids;
 use super::measure::unseen_kinds;
 use super::{Draw, Measure, chance};
@@ -46,7 +47,7 @@ impl Pairing {
         let key = shared_key(sides, join);
         let rate = match key {
             Some(_) => left.rate.min(right.rate),
-            None if left.shares_rows_with(right) => return None,
+            None if left.shares_rows_with(right) && !(left.key.is_empty() && right.key.is_empty()) => return None,
             None => left.rate * right.rate,
         };
         let keeps = join.kind.keeps_unmatched();
@@ -83,18 +84,22 @@ impl Pairing {
             ids[1].iter().map(|id| left_sizes.get(*id as usize).copied().unwrap_or_default()).collect(),
         ];
         let total: f64 = partners[0].iter().sum();
+        let is_counted = residual.is_empty() && (key.is_some() || !sides[0].shares_rows_with(&sides[1]));
         let listed =
-            if residual.is_empty() && join.kind.only_probes() { 0.0 } else { (MOST_ROWS as f64 / total).min(1.0) };
+            if is_counted && join.kind.only_probes() { 0.0 } else { (MOST_ROWS as f64 / total).min(1.0) };
         let pairs = buckets.pairs(&ids[0], listed);
         fuel.burn(sides[0].cost(pairs[0].len()) + sides[1].cost(pairs[0].len()))?;
         let pairing = Self { sides, pairs, listed, partners, counted: 1.0, is_complete, key };
-        if residual.is_empty() { Some(pairing) } else { pairing.filtered(residual, fuel) }
+        if is_counted { Some(pairing) } else { pairing.filtered(residual, fuel) }
     }
 
     fn filtered(mut self, residual: &[Expr], fuel: &Fuel) -> Option<Self> {
         let joined = self.sides[0].take(&self.pairs[0]).beside(self.sides[1].take(&self.pairs[1]));
-        let all: Vec<u32> = (0..joined.len as u32).collect();
-        let passing = residual.iter().try_fold(all, |rows, predicate| joined.passing(predicate, &rows, fuel))?;
+        let mut all = joined.all_rows();
+        if let Some(meets_itself) = joined.meets_itself().filter(|_| self.key.is_none()) {
+            all.retain(|pair| !meets_itself(*pair as usize) || chance(2, (*pair).into()) < self.sides[0].rate);
+        }
+        let passing = joined.passing(residual, all, fuel)?;
         for (rows, partners) in self.pairs.iter_mut().zip(&mut self.partners) {
             *rows = passing.iter().map(|pair| rows[*pair as usize]).collect();
             partners.fill(0.0);
@@ -117,7 +122,7 @@ impl Pairing {
     fn reach(&self, side: usize, rows: [f64; 2]) -> f64 {
         let present =
             if self.is_complete[side] { 1.0 } else { self.sides[1 - side].len as f64 / rows[1 - side].max(1.0) };
-        present.min(1.0) * self.counted
+        present.min(1.0) * self.counted * if self.is_complete[side] { 1.0 + self.sides[1 - side].surplus } else { 1.0 }
     }
 
     /// The rows of the inner join, as the mean partners of one side's rows times its `rows`, which are known better.
@@ -146,7 +151,7 @@ impl Pairing {
         let share = |has_partner: bool| {
             own.mean((0..).zip(self.partners[side].iter().map(|count| f64::from((*count > 0.0) == has_partner))))
         };
-        let [with, without] = [share(true)?, share(false).filter(|_| reach > 0.0)?];
+        let [with, without] = [share(true)?, share(false).filter(|_| reach > 0.0 && reach <= 1.0)?];
         if reach >= 1.0 && self.sides[1 - side].is_real {
             return Some([with, without]);
         }
@@ -168,7 +173,7 @@ impl Pairing {
     pub fn result(&self, kind: JoinKind) -> Option<Draw> {
         let keeps = kind.keeps_unmatched();
         let is_judged = [keeps[0] || kind.only_probes(), keeps[1]];
-        if (0..2).any(|side| is_judged[side] && !(self.is_complete[side] && self.counted >= 1.0)) {
+        if (0..2).any(|side| is_judged[side] && !(self.is_complete[side] && self.counted >= 1.0 && self.sides[1 - side].surplus == 0.0)) {
             return None;
         }
         let rows = |side: usize, has_partner: bool| {
@@ -192,6 +197,7 @@ impl Pairing {
         result.is_real = left.is_real && right.is_real;
         if !kind.only_probes() {
             self.describe(&mut result, keeps);
+            self.note_copies(&mut result);
         }
         Some(result)
     }
@@ -206,6 +212,17 @@ impl Pairing {
         result.key_share = keyed.iter().find_map(|side| self.sides[*side].key_share);
         result.has_whole_keys =
             self.listed >= 1.0 && keyed.iter().any(|side| self.is_complete[*side] && self.sides[*side].has_whole_keys);
+        result.surplus = (1.0 + left.surplus) * (1.0 + right.surplus) - 1.0;
+    }
+
+    /// A row that was drawn alone and has many partners brings them all, or none.
+    fn note_copies(&self, result: &mut Draw) {
+        let copies = |side: &usize| self.partners[*side].iter().map(|count| count * (count - 1.0)).sum::<f64>();
+        let sampled = (0..2).filter(|side| !self.sides[*side].is_whole());
+        let most_copied = sampled.max_by(|a, b| copies(a).total_cmp(&copies(b))).filter(|side| copies(side) > 0.0);
+        if let Some(side) = most_copied.filter(|_| result.key.is_empty() && result.len == self.pairs[0].len()) {
+            result.drawn_as(&self.pairs[side]);
+        }
     }
 }
 
@@ -250,22 +267,20 @@ fn key_ids(sides: &[Draw; 2], keys: &[JoinKey]) -> Option<([Vec<u32>; 2], usize)
 
 /// The codes that `values` have in another dictionary.
 fn translated(values: &SampleColumn, dictionary: &[Value], null_joins: bool) -> Vec<u32> {
-    let mut in_use = vec![false; values.dictionary.len()];
-    values.codes.iter().for_each(|code| in_use[*code as usize] = true);
-    let mut next = 0;
-    let translate = |(value, in_use): (&Value, bool)| {
-        if !in_use || (value.is_null() && !null_joins) {
-            return ALONE;
-        }
+    let (mut translations, mut next) = (vec![ALONE; values.dictionary.len()], 0);
+    let rows: Vec<u32> = (0..values.codes.len() as u32).collect();
+    for code in in_use(values, &rows) {
+        let value = &values.dictionary[code];
         // Both dictionaries rise, so the search gallops on from where the last one ended.
         let mut leap = 1;
-        while dictionary.get(next + leap).is_some_and(|known| known < value) {
-            leap *= 2;
+        while dictionary.get(next + leap - 1).is_some_and(|known| known < value) {
+            (next, leap) = (next + leap, leap * 2);
         }
-        next += dictionary[next..dictionary.len().min(next + leap)].partition_point(|known| known < value);
-        if dictionary.get(next) == Some(value) { next as u32 } else { ALONE }
-    };
-    let translations: Vec<u32> = values.dictionary.iter().zip(in_use).map(translate).collect();
+        next += dictionary[next..dictionary.len().min(next + leap - 1)].partition_point(|known| known < value);
+        if dictionary.get(next) == Some(value) && (null_joins || !value.is_null()) {
+            translations[code] = next as u32;
+        }
+    }
     values.codes.iter().map(|code| translations[*code as usize]).collect()
 }
 

@@ -9,6 +9,8 @@ use super::{Draw, chance};
 use crate::sql::eval::Fuel;
 use crate::sql::plan::{ColumnId, Join, JoinKind};
 
+const MANY_KEYS: usize = 500;
+
 pub struct StandIn<'a> {
     pub join: &'a Join,
     /// Of the draws that get partners.
@@ -24,63 +26,60 @@ pub struct StandIn<'a> {
 
 impl StandIn<'_> {
     pub fn result(&self, draw: &Draw, fuel: &Fuel) -> Option<Draw> {
-        let Join { kind, keys, .. } = self.join;
+        let kind = self.join.kind;
         let keeps = kind.keeps_unmatched();
-        let copies = if kind.only_probes() { 1.0 } else { self.partners };
-        if keeps[1 - self.side]
-            || (kind.only_probes() && self.side == 1)
-            || draw.len as f64 * self.matched * copies > MOST_ROWS as f64
-        {
+        // Where a join only drops rows, and by another key than they were drawn by, they can all stay.
+        let drawn_by_other = draw.has_whole_keys && !self.keys().any(|(own, _)| draw.key.contains(&own));
+        let keeps_all = drawn_by_other && matches!(kind, JoinKind::Inner | JoinKind::Semi) && self.matched > 0.0;
+        let matched = if keeps_all { 1.0 } else { self.matched };
+        let is_too_large = !kind.only_probes() && draw.len as f64 * matched * self.partners > MOST_ROWS as f64;
+        if keeps[1 - self.side] || (kind.only_probes() && self.side == 1) || is_too_large {
             return None;
         }
         fuel.burn(draw.cost(4 * draw.len))?;
-        let key_of = |side: usize| keys.iter().map(move |key| [key.left, key.right][side]);
         // Rows with one key share their fate, unless keys are so few that this would be all or nothing.
-        let key = key_of(self.side)
-            .find_map(|key| draw.column(key))
-            .filter(|key| key.dictionary.len() > 500 && keys.len() == 1);
+        let key = self.keys().find_map(|(own, _)| draw.column(own)).filter(|key| key.dictionary.len() > MANY_KEYS && self.join.keys.len() == 1);
         let luck = |row: u32, purpose: u64| {
             chance(self.salt ^ (purpose << 32), key.as_ref().map_or(row, |key| key.codes[row as usize]).into())
         };
-        let has_partner = |row: &u32| luck(*row, 0) < self.matched;
-        let all = 0..draw.len as u32;
-        let result = match kind {
-            JoinKind::Semi => draw.take(&all.filter(has_partner).collect::<Vec<_>>()),
-            JoinKind::Anti | JoinKind::NullAwareAnti => {
-                draw.take(&all.filter(|row| !has_partner(row)).collect::<Vec<_>>())
-            }
-            JoinKind::Mark(column) => marked(draw, *column, all.map(|row| has_partner(&row))),
-            _ => {
-                let donors = self.donors.as_ref().filter(|donors| donors.len > 0);
-                let (mut rows, mut lenders) = (Vec::new(), Vec::new());
-                for row in all {
-                    let count = if has_partner(&row) { (copies + luck(row, 1)) as u64 } else { 0 };
-                    lenders.extend(
-                        (0..count)
-                            .map(|copy| (luck(row, 2 + copy) * donors.map_or(0, |donors| donors.len) as f64) as u32),
-                    );
-                    lenders.extend((count == 0 && keeps[self.side]).then_some(PADDING));
-                    rows.resize(lenders.len(), row);
-                }
-                let mut result = draw.take(&rows);
-                let copied = |(own, other): (ColumnId, ColumnId)| {
-                    let matched: Vec<u32> = rows
-                        .iter()
-                        .zip(&lenders)
-                        .map(|(row, lender)| if *lender == PADDING { PADDING } else { *row })
-                        .collect();
-                    Some((other, draw.only(&|column| column == own).take(&matched).column(own)?))
-                };
-                result.add(key_of(self.side).zip(key_of(1 - self.side)).filter_map(copied).collect());
-                let equal = key_of(self.side)
-                    .zip(key_of(1 - self.side))
-                    .filter(|(own, _)| draw.key.contains(own) && !keeps[self.side]);
-                result.key.extend(equal.map(|(_, other)| other));
-                donors.into_iter().fold(result, |result, donors| result.beside(donors.take(&lenders)))
-            }
+        let has_partner = |row: u32| keeps_all || luck(row, 0) < matched;
+        let rows = |wanted: bool| (0..draw.len as u32).filter(|row| has_partner(*row) == wanted).collect::<Vec<_>>();
+        let mut result = match kind {
+            JoinKind::Semi => draw.take(&rows(true)),
+            JoinKind::Anti | JoinKind::NullAwareAnti => draw.take(&rows(false)),
+            JoinKind::Mark(column) => marked(draw, column, (0..draw.len as u32).map(has_partner)),
+            _ => self.paired(draw, has_partner, luck),
         };
-        let mut result = result;
         result.is_real = false;
+        if keeps_all {
+            result.surplus = (1.0 + draw.surplus) / self.matched - 1.0;
+        }
         Some(result)
+    }
+
+    fn paired(&self, draw: &Draw, has_partner: impl Fn(u32) -> bool, luck: impl Fn(u32, u64) -> f64) -> Draw {
+        let keeps_unmatched = self.join.kind.keeps_unmatched()[self.side];
+        let donors = self.donors.as_ref().filter(|donors| donors.len > 0);
+        let (mut rows, mut lenders) = (Vec::new(), Vec::new());
+        for row in 0..draw.len as u32 {
+            let count = if has_partner(row) { (self.partners + luck(row, 1)) as u64 } else { 0 };
+            lenders.extend((0..count).map(|copy| donors.map_or(0, |donors| (luck(row, 2 + copy) * donors.len as f64) as u32)));
+            lenders.extend((count == 0 && keeps_unmatched).then_some(PADDING));
+            rows.resize(lenders.len(), row);
+        }
+        let mut result = draw.take(&rows);
+        let matched: Vec<u32> = rows.iter().zip(&lenders).map(|(row, lender)| if *lender == PADDING { PADDING } else { *row }).collect();
+        let partner_key = |(own, other)| Some((other, draw.only(&|column| column == own).take(&matched).column(own)?));
+        result.add(self.keys().filter_map(partner_key).collect());
+        result.key.extend(self.keys().filter(|(own, _)| draw.key.contains(own) && !keeps_unmatched).map(|(_, other)| other));
+        if result.key.is_empty() && !draw.is_whole() && rows.windows(2).any(|pair| pair[0] == pair[1]) {
+            result.drawn_as(&rows);
+        }
+        donors.into_iter().fold(result, |result, donors| result.beside(donors.take(&lenders)))
+    }
+
+    /// Each key's column on this side, and on the other.
+    fn keys(&self) -> impl Iterator<Item = (ColumnId, ColumnId)> {
+        self.join.keys.iter().map(|key| if self.side == 0 { (key.left, key.right) } else { (key.right, key.left) })
     }
 }

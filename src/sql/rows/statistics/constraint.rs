@@ -1,13 +1,13 @@
 //! A predicate on one column, as the set of values that it lets through.
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use chrono::NaiveDate;
 
 use crate::sql::eval::{cast, days_of};
 use crate::sql::expr::{Comparison, Expr, Kind};
-use crate::stats::{DataType, Value};
+use crate::stats::{DataType, Value, ValueCount};
 
 #[derive(Clone, Debug)]
 pub enum Constraint {
@@ -97,6 +97,20 @@ impl Constraint {
             (Self::Range(Bound::Unbounded, Bound::Unbounded), other @ Self::NoneOf(_)) => Some(other),
             _ => None,
         }
+    }
+
+    /// The items of a rising list whose values lie in a range.
+    pub fn span<T>(items: &[T], value: fn(&T) -> &Value, low: &Bound<Value>, high: &Bound<Value>) -> Range<usize> {
+        let is_before = |item: &T| value(item).is_null() || !(low.as_ref(), Bound::Unbounded).contains(value(item));
+        let start = items.partition_point(is_before);
+        start..start + items[start..].partition_point(|item| (Bound::Unbounded, high.as_ref()).contains(value(item)))
+    }
+
+    /// The counts, out of a rising list, whose values are let through.
+    pub fn among<'a>(&'a self, counts: &'a [ValueCount]) -> impl Iterator<Item = &'a ValueCount> {
+        let span = if let Self::Range(low, high) = self { Some(Self::span(counts, |count| &count.value, low, high)) } else { None };
+        let is_settled = span.is_some();
+        counts[span.unwrap_or(0..counts.len())].iter().filter(move |count| is_settled || self.allows(&count.value))
     }
 
     pub fn allows(&self, value: &Value) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::distribution::BUCKETS;
 use super::selectivity::all_shares;
 use super::{Distribution, Lineage, Reasoner};
 use crate::sql::eval::{self, Program};
@@ -157,9 +158,10 @@ impl Reasoner<'_> {
     }
 
     /// The results of an aggregate or window function, for `groups` groups of the input's rows.
-    pub fn values_of_call(&mut self, call: &Call, data_type: &DataType, groups: f64, lineage: Lineage) -> Distribution {
+    pub fn values_of_call(&mut self, call: &Call, data_type: &DataType, groups: f64, lineage: Lineage, is_tested: bool) -> Distribution {
         let size = (self.input.rows.0 / groups.max(1.0)).max(1.0);
         let argument = call.args.first().map(|arg| self.rough_values_of(arg));
+        let is_tested = is_tested && self.fuel.burn(BUCKETS * argument.as_ref().map_or(0, |values| values.common().len())).is_some();
         let typical = |values: &Distribution| {
             (0..8)
                 .map(|index| values.quantile((f64::from(index) + 0.5) / 8.0)?.as_number())
@@ -169,7 +171,7 @@ impl Reasoner<'_> {
         let counted = |values: &Distribution| {
             if call.distinct { values.distinct.min(size) } else { size * (1.0 - values.null_share) }
         };
-        let mut values = match (call.function, &argument) {
+        let values = match (call.function, &argument) {
             (Reducer::RowNumber | Reducer::Rank | Reducer::DenseRank, _) => {
                 self.ranged_values(Value::Int(1), Value::Int(size.ceil() as i64), size, data_type)
             }
@@ -177,22 +179,16 @@ impl Reasoner<'_> {
             (Reducer::Sum, Some(argument)) if let Some(mean) = typical(argument) => {
                 self.values_around(counted(argument) * mean, groups, data_type)
             }
-            (Reducer::Min, Some(argument))
-                if groups <= 1.0
-                    && let Some(min) = &argument.shape.min =>
-            {
-                self.constant_values(min, data_type)
+            (Reducer::Min | Reducer::Max, Some(argument)) => {
+                let greatest = call.function == Reducer::Max;
+                match if greatest { &argument.shape.max } else { &argument.shape.min } {
+                    Some(end) if groups <= 1.0 => self.constant_values(end, data_type),
+                    _ if is_tested => argument.extremes(size, greatest),
+                    _ => argument.clone(),
+                }
             }
-            (Reducer::Max, Some(argument))
-                if groups <= 1.0
-                    && let Some(max) = &argument.shape.max =>
-            {
-                self.constant_values(max, data_type)
-            }
-            (Reducer::Min | Reducer::Max | Reducer::Pick | Reducer::Average, Some(argument)) => {
-                let width = if call.function == Reducer::Average { data_type.default_width() } else { argument.width };
-                Distribution { width, ..argument.clone() }
-            }
+            (Reducer::Pick, Some(argument)) => argument.clone(),
+            (Reducer::Average, Some(argument)) => Distribution { width: data_type.default_width(), ..argument.clone() },
             (Reducer::Collect, Some(argument)) if matches!(data_type, DataType::Array(_) | DataType::String) => {
                 let shape =
                     Arc::new(Column { average_items: Some(counted(argument)), ..Column::new("", data_type.clone()) });
@@ -200,8 +196,7 @@ impl Reasoner<'_> {
             }
             _ => self.unknown_values(data_type),
         };
-        values.lineage = lineage;
-        values
+        Distribution { lineage, table: None, ..values }
     }
 
     /// Totals of groups whose sizes we do not know: skewed, with this mean.
@@ -213,7 +208,8 @@ impl Reasoner<'_> {
         let mut histogram: Vec<Value> =
             SPREAD.iter().map(|factor| value(if groups > 1.0 { mean * factor } else { mean })).collect();
         histogram.sort();
-        let shape = Column { histogram, ..Column::new("", data_type.clone()) };
+        let distinct = (!data_type.is_integer()).then_some(Rows(groups));
+        let shape = Column { histogram, distinct, ..Column::new("", data_type.clone()) };
         Distribution::new(Arc::new(shape), Lineage::new(self.node, groups), self.method)
     }
 

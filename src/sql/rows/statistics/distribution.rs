@@ -106,6 +106,17 @@ impl Distribution {
         }
     }
 
+    /// Of the greatest of `draws` independent values, or of the least.
+    pub fn extremes(&self, draws: f64, greatest: bool) -> Self {
+        let bound = |index: usize| {
+            let share = index as f64 / BUCKETS as f64;
+            self.quantile(if greatest { share.powf(1.0 / draws) } else { 1.0 - (1.0 - share).powf(1.0 / draws) })
+        };
+        let histogram = (0..=BUCKETS).map(bound).collect::<Option<_>>().unwrap_or_default();
+        let shape = Column { histogram, min: self.shape.min.clone(), max: self.shape.max.clone(), ..self.bare_shape() };
+        Self { shape: Arc::new(shape), null_share: self.null_share.powf(draws), ..self.clone() }
+    }
+
     /// With every value as common as any other.
     pub fn evened(&self) -> Self {
         let once = |count: &ValueCount| ValueCount { value: count.value.clone(), rows: Rows(1.0) };
@@ -184,7 +195,9 @@ impl Distribution {
     }
 
     pub fn quantile(&self, share: f64) -> Option<Value> {
-        let (Some(counts), true) = (self.counts(), self.shape.histogram.is_empty()) else {
+        // The histogram is quicker, but knows nothing of its outer buckets.
+        let is_inner = !self.shape.histogram.is_empty() && (0.01..0.99).contains(&share);
+        let (Some(counts), false) = (self.counts(), is_inner) else {
             return Some(Histogram(&self.bounds()?).quantile(share));
         };
         let mut left = share * self.shape_rows;
@@ -200,17 +213,15 @@ impl Distribution {
         let of_values = match (constraint, self.counts()) {
             (Constraint::Null, _) => return Some(self.null_share),
             (Constraint::Range(Bound::Unbounded, Bound::Unbounded), _) => 1.0,
-            (_, Some(counts)) => counts
-                .iter()
-                .filter(|count| constraint.allows(&count.value))
-                .map(|count| self.share_of_count(count))
-                .sum(),
+            (_, Some(counts)) => constraint.among(counts).map(|count| count.rows.0).sum::<f64>() / self.shape_rows.max(f64::MIN_POSITIVE),
             (Constraint::OneOf(values), None) => self.share_of_points(values),
             (Constraint::NoneOf(values), None) => 1.0 - self.share_of_points(values),
             (Constraint::Range(low, high), None) => {
                 let (from, to) = self.extent(low, high)?;
-                // A range that touches the column at all is taken to hold a value.
-                if to > from { (to - from).max(1.0 / self.domain.max(1.0)) } else { 0.0 }
+                // A closed range that touches the column at all is taken to hold a value.
+                let least = if [low, high].contains(&&Bound::Unbounded) { 0.0 } else { 1.0 / self.domain.max(1.0) };
+                let counted = Histogram(&self.shape.histogram).text_share(constraint);
+                if to > from { counted.unwrap_or(to - from).max(least) } else { 0.0 }
             }
         };
         Some(of_values.clamp(0.0, 1.0) * (1.0 - self.null_share))
@@ -249,14 +260,15 @@ impl Distribution {
         let histogram = Histogram(&bounds);
         let below = |value: &Value, inclusive: bool| {
             let own = self.share_of_points(std::slice::from_ref(value));
-            // Between a bare minimum and maximum, the last value needs its room too.
-            let room = if bounds.len() == 2 && *value <= bounds[1] { 1.0 - 1.0 / self.domain.max(1.0) } else { 1.0 };
-            let before = histogram.below(value, false) * room;
-            match (inclusive, bounds.len()) {
-                (false, _) => before.min(1.0 - own),
-                (true, 2) => before + own,
-                (true, _) => histogram.below(value, true).max(before + own / 2.0).max(own),
-            }
+            let share = if bounds.len() == 2 {
+                // Between a bare minimum and maximum, the last value needs its room too.
+                let room = if *value <= bounds[1] { 1.0 - 1.0 / self.domain.max(1.0) } else { 1.0 };
+                histogram.below(value, false) * room + if inclusive { own } else { 0.0 }
+            } else {
+                // A value's rows lie on both sides of its place in the histogram.
+                histogram.below(value, inclusive) + own.min(histogram.depth()) * if inclusive { 0.5 } else { -0.5 }
+            };
+            if inclusive { share.max(own) } else { share.min(1.0 - own).max(0.0) }
         };
         let from = match low {
             Bound::Unbounded => 0.0,
@@ -273,16 +285,15 @@ impl Distribution {
 
     /// The values of the rows that meet `constraint`, which are `share` of all.
     pub fn narrowed(&self, constraint: &Constraint, share: f64) -> Self {
-        let allowed =
-            |counts: &[ValueCount]| counts.iter().filter(|count| constraint.allows(&count.value)).cloned().collect();
+        let common = self.shape.most_common.iter().filter(|count| constraint.allows(&count.value));
         let of_values = share / (1.0 - self.null_share).max(f64::MIN_POSITIVE);
-        let mut shape = Column { most_common: allowed(&self.shape.most_common), ..self.bare_shape() };
+        let mut shape = Column { most_common: common.cloned().collect(), ..self.bare_shape() };
         let domain = match (constraint, self.counts()) {
             (Constraint::Null, _) => return self.with_counts(vec![ValueCount { value: Value::Null, rows: Rows(1.0) }]),
             (Constraint::Range(Bound::Unbounded, Bound::Unbounded), _) => {
                 return Self { null_share: 0.0, ..self.clone() };
             }
-            (_, Some(counts)) => return self.with_counts(allowed(counts)),
+            (_, Some(counts)) => return self.with_counts(constraint.among(counts).cloned().collect()),
             (Constraint::OneOf(values), None) => {
                 let count = |value: &Value| ValueCount {
                     value: value.clone(),

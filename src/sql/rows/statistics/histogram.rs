@@ -1,5 +1,6 @@
 //! Equi-depth histograms (Piatetsky-Shapiro and Connell, 1984), with values spread evenly within each bucket.
 
+use super::Constraint;
 use crate::stats::Value;
 
 /// Rising bounds, at least two; each bucket between neighbours holds the same share of rows.
@@ -30,6 +31,19 @@ impl Histogram<'_> {
             (Value::Timestamp(_), Some(between)) => Value::Timestamp(between as i64),
             _ => if part < 0.5 { start } else { end }.clone(),
         }
+    }
+
+    /// Texts cluster too much to be spread evenly, but the bounds of a fine histogram are a fair sample of them.
+    pub fn text_share(self, constraint: &Constraint) -> Option<f64> {
+        const FINE: usize = 100;
+        let is_fine_text = self.0.len() > FINE && matches!(self.0[0], Value::Text(_));
+        let bounds = self.0.iter().filter(|bound| is_fine_text && constraint.allows(bound)).count();
+        (1..=FINE / 10).contains(&bounds).then(|| bounds as f64 * self.depth())
+    }
+
+    /// The share of rows in one bucket.
+    pub fn depth(self) -> f64 {
+        1.0 / self.buckets()
     }
 
     fn buckets(self) -> f64 {
