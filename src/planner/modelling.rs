@@ -107,7 +107,7 @@ fn count_features(table: &Table) -> Option<u32> {
         _ => 1.0,
     };
     // `SELECT *` hands on a table without a schema as one column, which is no count of features.
-    if table.columns.iter().any(|column| column.name == "*") {
+    if table.columns.iter().any(|column| column.name == crate::sql::UNKNOWN_COLUMNS) {
         return None;
     }
     let features: f64 = table.columns.iter().map(|column| in_column(column)).sum();

@@ -72,6 +72,10 @@ impl Expr {
         })
     }
 
+    pub fn depth(&self) -> usize {
+        1 + self.args.iter().map(Self::depth).max().unwrap_or(0)
+    }
+
     /// With repeats.
     pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
         self.parts().filter_map(Self::as_column)

@@ -13,6 +13,7 @@ pub mod rows;
 mod simplify;
 mod statement;
 
+pub use bind::UNKNOWN_COLUMNS;
 pub use plan::WriteMode;
 pub use query::{Query, Source};
 pub use statement::{Parameters, Reference, Statement, Target};

@@ -101,6 +101,8 @@ pub struct Join {
     pub residual: Vec<Expr>,
     /// For the left and the right side.
     pub hints: [Option<JoinHint>; 2],
+    /// An uncorrelated `IN (subquery)`, which Spark treats as a predicate on its column for as long as it can.
+    pub is_predicate: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -278,13 +278,13 @@ fn reducer(name: &str) -> Option<(Reducer, Returns)> {
         "collect_list" | "collect_set" | "array_agg" => (Reducer::Collect, Returns::Array),
         "listagg" | "string_agg" => (Reducer::Collect, Returns::Text),
         "percentile" | "percentile_cont" | "percentile_disc" | "median" => (Reducer::Collect, Returns::Double),
-        "mode" => (Reducer::Collect, Returns::Same),
+        "mode" | "approx_percentile" | "percentile_approx" => (Reducer::Collect, Returns::Same),
         "row_number" => (Reducer::RowNumber, Returns::Int),
         "rank" => (Reducer::Rank, Returns::Int),
         "dense_rank" => (Reducer::DenseRank, Returns::Int),
         "ntile" | "grouping" => (Reducer::Other, Returns::Int),
         "approx_count_distinct" | "grouping_id" => (Reducer::Other, Returns::Long),
-        "approx_percentile" | "percentile_approx" | "bit_and" | "bit_or" | "bit_xor" => (Reducer::Other, Returns::Same),
+        "bit_and" | "bit_or" | "bit_xor" => (Reducer::Other, Returns::Same),
         "std" | "stddev" | "stddev_pop" | "stddev_samp" | "variance" | "var_pop" | "var_samp" | "skewness"
         | "kurtosis" | "corr" | "covar_pop" | "covar_samp" | "percent_rank" | "cume_dist" => {
             (Reducer::Other, Returns::Double)

@@ -116,7 +116,8 @@ pub fn join(mut left: Relation, right: Relation, kind: JoinKind, condition: Vec<
     if !kind.only_probes() {
         left.scope.names.extend(right.scope.names);
     }
-    let join = Join { kind, keys: Vec::new(), residual: condition, hints: [left.hint, right.hint] };
+    let join =
+        Join { kind, keys: Vec::new(), residual: condition, hints: [left.hint, right.hint], is_predicate: false };
     Relation::new(Node::new(Op::Join(join), vec![left.node, right.node]), left.scope)
 }
 

@@ -141,7 +141,9 @@ impl Binder<'_> {
                 }
             }
             // An alias is written out where it is used, so a chain of them could grow deeper than any expression may.
-            (_, Some((_, expr))) if expr.parts().count() > limits::CHAIN => Err(limits::too_complex()),
+            (_, Some((_, expr))) if expr.depth() > limits::CHAIN => {
+                Err(limits::too_deep("operators in one chain", limits::CHAIN))
+            }
             (_, alias) => alias.map(|(_, expr)| self.copy(expr)).transpose(),
         }
     }

@@ -24,7 +24,15 @@ pub struct Lookup {
 
 impl Lookup {
     pub fn joined_to(self, node: Node) -> Node {
-        let join = Join { kind: self.kind, keys: Vec::new(), residual: self.condition, hints: [None, self.hint] };
+        let is_predicate =
+            self.kind == JoinKind::Semi && self.negated == JoinKind::NullAwareAnti && self.condition.len() == 1;
+        let join = Join {
+            kind: self.kind,
+            keys: Vec::new(),
+            residual: self.condition,
+            hints: [None, self.hint],
+            is_predicate,
+        };
         Node::new(Op::Join(join), vec![node, self.node])
     }
 }

@@ -109,7 +109,9 @@ pub fn substring(args: &[&Value]) -> Option<Value> {
 pub fn slice(subject: &str, start: i64, length: i64) -> Value {
     let from = if start < 0 { (subject.chars().count() as i64).saturating_add(start) } else { (start - 1).max(0) };
     let count = from.saturating_add(length).saturating_sub(from.max(0));
-    let offset = |rest: &str, characters: i64| rest.char_indices().nth(characters.max(0) as usize).map_or(rest.len(), |(at, _)| at);
+    let offset = |rest: &str, characters: i64| {
+        rest.char_indices().nth(characters.max(0) as usize).map_or(rest.len(), |(at, _)| at)
+    };
     let rest = &subject[offset(subject, from)..];
     text(&rest[..offset(rest, count)])
 }

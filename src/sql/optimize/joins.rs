@@ -45,7 +45,7 @@ impl PushDown<'_> {
         }
         let ([left, right], [to_left, to_right]) = (sides, below);
         let (left, right) = (self.push(left, to_left), self.push(right, to_right));
-        filtered(sunk(join, left, right), predicates)
+        filtered(self.sunk(join, left, right), predicates)
     }
 
     /// Spark's `ReorderJoin`: in a run of inner joins without hints, the next table is the first that a predicate
@@ -70,7 +70,8 @@ impl PushDown<'_> {
             let is_tied = |table: &Node| predicates.iter().any(|predicate| ties(predicate, &joined, table));
             let next = tables.remove(tables.iter().rposition(is_tied).unwrap_or(tables.len() - 1));
             let residual = predicates.extract_if(.., |predicate| ties(predicate, &joined, &next)).collect();
-            let join = Join { kind: JoinKind::Inner, keys: Vec::new(), residual, hints: [None, None] };
+            let join =
+                Join { kind: JoinKind::Inner, keys: Vec::new(), residual, hints: [None, None], is_predicate: false };
             joined = Node::new(Op::Join(join), vec![joined, next]).with_output();
         }
         parts(joined)
@@ -201,21 +202,4 @@ fn becomes_null(expr: &Expr, side: &Node) -> bool {
         kind => matches!(kind, Kind::Not | Kind::In(_) | Kind::Like(_) | Kind::Cast),
     };
     is_strict && expr.args.iter().any(|arg| becomes_null(arg, side))
-}
-
-/// A semi or anti join is a filter, and sinks like one into the side of an inner join that it reads.
-fn sunk(join: Join, mut left: Node, right: Node) -> Node {
-    let is_filter =
-        matches!(join.kind, JoinKind::Semi | JoinKind::Anti | JoinKind::NullAwareAnti) && join.hints[0].is_none();
-    if let (true, Op::Join(below)) = (is_filter, &left.op) {
-        let read = || join.keys.iter().map(|key| key.left).chain(join.residual.iter().flat_map(Expr::columns));
-        let holds_all = |side: &Node| read().all(|column| side.has(column) || right.has(column));
-        let sides = if below.kind == JoinKind::Inner { 0..2 } else { 0..usize::from(below.kind == JoinKind::Left) };
-        if let Some(index) = sides.into_iter().find(|index| holds_all(&left.inputs[*index])) {
-            let side = left.inputs.remove(index);
-            left.inputs.insert(index, sunk(join, side, right));
-            return left;
-        }
-    }
-    Node::new(Op::Join(join), vec![left, right]).with_output()
 }

@@ -3,6 +3,7 @@
 mod joins;
 mod prune;
 mod push_down;
+mod semi_joins;
 
 use super::limits;
 use super::plan::{Node, NodeId, Plan};

@@ -36,8 +36,8 @@ impl Dialect for Spark {
         character.is_alphanumeric() || character == '_'
     }
 
-    fn is_reserved_for_identifier(&self, _: Keyword) -> bool {
-        false
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        matches!(keyword, Keyword::NOT | Keyword::CASE)
     }
 
     fn is_table_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {

@@ -96,7 +96,8 @@ impl Estimator<'_> {
         lineage: Lineage,
     ) -> Vec<(ColumnId, Distribution)> {
         let result = |call: &Call| {
-            let (data_type, is_tested) = (self.plan.columns.data_type(call.output), self.use_of(call.output) >= Use::Tested);
+            let (data_type, is_tested) =
+                (self.plan.columns.data_type(call.output), self.use_of(call.output) >= Use::Tested);
             (call.output, self.reasoner(node, input).values_of_call(call, data_type, groups, lineage, is_tested))
         };
         calls.iter().map(result).collect()
@@ -168,7 +169,8 @@ impl Estimator<'_> {
         let seen = groups.firsts.len();
         // From a part of a group its totals can be scaled up, but not its extremes.
         let is_well_seen = !is_whole && groups.are_well_seen();
-        let is_known = |call: &Call| is_whole || (is_well_seen && !matches!(call.function, Reducer::Min | Reducer::Max));
+        let is_known =
+            |call: &Call| is_whole || (is_well_seen && !matches!(call.function, Reducer::Min | Reducer::Max));
         let is_tested = |call: &Call| self.use_of(call.output) >= Use::Tested;
         // Where a test follows, a draw that has whole groups answers it; scaled totals are the last resort.
         let is_outdone = !is_whole

@@ -54,7 +54,8 @@ impl Estimator<'_> {
                 }
                 None => {
                     self.guesses.extend(guesses);
-                    let is_product = join.keys.is_empty() && residual.is_empty();
+                    let is_product =
+                        (join.keys.is_empty() && residual.is_empty()) || inputs.iter().any(|input| input.is_empty());
                     estimate.weaken(
                         if is_product { Basis::Exact } else { Basis::Statistics },
                         if is_product { 0.0 } else { STATISTICS_SPREAD },
@@ -94,8 +95,14 @@ impl Estimator<'_> {
             // A table that another looked up counts as part of it.
             let table = |side: usize| {
                 let lineage = pair[side].lineage;
-                let tables = join.keys.iter().filter_map(|key| Some(inputs[side].get([key.left, key.right][side])?.lineage.table));
-                tables.take(MOST_RELATED_KEYS).find(|table| lineage.looked_up_by == Some(*table)).unwrap_or(lineage.table)
+                let tables = join
+                    .keys
+                    .iter()
+                    .filter_map(|key| Some(inputs[side].get([key.left, key.right][side])?.lineage.table));
+                tables
+                    .take(MOST_RELATED_KEYS)
+                    .find(|table| lineage.looked_up_by == Some(*table))
+                    .unwrap_or(lineage.table)
             };
             by_tables.entry([table(0), table(1)]).or_default().push(pair);
             present = [0, 1].map(|side| present[side] * if key.null_safe { 1.0 } else { 1.0 - pair[side].null_share });
@@ -107,7 +114,9 @@ impl Estimator<'_> {
         for pairs in by_tables.values() {
             // The columns of a composite key are not independent: together they have no more values than a table has rows.
             let domains = pairs.iter().map(|pair| shared_domain(*pair));
-            let smaller_table = (0..2).map(|side| pairs.iter().map(|pair| pair[side].lineage.rows).fold(0.0, f64::max)).fold(f64::MAX, f64::min);
+            let smaller_table = (0..2)
+                .map(|side| pairs.iter().map(|pair| pair[side].lineage.rows).fold(0.0, f64::max))
+                .fold(f64::MAX, f64::min);
             let together = domains.clone().product::<f64>().min(smaller_table).max(domains.fold(1.0, f64::max));
             let is_weighed = pairs.len() == 1
                 && self.method == Method::Sampled
@@ -352,6 +361,10 @@ fn equate_keys(join: &Join, inputs: [&NodeEstimate; 2], result: &mut NodeEstimat
             let Some(values) = result.columns.get_mut(&ids[side]) else { continue };
             values.null_share *= f64::from(key.null_safe);
             values.lineage = lineage.unwrap_or(values.lineage);
+            // The same test may stand on both sides of a later join, and must not count twice there.
+            if join.is_predicate && !values.is_domain_guessed {
+                values.domain = values.domain.min(before[1].distinct.max(1.0));
+            }
             if before.iter().all(|values| !values.is_domain_guessed) {
                 values.distinct = values.distinct.min(distinct);
             }

@@ -32,6 +32,7 @@ use crate::cancel::Cancel;
 use crate::finding::Finding;
 use crate::refusal::Refusal;
 use crate::stats::{Table, Value};
+use crate::units::Rows;
 
 /// For all that one query evaluates on samples and counts: about half a second, and ten times what TPC-H needs.
 const STEPS: usize = 60_000_000;
@@ -76,7 +77,12 @@ pub fn estimate(query: &Query, method: Method, cancel: &Cancel) -> Result<Estima
         let draws = pending.split_off(pending.len() - node.inputs.len());
         let inputs =
             node.inputs.iter().zip(draws).map(|(input, draws)| Flow { estimate: nodes[input.id.0].clone(), draws });
-        let flow = estimator.operator(node, inputs.collect());
+        let mut flow = estimator.operator(node, inputs.collect());
+        // Nothing comes of nothing, however little is known of the operator or its other input.
+        if flow.estimate.rows == Rows::ZERO && node.inputs.iter().any(|input| nodes[input.id.0].is_empty()) {
+            (flow.estimate.basis, flow.estimate.spread) = (Basis::Exact, 0.0);
+            estimator.guesses.take_fresh();
+        }
         let flow = estimator.finish(node, flow);
         if plan.subqueries.get(estimator.subquery_values.len()).is_some_and(|subquery| subquery.id == node.id) {
             estimator.subquery_values.push(node.output.first().and_then(|column| flow.only_value(*column)));

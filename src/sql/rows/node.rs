@@ -90,6 +90,11 @@ impl NodeEstimate {
         Rows(counts.into_values().fold(hit, f64::max).max(1.0).min(self.rows.0))
     }
 
+    /// Known to be, not just estimated so.
+    pub(super) fn is_empty(&self) -> bool {
+        self.rows == Rows::ZERO && self.basis == Basis::Exact
+    }
+
     pub(super) fn get(&self, column: ColumnId) -> Option<&Distribution> {
         self.columns.get(&column)
     }

@@ -47,7 +47,9 @@ struct Part {
 
 /// The draw that tells most about the rows in general.
 pub fn best(draws: &[Draw]) -> Option<&Draw> {
-    let worth = |draw: &Draw| (draw.len as f64 + 1.0) / (1.0 + draw.surplus) * draw.trust() * if draw.is_whole() { 1e9 } else { 1.0 };
+    let worth = |draw: &Draw| {
+        (draw.len as f64 + 1.0) / (1.0 + draw.surplus) * draw.trust() * if draw.is_whole() { 1e9 } else { 1.0 }
+    };
     draws.iter().reduce(|best, next| if worth(next) > worth(best) { next } else { best })
 }
 
@@ -110,7 +112,10 @@ impl Draw {
     /// Notes that these rows are copies of `rows`, so that copies of one do not pass for independent.
     pub fn drawn_as(&mut self, rows: &[u32]) {
         let originals = rows.iter().max().map_or(0, |last| *last as usize + 1);
-        self.add(vec![(ORIGINAL_ROW, SampleColumn { dictionary: vec![Value::Null; originals].into(), codes: rows.into() })]);
+        self.add(vec![(
+            ORIGINAL_ROW,
+            SampleColumn { dictionary: vec![Value::Null; originals].into(), codes: rows.into() },
+        )]);
         self.key = vec![ORIGINAL_ROW];
     }
 
@@ -193,7 +198,10 @@ impl Draw {
     }
 
     pub fn without_surplus(&self) -> Self {
-        Self { surplus: 0.0, ..if self.surplus > 0.0 { self.thinned(1.0 / (1.0 + self.surplus), 0) } else { self.clone() } }
+        Self {
+            surplus: 0.0,
+            ..if self.surplus > 0.0 { self.thinned(1.0 / (1.0 + self.surplus), 0) } else { self.clone() }
+        }
     }
 
     /// As if it had been drawn by the values of `column`, at `rate`.
@@ -221,4 +229,3 @@ impl Draw {
         Measure::ratio(totals.into_iter(), self.unseen())
     }
 }
-

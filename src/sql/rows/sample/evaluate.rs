@@ -20,7 +20,8 @@ impl Draw {
         if let Some(column) = predicate.only_column() {
             let values = self.column(column)?;
             // A constraint sees through a cast only approximately.
-            let constraint = Constraint::of(predicate).filter(|_| predicate.parts().all(|part| part.kind != Kind::Cast));
+            let constraint =
+                Constraint::of(predicate).filter(|_| predicate.parts().all(|part| part.kind != Kind::Cast));
             return match constraint {
                 Some(Constraint::Range(low, high)) => Some(in_range(&values, &rows, &low, &high)),
                 Some(constraint) => passing_values(&values, &rows, |value| Some(constraint.allows(value))),
@@ -39,14 +40,18 @@ impl Draw {
                 }
                 Some(select(&rows, |row| passes[row]))
             }
-            (Kind::Compare(comparison), [left, right]) if let Some((left, right)) = left.as_column().zip(right.as_column()) => {
+            (Kind::Compare(comparison), [left, right])
+                if let Some((left, right)) = left.as_column().zip(right.as_column()) =>
+            {
                 let (left, right) = (self.column(left)?, self.column(right)?);
                 fuel.burn(rows.len())?;
                 Some(select(&rows, |row| comparison.of(value(&left, row), value(&right, row)) == Some(true)))
             }
             _ => {
                 let mut passing = Vec::new();
-                self.for_rows(predicate, &rows, fuel, |row, result| passing.extend((result == Value::Bool(true)).then_some(row)))?;
+                self.for_rows(predicate, &rows, fuel, |row, result| {
+                    passing.extend((result == Value::Bool(true)).then_some(row))
+                })?;
                 Some(passing)
             }
         }

@@ -66,7 +66,11 @@ impl<'a> Groups<'a> {
         let value = self.firsts.len() as f64 + unseen;
         let variance = (unseen / value).powi(2) * (1.0 / seen(2).max(0.5) + 0.1) + 1.0 / (self.draw.len as f64).powi(2);
         let made_up = if self.draw.is_real { 0.0 } else { 1.0 / self.draw.len as f64 };
-        (value > 0.0 && self.draw.surplus == 0.0).then_some(Measure { value, variance: variance + made_up, resolution: 1.0 })
+        (value > 0.0 && self.draw.surplus == 0.0).then_some(Measure {
+            value,
+            variance: variance + made_up,
+            resolution: 1.0,
+        })
     }
 
     /// Whether most groups were seen often enough for their totals to be scaled up.
@@ -80,7 +84,8 @@ impl<'a> Groups<'a> {
         let mut sightings = vec![0u32; self.firsts.len()];
         for (row, id) in self.ids.iter().enumerate() {
             let count = &mut sightings[*id as usize];
-            *count += u32::from(*count < OFTEN && units.as_ref().is_none_or(|units| met.insert((*id, units.codes[row]))));
+            *count +=
+                u32::from(*count < OFTEN && units.as_ref().is_none_or(|units| met.insert((*id, units.codes[row]))));
         }
         sightings
     }

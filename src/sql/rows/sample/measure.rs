@@ -41,7 +41,8 @@ impl Measure {
             // No hit rules out much more than one hit's worth, and says nothing of less.
             // A prediction of many hits is simply wrong, and the truth may then be far under one.
             let expected = (predicted / self.resolution.max(f64::MIN_POSITIVE)).min(1e6);
-            let bounded = self.resolution * (expected / (1.0 + expected).powf(1.5)).max(0.1 * (expected / 10.0).min(1.0));
+            let bounded =
+                self.resolution * (expected / (1.0 + expected).powf(1.5)).max(0.1 * (expected / 10.0).min(1.0));
             return (bounded, if self.resolution > 0.0 { 0.7 } else { 0.0 });
         }
         let gap = (self.value / predicted).ln();

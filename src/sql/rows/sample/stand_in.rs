@@ -38,7 +38,10 @@ impl StandIn<'_> {
         }
         fuel.burn(draw.cost(4 * draw.len))?;
         // Rows with one key share their fate, unless keys are so few that this would be all or nothing.
-        let key = self.keys().find_map(|(own, _)| draw.column(own)).filter(|key| key.dictionary.len() > MANY_KEYS && self.join.keys.len() == 1);
+        let key = self
+            .keys()
+            .find_map(|(own, _)| draw.column(own))
+            .filter(|key| key.dictionary.len() > MANY_KEYS && self.join.keys.len() == 1);
         let luck = |row: u32, purpose: u64| {
             chance(self.salt ^ (purpose << 32), key.as_ref().map_or(row, |key| key.codes[row as usize]).into())
         };
@@ -63,15 +66,20 @@ impl StandIn<'_> {
         let (mut rows, mut lenders) = (Vec::new(), Vec::new());
         for row in 0..draw.len as u32 {
             let count = if has_partner(row) { (self.partners + luck(row, 1)) as u64 } else { 0 };
-            lenders.extend((0..count).map(|copy| donors.map_or(0, |donors| (luck(row, 2 + copy) * donors.len as f64) as u32)));
+            lenders.extend(
+                (0..count).map(|copy| donors.map_or(0, |donors| (luck(row, 2 + copy) * donors.len as f64) as u32)),
+            );
             lenders.extend((count == 0 && keeps_unmatched).then_some(PADDING));
             rows.resize(lenders.len(), row);
         }
         let mut result = draw.take(&rows);
-        let matched: Vec<u32> = rows.iter().zip(&lenders).map(|(row, lender)| if *lender == PADDING { PADDING } else { *row }).collect();
+        let matched: Vec<u32> =
+            rows.iter().zip(&lenders).map(|(row, lender)| if *lender == PADDING { PADDING } else { *row }).collect();
         let partner_key = |(own, other)| Some((other, draw.only(&|column| column == own).take(&matched).column(own)?));
         result.add(self.keys().filter_map(partner_key).collect());
-        result.key.extend(self.keys().filter(|(own, _)| draw.key.contains(own) && !keeps_unmatched).map(|(_, other)| other));
+        result
+            .key
+            .extend(self.keys().filter(|(own, _)| draw.key.contains(own) && !keeps_unmatched).map(|(_, other)| other));
         if result.key.is_empty() && !draw.is_whole() && rows.windows(2).any(|pair| pair[0] == pair[1]) {
             result.drawn_as(&rows);
         }

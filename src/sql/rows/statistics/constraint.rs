@@ -108,7 +108,11 @@ impl Constraint {
 
     /// The counts, out of a rising list, whose values are let through.
     pub fn among<'a>(&'a self, counts: &'a [ValueCount]) -> impl Iterator<Item = &'a ValueCount> {
-        let span = if let Self::Range(low, high) = self { Some(Self::span(counts, |count| &count.value, low, high)) } else { None };
+        let span = if let Self::Range(low, high) = self {
+            Some(Self::span(counts, |count| &count.value, low, high))
+        } else {
+            None
+        };
         let is_settled = span.is_some();
         counts[span.unwrap_or(0..counts.len())].iter().filter(move |count| is_settled || self.allows(&count.value))
     }

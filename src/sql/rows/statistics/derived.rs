@@ -158,10 +158,18 @@ impl Reasoner<'_> {
     }
 
     /// The results of an aggregate or window function, for `groups` groups of the input's rows.
-    pub fn values_of_call(&mut self, call: &Call, data_type: &DataType, groups: f64, lineage: Lineage, is_tested: bool) -> Distribution {
+    pub fn values_of_call(
+        &mut self,
+        call: &Call,
+        data_type: &DataType,
+        groups: f64,
+        lineage: Lineage,
+        is_tested: bool,
+    ) -> Distribution {
         let size = (self.input.rows.0 / groups.max(1.0)).max(1.0);
         let argument = call.args.first().map(|arg| self.rough_values_of(arg));
-        let is_tested = is_tested && self.fuel.burn(BUCKETS * argument.as_ref().map_or(0, |values| values.common().len())).is_some();
+        let is_tested = is_tested
+            && self.fuel.burn(BUCKETS * argument.as_ref().map_or(0, |values| values.common().len())).is_some();
         let typical = |values: &Distribution| {
             (0..8)
                 .map(|index| values.quantile((f64::from(index) + 0.5) / 8.0)?.as_number())

@@ -213,7 +213,9 @@ impl Distribution {
         let of_values = match (constraint, self.counts()) {
             (Constraint::Null, _) => return Some(self.null_share),
             (Constraint::Range(Bound::Unbounded, Bound::Unbounded), _) => 1.0,
-            (_, Some(counts)) => constraint.among(counts).map(|count| count.rows.0).sum::<f64>() / self.shape_rows.max(f64::MIN_POSITIVE),
+            (_, Some(counts)) => {
+                constraint.among(counts).map(|count| count.rows.0).sum::<f64>() / self.shape_rows.max(f64::MIN_POSITIVE)
+            }
             (Constraint::OneOf(values), None) => self.share_of_points(values),
             (Constraint::NoneOf(values), None) => 1.0 - self.share_of_points(values),
             (Constraint::Range(low, high), None) => {

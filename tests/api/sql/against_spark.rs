@@ -1,0 +1,114 @@
+//! A small table is kept whole, so an estimate on it must be the very number of rows that Spark returns.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::rows_of;
+use crate::harness::{Server, project_file};
+
+fn server() -> Server {
+    let server = Server::start();
+    for (table, file) in [("orders", "orders.csv"), ("customers", "customers.jsonl")] {
+        server.upload(table, fs::read(project_file("tests/spark").join(file)).unwrap());
+    }
+    server
+}
+
+fn cases() -> Vec<(f64, String)> {
+    let text = fs::read_to_string(project_file("tests/spark/counts.sql")).unwrap();
+    let cases = text.trim().split("\n\n").skip(1).map(|case| case.split_once('\n').unwrap());
+    cases.map(|(count, sql)| (count.trim_start_matches("-- ").parse().unwrap(), sql.to_owned())).collect()
+}
+
+#[test]
+fn small_tables_give_sparks_own_counts() {
+    let server = server();
+    let misses = cases().into_iter().filter_map(|(count, sql)| {
+        let reply = server.post("/v1/estimates/sql", &json!({ "sql": sql }));
+        let got = if reply.status == 200 { rows_of(&reply.ok()).to_string() } else { reply.text };
+        (got != count.to_string()).then(|| format!("{sql}\n  Spark: {count}, here: {got}"))
+    });
+    assert_eq!(misses.collect::<Vec<_>>().join("\n"), "");
+}
+
+#[test]
+fn the_same_queries_get_an_estimate_whatever_is_known_of_the_tables() {
+    let server = server();
+    let typed = |table: &str| {
+        let columns = server.get(&format!("/v1/tables/{table}")).ok()["columns"].as_array().unwrap().clone();
+        json!({ "columns": columns.iter().map(|column| json!({ "name": column["name"], "type": column["type"] })).collect::<Vec<_>>() })
+    };
+    let emptied = |mut table: serde_json::Value| {
+        table["rows"] = 0.into();
+        table
+    };
+    let knowledge = [
+        json!({}),
+        json!({ "orders": typed("orders"), "customers": typed("customers") }),
+        json!({ "orders": emptied(typed("orders")), "customers": emptied(typed("customers")) }),
+        json!({ "orders": { "rows": 9e18 }, "customers": { "size_bytes": "1t" } }),
+    ];
+    for (_, sql) in cases() {
+        for (tables, model) in knowledge.iter().zip(["classic", "staged", "staged", "staged"]) {
+            let reply = server.post("/v1/estimates/sql", &json!({ "sql": sql, "tables": tables, "model": model }));
+            assert_eq!(reply.status, 200, "{sql} on {tables}: {}", reply.text);
+            let answer = reply.ok();
+            assert!(answer["rows"].is_u64() && answer["seconds"].is_number(), "{sql} on {tables}: {answer}");
+        }
+    }
+}
+
+#[test]
+fn statements_that_write_give_the_rows_that_they_write() {
+    let server = server();
+    let count = |condition: &str| super::rows(&server, &format!("SELECT * FROM orders WHERE {condition}"));
+    let (all, paid) = (count("true"), count("status = 'paid'"));
+    let changes = "(SELECT id + 80 AS id, status FROM orders WHERE id <= 30) s ON o.id = s.id";
+    for (sql, expected) in [
+        ("INSERT INTO archive SELECT * FROM orders WHERE status = 'paid'", paid),
+        ("INSERT OVERWRITE TABLE archive PARTITION (day = '2025-01-01', status) SELECT id, status FROM orders", all),
+        ("WITH p AS (SELECT * FROM orders WHERE status = 'paid') INSERT INTO orders BY NAME SELECT * FROM p;", paid),
+        ("INSERT INTO customers (id, name) VALUES (98, 'a'), (99, 'b')", 2.0),
+        ("CREATE OR REPLACE TEMP VIEW v (a COMMENT 'x') AS SELECT id FROM orders WHERE status = 'paid'", paid),
+        (
+            "CREATE TABLE IF NOT EXISTS t USING delta PARTITIONED BY (days(day)) TBLPROPERTIES ('a' = 'b') AS (SELECT * FROM orders)",
+            all,
+        ),
+        ("CACHE LAZY TABLE t AS SELECT * FROM orders", all),
+        ("UPDATE orders SET amount = amount * 2, status = 'open' WHERE id IN (SELECT id FROM customers)", all),
+        ("DELETE FROM orders WHERE status = 'paid'", all - paid),
+        ("DELETE FROM orders o WHERE o.items = 1", all - count("items = 1")),
+        (
+            &format!(
+                "MERGE INTO orders o USING {changes} WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+            ),
+            all + 20.0,
+        ),
+        (&format!("MERGE INTO orders o USING {changes} WHEN MATCHED THEN UPDATE SET o.status = s.status"), all),
+        (
+            &format!(
+                "MERGE INTO orders o USING {changes} WHEN MATCHED THEN DELETE WHEN NOT MATCHED AND id > 105 THEN INSERT (id) VALUES (id)"
+            ),
+            all - 10.0 + 5.0,
+        ),
+    ] {
+        assert_eq!(super::rows(&server, sql), expected, "{sql}");
+    }
+}
+
+#[test]
+fn parameters_and_the_date_are_filled_in() {
+    let server = server();
+    let literal =
+        super::rows(&server, "SELECT * FROM orders WHERE status = 'paid' AND items > 1 AND day >= '2025-01-05'");
+    let sql = "SELECT * FROM ${table} WHERE status = '${status}' AND items > :least AND day >= current_date() - :days";
+    let parameters = json!({ "table": "orders", "status": "paid", "least": 1, "days": 10 });
+    let answer = server.estimate(&json!({ "sql": sql, "parameters": parameters, "as_of": "2025-01-15" }));
+    assert!(literal > 0.0);
+    assert_eq!(rows_of(&answer), literal);
+
+    let as_text =
+        json!({ "sql": "SELECT * FROM orders WHERE status = :status", "parameters": { "status": "x' OR '1' = '1" } });
+    assert_eq!(rows_of(&server.estimate(&as_text)), 0.0);
+}

@@ -1,0 +1,25 @@
+"""Run the queries of counts.sql on real Spark, and write down their row counts. Needs: pip install pyspark"""
+
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+HERE = Path(__file__).parent
+ORDERS = "id BIGINT, customer_id BIGINT, status STRING, amount DOUBLE, items BIGINT, day DATE, placed_at TIMESTAMP"
+
+
+def main() -> None:
+    builder = SparkSession.builder.master("local[1]").config("spark.driver.bindAddress", "127.0.0.1")
+    settings = {"spark.ui.enabled": "false", "spark.sql.session.timeZone": "UTC", "spark.sql.shuffle.partitions": "1"}
+    spark = builder.config(map={**settings, "spark.driver.host": "127.0.0.1"}).getOrCreate()
+    spark.read.csv(str(HERE / "orders.csv"), schema=ORDERS, header=True).createTempView("orders")
+    spark.read.json(str(HERE / "customers.jsonl")).createTempView("customers")
+    counts = HERE / "counts.sql"
+    heading, *cases = counts.read_text().strip().split("\n\n")
+    queries = [case.split("\n", 1)[1] for case in cases]
+    recorded = [f"-- {len(spark.sql(query).collect())}\n{query}" for query in queries]
+    counts.write_text("\n\n".join([heading, *recorded]) + "\n")
+
+
+if __name__ == "__main__":
+    main()
