@@ -2495,7 +2495,7 @@ components:
           plan:
             oneOf:
             - $ref: '#/components/schemas/Operator'
-              description: For SQL.
+              description: For SQL. Past a million operators in one workflow, only the top one.
             - type: 'null'
       description: What the models and the task's earlier runs say. The step follows a declared `cost` instead, if there is one.
     StoredObservation:

@@ -39,7 +39,7 @@ impl Service {
             tokio::select! {
                 Some(_) = jobs.join_next() => {}
                 () = self.enqueued.notified() => {}
-                () = tokio::time::sleep(POLL) => {}
+                () = tokio::time::sleep(POLL.min(self.limits.lease)) => {}
                 () = stop.cancelled() => {}
             }
         }

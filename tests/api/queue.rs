@@ -10,7 +10,8 @@ use crate::harness::{Server, answer_on, eventually};
 const NO_WAIT: (&str, &str) = ("DAGCAST_WAIT_SECONDS", "0");
 const LONG_WAIT: (&str, &str) = ("DAGCAST_WAIT_SECONDS", "100");
 const SHORT_LEASE: (&str, &str) = ("DAGCAST_LEASE_SECONDS", "0.3");
-const ONE_WORKER: (&str, &str) = ("DAGCAST_WORKERS", "1");
+/// One worker for stored workflows, and one for requests.
+const ONE_AT_A_TIME: (&str, &str) = ("DAGCAST_WORKERS", "2");
 
 /// Each task reads two earlier ones, scattered so that no order is plainly the best.
 fn tangle(tasks: usize, effort: &str) -> Value {
@@ -112,7 +113,7 @@ fn work_cut_off_by_a_crash_is_taken_up_again() {
 
 #[test]
 fn a_workflow_that_is_cut_off_again_and_again_fails_and_holds_up_no_other() {
-    let mut server = Server::start_with(&[NO_WAIT, SHORT_LEASE, ("DAGCAST_WORKERS", "2")]);
+    let mut server = Server::start_with(&[NO_WAIT, SHORT_LEASE, ONE_AT_A_TIME]);
     let doomed = submit(&server, &slow());
     let other = submit(&server, &quick());
     for attempt in 1..=5 {
@@ -125,7 +126,7 @@ fn a_workflow_that_is_cut_off_again_and_again_fails_and_holds_up_no_other() {
 
 #[test]
 fn a_full_backlog_answers_429_and_deleting_a_workflow_stops_its_planning() {
-    let server = Server::start_with(&[NO_WAIT, SHORT_LEASE, ONE_WORKER, ("DAGCAST_BACKLOG", "1")]);
+    let server = Server::start_with(&[NO_WAIT, SHORT_LEASE, ONE_AT_A_TIME, ("DAGCAST_BACKLOG", "1")]);
     let reply = server.post("/v1/workflows", &slow());
     assert_eq!(reply.status, 202);
     reaches(&server, reply.header("location"), "running");
@@ -136,7 +137,7 @@ fn a_full_backlog_answers_429_and_deleting_a_workflow_stops_its_planning() {
 
 #[test]
 fn a_full_pool_answers_429_while_health_checks_and_reads_go_on() {
-    let server = Server::start_with(&[ONE_WORKER, ("DAGCAST_QUEUE", "0")]);
+    let server = Server::start_with(&[("DAGCAST_WORKERS", "1"), ("DAGCAST_QUEUE", "0")]);
     let upload = server.begin("PUT", "/v1/tables/t/data", 100);
     let try_another = || server.post("/v1/workflows?dry_run=true", &quick());
     let refused = try_another();
