@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from dask.order import order as dask_order
 
@@ -85,13 +86,15 @@ class Workflow:
         return Timing(**json.loads(done.stdout))
 
     def dask(self) -> Timing:
-        graph = {f"t{task}": (print, *(f"t{parent}" for parent in inputs)) for task, inputs in enumerate(self.inputs)}
+        graph: dict[Any, Any] = {
+            f"t{task}": (print, *(f"t{parent}" for parent in inputs)) for task, inputs in enumerate(self.inputs)
+        }
         times: list[float] = []
         while sum(times) < PATIENCE_SECONDS:
             dependencies = {key: set(task[1:]) for key, task in graph.items()}
             gc.collect()
             start = time.perf_counter()
-            ranks = dask_order(graph, dependencies=dependencies)
+            ranks: dict[Any, int] = dask_order(graph, dependencies=dependencies)
             times.append(time.perf_counter() - start)
         return Timing(min(times), self.peak([int(key[1:]) for key in sorted(ranks, key=ranks.__getitem__)]))
 
