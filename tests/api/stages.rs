@@ -158,9 +158,7 @@ fn the_tpch_queries_get_the_joins_that_spark_plans() {
     let spark = Spark::on(tpch());
     let queries = include_str!("../../bench/estimates_tpch.sql").split("-- name: ").skip(1);
     let planned = queries.map(|query| spark.run(query.split_once('\n').unwrap().1).strategies());
-    let mut counted: Vec<_> = planned.map(|all| (all.matches("bh").count(), all.matches("sm").count())).collect();
-    // In queries 18 and 20, Spark copies an IN subquery across a join's keys, which makes one more semi join.
-    (counted[17].1, counted[19].0) = (counted[17].1 + 1, counted[19].0 + 1);
+    let counted: Vec<_> = planned.map(|all| (all.matches("bh").count(), all.matches("sm").count())).collect();
     assert_eq!(counted, expected);
 }
 
