@@ -128,6 +128,8 @@ impl Cluster {
             "spark.sql.sources.fileCompressionFactor" => spark.file_compression_factor = factor(value)?,
             "spark.sql.parquet.filterPushdown" => spark.parquet_filter_pushdown = switch(value)?,
             "spark.sql.optimizer.dynamicPartitionPruning.enabled" => spark.dynamic_partition_pruning = switch(value)?,
+            // Databricks' way to leave it to adaptive execution.
+            "spark.sql.shuffle.partitions" if value == "auto" => {}
             "spark.sql.shuffle.partitions" => spark.shuffle_partitions = count(value)?,
             "spark.sql.exchange.reuse" => spark.reuse_exchanges = switch(value)?,
             "spark.sql.autoBroadcastJoinThreshold" => spark.broadcast_threshold = threshold(value)?,

@@ -275,3 +275,9 @@ TABLE customers
 
 -- 24
 SELECT transform(tags, t -> t || name), exists(tags, t -> t = 'vip'), named_struct('a', id).a, struct(id AS b).b, map('k', id)['k'], CAST(NULL AS ARRAY<STRUCT<x: INT, y: MAP<STRING, INT>>>), id AS 7d_total FROM customers
+
+-- 29
+SELECT window.start, window.end, count(*) FROM orders GROUP BY window(placed_at, '3 days')
+
+-- 6
+SELECT top, grouping__id FROM (SELECT items AS top FROM orders sample) start GROUP BY ROLLUP (top)

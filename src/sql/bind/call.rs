@@ -127,6 +127,7 @@ impl<'q> Binder<'q> {
             ("rand" | "random" | "randn" | "uniform", _) => Expr::new(Kind::Random, Vec::new(), DataType::Double),
             ("uuid" | "randstr", _) => Expr::new(Kind::Random, Vec::new(), DataType::String),
             ("monotonically_increasing_id", 0) => Expr::new(Kind::Random, Vec::new(), DataType::Long),
+            ("window" | "session_window", 2..) => self.time_window(args)?,
             ("shuffle", 1) => args.remove(0),
             ("if" | "iff", 3) => typing::case(args),
             ("nvl" | "ifnull", 2) => typing::call("coalesce", args),
@@ -163,6 +164,19 @@ impl<'q> Binder<'q> {
                 typing::call(name, args)
             }
         })
+    }
+
+    /// The period that a time falls in. Sliding and session windows are taken to be fixed ones of the same length.
+    fn time_window(&mut self, mut args: Vec<Expr>) -> Bound<Expr> {
+        const MICROS: i64 = 1_000_000;
+        let length = args.swap_remove(1).cast(DataType::Interval);
+        let seconds =
+            Expr::integer(length.as_literal().and_then(Interval::of).map_or(1, |length| length.micros / MICROS).max(1));
+        let time = typing::call("unix_timestamp", vec![args.swap_remove(0)]);
+        let period = typing::call("div", vec![time, seconds.clone()]);
+        let start = typing::call("timestamp_seconds", vec![typing::call("*", vec![period, seconds])]);
+        let end = typing::call("+", vec![self.copy(&start)?, length]);
+        Ok(structure(vec![("start".to_owned(), start), ("end".to_owned(), end)]))
     }
 
     fn name_of(&self, expr: &Expr) -> String {

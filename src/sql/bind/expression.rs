@@ -18,7 +18,9 @@ impl<'q> Binder<'q> {
         self.charge(1)?;
         match syntax {
             Syntax::Identifier(name) => self.identifier(name, env),
-            Syntax::CompoundIdentifier(path) => self.column(path, env),
+            Syntax::CompoundIdentifier(path) => {
+                self.column(path, env).or_else(|refusal| file_metadata(path).ok_or(refusal))
+            }
             Syntax::BinaryOp { .. } => self.operators(syntax, env),
             Syntax::Function(function) => self.function(function, env),
             Syntax::Nested(inner) | Syntax::Named { expr: inner, .. } | Syntax::Collate { expr: inner, .. } => {
@@ -38,6 +40,8 @@ impl<'q> Binder<'q> {
     fn identifier(&mut self, name: &ast::Ident, env: &Env) -> Bound<Expr> {
         self.column(std::slice::from_ref(name), env).or_else(|refusal| match name.value.to_lowercase().as_str() {
             "current_user" | "session_user" | "user" => Ok(call("current_user", Vec::new())),
+            "grouping__id" => Ok(Expr::new(Kind::Opaque("grouping_id".into()), Vec::new(), DataType::Long)),
+            "default" => Ok(Expr::null()),
             _ => Err(refusal),
         })
     }
@@ -248,6 +252,12 @@ impl<'q> Binder<'q> {
             body.columns().filter(|column| !own.contains(column)).map(|column| self.columns.reference(column));
         Ok(Expr::new(Kind::Opaque("lambda".into()), captured.collect(), DataType::Unknown))
     }
+}
+
+/// `_metadata.file_path` and its kin, which every table on files has.
+fn file_metadata(path: &[ast::Ident]) -> Option<Expr> {
+    let is_metadata = path.iter().any(|part| part.value.eq_ignore_ascii_case("_metadata"));
+    is_metadata.then(|| call("input_file_name", Vec::new()))
 }
 
 fn operation(op: &BinaryOperator, mut operands: Vec<Expr>) -> Option<Expr> {

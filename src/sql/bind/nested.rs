@@ -25,6 +25,12 @@ impl<'q> Binder<'q> {
             _ => None,
         });
         let (mut value, taken) = match root {
+            // `db.udf(x).a`.
+            Syntax::Identifier(_)
+                if let Some(AccessExpr::Dot(Syntax::Function(function))) = chain.get(names.clone().count()) =>
+            {
+                (self.function(function, env)?, names.count() + 1)
+            }
             Syntax::Identifier(first) => {
                 let path: Vec<Ident> = [first.clone()].into_iter().chain(names).collect();
                 (self.column(&path, env)?, path.len() - 1)

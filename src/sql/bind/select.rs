@@ -53,7 +53,7 @@ impl<'q> Binder<'q> {
         order_by: Option<&'q ast::OrderBy>,
         outer: Outer,
     ) -> Bound<Relation> {
-        if select.top.is_some() || select.into.is_some() || matches!(select.distinct, Some(ast::Distinct::On(_))) {
+        if select.into.is_some() || matches!(select.distinct, Some(ast::Distinct::On(_))) {
             return Err(unsupported(select));
         }
         let hints = Hints::read(&select.optimizer_hints);
@@ -119,7 +119,7 @@ impl<'q> Binder<'q> {
         order_by: Option<&'q ast::OrderBy>,
         env: &Env,
     ) -> Bound<(Clauses, Option<Grouping>)> {
-        let (mut items, mut aliases) = (Vec::new(), Vec::new());
+        let (mut items, mut aliases) = (Vec::new(), self.time_windows(&select.group_by, env)?);
         for item in &select.projection {
             let bound = self.item(item, &Env { aliases: &aliases, ..*env })?;
             self.charge(bound.len())?;

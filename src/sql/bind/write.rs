@@ -181,7 +181,10 @@ impl<'q> Binder<'q> {
         let path: Vec<ast::Ident> = parse::name_parts(column).into_iter().cloned().collect();
         // A field of a struct is only checked: changing it leaves the column's statistics as they are.
         match self.column(&path, table)?.as_column() {
-            Some(column) => self.overwrite(items, &self.columns.name(column).to_owned(), value, condition),
+            Some(column) => {
+                let name = self.columns.name(column).to_owned();
+                self.overwrite(items, &name, value, condition)
+            }
             None => Ok(()),
         }
     }

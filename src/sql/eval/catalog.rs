@@ -225,7 +225,7 @@ const TYPED_ONLY: &[(Returns, &str)] = &[
         R::Unknown,
         "map map_entries map_from_arrays map_from_entries map_keys map_values map_zip_with str_to_map transform \
          transform_keys transform_values zip_with arrays_zip aggregate reduce sentences from_json from_csv from_xml \
-         parse_json try_parse_json variant_get try_variant_get to_number try_to_number window session_window \
+         parse_json try_parse_json variant_get try_variant_get to_number try_to_number \
          raise_error assert_true java_method reflect",
     ),
 ];

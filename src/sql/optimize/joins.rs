@@ -10,7 +10,7 @@ impl PushDown<'_> {
     pub(super) fn join(&mut self, node: Node, mut predicates: Vec<Expr>) -> Node {
         let (mut join, [left, right]) = match self.reordered(node, &mut predicates) {
             Ok(parts) => parts,
-            Err(node) => return filtered(node, predicates),
+            Err(node) => return filtered(*node, predicates),
         };
         join.kind = narrowed(
             join.kind,
@@ -49,8 +49,8 @@ impl PushDown<'_> {
     }
 
     /// Spark's `ReorderJoin`: in a run of inner joins without hints, the next table is the first that a predicate
-    /// ties to those before it. Joins below the top are marked as ordered by giving them their conditions.
-    fn reordered(&mut self, node: Node, predicates: &mut Vec<Expr>) -> Result<(Join, [Node; 2]), Node> {
+    /// ties to those before it.
+    fn reordered(&mut self, node: Node, predicates: &mut Vec<Expr>) -> Result<(Join, [Node; 2]), Box<Node>> {
         let is_free =
             |node: &Node| matches!(&node.op, Op::Join(Join { kind: JoinKind::Inner, hints: [None, None], .. }));
         let run = || std::iter::successors(Some(&node), |node| node.inputs.first()).take_while(|node| is_free(node));
@@ -145,10 +145,11 @@ impl Expr {
     }
 }
 
-fn parts(node: Node) -> Result<(Join, [Node; 2]), Node> {
+/// A join and its two inputs, or the node back if it is none.
+fn parts(node: Node) -> Result<(Join, [Node; 2]), Box<Node>> {
     match (node.op, <[Node; 2]>::try_from(node.inputs)) {
         (Op::Join(join), Ok(sides)) => Ok((join, sides)),
-        (op, inputs) => Err(Node { op, inputs: inputs.map_or_else(|inputs| inputs, Vec::from), ..node }),
+        (op, inputs) => Err(Box::new(Node { op, inputs: inputs.map_or_else(|inputs| inputs, Vec::from), ..node })),
     }
 }
 

@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use sqlparser::ast;
 use sqlparser::dialect::{DatabricksDialect, Dialect, Precedence};
-use sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
@@ -38,12 +38,6 @@ impl Dialect for Spark {
 
     fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
         matches!(keyword, Keyword::NOT | Keyword::CASE)
-    }
-
-    fn is_table_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {
-        use Keyword::{CONNECT, FORMAT, GLOBAL, OPEN, OUTPUT, SAMPLE, SETTINGS, START, TOP};
-        let reserved_elsewhere = [CONNECT, FORMAT, GLOBAL, OPEN, OUTPUT, SAMPLE, SETTINGS, START, TOP];
-        reserved_elsewhere.contains(keyword) || !RESERVED_FOR_TABLE_ALIAS.contains(keyword)
     }
 
     supported! {

@@ -146,7 +146,9 @@ pub fn name_parts(name: &ast::ObjectName) -> Vec<&ast::Ident> {
 
 pub fn table_name(name: &ast::ObjectName) -> Result<TableName, Refusal> {
     let parts: Vec<&str> = name_parts(name).into_iter().map(|part| part.value.as_str()).collect();
-    TableName::parse(&parts.join(".")).map_err(|refusal| refusal.at(start(name)))
+    // A global temporary view is created by its bare name, and read through this database.
+    let is_global_view = matches!(parts[..], [database, _] if database.eq_ignore_ascii_case("global_temp"));
+    TableName::parse(&parts[usize::from(is_global_view)..].join(".")).map_err(|refusal| refusal.at(start(name)))
 }
 
 /// The name in `TABLE name`.

@@ -29,14 +29,20 @@ impl From<Refusal> for Fault {
 const QUERY_STARTS: [Keyword; 5] = [Keyword::SELECT, Keyword::WITH, Keyword::VALUES, Keyword::FROM, Keyword::TABLE];
 
 pub fn statement(parser: &mut Parser) -> Result<Syntax, Fault> {
-    use Keyword::{ALTER, CACHE, CREATE, DELETE, DROP, INSERT, MERGE, REPLACE, SET, TRUNCATE, UPDATE, USE};
+    use Keyword::{
+        ALTER, ANALYZE, CACHE, CREATE, DELETE, DROP, INSERT, MERGE, OPTIMIZE, REPLACE, SET, TRUNCATE, UPDATE, USE,
+        VACUUM,
+    };
     let with = with(parser)?;
     let first = parser.peek_token();
     let (body, target) = match parser.peek_one_of_keywords(&[INSERT, CREATE, REPLACE, CACHE, MERGE, UPDATE, DELETE]) {
         Some(INSERT) => insert(parser)?,
         Some(CREATE | REPLACE | CACHE) => create(parser)?,
         Some(_) => change(parser)?,
-        None if parser.peek_one_of_keywords(&[ALTER, DROP, SET, TRUNCATE, USE]).is_some() => {
+        None if parser
+            .peek_one_of_keywords(&[ALTER, ANALYZE, DROP, OPTIMIZE, SET, TRUNCATE, USE, VACUUM])
+            .is_some() =>
+        {
             return Err(unsupported(&format!("`{first}` statements compute no rows")).at(position(first.span)).into());
         }
         None => (Body::Query { query: parser.parse_query()?, names: Vec::new() }, None),
@@ -140,9 +146,14 @@ fn change(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
             table,
             condition: parser.parse_keyword(Keyword::WHERE).then(|| parser.parse_expr()).transpose()?,
         }
+    } else if parser.parse_keyword(Keyword::MERGE) {
+        let word = parser.get_current_token().clone();
+        if parser.parse_keywords(&[Keyword::WITH, Keyword::SCHEMA]) {
+            parser.advance_token(); // EVOLUTION
+        }
+        Change::Merge(parser.parse_merge(word)?)
     } else {
         match parser.parse_statement()? {
-            ast::Statement::Merge(merge) => Change::Merge(merge),
             ast::Statement::Update(update) if update.from.is_none() => Change::Update(update),
             _ => return Err(unsupported("Spark has no such statement").at(first).into()),
         }

@@ -1,13 +1,19 @@
 //! Text to tokens, with parameters filled in, Spark's literals spelled plainly, and the limits on size checked.
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer, Whitespace};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
 use super::dialect::Spark;
 use super::{position, shortened};
 use crate::refusal::{Position, Refusal};
 use crate::sql::{Parameters, limits};
 use crate::stats::Value;
+
+/// These start clauses in other dialects, and are plain names in Spark.
+const FOREIGN_KEYWORDS: [Keyword; 9] = {
+    use Keyword::{CONNECT, FORMAT, OPEN, OUTPUT, PREWHERE, SAMPLE, SETTINGS, START, TOP};
+    [CONNECT, FORMAT, OPEN, OUTPUT, PREWHERE, SAMPLE, SETTINGS, START, TOP]
+};
 
 pub fn read(text: &str, parameters: &Parameters) -> Result<Vec<TokenWithSpan>, Refusal> {
     let text = substitute(text.trim_start_matches('\u{feff}'), parameters);
@@ -84,6 +90,9 @@ impl Tokens<'_> {
             }
             (_, Token::Word(word)) if word.keyword == Keyword::DIV && self.ends_in_an_operand() => {
                 (0, Token::CustomBinaryOperator("div".to_owned()))
+            }
+            (_, Token::Word(word)) if FOREIGN_KEYWORDS.contains(&word.keyword) => {
+                (0, Token::Word(Word { keyword: Keyword::NoKeyword, ..word }))
             }
             (_, Token::RParen) if self.inline_identifier() => return Ok(()),
             (_, token) => (0, token),

@@ -54,14 +54,12 @@ impl Estimator<'_> {
             estimate
                 .weaken(if measure.resolution > 0.0 || has_subquery { Basis::Sample } else { Basis::Exact }, spread);
         }
-        let is_known_empty = !has_subquery && filtered.iter().any(|draw| draw.is_exact() && draw.len == 0);
         let mut narrowed = Vec::new();
         for (index, factor) in factors.into_iter().enumerate() {
             if index < anchors || !is_measured(index) {
                 share *= factor.share;
-                let is_certain = index < anchors
-                    || is_known_empty
-                    || factor.predicates.iter().all(|predicate| predicate.as_literal().is_some());
+                let is_certain =
+                    index < anchors || factor.predicates.iter().all(|predicate| predicate.as_literal().is_some());
                 if !is_certain {
                     estimate.weaken(
                         Basis::Statistics,
@@ -73,7 +71,7 @@ impl Estimator<'_> {
             narrowed.extend(factor.narrowed.map(|narrowed| (narrowed, factor.share)));
         }
 
-        let (rows, share) = (estimate.rows.0, if is_known_empty { 0.0 } else { share });
+        let rows = estimate.rows.0;
         estimate.thin(share);
         for ((column, mut values), own_share) in narrowed {
             values.thin(rows * own_share, share / own_share.max(f64::MIN_POSITIVE));

@@ -9,7 +9,7 @@ use super::node::{Basis, STATISTICS_SPREAD};
 use super::sample::{self, Draw, Pairing, StandIn};
 use super::statistics::{Distribution, left_after};
 use super::{Estimator, Flow, Method, NodeEstimate, Use};
-use crate::sql::expr::Expr;
+use crate::sql::expr::{Expr, Kind};
 use crate::sql::plan::{ColumnId, Join, JoinKind, Node};
 use crate::stats::{DataType, Value, ValueCount};
 use crate::units::Rows;
@@ -73,7 +73,12 @@ impl Estimator<'_> {
             estimate.thin(0.0);
             return Flow { estimate, draws: Vec::new() };
         }
-        let draws = self.joined_draws(node, join, &residual, &sides, pairing.as_ref(), overlap);
+        let mut draws = self.joined_draws(node, join, &residual, &sides, pairing.as_ref(), overlap);
+        if let (JoinKind::NullAwareAnti, Some(key), false) = (join.kind, join.keys.first(), inputs[1].is_empty()) {
+            let is_known = [Expr::predicate(Kind::IsNull, vec![self.plan.columns.reference(key.left)]).negated()];
+            let known = |draw: &Draw| Some(draw.take(&draw.passing(&is_known, draw.all_rows(), &self.fuel)?));
+            draws = draws.iter().filter_map(known).collect();
+        }
         Flow { estimate, draws }
     }
 

@@ -143,6 +143,10 @@ impl Estimator<'_> {
         if self.guesses.take_fresh() {
             flow.estimate.weaken(Basis::Guess, node::GUESS_SPREAD);
         }
+        // The rows themselves overrule all reasoning about them, unless a subquery's value was only estimated.
+        if let Some(all) = flow.draws.iter().find(|draw| draw.is_exact()).filter(|_| self.plan.subqueries.is_empty()) {
+            (flow.estimate.rows, flow.estimate.basis, flow.estimate.spread) = (Rows(all.len as f64), Basis::Exact, 0.0);
+        }
         flow.estimate.keep(node);
         let is_wanted = |column: &ColumnId| node.has(*column) && self.is_drawn_by(*column);
         let general = sample::best(&flow.draws).map(std::ptr::from_ref);

@@ -69,7 +69,7 @@ fn statements_that_write_give_the_rows_that_they_write() {
         ("INSERT INTO archive SELECT * FROM orders WHERE status = 'paid'", paid),
         ("INSERT OVERWRITE TABLE archive PARTITION (day = '2025-01-01', status) SELECT id, status FROM orders", all),
         ("WITH p AS (SELECT * FROM orders WHERE status = 'paid') INSERT INTO orders BY NAME SELECT * FROM p;", paid),
-        ("INSERT INTO customers (id, name) VALUES (98, 'a'), (99, 'b')", 2.0),
+        ("INSERT INTO customers (id, name) VALUES (98, 'a'), (99, DEFAULT)", 2.0),
         ("CREATE OR REPLACE TEMP VIEW v (a COMMENT 'x') AS SELECT id FROM orders WHERE status = 'paid'", paid),
         (
             "CREATE TABLE IF NOT EXISTS t USING delta PARTITIONED BY (days(day)) TBLPROPERTIES ('a' = 'b') AS (SELECT * FROM orders)",
@@ -85,7 +85,12 @@ fn statements_that_write_give_the_rows_that_they_write() {
             ),
             all + 20.0,
         ),
-        (&format!("MERGE INTO orders o USING {changes} WHEN MATCHED THEN UPDATE SET o.status = s.status"), all),
+        (
+            &format!(
+                "MERGE WITH SCHEMA EVOLUTION INTO orders o USING {changes} WHEN MATCHED THEN UPDATE SET o.status = s.status"
+            ),
+            all,
+        ),
         (
             &format!(
                 "MERGE INTO orders o USING {changes} WHEN MATCHED THEN DELETE WHEN NOT MATCHED AND id > 105 THEN INSERT (id) VALUES (id)"

@@ -105,11 +105,13 @@ async fn estimates_on_whole_tables_are_exact() {
         };
         both.create(table, ["a", "b", "c"], (0..40).map(row)).await;
     }
+    let mut misses = Vec::new();
     for case in 0..400 {
         let sql = query(&mut random, 1 + case % 2);
         let (estimate, truth) = both.count(&sql).await;
-        assert_eq!(estimate, truth, "{sql}");
+        misses.extend((estimate != truth).then(|| format!("{estimate}, truly {truth}: {sql}")));
     }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
 }
 
 #[tokio::test]

@@ -76,7 +76,7 @@ fn a_guess_is_named_and_widens_the_interval() {
 
 #[test]
 fn an_unknown_function_gets_a_stated_guess() {
-    let sql = "SELECT my.score(id), geo_mean(DISTINCT stars) OVER () FROM sales WHERE is_fraud(id, shop)";
+    let sql = "SELECT my.score(id).value, _metadata.file_path, geo_mean(DISTINCT stars) OVER () FROM sales WHERE is_fraud(id, shop)";
     let answer = Server::start().estimate(&json!({ "sql": sql, "tables": tables() }));
     assert_eq!(rows_of(&answer), 333_333.0);
     let message = finding(&answer, "unknown_function").unwrap()["message"].as_str().unwrap();

@@ -85,7 +85,8 @@ impl Pairing {
         ];
         let total: f64 = partners[0].iter().sum();
         let is_counted = residual.is_empty() && (key.is_some() || !sides[0].shares_rows_with(&sides[1]));
-        let listed = if is_counted && join.kind.only_probes() { 0.0 } else { (MOST_ROWS as f64 / total).min(1.0) };
+        let listed =
+            if is_counted && join.kind.only_probes() { 0.0 } else { (MOST_ROWS as f64 / total.max(1.0)).min(1.0) };
         let pairs = buckets.pairs(&ids[0], listed);
         fuel.burn(sides[0].cost(pairs[0].len()) + sides[1].cost(pairs[0].len()))?;
         let pairing = Self { sides, pairs, listed, partners, counted: 1.0, is_complete, key };

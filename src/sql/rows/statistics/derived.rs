@@ -254,7 +254,7 @@ impl Distribution {
     }
 }
 
-const MONOTONE: &str = "+ - * negative floor ceil round sqrt exp ln year date_add date_sub add_months datediff date_trunc \
+const MONOTONE: &str = "+ - * div timestamp_seconds negative floor ceil round sqrt exp ln year date_add date_sub add_months datediff date_trunc \
                         trunc last_day greatest least unix_timestamp";
 
 /// How many values an expression can have, whatever its arguments.
