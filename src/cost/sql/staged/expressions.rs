@@ -48,6 +48,7 @@ impl Evaluation<'_> {
             Kind::Opaque(_) => work.add(Term::UnknownCall, rows),
             // A search for a pattern does not backtrack as the leading `%` of a LIKE does.
             Kind::Function("rlike" | "regexp_extract") => work.add(Term::PatternByte, rows * text / 3.0),
+            Kind::Function("contains") => like(work, "%part%", rows, text),
             Kind::Function(name) if runs_an_automaton(name) => work.add(Term::PatternByte, rows * text.max(32.0)),
             Kind::Function("*" | "%" | "round" | "bround") if is_decimal(&expr.data_type) => {
                 work.add(Term::DecimalOperation, rows);
@@ -79,7 +80,7 @@ fn like(work: &mut Work, pattern: &str, rows: f64, text: f64) {
     work.add(Term::TextOperation, rows);
     match (is_open, inner_wildcards) {
         _ if pattern.contains('_') => work.add(Term::PatternByte, rows * text),
-        ([true, true], 0) => work.add(Term::TextByte, rows * text),
+        ([true, true], 0) => work.add(Term::SearchedByte, rows * text),
         (_, 0) | ([false, false], 1) => {}
         _ => work.add(Term::PatternByte, rows * text),
     }

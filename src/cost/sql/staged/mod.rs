@@ -21,7 +21,7 @@ use crate::units::Rows;
 /// The driver starts tasks one by one; this many take it as long as a wave of empty tasks does.
 const DISPATCHES_IN_A_WAVE: f64 = 20.0;
 /// After so many rows, half of the warming up is done.
-const ROWS_TO_WARM_UP: f64 = 50_000.0;
+const ROWS_TO_WARM_UP: f64 = 150_000.0;
 /// Spark's `RangePartitioner` wants 100 keys for each partition, a million at most, and takes three times that.
 const SAMPLED_FOR_A_RANGE: f64 = 300.0;
 const MOST_SAMPLED: f64 = 3e6;

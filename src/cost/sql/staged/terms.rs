@@ -60,15 +60,15 @@ terms! {
     /// Unpacking a stored byte of a columnar file.
     DecodedByte = "decoded_byte", Cpu, 5.4;
     DecodedValue = "decoded_value", Cpu, 9.5;
-    DecodedText = "decoded_text", Cpu, 25.0;
+    DecodedText = "decoded_text", Cpu, 16.0;
     /// A byte of CSV or JSON.
     ParsedByte = "parsed_byte", Cpu, 15.0;
     /// A byte encoded into a file.
     EncodedByte = "encoded_byte", Cpu, 15.0;
     /// A value copied into a row, as for a shuffle, a sort or the result.
-    CopiedValue = "copied_value", Cpu, 12.0;
+    CopiedValue = "copied_value", Cpu, 17.0;
     /// A byte of text so copied.
-    CopiedByte = "copied_byte", Cpu, 1.1;
+    CopiedByte = "copied_byte", Cpu, 1.5;
 
     /// A comparison or a sum of two numbers.
     Operation = "operation", Cpu, 4.8;
@@ -76,6 +76,8 @@ terms! {
     TextOperation = "text_operation", Cpu, 36.0;
     /// A byte that such a function goes through.
     TextByte = "text_byte", Cpu, 4.5;
+    /// A byte of a text that is searched for another, and neither decoded nor copied.
+    SearchedByte = "searched_byte", Cpu, 2.4;
     /// A byte through a regular expression, a hash function or a JSON parser.
     PatternByte = "pattern_byte", Cpu, 19.0;
     /// Multiplying decimals, or making a double of one.
