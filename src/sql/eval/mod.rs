@@ -184,6 +184,9 @@ impl Program {
         match &self.args[..] {
             [only] => call(&[&*only.run(row, fuel)?]),
             [first, second] => call(&[&*first.run(row, fuel)?, &*second.run(row, fuel)?]),
+            [first, second, third] => {
+                call(&[&*first.run(row, fuel)?, &*second.run(row, fuel)?, &*third.run(row, fuel)?])
+            }
             args => {
                 let values: Vec<_> = args.iter().map(|arg| arg.run(row, fuel)).collect::<Option<_>>()?;
                 call(&values.iter().map(AsRef::as_ref).collect::<Vec<_>>())
