@@ -52,6 +52,10 @@ impl DataType {
         matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_))
     }
 
+    pub fn varies_in_width(&self) -> bool {
+        self.is_nested() || matches!(self, Self::String | Self::Binary | Self::Unknown)
+    }
+
     /// Spark's `defaultSize`: exact for types of fixed width, and its guess for the others.
     pub fn default_width(&self) -> Bytes {
         match self {

@@ -22,7 +22,7 @@ pub use sample::{KeySample, Sample, SampleColumn, Samples};
 pub use sketch::CountMin;
 pub use summary::{Summary, Upload};
 pub use table::{Column, Table, ValueCount};
-pub use value::Value;
+pub use value::{MICROS_PER_DAY, Value};
 
 #[cfg(test)]
 mod tests;

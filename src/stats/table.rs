@@ -56,6 +56,13 @@ pub struct ValueCount {
     pub rows: Rows,
 }
 
+impl Table {
+    /// Whether its files are lines of text.
+    pub fn is_text(&self) -> bool {
+        matches!(self.format.as_deref(), Some("csv" | "json" | "jsonl" | "text"))
+    }
+}
+
 impl Column {
     /// A column of which only the name and type are known.
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {

@@ -7,10 +7,10 @@ use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Timelike};
 
 use super::text::{arg, text};
 use super::{as_integer, cast};
-use crate::stats::{DataType, Value};
+use crate::stats::{DataType, MICROS_PER_DAY, Value};
 
 const SECOND: i64 = 1_000_000;
-const DAY: i64 = 86_400 * SECOND;
+const DAY: i64 = MICROS_PER_DAY;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Interval {

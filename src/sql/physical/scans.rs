@@ -96,8 +96,7 @@ fn split_files(file: Bytes, files: f64, table: &Table, all_files: f64, cluster: 
         let files_in_a_task = ((split - file) / (file + settings.open_cost)).floor() + 1.0;
         return Tasks::even(files / files_in_a_task);
     }
-    let is_text = matches!(table.format.as_deref(), Some("csv" | "json" | "jsonl" | "text"));
-    if is_text && codec(table).is_some_and(|codec| codec != "bzip2") {
+    if table.is_text() && codec(table).is_some_and(|codec| codec != "bzip2") {
         return Tasks::even(files);
     }
     // A row group goes whole to the split that holds its middle.
@@ -133,7 +132,7 @@ fn encoded_width(column: &Column) -> Bytes {
 }
 
 fn is_columnar(table: &Table) -> bool {
-    !matches!(table.format.as_deref(), Some("csv" | "json" | "jsonl" | "text" | "avro" | "xml" | "jdbc"))
+    !table.is_text() && !matches!(table.format.as_deref(), Some("avro" | "xml" | "jdbc"))
 }
 
 fn codec(table: &Table) -> Option<&str> {

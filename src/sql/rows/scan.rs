@@ -13,7 +13,7 @@ use crate::sql::bind::UNKNOWN_COLUMNS;
 use crate::sql::eval::days_of;
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::plan::{ColumnId, Node, Origin, Scan};
-use crate::stats::{Column, DataType, Table, Value};
+use crate::stats::{Column, MICROS_PER_DAY, Table, Value};
 use crate::units::{Bytes, Rows};
 
 const UNKNOWN_ROWS: Rows = Rows(1e6);
@@ -25,9 +25,8 @@ const DAYS_UNTIL_ENDED: f64 = 31.0;
 
 /// A table's rows and size on disk, guessed where they are not known.
 pub fn table_extent(table: &Table) -> (Rows, Bytes) {
-    let is_text = table.format.as_deref().is_some_and(|format| ["csv", "json", "jsonl", "text"].contains(&format));
     let stored_width =
-        row_width(table).max(Bytes(1.0)) * if is_text && table.compression.is_none() { 1.2 } else { 0.35 };
+        row_width(table).max(Bytes(1.0)) * if table.is_text() && table.compression.is_none() { 1.2 } else { 0.35 };
     let rows = table.rows.or(table.size.map(|size| Rows((size / stored_width).ceil()))).unwrap_or(UNKNOWN_ROWS);
     (rows, table.size.unwrap_or(rows * stored_width))
 }
@@ -62,9 +61,7 @@ impl Estimator<'_> {
             estimate
                 .columns
                 .insert(*id, Distribution { table: name.cloned(), width: width(&scan.table, column), ..values });
-            let varies = column.data_type.is_nested()
-                || matches!(column.data_type, DataType::String | DataType::Binary | DataType::Unknown);
-            if let Some(name) = name.filter(|_| varies && column.average_bytes.is_none()) {
+            if let Some(name) = name.filter(|_| column.data_type.varies_in_width() && column.average_bytes.is_none()) {
                 self.guesses.of_table(name, Missing::Width, Some(&column.name));
             }
         }
@@ -274,7 +271,7 @@ fn day(value: &Value) -> Option<f64> {
         chrono::NaiveDate::parse_from_str(&value.to_string(), "%Y%m%d").ok().filter(|_| value.to_string().len() == 8)
     };
     match value {
-        Value::Timestamp(micros) => Some(*micros as f64 / 86_400e6),
+        Value::Timestamp(micros) => Some(*micros as f64 / MICROS_PER_DAY as f64),
         _ => compact().map(|date| date.to_epoch_days()).or_else(|| days_of(value)).map(f64::from),
     }
 }

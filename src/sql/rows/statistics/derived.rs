@@ -301,11 +301,8 @@ fn items(expr: &Expr, args: &[Distribution]) -> Option<f64> {
 fn width(expr: &Expr, args: &[Distribution]) -> Bytes {
     let number = |index: usize| expr.args.get(index)?.as_literal()?.as_number().map(|number| number.max(0.0));
     let (first, all) = (args[0].width, args.iter().map(|arg| arg.width).sum::<Bytes>());
-    let varies = |data_type: &DataType| {
-        data_type.is_nested() || matches!(data_type, DataType::String | DataType::Binary | DataType::Unknown)
-    };
     let width = match expr.kind {
-        _ if !varies(&expr.data_type) => None,
+        _ if !expr.data_type.varies_in_width() => None,
         Kind::Function("substring") => Some(number(2).map_or(first, |length| first.min(Bytes(length)))),
         Kind::Function("left" | "right") => number(1).map(|length| first.min(Bytes(length))),
         Kind::Function("lpad" | "rpad") => number(1).map(Bytes),
@@ -316,7 +313,7 @@ fn width(expr: &Expr, args: &[Distribution]) -> Bytes {
         Kind::Function("concat" | "concat_ws" | "array" | "struct" | "map") => Some(all),
         Kind::Function("get" | "element_at" | "map[]" | "get_json_object" | "regexp_extract" | "split_part")
         | Kind::Opaque(_) => Some(expr.data_type.default_width().min(all)),
-        _ => varies(&expr.args[0].data_type).then_some(first),
+        _ => expr.args[0].data_type.varies_in_width().then_some(first),
     };
     width.unwrap_or_else(|| expr.data_type.default_width()).min(Bytes::GIB * 2.0)
 }
