@@ -2,15 +2,19 @@
 
 pub mod cluster;
 pub mod estimate;
+pub mod import;
 pub mod json;
 pub mod observation;
 pub mod page;
+pub mod placement;
 pub mod plan;
 pub mod problem;
+pub mod run;
 mod scheduling;
-mod scope;
+pub mod scope;
 pub mod stored;
+pub mod sweep;
 pub mod table;
-mod task;
+pub mod task;
 pub mod upload;
 pub mod workflow;

@@ -6,9 +6,14 @@ mod estimates;
 mod extract;
 mod guard;
 mod health;
+mod imports;
 mod openapi;
+mod placements;
 mod reply;
+mod runs;
+mod sweeps;
 mod tables;
+mod ui;
 mod workflows;
 
 use std::sync::Arc;
@@ -47,9 +52,13 @@ pub struct App {
 pub fn router(app: App, guard: Guard) -> Router {
     let (routes, document) = OpenApiRouter::with_openapi(openapi::outline())
         .merge(workflows::routes())
+        .merge(sweeps::routes())
         .merge(estimates::routes())
         .merge(tables::routes())
         .merge(clusters::routes())
+        .merge(runs::routes())
+        .merge(imports::routes())
+        .merge(placements::routes())
         .merge(health::routes())
         .split_for_parts();
     let paths: Vec<String> = document.paths.paths.keys().cloned().collect();
@@ -57,6 +66,7 @@ pub fn router(app: App, guard: Guard) -> Router {
     // From the innermost layer to the outermost.
     routes
         .merge(openapi::routes(document))
+        .merge(ui::routes())
         .fallback(move |uri: Uri| async move { no_route(&uri, &paths) })
         .method_not_allowed_fallback(wrong_method)
         .with_state(app)

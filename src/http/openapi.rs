@@ -4,7 +4,7 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{StatusCode, Uri};
 use axum::middleware::map_response;
-use axum::response::{Redirect, Response};
+use axum::response::Response;
 use axum::routing::get;
 use bytes::Bytes;
 use utoipa::OpenApi as _;
@@ -26,6 +26,9 @@ use crate::service::Failure;
         (name = "Estimates", description = "The cost of one query or one ML task"),
         (name = "Tables", description = "The statistics that estimates rest on"),
         (name = "Clusters", description = "The machines, and what they have learned from observed runs"),
+        (name = "Runs", description = "A plan as a driver executes it"),
+        (name = "Imports", description = "Files that you already have, as request bodies"),
+        (name = "Placements", description = "Storm topologies: placing, sizing and simulating them"),
         (name = "Health", description = "For load balancers and orchestrators"),
     )
 )]
@@ -41,7 +44,6 @@ pub fn routes(document: OpenApi) -> Router<App> {
     // The page would otherwise send the document's address to a public validator.
     let config = Config::from("/openapi.yaml").use_base_layout().validator_url("none").default_models_expand_depth(0);
     Router::new()
-        .route("/", get(async || Redirect::temporary("/docs/")))
         .route("/openapi.yaml", get(move || std::future::ready(([(CONTENT_TYPE, "application/yaml")], yaml))))
         .merge(Router::from(SwaggerUi::new("/docs").config(config)).route_layer(map_response(missing_file)))
 }

@@ -6,10 +6,14 @@ mod cache;
 mod clusters;
 mod context;
 mod failure;
+mod imports;
 mod observations;
+mod placements;
 mod pool;
 mod queue;
+mod runs;
 mod spool;
+mod sweeps;
 mod tables;
 mod workflows;
 

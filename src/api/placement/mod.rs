@@ -1,0 +1,1 @@
+//! Storm topologies, and where their executors go.

@@ -1,0 +1,9 @@
+//! `/v1/runs`.
+
+use utoipa_axum::router::OpenApiRouter;
+
+use super::App;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+}

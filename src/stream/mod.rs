@@ -1,0 +1,1 @@
+//! Storm: topologies, placement, sizing and simulation.

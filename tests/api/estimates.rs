@@ -1,1 +1,0 @@
-//! Estimates of one query.

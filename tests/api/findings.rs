@@ -1,0 +1,1 @@
+//! What will break, and the fix.

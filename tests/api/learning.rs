@@ -1,1 +1,0 @@
-//! What a cluster learns from observed runs.

@@ -1,0 +1,1 @@
+//! Summaries that were made inside Spark.

@@ -1,0 +1,1 @@
+//! Simulating Storm topologies.

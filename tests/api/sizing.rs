@@ -1,0 +1,1 @@
+//! Sizing Storm topologies.

@@ -1,0 +1,1 @@
+//! One workflow on clusters of several sizes.
