@@ -1,0 +1,270 @@
+"""The HTTP client. `request` raises; `attempt` and `report` are for a job's own path, and never do."""
+
+from __future__ import annotations
+
+import atexit
+import collections
+import functools
+import json
+import logging
+import os
+import threading
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from ._server import own_server_url
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+# A log, not `warnings`: a job run with `-W error` would turn those into exceptions.
+log = logging.getLogger("dagcast")
+
+_EXIT_SECONDS = 0.5
+_REPORT_SECONDS = 10.0
+_PROBE_SECONDS = 60.0
+_MOST_REPORTS = 1000
+_MOST_WARNINGS = 100
+_MOST_ANSWER_BYTES = 1 << 30
+
+
+class ServiceError(Exception):
+    """The service gave no usable answer."""
+
+
+class Unavailable(ServiceError):
+    """The service is turned off, unreachable, slow, failing or garbled."""
+
+
+class Refused(ServiceError):
+    """The service found fault with this one request. `problem` is its RFC 9457 answer."""
+
+    def __init__(self, problem: Json) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        place = self.problem.get("pointer")
+        return f"{self.problem.get('detail')} ({self.problem['code']}{f' at {place}' if place else ''})"
+
+
+def disabled() -> bool:
+    return os.environ.get("DAGCAST_DISABLED", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def segment(name: str) -> str:
+    """A user's name as one segment of a path."""
+    return urllib.parse.quote(name, safe="")
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Starts `work` on a daemon thread. An executor's threads would be waited for at exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="dagcast", daemon=True).start()
+    return future
+
+
+class Client:
+    """A dagcast server: `url`, else `$DAGCAST_URL`, else one that this process starts when it is first needed.
+
+    `patience_seconds` is the longest that a job waits for it.
+    """
+
+    def __init__(self, url: str | None = None, *, token: str | None = None, patience_seconds: float = 1.5) -> None:
+        self.patience_seconds = patience_seconds
+        self._url = (url or os.environ.get("DAGCAST_URL", "")).strip().rstrip("/")
+        self._token = (token or os.environ.get("DAGCAST_TOKEN", "")).strip()
+        self._changed = threading.Condition()
+        self._reports: collections.deque[tuple[str, str, Json | None]] = collections.deque()
+        self._sending = False
+        self._down_since: float | None = None
+        self._warned: set[str] = set()
+
+    @property
+    def url(self) -> str:
+        """Where the API and the UI are."""
+        return self._url or own_server_url()
+
+    @property
+    def available(self) -> bool:
+        """False when dagcast is turned off, and from a failure until the server answers a probe. It never waits."""
+        if disabled():
+            return False
+        with self._changed:
+            if self._down_since is not None and time.monotonic() - self._down_since > _PROBE_SECONDS:
+                self._down_since = time.monotonic()
+                in_background(self._probe)
+            return self._down_since is None
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | bytes | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        timeout_seconds: float = 60.0,
+    ) -> Json:
+        """Calls a route, or raises a `ServiceError`. The timeout covers everything, the name's look-up too."""
+        if disabled():
+            raise Unavailable("DAGCAST_DISABLED is set")
+        timeout_seconds = max(timeout_seconds, 0.001)
+        try:
+            answer = in_background(lambda: self._exchange(method, path, body, headers or {}, timeout_seconds))
+            if not wait([answer], timeout_seconds).done:
+                raise TimeoutError(f"no answer within {timeout_seconds:.2g} s")
+            return answer.result()
+        except ServiceError:
+            raise
+        except Exception as error:
+            raise Unavailable(f"{self._url or 'its own server'}: {error}") from error
+
+    def attempt(
+        self,
+        method: str,
+        path: str,
+        body: Json | bytes | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        timeout_seconds: float | None = None,
+    ) -> Json | None:
+        """As `request`, but a failure is one warning and None. While the server is down, it returns at once."""
+        if not self.available:
+            return None
+        if timeout_seconds is None:
+            timeout_seconds = self.patience_seconds
+        try:
+            return self.request(method, path, body, headers=headers, timeout_seconds=timeout_seconds)
+        except Refused as refusal:
+            self.warn(f"{method} {path} was refused: {refusal}")
+        except Unavailable as error:
+            self.give_up(str(error))
+        return None
+
+    def report(self, method: str, path: str, body: Json | None = None) -> None:
+        """Sends a request later, in order. What finds the queue full, or is unsent soon after exit, is dropped."""
+        if not self.available:
+            return
+        with self._changed:
+            if len(self._reports) >= _MOST_REPORTS:
+                self.warn("reports come faster than the server takes them, so some are dropped")
+                return
+            self._reports.append((method, path, body))
+            if not self._sending:
+                self._sending = True
+                _sending.add(self)
+                in_background(self._send_reports)
+
+    def flush(self, timeout_seconds: float = _REPORT_SECONDS) -> bool:
+        """Waits for the queued reports, and says whether none is left."""
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._sending, max(timeout_seconds, 0))
+
+    def give_up(self, cause: str) -> None:
+        """Takes the server for down, with one warning."""
+        with self._changed:
+            if self._down_since is None:
+                log.warning("dagcast: carrying on without the service: %s", cause)
+            self._down_since = time.monotonic()
+            _sending.discard(self)
+
+    def warn(self, message: str) -> None:
+        """Logs a warning, unless it has been given before."""
+        with self._changed:
+            if message not in self._warned and len(self._warned) < _MOST_WARNINGS:
+                self._warned.add(message)
+                log.warning("dagcast: %s", message)
+
+    def _send_reports(self) -> None:
+        while True:
+            with self._changed:
+                if not self._reports:
+                    self._sending = False
+                    _sending.discard(self)
+                    self._changed.notify_all()
+                    return
+                method, path, body = self._reports.popleft()
+            self.attempt(method, path, body, timeout_seconds=max(_REPORT_SECONDS, self.patience_seconds))
+
+    def _probe(self) -> None:
+        self.request("GET", "/v1/clusters/default", timeout_seconds=self.patience_seconds / 2)
+        with self._changed:
+            self._down_since = None
+
+    def _exchange(
+        self, method: str, path: str, body: Json | bytes | None, headers: Mapping[str, str], timeout_seconds: float
+    ) -> Json:
+        url = urllib.parse.urlsplit(self.url + path)
+        if url.scheme not in ("http", "https"):
+            raise ValueError("the address must start with http:// or https://")
+        request = urllib.request.Request(url.geturl(), _encode(body), dict(headers), method=method)
+        if isinstance(body, dict):
+            request.add_header("Content-Type", "application/json")
+        if self._token:
+            request.add_unredirected_header("Authorization", f"Bearer {self._token}")
+        proxies: dict[str, str] | None = {} if url.hostname in ("localhost", "127.0.0.1", "::1") else None
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies))
+        try:
+            with opener.open(request, timeout=timeout_seconds + 1) as response:
+                return {} if response.status == 204 else _decode(response.read(_MOST_ANSWER_BYTES))
+        except urllib.error.HTTPError as error:
+            with error:
+                if error.headers.get_content_type() != "application/problem+json":
+                    raise
+                problem = _decode(error.read(_MOST_ANSWER_BYTES))
+            # These say nothing about the request: the next would fare no better.
+            if error.code in (401, 403, 429) or error.code >= 500 or "code" not in problem:
+                raise OSError(f"HTTP {error.code}: {problem.get('detail')}") from None
+            raise Refused(problem) from None
+
+
+def _encode(body: Json | bytes | None) -> bytes | None:
+    if not isinstance(body, dict):
+        return body
+    try:
+        return json.dumps(body, allow_nan=False, separators=(",", ":")).encode()
+    except (TypeError, ValueError) as error:
+        raise Refused({"code": "not_json", "detail": str(error)}) from None
+
+
+def _decode(text: bytes) -> Json:
+    try:
+        answer = json.loads(text)
+    except ValueError:
+        answer = None
+    if not isinstance(answer, dict):
+        raise ValueError(f"the answer is no JSON object: {text[:60]!r}")
+    return answer
+
+
+def default_client() -> Client:
+    """The client that the environment names, shared so that one failure spares every later call its wait."""
+    return _shared_client(os.environ.get("DAGCAST_URL"), os.environ.get("DAGCAST_TOKEN"), os.getpid())
+
+
+@functools.cache
+def _shared_client(url: str | None, token: str | None, _process: int) -> Client:
+    return Client(url, token=token)
+
+
+#: The clients whose reports are worth a moment at exit.
+_sending: set[Client] = set()
+
+
+@atexit.register
+def _flush_at_exit() -> None:
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for client in list(_sending):
+        client.flush(deadline - time.monotonic())

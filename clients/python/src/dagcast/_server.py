@@ -1,0 +1,85 @@
+"""The server that a process starts for itself when none is named."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+_START_SECONDS = 30.0
+
+# The shell stops the server once its input closes, which happens however this process ends, by SIGKILL too.
+_WHILE_INPUT_IS_OPEN = 'exec 3<&0; "$@" & server=$!; (read -r _ <&3; kill $server) & wait $server; kill $! 2>&-'
+
+
+class Server:
+    """A `dagcast serve` on a free port of loopback. It lives no longer than this process."""
+
+    def __init__(self, database: Path) -> None:
+        database.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        serve = [find_binary(), "serve", "--listen=127.0.0.1:0", f"--database=sqlite://{database.absolute()}"]
+        # A file, because a pipe would have to be drained, and the job's own streams must close when it ends.
+        with tempfile.NamedTemporaryFile(prefix="dagcast-", suffix=".log") as output:
+            self._process = subprocess.Popen(
+                ["sh", "-c", _WHILE_INPUT_IS_OPEN, "sh", *serve],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, "DAGCAST_LOG": "warn,dagcast::cli=info", "DAGCAST_LOG_FORMAT": "json"},
+                start_new_session=True,  # Ctrl-C in a notebook is meant for the cell.
+            )
+            self.url = self._await_address(Path(output.name))
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def stop(self) -> None:
+        self._process.communicate()
+
+    def _await_address(self, output: Path) -> str:
+        deadline = time.monotonic() + _START_SECONDS
+        while self.alive and time.monotonic() < deadline:
+            if address := re.search(r'"address":"([^"]+)"', output.read_text(errors="replace")):
+                return f"http://{address[1]}"
+            time.sleep(0.005)
+        self.stop()
+        raise OSError(f"it did not start: {output.read_text(errors='replace').strip()[-500:]}")
+
+
+def find_binary() -> str:
+    """`$DAGCAST_BINARY`, else the one in this package's wheel, else one on the path."""
+    if named := os.environ.get("DAGCAST_BINARY"):
+        return named
+    for distribution in importlib.metadata.distributions(name="dagcast"):
+        for file in distribution.files or ():
+            if file.name == "dagcast" and os.path.isfile(path := str(file.locate())):
+                return path
+    if on_path := shutil.which("dagcast"):
+        return on_path
+    raise FileNotFoundError("this installation has no dagcast binary; set DAGCAST_URL or DAGCAST_BINARY")
+
+
+def home() -> Path:
+    """Where the own server keeps what it learns from one job to the next."""
+    if named := os.environ.get("DAGCAST_HOME"):
+        return Path(named).expanduser()
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "dagcast"
+
+
+_starting = threading.Lock()
+_own: Server | None = None
+
+
+def own_server_url() -> str:
+    global _own
+    with _starting:
+        if _own is None or not _own.alive:
+            _own = Server(home() / "dagcast.db")
+        return _own.url
