@@ -40,6 +40,9 @@ pub struct Plan {
     pub switches: usize,
     /// The most that is ever live: the running task's output, and every output that an unfinished task will read.
     pub peak_bytes: Bytes,
+    /// The limit on live memory under which the plan was made, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_limit_bytes: Option<Bytes>,
     #[serde(flatten)]
     pub details: PlanDetails,
     pub baselines: Baselines,
@@ -123,6 +126,12 @@ pub struct Step {
     pub runs_on: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
+    /// The tasks whose output it reads, those that its SQL and `reads` imply included.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+    /// Further tasks that must come first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
     pub start_seconds: Seconds,
     pub finish_seconds: Seconds,
     /// Null if the task has no cost; the totals then leave it out.
@@ -201,6 +210,7 @@ impl PlanAnswer {
             time: arrangement.time.into(),
             switches,
             peak_bytes,
+            memory_limit_bytes: problem.scheduling.memory_limit(),
             details,
             baselines: Baselines { kahn: arrangement.kahn.into(), platform_first: arrangement.platform_first.into() },
             steps,
@@ -250,7 +260,7 @@ impl<'a> Names<'a> {
 
     fn step(&self, step: &schedule::Step, cost: TaskCost<'a>) -> Step {
         let (task, offer) = (self.problem.workflow.task(step.task), self.platforms.offer(step.task, &cost));
-        let is_view = task.delivery.is_view();
+        let (is_view, links) = (task.delivery.is_view(), self.problem.workflow.links(step.task));
         let current = step.platform.filter(|_| offer.platform.is_none());
         // The difference of two large times would show its rounding.
         let seconds =
@@ -261,6 +271,8 @@ impl<'a> Names<'a> {
             platform: offer.platform.unwrap_or(Platform::ANY).to_owned(),
             runs_on: current.map(|platform| self.platforms.name(platform).to_owned()),
             resource: step.resource.map(|resource| self.problem.scheduling.resources()[resource].id.clone()),
+            depends_on: self.tasks(&links.inputs),
+            after: self.tasks(&links.after),
             start_seconds: step.start,
             finish_seconds: step.finish,
             seconds: (is_view || offer.time.is_some()).then_some(seconds),

@@ -5,6 +5,7 @@ use super::regression::{Factors, Point, Prior};
 use super::{drift, weights};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
+use crate::units::Seconds;
 
 /// One timed run of a job.
 #[derive(Clone, Debug)]
@@ -56,8 +57,12 @@ impl Calibration {
         let folds = weights::folds(jobs.iter().copied(), FOLDS);
         let without = |fold| fit(&points, &weights, &|run| folds[run] != fold);
         let unseen = (0..FOLDS.min(runs.len())).map(without).collect::<Result<Vec<_>, _>>()?;
-        let miss =
-            |run: usize| Miss { error: unseen[folds[run]].error(&points[run]), weight: weights[run], job: jobs[run] };
+        let miss = |run: usize| Miss {
+            error: unseen[folds[run]].error(&points[run]),
+            actual: Seconds(runs[run].seconds),
+            weight: weights[run],
+            job: jobs[run],
+        };
         let fitted_errors = points.iter().map(|point| factors.error(point)).collect();
         Ok(Self { factors, fitted_errors, held_out: (0..runs.len()).map(miss).collect() })
     }

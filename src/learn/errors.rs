@@ -7,10 +7,11 @@ use super::weights::quantile;
 use crate::units::{Seconds, TimeRange};
 
 /// How far a prediction was from a run that it had not seen.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Miss {
     /// The logarithm of actual over predicted time.
     pub error: f64,
+    pub actual: Seconds,
     pub weight: f64,
     pub job: u64,
 }
@@ -19,6 +20,7 @@ pub struct Miss {
 const EIGHTY_PERCENT: f64 = 1.2816;
 /// How many runs a prior spread is worth.
 const PRIOR_RUNS: f64 = 4.0;
+const MOST_SAMPLED_RUNS: usize = 100;
 
 /// The standard deviation under which an 80% interval would have held 80% of the misses, blended with a prior one.
 pub fn spread(misses: &[Miss], prior: f64) -> f64 {
@@ -38,7 +40,7 @@ pub fn interval(expected: Seconds, spread: f64) -> TimeRange {
 
 /// How well a model predicted runs that it had not seen, by formula (12) of Xu et al. 2021:
 /// |actual − estimate| / actual.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Accuracy {
     /// The runs that the model remembers.
     pub observations: usize,
@@ -46,6 +48,16 @@ pub struct Accuracy {
     pub mean_error: Option<f64>,
     /// Unlike the mean, not moved by one absurd observation.
     pub median_error: Option<f64>,
+    /// At most 100 of the runs behind those errors, evenly picked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sample: Vec<PredictedRun>,
+}
+
+/// A run's time, and what was predicted without knowing it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+pub struct PredictedRun {
+    pub predicted_seconds: Seconds,
+    pub seconds: Seconds,
 }
 
 impl Accuracy {
@@ -54,10 +66,13 @@ impl Accuracy {
             return Self::default();
         }
         let errors = || misses.iter().map(|miss| (-miss.error).exp_m1().abs());
+        let run =
+            |miss: &Miss| PredictedRun { predicted_seconds: miss.actual * (-miss.error).exp(), seconds: miss.actual };
         Self {
             observations: misses.len(),
             mean_error: Some(errors().sum::<f64>() / misses.len() as f64),
             median_error: Some(quantile(errors().map(|error| (error, 1.0)), 0.5)),
+            sample: misses.iter().step_by(misses.len().div_ceil(MOST_SAMPLED_RUNS)).map(run).collect(),
         }
     }
 }

@@ -30,7 +30,8 @@ const REPEAT_SPREAD: f64 = 0.18;
 pub fn own_level(errors: &[f64], spread: f64) -> Option<Level> {
     let foreseen = |run: usize| Some(errors[run] - shift(&errors[..run], spread)?);
     let recent = errors.len().saturating_sub(RECENT)..errors.len();
-    let misses: Vec<Miss> = recent.filter_map(foreseen).map(|error| Miss { error, weight: 1.0, job: 0 }).collect();
+    let misses: Vec<Miss> =
+        recent.filter_map(foreseen).map(|error| Miss { error, weight: 1.0, ..Miss::default() }).collect();
     Some(Level { shift: shift(errors, spread)?, spread: errors::spread(&misses, REPEAT_SPREAD), runs: errors.len() })
 }
 

@@ -108,10 +108,16 @@ fn the_interval_holds_four_of_five_fresh_runs() {
 #[test]
 fn accuracy_is_formula_12() {
     // Estimates of 1 s for runs of 2, 0.5 and 1.25 s.
-    let misses = [2.0f64, 0.5, 1.25].map(|actual| Miss { error: actual.ln(), weight: 1.0, job: 0 });
+    let misses = [2.0f64, 0.5, 1.25].map(|actual| Miss {
+        error: actual.ln(),
+        actual: crate::units::Seconds(actual),
+        weight: 1.0,
+        job: 0,
+    });
     let accuracy = Accuracy::of(&misses);
     assert!((accuracy.mean_error.unwrap() - (0.5 + 1.0 + 0.2) / 3.0).abs() < 1e-12);
     assert!((accuracy.median_error.unwrap() - 0.5).abs() < 1e-12);
+    assert_eq!(accuracy.sample.iter().filter(|run| (run.predicted_seconds.0 - 1.0).abs() < 1e-12).count(), 3);
 }
 
 #[test]
@@ -133,7 +139,12 @@ fn the_trees_predict_what_scikit_learn_does() {
 fn residual(seed: u64, pattern: impl Fn(&[f64]) -> f64) -> Residual {
     let mut machine = Machine::new(seed);
     let features: Vec<Vec<f64>> = machine.runs(80, 1.0).into_iter().map(|run| run.terms).collect();
-    let miss = |(run, job): (&Vec<f64>, u64)| Miss { error: pattern(run) + machine.noise(), weight: 1.0, job };
+    let miss = |(run, job): (&Vec<f64>, u64)| Miss {
+        error: pattern(run) + machine.noise(),
+        weight: 1.0,
+        job,
+        ..Miss::default()
+    };
     let misses: Vec<Miss> = features.iter().zip(0..).map(miss).collect();
     Residual::fit(&features, &misses, &Cancel::default()).unwrap()
 }
@@ -165,7 +176,7 @@ fn a_job_follows_its_own_runs() {
 
 #[test]
 fn a_run_is_never_predicted_from_itself_or_a_later_one() {
-    let misses = [1, 2, 1].map(|job| Miss { error: 1.0, weight: 1.0, job });
+    let misses = [1, 2, 1].map(|job| Miss { error: 1.0, weight: 1.0, job, ..Miss::default() });
     let errors: Vec<f64> = after_own_runs(&misses, 0.2).iter().map(|miss| miss.error).collect();
     assert_eq!(errors, [1.0, 1.0, 0.0]);
 }

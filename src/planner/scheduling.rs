@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::schedule::{Effort, Goal, Parallel};
-use crate::units::BytesPerSecond;
+use crate::units::{Bytes, BytesPerSecond};
 
 pub enum Scheduling {
     /// One task after another.
@@ -33,6 +33,13 @@ impl Scheduling {
         match self {
             Self::Sequential { .. } => &[],
             Self::Parallel { resources, .. } => resources,
+        }
+    }
+
+    pub fn memory_limit(&self) -> Option<Bytes> {
+        match self {
+            Self::Sequential { goal, .. } => goal.memory_limit,
+            Self::Parallel { .. } => None,
         }
     }
 

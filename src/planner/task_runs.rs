@@ -78,7 +78,12 @@ impl TaskHistory {
         let miss = |earlier: &[TaskRecord], run: &TaskRecord| {
             let runs = Runs::new(earlier, run.database.as_deref(), run.scale.as_ref());
             let (time, _) = runs.time(run.platform.as_deref(), &[])?;
-            Some(Miss { error: (run.seconds.0.max(SHORTEST) / time.expected.0).ln(), weight: 1.0, job: 0 })
+            Some(Miss {
+                error: (run.seconds.0.max(SHORTEST) / time.expected.0).ln(),
+                actual: run.seconds,
+                weight: 1.0,
+                job: 0,
+            })
         };
         let tasks = || self.0.values().flat_map(BTreeMap::values);
         let misses = tasks().flat_map(|runs| (1..runs.len()).filter_map(move |run| miss(&runs[..run], &runs[run])));

@@ -73,7 +73,7 @@ impl Correction {
         let speed = Speed::fit(with_formula(), cancel)?;
 
         let mut algorithms = BTreeMap::new();
-        let mut misses = vec![Miss { error: 0.0, weight: 0.0, job: 0 }; samples.len()];
+        let mut misses = vec![Miss::default(); samples.len()];
         for (this, indices) in &groups {
             let own: Vec<&Sample> = indices.iter().map(|&index| &samples[index]).collect();
             let (speed, prior) = if own[0].record.job.method.algorithm().is_some() {

@@ -79,7 +79,7 @@ impl SqlHistory {
 
     /// On runs that the model had not seen.
     pub fn accuracy(&self) -> Accuracy {
-        self.accuracy
+        self.accuracy.clone()
     }
 
     /// `rows_spread` is the part of the time's error that uncertain row counts bring.
