@@ -9,6 +9,7 @@ pub mod page;
 pub mod placement;
 pub mod plan;
 pub mod problem;
+pub mod profile;
 pub mod run;
 mod scheduling;
 pub mod scope;

@@ -47,6 +47,9 @@ pub struct DeclaredTable {
     /// With none, a query may name any column.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub columns: Option<Vec<DeclaredColumn>>,
+    /// Any text that names the state of the data, by which its sender can tell whether to count it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_version: Option<String>,
     /// In answers; a request's is ignored.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(read_only)]
@@ -153,6 +156,7 @@ impl DeclaredTable {
             files: change.files.or(self.files),
             partitioned_by: change.partitioned_by.or(self.partitioned_by),
             columns: unless_empty(columns.into_iter()),
+            source_version: change.source_version.or(self.source_version),
             updated_at: None,
         }
     }
@@ -253,7 +257,7 @@ impl DeclaredColumn {
     }
 }
 
-fn value_of(json: &Json, data_type: &DataType) -> Result<Value, Refusal> {
+pub(super) fn value_of(json: &Json, data_type: &DataType) -> Result<Value, Refusal> {
     let value = match json {
         Json::Null => Some(Value::Null),
         Json::String(text) => Value::parse(text, data_type),
@@ -273,7 +277,7 @@ fn json_of(value: &Value) -> Json {
     }
 }
 
-fn each<T, U>(items: &[T], convert: impl Fn(&T) -> Result<U, Refusal>) -> Result<Vec<U>, Refusal> {
+pub(super) fn each<T, U>(items: &[T], convert: impl Fn(&T) -> Result<U, Refusal>) -> Result<Vec<U>, Refusal> {
     items.iter().enumerate().map(|(index, item)| convert(item).map_err(|refusal| refusal.within(index))).collect()
 }
 
@@ -289,6 +293,7 @@ impl From<&Table> for DeclaredTable {
             files: table.files.map(|files| Count(files.try_into().unwrap_or(u32::MAX))),
             partitioned_by: unless_empty(table.partitioned_by.iter().cloned()),
             columns: unless_empty(table.columns.iter().map(|column| DeclaredColumn::from(&**column))),
+            source_version: None,
             updated_at: None,
         }
     }

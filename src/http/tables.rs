@@ -13,6 +13,7 @@ use super::body::JsonBody;
 use super::extract::{IdempotencyKey, NoQuery, Query};
 use super::reply::JsonText;
 use crate::api::page::{Page, Paging};
+use crate::api::profile::Profile;
 use crate::api::stored::TableEntry;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::{UploadAnswer, UploadParameters};
@@ -24,6 +25,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_tables))
         .routes(routes!(get_table, declare_table, change_table, delete_table))
         .routes(routes!(upload_table, append_to_table))
+        .routes(routes!(profile_table))
 }
 
 const DATA_FILE: &str = "Parquet, CSV or JSON Lines, plain or compressed, told apart by content";
@@ -119,4 +121,20 @@ async fn append_to_table(
 ) -> Result<JsonText, Failure> {
     let mode = UploadMode::Append { key };
     app.service.upload(name, mode, parameters.to_upload()?, app.bodies.spool(request)).await.map(JsonText)
+}
+
+/// Build a table's statistics from counts and samples
+///
+/// For a table that is summarised where it lies, as `dagcast.profile` does in Spark. They replace all that was known
+/// of it.
+#[utoipa::path(put, path = "/v1/tables/{name}/profile", tag = "Tables",
+    params(("name" = String, Path, example = "shop.orders")),
+    request_body = Profile, responses((status = OK, description = "The table", body = DeclaredTable)))]
+async fn profile_table(
+    State(service): State<Arc<Service>>,
+    name: TableName,
+    _: NoQuery,
+    JsonBody(body): JsonBody,
+) -> Result<JsonText, Failure> {
+    service.profile_table(name, body).await.map(JsonText)
 }

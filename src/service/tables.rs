@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::{Failure, Service, Spool, idempotency, stored, window};
 use crate::api::json::{self, Count};
 use crate::api::page::{Page, Paging};
+use crate::api::profile::Profile;
 use crate::api::stored::TableEntry;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadAnswer;
@@ -56,6 +57,7 @@ impl Sources {
     /// The file also adds to the totals that were declared, or they would hide it.
     fn with_file(self, file: &Summary, cancel: &Cancel) -> Result<Self, Refusal> {
         let Self { mut declared, summary } = self;
+        declared.source_version = None;
         if declared.rows.is_some() || declared.size_bytes.is_some() || declared.files.is_some() {
             let added = file.table();
             declared.rows = declared.rows.map(|rows| rows + added.rows.unwrap_or_default());
@@ -72,6 +74,16 @@ impl Service {
         self.compute(async move |service, _| {
             let sources = Sources { declared: json::read(&body)?, summary: None };
             Ok(json::write(&service.replace_table(&name, &sources).await?))
+        })
+        .await
+    }
+
+    pub async fn profile_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
+        self.compute(async move |service, cancel| {
+            let profile: Profile = json::read(&body)?;
+            let summary = Some(profile.to_summary(cancel)?);
+            let declared = DeclaredTable { source_version: profile.table.source_version, ..DeclaredTable::default() };
+            Ok(json::write(&service.replace_table(&name, &Sources { declared, summary }).await?))
         })
         .await
     }
@@ -226,8 +238,12 @@ impl Service {
         key: Option<&Idempotency>,
     ) -> Result<Option<DeclaredTable>, Failure> {
         let (table, now) = (sources.table()?, Millis::now());
-        let described =
-            DeclaredTable { name: Some(name.to_string()), updated_at: Some(now.into()), ..DeclaredTable::from(&table) };
+        let described = DeclaredTable {
+            name: Some(name.to_string()),
+            source_version: sources.declared.source_version.clone(),
+            updated_at: Some(now.into()),
+            ..DeclaredTable::from(&table)
+        };
         let entry = TableEntryRow {
             name: name.to_string(),
             row_count: table.rows.map(|rows| rows.whole().cast_signed()),

@@ -150,6 +150,15 @@ impl Cells {
 }
 
 impl Value {
+    /// As a summary keeps it: long text is cut.
+    pub fn shortened(&self) -> Self {
+        match self {
+            Self::Text(long) if long.len() > LONGEST_VALUE => text(long),
+            Self::Float(number) => float(*number),
+            other => other.clone(),
+        }
+    }
+
     /// Whether a minimum, a maximum or a histogram may hold it.
     pub(super) fn is_ordered(&self) -> bool {
         match self {

@@ -71,9 +71,15 @@ impl ColumnSummary {
         self.sketches.is_none()
     }
 
+    /// Whether it has few enough values to keep the count of each.
+    pub fn is_small(&self, detail: Detail) -> bool {
+        self.distinct <= detail.exact_values as f64 && self.distribution.text_bytes() <= detail.exact_bytes()
+    }
+
     pub fn average_bytes(&self) -> f64 {
         match &self.field.data_type {
             DataType::String | DataType::Binary => self.bytes / self.values.max(1.0),
+            DataType::Unknown if self.values > 0.0 => self.bytes / self.values,
             nested if nested.is_nested() => self.bytes / self.values.max(1.0),
             fixed => fixed.default_width().0,
         }
@@ -116,9 +122,7 @@ impl ColumnSummary {
             merged.distinct = (distinct.distinct() * unseen).min(apart).max(self.distinct.max(other.distinct));
             merged.sketches = Some(Sketches { frequency: first.frequency.merged(&second.frequency), distinct });
         }
-        let is_small =
-            merged.distinct <= detail.exact_values as f64 && merged.distribution.text_bytes() <= detail.exact_bytes();
-        if !merged.is_exact() || !is_small {
+        if !merged.is_exact() || !merged.is_small(detail) {
             merged.coarsen(detail.steps, detail);
         }
         merged

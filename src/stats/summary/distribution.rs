@@ -69,6 +69,12 @@ impl Distribution {
         hits.iter().map(step).collect()
     }
 
+    /// The `sampled` steps, out to the true extremes. Without any, all `rows` lie somewhere between those.
+    pub fn between(min: Value, max: Value, sampled: Vec<Step>, rows: f64) -> Self {
+        let others = if sampled.is_empty() { rows } else { 0.0 };
+        sampled.into_iter().chain([Step::counted(min, 0.0), Step { value: max, equal: 0.0, others }]).collect()
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }

@@ -9,7 +9,7 @@ use super::column::ColumnSummary;
 use super::keys;
 use super::limits::{KEY_ROWS, LONG_TEXT, UNIFORM_ROWS};
 use crate::stats::cells::LONGEST_VALUE;
-use crate::stats::{KeySample, Sample, Samples};
+use crate::stats::{KeySample, Sample, Samples, hash};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KeptRows {
@@ -28,6 +28,15 @@ impl KeptRows {
             samples.uniform.rate = samples.uniform.rows as f64 / table_rows;
         }
         Self { samples, priorities: priorities.into_iter().map(rounded_down).collect(), threshold }
+    }
+
+    /// Rows that were drawn elsewhere. They get priorities under their rate, so that they thin and merge as any others.
+    pub fn drawn(Samples { uniform, mut by_key }: Samples, table_rows: f64) -> Self {
+        let priority = |row: usize| uniform.rate * hash::fraction(hash::of_integer(row as i64));
+        let (uniform, priorities) =
+            lowest(&uniform, (0..uniform.rows).map(priority).collect(), uniform.rate, UNIFORM_ROWS);
+        by_key.retain(|keyed| uniform.rate < 1.0 && keyed.sample.rows > 0);
+        Self::new(Samples { uniform, by_key }, priorities, table_rows)
     }
 
     pub fn is_whole(&self) -> bool {

@@ -3,7 +3,7 @@
 //! One pass (`scan`) counts every column (`tally`) and draws rows by hashed priority (`reservoir`): by row number for
 //! the uniform sample, by value for the key samples (`keys`). The result holds a [`ColumnSummary`] for each column and
 //! the [`KeptRows`]. Summaries combine (`merge`), are cut to their size and stored (`stored`), and are read as a
-//! [`Table`]. All sizes are in `limits`.
+//! [`Table`]. All sizes are in `limits`. A table that Spark has counted and sampled needs no pass (`profile`).
 
 mod column;
 mod distribution;
@@ -13,6 +13,7 @@ mod keys;
 mod limits;
 mod merge;
 mod partition;
+mod profile;
 mod reservoir;
 mod scan;
 mod stored;
@@ -39,7 +40,9 @@ use crate::units::{Bytes, Rows};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     rows: f64,
+    /// Not a number if unknown, and so is its sum with any other.
     size: f64,
+    /// 0 if unknown.
     files: u64,
     blocks: Option<u64>,
     format: String,
@@ -70,6 +73,8 @@ impl Default for Upload {
 }
 
 impl Summary {
+    pub const KEY_SAMPLES: usize = limits::KEY_SAMPLES;
+
     /// Summarises this file alone. With the `earlier` summary that it will join, it is read and sampled to match.
     pub fn of_file(
         path: &Path,
@@ -120,10 +125,10 @@ impl Summary {
         });
         Table {
             rows: Some(Rows(self.rows)),
-            size: Some(Bytes(self.size)),
+            size: (!self.size.is_nan()).then_some(Bytes(self.size)),
             format: Some(self.format.clone()),
             compression: self.compression.clone(),
-            files: Some(self.files),
+            files: (self.files > 0).then_some(self.files),
             blocks: self.blocks,
             partitioned_by: self.partitioned_by.clone(),
             columns: columns.collect(),

@@ -89,14 +89,12 @@ impl Tally {
                 let distinct = sketches.distinct.distinct().min(values);
                 let distribution = extremes.map_or_else(Distribution::default, |(min, max)| {
                     let sampled = Distribution::from_sample(&value_hits(sampled), values, distinct);
-                    let unsampled = if sampled.steps().is_empty() { values } else { 0.0 };
                     // The sketch never counts too few, so it caps what the sample suggests.
                     let capped = sampled.steps().iter().map(|step| {
                         let equal = step.equal.min(sketches.frequency.rows(&step.value).0);
                         Step { value: step.value.clone(), equal, others: step.others }
                     });
-                    let ends = [Step::counted(min, 0.0), Step { value: max, equal: 0.0, others: unsampled }];
-                    capped.chain(ends).collect::<Distribution>().coarsened(self.detail.steps)
+                    Distribution::between(min, max, capped.collect(), values).coarsened(self.detail.steps)
                 });
                 (distinct, distribution, Some(sketches))
             }

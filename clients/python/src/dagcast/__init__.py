@@ -2,6 +2,7 @@
 
 from ._client import Client, Refused, ServiceError, Unavailable
 from ._cluster import describe_cluster
+from ._profile import profile
 
 __all__ = [
     "Client",
@@ -9,4 +10,5 @@ __all__ = [
     "ServiceError",
     "Unavailable",
     "describe_cluster",
+    "profile",
 ]

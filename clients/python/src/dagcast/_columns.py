@@ -1,0 +1,157 @@
+"""Spark SQL that puts a column into the form in which the server counts, hashes and keeps its values."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyspark.sql.types import DataType
+
+# The server cuts values to the same sizes.
+LONGEST_TEXT_BYTES = 1024
+_MOST_ITEMS = 256
+
+_INTEGERS = ("byte", "short", "integer", "long")
+_FLOATS = ("float", "double")
+_TIMESTAMPS = ("timestamp", "timestamp_ntz")
+_MEASURES = (*_INTEGERS, *_FLOATS, *_TIMESTAMPS, "decimal", "date")
+_TEXTS = ("string", "char", "varchar", "binary")
+_SCALARS = (*_MEASURES, *_TEXTS, "boolean")
+_NESTED = ("array", "map", "struct")
+
+
+@dataclass(frozen=True)
+class Column:
+    """In SQL it goes by its position, so that no name needs quoting."""
+
+    position: int
+    name: str
+    type: DataType
+
+    @property
+    def alias(self) -> str:
+        return f"c{self.position}"
+
+    @property
+    def kind(self) -> str:
+        return self.type.typeName()
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.kind in _SCALARS
+
+    @property
+    def is_measure(self) -> bool:
+        return self.kind in _MEASURES
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in _TEXTS
+
+    @property
+    def is_opaque(self) -> bool:
+        """A variant, an interval, an ML vector: the server compares no such values."""
+        return self.kind not in _SCALARS + _NESTED
+
+    @property
+    def value(self) -> str:
+        return _portable(self.alias, self.type)
+
+    @property
+    def ordered_value(self) -> str:
+        """Null in place of what no minimum, maximum or histogram may hold."""
+        if self.kind in _FLOATS:
+            return f"IF(abs({self.alias}) < double('Infinity'), {self.value}, NULL)"
+        return self.value
+
+    @property
+    def width(self) -> str:
+        return _width(self.alias, self.type)
+
+    @property
+    def has_key_name(self) -> bool:
+        return bool(re.search(r"(?i:(^|[\W_])(id|sk|pk|fk|uuid|guid)|key)$|(Id|ID)$", self.name))
+
+    @property
+    def key_hash(self) -> str | None:
+        """The server's hash of a key, which is null for a null. None for a type that is no key."""
+        alias = self.alias
+        # pandas turns an integer column with nulls into doubles.
+        if self.kind in ("double", "binary") and not self.has_key_name:
+            return None
+        if self.kind in _INTEGERS:
+            return f"IF({alias} IS NULL, NULL, xxhash64(bigint({alias})))"
+        if self.kind in _TIMESTAMPS:
+            return f"IF({alias} IS NULL, NULL, xxhash64({alias}))"
+        if self.is_text:
+            return f"IF(octet_length({self.value}) <= {LONGEST_TEXT_BYTES}, xxhash64({self.value}), NULL)"
+        if self.kind == "double" or getattr(self.type, "scale", None) == 0:
+            whole = f"try_cast({alias} AS BIGINT)"
+            return (
+                f"CASE WHEN {whole} = {alias} AND {alias} < {2**63} THEN xxhash64({whole}) "
+                f"WHEN {alias} IS NOT NULL THEN xxhash64(double({alias})) END"
+            )
+        return None
+
+
+def type_name(data_type: Any) -> str:
+    """Unlike `simpleString`, it quotes the names of fields, and names only types that the server knows."""
+    kind = data_type.typeName()
+    if kind == "array":
+        return f"array<{type_name(data_type.elementType)}>"
+    if kind == "map":
+        return f"map<{type_name(data_type.keyType)},{type_name(data_type.valueType)}>"
+    if kind == "struct":
+        return f"struct<{','.join(f'{quoted(field.name)}:{type_name(field.dataType)}' for field in data_type)}>"
+    if kind == "string":
+        return kind  # Without its collation.
+    if kind in _SCALARS:
+        return str(data_type.simpleString())
+    return "interval" if "interval" in kind else "variant"
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _portable(sql: str, data_type: Any, depth: int = 0) -> str:
+    """The value in bounded size, and of a type that `to_json` and `xxhash64` take."""
+    kind, item = data_type.typeName(), f"item{depth}"
+    if kind == "array":
+        part = _portable(item, data_type.elementType, depth + 1)
+        return f"transform(slice({sql}, 1, {_MOST_ITEMS}), {item} -> {part})"
+    if kind == "map":
+        key = _portable(f"{item}.key", data_type.keyType, depth + 1)
+        value = _portable(f"{item}.value", data_type.valueType, depth + 1)
+        return f"transform(slice(map_entries({sql}), 1, {_MOST_ITEMS}), {item} -> struct({key} AS k, {value} AS v))"
+    if kind == "struct":
+        parts = (_portable(f"{sql}.{quoted(field.name)}", field.dataType, depth) for field in data_type)
+        return f"IF({sql} IS NULL, NULL, struct({', '.join(f'{part} AS f{n}' for n, part in enumerate(parts))}))"
+    if kind == "float":
+        return f"double({sql})"
+    if kind in _MEASURES or kind == "boolean":
+        return sql
+    text = f"hex({sql})" if kind == "binary" else f"string({sql})"
+    cut = f"concat(left({text}, {LONGEST_TEXT_BYTES}), hex(xxhash64({text})))"
+    return f"IF(octet_length({text}) > {LONGEST_TEXT_BYTES}, {cut}, {text})"
+
+
+def _width(sql: str, data_type: Any, depth: int = 0) -> str:
+    """The bytes of the whole value, where a number counts as a word. 0 for a null."""
+    kind, item, total = data_type.typeName(), f"item{depth}", f"total{depth}"
+    if kind == "array":
+        part = _width(item, data_type.elementType, depth + 1)
+        return f"coalesce(aggregate({sql}, 0L, ({total}, {item}) -> {total} + {part}), 0)"
+    if kind == "map":
+        key = _width(f"{item}.key", data_type.keyType, depth + 1)
+        value = _width(f"{item}.value", data_type.valueType, depth + 1)
+        return f"coalesce(aggregate(map_entries({sql}), 0L, ({total}, {item}) -> {total} + {key} + {value}), 0)"
+    if kind == "struct":
+        return " + ".join(
+            ["0L", *(_width(f"{sql}.{quoted(field.name)}", field.dataType, depth) for field in data_type)]
+        )
+    if kind in _MEASURES or kind == "boolean":
+        return f"IF({sql} IS NULL, 0, 8)"
+    return f"coalesce(octet_length({sql if kind in _TEXTS else f'string({sql})'}), 0)"

@@ -1,0 +1,82 @@
+"""A table's statistics, made inside Spark."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Literal, get_args
+
+from ._client import Client, Json, Refused, Unavailable, default_client, segment
+from ._summary import Summary
+from ._tables import storage
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+Disclosure = Literal["rows", "values", "counts"]
+
+# The server reads, checks and packs some megabytes, and it has just been seen to answer.
+_STORING_SECONDS = 30.0
+
+
+def profile(
+    table: str | DataFrame,
+    name: str | None = None,
+    *,
+    send: Disclosure = "rows",
+    force: bool = False,
+    spark: SparkSession | None = None,
+    client: Client | None = None,
+) -> Json | None:
+    """Summarises a table, a view or a DataFrame on the cluster, and stores the summary under `name`.
+
+    `send` says what may leave the driver: sampled `rows`; only single `values`, such as extremes and common ones; or
+    only `counts`. A stored table whose files are as they were last time is not read again, unless `force` is set.
+
+    Returns the table's statistics. If the service is unavailable, it warns, reads nothing and returns None.
+    """
+    if send not in get_args(Disclosure):
+        raise ValueError(f"`send` is 'rows', 'values' or 'counts', not {send!r}")
+    if isinstance(table, str):
+        from pyspark.sql import SparkSession
+
+        frame, name = (spark or SparkSession.active()).table(table), name or table.replace("`", "")
+    elif name:
+        frame = table
+    else:
+        raise ValueError("a DataFrame needs the `name` that queries know it by")
+
+    client, path = client or default_client(), f"/v1/tables/{segment(name)}"
+    known = _stored(client, path)
+    if known is None:
+        return None
+    stored = storage(frame)
+    figures = stored.figures
+    if stored.fingerprint:
+        figures["source_version"] = f"{send}-{stored.fingerprint}"
+        if not force and known.get("source_version") == figures["source_version"]:
+            return known
+
+    summary = Summary(frame, extremes=send != "counts", histograms=send == "values")
+    if send != "counts":
+        summary.count_values(figures.get("partitioned_by", []))
+    body = {**figures, "rows": summary.rows, "columns": summary.figures}
+    if send == "rows":
+        path, body = f"{path}/profile", {"table": body, **summary.draw_samples()}
+    # Escapes would swell text beyond the bytes that the summary was cut to.
+    text = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return client.attempt("PUT", path, text, timeout_seconds=max(_STORING_SECONDS, client.patience_seconds))
+
+
+def _stored(client: Client, path: str) -> Json | None:
+    """Empty for a table that the service does not know, and None if there is no point in sending one."""
+    if not client.available:
+        return None
+    try:
+        return client.request("GET", path, timeout_seconds=client.patience_seconds)
+    except Refused as refusal:
+        if refusal.problem["code"] == "unknown_table":
+            return {}
+        client.warn(f"GET {path} was refused: {refusal}")
+    except Unavailable as error:
+        client.give_up(str(error))
+    return None

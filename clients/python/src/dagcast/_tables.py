@@ -1,0 +1,85 @@
+"""What Spark knows of a table without reading its rows."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import urllib.parse
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ._client import Json
+from ._columns import type_name
+from ._plans import plan_text, unplanned
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+# An optimised plan of one line, with what Spark takes for its size.
+_SCAN = re.compile(
+    r"== Optimized Logical Plan ==\n(?P<relation>(?:HiveTable)?Relation.*), "
+    r"Statistics\(sizeInBytes=(?P<size>[\d.E+]+) (?P<unit>\w+).*\n\n"
+)
+_UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
+_FORMAT = re.compile(r"^Relation .*\] (parquet|orc|csv|json|text|avro|xml|jdbc)", re.IGNORECASE)
+_CODECS = {
+    "snappy": "snappy",
+    "gz": "gzip",
+    "zlib": "gzip",
+    "zst": "zstd",
+    "zstd": "zstd",
+    "lz4": "lz4",
+    "bz2": "bzip2",
+}
+
+
+@dataclass
+class Storage:
+    """How a table lies on disk, in the fields of a declared table."""
+
+    figures: Json = field(default_factory=dict)
+    #: Changes whenever the files do. None where Spark cannot tell.
+    fingerprint: str | None = None
+
+
+def declared(frame: DataFrame) -> Json:
+    """A table's columns, and its size and format if it is stored. It runs no job."""
+    columns = [{"name": column.name, "type": type_name(column.dataType)} for column in frame.schema]
+    return {**(_scanned(frame) or {}), "columns": columns}
+
+
+def storage(frame: DataFrame) -> Storage:
+    """Lists the files of a stored table. Any other DataFrame has none of its own."""
+    figures = _scanned(frame)
+    paths = sorted(unplanned(frame).inputFiles()) if figures is not None else []
+    if figures is None or not paths:
+        return Storage(figures or {})
+    paths = [urllib.parse.unquote(path) for path in paths]
+    # Without the column `content`, this source opens no file. It reaches whatever storage Spark does, on Connect too.
+    reader = frame.sparkSession.read.format("binaryFile").option("recursiveFileLookup", "true")
+    files = reader.load([re.sub(r"([\\*?\[\]{}])", r"\\\1", path) for path in paths])
+    totals = files.selectExpr("sum(length)", "bit_xor(xxhash64(path, length, modificationTime))")
+    size, digest = totals.collect()[0]
+
+    *folders, file_name = paths[0].split("/")
+    folder_names = [folder.partition("=")[0].lower() for folder in folders if "=" in folder]
+    figures |= {"size_bytes": size or 0, "files": len(paths)}
+    figures["partitioned_by"] = [name for name in frame.columns if name.lower() in folder_names]
+    for suffix in file_name.split(".")[1:]:
+        if suffix in _CODECS:
+            figures["compression"] = _CODECS[suffix]
+    return Storage(figures, hashlib.sha256(f"{digest} {frame.schema.json()}".encode()).hexdigest()[:32])
+
+
+def _scanned(frame: DataFrame) -> Json | None:
+    """None unless the DataFrame is all of one stored table."""
+    scan = _SCAN.search(plan_text(frame, "cost"))
+    if not scan:
+        return None
+    figures: Json = {}
+    # A size in exbibytes means that Spark does not know.
+    if scan["unit"] in _UNITS:
+        figures["size_bytes"] = round(float(scan["size"]) * _UNITS[scan["unit"]])
+    if named := _FORMAT.search(scan["relation"]):
+        figures["format"] = named[1].lower()
+    return figures
