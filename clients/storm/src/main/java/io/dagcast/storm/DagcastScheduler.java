@@ -1,0 +1,190 @@
+package io.dagcast.storm;
+
+import com.codahale.metrics.Meter;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.storm.metric.StormMetricsRegistry;
+import org.apache.storm.scheduler.Cluster;
+import org.apache.storm.scheduler.IScheduler;
+import org.apache.storm.scheduler.Topologies;
+import org.apache.storm.scheduler.TopologyDetails;
+import org.apache.storm.utils.NimbusClient;
+import org.apache.storm.utils.ReflectionUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A Storm scheduler that asks dagcast where executors go. Name it in {@code storm.scheduler}.
+ *
+ * <p>Nimbus exits if its scheduler throws, and schedules nothing while it waits. So every call to the service has a
+ * deadline, every answer is checked, and one of Storm's own schedulers steps in when there is no good one.
+ */
+public final class DagcastScheduler implements IScheduler {
+    private static final Logger LOG = LoggerFactory.getLogger(DagcastScheduler.class);
+    private static final int NIMBUS_TIMEOUT_MS = 60_000;
+
+    private final Monitor monitor = new Monitor();
+    private final AtomicBoolean isReplanDue = new AtomicBoolean();
+
+    /** Calls to Nimbus need the locks that it holds while it schedules, so they are made from here. */
+    private final ExecutorService background = Executors.newSingleThreadExecutor(task -> {
+        Thread thread = new Thread(task, "dagcast-review");
+        thread.setDaemon(true);
+        return thread;
+    });
+
+    private Settings settings;
+    private Service service;
+    private Resizer resizer;
+    private IScheduler fallback;
+    private Meter plans;
+    private Meter failures;
+    private Future<?> review = CompletableFuture.completedFuture(null);
+    private long reviewedAt;
+    private long changedAt;
+
+    /** Nimbus makes the scheduler by name. */
+    public DagcastScheduler() {}
+
+    @Override
+    public void prepare(Map<String, Object> conf, StormMetricsRegistry metrics) {
+        settings = new Settings(conf);
+        service = new Service(settings);
+        resizer = new Resizer(settings, service, monitor);
+        fallback = ReflectionUtils.newInstance(settings.fallback);
+        fallback.prepare(conf, metrics);
+        plans = metrics.registerMeter("nimbus:num-dagcast-plans");
+        failures = metrics.registerMeter("nimbus:num-dagcast-failures");
+        reviewedAt = changedAt = System.nanoTime();
+    }
+
+    @Override
+    public void schedule(Topologies topologies, Cluster cluster) {
+        if (topologies.getTopologies().isEmpty()) {
+            return;
+        }
+        try {
+            // Not `needsScheduling`, which stays true for as long as fewer workers run than were asked for.
+            boolean isAnyWaiting = topologies.getTopologies().stream().anyMatch(cluster::needsSchedulingRas);
+            boolean mayMove = isReplanDue.getAndSet(false);
+            if (isAnyWaiting || mayMove) {
+                place(cluster, mayMove);
+            }
+        } catch (Throwable error) {
+            fallBack(cluster, report("placement", error));
+        }
+        try {
+            reviewIfDue(cluster);
+        } catch (Throwable error) {
+            report("review", error);
+        }
+    }
+
+    @Override
+    public Map<String, Map<String, Double>> config() {
+        return Map.of();
+    }
+
+    @Override
+    public void cleanup() {
+        background.shutdownNow();
+        fallback.cleanup();
+    }
+
+    private void place(Cluster cluster, boolean mayMove) throws ServiceException, InterruptedException {
+        Snapshot snapshot = Snapshot.of(cluster, settings.workersByHeap, resizer::takeSpared);
+        Request request = new Request(settings, snapshot, monitor.rates());
+        if (mayMove) {
+            ObjectNode rebalance = settings.rebalance.deepCopy();
+            request.with("rebalance", rebalance.put("since_last_seconds", (System.nanoTime() - changedAt) / 1e9));
+        }
+        Answer answer = service.place(request);
+        Plan plan = new Plan(answer, snapshot, settings, mayMove);
+        plan.applyTo(cluster);
+        plans.mark();
+
+        for (Topology topology : snapshot.topologies().values()) {
+            String id = topology.id();
+            if (plan.changes(topology)) {
+                changedAt = System.nanoTime();
+                monitor.disturb(id);
+                String status = topology.isWhole() ? "Moved by dagcast: " + answer.reason() : "Placed by dagcast";
+                String caveat = request.refusal(id)
+                        .map(refusal -> ", without its streams and hints: " + refusal)
+                        .orElse("");
+                setStatus(cluster, id, status + caveat);
+            }
+            plan.shortfall(topology).ifPresent(cause -> setStatus(cluster, id, "Not placed by dagcast: " + cause));
+        }
+    }
+
+    /** Works on a copy, so that a fallback that throws leaves nothing half done. */
+    private void fallBack(Cluster cluster, String cause) {
+        try {
+            var waiting = cluster.getTopologies().getTopologies().stream()
+                    .filter(cluster::needsSchedulingRas)
+                    .toList();
+            if (!waiting.isEmpty()) {
+                Cluster copy = new Cluster(cluster);
+                fallback.schedule(cluster.getTopologies(), copy);
+                cluster.updateFrom(copy);
+            }
+            for (TopologyDetails topology : waiting) {
+                String outcome = cluster.needsSchedulingRas(topology) ? "Not placed by " : "Placed by ";
+                String name = fallback.getClass().getSimpleName();
+                setStatus(cluster, topology.getId(), outcome + name + ", as dagcast failed: " + cause);
+                monitor.disturb(topology.getId());
+            }
+        } catch (Throwable error) {
+            report("fallback", error);
+        }
+    }
+
+    /** Started from a scheduling round, which only the leading Nimbus has. */
+    private void reviewIfDue(Cluster cluster) {
+        if (review.isDone() && System.nanoTime() - reviewedAt >= settings.period.toNanos()) {
+            reviewedAt = System.nanoTime();
+            Snapshot snapshot = Snapshot.of(cluster, settings.workersByHeap, topology -> Map.of());
+            review = background.submit(() -> review(snapshot));
+        }
+    }
+
+    /** Measures, then resizes a topology or else lets the next round move executors. */
+    private void review(Snapshot snapshot) {
+        boolean isResizing = false;
+        try (NimbusClient nimbus = NimbusClient.Builder.withConf(settings.conf)
+                .withTimeout(NIMBUS_TIMEOUT_MS)
+                .build()) {
+            monitor.read(nimbus.getClient(), snapshot);
+            isResizing = resizer.resize(nimbus.getClient(), snapshot);
+        } catch (Throwable error) {
+            report("review", error);
+        }
+        isReplanDue.set(!isResizing && settings.rebalance.isObject());
+    }
+
+    /** Logs and counts a failure, and returns its cause. */
+    private String report(String step, Throwable error) {
+        failures.mark();
+        if (error instanceof InterruptedException) {
+            Thread.currentThread().interrupt();
+        }
+        boolean isForeseen = error instanceof ServiceException;
+        String cause = Text.line(isForeseen ? error.getMessage() : error);
+        LOG.warn("dagcast's {} failed: {}", step, cause, isForeseen ? null : error);
+        return cause;
+    }
+
+    private static void setStatus(Cluster cluster, String topology, String text) {
+        String status = Text.line(text);
+        if (!status.equals(cluster.getStatus(topology))) {
+            LOG.info("{}: {}", topology, status);
+            cluster.setStatus(topology, status);
+        }
+    }
+}

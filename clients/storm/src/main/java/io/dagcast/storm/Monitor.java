@@ -1,0 +1,95 @@
+package io.dagcast.storm;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.storm.generated.ExecutorSummary;
+import org.apache.storm.generated.GetInfoOptions;
+import org.apache.storm.generated.Nimbus;
+import org.apache.storm.generated.NotAliveException;
+import org.apache.storm.generated.NumErrorsChoice;
+import org.apache.storm.scheduler.ExecutorDetails;
+import org.apache.storm.thrift.TException;
+import org.apache.storm.utils.Utils;
+
+/** Turns successive readings of Storm's counters into rates. */
+final class Monitor {
+    private final Map<String, Map<ExecutorDetails, Counters>> readings = new ConcurrentHashMap<>();
+    private final Map<String, Rates> rates = new ConcurrentHashMap<>();
+
+    /** The latest by topology. They outlast a restart, or a plan would swing back to the declared loads. */
+    Map<String, Rates> rates() {
+        return Map.copyOf(rates);
+    }
+
+    /** Says that some of the topology's workers restart, so that the next span is not taken for steady. */
+    void disturb(String topology) {
+        readings.remove(topology);
+        unsettle(topology);
+    }
+
+    void read(Nimbus.Iface nimbus, Snapshot snapshot) throws TException {
+        readings.keySet().retainAll(snapshot.topologies().keySet());
+        rates.keySet().retainAll(snapshot.topologies().keySet());
+        for (Topology topology : snapshot.topologies().values()) {
+            String id = topology.id();
+            Map<ExecutorDetails, Counters> reading = reading(nimbus, id);
+            Map<ExecutorDetails, Counters> earlier = readings.put(id, reading);
+            rates(topology, reading, earlier == null ? Map.of() : earlier)
+                    .filter(fresh -> fresh.isSteady() || !rates.containsKey(id))
+                    .ifPresentOrElse(fresh -> rates.put(id, fresh), () -> unsettle(id));
+        }
+    }
+
+    private void unsettle(String topology) {
+        rates.computeIfPresent(topology, (unused, old) -> new Rates(old.components(), false));
+    }
+
+    /** Empty while the topology is paused: its silence then says nothing of its load. */
+    private static Map<ExecutorDetails, Counters> reading(Nimbus.Iface nimbus, String topology) throws TException {
+        GetInfoOptions options = new GetInfoOptions();
+        options.set_num_err_choice(NumErrorsChoice.NONE);
+        Map<ExecutorDetails, Counters> reading = new HashMap<>();
+        try {
+            var info = nimbus.getTopologyInfoWithOpts(topology, options);
+            for (ExecutorSummary executor : info.get_executors()) {
+                if (info.get_status().equals("ACTIVE") && executor.is_set_stats() && executor.get_uptime_secs() > 0) {
+                    var tasks = executor.get_executor_info();
+                    reading.put(
+                            new ExecutorDetails(tasks.get_task_start(), tasks.get_task_end()),
+                            Counters.sinceStart(executor));
+                }
+            }
+        } catch (NotAliveException killedSinceTheSnapshot) {
+            return Map.of();
+        }
+        return reading;
+    }
+
+    /** Empty unless every executor has reported. One without an earlier reading is averaged over its life. */
+    private static Optional<Rates> rates(
+            Topology topology, Map<ExecutorDetails, Counters> reading, Map<ExecutorDetails, Counters> earlier) {
+        Map<String, List<Counters>> components = new HashMap<>();
+        boolean isSteady = true;
+        for (var component : topology.components().entrySet()) {
+            if (Utils.isSystemId(component.getKey())) {
+                continue;
+            }
+            List<Counters> spans = new ArrayList<>();
+            for (ExecutorDetails executor : component.getValue().executors()) {
+                Counters now = reading.get(executor);
+                if (now == null) {
+                    return Optional.empty();
+                }
+                boolean follows = earlier.containsKey(executor) && now.follows(earlier.get(executor));
+                spans.add(follows ? now.since(earlier.get(executor)) : now);
+                isSteady &= follows;
+            }
+            components.put(component.getKey(), spans);
+        }
+        return Optional.of(new Rates(components, isSteady));
+    }
+}
