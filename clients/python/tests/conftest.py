@@ -125,3 +125,16 @@ def standalone_cluster(folder):
         for process in reversed(processes):
             process.terminate()
             process.wait()
+
+
+@pytest.fixture
+def nothing_left(spark, spark_kind):
+    """Fails a test that leaves a view behind or, where the session can tell, a cache."""
+
+    def leftovers():
+        views = {row.viewName for row in spark.sql("SHOW VIEWS").collect()}
+        return views, set() if spark_kind == "connect" else set(spark.sparkContext._jsc.getPersistentRDDs())
+
+    before = leftovers()
+    yield
+    assert leftovers() == before

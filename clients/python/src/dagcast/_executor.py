@@ -1,0 +1,140 @@
+"""Runs single tasks, and keeps each output for as long as it has readers."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ._frames import is_pandas, is_spark, settings, to_pandas, to_spark
+from ._graph import AUTO, EVERYTHING, PYTHON, SPARK, Graph, Task
+from ._outputs import Output, PythonObject, Views, hold
+from ._plan import Step
+from ._sql import quoted
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@dataclass
+class TaskRun:
+    """What one task took. `seconds` leaves out `move_seconds`, in which its inputs changed platform."""
+
+    task: str
+    platform: str
+    predicted_seconds: float | None
+    seconds: float = 0.0
+    move_seconds: float = 0.0
+    moved_bytes: int = 0
+    rows: int | None = None
+    output_bytes: int | None = None
+    #: All outputs that were held as the task ended, on disk too.
+    live_bytes: int = 0
+
+
+class Executor:
+    def __init__(
+        self,
+        spark: SparkSession,
+        graph: Graph,
+        steps: Sequence[Step],
+        kept: Collection[str],
+        lazy: Collection[str],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.outputs: dict[str, Output] = {}
+        self._spark, self._tasks, self._kept, self._lazy, self._warn = spark, graph.tasks, kept, lazy, warn
+        self._readers, self._unfinished_readers = graph.readers(), graph.readers()
+        self._will_spill = {task for step in steps for task in step.spill}
+        self._platforms: dict[str, str] = {}
+        self._views = Views(spark)
+        #: The time that went into building each lazy output. The plan counts it as its reader's.
+        self._owed: dict[str, float] = {}
+        self._lock = threading.RLock()
+
+    def compute(self, step: Step) -> TaskRun:
+        began = time.monotonic()
+        task = self._tasks[step.task]
+        with settings(self._spark, task.options.get("spark_conf", {})):
+            values = [self._read(name, task) for name in task.inputs]
+            # Without a plan, an ML task runs where its data is.
+            platform = step.platform if step.platform != AUTO else SPARK if is_spark(values[-1]) else PYTHON
+            record = TaskRun(task.id, platform, step.seconds)
+            values = [self._move(name, value, record) for name, value in zip(task.inputs, values, strict=True)]
+            named = zip(task.inputs, values, strict=True) if "sql" in task.described else ()
+            with self._views.of({name: value for name, value in named if not self._tasks[name].is_its_table}):
+                output = self._deliver(task, task.work(*values))
+        with self._lock:
+            self.outputs[task.id], self._platforms[task.id] = output, platform
+            record.rows, record.output_bytes = output.rows, output.size_bytes
+            record.live_bytes = sum(held.size_bytes or 0 for held in self.outputs.values())
+            owed = sum(self._owed.pop(parent, 0) for parent in task.parents)
+            record.seconds = time.monotonic() - began - record.move_seconds + owed
+            if task.id in self._lazy:
+                self._owed[task.id], record.seconds = record.seconds, 0.0
+        return record
+
+    def finish(self, step: Step) -> None:
+        """Frees what the task was the last to read. That is the plan's `release`, but needs no plan and no order."""
+        with self._lock:
+            unread = [] if step.task in self._lazy else [step.task, *self._stop_reading(step.task)]
+            while unread:
+                task = unread.pop()
+                if not self._unfinished_readers[task] and task not in self._kept and task in self.outputs:
+                    self._free(task)
+                    unread += self._stop_reading(task) if task in self._lazy else []
+
+    def spill(self, step: Step) -> None:
+        for task in step.spill:
+            if isinstance(output := self.outputs.get(task), PythonObject):
+                try:
+                    output.spill()
+                except Exception as error:
+                    self._warn(f"the output of `{task}` stays in memory, as it cannot be spilled: {error}")
+
+    def free_all(self) -> None:
+        with self._lock:
+            for task in reversed(list(self.outputs)):
+                self._free(task)
+
+    def _free(self, task: str) -> None:
+        with contextlib.suppress(Exception):  # It fails only if Spark has gone, and its caches with it.
+            self.outputs.pop(task).free()
+
+    def _stop_reading(self, task: str) -> list[str]:
+        self._unfinished_readers.subtract(self._tasks[task].parents)
+        return list(self._tasks[task].parents)
+
+    def _read(self, name: str, reader: Task) -> Any:
+        if name not in reader.parents:
+            return self._spark.table(name)
+        return self.outputs[name].read(is_shared=self._readers[name] > 1 or name in self._kept)
+
+    def _move(self, name: str, value: Any, record: TaskRun) -> Any:
+        began = time.monotonic()
+        value = to_spark(self._spark, value) if record.platform == SPARK else to_pandas(value)
+        # Reading a table is the task's own work.
+        output = self.outputs.get(name)
+        if output and output.size_bytes is not None and self._platforms[name] != record.platform:
+            record.move_seconds += time.monotonic() - began
+            record.moved_bytes += output.size_bytes
+        return value
+
+    def _deliver(self, task: Task, value: Any) -> Output:
+        if table := task.options.get("writes"):
+            if not is_spark(value) and not is_pandas(value):
+                raise TypeError(f"`{task.id}` must return a DataFrame to write `{table}`, not a {type(value).__name__}")
+            appends = task.options.get("write_mode") == "append"
+            to_spark(self._spark, value).write.saveAsTable(table, mode="append" if appends else "overwrite")
+            written = Output(self._spark.table(table))
+            written.rows = None if appends else written.value.count()
+            return written
+        if task.target:
+            is_read = task.target != EVERYTHING and self._readers[task.id]
+            return Output(self._spark.table(quoted(task.target or "")) if is_read else None)
+        if value is None:
+            return Output()
+        return hold(self._spark, value, is_lazy=task.id in self._lazy, will_spill=task.id in self._will_spill)

@@ -1,0 +1,74 @@
+"""Tables on their way between Spark and pandas."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+#: In force while a workflow runs.
+ARROW_SETTINGS = {
+    "spark.sql.execution.arrow.pyspark.enabled": "true",
+    # Below this, Spark keeps a pandas table row by row inside every plan that reads it. Its default is 48 MiB.
+    "spark.sql.execution.arrow.localRelationThreshold": "1m",
+}
+
+
+def is_spark(value: object) -> bool:
+    # Spark 3.5's two kinds of DataFrame have no base class in common.
+    modules = ("pyspark.sql.dataframe", "pyspark.sql.connect.dataframe")
+    return any(isinstance(value, sys.modules[module].DataFrame) for module in modules if module in sys.modules)
+
+
+def is_pandas(value: object) -> bool:
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+
+
+def to_pandas(value: Any) -> Any:
+    """Anything but a Spark DataFrame passes as it is."""
+    return value.toPandas() if is_spark(value) else value
+
+
+def to_spark(spark: SparkSession, value: Any) -> Any:
+    """Anything but a pandas DataFrame passes as it is. A named index, as `groupby` leaves, becomes columns."""
+    if not is_pandas(value):
+        return value
+    if keys := [name for name in value.index.names if name is not None and name not in value.columns]:
+        value = value.reset_index(level=keys)
+    if len(value):
+        return spark.createDataFrame(value)
+
+    import pyarrow
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    return spark.createDataFrame([], from_arrow_schema(pyarrow.Schema.from_pandas(value, preserve_index=False)))
+
+
+def distinguished(frame: DataFrame) -> DataFrame:
+    """The same rows under a plan that equals no other, by a filter that the optimiser removes.
+
+    Spark keys its cache by plan. Without this, freeing ours could free the user's, or that of a task with equal code.
+    """
+    return frame.where(f"'{uuid.uuid4().hex}' IS NOT NULL")
+
+
+@contextlib.contextmanager
+def settings(spark: SparkSession, changes: Mapping[str, str]) -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        for key, value in changes.items():
+            before = spark.conf.get(key, None)
+            spark.conf.set(key, value)
+            restore.callback(_restore, spark, key, before)
+        yield
+
+
+def _restore(spark: SparkSession, key: str, value: str | None) -> None:
+    with contextlib.suppress(Exception):  # If Spark has died, the task's own exception says so.
+        spark.conf.unset(key)
+        if value is not None and value != spark.conf.get(key, None):
+            spark.conf.set(key, value)

@@ -1,0 +1,159 @@
+"""Tasks and their edges. The order in which they were added is always a valid one, and defines what they mean."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any, Literal, TypedDict
+
+from ._client import Json
+
+SPARK, PYTHON, AUTO = "spark", "python", "auto"
+
+#: Stands for every table, as the target of a command such as SET.
+EVERYTHING = "*"
+
+# A longer chain is cached here and there, as Spark and the planner both limit how deep views nest.
+_LONGEST_LAZY_CHAIN = 32
+
+
+class TaskOptions(TypedDict, total=False):
+    """What every kind of task takes. `cost`, `output` and `waive` go to the planner as they are."""
+
+    after: Sequence[str]
+    cache: bool
+    writes: str
+    write_mode: Literal["replace", "append"]
+    spark_conf: Mapping[str, str]
+    cost: Json
+    output: Json
+    waive: Sequence[Json]
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    platform: str
+    #: Takes one argument for each of `inputs`.
+    work: Callable[..., Any]
+    #: Earlier tasks' ids, and tables.
+    inputs: tuple[str, ...]
+    options: TaskOptions
+    #: Its `sql` or `ml`, as the planner takes it.
+    described: Json = field(default_factory=dict)
+    #: Tables that `work` reads by itself.
+    opens: tuple[str, ...] = ()
+    #: The table that it changes, by a statement or through `writes`.
+    target: str | None = None
+    parents: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+
+    @property
+    def tables(self) -> list[str]:
+        return [name for name in self.inputs if name not in self.parents] + list(self.opens)
+
+    @property
+    def is_its_table(self) -> bool:
+        """Whether its id is the name of the table that it writes."""
+        return self.id.lower() == (self.target or "").lower()
+
+    @property
+    def predecessors(self) -> tuple[str, ...]:
+        return self.parents + self.after
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.tasks: dict[str, Task] = {}
+        self._ids: dict[str, str] = {}
+        self._tables: set[str] = set()
+        self._lineage: dict[str, frozenset[str]] = {}
+        self._last_writer: dict[str, str] = {}
+        self._readers_since_write: dict[str, list[str]] = {}
+
+    def find(self, name: str) -> str | None:
+        """The task that `name` means. As in SQL, letter case does not count."""
+        return self._ids.get(name.lower())
+
+    def require(self, names: Iterable[str], role: str) -> list[str]:
+        found = []
+        for name in [names] if isinstance(names, str) else names:
+            if not (task := self.find(name)):
+                raise ValueError(f"{role} names `{name}`, which is no task so far{suggestion(name, self.tasks)}")
+            found.append(task)
+        return found
+
+    def add(self, task: Task) -> None:
+        inputs = tuple(self.find(name) or name for name in task.inputs)
+        task = replace(task, inputs=inputs, parents=tuple(dict.fromkeys(filter(self.tasks.__contains__, inputs))))
+        self._check(task)
+        after = self.require(task.options.get("after", ()), f"`after` of `{task.id}`") + self._order_by_tables(task)
+        self.tasks[task.id] = replace(task, after=tuple(it for it in dict.fromkeys(after) if it not in task.parents))
+        self._ids[task.id.lower()] = task.id
+        self._tables.update(map(str.lower, task.tables))
+
+    def readers(self) -> Counter[str]:
+        return Counter(parent for task in self.tasks.values() for parent in task.parents)
+
+    def lazy(self, kept: Collection[str]) -> set[str]:
+        """The tasks that are better not cached: Spark fuses each into the one query that reads it."""
+        readers = self.readers()
+        fusing = {parent for task in self.tasks.values() if task.platform == SPARK for parent in task.parents}
+        fusing -= {parent for task in self.tasks.values() if "ml" in task.described for parent in task.parents}
+        depths: dict[str, int] = {}
+        for task in self.tasks.values():
+            if task.platform != SPARK or task.target or "ml" in task.described or "spark_conf" in task.options:
+                continue
+            depth = 1 + max((depths.get(parent, 0) for parent in task.parents), default=0)
+            cache = task.options.get("cache", readers[task.id] > 1 or task.id not in fusing)
+            if not cache and readers[task.id] and task.id not in kept and depth <= _LONGEST_LAZY_CHAIN:
+                depths[task.id] = depth
+        return set(depths)
+
+    def _check(self, task: Task) -> None:
+        if not re.fullmatch(r"\w+", task.id, re.ASCII):
+            raise ValueError(f"`{task.id}` cannot name a task in SQL: give it an id of letters, digits and underscores")
+        if self.find(task.id):
+            raise ValueError(f"there already is a task `{self.find(task.id)}`")
+        name = task.id.lower()
+        is_table = name in self._tables or name in map(str.lower, task.tables)
+        if is_table and not task.is_its_table:
+            raise ValueError(f"`{task.id}` has been read as a table: add a task before its readers, or rename it")
+        for option in task.options.keys() - TaskOptions.__annotations__.keys():
+            raise TypeError(f"`{task.id}` has no option `{option}`{suggestion(option, TaskOptions.__annotations__)}")
+        if task.options.get("write_mode", "replace") not in ("replace", "append"):
+            raise ValueError(f"the `write_mode` of `{task.id}` must be `replace` or `append`")
+
+    def _order_by_tables(self, task: Task) -> list[str]:
+        """Keeps each write in its place among the tasks that depend on the table.
+
+        That includes readers of its readers: Spark recomputes a cached result when a table beneath it changes.
+        """
+        lineage = {EVERYTHING, *map(_table_key, task.tables)}
+        sources = [*task.parents, *(self._last_writer[key] for key in lineage if key in self._last_writer)]
+        lineage = lineage.union(*(self._lineage[source] for source in sources))
+        written = _table_key(task.target) if task.target else None
+        lineage |= {written} if written else set()
+        self._lineage[task.id] = frozenset(lineage)
+
+        before = [self._last_writer[key] for key in sorted(lineage) if key in self._last_writer]
+        if written:
+            before += self._readers_since_write.get(written, [])
+            self._readers_since_write[written] = []
+            self._last_writer[written] = task.id
+        for key in lineage - {written}:
+            self._readers_since_write.setdefault(key, []).append(task.id)
+        return before
+
+
+def _table_key(name: str) -> str:
+    """`t` and `db.t` may be one table."""
+    return name.lower().rpartition(".")[2].strip("`")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    nearest = get_close_matches(name, known, n=1)
+    return f"; did you mean `{nearest[0]}`?" if nearest else ""

@@ -1,0 +1,267 @@
+"""ML steps that are written once, and mean the same on scikit-learn and on MLlib."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ._client import Json
+from ._frames import is_pandas, is_spark, to_pandas, to_spark
+from ._graph import PYTHON, SPARK, suggestion
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+# The libraries' own defaults differ, so every parameter is always set. These are the values that the planner assumes.
+_DEFAULTS: dict[str, dict[str, int]] = {
+    "logistic_regression": {"max_iter": 100},
+    "linear_regression": {},
+    "naive_bayes": {},
+    "kmeans": {"k": 8, "max_iter": 20},
+    "decision_tree": {"max_depth": 10},
+    "random_forest": {"trees": 100, "max_depth": 10},
+    "gradient_boosting": {"trees": 100, "max_depth": 3},
+}
+_TREES = ("decision_tree", "random_forest", "gradient_boosting")
+_VECTOR, _LABEL, _PREDICTED = "dagcast_features", "dagcast_label", "dagcast_prediction"
+
+
+@dataclass(frozen=True)
+class Method:
+    algorithm: str
+    #: None until the data shows which columns there are.
+    features: tuple[str, ...] | None
+    label: str | None
+    classifies: bool
+    params: dict[str, int]
+    seed: int
+
+    @classmethod
+    def checked(
+        cls,
+        algorithm: str,
+        features: tuple[str, ...] | None,
+        label: str | None,
+        regression: bool,
+        params: Mapping[str, int] | None,
+    ) -> Method:
+        if algorithm not in _DEFAULTS:
+            raise ValueError(f"`{algorithm}` is none of {', '.join(_DEFAULTS)}{suggestion(algorithm, _DEFAULTS)}")
+        values = {**_DEFAULTS[algorithm], "seed": 0}
+        for name in (params or {}).keys() - values.keys():
+            raise ValueError(f"`{algorithm}` takes {', '.join(values)}, and not `{name}`")
+        if (label is None) != (algorithm == "kmeans"):
+            raise ValueError(f"`{algorithm}` {'needs a' if label is None else 'takes no'} `label`")
+        if regression and algorithm not in (*_TREES, "linear_regression"):
+            raise ValueError(f"`{algorithm}` cannot do a regression")
+        values |= params or {}
+        seed = values.pop("seed")
+        classifies = not regression and algorithm not in ("linear_regression", "kmeans")
+        return cls(algorithm, features, label, classifies, values, seed)
+
+    def described(self) -> Json:
+        count = {"features": len(self.features)} if self.features else {}
+        return {"algorithm": self.algorithm, "params": self.params, **count}
+
+
+@dataclass(frozen=True)
+class Model:
+    """The output of `Workflow.fit`."""
+
+    #: `python` or `spark`.
+    platform: str
+    #: The fitted estimator of scikit-learn, or MLlib's model.
+    native: Any
+    features: tuple[str, ...]
+    #: A classifier's labels. `native` knows them by their positions here.
+    classes: Sequence[Any] | None
+    _method: Method = field(repr=False)
+    _spark: SparkSession | None = field(default=None, repr=False)
+
+    def predict(self, data: Any, column: str = "prediction") -> Any:
+        """`data` with the predictions in `column`: a DataFrame of Spark or of pandas, as it came."""
+        _check_columns(data, self.features)
+        if self._spark is not None:
+            predicted = self._predict_with_mllib(to_spark(self._spark, data), column)
+            return predicted if is_spark(data) else to_pandas(predicted)
+        if is_spark(data):
+            return self._predict_on_executors(data, column)
+
+        import numpy
+
+        numbers = self.native.predict(_matrix(data, self.features)) if len(data) else numpy.empty(0, int)
+        if self.classes is None:
+            return data.assign(**{column: numbers.astype(self._number_type)})
+        return data.assign(**{column: numpy.asarray(self.classes)[numbers]})
+
+    @property
+    def _number_type(self) -> str:
+        return "int64" if self._method.algorithm == "kmeans" else "float64"
+
+    def _predict_with_mllib(self, data: DataFrame, column: str) -> DataFrame:
+        predicted = self.native.transform(_assembled(data, self.features))
+        return self._decoded(predicted, column, data.columns)
+
+    def _predict_on_executors(self, data: DataFrame, column: str) -> DataFrame:
+        from pyspark.sql.pandas.functions import pandas_udf
+
+        estimator = self.native
+
+        # It refers to nothing of dagcast's, which the executors need not have.
+        def predict(*columns):  # type: ignore[no-untyped-def]
+            import pandas
+
+            matrix = pandas.concat(columns, axis=1).to_numpy("float64")
+            if pandas.isna(matrix).any():
+                raise ValueError("a feature has missing values")
+            return pandas.Series(estimator.predict(matrix), dtype="float64")
+
+        udf = pandas_udf(predict, "double")  # type: ignore[call-overload]
+        return self._decoded(data.withColumn(_PREDICTED, udf(*_doubles(self.features))), column, data.columns)
+
+    def _decoded(self, predicted: DataFrame, column: str, columns: list[str]) -> DataFrame:
+        from pyspark.sql import functions
+
+        number = functions.col(_PREDICTED)
+        if self.classes is None:
+            value = number.cast("bigint" if self._number_type == "int64" else "double")
+        else:
+            value = functions.array(*map(functions.lit, self.classes))[number.cast("int")]
+            value = value.cast("bigint") if type(self.classes[0]) is int else value
+        return predicted.select(*(_column(name) for name in columns if name != column), value.alias(column))
+
+
+def fit(method: Method, spark: SparkSession, data: Any) -> Model:
+    """Trains where `data` is."""
+    _check_columns(data, [*(method.features or ()), *filter(None, [method.label])])
+    features = method.features or tuple(name for name in data.columns if name != method.label)
+    method = replace(method, features=features)
+    if is_spark(data):
+        native, classes = _fit_with_mllib(method, data, features)
+        return Model(SPARK, native, features, classes, method, spark)
+
+    import pandas
+
+    labels, classes = None if method.label is None else data[method.label], None
+    if method.classifies:
+        labels, found = pandas.factorize(labels, sort=True)
+        classes = found.tolist()
+        if (labels < 0).any():
+            raise ValueError(f"the label `{method.label}` has missing values")
+    native = _scikit_learn(method).fit(_matrix(data, features), labels)
+    return Model(PYTHON, native, features, classes, method)
+
+
+def _fit_with_mllib(method: Method, data: DataFrame, features: Sequence[str]) -> tuple[Any, list[Any] | None]:
+    from pyspark.sql import functions
+
+    training, classes = _assembled(data, features), None
+    if method.label is not None:
+        label = _column(method.label)
+        if method.classifies:
+            found = [row[0] for row in data.select(label).distinct().collect()]
+            if None in found:
+                raise ValueError(f"the label `{method.label}` has missing values")
+            classes = sorted(found)
+            known = functions.array(*map(functions.lit, classes))
+            label = functions.call_function("array_position", known, label) - 1
+        training = training.select(_VECTOR, label.cast("double").alias(_LABEL))
+    return _mllib(method, len(classes or ())).fit(training), classes
+
+
+def _scikit_learn(method: Method) -> Any:
+    from sklearn import cluster, ensemble, linear_model, naive_bayes, pipeline, preprocessing, tree
+
+    params, classifies = method.params, method.classifies
+    trees = {"max_depth": params.get("max_depth"), "random_state": method.seed}
+    match method.algorithm:
+        case "logistic_regression":
+            # As in MLlib: standardised features, and no penalty.
+            regression = linear_model.LogisticRegression(C=1e12, max_iter=params["max_iter"])
+            return pipeline.make_pipeline(preprocessing.StandardScaler(), regression)
+        case "linear_regression":
+            return linear_model.LinearRegression()
+        case "naive_bayes":
+            return naive_bayes.GaussianNB()
+        case "kmeans":
+            return cluster.KMeans(params["k"], max_iter=params["max_iter"], n_init=1, random_state=method.seed)
+        case "decision_tree":
+            return (tree.DecisionTreeClassifier if classifies else tree.DecisionTreeRegressor)(**trees)
+        case "random_forest":
+            forest = ensemble.RandomForestClassifier if classifies else ensemble.RandomForestRegressor
+            return forest(params["trees"], max_features="sqrt" if classifies else 1 / 3, n_jobs=-1, **trees)
+        case _:
+            boosting = ensemble.GradientBoostingClassifier if classifies else ensemble.GradientBoostingRegressor
+            return boosting(n_estimators=params["trees"], **trees)
+
+
+def _mllib(method: Method, classes: int) -> Any:
+    from pyspark.ml import classification, clustering, regression
+
+    params, classifies = method.params, method.classifies
+    columns: Json = {"featuresCol": _VECTOR, "predictionCol": _PREDICTED}
+    if method.algorithm == "kmeans":
+        return clustering.KMeans(k=params["k"], maxIter=params["max_iter"], seed=method.seed, **columns)
+    columns["labelCol"] = _LABEL
+    trees: Json = {"maxDepth": params.get("max_depth"), "seed": method.seed, **columns}
+    make: Any
+    match method.algorithm:
+        case "logistic_regression":
+            make = partial(classification.LogisticRegression, maxIter=params["max_iter"], **columns)
+        case "linear_regression":
+            make = partial(regression.LinearRegression, **columns)
+        case "naive_bayes":
+            make = partial(classification.NaiveBayes, modelType="gaussian", **columns)
+        case "decision_tree":
+            make = classification.DecisionTreeClassifier if classifies else regression.DecisionTreeRegressor
+            make = partial(make, **trees)
+        case "random_forest":
+            make = classification.RandomForestClassifier if classifies else regression.RandomForestRegressor
+            make = partial(make, numTrees=params["trees"], **trees)
+        case _:
+            make = classification.GBTClassifier if classifies else regression.GBTRegressor
+            make = partial(make, maxIter=params["trees"], **trees)
+    estimator = make()
+    if classes > 2 and method.algorithm == "gradient_boosting":  # MLlib boosts for two classes only.
+        estimator = classification.OneVsRest(classifier=estimator, **columns)
+    for output in ("rawPredictionCol", "probabilityCol"):  # The data may have columns of their default names.
+        if estimator.hasParam(output):
+            estimator.set(estimator.getParam(output), f"dagcast_{output}")
+    return estimator
+
+
+def _check_columns(data: Any, names: Sequence[str]) -> None:
+    if not is_spark(data) and not is_pandas(data):
+        raise TypeError(f"an ML task reads a DataFrame, not a {type(data).__name__}")
+    columns = list(map(str, data.columns))
+    for name in names:
+        if name not in columns:
+            raise ValueError(f"the data has no column `{name}`{suggestion(name, columns)}")
+
+
+def _matrix(data: Any, features: Sequence[str]) -> Any:
+    table = data[list(features)].astype("float64")
+    # Some of scikit-learn's estimators would accept them, and none of MLlib's.
+    for name in table.columns[table.isna().any()]:
+        raise ValueError(f"the feature `{name}` has missing values")
+    return table.to_numpy()
+
+
+def _assembled(data: DataFrame, features: Sequence[str]) -> DataFrame:
+    from pyspark.ml.feature import VectorAssembler
+
+    names = [f"dagcast_{index}" for index in range(len(features))]
+    numbers = data.withColumns(dict(zip(names, _doubles(features), strict=True)))
+    return VectorAssembler(inputCols=names, outputCol=_VECTOR).transform(numbers)
+
+
+def _doubles(names: Sequence[str]) -> list[Any]:
+    return [_column(name).cast("double") for name in names]
+
+
+def _column(name: str) -> Any:
+    from pyspark.sql import functions
+
+    return functions.col(f"`{name.replace('`', '``')}`")

@@ -1,0 +1,197 @@
+"""Tasks' outputs, from the end of the task that makes each to the end of the last that reads it."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import pickle
+import re
+import sys
+import tempfile
+import threading
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import IO, TYPE_CHECKING, Any
+
+from ._cluster import is_connect
+from ._frames import distinguished, is_pandas, is_spark
+from ._plans import plan_text, unplanned
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+_LISTENERS_MILLISECONDS = 1000
+
+
+class Output:
+    """One that takes no memory of its own: a written table, or nothing."""
+
+    rows: int | None = None
+    size_bytes: int | None = None
+
+    def __init__(self, value: Any = None) -> None:
+        self.value = value
+
+    def read(self, *, is_shared: bool) -> Any:
+        return self.value
+
+    def free(self) -> None:
+        self.value = None
+
+
+class LazyFrame(Output):
+    """A DataFrame that its reader computes."""
+
+    def __init__(self, spark: SparkSession, frame: DataFrame) -> None:
+        super().__init__(distinguished(frame))
+        self._spark = spark
+        self._view: str | None = None
+        if is_connect(spark):
+            # Connect resolves names anew at each action, when the views of this task's inputs are gone.
+            # A view keeps its plan as it is resolved now.
+            self._view = f"dagcast_{uuid.uuid4().hex}"
+            self.value.createTempView(self._view)
+            self.value = spark.table(self._view)
+
+    def free(self) -> None:
+        if self._view:
+            self._spark.catalog.dropTempView(self._view)
+        super().free()
+
+
+class CachedFrame(LazyFrame):
+    def __init__(self, spark: SparkSession, frame: DataFrame, *, on_disk: bool) -> None:
+        from pyspark import StorageLevel
+
+        super().__init__(spark, frame)
+        try:
+            self.value.persist(StorageLevel.DISK_ONLY if on_disk else StorageLevel.MEMORY_AND_DISK_DESER)
+            self.rows = self.value.count()
+        except BaseException:
+            with contextlib.suppress(Exception):
+                self.free()
+            raise
+        self.size_bytes = _stored_bytes(spark, self.value) or _planned_bytes(self.value)
+
+    def free(self) -> None:
+        self.value.unpersist(blocking=True)
+        super().free()
+
+
+class PythonObject(Output):
+    def __init__(self, value: Any) -> None:
+        super().__init__(value)
+        self._file: IO[bytes] | None = None
+        self._reading = threading.Lock()
+        shape = getattr(value, "shape", None)
+        self.rows = shape[0] if isinstance(shape, tuple) and shape and isinstance(shape[0], int) else None
+        self.size_bytes = python_bytes(value)
+
+    def spill(self) -> None:
+        file = tempfile.TemporaryFile(prefix="dagcast-")  # noqa: SIM115  It is closed by `free`.
+        try:
+            pickle.dump(self.value, file, pickle.HIGHEST_PROTOCOL)
+            file.flush()
+        except BaseException:
+            file.close()
+            raise
+        self._file, self.value = file, None
+
+    def read(self, *, is_shared: bool) -> Any:
+        with self._reading:
+            if self._file:
+                self._file.seek(0)
+                return pickle.load(self._file)
+        return _own_copy(self.value) if is_shared else self.value
+
+    def free(self) -> None:
+        if self._file:
+            self._file.close()
+        super().free()
+
+
+def hold(spark: SparkSession, value: Any, *, is_lazy: bool, will_spill: bool) -> Output:
+    if not is_spark(value):
+        return PythonObject(value)
+    # A cache cannot change its level, so one that will be spilled goes to disk from the start.
+    return LazyFrame(spark, value) if is_lazy else CachedFrame(spark, value, on_disk=will_spill)
+
+
+class Views:
+    """Lets SQL read tasks by their ids, for as long as some statement needs each."""
+
+    def __init__(self, spark: SparkSession) -> None:
+        self._spark = spark
+        self._users: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def of(self, frames: Mapping[str, Any]) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for name, frame in frames.items():
+                if not is_spark(frame):
+                    raise TypeError(f"SQL reads `{name}`, whose output is a {type(frame).__name__} and no DataFrame")
+                with self._lock:
+                    if not self._users[name]:
+                        # Dropping a view uncaches its plan, which must therefore not be the output's.
+                        distinguished(frame).createTempView(name)
+                    self._users[name] += 1
+                stack.callback(self._leave, name)
+            yield
+
+    def _leave(self, name: str) -> None:
+        with self._lock, contextlib.suppress(Exception):
+            self._users[name] -= 1
+            if not self._users[name]:
+                self._spark.catalog.dropTempView(name)
+
+
+def python_bytes(value: Any) -> int:
+    """What pandas says, else the length of the pickle, which is counted without being kept."""
+    with contextlib.suppress(Exception):
+        if is_pandas(value):
+            return int(value.memory_usage(deep=True).sum())
+        counter = _ByteCounter()
+        pickle.dump(value, counter, pickle.HIGHEST_PROTOCOL)
+        return counter.total
+    return sys.getsizeof(value)
+
+
+class _ByteCounter:
+    total = 0
+
+    def write(self, data: Any) -> None:
+        self.total += memoryview(data).nbytes
+
+
+def _own_copy(value: Any) -> Any:
+    """What one reader changes in place must not reach the others, or results would depend on the order."""
+    if pandas := sys.modules.get("pandas"):
+        copies_on_write = int(pandas.__version__.split(".")[0]) >= 3
+        if isinstance(value, (pandas.DataFrame, pandas.Series)):
+            return value.copy(deep=not copies_on_write)
+    is_array = "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
+    return copy.copy(value) if is_array or isinstance(value, (list, dict, set)) else value
+
+
+def _stored_bytes(spark: SparkSession, cached: DataFrame) -> int | None:
+    """The size of the cache's blocks, in memory and on disk. Only the JVM's own objects tell it."""
+    if is_connect(spark):
+        return None
+    with contextlib.suppress(Exception):
+        context = spark.sparkContext._jsc.sc()
+        relation = unplanned(cached)._jdf.queryExecution().optimizedPlan().collectLeaves().head()
+        context.listenerBus().waitUntilEmpty(_LISTENERS_MILLISECONDS)
+        stored = context.statusStore().rdd(relation.cacheBuilder().cachedColumnBuffers().id())
+        return int(stored.memoryUsed() + stored.diskUsed())
+    return None
+
+
+def _planned_bytes(cached: DataFrame) -> int | None:
+    """The size that the optimiser has for a filled cache: that of its columns before they were compressed."""
+    with contextlib.suppress(Exception):
+        plan = plan_text(cached, "cost")
+        if size := re.search(r"InMemoryRelation .*?sizeInBytes=([\d.]+) (B|KiB|MiB|GiB|TiB|PiB)", plan):
+            return round(float(size[1]) * (1 << 10 * "BKMGTP".index(size[2][0])))
+    return None

@@ -1,0 +1,220 @@
+"""From a graph to the request that describes it, and on to its plan."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from ._client import Client, Json, Refused, Unavailable, segment
+from ._cluster import describe_cluster
+from ._graph import AUTO, EVERYTHING, SPARK, Graph, Task, suggestion
+from ._plan import Plan
+from ._sql import plain_name, quoted
+from ._tables import declared
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_PREVIEW_SECONDS = 900.0
+_POLL_SECONDS = 0.05
+#: A change of platform starts no process here: it costs about one small Spark job.
+_SWITCH_SECONDS = 0.1
+#: Moves that were slower than this were small, and their time is put down to the switch.
+_SLOWEST_MOVE_BYTES_PER_S = 20e6
+
+
+class PlanOptions(TypedDict, total=False):
+    """`outputs` are the tasks whose results are kept; by default, those that none reads. The rest is `scheduling`."""
+
+    outputs: Sequence[str]
+    scheduler: Literal["search", "kahn", "platform_first", "heft", "cpop", "pets"]
+    objective: Literal["balanced", "switches", "memory"]
+    max_switches: int
+    memory_limit_bytes: int | str
+    effort: Literal["low", "normal", "high"]
+    resources: int | Sequence[Json]
+
+
+class Planner:
+    def __init__(
+        self, name: str, graph: Graph, spark: SparkSession, cluster: str, client: Client, options: PlanOptions
+    ) -> None:
+        if not graph.tasks:
+            raise ValueError(f"the workflow `{name}` has no tasks")
+        self.name, self.graph, self.spark, self.client = name, graph, spark, client
+        self._cluster, self._options = cluster, options
+        readers = graph.readers()
+        sinks = [task for task in graph.tasks if not readers[task]]
+        self.kept = set(graph.require(options.get("outputs", sinks), "`outputs`"))
+        self.lazy = graph.lazy(self.kept)
+        #: What is left of the time that the service may take. Spark's own time does not count.
+        self.patience_seconds = client.patience_seconds
+
+    def preview(self) -> Plan:
+        check_options(self._options, PlanOptions)
+        self.patience_seconds = max(self.patience_seconds, _PREVIEW_SECONDS)
+        return self._plan("/v1/workflows?dry_run=true")
+
+    def store(self) -> Plan | None:
+        """The plan of a stored workflow, or a warning and None."""
+        if not self.client.available:
+            return None
+        try:
+            return self._plan("/v1/workflows")
+        except Refused as refusal:
+            self.client.warn(f"`{self.name}` runs in its written order, as it could not be planned: {refusal}")
+        except Exception as error:
+            self.client.give_up(str(error))
+        return None
+
+    def check_names(self) -> None:
+        """Finds a misspelt parameter, and an id that is taken, before any task has run."""
+        catalog, tasks = self.spark.catalog, self.graph.tasks.values()
+        written = {task.target.lower() for task in tasks if task.target}
+        # An earlier task that is waited for may make the table on the side.
+        for task in (task for task in tasks if not task.after):
+            for name in set(task.inputs) - set(task.parents):
+                if name.isidentifier() and name.lower() not in written and not catalog.tableExists(name):
+                    nearest = suggestion(name, self.graph.tasks.keys() - {task.id})
+                    raise ValueError(f"`{task.id}` reads `{name}`, which is no earlier task and no table{nearest}")
+        for name in {parent for task in tasks if "sql" in task.described for parent in task.parents}:
+            if catalog.tableExists(name) and catalog.getTable(name).isTemporary:
+                raise ValueError(f"SQL cannot read the task `{name}`, as the session has a temporary view of that name")
+
+    def _plan(self, path: str) -> Plan:
+        try:
+            request = self._request()
+            self._keep_predictions_with_mllib(request)
+            answer = self._post(path, request)
+            while answer.get("status") in ("queued", "running"):
+                time.sleep(_POLL_SECONDS)
+                self.patience_seconds -= _POLL_SECONDS
+                answer = self._call("GET", f"/v1/workflows/{segment(answer['id'])}")
+            if answer.get("status") == "failed":
+                raise Refused({"code": "failed", **answer["error"]})
+            return Plan(answer, self.graph)
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+            raise Unavailable(f"its answer is no plan for `{self.name}`: {error!r}") from error
+
+    def _call(self, method: str, path: str, body: Json | None = None) -> Json:
+        began = time.monotonic()
+        try:
+            return self.client.request(method, path, body, timeout_seconds=self.patience_seconds)
+        finally:
+            self.patience_seconds -= time.monotonic() - began
+
+    def _post(self, path: str, request: Json) -> Json:
+        """One statement or table that the planner cannot read must not cost the whole plan."""
+        while True:
+            try:
+                return self._call("POST", path, request)
+            except Refused as refusal:
+                if not (part := _leave_out(request, str(refusal.problem.get("pointer")))):
+                    raise
+                self.client.warn(f"`{part}` is planned from its runs alone: {refusal}")
+
+    def _keep_predictions_with_mllib(self, request: Json) -> None:
+        """A model of scikit-learn predicts anywhere, but one of MLlib only on Spark."""
+        tasks = self.graph.tasks
+        free = [it for it in request["tasks"] if it["platform"] == AUTO and "phase" in it["ml"]]
+        platforms = {task.id: task.platform for task in tasks.values()}
+        if any(platforms[tasks[it["id"]].inputs[0]] == AUTO for it in free):
+            # Platforms are chosen before the order is, so the quickest scheduler will do.
+            scheduling = request["scheduling"]
+            request["scheduling"] = {key: scheduling[key] for key in scheduling.keys() & {"bandwidth_bytes_per_s"}}
+            request["scheduling"]["scheduler"] = "kahn"
+            steps = self._post("/v1/workflows?dry_run=true", request)["plan"]["steps"]
+            platforms = {step["task"]: step["platform"] for step in steps}
+            request["scheduling"] = scheduling
+        for body in free:
+            if platforms[tasks[body["id"]].inputs[0]] == SPARK:
+                body["platform"] = SPARK
+
+    def _request(self) -> Json:
+        switch_seconds, bandwidth = self._cost_of_moves()
+        options: Json = dict(self._options)
+        scheduling = {key: options[key] for key in PlanOptions.__annotations__ if key in options and key != "outputs"}
+        if isinstance(count := scheduling.get("resources"), int):
+            scheduling["resources"] = [{"id": f"thread-{number + 1}"} for number in range(count)]
+        if bandwidth:
+            scheduling["bandwidth_bytes_per_s"] = bandwidth
+        tasks = self.graph.tasks.values()
+        parameters = {name: value for task in tasks for name, value in task.described.get("parameters", {}).items()}
+        database = self.spark.catalog.currentDatabase()
+        return {
+            "name": self.name,
+            "database": database,
+            "cluster": {"base": self._cluster, **describe_cluster(self.spark), "switch_seconds": switch_seconds},
+            "tables": self._undescribed_tables(database),
+            "parameters": {name: _plain(value) for name, value in parameters.items()},
+            "tasks": [self._body(task) for task in tasks],
+            "scheduling": scheduling,
+        }
+
+    def _body(self, task: Task) -> Json:
+        body: Json = {"id": task.id, "platform": task.platform, "depends_on": task.parents, "after": task.after}
+        body |= {key: value for key, value in task.described.items() if key != "parameters"}
+        body |= {key: value for key, value in task.options.items() if key not in ("after", "cache")}
+        if task.target == EVERYTHING:
+            del body["sql"]
+        elif "sql" not in body:
+            body["reads"] = task.tables
+        if task.id in self.lazy:
+            body["view"] = True
+        return body
+
+    def _undescribed_tables(self, database: str) -> Json:
+        """What Spark's catalog knows of each table of which the service has no statistics."""
+        tables = {}
+        for name in dict.fromkeys(plain_name(name) for task in self.graph.tasks.values() for name in task.tables):
+            meanings = [name.split(".", 1)[1], name] if name.count(".") == 2 else [name]
+            if not any(map(self._is_stored, meanings if "." in name else [f"{database}.{name}", name])):
+                # It may be one that a task is yet to write.
+                with contextlib.suppress(Exception):
+                    if self.spark.catalog.tableExists(quoted(name)):
+                        tables[name] = declared(self.spark.table(quoted(name)))
+        return tables
+
+    def _is_stored(self, table: str) -> bool:
+        try:
+            return bool(self._call("GET", f"/v1/tables/{segment(table)}"))
+        except Refused:
+            return False
+
+    def _cost_of_moves(self) -> tuple[float, float | None]:
+        """The seconds of a switch and the bytes a second at which the last run's conversions would have taken as long.
+
+        Tasks' times leave conversions out, because they depend on the platforms that a plan chooses.
+        """
+        latest = self._call("GET", f"/v1/runs?workflow_name={segment(self.name)}&status=succeeded&limit=1")["items"]
+        tasks = self._call("GET", f"/v1/runs/{segment(latest[0]['id'])}")["tasks"] if latest else []
+        moves = [task["details"] for task in tasks if "move_seconds" in task.get("details", ())]
+        seconds, size_bytes = (sum(move[key] for move in moves) for key in ("move_seconds", "moved_bytes"))
+        if not seconds:
+            return _SWITCH_SECONDS, None
+        rate = max(size_bytes / seconds, _SLOWEST_MOVE_BYTES_PER_S)
+        switches = sum(one["platform"] != other["platform"] for one, other in itertools.pairwise(tasks))
+        return max(seconds - size_bytes / rate, 0) / max(switches, 1), rate
+
+
+def check_options(options: Any, kind: type) -> None:
+    for option in options.keys() - kind.__annotations__.keys():
+        raise TypeError(f"there is no option `{option}`{suggestion(option, kind.__annotations__)}")
+
+
+def _leave_out(request: Json, pointer: str) -> str | None:
+    """Takes what a refusal points at out of the request, if the request can do without it, and names it."""
+    if found := re.match(r"/tasks/(\d+)/(sql|reads)", pointer):
+        task = request["tasks"][int(found[1])]
+        return task["id"] if task.pop(found[2], None) is not None else None
+    if (found := re.match(r"/tables/([^/]+)", pointer)) and request["tables"].pop(found[1], None):
+        return found[1]
+    return None
+
+
+def _plain(value: Any) -> Any:
+    return value if value is None or isinstance(value, (bool, int, float)) else str(value)

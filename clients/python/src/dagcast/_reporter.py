@@ -1,0 +1,151 @@
+"""A run's line to the service: events go out, and the wish to pause or cancel comes back."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+
+from ._client import Client, Json, Refused, ServiceError, in_background, segment
+
+#: What a healthy service may take before each task, without spending the run's patience.
+_ROUND_TRIP_SECONDS = 0.05
+#: Patience grows back by this part of the time that passes, so that a long run outlasts a few slow answers.
+_RECOVERY = 0.01
+_PAUSED_POLL_SECONDS = 0.2
+_HEARTBEAT_SECONDS = 2.0
+_CALL_SECONDS = 10.0
+_MOST_IN_A_BATCH = 500
+
+
+class Reporter:
+    """Its thread makes every call. Events are kept and sent again while the service is away: a few for each task."""
+
+    def __init__(
+        self,
+        client: Client,
+        workflow_id: str,
+        breakpoints: Sequence[str],
+        lost_after_seconds: float,
+        patience_seconds: float,
+    ) -> None:
+        self.id: str | None = None
+        self._client, self._workflow_id = client, workflow_id
+        self._settings = {"breakpoints": list(breakpoints), "lost_after_seconds": lost_after_seconds}
+        self._heartbeat_seconds = min(_HEARTBEAT_SECONDS, lost_after_seconds / 4)
+        self._patience_seconds, self._patience_at = patience_seconds, time.monotonic()
+        self._changed = threading.Condition()
+        self._outbox: list[Json] = []
+        self._status = "running"
+        self._breakpoints = set(breakpoints)
+        self._expected_end: float | None = None
+        self._is_failing = self._is_closed = False
+        in_background(self._serve)
+
+    @property
+    def status(self) -> str:
+        """A pause lasts only while somebody could end it."""
+        return "running" if self._is_failing and self._status == "paused" else self._status
+
+    @property
+    def remaining_seconds(self) -> float | None:
+        return None if self._expected_end is None else max(self._expected_end - time.monotonic(), 0)
+
+    def send(self, kind: str, **fields: object) -> None:
+        with self._changed:
+            self._outbox.append({"type": kind, **{name: it for name, it in fields.items() if it is not None}})
+            self._changed.notify_all()
+
+    def announce(self, task: str) -> None:
+        """Says that `task` is next, and waits briefly for the answer that `status` then shows."""
+        self.send("waiting", task=task)
+        if task in self._breakpoints:
+            self._await_delivery(_CALL_SECONDS)
+        elif self._client.available and not self._spend_patience():
+            self._client.give_up("it answers too slowly")
+
+    def await_change(self, status: str) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.status != status, _PAUSED_POLL_SECONDS)
+
+    def steer(self, status: str) -> None:
+        """Raises `ServiceError`: the user asked for this, and must learn if it failed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.id or self._is_failing, _CALL_SECONDS)
+        if self.id is None:
+            raise ServiceError("the service has not taken note of this run")
+        self._client.request("PATCH", f"/v1/runs/{segment(self.id)}", {"status": status})
+        # An answer that is already on its way is older than this change, so the next one is waited for.
+        with self._changed:
+            self._outbox.append({})
+            self._changed.notify_all()
+        self._await_delivery(_CALL_SECONDS)
+
+    def close(self) -> None:
+        if self._client.available:
+            self._spend_patience()
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
+            if self.id and self._outbox and not self._is_failing:  # The client's queue gets a last moment at exit.
+                self._client.report("POST", self._events_path, {"events": [it for it in self._outbox if it]})
+
+    @property
+    def _events_path(self) -> str:
+        return f"/v1/runs/{segment(self.id or '')}/events"
+
+    def _spend_patience(self) -> bool:
+        began = time.monotonic()
+        grown = max(self._patience_seconds, 0) + (began - self._patience_at) * _RECOVERY
+        patience = min(grown, self._client.patience_seconds)
+        is_settled = self._await_delivery(patience + _ROUND_TRIP_SECONDS)
+        self._patience_at = time.monotonic()
+        self._patience_seconds = patience - max(self._patience_at - began - _ROUND_TRIP_SECONDS, 0)
+        return is_settled
+
+    def _await_delivery(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._outbox or self._is_failing, seconds)
+
+    def _serve(self) -> None:
+        while True:
+            with self._changed:
+                pause = _PAUSED_POLL_SECONDS if self.status == "paused" else self._heartbeat_seconds
+                self._changed.wait_for(lambda: self._is_closed or (self._outbox and not self._is_failing), pause)
+                if self._is_closed and (self._is_failing or not self._outbox):
+                    return
+                batch = self._outbox[:_MOST_IN_A_BATCH]
+            try:
+                self._take(self._exchange([event for event in batch if event]), len(batch))
+            except Refused as refusal:
+                self._client.warn(f"the run is no longer reported: {refusal}")
+                return self._fail()
+            except Exception as error:
+                self._client.give_up(str(error) if isinstance(error, ServiceError) else f"a wrong answer: {error!r}")
+                self._fail()
+
+    def _exchange(self, events: list[Json]) -> Json:
+        seconds = max(_CALL_SECONDS, self._client.patience_seconds)
+        if self.id is None:
+            path, key = f"/v1/workflows/{segment(self._workflow_id)}/runs", {"Idempotency-Key": self._workflow_id}
+            self.id = str(
+                self._client.request("POST", path, self._settings, headers=key, timeout_seconds=seconds)["id"]
+            )
+        return self._client.request("POST", self._events_path, {"events": events}, timeout_seconds=seconds)
+
+    def _take(self, run: Json, delivered: int) -> None:
+        remaining = float(run.get("remaining_seconds") or 0)
+        if run["id"] != self.id or not math.isfinite(remaining):
+            raise ValueError("it is about another run")
+        with self._changed:
+            self._status, self._breakpoints = str(run["status"]), set(run.get("breakpoints", ()))
+            self._expected_end = time.monotonic() + remaining
+            self._is_failing = False
+            del self._outbox[:delivered]
+            self._changed.notify_all()
+
+    def _fail(self) -> None:
+        with self._changed:
+            self._is_failing = True
+            self._changed.notify_all()

@@ -1,0 +1,100 @@
+"""The names that a statement reads and writes.
+
+The server's parser knows them exactly, but a job must find its edges when the server is down. Where in doubt, this
+errs towards a name too many, which costs only an edge.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+_PART = r"(?:`(?:[^`]|``)*`|\w+)"
+_TOKEN = re.compile(
+    rf"""--[^\n]* | /\*.*?\*/
+    | (?P<token> \b[rR]'[^']*' | '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" | {_PART}(?:\s*\.\s*{_PART})* | \S )""",
+    re.DOTALL | re.VERBOSE,
+)
+_NAME = re.compile(rf"{_PART}(?:\s*\.\s*{_PART})*")
+
+_QUERIES = {"select", "with", "from", "values", "table", "("}
+_WRITES = {"insert", "merge", "update", "delete"}
+_DEFINITIONS = {"create", "replace", "drop", "alter", "truncate", "cache", "uncache", "refresh", "analyze"}
+_BEFORE_TARGET = {"into", "overwrite", "table", "view", "from", "or", "replace", "if", "not", "exists", "lazy"}
+_BEFORE_TARGET |= {"temp", "temporary", "global", "external"}
+_NO_TARGETS = {"function", "database", "schema", "namespace", "variable", "directory", "local"}
+_NO_TABLES = {"select", "with", "values", "lateral", "table", "from"}
+_AFTER_TABLES = {"where", "group", "order", "having", "window", "qualify", "limit", "select", "cluster", "distribute"}
+_AFTER_TABLES |= {"sort", "union", "intersect", "except", "minus", "set", "values", "with"}
+_FUNCTIONS_WITH_FROM = {"extract", "trim", "substring", "substr", "overlay"}
+
+
+@dataclass(frozen=True)
+class Statement:
+    is_query: bool
+    #: In lower case, without quotes. A CTE's name is among them, since it may also mean a task.
+    reads: tuple[str, ...]
+    ctes: frozenset[str]
+    #: None for a query, and for a command that may change anything, such as SET.
+    target: str | None
+
+
+@dataclass
+class _Bracket:
+    """Where the text inside one pair of brackets has got to."""
+
+    owner: str
+    lists_tables: bool = False
+    expects_table: bool = False
+
+
+def scan(sql: str) -> Statement:
+    tokens = [match["token"].lower() for match in _TOKEN.finditer(sql) if match["token"]]
+    reads: dict[str, None] = {}
+    ctes = set()
+    verb = 0
+    brackets = [_Bracket("")]
+    for index, token in enumerate(tokens):
+        here = brackets[-1]
+        before, after = tokens[index - 1] if index else "", tokens[index + 1 : index + 3]
+        expected, here.expects_table = here.expects_table, False
+        is_merge_source = token == "using" and tokens[verb] == "merge" and len(brackets) == 1
+        if token == "(":
+            brackets.append(_Bracket(before, expected, expected))
+        elif token == ")":
+            brackets = brackets[:-1] or brackets
+        elif token == "from" and here.owner not in _FUNCTIONS_WITH_FROM and not _is_comparison(tokens, index):
+            here.lists_tables = here.expects_table = True
+        elif token in ("join", "table") or (token == "," and here.lists_tables) or is_merge_source:
+            here.expects_table = True
+        elif expected and token not in _NO_TABLES and _NAME.fullmatch(token):
+            if after[:1] != ["("]:
+                reads[plain_name(token)] = None
+        elif token in _AFTER_TABLES:
+            here.lists_tables = False
+        elif token in _WRITES and tokens[verb] in ("with", "from") and before != "as" and len(brackets) == 1:
+            verb = index if after[:1] in (["into"], ["overwrite"], ["from"]) or "set" in after else verb
+        elif before in ("with", "recursive", ",") and after == ["as", "("]:
+            ctes.add(plain_name(token))
+    is_query = not tokens or tokens[verb] in _QUERIES
+    return Statement(is_query, tuple(reads), frozenset(ctes), None if is_query else _target(tokens[verb:]))
+
+
+def plain_name(name: str) -> str:
+    """A name as names are compared."""
+    return ".".join(part.strip("`") for part in re.findall(_PART, name.lower()))
+
+
+def quoted(name: str) -> str:
+    return ".".join(f"`{part}`" for part in name.split("."))
+
+
+def _is_comparison(tokens: list[str], index: int) -> bool:
+    return tokens[max(index - 2, 0) : index] in (["is", "distinct"], ["not", "distinct"])
+
+
+def _target(tokens: list[str]) -> str | None:
+    if tokens[0] not in _WRITES | _DEFINITIONS:
+        return None
+    name = next((token for token in tokens[1:] if token not in _BEFORE_TARGET), "")
+    return plain_name(name) if _NAME.fullmatch(name) and name not in _NO_TARGETS | {"identifier"} else None
