@@ -1,0 +1,167 @@
+#!/usr/bin/env python3
+"""Table 2 of Xu et al. 2021: the peak memory and the time of a mixed workflow in three orders, on real Spark.
+
+Usage: bench/workflows.py figure-1|marts|text [--scale 1] [--repeats 5]
+       bench/workflows.py second-run [--repeats 5]
+
+It needs the Python client with its extra `spark`, and tpchgen-cli. The workflow's tables, as Arrow holds them, are 1.2
+times the memory given, which is both Spark's pool and the plan's limit. Two runs warm Spark and teach the planner. Then
+the orders take turns, each round starting one further on.
+
+`second-run` runs the first example of docs/python.md twice on a new server, and compares prediction and time.
+"""
+
+import argparse
+import os
+import pickle
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any, Literal
+
+import dagcast
+import numpy
+import pandas
+import pyarrow.parquet
+from pyspark.sql import DataFrame, SparkSession
+from workflows_cases import CASES
+
+Scheduler = Literal["kahn", "platform_first", "search"]
+ORDERS: tuple[Scheduler, ...] = ("kahn", "platform_first", "search")
+DATA_OVER_MEMORY = 1.2
+MIB = 1 << 20
+HEAP_BYTES, RESERVED_BYTES = 2048 * MIB, 300 * MIB
+
+
+@dataclass
+class Measured:
+    plan: dagcast.Plan
+    peak_bytes: int
+    seconds: float
+    results: list[float]
+
+
+def python_bytes(value: Any) -> int:
+    return int(value.memory_usage(deep=True).sum()) if isinstance(value, pandas.DataFrame) else len(pickle.dumps(value))
+
+
+def measure(flow: dagcast.Workflow, spark: SparkSession, scheduler: Scheduler, memory_bytes: int) -> Measured:
+    """Memory is read from Spark and from the objects, not from the wrapper's own accounts. Reading it is not timed."""
+    context = spark.sparkContext._jsc.sc()
+    objects: dict[str, int] = {}
+    peak_bytes, reading_seconds = 0, 0.0
+
+    def read_memory(run: dagcast.Run, task: str) -> None:
+        nonlocal peak_bytes, reading_seconds
+        began = time.monotonic()
+        objects[task] = 0 if isinstance(run[task], DataFrame) else python_bytes(run[task])
+        context.listenerBus().waitUntilEmpty()
+        cached = sum(rdd.memSize() + rdd.diskSize() for rdd in context.getRDDStorageInfo())
+        peak_bytes = max(peak_bytes, cached + sum(objects[held] for held in run.outputs))
+        reading_seconds += time.monotonic() - began
+
+    with flow.run(scheduler=scheduler, memory_limit_bytes=memory_bytes, on_finish=read_memory, progress=False) as run:
+        if run.plan is None:
+            sys.exit("the run had no plan")
+        results = []
+        for _, value in sorted(run.outputs.items()):
+            results += numpy.ravel(sorted(value.collect()) if isinstance(value, DataFrame) else value).tolist()
+        return Measured(run.plan, peak_bytes, run.seconds - reading_seconds, results)
+
+
+def compare_orders(case: str, folder: Path, scale: float, repeats: int) -> None:
+    write_tables, add_tasks = CASES[case]
+    write_tables(folder, scale)
+    files = sorted(folder.glob("*.parquet"))
+    data_bytes = sum(pyarrow.parquet.read_table(file).nbytes for file in files)
+    memory_bytes = round(data_bytes / DATA_OVER_MEMORY)
+    settings: dict[str, Any] = {
+        "spark.driver.memory": f"{HEAP_BYTES // MIB}m",
+        "spark.memory.fraction": memory_bytes / (HEAP_BYTES - RESERVED_BYTES),
+        "spark.sql.shuffle.partitions": os.cpu_count(),
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+        "spark.ui.enabled": False,
+        "spark.ui.showConsoleProgress": False,
+    }
+    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    spark.sparkContext.setLogLevel("ERROR")
+    for file in files:
+        spark.read.parquet(str(file)).createTempView(file.stem)
+    flow = dagcast.Workflow(case, spark, client=dagcast.Client(patience_seconds=60))
+    add_tasks(flow)
+
+    first, _ = (measure(flow, spark, "kahn", memory_bytes) for _ in range(2))
+    runs: dict[Scheduler, list[Measured]] = {order: [] for order in ORDERS}
+    for repeat in range(repeats):
+        for turn in range(len(ORDERS)):
+            order = ORDERS[(repeat + turn) % len(ORDERS)]
+            runs[order].append(measure(flow, spark, order, memory_bytes))
+            numpy.testing.assert_allclose(runs[order][-1].results, first.results, rtol=1e-6, atol=1e-9)
+            print(order, f"{runs[order][-1].seconds:.2f} s", *runs[order][-1].plan.order, file=sys.stderr)
+    spark.stop()
+
+    print(f"{case}: {data_bytes / MIB:.0f} MiB of data, {memory_bytes / MIB:.0f} MiB given; median (least to most)")
+    print(
+        f"Before any run: predicted peak {first.plan.peak_bytes / MIB:.1f} MiB, measured {first.peak_bytes / MIB:.1f}"
+    )
+    print(
+        "| Order | Switches | Peak, MiB | Against Kahn | Predicted peak | Seconds | Against Kahn | Predicted seconds |"
+    )
+    print("| --- " * 8 + "|")
+    for order, measured in runs.items():
+        pairs = list(zip(measured, runs["kahn"], strict=True))
+        cells = (
+            order,
+            spread([it.plan.switches for it in measured], "{:.0f}"),
+            spread([it.peak_bytes / MIB for it in measured], "{:.1f}"),
+            spread([it.peak_bytes / kahn.peak_bytes - 1 for it, kahn in pairs], "{:+.0%}"),
+            spread([it.plan.peak_bytes / it.peak_bytes - 1 for it in measured], "{:+.0%}"),
+            spread([it.seconds for it in measured], "{:.1f}"),
+            spread([it.seconds / kahn.seconds - 1 for it, kahn in pairs], "{:+.0%}"),
+            spread([it.plan.seconds / it.seconds - 1 for it in measured], "{:+.0%}"),
+        )
+        print(f"| {' | '.join(cells)} |")
+
+
+def spread(values: list[float], form: str) -> str:
+    least, middle, most = (form.format(value) for value in (min(values), median(values), max(values)))
+    return middle if least == most else f"{middle} ({least} to {most})"
+
+
+def predict_second_runs(folder: Path, repeats: int) -> None:
+    manual = (Path(__file__).resolve().parents[1] / "docs" / "python.md").read_text()
+    example = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0]
+    errors = []
+    for repeat in range(repeats):
+        variables = {**os.environ, "DAGCAST_HOME": str(folder / str(repeat))}
+        for _ in range(2):
+            printed = subprocess.check_output([sys.executable, "-c", example], cwd=folder, env=variables, text=True)
+            print(printed, file=sys.stderr)
+        [(seconds, predicted)] = re.findall(r"succeeded: ([\d.]+) s, predicted ([\d.]+) s\n", printed)
+        errors.append(float(predicted) / float(seconds) - 1)
+        print(f"second run: {seconds} s, predicted {predicted} s", flush=True)
+    print(f"prediction against time: {spread(errors, '{:+.0%}')}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("case", choices=[*CASES, "second-run"])
+    parser.add_argument("--scale", type=float, default=1.0)
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.pop("DAGCAST_URL", None)
+        os.environ["DAGCAST_HOME"] = folder
+        if arguments.case == "second-run":
+            predict_second_runs(Path(folder), arguments.repeats)
+        else:
+            compare_orders(arguments.case, Path(folder), arguments.scale, arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()
