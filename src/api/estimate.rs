@@ -12,6 +12,7 @@ use super::scope::{self, Moment, checked_database};
 use super::table::DeclaredTable;
 use crate::cost::Model;
 use crate::cost::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
+use crate::cost::risk::Collect;
 use crate::cost::sql::{Evidence, JoinStrategy, Operator, SqlEstimate};
 use crate::finding::{Finding, Verdict};
 use crate::planner::{Context, Report, SingleQuery};
@@ -48,6 +49,8 @@ pub struct SqlEstimateRequest {
     /// Fixes `current_date()` and `current_timestamp()`.
     pub as_of: Option<Moment>,
     pub model: Option<Model>,
+    /// Set if the result goes to the driver.
+    pub collect: Option<Collect>,
 }
 
 /// The rows and time of a query.
@@ -60,6 +63,8 @@ pub struct SqlEstimateAnswer {
     #[serde(flatten)]
     pub time: Time,
     pub evidence: Evidence,
+    /// The most that the executors hold at once, summed over them.
+    pub memory_bytes: Bytes,
     /// One for each join, as Spark would first plan it.
     pub join_strategies: Vec<JoinStrategy>,
     /// The tables whose statistics were used.
@@ -147,11 +152,11 @@ impl SqlEstimateRequest {
     }
 
     pub fn estimate(&self, context: &Context) -> Result<SqlEstimateAnswer, Refusal> {
-        let estimate = self.bind(context)?.estimate(self.model.unwrap_or_default(), context);
+        let estimate = self.bind(context)?.estimate(self.model.unwrap_or_default(), self.collect, context);
         let (estimate, Report { verdict, findings }) = estimate.map_err(|refusal| refusal.within("sql"))?;
-        let SqlEstimate { rows, output_bytes, time, evidence, join_strategies, plan, tables, .. } = estimate;
+        let SqlEstimate { rows, output_bytes, time, evidence, memory: memory_bytes, join_strategies, plan, tables, .. } = estimate;
         let (time, tables) = (time.into(), tables.iter().map(TableName::to_string).collect());
-        Ok(SqlEstimateAnswer { rows, output_bytes, time, evidence, join_strategies, tables, verdict, findings, plan })
+        Ok(SqlEstimateAnswer { rows, output_bytes, time, evidence, memory_bytes, join_strategies, tables, verdict, findings, plan })
     }
 
     pub(super) fn bind(&self, context: &Context) -> Result<SingleQuery, Refusal> {

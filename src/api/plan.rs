@@ -141,7 +141,7 @@ pub struct Step {
     pub output_bytes: Bytes,
     /// All that is held in memory while the task runs, its own output included.
     pub live_bytes: Bytes,
-    /// What the task itself needs, where that is declared or modelled.
+    /// What the task itself needs, as declared or modelled: summed over Spark's executors, or in the Python process.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<Bytes>,
     /// The outputs to free after this step.

@@ -10,6 +10,7 @@ use super::estimate::MlBody;
 use super::json::Map;
 use super::scope::{checked_name, conflict};
 use super::table::DeclaredTable;
+use crate::cost::risk::Collect;
 use crate::refusal::Refusal;
 use crate::sql::{Parameters, WriteMode};
 use crate::stats::TableName;
@@ -45,6 +46,8 @@ pub struct TaskBody {
     pub writes: Option<String>,
     /// Default `replace`.
     pub write_mode: Option<WriteModeBody>,
+    /// Set if the query's result goes to the driver. A `python` task that reads it implies `pandas`.
+    pub collect: Option<Collect>,
     pub cost: Option<CostBody>,
     /// The statistics of what the task makes, for its readers.
     pub output: Option<Box<DeclaredTable>>,
@@ -101,10 +104,15 @@ impl TaskBody {
         let read =
             |(index, name): (usize, &String)| TableName::parse(name).map_err(|no| no.within(index).within("reads"));
         let output = self.output.as_ref().map(|table| table.to_table().map_err(|refusal| refusal.within("output")));
+        let delivery = self.delivery(&work)?;
+        if self.collect.is_some() && !(matches!(work, Work::Sql(_)) && delivery == Delivery::Held) {
+            return Err(conflict("collect", "`collect` needs a query that is no `view` and writes no table"));
+        }
         Ok(Task {
             id,
             platform: self.platform(&work, &cost)?,
-            delivery: self.delivery(&work)?,
+            delivery,
+            collect: self.collect,
             work,
             depends_on: self.depends_on.clone().unwrap_or_default(),
             after: self.after.clone().unwrap_or_default(),

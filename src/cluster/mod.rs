@@ -1,5 +1,6 @@
 //! The machines that a workflow runs on: Table 1 of Xu et al. 2021, with memory and Spark's settings.
 
+mod memory;
 mod settings;
 mod throughput;
 
@@ -51,12 +52,6 @@ impl Cluster {
     /// The fewest tasks into which Spark tries to split work.
     pub fn parallelism(&self) -> f64 {
         self.spark.default_parallelism.map_or(self.cores(), f64::from)
-    }
-
-    /// What an executor's tasks and cache share.
-    pub fn unified_memory(&self) -> Bytes {
-        let reserved = Bytes::MIB * 300.0;
-        ((self.executor_memory - reserved) * self.spark.memory_fraction).max(Bytes::MIB)
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Cluster;
+use super::memory::{Containers, Manager};
 use crate::refusal::Refusal;
-use crate::units::Bytes;
+use crate::units::{Bytes, Seconds};
 
 /// Settings as users write them.
 pub type SparkConf = BTreeMap<String, String>;
@@ -12,7 +13,7 @@ pub type SparkConf = BTreeMap<String, String>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct SparkSettings {
     /// Set if `spark.master` puts everything into the driver's process.
-    local: Option<Local>,
+    pub(super) local: Option<Local>,
     pub task_cpus: u32,
     pub default_parallelism: Option<u32>,
     /// The share of the heap for tasks and cache.
@@ -28,6 +29,15 @@ pub struct SparkSettings {
     /// `None` when automatic broadcasts are off.
     pub broadcast_threshold: Option<Bytes>,
     pub prefer_sort_merge: bool,
+    /// Of what the tasks of one action send to the driver. `None` when there is no limit.
+    pub max_result_size: Option<Bytes>,
+    pub(super) max_broadcast_size: Option<Bytes>,
+    /// `None` when there is no limit.
+    pub broadcast_timeout: Option<Seconds>,
+    /// Whether `toPandas()` goes through Arrow, if that is set.
+    pub arrow: Option<bool>,
+    pub spread_null_keys: bool,
+    pub(super) containers: Containers,
     adaptive_enabled: Option<bool>,
     adaptive: Adaptive,
 }
@@ -43,12 +53,14 @@ pub struct Adaptive {
     /// The outer `None` stands for the threshold of the first plan.
     pub broadcast_threshold: Option<Option<Bytes>>,
     pub skew_join: bool,
+    /// A hot key is split even where that takes one more shuffle.
+    pub force_skew_join: bool,
     pub skew_factor: f64,
     pub skew_threshold: Bytes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Local {
+pub(super) enum Local {
     Threads(u32),
     AllCores,
 }
@@ -71,6 +83,12 @@ impl Default for SparkSettings {
             reuse_exchanges: true,
             broadcast_threshold: Some(Bytes::MIB * 10.0),
             prefer_sort_merge: true,
+            max_result_size: Some(Bytes::GIB),
+            max_broadcast_size: None,
+            broadcast_timeout: Some(Seconds(300.0)),
+            arrow: None,
+            spread_null_keys: false,
+            containers: Containers::default(),
             adaptive_enabled: None,
             adaptive: Adaptive {
                 coalesce: true,
@@ -80,6 +98,7 @@ impl Default for SparkSettings {
                 min_partition_size: Bytes::MIB,
                 broadcast_threshold: None,
                 skew_join: true,
+                force_skew_join: false,
                 skew_factor: 5.0,
                 skew_threshold: Bytes::MIB * 256.0,
             },
@@ -103,6 +122,10 @@ impl Cluster {
             let sets_driver = conf.contains_key("spark.driver.memory");
             cluster.executor_memory = if sets_driver { cluster.driver_memory } else { self.executor_memory };
         }
+        let sizes_driver = |key: &String| key.starts_with("spark.driver.memory") || key == "spark.submit.deployMode";
+        if conf.keys().any(sizes_driver) {
+            cluster.python_memory = cluster.driver_overhead().unwrap_or(cluster.python_memory);
+        }
         Ok(cluster)
     }
 
@@ -111,10 +134,29 @@ impl Cluster {
         self.spark.adaptive_enabled.unwrap_or(self.spark_version >= (3, 2)).then_some(&self.spark.adaptive)
     }
 
+    /// Of a shuffle, before adaptive execution merges them.
+    pub fn shuffle_partitions(&self) -> u32 {
+        let initial = self.adaptive().filter(|adaptive| adaptive.coalesce).and_then(|it| it.initial_partitions);
+        initial.unwrap_or(self.spark.shuffle_partitions)
+    }
+
     fn set(&mut self, key: &str, value: &str) -> Result<(), Expected> {
         let spark = &mut self.spark;
         match key {
-            "spark.master" => spark.local = master(value)?,
+            "spark.master" => (spark.local, spark.containers.manager) = (master(value)?, Manager::of(value)),
+            "spark.submit.deployMode" => spark.containers.holds_driver = Some(value.eq_ignore_ascii_case("cluster")),
+            "spark.driver.memoryOverhead" => spark.containers.driver.size = Some(size(value, Bytes::MIB)?),
+            "spark.driver.memoryOverheadFactor" => spark.containers.driver.factor = Some(factor(value)?),
+            "spark.executor.memoryOverhead" => spark.containers.executor.size = Some(size(value, Bytes::MIB)?),
+            "spark.executor.memoryOverheadFactor" => spark.containers.executor.factor = Some(factor(value)?),
+            "spark.executor.pyspark.memory" => spark.containers.workers = limit(value, Bytes::MIB)?,
+            "spark.driver.maxResultSize" => spark.max_result_size = limit(value, BYTE)?,
+            "spark.sql.maxBroadcastTableSize" => spark.max_broadcast_size = Some(size(value, BYTE)?),
+            "spark.sql.broadcastTimeout" => spark.broadcast_timeout = timeout(value)?,
+            "spark.sql.execution.arrow.pyspark.enabled" | "spark.sql.execution.arrow.enabled" => {
+                spark.arrow = Some(switch(value)?);
+            }
+            "spark.sql.shuffle.spreadNullJoinKeys.enabled" => spark.spread_null_keys = switch(value)?,
             "spark.executor.instances" => self.nodes = count(value)?,
             "spark.executor.cores" => self.cores_per_node = count(value)?,
             "spark.executor.memory" => self.executor_memory = size(value, Bytes::MIB)?,
@@ -150,6 +192,7 @@ impl Adaptive {
             "coalescePartitions.minPartitionSize" => self.min_partition_size = size(value, BYTE)?,
             "advisoryPartitionSizeInBytes" => self.advisory_partition_size = size(value, BYTE)?,
             "autoBroadcastJoinThreshold" => self.broadcast_threshold = Some(threshold(value)?),
+            "forceOptimizeSkewedJoin" => self.force_skew_join = switch(value)?,
             "skewJoin.enabled" => self.skew_join = switch(value)?,
             "skewJoin.skewedPartitionFactor" => self.skew_factor = factor(value)?,
             "skewJoin.skewedPartitionThresholdInBytes" => self.skew_threshold = size(value, BYTE)?,
@@ -188,6 +231,21 @@ fn size(value: &str, bare_unit: Bytes) -> Result<Bytes, Expected> {
 fn threshold(value: &str) -> Result<Option<Bytes>, Expected> {
     let size = Bytes::parse(value.trim_start_matches('-'), BYTE).ok_or("a size such as 10m, or -1")?;
     Ok((!value.starts_with('-')).then_some(size))
+}
+
+/// Zero lifts it.
+fn limit(value: &str, bare_unit: Bytes) -> Result<Option<Bytes>, Expected> {
+    let size = Bytes::parse(value.trim_start_matches('-'), bare_unit).ok_or("a size such as 2g, or 0")?;
+    Ok((size > Bytes::ZERO && !value.starts_with('-')).then_some(size))
+}
+
+/// A negative one is none.
+fn timeout(value: &str) -> Result<Option<Seconds>, Expected> {
+    let units = [("", 1.0), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
+    let (number, unit) = value.split_at(value.trim_end_matches(char::is_alphabetic).len());
+    let unit = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit));
+    let (number, (_, unit)) = number.parse::<i64>().ok().zip(unit).ok_or("a time such as 600 or 10min, or -1")?;
+    Ok((number >= 0).then_some(Seconds(number as f64 * unit)))
 }
 
 fn master(value: &str) -> Result<Option<Local>, Expected> {

@@ -1,7 +1,9 @@
-//! How long a task takes: the paper's formulas, the stage model of Spark SQL, and the model of ML training.
+//! How long a task takes and whether it fits: the paper's formulas, the stage model of Spark SQL, the model of ML
+//! training, and the risks that they find.
 
 mod classic;
 pub mod ml;
+pub mod risk;
 pub mod sql;
 
 use serde::{Deserialize, Serialize};

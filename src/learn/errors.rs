@@ -35,7 +35,12 @@ pub fn spread(misses: &[Miss], prior: f64) -> f64 {
 
 /// The 80% interval of a time whose logarithm has the standard deviation `spread`.
 pub fn interval(expected: Seconds, spread: f64) -> TimeRange {
-    TimeRange::around(expected, (EIGHTY_PERCENT * spread).exp())
+    TimeRange::around(expected, margin(spread))
+}
+
+/// The factor within which four in five errors of this spread lie.
+pub fn margin(spread: f64) -> f64 {
+    (EIGHTY_PERCENT * spread).exp()
 }
 
 /// How well a model predicted runs that it had not seen, by formula (12) of Xu et al. 2021:

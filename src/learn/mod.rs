@@ -16,7 +16,7 @@ mod trees;
 mod weights;
 
 pub use calibration::{Calibration, Run};
-pub use errors::{Accuracy, Miss, interval, spread};
+pub use errors::{Accuracy, Miss, interval, margin, spread};
 pub use level::{after_own_runs, own_level};
 pub use regression::Prior;
 pub use residual::Residual;

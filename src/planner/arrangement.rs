@@ -7,7 +7,7 @@ use super::findings::Findings;
 use super::platforms::{Platforms, prices};
 use super::scheduling::{Orderer, Resource, Scheduling};
 use super::{Context, Problem};
-use crate::finding::{Finding, Severity, Verdict};
+use crate::finding::{Finding, Verdict};
 use crate::refusal::Refusal;
 use crate::schedule::{self, Found, Goal, Graph, Parallel, Pool, Sequence, Step, TaskId, Timetable, Unfit};
 use crate::units::{Bytes, Seconds, TimeRange};
@@ -107,15 +107,15 @@ impl Arranger<'_> {
             );
             let fix =
                 format!("raise `memory_limit_bytes` to {}, or have large outputs written to tables", peak.whole());
-            let finding = Finding::new(Severity::Warning, "outputs_spilled", message).with_fix(fix);
-            findings.add(Some(step.task), (Verdict::Slow, finding));
+            let finding = Finding::of(Verdict::Slow, "outputs_spilled", message).with_fix(fix);
+            findings.add(step.task, finding);
         }
         if let Some((id, needed)) = spilling.too_large {
             let name = &self.problem.workflow.task(id).id;
             let message = format!("the inputs and output of `{name}` alone are {needed}, and the limit is {limit}");
             let fix = format!("raise `memory_limit_bytes` to {}, or have them written to tables", needed.whole());
-            let finding = Finding::new(Severity::Error, "memory_limit_exceeded", message).with_fix(fix);
-            findings.add(Some(id), (Verdict::Fails, finding));
+            let finding = Finding::of(Verdict::Fails, "memory_limit_exceeded", message).with_fix(fix);
+            findings.add(id, finding);
         }
     }
 
@@ -143,7 +143,7 @@ impl Arranger<'_> {
             let speed = resource.speed;
             parts[step.task] = TimeRange { low: low / speed, expected: expected / speed, high: high / speed };
             if self.platforms.offer(step.task, &self.costs[step.task]).is_by_resource {
-                findings.add(Some(step.task), unstated_resource(&task.id, &resource.id));
+                findings.add(step.task, unstated_resource(&task.id, &resource.id));
             }
         }
         let mut time = total(timetable.seconds, timetable.critical_path.iter().map(|&id| parts[id]));
@@ -186,8 +186,8 @@ fn too_many_switches(most: usize, switches: usize, found: Option<&Found>) -> Ref
     refusal.within("max_switches").within("scheduling")
 }
 
-fn unstated_resource(task: &str, resource: &str) -> (Verdict, Finding) {
+fn unstated_resource(task: &str, resource: &str) -> Finding {
     let message = format!("`{task}` has no time on `{resource}`, so its longest on any other resource is taken");
     let fix = "complete its `seconds_by_resource`, or keep it off that resource with a `platform`";
-    (Verdict::Unknown, Finding::new(Severity::Warning, "missing_cost", message).with_fix(fix))
+    Finding::of(Verdict::Unknown, "missing_cost", message).with_fix(fix)
 }

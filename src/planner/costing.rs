@@ -1,18 +1,20 @@
 //! Each task's time and output. A declared `cost` comes first, then the task's own runs, then the models.
 
 use super::flow::Flow;
+use super::memory::InPython;
 use super::modelling::{Detail, Modelled};
+use super::recomputation::{self, Evaluation};
 use super::task_runs::{Runs, Scale};
 use super::{Context, Problem};
 use crate::cost::Model;
+use crate::cost::risk::{Need, Payload, Risk};
 use crate::cost::sql::Evidence;
-use crate::finding::Finding;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::sql::{Query, rows};
 use crate::stats::Table;
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
-use crate::workflow::{Platform, Task, Work};
+use crate::workflow::{Delivery, Platform, Task, Work};
 
 /// Views multiply operators without bound. Past so many in one workflow, only the top of each query's tree is kept.
 const MOST_OPERATORS: usize = 1_000_000;
@@ -31,7 +33,15 @@ pub struct TaskCost<'a> {
     /// An input whose rows are a guess, if the task's estimate rests on one.
     pub(super) guessed_input: Option<TaskId>,
     is_guessed: bool,
-    pub(super) findings: Vec<Finding>,
+    /// Its rows are a guess that a statistic would spare, here or upstream.
+    pub(super) lacks_statistics: bool,
+    /// Its result, should Python read it.
+    pub(super) payload: Payload,
+    /// The tables that it reads, should it load them into Python.
+    pub(super) tables_read: Need,
+    /// Of a view that is dear to compute, and has several readers.
+    pub(super) evaluation: Option<Evaluation>,
+    pub(super) risks: Vec<Risk>,
 }
 
 /// What a task costs on one platform.
@@ -45,8 +55,8 @@ pub struct Offer<'a> {
     /// What the time would be without a declared cost.
     pub estimate: Option<(TimeRange, Evidence)>,
     pub memory: Option<Bytes>,
-    /// What one Python process would need, if that is more than it may use.
-    pub(super) overflow: Option<Bytes>,
+    /// Why an `auto` task should not run here.
+    pub(super) obstacle: Option<String>,
 }
 
 impl TaskCost<'_> {
@@ -75,6 +85,8 @@ pub struct Costing<'a, 'b> {
     costs: Vec<TaskCost<'a>>,
     /// For each view, whether a reader pays its estimate. SQL pays for a plain view by taking it into its own query.
     is_charged: Vec<bool>,
+    /// For each task, whether it is a view with several readers.
+    is_shared: Vec<bool>,
 }
 
 impl<'a, 'b> Costing<'a, 'b> {
@@ -85,7 +97,8 @@ impl<'a, 'b> Costing<'a, 'b> {
             workflow.views(id).for_each(|(view, is_inlined)| is_charged[view] |= !is_inlined);
         }
         let costs = workflow.tasks().iter().map(|_| TaskCost::default()).collect();
-        Self { problem, context, model, scales, flow: Flow::new(problem), costs, is_charged }
+        let is_shared = recomputation::readers(workflow).iter().map(|readers| readers.len() > 1).collect();
+        Self { problem, context, model, scales, flow: Flow::new(problem), costs, is_charged, is_shared }
     }
 
     pub fn run(mut self) -> Result<Vec<TaskCost<'a>>, Refusal> {
@@ -96,6 +109,8 @@ impl<'a, 'b> Costing<'a, 'b> {
             let query = self.flow.bind(id).map_err(workflow.about(id))?;
             let modelled = self.model(id, query.as_ref()).map_err(workflow.about(id))?;
             let (mut cost, table) = self.cost(id, modelled);
+            self.rule_out_python(id, &mut cost).map_err(workflow.about(id))?;
+            cost.evaluation = self.evaluation(id, &cost, query.as_ref()).map_err(workflow.about(id))?;
             operators += query.as_ref().map_or(0, |query| query.plan.node_count);
             if let Detail::Sql { plan, .. } = &mut cost.detail
                 && operators > MOST_OPERATORS
@@ -123,7 +138,7 @@ impl<'a, 'b> Costing<'a, 'b> {
     fn cost(&self, id: TaskId, modelled: Modelled) -> (TaskCost<'a>, Table) {
         let task = self.problem.workflow.task(id);
         let runs = self.context.history.tasks.runs(self.problem, task, self.scales.get(id));
-        let Modelled { detail, table, output, findings } = modelled;
+        let Modelled { detail, table, output, doubt, mut risks } = modelled;
         let (table, output) = result(task, table, output, &runs);
 
         let platforms = task.platforms();
@@ -133,15 +148,14 @@ impl<'a, 'b> Costing<'a, 'b> {
             let exactly = |seconds| TimeRange::around(seconds, 1.0);
             let known = task.cost.seconds_on(platform).map(exactly).or(estimate.map(|(time, _)| time));
             let slowest = task.cost.seconds_by_resource.values().copied().reduce(Seconds::max).map(exactly);
-            let memory = task.cost.memory.or(detail.ml(platform).map(|ml| ml.memory));
-            let overflow = self.python_overflow(id, platform, &detail, output);
+            let memory = task.cost.memory.or(detail.memory(platform));
             Offer {
                 platform,
                 time: known.or(slowest),
                 is_by_resource: known.is_none() && slowest.is_some(),
                 estimate,
                 memory,
-                overflow,
+                obstacle: None,
             }
         };
         let offers = modelled.iter().map(offer).collect();
@@ -151,8 +165,28 @@ impl<'a, 'b> Costing<'a, 'b> {
         let guessed_input = self.guessed_input(id);
         let has_rows = runs.rows().is_some() || task.output.as_ref().is_some_and(|declared| declared.rows.is_some());
         let is_guessed = !has_rows && (guessed_input.is_some() || detail.guesses_rows());
-        let rows = table.rows;
-        (TaskCost { offers, views, rows, output, detail, input_rows, guessed_input, is_guessed, findings }, table)
+        let inherits_gap = guessed_input.is_some_and(|input| self.costs[input].lacks_statistics);
+        if inherits_gap {
+            risks.iter_mut().for_each(Risk::rest_on_a_guess);
+        }
+        let has_gap = inherits_gap || risks.iter().any(|risk| risk.finding.code == "missing_statistics");
+        let is_stated = has_rows || task.cost.output.is_some() || runs.output().is_some();
+        let cost = TaskCost {
+            offers,
+            views,
+            rows: table.rows,
+            output,
+            detail,
+            input_rows,
+            guessed_input,
+            is_guessed,
+            lacks_statistics: is_guessed && has_gap,
+            payload: Payload::of(&table, output.unwrap_or_default(), doubt.filter(|_| !is_stated).unwrap_or([1.0; 2])),
+            tables_read: self.tables_read(id),
+            evaluation: None,
+            risks,
+        };
+        (cost, table)
     }
 
     /// The estimators see only an input's figures, and take them for statistics.
@@ -176,28 +210,47 @@ impl<'a, 'b> Costing<'a, 'b> {
         self.problem.workflow.views(id).map(charge).fold(TimeRange::default(), sum)
     }
 
-    /// Only a choice of platform asks whether a task fits one process.
-    fn python_overflow(
-        &self,
-        id: TaskId,
-        platform: Option<&str>,
-        detail: &Detail,
-        output: Option<Bytes>,
-    ) -> Option<Bytes> {
-        let (task, links) = (self.problem.workflow.task(id), self.problem.workflow.links(id));
-        if task.platform != Platform::Auto || platform != Some(Platform::PYTHON) {
-            return None;
+    /// Stored tables, and those that other tasks have written.
+    fn tables_read(&self, id: TaskId) -> Need {
+        let workflow = &self.problem.workflow;
+        if matches!(workflow.task(id).work, Work::Sql(_)) {
+            return Need::default();
         }
-        let read = |(input, table): (Option<TaskId>, &Table)| {
-            let declared = input.and_then(|input| links.input_bytes.get(&input).copied());
-            let held = input.filter(|input| links.held.binary_search(input).is_ok());
-            declared.or_else(|| self.costs[held?].output).or_else(|| size_in_memory(table))
+        let is_table = |input: TaskId| matches!(workflow.task(input).delivery, Delivery::Written { .. });
+        let size = |(input, table): (Option<TaskId>, &Table)| {
+            let declared = input.and_then(|input| workflow.links(id).input_bytes.get(&input).copied());
+            Some(Payload::of(table, declared.or_else(|| size_in_memory(table))?, [1.0; 2]).in_pandas())
         };
-        let needed = match (task.cost.memory, detail.ml(platform)) {
-            (None, Some(ml)) => ml.memory,
-            (own, _) => self.flow.inputs(id).filter_map(read).chain(own.or(output)).sum(),
+        let tables = self.flow.inputs(id).filter(|(input, _)| input.is_none_or(is_table));
+        tables.filter_map(size).fold(Need::default(), |sum, table| sum + table)
+    }
+
+    /// Where an `auto` task is not expected to end in Python. Inputs that are `auto` too are taken to be there already.
+    fn rule_out_python(&self, id: TaskId, cost: &mut TaskCost) -> Result<(), Refusal> {
+        let (workflow, costs) = (&self.problem.workflow, &self.costs);
+        let in_python = cost.offers.iter().position(|offer| offer.platform == Some(Platform::PYTHON));
+        let Some(offer) = in_python.filter(|_| workflow.task(id).platform == Platform::Auto) else { return Ok(()) };
+        let is_on_spark = &|input| workflow.task(input).platforms() == [Some(Platform::SPARK)];
+        let task = InPython { workflow, costs, is_on_spark, id, cost, bystanders: Bytes::ZERO };
+        cost.offers[offer].obstacle = task.obstacle(&task.cluster(self.context.cluster)?);
+        Ok(())
+    }
+
+    fn evaluation(&self, id: TaskId, cost: &TaskCost, query: Option<&Query>) -> Result<Option<Evaluation>, Refusal> {
+        let task = self.problem.workflow.task(id);
+        let of_model = |detail: &Detail, output: Option<Bytes>| match detail {
+            Detail::Sql { time, has_exchanges: true, .. } => Some(Evaluation { time: time.expected, output: output? }),
+            _ => None,
         };
-        (needed > self.context.cluster.python_memory).then_some(needed)
+        Ok(match query {
+            _ if !self.is_shared[id] => None,
+            Some(query) if task.is_plain_view() && !self.is_charged[id] => {
+                let Modelled { detail, output, .. } = Modelled::sql(query, task, self.model, self.context)?;
+                of_model(&detail, output)
+            }
+            Some(_) if !task.cost.has_seconds() => of_model(&cost.detail, cost.output),
+            _ => cost.offers[0].time.map(|time| Evaluation { time: time.expected, output: cost.output.unwrap_or_default() }),
+        })
     }
 }
 

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use super::costing::{Offer, TaskCost};
 use super::modelling::Detail;
 use super::platforms::Platforms;
+use crate::cost::risk::Risk;
 use crate::cost::sql::EvidenceSource;
-use crate::finding::{Finding, Severity, Verdict};
+use crate::finding::{Finding, Verdict};
 use crate::schedule::TaskId;
 use crate::workflow::{Delivery, Platform, Task, Work, Workflow};
 
@@ -22,34 +23,25 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-impl FromIterator<(Verdict, Finding)> for Report {
-    fn from_iter<I: IntoIterator<Item = (Verdict, Finding)>>(judged: I) -> Self {
-        let (verdicts, mut findings): (Vec<Verdict>, Vec<Finding>) = judged.into_iter().unzip();
-        findings.sort_by_key(|finding| Reverse(finding.severity));
-        Self { verdict: verdicts.into_iter().max().unwrap_or(Verdict::Fits), findings }
+impl FromIterator<Finding> for Report {
+    fn from_iter<I: IntoIterator<Item = Finding>>(findings: I) -> Self {
+        let mut findings = Vec::from_iter(findings);
+        findings.sort_by_key(|finding| Reverse(finding.verdict));
+        Self { verdict: findings.first().map_or(Verdict::Fits, |gravest| gravest.verdict), findings }
     }
-}
-
-/// A finding with the verdict that its severity alone implies.
-pub fn judged(finding: Finding) -> (Verdict, Finding) {
-    (if finding.severity == Severity::Error { Verdict::Fails } else { Verdict::Fits }, finding)
-}
-
-pub fn memory_not_modelled() -> (Verdict, Finding) {
-    let message = "the memory of Spark's executors and driver is not modelled, so whether the work fits is unknown";
-    (Verdict::Unknown, Finding::new(Severity::Warning, "memory_not_modelled", message))
 }
 
 pub struct Findings<'a> {
     workflow: &'a Workflow,
-    kinds: BTreeMap<(String, Severity), Kind>,
+    /// By code and verdict.
+    kinds: BTreeMap<(String, Verdict), Kind>,
 }
 
-/// The findings that share a code and a severity.
+#[derive(Default)]
 struct Kind {
-    verdict: Verdict,
-    count: usize,
-    first: Vec<Finding>,
+    tasks: Vec<TaskId>,
+    /// The largest first, since its fix also serves the others.
+    largest: Vec<Risk>,
 }
 
 impl<'a> Findings<'a> {
@@ -57,60 +49,63 @@ impl<'a> Findings<'a> {
         Self { workflow, kinds: BTreeMap::new() }
     }
 
+    pub fn add(&mut self, task: TaskId, finding: Finding) {
+        self.add_risks(task, [finding.into()]);
+    }
+
     /// A waived finding stays as information, and no longer counts for the verdict.
-    pub fn add(&mut self, task: Option<TaskId>, (mut verdict, mut finding): (Verdict, Finding)) {
-        if let Some(task) = task.map(|id| self.workflow.task(id)) {
-            finding = finding.for_task(&task.id);
-            if let Some(reason) = task.waivers.get(&finding.code) {
-                finding.message += &format!(" (waived: {reason})");
-                (finding.severity, verdict) = (Severity::Info, Verdict::Fits);
+    pub fn add_risks(&mut self, id: TaskId, risks: impl IntoIterator<Item = Risk>) {
+        let task = self.workflow.task(id);
+        for mut risk in risks {
+            risk.finding = risk.finding.for_task(&task.id);
+            if let Some(reason) = task.waivers.get(&risk.finding.code) {
+                risk.finding.message += &format!(" (waived: {reason})");
+                risk.finding = risk.finding.leading_to(Verdict::Fits);
             }
-        }
-        let key = (finding.code.clone(), finding.severity);
-        let kind = self.kinds.entry(key).or_insert(Kind { verdict, count: 0, first: Vec::new() });
-        kind.verdict = kind.verdict.max(verdict);
-        kind.count += 1;
-        if kind.count <= MOST_OF_A_KIND {
-            kind.first.push(finding);
+            let kind = self.kinds.entry((risk.finding.code.clone(), risk.finding.verdict)).or_default();
+            kind.tasks.push(id);
+            kind.largest.insert(kind.largest.partition_point(|other| other.size >= risk.size), risk);
+            kind.largest.truncate(MOST_OF_A_KIND);
         }
     }
 
     /// What the costs have to say, on the platforms that were chosen.
-    pub fn add_costs(&mut self, costs: &[TaskCost], platforms: &Platforms) {
-        let mut is_read = vec![false; costs.len()];
-        (0..costs.len()).flat_map(|id| &self.workflow.links(id).held).for_each(|&held| is_read[held] = true);
-        for (id, cost) in costs.iter().enumerate() {
-            let (task, offer) = (self.workflow.task(id), platforms.offer(id, cost));
+    pub fn add_costs(&mut self, costs: &mut [TaskCost], platforms: &Platforms) {
+        let is_read = self.workflow.held_outputs();
+        for id in 0..costs.len() {
+            self.add_risks(id, std::mem::take(&mut costs[id].risks));
+            let (task, cost) = (self.workflow.task(id), &costs[id]);
+            let offer = platforms.offer(id, cost);
             let of_ml = cost.detail.ml(offer.platform).filter(|_| task.cost.memory.is_none());
+            let guessed = cost.guessed_input.filter(|_| !task.delivery.is_view());
             let gaps = [
                 missing_cost(task, offer),
                 missing_output_size(task, cost).filter(|_| is_read[id] && offer.time.is_some()),
                 borrowed_model(task, cost, offer),
-                cost.guessed_input
-                    .filter(|_| !task.delivery.is_view())
-                    .map(|input| guessed_input(task, self.workflow.task(input))),
+                guessed.map(|input| guessed_input(task, self.workflow.task(input), costs[input].lacks_statistics)),
             ];
-            let of_models =
-                cost.findings.iter().cloned().map(judged).chain(of_ml.into_iter().flat_map(|ml| ml.findings.clone()));
-            of_models.chain(gaps.into_iter().flatten()).for_each(|finding| self.add(Some(id), finding));
+            let of_ml = of_ml.into_iter().flat_map(|ml| ml.findings.clone());
+            of_ml.chain(gaps.into_iter().flatten()).for_each(|finding| self.add(id, finding));
         }
     }
 
     pub fn close(self) -> Report {
-        let summed_up = self.kinds.into_values().flat_map(|Kind { verdict, count, mut first }| {
-            if count > MOST_OF_A_KIND {
-                first.truncate(EXAMPLES);
-                let like = &first[0];
-                let message = format!("there are {count} findings `{}`; the first {EXAMPLES} are listed", like.code);
-                first.push(Finding::new(like.severity, &like.code, message));
+        let summed_up = self.kinds.into_iter().flat_map(|((code, verdict), Kind { mut tasks, largest })| {
+            let mut listed: Vec<Finding> = largest.into_iter().map(|risk| risk.finding).collect();
+            if tasks.len() > MOST_OF_A_KIND {
+                listed.truncate(EXAMPLES);
+                let message = format!("there are {} findings `{code}`; {EXAMPLES} are listed", tasks.len());
+                tasks.dedup();
+                let tasks = tasks.into_iter().map(|id| self.workflow.task(id).id.clone()).collect();
+                listed.push(Finding { tasks, ..Finding::of(verdict, &code, message) });
             }
-            first.into_iter().map(move |finding| (verdict, finding))
+            listed
         });
-        summed_up.chain([memory_not_modelled()]).collect()
+        summed_up.collect()
     }
 }
 
-fn missing_cost(task: &Task, offer: &Offer) -> Option<(Verdict, Finding)> {
+fn missing_cost(task: &Task, offer: &Offer) -> Option<Finding> {
     let (cause, fix) = match task.work {
         _ if offer.time.is_some() => return None,
         // A view that only SQL reads has no estimate of its own.
@@ -119,24 +114,25 @@ fn missing_cost(task: &Task, offer: &Offer) -> Option<(Verdict, Finding)> {
         Work::Opaque => ("it has neither a cost nor an observed run", "state its `cost`, or post an observation of it"),
     };
     let message = format!("the totals leave out `{}`: {cause}", task.id);
-    Some((Verdict::Unknown, Finding::new(Severity::Warning, "missing_cost", message).with_fix(fix)))
+    Some(Finding::of(Verdict::Unknown, "missing_cost", message).with_fix(fix))
 }
 
-fn missing_output_size(task: &Task, cost: &TaskCost) -> Option<(Verdict, Finding)> {
+fn missing_output_size(task: &Task, cost: &TaskCost) -> Option<Finding> {
     (cost.output.is_none() && task.delivery == Delivery::Held).then(|| {
         let message = format!("the peak leaves out the output of `{}`, whose size is unknown", task.id);
         let fix = "state its `cost.output_bytes` or its `output`, or post an observation of it";
-        (Verdict::Unknown, Finding::new(Severity::Warning, "missing_output_size", message).with_fix(fix))
+        Finding::of(Verdict::Unknown, "missing_output_size", message).with_fix(fix)
     })
 }
 
-fn guessed_input(task: &Task, input: &Task) -> (Verdict, Finding) {
+/// A guess that no statistic would spare, such as of a UDF, is only noted.
+fn guessed_input(task: &Task, input: &Task, lacks_statistics: bool) -> Finding {
     let message = format!("the estimate of `{}` rests on the rows of `{}`, which are a guess", task.id, input.id);
     let fix = format!("supply the statistics that are missing upstream, or state the `output` of `{}`", input.id);
-    (Verdict::Unknown, Finding::new(Severity::Warning, "guessed_input", message).with_fix(fix))
+    Finding::of(if lacks_statistics { Verdict::Unknown } else { Verdict::Fits }, "guessed_input", message).with_fix(fix)
 }
 
-fn borrowed_model(task: &Task, cost: &TaskCost, offer: &Offer) -> Option<(Verdict, Finding)> {
+fn borrowed_model(task: &Task, cost: &TaskCost, offer: &Offer) -> Option<Finding> {
     let platform = offer.platform?;
     let (_, evidence) = offer.estimate.filter(|_| task.cost.seconds_on(offer.platform).is_none())?;
     let engine = match cost.detail {
@@ -145,6 +141,6 @@ fn borrowed_model(task: &Task, cost: &TaskCost, offer: &Offer) -> Option<(Verdic
         Detail::Ml { .. } if platform != Platform::PYTHON => "scikit-learn",
         _ => return None,
     };
-    let message = format!("there is no model of `{platform}`, so `{}` is timed as on {engine}", task.id);
-    Some((Verdict::Fits, Finding::new(Severity::Info, "platform_not_modelled", message)))
+    let message = format!("there is no model of `{platform}`, so `{}` is estimated as on {engine}", task.id);
+    Some(Finding::of(Verdict::Fits, "platform_not_modelled", message))
 }

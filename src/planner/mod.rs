@@ -9,9 +9,11 @@ mod costing;
 mod findings;
 mod flow;
 mod history;
+mod memory;
 mod modelling;
 mod platforms;
 mod query;
+mod recomputation;
 mod scheduling;
 mod task_runs;
 
@@ -33,6 +35,7 @@ pub use task_runs::{Scale, TaskRecord};
 use self::arrangement::Arranger;
 use self::costing::Costing;
 use self::findings::Findings;
+use self::memory::Ledger;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::cost::Model;
@@ -75,13 +78,17 @@ pub fn plan<'a>(problem: &'a Problem, context: &Context) -> Result<Plan<'a>, Ref
     check::check_settings(problem, context)?;
     let has_run = problem.name.as_ref().is_some_and(|name| context.history.tasks.needs_scales(name));
     let scales = if has_run { scales(problem, context)? } else { Vec::new() };
-    let costs = Costing::new(problem, context, problem.model, &scales).run()?;
+    let mut costs = Costing::new(problem, context, problem.model, &scales).run()?;
 
     let (platforms, graph) = Platforms::choose(problem, &costs, context)?;
     let mut findings = Findings::new(&problem.workflow);
     let arranger = Arranger { problem, costs: &costs, platforms: &platforms, graph: &graph, context };
     let arrangement = arranger.arrange(&mut findings)?;
-    findings.add_costs(&costs, &platforms);
+    let (workflow, cluster, steps) = (&problem.workflow, context.cluster, arrangement.layout.steps());
+    let is_sequential = matches!(arrangement.layout, Layout::Sequential(..));
+    Ledger { workflow, costs: &mut costs, platforms: &platforms, cluster, is_sequential }.check(steps, &mut findings)?;
+    recomputation::check(workflow, &costs, &platforms, steps, cluster, &mut findings);
+    findings.add_costs(&mut costs, &platforms);
     Ok(Plan { report: findings.close(), tables: stored_tables(&problem.workflow), costs, platforms, arrangement })
 }
 

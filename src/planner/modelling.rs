@@ -3,9 +3,9 @@
 use super::Context;
 use super::flow::{Flow, cluster_for};
 use crate::cost::ml::{self, MlEstimate, Phase};
-use crate::cost::sql::{Evidence, JoinStrategy, Operator};
+use crate::cost::risk::Risk;
+use crate::cost::sql::{Evidence, Job, JoinStrategy, Operator, SqlEstimate};
 use crate::cost::{self, Model};
-use crate::finding::Finding;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::sql::Query;
@@ -20,7 +20,9 @@ pub struct Modelled {
     /// The statistics of the result; nothing is known of an opaque task's.
     pub table: Table,
     pub output: Option<Bytes>,
-    pub findings: Vec<Finding>,
+    /// The factors on its size for the ends of their interval, where a model gives one.
+    pub doubt: Option<[f64; 2]>,
+    pub risks: Vec<Risk>,
 }
 
 #[derive(Default)]
@@ -31,6 +33,8 @@ pub enum Detail {
     Sql {
         time: TimeRange,
         evidence: Evidence,
+        memory: Bytes,
+        has_exchanges: bool,
         join_strategies: Vec<JoinStrategy>,
         plan: Box<Operator>,
     },
@@ -44,13 +48,12 @@ pub enum Detail {
 impl Modelled {
     pub fn sql(query: &Query, task: &Task, model: Model, context: &Context) -> Result<Self, Refusal> {
         let cluster = cluster_for(task, context.cluster)?;
-        let estimate = cost::sql::estimate(query, &cluster, model, &context.history.sql, context.cancel);
-        let cost::sql::SqlEstimate {
-            rows, output_bytes, time, evidence, join_strategies, plan, findings, output, ..
-        } = estimate.map_err(|refusal| refusal.within("sql"))?;
-        let detail = Detail::Sql { time, evidence, join_strategies, plan: Box::new(plan) };
-        let table = Table { rows: output.rows.or(Some(rows)), ..output };
-        Ok(Self { detail, table, output: Some(output_bytes), findings })
+        let job = Job { query, collect: task.collect };
+        let estimate = cost::sql::estimate(job, &cluster, model, &context.history.sql, context.cancel);
+        let estimate = estimate.map_err(|refusal| refusal.within("sql"))?;
+        let SqlEstimate { time, evidence, memory, has_exchanges, join_strategies, plan, risks, .. } = estimate;
+        let detail = Detail::Sql { time, evidence, memory, has_exchanges, join_strategies, plan: Box::new(plan) };
+        Ok(Self { detail, table: estimate.output, output: Some(estimate.output_bytes), doubt: Some(estimate.doubt), risks })
     }
 
     pub fn ml(work: &MlWork, id: TaskId, workflow: &Workflow, flow: &Flow, context: &Context) -> Result<Self, Refusal> {
@@ -68,7 +71,7 @@ impl Modelled {
             detail: Detail::Ml { rows, features, estimate: Box::new(estimate) },
             table,
             output,
-            findings: vec![],
+            ..Self::default()
         })
     }
 }
@@ -80,6 +83,13 @@ impl Detail {
             Self::None => None,
             Self::Sql { time, evidence, .. } => Some((*time, *evidence)),
             Self::Ml { .. } => self.ml(platform).map(|estimate| (estimate.time, estimate.evidence)),
+        }
+    }
+
+    pub(super) fn memory(&self, platform: Option<&str>) -> Option<Bytes> {
+        match self {
+            Self::Sql { memory, .. } => Some(*memory),
+            _ => self.ml(platform).map(|estimate| estimate.memory),
         }
     }
 

@@ -44,7 +44,7 @@ impl<'a> Platforms<'a> {
             tasks.push(schedule::Task { platform, seconds: seconds(first), output });
 
             if task.platform == Platform::Auto {
-                let (kept, ruled_out) = shortlist(cost, &is_served, context.cluster.python_memory);
+                let (kept, ruled_out) = shortlist(cost, &is_served);
                 let candidate = |&(offer, name): &(usize, &'a str)| Candidate {
                     platform: platforms.intern(name),
                     seconds: seconds(&cost.offers[offer]),
@@ -66,7 +66,11 @@ impl<'a> Platforms<'a> {
 
     /// The offer on which a task runs.
     pub fn offer<'b>(&self, id: TaskId, cost: &'b TaskCost<'a>) -> &'b Offer<'a> {
-        &cost.offers[self.placement(id).map_or(0, |placement| placement.offer)]
+        &cost.offers[self.offer_index(id)]
+    }
+
+    pub(super) fn offer_index(&self, id: TaskId) -> usize {
+        self.placement(id).map_or(0, |placement| placement.offer)
     }
 
     /// `None` unless the task is `auto`.
@@ -107,7 +111,6 @@ type Kept<'a> = Vec<(usize, &'a str)>;
 fn shortlist<'a>(
     cost: &TaskCost<'a>,
     is_served: impl Fn(&str) -> bool,
-    python_memory: Bytes,
 ) -> (Kept<'a>, Vec<(&'a str, String)>) {
     let served = cost.offers.iter().filter_map(|offer| offer.platform).filter(|name| is_served(name)).count();
     let (mut kept, mut ruled_out) = (Vec::new(), Vec::new());
@@ -115,8 +118,8 @@ fn shortlist<'a>(
         let Some(name) = offer.platform else { continue };
         if !is_served(name) {
             ruled_out.push((name, "no resource serves it".to_owned()));
-        } else if let Some(needed) = offer.overflow.filter(|_| served > 1) {
-            ruled_out.push((name, format!("it needs {needed}, and one Python process may use {python_memory}")));
+        } else if let Some(reason) = offer.obstacle.as_ref().filter(|_| served > 1) {
+            ruled_out.push((name, reason.clone()));
         } else {
             kept.push((index, name));
         }

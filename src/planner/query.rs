@@ -2,9 +2,10 @@
 
 use chrono::{DateTime, Utc};
 
-use super::findings::{Report, judged, memory_not_modelled};
+use super::findings::Report;
 use super::{Context, Record};
-use crate::cost::sql::{Outcome, SqlEstimate};
+use crate::cost::risk::Collect;
+use crate::cost::sql::{Job, Outcome, SqlEstimate};
 use crate::cost::{self, Model};
 use crate::refusal::Refusal;
 use crate::sql::{Query, Source, Statement};
@@ -22,9 +23,10 @@ impl SingleQuery {
         statement.bind(&resolve, as_of).map(Self)
     }
 
-    pub fn estimate(&self, model: Model, context: &Context) -> Result<(SqlEstimate, Report), Refusal> {
-        let mut estimate = cost::sql::estimate(&self.0, context.cluster, model, &context.history.sql, context.cancel)?;
-        let report = estimate.findings.drain(..).map(judged).chain([memory_not_modelled()]).collect();
+    pub fn estimate(&self, model: Model, collect: Option<Collect>, context: &Context) -> Result<(SqlEstimate, Report), Refusal> {
+        let job = Job { query: &self.0, collect };
+        let mut estimate = cost::sql::estimate(job, context.cluster, model, &context.history.sql, context.cancel)?;
+        let report = estimate.risks.drain(..).map(|risk| risk.finding).collect();
         Ok((estimate, report))
     }
 

@@ -250,6 +250,13 @@ impl Columns {
     }
 }
 
+impl Join {
+    /// The key columns of the left side, 0, or the right.
+    pub fn keys_of(&self, side: usize) -> Vec<ColumnId> {
+        self.keys.iter().map(|key| [key.left, key.right][side]).collect()
+    }
+}
+
 impl JoinKind {
     /// Whether the right side only decides about left rows, and adds none of its columns.
     pub fn only_probes(self) -> bool {

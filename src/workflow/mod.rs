@@ -113,6 +113,13 @@ impl Workflow {
         views.map(move |view| (view, in_sql.contains(&view) && self.tasks[view].is_plain_view()))
     }
 
+    /// For each task, whether its output stays in memory for a reader.
+    pub fn held_outputs(&self) -> Vec<bool> {
+        let mut is_held = vec![false; self.tasks.len()];
+        self.links.iter().flat_map(|links| &links.held).for_each(|&held| is_held[held] = true);
+        is_held
+    }
+
     /// Places a refusal under a task.
     pub fn about(&self, id: TaskId) -> impl Fn(Refusal) -> Refusal {
         about(id, &self.tasks[id])

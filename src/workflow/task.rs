@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::cluster::SparkConf;
 use crate::cost::ml;
+use crate::cost::risk::Collect;
 use crate::refusal::{Position, Refusal};
 use crate::sql::{Parameters, Reference, Statement, Target, WriteMode};
 use crate::stats::{Table, TableName};
@@ -16,6 +17,8 @@ pub struct Task {
     pub platform: Platform,
     pub work: Work,
     pub delivery: Delivery,
+    /// How the driver takes the result of its query, if it does.
+    pub collect: Option<Collect>,
     pub depends_on: Vec<String>,
     pub after: Vec<String>,
     pub reads: Vec<TableName>,

@@ -15,9 +15,10 @@ pub use history::{MlHistory, MlRecord};
 pub use job::{Hardware, Job, Method, Param, Phase, Platform};
 
 use self::job::ALGORITHMS;
+use super::risk::Need;
 use super::sql::{Evidence, EvidenceSource};
 use crate::cluster::Cluster;
-use crate::finding::{Finding, Severity, Verdict};
+use crate::finding::{Finding, Verdict};
 use crate::units::{Bytes, TimeRange};
 
 /// The true need for memory is taken to lie within this factor of the estimate.
@@ -39,8 +40,8 @@ pub struct PlatformEstimate {
     pub memory: Bytes,
     /// Whether the job is expected to end here. Spark spills what Python cannot hold.
     pub is_feasible: bool,
-    /// What running here would mean, each with the verdict that it leads to.
-    pub findings: Vec<(Verdict, Finding)>,
+    /// What running here would mean.
+    pub findings: Vec<Finding>,
 }
 
 pub fn estimate(job: &Job, cluster: &Cluster, history: &MlHistory) -> MlEstimate {
@@ -67,46 +68,42 @@ impl MlEstimate {
     }
 
     /// Those of the better platform and, for information, why Python is out of the question.
-    pub fn findings(&self) -> impl Iterator<Item = (Verdict, Finding)> {
+    pub fn findings(&self) -> impl Iterator<Item = Finding> {
         let better = if self.better() == Platform::Python { &self.python } else { &self.spark };
         let shortage = self.python.findings.first().filter(|_| !self.python.is_feasible);
-        let noted = |(_, finding): &(_, Finding)| Finding { severity: Severity::Info, fix: None, ..finding.clone() };
-        better.findings.iter().cloned().chain(shortage.map(|shortage| (Verdict::Fits, noted(shortage))))
+        let noted = |finding: &Finding| Finding { fix: None, ..finding.clone() }.leading_to(Verdict::Fits);
+        better.findings.iter().cloned().chain(shortage.map(noted))
     }
 }
 
-fn python_shortage(needed: Bytes, limit: Bytes) -> Option<(Verdict, Finding)> {
-    let (verdict, severity) = match needed / limit {
-        share if share > MEMORY_DOUBT => (Verdict::Fails, Severity::Error),
-        share if share > 1.0 / MEMORY_DOUBT => (Verdict::AtRisk, Severity::Warning),
-        _ => return None,
-    };
+fn python_shortage(needed: Bytes, limit: Bytes) -> Option<Finding> {
+    let verdict = Need::around(needed, MEMORY_DOUBT).against(limit)?;
     let message = format!("scikit-learn needs about {needed} with the data, and one Python process may use {limit}");
     let enough = needed * MEMORY_DOUBT;
     let fix = format!("run it on `spark`, train on a sample, or raise `python_memory_bytes` above {enough}");
-    Some((verdict, Finding::new(severity, "python_memory", message).with_fix(fix)))
+    Some(Finding::of(verdict, "python_memory", message).with_fix(fix))
 }
 
-fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<(Verdict, Finding)> {
+fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<Finding> {
     (needed > pool && job.method.phase() == Phase::Fit).then(|| {
         let message =
             format!("MLlib caches about {needed} and the executors hold {pool}, so each pass reads from disk");
         let fix = format!("give the executors {:.1} times the memory in all, or train on a sample", needed / pool);
-        (Verdict::Slow, Finding::new(Severity::Warning, "ml_cache_spill", message).with_fix(fix))
+        Finding::of(Verdict::Slow, "ml_cache_spill", message).with_fix(fix)
     })
 }
 
 /// What the estimate had to guess.
-fn assumption(job: &Job, evidence: Evidence) -> Option<(Verdict, Finding)> {
+fn assumption(job: &Job, evidence: Evidence) -> Option<Finding> {
     let (method, name) = (&job.method, job.method.name());
     if method.algorithm().is_none() {
         let guessed = if evidence.source == EvidenceSource::Defaults { "time and memory are" } else { "memory is" };
         let message = format!("there is no formula for `{name}`, so its {guessed} guessed");
         let known = ALGORITHMS.map(|(name, _)| name).join(", ");
         let fix = format!("post its runs as observations, from which its time is learned, or name one of: {known}");
-        return Some((Verdict::Unknown, Finding::new(Severity::Warning, "unknown_algorithm", message).with_fix(fix)));
+        return Some(Finding::of(Verdict::Unknown, "unknown_algorithm", message).with_fix(fix));
     }
     let assumed: Vec<String> = method.assumed().map(|(param, value)| format!("`{param}` = {value}")).collect();
     let message = format!("assumed for `{name}`: {}", assumed.join(", "));
-    (!assumed.is_empty()).then(|| (Verdict::Fits, Finding::new(Severity::Info, "assumed_parameters", message)))
+    (!assumed.is_empty()).then(|| Finding::of(Verdict::Fits, "assumed_parameters", message))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::finding::Finding;
+use crate::cost::risk::Risk;
 use crate::sql::physical::JoinStrategy;
 use crate::sql::rows::Basis;
 use crate::stats::{Table, TableName};
@@ -15,14 +15,20 @@ use crate::units::{Bytes, Rows, Seconds, TimeRange};
 pub struct SqlEstimate {
     pub rows: Rows,
     pub output_bytes: Bytes,
+    /// The factors on both for the ends of their interval.
+    pub doubt: [f64; 2],
     pub time: TimeRange,
     pub evidence: Evidence,
+    /// The most that the executors hold at once, summed over them.
+    pub memory: Bytes,
+    /// Whether it does more than scan, filter and look up.
+    pub has_exchanges: bool,
     /// As Spark would first plan them, inputs before their readers.
     pub join_strategies: Vec<JoinStrategy>,
     pub plan: Operator,
     /// The stored tables that the query reads.
     pub tables: BTreeSet<TableName>,
-    pub findings: Vec<Finding>,
+    pub risks: Vec<Risk>,
     /// The statistics of the result, for its readers.
     pub output: Table,
 }

@@ -73,7 +73,7 @@ impl Explainer<'_> {
             Action::ShuffleWrite { keys, .. } => ("shuffle_write", self.names("by ", keys.iter().copied())),
             Action::ShuffleRead { .. } => ("shuffle_read", reused()),
             Action::Broadcast => ("broadcast", reused()),
-            Action::Write { files } => ("write", format!("{}, files: {files:.0}", self.detail(step.node))),
+            Action::Write { files, .. } => ("write", format!("{}, files: {files:.0}", self.detail(step.node))),
             Action::Output => ("output", String::new()),
             _ => of_node(),
         };
@@ -143,7 +143,7 @@ impl Explainer<'_> {
     }
 
     /// The columns' names after `prefix`, each once; nothing if there are none.
-    fn names(&self, prefix: &str, columns: impl IntoIterator<Item = ColumnId>) -> String {
+    pub fn names(&self, prefix: &str, columns: impl IntoIterator<Item = ColumnId>) -> String {
         let mut names = Vec::new();
         for name in columns.into_iter().map(|column| self.plan.columns.name(column)) {
             if names.contains(&name) {
@@ -208,7 +208,7 @@ fn join_name(strategy: JoinStrategy) -> &'static str {
     }
 }
 
-fn join_kind(kind: JoinKind) -> &'static str {
+pub fn join_kind(kind: JoinKind) -> &'static str {
     match kind {
         JoinKind::Inner => "inner",
         JoinKind::Left => "left outer",

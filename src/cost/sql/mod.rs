@@ -1,17 +1,22 @@
 //! The rows and time of a query, by either model, and what is kept of an observed run.
 
 mod answer;
+mod checks;
 mod explain;
 mod history;
 mod record;
 mod staged;
+mod study;
 
 pub use answer::{Evidence, EvidenceSource, Operator, SqlEstimate};
+pub use checks::NOTABLE_TIME;
 pub use history::SqlHistory;
 pub use record::{Outcome, SqlRecord};
 
-use self::explain::Explainer;
-use self::staged::{Elapsed, Resource};
+use self::checks::Bounds;
+use self::history::Prediction;
+use self::study::Study;
+use super::risk::{Collect, Payload};
 use super::{Model, classic};
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
@@ -19,17 +24,22 @@ use crate::learn;
 use crate::refusal::Refusal;
 use crate::sql::Query;
 pub use crate::sql::physical::JoinStrategy;
-use crate::sql::physical::{self, Execution, Joins};
+use crate::sql::physical::{self, Action, Execution, Joins};
 use crate::sql::plan::{Node, Op, Origin, Scan};
-use crate::sql::rows::{self, Basis, Estimates, Method};
+use crate::sql::rows::{self, Basis, Method};
 
 /// The paper's formulas leave out the processor, and learn nothing.
 const CLASSIC_SPREAD: f64 = 0.8;
-/// An interval of a factor of 50 either way says all that a wider one would.
-const WIDEST_ROWS_SPREAD: f64 = 3.0;
+
+/// A query, and what is to become of its result.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub query: &'a Query,
+    pub collect: Option<Collect>,
+}
 
 pub fn estimate(
-    query: &Query,
+    Job { query, collect }: Job,
     cluster: &Cluster,
     model: Model,
     history: &SqlHistory,
@@ -37,47 +47,62 @@ pub fn estimate(
 ) -> Result<SqlEstimate, Refusal> {
     let plan = &query.plan;
     let method = if model == Model::Classic { Method::Classic } else { Method::Sampled };
-    let mut estimates = rows::estimate(query, method, cancel)?;
-    let joins = Joins::choose(plan, &estimates, cluster);
-    let explainer = Explainer { plan, estimates: &estimates, joins: &joins };
-    let result = estimates.of(&plan.root);
-    let (mut rows, mut width) = (result.rows, result.width);
+    let estimates = rows::estimate(query, method, cancel)?;
+    let (fingerprint, result) = (physical::fingerprint(plan), estimates.of(&plan.root));
+    let (more_rows, wider) = match model {
+        Model::Classic => (1.0, 1.0),
+        Model::Staged => history.size_factors(fingerprint, result.rows.0, result.basis <= Basis::Sample),
+    };
+    let (rows, bounds) = (result.rows * more_rows, Bounds::new(plan, &estimates));
+    let (bytes, doubt) = (rows * (result.width * wider), bounds.doubt(&plan.root));
+    let collected = collect.map(|collect| (collect, Payload::of(&estimates.output, bytes, doubt)));
+    let study = Study { plan, estimates: &estimates, bounds: &bounds, collected, fingerprint, history, cancel };
 
+    let joins = Joins::choose(plan, &estimates, cluster);
+    let run = study.run(&joins, cluster)?;
+    let inspector = study.inspector(&run, &joins, cluster);
     let (time, evidence, operators) = match model {
         Model::Classic => {
             let seconds = classic::seconds(plan, &estimates, cluster, &|node| joins.of(node)?.broadcast_side());
             let time = learn::interval(seconds.iter().copied().sum(), CLASSIC_SPREAD);
-            (time, Evidence::default(), explainer.classic(&seconds))
+            (time, Evidence::default(), inspector.names.classic(&seconds))
         }
         Model::Staged => {
-            let execution = physical::plan_execution(plan, &estimates, &joins, cluster, cancel)?;
-            let elapsed = staged::elapsed(plan, &estimates, &execution, cluster, cancel)?;
-            let fingerprint = physical::fingerprint(plan);
-            let prediction =
-                history.predict(&elapsed.total, fingerprint, rows_spread(&execution, &elapsed, &estimates));
-            let (more_rows, wider) = history.size_factors(fingerprint, rows.0, result.basis <= Basis::Sample);
-            (rows, width) = (rows * more_rows, width * wider);
-            (prediction.time, prediction.evidence, explainer.staged(&execution, &elapsed, &prediction.factors, cluster))
+            let Prediction { time, evidence, factors } = &run.prediction;
+            (*time, *evidence, inspector.names.staged(&run.execution, &run.elapsed, factors, cluster))
         }
     };
-    if rows != result.rows {
-        estimates.output.rows = Some(rows);
-    }
+    let notes = query.findings.iter().chain(&estimates.findings).cloned();
+    let (risks, memory) = (study.risks(&inspector, notes.collect())?, inspector.memory());
     let stored_table = |node: &Node| match &node.op {
         Op::Scan(Scan { origin: Origin::Stored(name), .. }) => Some(name.clone()),
         _ => None,
     };
+    let mut output = estimates.output.clone();
+    output.rows = Some(rows);
+    output.files = partitioned_files(&run.execution);
     Ok(SqlEstimate {
         rows,
-        output_bytes: rows * width,
+        output_bytes: bytes,
+        doubt,
         time,
         evidence,
+        memory,
+        has_exchanges: run.execution.stages.iter().filter(|stage| stage.launches > 0.0).count() > 1,
         join_strategies: joins.strategies(),
-        plan: Operator { rows, bytes: rows * width, ..operators },
+        plan: Operator { rows, bytes, ..operators },
         tables: plan.nodes().filter_map(stored_table).collect(),
-        findings: query.findings.iter().cloned().chain(estimates.findings).collect(),
-        output: estimates.output,
+        risks,
+        output,
     })
+}
+
+/// Readers cannot infer these from a table's size.
+fn partitioned_files(execution: &Execution<'_>) -> Option<u64> {
+    match execution.steps[execution.stages[execution.result].last_step()].action {
+        Action::Write { files, partitions } if partitions > 1.0 => Some(files as u64),
+        _ => None,
+    }
 }
 
 /// Records a run with the work that today's statistics and cluster imply, so that no later change falsifies it.
@@ -89,13 +114,4 @@ pub fn observe(query: &Query, cluster: &Cluster, outcome: Outcome, cancel: &Canc
     let elapsed = staged::elapsed(plan, &estimates, &execution, cluster, cancel)?;
     let result = estimates.of(&plan.root);
     Ok(SqlRecord::new(physical::fingerprint(plan), &elapsed.total, result.rows, result.width, outcome))
-}
-
-/// The spread of the rows that each step works on, weighted by its share of the time. Their errors go together.
-fn rows_spread(execution: &Execution<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
-    let weighted = execution.steps.iter().zip(&elapsed.steps).map(|(step, work)| {
-        let source = step.inputs.first().map_or(step, |input| &execution.steps[*input]);
-        work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * estimates.of(source.rows_of).spread
-    });
-    (weighted.sum::<f64>() / elapsed.total.seconds(|_| 1.0)).min(WIDEST_ROWS_SPREAD)
 }

@@ -39,7 +39,7 @@ impl<'q> Binder<'q> {
         let data_type = result_type.given(args.first().map_or(&DataType::Unknown, |arg| &arg.data_type));
         let args = only_where(args, Expr::predicate(Kind::And, conditions));
         let output = self.new_column(&name, data_type);
-        let call = Call { output, function: reducer, args, distinct: is_distinct(function) };
+        let call = Call { output, function: reducer, args, distinct: is_distinct(function) || name == "collect_set" };
         self.needs.position = self.needs.position.or(parse::start(&function.name));
         let output = if is_window { self.window_call(call, function, inner)? } else { self.aggregate_call(call)? };
         Ok(self.columns.reference(output))

@@ -23,6 +23,8 @@ struct Pass<'k> {
     groups: Rows,
     /// Of a group's key and running values.
     state: RowShape,
+    /// The part of `state` that is collected values.
+    collected: Bytes,
     /// Of a finished group.
     result: RowShape,
     calls: &'k [Call],
@@ -34,10 +36,11 @@ impl<'a> Builder<'a> {
         let (input, Aggregate { keys, sets, calls }) = (&node.inputs[0], aggregate);
         let mut pipeline = self.build(input, None)?;
         let ((rows, shape), groups) = (self.leaving(&pipeline), self.rows(node));
-        let running = calls.iter().map(|call| self.running_value(call, input, rows.0 / groups.0.max(1.0)));
-        let state = running.fold(self.shape(input, keys), |shape, value| shape + value);
+        let running = |call| self.running_value(call, input, rows.0 / groups.0.max(1.0));
+        let state = calls.iter().map(running).fold(self.shape(input, keys), |shape, value| shape + value);
+        let collected = calls.iter().filter(|call| call.function == Reducer::Collect).map(|call| running(call).width).sum();
         let result = self.shape(node, &node.output);
-        let mut last = Pass { keys, groups, state, result, calls, is_first: true };
+        let mut last = Pass { keys, groups, state, collected, result, calls, is_first: true };
 
         let distinct = distinct_arguments(calls);
         let has_plain = calls.iter().any(|call| !call.distinct);
@@ -52,7 +55,7 @@ impl<'a> Builder<'a> {
             let values = distinct.iter().map(|columns| self.groups(input, &joined(keys, columns)) * copies).sum();
             let keys = joined(keys, &distinct.concat());
             let state = self.shape(input, &keys);
-            let first = Pass { keys: &keys, groups: groups.max(values), state, result: state, ..last };
+            let first = Pass { keys: &keys, groups: groups.max(values), state, collected: Bytes::ZERO, result: state, ..last };
             pipeline = self.group(node, pipeline, first);
             last.is_first = false;
         }
@@ -64,7 +67,11 @@ impl<'a> Builder<'a> {
             pipeline.feed.keep_keys_together();
         } else {
             let partial = self.groups_over_tasks(&pipeline, pass.keys, pass.groups);
-            self.phase(node, &mut pipeline, Pass { groups: partial, result: pass.state, ..pass }, true);
+            // A task collects only its own part of a group's values.
+            let elsewhere = pass.collected * (1.0 - pass.groups / partial.max(Rows(1.0))).max(0.0);
+            let RowShape { width, text_width, .. } = pass.state;
+            let state = RowShape { width: width - elsewhere, text_width: text_width - elsewhere, ..pass.state };
+            self.phase(node, &mut pipeline, Pass { groups: partial, state, result: state, ..pass }, true);
             // Each task sends a key once at most, so no key is hot.
             let by_key = Routing { keys: pass.keys, partitions: None, groups: pass.groups, ..Routing::SINGLE };
             pipeline = self.shuffle(node, pipeline, if pass.keys.is_empty() { Routing::SINGLE } else { by_key });
@@ -130,6 +137,7 @@ impl<'a> Builder<'a> {
                 let columns: Vec<ColumnId> = call.args.iter().flat_map(Expr::columns).collect();
                 // Sketches of quantiles stop growing at about this many values.
                 let kept = if data_type.is_numeric() { rows_in_a_group.min(10_000.0) } else { rows_in_a_group };
+                let kept = if call.distinct { kept.min(self.groups(input, &columns).0) } else { kept };
                 RowShape::of_value(&DataType::Binary, self.shape(input, &columns).width * kept)
             }
             _ => value,
@@ -176,7 +184,7 @@ fn highest_rank(window: &Window, reader: Option<&Op>) -> Option<f64> {
 
 /// The different lists of columns that `DISTINCT` calls read.
 fn distinct_arguments(calls: &[Call]) -> Vec<Vec<ColumnId>> {
-    let matters = |call: &&Call| call.distinct && !matches!(call.function, Reducer::Min | Reducer::Max);
+    let matters = |call: &&Call| call.distinct && !matches!(call.function, Reducer::Min | Reducer::Max | Reducer::Collect);
     let columns = |call: &Call| joined(&[], &call.args.iter().flat_map(Expr::columns).collect::<Vec<_>>());
     let mut lists: Vec<Vec<ColumnId>> = calls.iter().filter(matters).map(columns).collect();
     lists.sort();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::exchanges::Routing;
 use super::identity::{Digest, Identities};
 use super::layout::{Keys, Layout, Partitioning};
-use super::tasks::{Feed, Splitting, Tasks};
+use super::tasks::{Cap, Feed, Splitting, Tasks};
 use super::{Action, Execution, Joins, RowShape, Sorting, Stage, StageId, Step, StepId, pruning};
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
@@ -217,7 +217,7 @@ impl<'a> Builder<'a> {
             // No exchange: the whole stage runs in fewer tasks.
             RepartitionKind::Coalesce => {
                 let pieces = pipeline.feed.tasks(self.cluster).pieces.min(partitions.map_or(1.0, f64::from));
-                (pipeline.feed, pipeline.layout) = (Feed::Fixed(Tasks::even(pieces)), Layout::default());
+                (pipeline.feed, pipeline.layout) = (Feed::Fixed(Tasks { cap: Cap::Asked, ..Tasks::even(pieces) }), Layout::default());
             }
         }
         Ok(pipeline)
@@ -230,7 +230,7 @@ impl<'a> Builder<'a> {
         let files = self.groups_over_tasks(&pipeline, partitioned_by, partitions).0;
         self.sort(&mut pipeline, node, 0, partitioned_by);
         let (rows, shape) = self.leaving(&pipeline);
-        self.add(&mut pipeline, node, Action::Write { files }, rows, shape);
+        self.add(&mut pipeline, node, Action::Write { files, partitions: partitions.0 }, rows, shape);
         Ok(pipeline)
     }
 
@@ -275,12 +275,11 @@ impl<'a> Builder<'a> {
     pub(super) fn close(&mut self, pipeline: Pipeline) -> StageId {
         let Pipeline { steps, feed, launches, inputs, .. } = pipeline;
         let tasks = feed.tasks(self.cluster);
+        // The steps of a task run at once, and share its memory.
+        let memory: Bytes = steps.iter().map(|step| self.steps[*step].spillable()).sum();
+        let spilled_share = tasks.spill(memory, self.cluster) / memory.max(Bytes(1.0));
         for step in &steps {
-            let step = &mut self.steps[*step];
-            // A join's hash table fits or fails.
-            if !matches!(step.action, Action::Join(_)) {
-                step.spill = tasks.spill(step.memory, self.cluster);
-            }
+            self.steps[*step].spill = self.steps[*step].spillable() * spilled_share;
         }
         self.stages.push(Stage { steps, tasks, launches, inputs });
         self.stages.len() - 1
@@ -309,7 +308,7 @@ impl<'a> Builder<'a> {
 }
 
 impl RowShape {
-    pub(super) fn of_value(data_type: &DataType, width: Bytes) -> Self {
+    pub fn of_value(data_type: &DataType, width: Bytes) -> Self {
         use DataType::{Array, Binary, Decimal, Map, String, Struct, Unknown};
         let varies = matches!(data_type, String | Binary | Array(_) | Map(..) | Struct(_) | Unknown);
         let texts = f64::from(varies || matches!(data_type, Decimal { precision: 19.., .. }));

@@ -50,9 +50,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn shuffle(&mut self, node: &'a Node, mut input: Pipeline, routing: Routing<'_>) -> Pipeline {
-        let coalesces = self.cluster.adaptive().filter(|adaptive| adaptive.coalesce);
-        let usual = coalesces.and_then(|adaptive| adaptive.initial_partitions);
-        let partitions = f64::from(routing.partitions.or(usual).unwrap_or(self.cluster.spark.shuffle_partitions));
+        let partitions = f64::from(routing.partitions.unwrap_or(self.cluster.shuffle_partitions()));
         let (rows, shape) = self.leaving(&input);
         let shuffled = Shuffled {
             bytes: rows * shape.compressed(),
@@ -87,7 +85,8 @@ impl<'a> Builder<'a> {
             rows,
             shape,
         );
-        let (read, inputs) = self.receive(node, input, Action::ShuffleRead { is_local: false }, identity);
+        let read = Action::ShuffleRead { is_local: false, keys: routing.keys.to_vec(), hot_share: routing.hot_share };
+        let (read, inputs) = self.receive(node, input, read, identity);
         Pipeline { layout, identity, inputs, ..Pipeline::new(read, Feed::Shuffles(vec![shuffled])) }
     }
 

@@ -3,11 +3,11 @@
 use super::builder::{Builder, Pipeline};
 use super::exchanges::HASH_ENTRY;
 use super::joins::{can_broadcast, smaller_side};
-use super::layout::{Keys, Layout};
+use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Feed, Splitting, Tasks};
 use super::{Action, JoinChoice, JoinStrategy, Joining, StepId};
 use crate::refusal::Refusal;
-use crate::sql::plan::{ColumnId, Join, JoinKind, Node};
+use crate::sql::plan::{Join, JoinKind, Node};
 use crate::units::Bytes;
 
 impl<'a> Builder<'a> {
@@ -35,7 +35,7 @@ impl<'a> Builder<'a> {
     /// Spark infers that a key which must find a partner is not null, and filters before it moves the rows.
     fn drop_null_keys(&mut self, pipeline: &mut Pipeline, node: &'a Node, join: &Join, side: usize) {
         let input = self.estimates.of(&node.inputs[side]);
-        let present: f64 = keys_of(join, side).iter().map(|key| 1.0 - input.column(*key).null_share).product();
+        let present: f64 = join.keys_of(side).iter().map(|key| 1.0 - input.column(*key).null_share).product();
         if present < 1.0 && !keeps_null_keys(join, side) {
             let (rows, shape) = self.leaving(pipeline);
             self.add(pipeline, node, Action::Filter, rows * present.max(0.0), shape);
@@ -44,14 +44,14 @@ impl<'a> Builder<'a> {
 
     fn broadcast_join(&mut self, node: &'a Node, join: &Join, sides: [Pipeline; 2], choice: JoinChoice) -> Pipeline {
         let (mut streamed, built) = streamed_and_built(sides, choice.build);
-        let keys = keys_of(join, choice.build);
+        let keys = join.keys_of(choice.build);
         let broadcast = self.broadcast(node, built, &keys, &mut streamed);
         self.add_join(&mut streamed, node, broadcast, choice, 1.0);
         streamed
     }
 
     fn shuffle_join(&mut self, node: &'a Node, join: &Join, sides: [Pipeline; 2], choice: JoinChoice) -> Pipeline {
-        let keys = [0, 1].map(|side| keys_of(join, side));
+        let keys = [0, 1].map(|side| join.keys_of(side));
         let is_ready = [0, 1].map(|side| sides[side].layout.is_partitioned_by(&keys[side]));
         let [left, right] = sides;
         let mut sides = [(0, left), (1, right)].map(|(side, mut pipeline)| {
@@ -59,13 +59,14 @@ impl<'a> Builder<'a> {
                 pipeline.feed.keep_keys_together();
                 return pipeline;
             }
-            let routing = self.routing(&node.inputs[side], &keys[side], keeps_null_keys(join, side));
+            let gathers_nulls = keeps_null_keys(join, side) && !self.spreads_null_keys(join);
+            let routing = self.routing(&node.inputs[side], &keys[side], gathers_nulls);
             self.shuffle(node, pipeline, routing)
         });
 
         if let Some(build) = self.side_that_proves_small(join, &sides, is_ready) {
             let streamed = &sides[1 - build];
-            if let Action::ShuffleRead { is_local } = &mut self.steps[streamed.top()].action {
+            if let Action::ShuffleRead { is_local, .. } = &mut self.steps[streamed.top()].action {
                 *is_local = true;
             }
             return self.broadcast_join(node, join, sides, JoinChoice { strategy: JoinStrategy::BroadcastHash, build });
@@ -95,7 +96,20 @@ impl<'a> Builder<'a> {
             self.steps[streamed.top()].memory = built_rows * (built_shape.in_memory() + HASH_ENTRY);
             streamed.layout.order = Keys::default();
         }
+        // Where the rows of one key may lie in several tasks, what follows has to shuffle them again.
+        let insists = self.cluster.spark_version >= (3, 3) && self.cluster.adaptive().is_some_and(|it| it.force_skew_join);
+        if self.spreads_null_keys(join) || (insists && streamed.feed.tasks(self.cluster).splits_skew) {
+            streamed.layout.partitioning = Partitioning::Unknown;
+        }
         streamed
+    }
+
+    /// From 4.3, Spark can deal out the rows of an outer join whose key is null, since they find no partner.
+    fn spreads_null_keys(&self, join: &Join) -> bool {
+        self.cluster.spark.spread_null_keys
+            && self.cluster.spark_version >= (4, 3)
+            && matches!(join.kind, JoinKind::Left | JoinKind::Right | JoinKind::Full | JoinKind::Anti)
+            && join.keys.iter().all(|key| !key.null_safe)
     }
 
     /// Once a side is shuffled, adaptive execution knows its real size, and broadcasts it after all if that is small.
@@ -151,10 +165,6 @@ impl<'a> Builder<'a> {
 
 /// Spark counts partitions in 32 bits.
 const MOST_TASKS: f64 = i32::MAX as f64;
-
-fn keys_of(join: &Join, side: usize) -> Vec<ColumnId> {
-    join.keys.iter().map(|key| [key.left, key.right][side]).collect()
-}
 
 fn keeps_null_keys(join: &Join, side: usize) -> bool {
     join.kind.keeps_unmatched()[side]

@@ -17,10 +17,11 @@ mod sizes;
 mod tasks;
 
 pub use builder::plan_execution;
+pub use exchanges::HASH_ENTRY;
 pub use identity::fingerprint;
 pub use joins::{JoinChoice, JoinStrategy, Joins};
 pub use scans::Reading;
-pub use tasks::Tasks;
+pub use tasks::{Cap, Tasks};
 
 use super::plan::{ColumnId, Node};
 use crate::units::{Bytes, Rows};
@@ -51,7 +52,7 @@ pub struct Step<'a> {
     pub passes: f64,
     /// What it holds in memory, over all its tasks.
     pub memory: Bytes,
-    /// The part of that which goes to disk.
+    /// The part of that which goes to disk. A join's hash table cannot: it fits or fails.
     pub spill: Bytes,
 }
 
@@ -82,11 +83,16 @@ pub enum Action {
     ShuffleRead {
         /// Each task reads its own node's files, as after a join has become a broadcast.
         is_local: bool,
+        keys: Vec<ColumnId>,
+        /// The share of the rows that have the most common key.
+        hot_share: f64,
     },
     /// Without an input if another part of the query has sent the same rows.
     Broadcast,
     Write {
         files: f64,
+        /// The folders that they go to.
+        partitions: f64,
     },
     /// Hands the result's rows to whatever takes them.
     Output,
@@ -145,6 +151,19 @@ pub struct Stage {
     pub inputs: Vec<StageId>,
 }
 
+impl<'a> Execution<'a> {
+    pub fn steps_of(&self, stage: &Stage) -> impl Iterator<Item = &Step<'a>> + Clone {
+        stage.steps.iter().map(|step| &self.steps[*step])
+    }
+}
+
+impl Step<'_> {
+    /// The memory that it gives up for disk when it must.
+    pub fn spillable(&self) -> Bytes {
+        if matches!(self.action, Action::Join(_)) { Bytes::ZERO } else { self.memory }
+    }
+}
+
 impl Stage {
     pub fn last_step(&self) -> StepId {
         self.steps[self.steps.len() - 1]
@@ -155,7 +174,15 @@ impl Stage {
 const COMPRESSED_SLOTS: f64 = 0.4;
 const COMPRESSED_TEXT: f64 = 0.55;
 
+/// A Parquet file against the plain widths of its values.
+const STORED_SHARE: f64 = 0.35;
+
 impl RowShape {
+    /// In a table's files.
+    pub fn stored(self) -> Bytes {
+        self.width * STORED_SHARE
+    }
+
     /// As an `UnsafeRow`: a word of null bits for 64 values, a word for each value, and texts padded to whole words.
     pub fn in_memory(self) -> Bytes {
         Bytes(8.0 * ((self.values / 64.0).ceil() + self.values) + 4.0 * self.texts) + self.text_width

@@ -5,7 +5,7 @@ use super::builder::{Builder, Pipeline};
 use super::layout::Layout;
 use super::pruning::{block_share, columns_read, is_partition_column};
 use super::sizes::share_of_table;
-use super::tasks::{Feed, Tasks};
+use super::tasks::{Cap, Feed, Tasks};
 use crate::cluster::Cluster;
 use crate::sql::expr::Expr;
 use crate::sql::plan::{ColumnId, Node, Origin, Scan};
@@ -97,7 +97,7 @@ fn split_files(file: Bytes, files: f64, table: &Table, all_files: f64, cluster: 
         return Tasks::even(files / files_in_a_task);
     }
     if table.is_text() && codec(table).is_some_and(|codec| codec != "bzip2") {
-        return Tasks::even(files);
+        return Tasks { cap: Cap::WholeFiles, ..Tasks::even(files) };
     }
     // A row group goes whole to the split that holds its middle.
     let whole_blocks = table.blocks.map(|blocks| (blocks as f64 / all_files).max(1.0));

@@ -13,6 +13,24 @@ pub struct Tasks {
     pub hot_share: f64,
     /// Adaptive execution has spread a hot key over several tasks.
     pub splits_skew: bool,
+    pub cap: Cap,
+}
+
+/// Why a stage has no more tasks than it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cap {
+    /// The splits of its files, or the partitions of rows in memory.
+    Splits,
+    /// Compressed text, which cannot be split.
+    WholeFiles,
+    /// `spark.sql.shuffle.partitions`.
+    Partitions,
+    /// Adaptive execution has merged partitions.
+    Merged,
+    /// It has too few distinct keys to fill its partitions.
+    Keys,
+    /// The user or the operator insists on the number.
+    Asked,
 }
 
 /// Where a stage's rows come from.
@@ -47,7 +65,7 @@ pub enum Splitting {
 }
 
 impl Tasks {
-    pub const ONE: Self = Self { count: 1.0, pieces: 1.0, hot_share: 0.0, splits_skew: false };
+    pub const ONE: Self = Self { count: 1.0, pieces: 1.0, hot_share: 0.0, splits_skew: false, cap: Cap::Splits };
 
     pub fn even(pieces: f64) -> Self {
         let pieces = pieces.max(1.0);
@@ -55,7 +73,22 @@ impl Tasks {
     }
 
     pub fn largest_share(&self) -> f64 {
-        self.hot_share + (1.0 - self.hot_share) / self.pieces
+        self.hot_share + self.usual_share()
+    }
+
+    /// Whether more rows would get more tasks.
+    pub fn may_grow(&self) -> bool {
+        matches!(self.cap, Cap::Merged | Cap::Keys)
+    }
+
+    /// Of a task that has no hot key.
+    pub fn usual_share(&self) -> f64 {
+        (1.0 - self.hot_share) / self.pieces
+    }
+
+    /// What each task may have of its executor's memory.
+    pub fn memory(&self, cluster: &Cluster) -> Bytes {
+        cluster.unified_memory() / self.at_once_on_a_node(cluster)
     }
 
     /// The share of the stage's work that its busiest core does, when `slots` tasks run at once.
@@ -69,9 +102,8 @@ impl Tasks {
 
     /// How much of `memory`, which is needed over all tasks, is beyond what each may have.
     pub fn spill(&self, memory: Bytes, cluster: &Cluster) -> Bytes {
-        let limit = cluster.unified_memory() / self.at_once_on_a_node(cluster);
-        let beyond = |share: f64| (memory * share - limit).max(Bytes::ZERO);
-        beyond(self.largest_share()) + beyond((1.0 - self.hot_share) / self.pieces) * (self.pieces - 1.0)
+        let beyond = |share: f64| (memory * share - self.memory(cluster)).max(Bytes::ZERO);
+        beyond(self.largest_share()) + beyond(self.usual_share()) * (self.pieces - 1.0)
     }
 
     pub fn at_once_on_a_node(&self, cluster: &Cluster) -> f64 {
@@ -129,18 +161,29 @@ fn shuffle_tasks(shuffles: &[Shuffled], cluster: &Cluster) -> Tasks {
     let hot_share = shuffles.iter().map(Shuffled::hot_bytes).sum::<Bytes>() / bytes;
     // With few keys, the hottest is just one of the pieces.
     let hot_share = (hot_share - 1.0 / most(|shuffle| shuffle.keys)).max(0.0);
-    let mut tasks = Tasks { count: partitions, pieces: filled, hot_share, splits_skew: false };
+    let cap = match shuffles.iter().all(|shuffle| shuffle.may_coalesce) {
+        _ if most(|shuffle| shuffle.keys) < partitions => Cap::Keys,
+        true => Cap::Partitions,
+        false => Cap::Asked,
+    };
+    let mut tasks = Tasks { count: partitions, pieces: filled, hot_share, splits_skew: false, cap };
     let Some(adaptive) = cluster.adaptive() else { return tasks };
 
     if adaptive.coalesce && shuffles.iter().all(|shuffle| shuffle.may_coalesce) {
         tasks.pieces = coalesced(bytes, filled, adaptive, cluster);
         tasks.count = tasks.pieces;
+        tasks.cap = if tasks.pieces < filled { Cap::Merged } else { cap };
     }
+    let rebalanced = (bytes / adaptive.advisory_partition_size).floor();
+    if shuffles.iter().all(|shuffle| shuffle.may_split == Splitting::IfLarge) && rebalanced > tasks.pieces {
+        return Tasks { cap: Cap::Merged, splits_skew: hot_share > 0.0, ..Tasks::even(rebalanced) };
+    }
+    let splits_skew = cluster.spark_version >= (3, 0);
     let split: Bytes = shuffles.iter().filter(|shuffle| shuffle.is_split(adaptive)).map(Shuffled::hot_bytes).sum();
-    if split > Bytes::ZERO {
+    if splits_skew && split > Bytes::ZERO {
         let added = (split / adaptive.advisory_partition_size.max((bytes - split) / tasks.pieces)).ceil();
         let hot_share = (hot_share - split / bytes).max(0.0);
-        tasks = Tasks { count: tasks.count + added, pieces: tasks.pieces + added, hot_share, splits_skew: true };
+        tasks = Tasks { count: tasks.count + added, pieces: tasks.pieces + added, hot_share, splits_skew, ..tasks };
     }
     tasks
 }

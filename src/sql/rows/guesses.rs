@@ -87,7 +87,8 @@ fn finding(table: &TableName, missing: &BTreeMap<Missing, BTreeSet<String>>) -> 
     let severity =
         if missing.keys().any(|missing| *missing >= Missing::Distinct) { Severity::Warning } else { Severity::Info };
     Finding::new(severity, "missing_statistics", format!("for `{table}`, these are guessed: {}", guessed.join("; ")))
-        .with_fix(
-            "upload the table's data or declare these statistics; for a task's output, declare them in its `output`",
-        )
+        .with_fix(format!(
+            "upload the table's data, or declare what `ANALYZE TABLE {table} COMPUTE STATISTICS FOR ALL COLUMNS` finds; \
+             for a task's output, declare it in its `output`"
+        ))
 }

@@ -38,6 +38,8 @@ pub struct NodeEstimate {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ColumnFigures {
     pub distinct: f64,
+    /// No statistic gives `distinct`.
+    pub is_guessed: bool,
     pub null_share: f64,
     /// The share of rows that hold the most common value but null.
     pub hottest_share: f64,
@@ -53,6 +55,7 @@ impl NodeEstimate {
     pub fn column(&self, column: ColumnId) -> ColumnFigures {
         self.get(column).map_or_else(ColumnFigures::default, |values| ColumnFigures {
             distinct: values.distinct,
+            is_guessed: values.is_domain_guessed,
             null_share: values.null_share,
             hottest_share: values.hottest_share(),
             width: values.width,

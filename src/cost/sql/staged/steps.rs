@@ -18,8 +18,6 @@ const CACHED_BYTES: f64 = Bytes::MIB.0;
 const MOST_OPEN_FILES: f64 = 200.0;
 /// Creating, closing and committing a file, against opening one.
 const FILE_WRITTEN: f64 = 4.0;
-/// A Parquet file against the plain widths of its values.
-const STORED_SHARE: f64 = 0.35;
 
 /// Counts the work of one step.
 pub struct Counter<'a> {
@@ -59,12 +57,12 @@ impl Counter<'_> {
                 work.add(Term::RangedRow, if *is_by_range { rows_in } else { 0.0 });
                 self.shuffle_write(&mut work, *blocks);
             }
-            (Action::ShuffleRead { is_local }, _) => self.shuffle_read(&mut work, *is_local),
+            (Action::ShuffleRead { is_local, .. }, _) => self.shuffle_read(&mut work, *is_local),
             (Action::Broadcast, _) => self.broadcast(&mut work, rows_in),
-            (Action::Write { files }, _) => {
+            (Action::Write { files, .. }, _) => {
                 work.add(Term::File, files * FILE_WRITTEN);
                 work.add(Term::EncodedByte, (step.rows * step.shape.width).0);
-                self.transfer(&mut work, Term::DiskWrite, step.rows * step.shape.width * STORED_SHARE);
+                self.transfer(&mut work, Term::DiskWrite, step.rows * step.shape.stored());
             }
             (Action::Output, _) => copy(&mut work, step.rows.0, step.shape),
             _ => work.add(Term::Operation, rows_in),

@@ -1,0 +1,128 @@
+//! How far the rows of each operator may be from their estimate, and whether a missing statistic decides the verdict.
+
+use super::Inspector;
+use super::joins::{EXPLOSION, MANY_ROWS};
+use crate::learn;
+use crate::sql::physical::{Action, Stage, Step};
+use crate::sql::plan::{ColumnId, Join, Node, Op, Origin, Plan};
+use crate::sql::rows::{Basis, Estimates};
+use crate::units::Bytes;
+
+/// Keys of which each has no more rows than this count as unique.
+const NEARLY_ONE: f64 = 1.1;
+
+/// By node id.
+pub struct Bounds(Vec<Bound>);
+
+#[derive(Clone, Copy)]
+struct Bound {
+    /// The rows if no filter dropped any, and no group had two.
+    ceiling: f64,
+    /// The rows go back to a table that was never counted.
+    is_blind: bool,
+    doubt: [f64; 2],
+}
+
+impl Bounds {
+    pub fn new(plan: &Plan, estimates: &Estimates) -> Self {
+        let mut bounds = Self(Vec::with_capacity(plan.node_count));
+        for node in plan.nodes() {
+            let estimate = estimates.of(node);
+            let (rows, margin) = (estimate.rows.0.max(1.0), learn::margin(estimate.spread));
+            let ceiling = bounds.most_rows(node, estimates, rows * margin).max(rows);
+            let is_blind = match &node.op {
+                Op::Scan(scan) => scan.table.rows.is_none(),
+                _ => ceiling.is_infinite() && node.inputs.iter().any(|input| bounds.is_blind(input)),
+            };
+            let doubt = [if is_blind { 0.0 } else { 1.0 / margin }, margin.min(ceiling / rows)];
+            bounds.0.push(Bound { ceiling, is_blind, doubt });
+        }
+        bounds
+    }
+
+    /// The factors on a node's rows for the ends of their interval.
+    pub fn doubt(&self, node: &Node) -> [f64; 2] {
+        self.0[node.id.0].doubt
+    }
+
+    pub fn ceiling(&self, node: &Node) -> f64 {
+        self.0[node.id.0].ceiling
+    }
+
+    pub(super) fn is_blind(&self, node: &Node) -> bool {
+        self.0[node.id.0].is_blind
+    }
+
+    fn most_rows(&self, node: &Node, estimates: &Estimates, high: f64) -> f64 {
+        let input = |index: usize| self.ceiling(&node.inputs[index]);
+        match &node.op {
+            Op::Scan(scan) => match (scan.table.rows, &scan.origin) {
+                (None, _) => f64::INFINITY,
+                (Some(_), Origin::Held(_)) => high,
+                (Some(rows), _) => rows.0,
+            },
+            Op::Join(join) if join.kind.only_probes() => input(0),
+            Op::Join(join) => {
+                let pairs = |side: usize| if has_unique_keys(node, join, 1 - side, estimates) { input(side) } else { input(0) * input(1) };
+                let unmatched = (0..2).filter(|side| join.kind.keeps_unmatched()[*side]).map(input);
+                unmatched.fold(pairs(0).min(pairs(1)), f64::max)
+            }
+            Op::Aggregate(aggregate) if aggregate.keys.is_empty() => 1.0,
+            Op::Aggregate(aggregate) => {
+                let known = |key: &ColumnId| {
+                    let column = estimates.of(&node.inputs[0]).column(*key);
+                    // A guessed filter thins the distinct values too.
+                    let is_firm = !column.is_guessed && column.distinct * 100.0 < estimates.of(&node.inputs[0]).rows.0;
+                    if is_firm { column.distinct + 1.0 } else { f64::INFINITY }
+                };
+                input(0).min(aggregate.keys.iter().map(known).product()) * aggregate.sets.len().max(1) as f64
+            }
+            Op::Generate(generate) => generate.copies.map_or(high.max(input(0)), |copies| input(0) * copies.max(1) as f64),
+            Op::Union(_) => (0..node.inputs.len()).map(input).sum(),
+            Op::Limit { count: Some(count), .. } => input(0).min(*count as f64),
+            _ => input(0),
+        }
+    }
+}
+
+fn has_unique_keys(node: &Node, join: &Join, side: usize, estimates: &Estimates) -> bool {
+    let (input, keys) = (estimates.of(&node.inputs[side]), join.keys_of(side));
+    let counted: Vec<ColumnId> = keys.iter().copied().filter(|key| !input.column(*key).is_guessed).collect();
+    let is_grouped = matches!(&node.inputs[side].op, Op::Aggregate(it) if it.sets.is_empty() && it.keys.iter().all(|key| keys.contains(key)));
+    is_grouped || (!counted.is_empty() && input.groups(&counted).0 * NEARLY_ONE >= input.rows.0)
+}
+
+impl Inspector<'_> {
+    /// Whether the verdict would be worse, were every guess of rows as wrong as it can be.
+    pub fn hangs_on_a_guess(&self) -> bool {
+        let in_stage = |stage: &Stage| self.execution.steps_of(stage).any(|step| self.may_be_worse(step, stage));
+        self.execution.stages.iter().any(in_stage)
+    }
+
+    fn may_be_worse(&self, step: &Step, stage: &Stage) -> bool {
+        let (node, cluster) = (step.rows_of, self.cluster);
+        if self.bounds.is_blind(node) {
+            return true;
+        }
+        if self.names.estimates.of(node).basis != Basis::Guess {
+            return false;
+        }
+        let ceiling = self.bounds.ceiling(node);
+        match &step.action {
+            Action::Join(_) => {
+                let largest_input = node.inputs.iter().map(|input| self.bounds.ceiling(input)).fold(0.0, f64::max);
+                ceiling >= MANY_ROWS.max(largest_input * EXPLOSION)
+            }
+            Action::Broadcast => {
+                let limit = cluster.spark.max_result_size.unwrap_or(cluster.driver_memory).min(cluster.driver_memory / 4.0);
+                step.shape.in_memory() * ceiling > limit
+            }
+            _ if step.memory > Bytes::ZERO => {
+                // More rows would undo what adaptive execution has merged.
+                let tasks = if stage.tasks.may_grow() { f64::from(cluster.spark.shuffle_partitions) } else { 1.0 };
+                step.memory * (ceiling / step.rows.0.max(1.0)) / tasks.max(stage.tasks.pieces) > stage.tasks.memory(cluster)
+            }
+            _ => false,
+        }
+    }
+}

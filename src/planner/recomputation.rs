@@ -1,0 +1,63 @@
+//! Views that several tasks read, each of which computes them anew.
+
+use super::costing::TaskCost;
+use super::findings::Findings;
+use super::platforms::Platforms;
+use crate::cluster::Cluster;
+use crate::cost::risk::Risk;
+use crate::cost::sql::NOTABLE_TIME;
+use crate::finding::Verdict;
+use crate::schedule::{Step, TaskId};
+use crate::units::{Bytes, Seconds};
+use crate::workflow::Workflow;
+
+/// Of the readers' time.
+const NOTABLE_SHARE: f64 = 0.1;
+
+/// Computing a view once.
+#[derive(Clone, Copy)]
+pub struct Evaluation {
+    pub time: Seconds,
+    pub output: Bytes,
+}
+
+/// For each task, the tasks that read it as a view.
+pub fn readers(workflow: &Workflow) -> Vec<Vec<TaskId>> {
+    let mut readers = vec![Vec::new(); workflow.tasks().len()];
+    for id in 0..readers.len() {
+        workflow.views(id).for_each(|(view, _)| readers[view].push(id));
+    }
+    readers
+}
+
+pub fn check(workflow: &Workflow, costs: &[TaskCost], platforms: &Platforms, steps: &[Step], cluster: &Cluster, findings: &mut Findings) {
+    let readers = readers(workflow);
+    // By task: the time of the steps that compute it, and the place of the last of them.
+    let mut paid = vec![(Seconds::ZERO, 0); readers.len()];
+    for (place, step) in steps.iter().enumerate() {
+        let cost = &costs[step.task];
+        paid[step.task] = (cost.duration(workflow.task(step.task), platforms.offer(step.task, cost)).expected, place);
+    }
+    for &id in workflow.order().iter().rev().filter(|id| !readers[**id].is_empty()) {
+        let by_reader = || readers[id].iter().map(|reader| paid[*reader]);
+        let all = by_reader().fold((Seconds::ZERO, 0), |all, one| (all.0 + one.0, all.1.max(one.1)));
+        if let Some(Evaluation { time, output }) = costs[id].evaluation {
+            // A reader's filters and choice of columns may spare it most of the view.
+            let each = by_reader().map(|(reader, _)| reader.min(time));
+            let again = each.sum::<Seconds>() - time;
+            let keeping = output / cluster.disk_write.at(cluster.slots_per_node()) / cluster.slots() * readers[id].len() as f64;
+            if again >= NOTABLE_TIME.max(all.0 * NOTABLE_SHARE).max(keeping * 2.0) {
+                let (view, last) = (&workflow.task(id).id, &workflow.task(steps[all.1].task).id);
+                let count = readers[id].len();
+                let message = format!("{count} tasks read the view `{view}`, and each computes it anew: once takes {time}, and the repeats {again}");
+                let advice = if output <= cluster.unified_memory() * f64::from(cluster.nodes) / 2.0 {
+                    format!("cache its {output} (a task that is no `view`), and release it after `{last}`; or write it to a table")
+                } else {
+                    format!("write its {output} to a table once, which can be dropped after `{last}`")
+                };
+                findings.add_risks(id, vec![Risk::new(Verdict::Slow, "recomputed_view", message, advice).sized(again.0)]);
+            }
+        }
+        paid[id] = all;
+    }
+}
