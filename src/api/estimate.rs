@@ -154,9 +154,22 @@ impl SqlEstimateRequest {
     pub fn estimate(&self, context: &Context) -> Result<SqlEstimateAnswer, Refusal> {
         let estimate = self.bind(context)?.estimate(self.model.unwrap_or_default(), self.collect, context);
         let (estimate, Report { verdict, findings }) = estimate.map_err(|refusal| refusal.within("sql"))?;
-        let SqlEstimate { rows, output_bytes, time, evidence, memory: memory_bytes, join_strategies, plan, tables, .. } = estimate;
+        let SqlEstimate {
+            rows, output_bytes, time, evidence, memory: memory_bytes, join_strategies, plan, tables, ..
+        } = estimate;
         let (time, tables) = (time.into(), tables.iter().map(TableName::to_string).collect());
-        Ok(SqlEstimateAnswer { rows, output_bytes, time, evidence, memory_bytes, join_strategies, tables, verdict, findings, plan })
+        Ok(SqlEstimateAnswer {
+            rows,
+            output_bytes,
+            time,
+            evidence,
+            memory_bytes,
+            join_strategies,
+            tables,
+            verdict,
+            findings,
+            plan,
+        })
     }
 
     pub(super) fn bind(&self, context: &Context) -> Result<SingleQuery, Refusal> {

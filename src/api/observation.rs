@@ -145,6 +145,7 @@ impl Observation {
                 parameters: self.parameters.clone(),
                 as_of: self.as_of,
                 model: None,
+                collect: None,
             }))),
             (None, Some(ml), None, None) => Ok(Subject::Ml(ml)),
             (None, None, Some(workflow), Some(task)) => Ok(Subject::Task { workflow, task }),

@@ -241,7 +241,8 @@ fn limit(value: &str, bare_unit: Bytes) -> Result<Option<Bytes>, Expected> {
 
 /// A negative one is none.
 fn timeout(value: &str) -> Result<Option<Seconds>, Expected> {
-    let units = [("", 1.0), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
+    let units =
+        [("", 1.0), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
     let (number, unit) = value.split_at(value.trim_end_matches(char::is_alphabetic).len());
     let unit = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit));
     let (number, (_, unit)) = number.parse::<i64>().ok().zip(unit).ok_or("a time such as 600 or 10min, or -1")?;

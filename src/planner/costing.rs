@@ -249,7 +249,9 @@ impl<'a, 'b> Costing<'a, 'b> {
                 of_model(&detail, output)
             }
             Some(_) if !task.cost.has_seconds() => of_model(&cost.detail, cost.output),
-            _ => cost.offers[0].time.map(|time| Evaluation { time: time.expected, output: cost.output.unwrap_or_default() }),
+            _ => cost.offers[0]
+                .time
+                .map(|time| Evaluation { time: time.expected, output: cost.output.unwrap_or_default() }),
         })
     }
 }

@@ -38,13 +38,15 @@ impl InPython<'_> {
             let what = format!("the output of `{}`", self.workflow.task(input).id);
             self.payload(input).on_driver(transfer, &what, cluster)
         };
-        let mut risks: Vec<Risk> = self.handed_over().filter(|input| self.is_fetched(*input)).filter_map(on_driver).collect();
+        let mut risks: Vec<Risk> =
+            self.handed_over().filter(|input| self.is_fetched(*input)).filter_map(on_driver).collect();
         let mut what = "the task, with its inputs as pandas frames".to_owned();
         if self.bystanders > Bytes::ZERO {
             what += &format!(" and {} of outputs that later tasks read", self.bystanders);
         }
         // The model of an ML job has its own finding, which counts the data.
-        let ml = self.cost.detail.ml(Some(Platform::PYTHON)).filter(|_| self.workflow.task(self.id).cost.memory.is_none());
+        let ml =
+            self.cost.detail.ml(Some(Platform::PYTHON)).filter(|_| self.workflow.task(self.id).cost.memory.is_none());
         if !ml.is_some_and(|ml| ml.findings.iter().any(|finding| finding.code == "python_memory")) {
             risks.extend(python_shortage(self.need(transfer), &what, cluster));
         }
@@ -57,7 +59,11 @@ impl InPython<'_> {
         if needed > limit {
             return Some(format!("it needs {needed}, and one Python process may use {limit}"));
         }
-        self.risks(cluster).into_iter().map(|risk| risk.finding).find(|it| it.verdict == Verdict::Fails).map(|it| it.message)
+        self.risks(cluster)
+            .into_iter()
+            .map(|risk| risk.finding)
+            .find(|it| it.verdict == Verdict::Fails)
+            .map(|it| it.message)
     }
 
     /// The greater of two peaks: while the largest input comes in, and while the task runs.
@@ -114,7 +120,11 @@ impl Ledger<'_, '_> {
             if self.runs_on(id, Platform::PYTHON) && !self.workflow.task(id).delivery.is_view() {
                 let own_inputs = self.workflow.links(id).inputs.iter().filter(|input| self.stays_in_python(**input));
                 let bystanders = in_python - own_inputs.map(|input| held[*input]).sum();
-                self.check_python(id, if self.is_sequential { bystanders.max(Bytes::ZERO) } else { Bytes::ZERO }, findings)?;
+                self.check_python(
+                    id,
+                    if self.is_sequential { bystanders.max(Bytes::ZERO) } else { Bytes::ZERO },
+                    findings,
+                )?;
             }
             held[id] = self.costs[id].output.filter(|_| is_read[id]).unwrap_or_default();
             if self.stays_in_python(id) {
@@ -132,7 +142,8 @@ impl Ledger<'_, '_> {
                 }
             }
         }
-        let check = |cluster: &Cluster| Ok(Trial { risks: Vec::from_iter(cache_spill(peak.0, cluster)), seconds: None });
+        let check =
+            |cluster: &Cluster| Ok(Trial { risks: Vec::from_iter(cache_spill(peak.0, cluster)), seconds: None });
         findings.add_risks(peak.1, risk::resolve(check(self.cluster)?, self.cluster, check)?);
         findings.add_risks(peak.1, release_in_time(peak.0, cached, self.cluster));
         Ok(())
@@ -140,7 +151,8 @@ impl Ledger<'_, '_> {
 
     fn check_python(&mut self, id: TaskId, bystanders: Bytes, findings: &mut Findings) -> Result<(), Refusal> {
         let is_on_spark = &|input| self.runs_on(input, Platform::SPARK);
-        let task = InPython { workflow: self.workflow, costs: self.costs, is_on_spark, id, cost: &self.costs[id], bystanders };
+        let task =
+            InPython { workflow: self.workflow, costs: self.costs, is_on_spark, id, cost: &self.costs[id], bystanders };
         let cluster = task.cluster(self.cluster).map_err(self.workflow.about(id))?;
         let check = |cluster: &Cluster| Ok(Trial { risks: task.risks(cluster), seconds: None });
         let mut risks = risk::resolve(check(&cluster)?, &cluster, check)?;

@@ -86,7 +86,8 @@ pub fn plan<'a>(problem: &'a Problem, context: &Context) -> Result<Plan<'a>, Ref
     let arrangement = arranger.arrange(&mut findings)?;
     let (workflow, cluster, steps) = (&problem.workflow, context.cluster, arrangement.layout.steps());
     let is_sequential = matches!(arrangement.layout, Layout::Sequential(..));
-    Ledger { workflow, costs: &mut costs, platforms: &platforms, cluster, is_sequential }.check(steps, &mut findings)?;
+    Ledger { workflow, costs: &mut costs, platforms: &platforms, cluster, is_sequential }
+        .check(steps, &mut findings)?;
     recomputation::check(workflow, &costs, &platforms, steps, cluster, &mut findings);
     findings.add_costs(&mut costs, &platforms);
     Ok(Plan { report: findings.close(), tables: stored_tables(&problem.workflow), costs, platforms, arrangement })

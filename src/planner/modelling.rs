@@ -53,7 +53,13 @@ impl Modelled {
         let estimate = estimate.map_err(|refusal| refusal.within("sql"))?;
         let SqlEstimate { time, evidence, memory, has_exchanges, join_strategies, plan, risks, .. } = estimate;
         let detail = Detail::Sql { time, evidence, memory, has_exchanges, join_strategies, plan: Box::new(plan) };
-        Ok(Self { detail, table: estimate.output, output: Some(estimate.output_bytes), doubt: Some(estimate.doubt), risks })
+        Ok(Self {
+            detail,
+            table: estimate.output,
+            output: Some(estimate.output_bytes),
+            doubt: Some(estimate.doubt),
+            risks,
+        })
     }
 
     pub fn ml(work: &MlWork, id: TaskId, workflow: &Workflow, flow: &Flow, context: &Context) -> Result<Self, Refusal> {

@@ -108,10 +108,7 @@ pub fn prices(problem: &Problem, context: &Context) -> Costs {
 type Kept<'a> = Vec<(usize, &'a str)>;
 
 /// The offers that may be chosen, and why the others may not. The last that can run is kept, even if it does not fit.
-fn shortlist<'a>(
-    cost: &TaskCost<'a>,
-    is_served: impl Fn(&str) -> bool,
-) -> (Kept<'a>, Vec<(&'a str, String)>) {
+fn shortlist<'a>(cost: &TaskCost<'a>, is_served: impl Fn(&str) -> bool) -> (Kept<'a>, Vec<(&'a str, String)>) {
     let served = cost.offers.iter().filter_map(|offer| offer.platform).filter(|name| is_served(name)).count();
     let (mut kept, mut ruled_out) = (Vec::new(), Vec::new());
     for (index, offer) in cost.offers.iter().enumerate() {

@@ -23,7 +23,12 @@ impl SingleQuery {
         statement.bind(&resolve, as_of).map(Self)
     }
 
-    pub fn estimate(&self, model: Model, collect: Option<Collect>, context: &Context) -> Result<(SqlEstimate, Report), Refusal> {
+    pub fn estimate(
+        &self,
+        model: Model,
+        collect: Option<Collect>,
+        context: &Context,
+    ) -> Result<(SqlEstimate, Report), Refusal> {
         let job = Job { query: &self.0, collect };
         let mut estimate = cost::sql::estimate(job, context.cluster, model, &context.history.sql, context.cancel)?;
         let report = estimate.risks.drain(..).map(|risk| risk.finding).collect();

@@ -30,7 +30,14 @@ pub fn readers(workflow: &Workflow) -> Vec<Vec<TaskId>> {
     readers
 }
 
-pub fn check(workflow: &Workflow, costs: &[TaskCost], platforms: &Platforms, steps: &[Step], cluster: &Cluster, findings: &mut Findings) {
+pub fn check(
+    workflow: &Workflow,
+    costs: &[TaskCost],
+    platforms: &Platforms,
+    steps: &[Step],
+    cluster: &Cluster,
+    findings: &mut Findings,
+) {
     let readers = readers(workflow);
     // By task: the time of the steps that compute it, and the place of the last of them.
     let mut paid = vec![(Seconds::ZERO, 0); readers.len()];
@@ -45,17 +52,23 @@ pub fn check(workflow: &Workflow, costs: &[TaskCost], platforms: &Platforms, ste
             // A reader's filters and choice of columns may spare it most of the view.
             let each = by_reader().map(|(reader, _)| reader.min(time));
             let again = each.sum::<Seconds>() - time;
-            let keeping = output / cluster.disk_write.at(cluster.slots_per_node()) / cluster.slots() * readers[id].len() as f64;
+            let keeping =
+                output / cluster.disk_write.at(cluster.slots_per_node()) / cluster.slots() * readers[id].len() as f64;
             if again >= NOTABLE_TIME.max(all.0 * NOTABLE_SHARE).max(keeping * 2.0) {
                 let (view, last) = (&workflow.task(id).id, &workflow.task(steps[all.1].task).id);
                 let count = readers[id].len();
-                let message = format!("{count} tasks read the view `{view}`, and each computes it anew: once takes {time}, and the repeats {again}");
+                let message = format!(
+                    "{count} tasks read the view `{view}`, and each computes it anew: once takes {time}, and the repeats {again}"
+                );
                 let advice = if output <= cluster.unified_memory() * f64::from(cluster.nodes) / 2.0 {
-                    format!("cache its {output} (a task that is no `view`), and release it after `{last}`; or write it to a table")
+                    format!(
+                        "cache its {output} (a task that is no `view`), and release it after `{last}`; or write it to a table"
+                    )
                 } else {
                     format!("write its {output} to a table once, which can be dropped after `{last}`")
                 };
-                findings.add_risks(id, vec![Risk::new(Verdict::Slow, "recomputed_view", message, advice).sized(again.0)]);
+                findings
+                    .add_risks(id, vec![Risk::new(Verdict::Slow, "recomputed_view", message, advice).sized(again.0)]);
             }
         }
         paid[id] = all;

@@ -84,7 +84,17 @@ impl Payload {
     pub fn of(table: &Table, bytes: Bytes, doubt: [f64; 2]) -> Self {
         if table.columns.is_empty() {
             let (arrow, frame, objects, unpacked, packed) = (bytes, bytes, bytes, bytes, bytes);
-            return Self { rows: None, plain: bytes, arrow, copied: Bytes::ZERO, frame, objects, unpacked, packed, doubt };
+            return Self {
+                rows: None,
+                plain: bytes,
+                arrow,
+                copied: Bytes::ZERO,
+                frame,
+                objects,
+                unpacked,
+                packed,
+                doubt,
+            };
         }
         let rows = Rows(bytes / rows::row_width(table).max(Bytes(1.0)));
         let shapes = table.columns.iter().map(|column| RowShape::of_value(&column.data_type, column.width()));
@@ -119,7 +129,17 @@ impl Payload {
         let share = plain / self.plain;
         let [arrow, copied, frame, objects, unpacked, packed] =
             [self.arrow, self.copied, self.frame, self.objects, self.unpacked, self.packed].map(|size| size * share);
-        Self { rows: self.rows.map(|rows| rows * share), plain, arrow, copied, frame, objects, unpacked, packed, doubt: [1.0; 2] }
+        Self {
+            rows: self.rows.map(|rows| rows * share),
+            plain,
+            arrow,
+            copied,
+            frame,
+            objects,
+            unpacked,
+            packed,
+            doubt: [1.0; 2],
+        }
     }
 
     /// Once it is a pandas frame.

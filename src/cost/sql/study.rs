@@ -45,7 +45,8 @@ impl<'a> Study<'a> {
 
     pub fn inspector(&self, run: &'a Run<'a>, joins: &'a Joins, cluster: &'a Cluster) -> Inspector<'a> {
         let by_step = |counts: fn(Term) -> bool| {
-            let seconds = |work: &Work| work.seconds(|term| f64::from(counts(term)) * run.prediction.factors[term as usize]);
+            let seconds =
+                |work: &Work| work.seconds(|term| f64::from(counts(term)) * run.prediction.factors[term as usize]);
             run.elapsed.steps.iter().map(seconds).map(Seconds).collect()
         };
         Inspector {
@@ -69,7 +70,8 @@ impl<'a> Study<'a> {
         let mut risks = risk::resolve(self.trial(inspector), inspector.cluster, retry)?;
 
         let is_gap = |note: &Finding| note.code == "missing_statistics" && note.severity == Severity::Warning;
-        let decides = notes.iter().any(is_gap) && (inspector.hangs_on_a_guess() || self.may_overflow(inspector.cluster));
+        let decides =
+            notes.iter().any(is_gap) && (inspector.hangs_on_a_guess() || self.may_overflow(inspector.cluster));
         if decides {
             risks.iter_mut().filter(|risk| risk.finding.verdict == Verdict::AtRisk).for_each(Risk::rest_on_a_guess);
         }
@@ -107,7 +109,8 @@ fn delivery(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl Iter
         Transfer::PandasFromRows => "the result as a pandas frame, which without Arrow is first a list of rows",
         Transfer::PandasFromArrow => "the result as a pandas frame",
     };
-    let by_arrow = (transfer == Transfer::PandasFromRows).then(|| ("spark.sql.execution.arrow.pyspark.enabled", "true".to_owned()));
+    let by_arrow = (transfer == Transfer::PandasFromRows)
+        .then(|| ("spark.sql.execution.arrow.pyspark.enabled", "true".to_owned()));
     let in_python = python_shortage(payload.in_python(transfer), what, cluster).map(|risk| risk.first_set(by_arrow));
     payload.on_driver(transfer, "the result", cluster).into_iter().chain(in_python)
 }

@@ -38,7 +38,8 @@ impl<'a> Builder<'a> {
         let ((rows, shape), groups) = (self.leaving(&pipeline), self.rows(node));
         let running = |call| self.running_value(call, input, rows.0 / groups.0.max(1.0));
         let state = calls.iter().map(running).fold(self.shape(input, keys), |shape, value| shape + value);
-        let collected = calls.iter().filter(|call| call.function == Reducer::Collect).map(|call| running(call).width).sum();
+        let collected =
+            calls.iter().filter(|call| call.function == Reducer::Collect).map(|call| running(call).width).sum();
         let result = self.shape(node, &node.output);
         let mut last = Pass { keys, groups, state, collected, result, calls, is_first: true };
 
@@ -55,7 +56,8 @@ impl<'a> Builder<'a> {
             let values = distinct.iter().map(|columns| self.groups(input, &joined(keys, columns)) * copies).sum();
             let keys = joined(keys, &distinct.concat());
             let state = self.shape(input, &keys);
-            let first = Pass { keys: &keys, groups: groups.max(values), state, collected: Bytes::ZERO, result: state, ..last };
+            let first =
+                Pass { keys: &keys, groups: groups.max(values), state, collected: Bytes::ZERO, result: state, ..last };
             pipeline = self.group(node, pipeline, first);
             last.is_first = false;
         }
@@ -184,7 +186,8 @@ fn highest_rank(window: &Window, reader: Option<&Op>) -> Option<f64> {
 
 /// The different lists of columns that `DISTINCT` calls read.
 fn distinct_arguments(calls: &[Call]) -> Vec<Vec<ColumnId>> {
-    let matters = |call: &&Call| call.distinct && !matches!(call.function, Reducer::Min | Reducer::Max | Reducer::Collect);
+    let matters =
+        |call: &&Call| call.distinct && !matches!(call.function, Reducer::Min | Reducer::Max | Reducer::Collect);
     let columns = |call: &Call| joined(&[], &call.args.iter().flat_map(Expr::columns).collect::<Vec<_>>());
     let mut lists: Vec<Vec<ColumnId>> = calls.iter().filter(matters).map(columns).collect();
     lists.sort();

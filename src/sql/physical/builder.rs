@@ -217,7 +217,8 @@ impl<'a> Builder<'a> {
             // No exchange: the whole stage runs in fewer tasks.
             RepartitionKind::Coalesce => {
                 let pieces = pipeline.feed.tasks(self.cluster).pieces.min(partitions.map_or(1.0, f64::from));
-                (pipeline.feed, pipeline.layout) = (Feed::Fixed(Tasks { cap: Cap::Asked, ..Tasks::even(pieces) }), Layout::default());
+                (pipeline.feed, pipeline.layout) =
+                    (Feed::Fixed(Tasks { cap: Cap::Asked, ..Tasks::even(pieces) }), Layout::default());
             }
         }
         Ok(pipeline)

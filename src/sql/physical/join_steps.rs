@@ -97,7 +97,8 @@ impl<'a> Builder<'a> {
             streamed.layout.order = Keys::default();
         }
         // Where the rows of one key may lie in several tasks, what follows has to shuffle them again.
-        let insists = self.cluster.spark_version >= (3, 3) && self.cluster.adaptive().is_some_and(|it| it.force_skew_join);
+        let insists =
+            self.cluster.spark_version >= (3, 3) && self.cluster.adaptive().is_some_and(|it| it.force_skew_join);
         if self.spreads_null_keys(join) || (insists && streamed.feed.tasks(self.cluster).splits_skew) {
             streamed.layout.partitioning = Partitioning::Unknown;
         }

@@ -29,7 +29,7 @@ fn an_output_is_held_for_its_readers_but_not_for_tasks_that_merely_follow() {
     assert_eq!(figures("source"), (json!(100), json!([])));
     assert_eq!(figures("reader"), (json!(110), json!(["source", "reader"])));
     assert_eq!(figures("follower"), (json!(1), json!(["follower"])));
-    assert_eq!((&answer["verdict"], findings(&answer, "memory_not_modelled").len()), (&json!("unknown"), 1));
+    assert_eq!((&answer["verdict"], &answer["findings"]), (&json!("fits"), &json!([])));
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn an_ml_task_that_cannot_fit_python_fails_there_and_moves_to_spark_if_it_may() 
     let fixed = server.plan(&json!({"tasks": [{"id": "fit", "ml": ml}]}));
     assert_eq!([&fixed["verdict"], &findings(&fixed, "python_memory")[0]["task"]], ["fails", "fit"]);
     let free = server.plan(&json!({"tasks": [{"id": "fit", "ml": ml, "platform": "auto"}]}));
-    assert_eq!([&free["verdict"], &step(&free, "fit")["platform"]], ["unknown", "spark"]);
+    assert_eq!([&free["verdict"], &step(&free, "fit")["platform"]], ["slow", "spark"]);
 }
 
 #[test]

@@ -63,7 +63,9 @@ impl Bounds {
             },
             Op::Join(join) if join.kind.only_probes() => input(0),
             Op::Join(join) => {
-                let pairs = |side: usize| if has_unique_keys(node, join, 1 - side, estimates) { input(side) } else { input(0) * input(1) };
+                let pairs = |side: usize| {
+                    if has_unique_keys(node, join, 1 - side, estimates) { input(side) } else { input(0) * input(1) }
+                };
                 let unmatched = (0..2).filter(|side| join.kind.keeps_unmatched()[*side]).map(input);
                 unmatched.fold(pairs(0).min(pairs(1)), f64::max)
             }
@@ -77,7 +79,9 @@ impl Bounds {
                 };
                 input(0).min(aggregate.keys.iter().map(known).product()) * aggregate.sets.len().max(1) as f64
             }
-            Op::Generate(generate) => generate.copies.map_or(high.max(input(0)), |copies| input(0) * copies.max(1) as f64),
+            Op::Generate(generate) => {
+                generate.copies.map_or(high.max(input(0)), |copies| input(0) * copies.max(1) as f64)
+            }
             Op::Union(_) => (0..node.inputs.len()).map(input).sum(),
             Op::Limit { count: Some(count), .. } => input(0).min(*count as f64),
             _ => input(0),
@@ -114,13 +118,15 @@ impl Inspector<'_> {
                 ceiling >= MANY_ROWS.max(largest_input * EXPLOSION)
             }
             Action::Broadcast => {
-                let limit = cluster.spark.max_result_size.unwrap_or(cluster.driver_memory).min(cluster.driver_memory / 4.0);
+                let limit =
+                    cluster.spark.max_result_size.unwrap_or(cluster.driver_memory).min(cluster.driver_memory / 4.0);
                 step.shape.in_memory() * ceiling > limit
             }
             _ if step.memory > Bytes::ZERO => {
                 // More rows would undo what adaptive execution has merged.
                 let tasks = if stage.tasks.may_grow() { f64::from(cluster.spark.shuffle_partitions) } else { 1.0 };
-                step.memory * (ceiling / step.rows.0.max(1.0)) / tasks.max(stage.tasks.pieces) > stage.tasks.memory(cluster)
+                step.memory * (ceiling / step.rows.0.max(1.0)) / tasks.max(stage.tasks.pieces)
+                    > stage.tasks.memory(cluster)
             }
             _ => false,
         }

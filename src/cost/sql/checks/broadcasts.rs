@@ -64,7 +64,8 @@ impl<'a> Inspector<'a> {
                 join,
                 side,
                 table: Need::exactly(built.rows * table).widened([row / table, 1.4]).widened(doubt),
-                packed: Need::around(built.rows * step.node.inputs[side].output.iter().map(packed).sum::<Bytes>(), 1.3).widened(doubt),
+                packed: Need::around(built.rows * step.node.inputs[side].output.iter().map(packed).sum::<Bytes>(), 1.3)
+                    .widened(doubt),
             })
         };
         self.execution.stages.iter().flat_map(|stage| self.execution.steps_of(stage)).filter_map(of_join).collect()
@@ -81,7 +82,9 @@ impl<'a> Inspector<'a> {
         let [fewest, most] = self.bounds.doubt(&step.node.inputs[side]).map(|factor| step.rows.0 * factor);
         let by_rows = verdict(fewest, most, most_rows - 1.0);
         let refused = [
-            table.against(cluster.broadcast_limit()).map(|it| (it, format!("Spark refuses {} or more", cluster.broadcast_limit()))),
+            table
+                .against(cluster.broadcast_limit())
+                .map(|it| (it, format!("Spark refuses {} or more", cluster.broadcast_limit()))),
             by_rows.map(|it| (it, format!("Spark refuses {} rows or more", Rows(most_rows)))),
         ];
 
@@ -91,9 +94,15 @@ impl<'a> Inspector<'a> {
         let limits = [
             cluster.spark.max_result_size.map(|limit| ("spark.driver.maxResultSize", "the tasks send", packed, limit)),
             Some(("spark.driver.memory", "the driver needs", on_driver, cluster.driver_memory)),
-            (!cluster.is_local()).then_some(("spark.executor.memory", "each executor needs", on_executor, cluster.executor_memory)),
+            (!cluster.is_local()).then_some((
+                "spark.executor.memory",
+                "each executor needs",
+                on_executor,
+                cluster.executor_memory,
+            )),
         ];
-        let (mut causes, mut settings): (Vec<(Verdict, String)>, _) = (refused.into_iter().flatten().collect(), Vec::new());
+        let (mut causes, mut settings): (Vec<(Verdict, String)>, _) =
+            (refused.into_iter().flatten().collect(), Vec::new());
         let is_refused = !causes.is_empty();
         for (key, who, need, limit) in limits.into_iter().flatten() {
             let Some(verdict) = need.against(limit) else { continue };
@@ -150,7 +159,9 @@ impl<'a> Inspector<'a> {
                 "as `NOT IN` always does".to_owned(),
                 "write it as `NOT EXISTS` (which changes the result only if a key is null)",
             ),
-            _ if join.hints[*side] == Some(JoinHint::Broadcast) => ("as a hint asks".to_owned(), "drop the broadcast hint"),
+            _ if join.hints[*side] == Some(JoinHint::Broadcast) => {
+                ("as a hint asks".to_owned(), "drop the broadcast hint")
+            }
             _ if join.keys.is_empty() => ("for want of an equality".to_owned(), "give the join an equality to hash on"),
             _ => (format!("which Spark takes for {believed}"), "give that side a `MERGE` hint"),
         }
@@ -158,7 +169,8 @@ impl<'a> Inspector<'a> {
 
     /// Adaptive execution can still broadcast what proves small.
     fn without_broadcast(&self, broadcast: &Broadcast) -> Vec<(&'static str, String)> {
-        let threshold = self.cluster.spark.broadcast_threshold.filter(|_| broadcast.join.hints[broadcast.side].is_none());
+        let threshold =
+            self.cluster.spark.broadcast_threshold.filter(|_| broadcast.join.hints[broadcast.side].is_none());
         let inherits = self.cluster.adaptive().is_some_and(|it| it.broadcast_threshold.is_none());
         let adapts = inherits && self.cluster.spark_version >= (3, 2);
         let measured = adapts.then(|| ("spark.sql.adaptive.autoBroadcastJoinThreshold", "10m".to_owned()));
@@ -168,7 +180,8 @@ impl<'a> Inspector<'a> {
 
     /// The limit on results counts the reports of the last stage's tasks, even where they return no rows.
     pub(super) fn too_many_results(&self) -> Option<Risk> {
-        let (tasks, limit) = (self.execution.stages[self.execution.result].tasks.count, self.cluster.spark.max_result_size?);
+        let (tasks, limit) =
+            (self.execution.stages[self.execution.result].tasks.count, self.cluster.spark.max_result_size?);
         let reports = Need::around(TASK_REPORT * tasks, 2.0);
         let verdict = reports.against(limit)?;
         let message = format!(

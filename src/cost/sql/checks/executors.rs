@@ -16,8 +16,12 @@ const COLLECTED_VALUE: Bytes = Bytes(48.0);
 impl Inspector<'_> {
     pub(super) fn executor_shortage(&self, step: &Step, stage: &Stage) -> Option<Risk> {
         match (&step.action, &step.node.op) {
-            (Action::Join(joining), Op::Join(join)) if step.memory > Bytes::ZERO => self.hash_table(step, stage, joining, join),
-            (Action::Aggregate(grouping), Op::Aggregate(aggregate)) if !grouping.is_partial && grouping.keys == aggregate.keys => {
+            (Action::Join(joining), Op::Join(join)) if step.memory > Bytes::ZERO => {
+                self.hash_table(step, stage, joining, join)
+            }
+            (Action::Aggregate(grouping), Op::Aggregate(aggregate))
+                if !grouping.is_partial && grouping.keys == aggregate.keys =>
+            {
                 self.collected_group(step.node, &aggregate.keys, &aggregate.calls)
             }
             (Action::Window, Op::Window(window)) if window.order.is_empty() => {
@@ -31,7 +35,11 @@ impl Inspector<'_> {
     fn hash_table(&self, step: &Step, stage: &Stage, joining: &Joining, join: &Join) -> Option<Risk> {
         let (tasks, built) = (stage.tasks, self.input(step, joining.choice.build)?);
         let input = &step.node.inputs[joining.choice.build];
-        let hot_share = if tasks.splits_skew { 0.0 } else { self.largest_group(input, &join.keys_of(joining.choice.build)) / built.rows.max(Rows(1.0)) };
+        let hot_share = if tasks.splits_skew {
+            0.0
+        } else {
+            self.largest_group(input, &join.keys_of(joining.choice.build)) / built.rows.max(Rows(1.0))
+        };
         // Its pages double as they fill, and the old one is held until it is copied.
         let need = self.need(built, step.memory * (1.0 / tasks.pieces).max(hot_share.min(1.0)) * 1.5, 1.7);
         let limit = tasks.memory(self.cluster);
@@ -58,7 +66,8 @@ impl Inspector<'_> {
         let (input, columns) = (&node.inputs[0], &self.names.plan.columns);
         let (estimate, rows) = (self.names.estimates.of(input), self.largest_group(input, keys));
         let keeps_values = |call: &&Call| {
-            call.function == Reducer::Collect && matches!(columns.data_type(call.output), DataType::Array(_) | DataType::String)
+            call.function == Reducer::Collect
+                && matches!(columns.data_type(call.output), DataType::Array(_) | DataType::String)
         };
         let (mut values, mut bytes) = (Rows::ZERO, Bytes::ZERO);
         for call in calls.iter().filter(keeps_values) {
@@ -76,9 +85,12 @@ impl Inspector<'_> {
         } else {
             format!("{in_heap} of an executor's heap of {}", self.cluster.executor_memory)
         };
-        let message = format!("{} collects {values} values of its largest group, which take {limit}", self.operator(node));
-        let advice = "add a finer key, leave that group out, or keep only the values that are needed (all change the result)";
-        let more = in_heap.setting().filter(|_| too_long.is_none()).map(|size| (self.cluster.executor_memory_key(), size));
+        let message =
+            format!("{} collects {values} values of its largest group, which take {limit}", self.operator(node));
+        let advice =
+            "add a finer key, leave that group out, or keep only the values that are needed (all change the result)";
+        let more =
+            in_heap.setting().filter(|_| too_long.is_none()).map(|size| (self.cluster.executor_memory_key(), size));
         Some(Risk::new(verdict, "group_too_large", message, advice).sized(in_heap.high.0).or_set(more))
     }
 

@@ -40,20 +40,41 @@ impl Inspector<'_> {
             return None;
         }
         let input = self.names.estimates.of(&step.node.inputs[0]);
-        let hint = if self.cluster.adaptive().is_some() && self.cluster.spark_version >= (3, 2) { "REBALANCE" } else { "REPARTITION" };
+        let hint = if self.cluster.adaptive().is_some() && self.cluster.spark_version >= (3, 2) {
+            "REBALANCE"
+        } else {
+            "REPARTITION"
+        };
         let (names, fewer) = (self.names.names("", keys.clone()), partitions.max((size / GOOD_FILE).ceil()));
         if keys.iter().any(|key| input.column(*key).is_guessed) {
-            let message = format!("how many files the write makes depends on the distinct values of `{names}`, which are guessed");
-            let advice = format!("declare them or upload the data; `/*+ {hint}({names}) */` keeps the files few in any case");
+            let message = format!(
+                "how many files the write makes depends on the distinct values of `{names}`, which are guessed"
+            );
+            let advice =
+                format!("declare them or upload the data; `/*+ {hint}({names}) */` keeps the files few in any case");
             return (is_scattered).then(|| Risk::new(Verdict::Unknown, "missing_statistics", message, advice));
         }
         let advice = match (is_scattered, keys.is_empty()) {
-            (false, _) => format!("partition by something coarser than `{names}`, with at most {} values", Rows((size / GOOD_FILE).ceil())),
+            (false, _) => format!(
+                "partition by something coarser than `{names}`, with at most {} values",
+                Rows((size / GOOD_FILE).ceil())
+            ),
             (true, true) => format!("add `/*+ REPARTITION({fewer}) */`, for files of {}", size / fewer),
-            (true, false) => format!("add `/*+ {hint}({names}) */`, for about {} files of {}", Rows(fewer), size / fewer),
+            (true, false) => {
+                format!("add `/*+ {hint}({names}) */`, for about {} files of {}", Rows(fewer), size / fewer)
+            }
         };
-        let cause = if is_scattered && !keys.is_empty() { format!(", since each task holds rows of many of its {} partitions", Rows(partitions)) } else { String::new() };
-        let message = format!("{} makes {} files of {}{cause}; every reader pays for opening them", self.operator(step.node), Rows(files), size / files);
+        let cause = if is_scattered && !keys.is_empty() {
+            format!(", since each task holds rows of many of its {} partitions", Rows(partitions))
+        } else {
+            String::new()
+        };
+        let message = format!(
+            "{} makes {} files of {}{cause}; every reader pays for opening them",
+            self.operator(step.node),
+            Rows(files),
+            size / files
+        );
         Some(Risk::new(Verdict::Slow, "small_files", message, advice).sized(files))
     }
 
@@ -70,7 +91,10 @@ impl Inspector<'_> {
         let message = format!("{} opens {} files of {}", self.operator(step.node), Rows(files), size / all_files);
         let fewest = (size / GOOD_FILE).ceil();
         let advice = if is_scattered {
-            format!("compact the table to about {} files, and rebalance where it is written", Rows(fewest.max(partitions)))
+            format!(
+                "compact the table to about {} files, and rebalance where it is written",
+                Rows(fewest.max(partitions))
+            )
         } else {
             format!("partition the table by something coarser, with at most {} values", Rows(fewest))
         };

@@ -25,7 +25,8 @@ impl Inspector<'_> {
 
     fn cross_join(&self, step: &Step, join: &Join, rows: [Rows; 2]) -> Option<Risk> {
         let sides = &step.node.inputs;
-        let [left, right] = [0, 1].map(|side| if self.bounds.is_blind(&sides[side]) { f64::INFINITY } else { rows[side].0 });
+        let [left, right] =
+            [0, 1].map(|side| if self.bounds.is_blind(&sides[side]) { f64::INFINITY } else { rows[side].0 });
         // A limit above stops the loop early, if pairs pass often enough.
         if left.min(right) <= LOOKUP_ROWS || left * right * step.passes.min(1.0) < MANY_COMPARISONS {
             return None;
@@ -56,16 +57,22 @@ impl Inspector<'_> {
         let keys = [0, 1].map(|side| inputs[side].groups(&join.keys_of(side)).max(Rows(1.0)));
         let is_counted = (0..2).all(|side| join.keys_of(side).iter().all(|key| !inputs[side].column(*key).is_guessed));
         // The rest of the condition is tested on every pair with equal keys, however few pass.
-        let compared = if is_counted && !join.residual.is_empty() { rows[0] * (rows[1] / keys[0].max(keys[1])) } else { Rows::ZERO };
+        let compared = if is_counted && !join.residual.is_empty() {
+            rows[0] * (rows[1] / keys[0].max(keys[1]))
+        } else {
+            Rows::ZERO
+        };
         let larger = rows[0].max(rows[1]).max(Rows(1.0));
-        let is_many = |pairs: Rows, least: f64, growth: f64| pairs.0 * step.passes.min(1.0) >= least && pairs / larger >= growth;
+        let is_many =
+            |pairs: Rows, least: f64, growth: f64| pairs.0 * step.passes.min(1.0) >= least && pairs / larger >= growth;
         let (verb, pairs) = match () {
             () if join.kind.only_probes() => return None,
             () if is_many(step.rows, MANY_ROWS, EXPLOSION) => ("yields", step.rows),
             () if is_many(compared, MANY_COMPARISONS, LOOKUP_ROWS) => ("compares", compared),
             () => return None,
         };
-        let side = |side: usize| format!("{} has {} rows for {} keys", self.tables(&sides[side]), rows[side], keys[side]);
+        let side =
+            |side: usize| format!("{} has {} rows for {} keys", self.tables(&sides[side]), rows[side], keys[side]);
         let message = format!(
             "{} {verb} {pairs} pairs of rows, {} times its larger input, since neither key is unique: {}, and {}",
             self.operator(step.node),

@@ -37,7 +37,8 @@ impl<'a> Inspector<'a> {
     pub fn risks(&self) -> Vec<Risk> {
         let mut risks = self.broadcasts();
         for stage in &self.execution.stages {
-            let explosions: Vec<Risk> = self.execution.steps_of(stage).filter_map(|step| self.explosion(step)).collect();
+            let explosions: Vec<Risk> =
+                self.execution.steps_of(stage).filter_map(|step| self.explosion(step)).collect();
             // Whatever else is slow in such a stage follows from the join.
             if explosions.is_empty() {
                 risks.extend(self.uneven_work(stage));

@@ -49,7 +49,9 @@ impl Load<'_> {
 impl<'a> Inspector<'a> {
     pub(super) fn uneven_work(&self, stage: &'a Stage) -> Vec<Risk> {
         let (steps, tasks, slots) = (self.execution.steps_of(stage), stage.tasks, self.cluster.slots());
-        let sources = steps.clone().filter(|step| matches!(step.action, Action::Scan(_) | Action::ShuffleRead { .. } | Action::Union));
+        let sources = steps
+            .clone()
+            .filter(|step| matches!(step.action, Action::Scan(_) | Action::ShuffleRead { .. } | Action::Union));
         let Some(source) = sources.clone().max_by(|a, b| size(a).0.total_cmp(&size(b).0)) else { return Vec::new() };
         let load = Load {
             stage,
@@ -134,23 +136,33 @@ impl<'a> Inspector<'a> {
             _ if window.is_some() => (
                 "a window has no `PARTITION BY`".to_owned(),
                 "give it one, or take `monotonically_increasing_id()` if the numbers need only be unique \
-                 (both change the result); compute a total apart, and join it back".to_owned(),
+                 (both change the result); compute a total apart, and join it back"
+                    .to_owned(),
             ),
             (Cap::Asked, Op::Limit { .. } | Op::Sort { .. }) => (
                 "a limit gathers its rows in one place".to_owned(),
                 "filter or sample instead (which changes the result), or repartition after the limit".to_owned(),
             ),
-            (Cap::Asked, Op::Aggregate(_)) => (format!("{subject} has no keys"), "group by a key, or use an approximate aggregate (both change the result)".to_owned()),
+            (Cap::Asked, Op::Aggregate(_)) => (
+                format!("{subject} has no keys"),
+                "group by a key, or use an approximate aggregate (both change the result)".to_owned(),
+            ),
             (Cap::Asked, _) => (
                 "the query asks for that number of partitions".to_owned(),
-                format!("ask for {slots} or more; `REPARTITION` in place of `COALESCE` keeps the work before it parallel"),
+                format!(
+                    "ask for {slots} or more; `REPARTITION` in place of `COALESCE` keeps the work before it parallel"
+                ),
             ),
-            (Cap::Keys, _) => (format!("{subject} has few distinct keys"), "add a finer key, or salt this one".to_owned()),
+            (Cap::Keys, _) => {
+                (format!("{subject} has few distinct keys"), "add a finer key, or salt this one".to_owned())
+            }
             (Cap::WholeFiles, _) => (
                 format!("compressed text cannot be split, and {} has few files", self.tables(source.node)),
                 format!("store it as Parquet, or as {slots} files or more"),
             ),
-            (Cap::Partitions, _) => (format!("{subject} has so few partitions"), format!("repartition its input into {slots}")),
+            (Cap::Partitions, _) => {
+                (format!("{subject} has so few partitions"), format!("repartition its input into {slots}"))
+            }
             (Cap::Splits | Cap::Merged, _) => (
                 format!("the input of {subject} is small for the work done on it"),
                 format!("add `/*+ REPARTITION({slots}) */` before that work"),
@@ -167,7 +179,11 @@ impl<'a> Inspector<'a> {
             load.idle,
         );
         let risk = Risk::new(Verdict::Slow, "low_parallelism", message, advice).sized(load.idle.0);
-        Some(if window.is_some() { risk } else { risk.or_set(self.more_tasks(load.stage, fewer.max(load.memory / tasks.pieces / load.limit / FILL))) })
+        Some(if window.is_some() {
+            risk
+        } else {
+            risk.or_set(self.more_tasks(load.stage, fewer.max(load.memory / tasks.pieces / load.limit / FILL)))
+        })
     }
 
     fn spill(&self, load: &Load) -> Option<Risk> {
@@ -176,7 +192,8 @@ impl<'a> Inspector<'a> {
             return None;
         }
         let largest = self.execution.steps_of(load.stage).max_by(|a, b| a.spillable().0.total_cmp(&b.spillable().0))?;
-        let (each, shared) = (load.memory * tasks.usual_share(), self.cluster.unified_memory() / self.cluster.slots_per_node());
+        let (each, shared) =
+            (load.memory * tasks.usual_share(), self.cluster.unified_memory() / self.cluster.slots_per_node());
         let message = format!(
             "each of the {} tasks of {} needs {each} and may have {}, so {} is spilled to disk",
             Rows(tasks.pieces.ceil()),
@@ -186,17 +203,24 @@ impl<'a> Inspector<'a> {
         );
         let advice = match tasks.cap {
             Cap::Keys => "add a finer key, or carry fewer columns through it".to_owned(),
-            _ => format!("repartition its input into {} or more, or carry fewer columns through it", Rows((load.memory / shared).ceil())),
+            _ => format!(
+                "repartition its input into {} or more, or carry fewer columns through it",
+                Rows((load.memory / shared).ceil())
+            ),
         };
         let risk = Risk::new(Verdict::Slow, "spill", message, advice).sized(each / shared);
-        Some(risk.or_set(self.more_tasks(load.stage, each / shared / FILL)).or_set(self.more_memory(Need::exactly(each))))
+        Some(
+            risk.or_set(self.more_tasks(load.stage, each / shared / FILL))
+                .or_set(self.more_memory(Need::exactly(each))),
+        )
     }
 
     fn too_many_partitions(&self, load: &Load) -> Option<Risk> {
         let (tasks, slots) = (load.stage.tasks, self.cluster.slots());
         let starting = self.starting[load.stage.last_step()];
         let is_shuffle = matches!(load.source.action, Action::ShuffleRead { .. });
-        let is_wasteful = load.bytes / tasks.count < TINY_TASK && starting >= NOTABLE_TIME.min(self.total * STARTING_SHARE);
+        let is_wasteful =
+            load.bytes / tasks.count < TINY_TASK && starting >= NOTABLE_TIME.min(self.total * STARTING_SHARE);
         if !is_shuffle || tasks.count < MANY_TASKS.max(4.0 * slots) || !is_wasteful {
             return None;
         }
@@ -212,8 +236,13 @@ impl<'a> Inspector<'a> {
             None => (ADAPTIVE, "true".to_owned()),
             Some(_) => ("spark.sql.adaptive.coalescePartitions.enabled", "true".to_owned()),
         };
-        let risk = Risk::new(Verdict::Slow, "too_many_partitions", message, format!("ask for {enough} partitions")).sized(load.bytes.0);
-        Some(if tasks.cap == Cap::Asked { risk } else { risk.or_set([merging]).or_set([(self.partitions_key(), enough.to_string())]) })
+        let risk = Risk::new(Verdict::Slow, "too_many_partitions", message, format!("ask for {enough} partitions"))
+            .sized(load.bytes.0);
+        Some(if tasks.cap == Cap::Asked {
+            risk
+        } else {
+            risk.or_set([merging]).or_set([(self.partitions_key(), enough.to_string())])
+        })
     }
 
     /// The settings that give a stage `factor` times its tasks, if any do.
@@ -221,7 +250,12 @@ impl<'a> Inspector<'a> {
         let (tasks, slots, spark) = (stage.tasks, self.cluster.slots(), &self.cluster.spark);
         let wanted = ((tasks.pieces * factor / slots).ceil() * slots).min(MOST_PARTITIONS);
         let smaller = |size: Bytes| size_setting(size / factor);
-        let read: Bytes = self.execution.steps_of(stage).filter(|step| matches!(step.action, Action::ShuffleRead { .. })).map(|step| step.rows * step.shape.compressed()).sum();
+        let read: Bytes = self
+            .execution
+            .steps_of(stage)
+            .filter(|step| matches!(step.action, Action::ShuffleRead { .. }))
+            .map(|step| step.rows * step.shape.compressed())
+            .sum();
         let mut settings = Vec::new();
         match tasks.cap {
             Cap::Splits => settings.push((SPLIT_SIZE, smaller(spark.max_partition_bytes))),
@@ -230,8 +264,13 @@ impl<'a> Inspector<'a> {
                     settings.push((self.partitions_key(), wanted.to_string()));
                 }
                 // Else adaptive execution would merge them again.
-                let merges = self.cluster.adaptive().filter(|it| it.coalesce && it.advisory_partition_size > read / wanted * 2.0);
-                settings.extend(merges.map(|_| ("spark.sql.adaptive.advisoryPartitionSizeInBytes", size_setting(read / wanted))));
+                let merges = self
+                    .cluster
+                    .adaptive()
+                    .filter(|it| it.coalesce && it.advisory_partition_size > read / wanted * 2.0);
+                settings.extend(
+                    merges.map(|_| ("spark.sql.adaptive.advisoryPartitionSizeInBytes", size_setting(read / wanted))),
+                );
             }
             Cap::WholeFiles | Cap::Keys | Cap::Asked => {}
         }
