@@ -44,7 +44,8 @@ fn a_table_that_is_small_only_on_disk_is_kept_from_being_broadcast() {
 #[test]
 fn the_verdict_on_a_broadcast_only_worsens_as_it_grows() {
     let (server, sql) = (Server::start(), format!("SELECT /*+ BROADCAST(c) */ {JOIN}"));
-    let verdict = |step| Job::query(&server, &sql, &shop(1e6 * 1.3f64.powi(step), GIB)).answer()["verdict"].clone();
+    let verdict =
+        |step| Job::query(&server, &sql, &shop((1e6 * 1.3f64.powi(step)).round(), GIB)).answer()["verdict"].clone();
     let mut verdicts = Vec::from_iter((0..18).map(verdict));
     verdicts.dedup();
     assert_eq!(verdicts, ["fits", "at_risk", "fails"]);
