@@ -150,7 +150,7 @@ paths:
       tags:
       - Workflows
       summary: Delete a workflow
-      description: If it is still being planned, that stops.
+      description: Its runs go with it. If it is still being planned, that stops.
       operationId: delete_workflow
       parameters:
       - name: id
@@ -185,6 +185,31 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/WorkflowRequest'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/sweeps:
+    post:
+      tags:
+      - Workflows
+      summary: Plan a workflow on clusters of several sizes
+      description: Each gets its time, core-hours and verdict. Nothing is stored.
+      operationId: sweep
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SweepRequest'
+        required: true
+      responses:
+        '200':
+          description: A point for each cluster, and the cheapest
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SweepAnswer'
         default:
           $ref: '#/components/responses/Problem'
       security:
@@ -936,6 +961,215 @@ paths:
       security:
       - {}
       - token: []
+  /v1/workflows/{id}/runs:
+    post:
+      tags:
+      - Runs
+      summary: Start a run of a planned workflow
+      description: 'The service executes nothing: the driver that starts a run reports its events. The body may be empty.'
+      operationId: begin_run
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: Idempotency-Key
+        in: header
+        description: |-
+          Makes a retry safe: a second request with the same key and body changes nothing, and one with the same key
+          and another body is refused.
+        required: false
+        schema:
+          type: string
+          maxLength: 255
+          minLength: 1
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RunRequest'
+        required: true
+      responses:
+        '201':
+          description: The run
+          headers:
+            Location:
+              schema:
+                type: string
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/runs:
+    get:
+      tags:
+      - Runs
+      summary: List the runs
+      operationId: list_runs
+      parameters:
+      - name: workflow_id
+        in: query
+        description: Only runs of this workflow.
+        required: false
+        schema:
+          type: string
+      - name: workflow_name
+        in: query
+        description: Only runs of workflows of this name.
+        required: false
+        schema:
+          type: string
+      - name: status
+        in: query
+        description: Only runs in this state.
+        required: false
+        schema:
+          type: string
+          description: '`lost` means that the driver has been silent for too long. Its next report revives the run.'
+          enum:
+          - running
+          - paused
+          - succeeded
+          - failed
+          - cancelled
+          - lost
+      - name: limit
+        in: query
+        description: The most entries to return. A page never has more than 1,000.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          default: 100
+          minimum: 1
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Newest first
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Run'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/runs/{id}:
+    get:
+      tags:
+      - Runs
+      summary: Inspect a run
+      operationId: get_run
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The run, with its tasks
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    delete:
+      tags:
+      - Runs
+      summary: Delete a run
+      description: The observations that it made stay.
+      operationId: delete_run
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Deleted
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+    patch:
+      tags:
+      - Runs
+      summary: Pause, resume or cancel a run, or set its breakpoints
+      operationId: change_run
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RunChange'
+        required: true
+      responses:
+        '200':
+          description: The run, with its tasks
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/runs/{id}/events:
+    post:
+      tags:
+      - Runs
+      summary: Report what has happened in a run
+      description: A finished task becomes an observation. The answer tells the driver whether to go on.
+      operationId: report_events
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RunEvents'
+        required: true
+      responses:
+        '200':
+          description: The run, without its tasks
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
   /healthz:
     get:
       tags:
@@ -1449,7 +1683,8 @@ components:
       properties:
         added:
           type: integer
-          description: The observations in the batch.
+          format: int64
+          description: The observations in the batch, less those whose `key` the cluster already had.
           minimum: 0
         accuracy:
           $ref: '#/components/schemas/ClusterAccuracy'
@@ -1469,6 +1704,39 @@ components:
         seconds:
           oneOf:
           - $ref: '#/components/schemas/Seconds'
+          - type: 'null'
+    Measured:
+      type: object
+      description: What a driver has said of a task.
+      properties:
+        start_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: Since the run began.
+          - type: 'null'
+        seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+          - type: 'null'
+        rows:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+          - type: 'null'
+        output_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+        live_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+        error:
+          type:
+          - string
+          - 'null'
+        details:
+          oneOf:
+          - $ref: '#/components/schemas/Value'
           - type: 'null'
     Ml:
       type: object
@@ -1659,6 +1927,11 @@ components:
           - $ref: '#/components/schemas/SparkConf'
             description: Where the run's settings differed from the cluster's.
           - type: 'null'
+        key:
+          type:
+          - string
+          - 'null'
+          description: Names this run. The cluster skips an observation whose key it already has.
       additionalProperties: false
     ObservationsRequest:
       type: object
@@ -1823,6 +2096,92 @@ components:
               nodes: 10
               spark_conf:
                 spark.sql.shuffle.partitions: '400'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: The `cursor` of the next page; null on the last.
+    Page_Run:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            description: A run of a workflow.
+            required:
+            - id
+            - workflow_id
+            - workflow_name
+            - cluster
+            - status
+            - created_at
+            - updated_at
+            - breakpoints
+            - predicted_seconds
+            - elapsed_seconds
+            - remaining_seconds
+            - tasks_finished
+            - tasks_total
+            properties:
+              id:
+                type: string
+              workflow_id:
+                type: string
+              workflow_name:
+                type:
+                - string
+                - 'null'
+                description: Null if the workflow has no name; the run then teaches nothing.
+              cluster:
+                type:
+                - string
+                - 'null'
+                description: The stored cluster that learns from the run. Null if the workflow described one of its own.
+              status:
+                $ref: '#/components/schemas/RunStatus'
+              created_at:
+                type: string
+                format: date-time
+              updated_at:
+                type: string
+                format: date-time
+              finished_at:
+                type:
+                - string
+                - 'null'
+                format: date-time
+              breakpoints:
+                type: array
+                items:
+                  type: string
+                uniqueItems: true
+              waiting_before:
+                type:
+                - string
+                - 'null'
+                description: 'While it is paused: the task before which the driver holds.'
+              predicted_seconds:
+                $ref: '#/components/schemas/Seconds'
+              elapsed_seconds:
+                $ref: '#/components/schemas/Seconds'
+              remaining_seconds:
+                $ref: '#/components/schemas/Seconds'
+              tasks_finished:
+                type: integer
+                minimum: 0
+              tasks_total:
+                type: integer
+                minimum: 0
+              tasks:
+                type:
+                - array
+                - 'null'
+                items:
+                  $ref: '#/components/schemas/RunTask'
+                description: In the plan's order. Lists, and the answers to events, leave them out.
         next_cursor:
           type:
           - string
@@ -2169,6 +2528,238 @@ components:
       - integer
       description: A number of rows. A request may also spell it `1e9`.
       minimum: 0
+    Run:
+      type: object
+      description: A run of a workflow.
+      required:
+      - id
+      - workflow_id
+      - workflow_name
+      - cluster
+      - status
+      - created_at
+      - updated_at
+      - breakpoints
+      - predicted_seconds
+      - elapsed_seconds
+      - remaining_seconds
+      - tasks_finished
+      - tasks_total
+      properties:
+        id:
+          type: string
+        workflow_id:
+          type: string
+        workflow_name:
+          type:
+          - string
+          - 'null'
+          description: Null if the workflow has no name; the run then teaches nothing.
+        cluster:
+          type:
+          - string
+          - 'null'
+          description: The stored cluster that learns from the run. Null if the workflow described one of its own.
+        status:
+          $ref: '#/components/schemas/RunStatus'
+        created_at:
+          type: string
+          format: date-time
+        updated_at:
+          type: string
+          format: date-time
+        finished_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+        breakpoints:
+          type: array
+          items:
+            type: string
+          uniqueItems: true
+        waiting_before:
+          type:
+          - string
+          - 'null'
+          description: 'While it is paused: the task before which the driver holds.'
+        predicted_seconds:
+          $ref: '#/components/schemas/Seconds'
+        elapsed_seconds:
+          $ref: '#/components/schemas/Seconds'
+        remaining_seconds:
+          $ref: '#/components/schemas/Seconds'
+        tasks_finished:
+          type: integer
+          minimum: 0
+        tasks_total:
+          type: integer
+          minimum: 0
+        tasks:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/RunTask'
+          description: In the plan's order. Lists, and the answers to events, leave them out.
+    RunChange:
+      type: object
+      description: What a user asks of a run. The driver obeys before its next task.
+      properties:
+        status:
+          oneOf:
+          - type: string
+            enum:
+            - running
+            - paused
+            - cancelled
+          - type: 'null'
+        breakpoints:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: Replaces the breakpoints.
+      additionalProperties: false
+      examples:
+      - status: paused
+    RunEvent:
+      type: object
+      required:
+      - type
+      properties:
+        type:
+          type: string
+          description: |-
+            `waiting` asks whether a task may start: it may unless the answer's status is `paused`, or the run has ended.
+            `ended` says that the driver stops; a run that has not succeeded or failed by then is cancelled.
+          enum:
+          - waiting
+          - started
+          - finished
+          - failed
+          - ended
+        task:
+          type:
+          - string
+          - 'null'
+          description: Needed by all but `ended`.
+        platform:
+          type:
+          - string
+          - 'null'
+          description: Where the task ran, if not where it was planned.
+        start_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: Since the run began. Left out, it follows from the time of the report.
+          - type: 'null'
+        seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+          - type: 'null'
+        rows:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+          - type: 'null'
+        output_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+        live_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: All that was held in memory after the task.
+          - type: 'null'
+        error:
+          type:
+          - string
+          - 'null'
+          description: Cut to 8,000 bytes.
+        cached:
+          type: boolean
+          description: The result was already there, so the time teaches nothing.
+        details:
+          oneOf:
+          - $ref: '#/components/schemas/Value'
+            description: Anything worth seeing when the run is inspected, such as the output's schema. At most 64 KiB.
+          - type: 'null'
+      additionalProperties: false
+    RunEvents:
+      type: object
+      description: A driver's report. With no events, it only says that the driver is alive.
+      required:
+      - events
+      properties:
+        events:
+          type: array
+          items:
+            $ref: '#/components/schemas/RunEvent'
+          description: Oldest first. An event that is sent twice counts once.
+      additionalProperties: false
+      examples:
+      - events:
+        - task: spend
+          type: started
+        - output_bytes: 24m
+          rows: 1000000
+          seconds: 2.7
+          task: spend
+          type: finished
+    RunRequest:
+      type: object
+      description: How a run begins.
+      properties:
+        breakpoints:
+          type: array
+          items:
+            type: string
+          description: The run pauses before each of these tasks.
+        lost_after_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: How long the driver may be silent. Default 60, at most 30 days.
+          - type: 'null'
+      additionalProperties: false
+      examples:
+      - breakpoints:
+        - report
+    RunStatus:
+      type: string
+      description: '`lost` means that the driver has been silent for too long. Its next report revives the run.'
+      enum:
+      - running
+      - paused
+      - succeeded
+      - failed
+      - cancelled
+      - lost
+    RunTask:
+      allOf:
+      - $ref: '#/components/schemas/Measured'
+      - type: object
+        required:
+        - task
+        - platform
+        - status
+        - predicted_seconds
+        - predicted_output_bytes
+        properties:
+          task:
+            type: string
+          platform:
+            type: string
+          status:
+            $ref: '#/components/schemas/TaskStatus'
+          predicted_seconds:
+            oneOf:
+            - $ref: '#/components/schemas/Seconds'
+              description: Null if the task had no cost.
+            - type: 'null'
+          predicted_output_bytes:
+            $ref: '#/components/schemas/Bytes'
+      description: 'One task of a run: the prediction, and what happened.'
     Scheduler:
       type: string
       description: |-
@@ -2538,6 +3129,115 @@ components:
           plan:
             $ref: '#/components/schemas/Plan'
       description: A stored workflow. Once its status is `planned`, it has all the fields of a plan.
+    SweepAnswer:
+      type: object
+      required:
+      - points
+      - cheapest
+      properties:
+        points:
+          type: array
+          items:
+            $ref: '#/components/schemas/SweepPoint'
+          description: In the order of the request.
+        cheapest:
+          type:
+          - integer
+          - 'null'
+          description: |-
+            The index of the point with the fewest core-hours that meets the deadline and does not fail. One that is
+            `at_risk` is taken only if no other will do. Null if there is none.
+          minimum: 0
+    SweepPoint:
+      allOf:
+      - $ref: '#/components/schemas/Time'
+      - type: object
+        required:
+        - nodes
+        - cores_per_node
+        - executor_memory_bytes
+        - core_hours
+        - verdict
+        - findings
+        properties:
+          nodes:
+            type: integer
+            format: int32
+            minimum: 0
+          cores_per_node:
+            type: integer
+            format: int32
+            minimum: 0
+          executor_memory_bytes:
+            $ref: '#/components/schemas/Bytes'
+          core_hours:
+            type: number
+            format: double
+            description: All the executors' cores, held from the first start to the last finish.
+          verdict:
+            $ref: '#/components/schemas/Verdict'
+          meets_deadline:
+            type:
+            - boolean
+            - 'null'
+            description: Whether `seconds` is within the deadline, and the verdict is not `fails`. Only with a deadline.
+          findings:
+            type: array
+            items:
+              $ref: '#/components/schemas/Finding'
+            description: The warnings and errors.
+      description: The best plan on one cluster.
+    SweepRequest:
+      type: object
+      description: |-
+        A workflow, and the clusters to try it on. With neither `nodes` nor `clusters`, from an eighth to eight times the
+        nodes of its own.
+      required:
+      - workflow
+      properties:
+        workflow:
+          $ref: '#/components/schemas/WorkflowRequest'
+        nodes:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Count'
+          description: Numbers of executors.
+        clusters:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Cluster'
+          description: Each changes the workflow's cluster, and keeps what that has learned.
+        deadline_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+          - type: 'null'
+      additionalProperties: false
+      examples:
+      - deadline_seconds: 300
+        nodes:
+        - 2
+        - 4
+        - 8
+        - 16
+        workflow:
+          tables:
+            orders:
+              columns:
+              - distinct: 10000000
+                name: customer_id
+                type: bigint
+              - name: total
+                type: double
+              rows: 2000000000
+              size_bytes: 80g
+          tasks:
+          - id: spend
+            sql: SELECT customer_id, sum(total) FROM orders GROUP BY customer_id
+            writes: spend
     Table:
       type: object
       description: A table's statistics. What is left out is guessed, and every estimate that rests on a guess says so.
@@ -2717,6 +3417,13 @@ components:
             description: The statistics of what the task makes, for its readers.
           - type: 'null'
       additionalProperties: false
+    TaskStatus:
+      type: string
+      enum:
+      - pending
+      - running
+      - finished
+      - failed
     Text:
       type:
       - string
@@ -2940,5 +3647,11 @@ tags:
   description: The statistics that estimates rest on
 - name: Clusters
   description: The machines, and what they have learned from observed runs
+- name: Runs
+  description: A plan as a driver executes it
+- name: Imports
+  description: Files that you already have, as request bodies
+- name: Placements
+  description: 'Storm topologies: placing, sizing and simulating them'
 - name: Health
   description: For load balancers and orchestrators

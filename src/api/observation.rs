@@ -16,7 +16,7 @@ use crate::cluster::SparkConf;
 use crate::cost::ml::{self, MlRecord};
 use crate::cost::sql::Outcome;
 use crate::learn;
-use crate::planner::{self, Context, History, Record, Scale, TaskRecord};
+use crate::planner::{Context, History, Record, Scale, TaskRecord};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::stats::TableName;
 use crate::units::{Bytes, Rows, Seconds};
@@ -65,6 +65,8 @@ pub struct Observation {
     pub output_bytes: Option<Bytes>,
     /// Where the run's settings differed from the cluster's.
     pub spark_conf: Option<SparkConfBody>,
+    /// Names this run. The cluster skips an observation whose key it already has.
+    pub key: Option<String>,
 }
 
 /// How well a cluster's models predicted the runs that they had not seen.
@@ -158,6 +160,7 @@ impl Observation {
     }
 
     fn record<'a>(&'a self, scales: &mut Scales<'a>, context: &Context) -> Result<Record, Refusal> {
+        self.key.as_deref().map(|key| checked_name(key, "key")).transpose()?;
         let conf = self.spark_conf.as_ref().map(SparkConfBody::to_conf).unwrap_or_default();
         let cluster = context.cluster.with_conf(&conf).map_err(|refusal| refusal.within("spark_conf"))?;
         let Self { seconds, rows, output_bytes, .. } = *self;
@@ -244,8 +247,6 @@ impl<'a> Scales<'a> {
         context: &Context,
     ) -> Result<HashMap<String, Scale>, Refusal> {
         let cluster = ClusterChoice::resolve(request.cluster.as_ref(), context.cluster.clone())?.with_conf(conf)?;
-        let context = Context { cluster: &cluster, ..*context };
-        let scales = planner::scales(&request.to_problem(&context)?, &context)?;
-        Ok(request.tasks.iter().map(|task| task.id.clone()).zip(scales).collect())
+        request.scales(&Context { cluster: &cluster, ..*context })
     }
 }

@@ -39,8 +39,8 @@ pub struct StoredObservation {
 /// What a cluster knows after a batch of observations.
 #[derive(Serialize, ToSchema)]
 pub struct Learned {
-    /// The observations in the batch.
-    pub added: usize,
+    /// The observations in the batch, less those whose `key` the cluster already had.
+    pub added: u64,
     pub accuracy: Accuracy,
 }
 

@@ -1,6 +1,6 @@
 //! A workflow as users post it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use super::table::DeclaredTable;
 use super::task::TaskBody;
 use crate::cancel::Cancel;
 use crate::cost::Model;
-use crate::planner::{self, Context, Problem};
+use crate::planner::{self, Context, Problem, Scale};
 use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::workflow::{self, Task, Workflow};
@@ -76,6 +76,12 @@ impl WorkflowRequest {
         let problem = self.to_problem(context)?;
         let scheduler = self.scheduling.as_ref().and_then(|scheduling| scheduling.scheduler).unwrap_or_default();
         Ok(PlanAnswer::new(&problem, planner::plan(&problem, context)?, scheduler))
+    }
+
+    /// How large each task is today, by its id.
+    pub fn scales(&self, context: &Context) -> Result<HashMap<String, Scale>, Refusal> {
+        let scales = planner::scales(&self.to_problem(context)?, context)?;
+        Ok(self.tasks.iter().map(|task| task.id.clone()).zip(scales).collect())
     }
 
     pub(super) fn to_problem(&self, context: &Context) -> Result<Problem, Refusal> {

@@ -129,6 +129,11 @@ impl Cluster {
         Ok(cluster)
     }
 
+    /// With executors of the same size, if it is a local Spark.
+    pub fn distributed(&self) -> Self {
+        Self { spark: SparkSettings { local: None, ..self.spark.clone() }, ..self.clone() }
+    }
+
     /// The settings of adaptive execution, if it is on. It is by default from Spark 3.2.
     pub fn adaptive(&self) -> Option<&Adaptive> {
         self.spark.adaptive_enabled.unwrap_or(self.spark_version >= (3, 2)).then_some(&self.spark.adaptive)

@@ -89,7 +89,7 @@ async fn get_workflow_request(
 
 /// Delete a workflow
 ///
-/// If it is still being planned, that stops.
+/// Its runs go with it. If it is still being planned, that stops.
 #[utoipa::path(delete, path = "/v1/workflows/{id}", tag = "Workflows", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_workflow(

@@ -14,6 +14,7 @@ mod modelling;
 mod platforms;
 mod query;
 mod recomputation;
+mod run;
 mod scheduling;
 mod task_runs;
 
@@ -29,6 +30,7 @@ pub use history::{History, Record};
 pub use modelling::Detail;
 pub use platforms::{Placement, Platforms};
 pub use query::SingleQuery;
+pub use run::{Measured, Run, RunStatus, RunTask, RunWorkflow};
 pub use scheduling::{Orderer, Resource, Scheduling};
 pub use task_runs::{Scale, TaskRecord};
 

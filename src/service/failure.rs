@@ -50,6 +50,12 @@ impl Failure {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, STORAGE, "the server's storage is not working; try again later")
     }
 
+    /// Puts its pointer, if it has one, under a field.
+    pub fn within(mut self, field: &str) -> Self {
+        self.0.pointer = self.0.pointer.take().map(|pointer| format!("/{field}{pointer}"));
+        self
+    }
+
     /// Whether the same work may succeed later.
     pub fn is_passing(&self) -> bool {
         self.0.code == STORAGE

@@ -41,17 +41,24 @@ impl Service {
             let request: ObservationsRequest = json::read(&body)?;
             let Submitted { observations: submitted } = json::read(&body)?;
             let key = idempotency(key, &body);
-            while service.replay(Scope::Observations(&name), key.as_ref()).await?.is_none() {
+            let added = loop {
+                if service.replay(Scope::Observations(&name), key.as_ref()).await?.is_some() {
+                    break submitted.len() as u64;
+                }
                 let records = service.records(&request, &cluster, cancel).await?;
-                let observations: Vec<_> =
-                    records.iter().zip(submitted.iter().map(Box::as_ref)).map(new_observation).collect();
+                let given = request.observations.iter().zip(&submitted);
+                let observations: Vec<_> = records
+                    .iter()
+                    .zip(given)
+                    .map(|(record, (given, text))| new_observation(record, given.key.as_deref(), text.get()))
+                    .collect();
                 cancel.check()?;
-                if service.store.add_observations(&name, &observations, key.as_ref()).await? {
-                    break;
+                if let Some(added) = service.store.add_observations(&name, &observations, key.as_ref()).await? {
+                    break added;
                 }
                 cluster = service.addressed_cluster(&name).await?;
-            }
-            Ok(Learned { added: submitted.len(), accuracy: service.current_accuracy(&name, cancel).await? })
+            };
+            Ok(Learned { added, accuracy: service.current_accuracy(&name, cancel).await? })
         })
         .await
     }
@@ -131,9 +138,9 @@ impl Service {
     }
 }
 
-fn new_observation<'a>((record, submitted): (&Record, &'a RawValue)) -> NewObservation<'a> {
+pub(super) fn new_observation<'a>(record: &Record, key: Option<&'a str>, submitted: &'a str) -> NewObservation<'a> {
     let job = if let Record::Task(run) = record { Some(json::write(&(&run.workflow, &run.task))) } else { None };
-    NewObservation { kind: record.kind(), job, record: json::write(record), submitted: submitted.get() }
+    NewObservation { kind: record.kind(), job, key, record: json::write(record), submitted }
 }
 
 fn described(row: ObservationRow) -> Result<StoredObservation, Failure> {

@@ -1,1 +1,213 @@
-//! Runs.
+//! Starting, following and steering runs.
+//!
+//! Only the start needs the pool. Reports are small and stay off it, so that a busy service loses no run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::observations::new_observation;
+use super::{Failure, Service, idempotency, is_id, stored, window};
+use crate::api::cluster::ClusterChoice;
+use crate::api::json;
+use crate::api::page::{Page, Paging};
+use crate::api::run::{RunAnswer, RunChange, RunEvents, RunListing, RunRequest};
+use crate::api::scope::checked_name;
+use crate::api::workflow::WorkflowRequest;
+use crate::cancel::Cancel;
+use crate::planner::{Context, Record, Run, RunTask, RunWorkflow, Scale, TaskRecord};
+use crate::refusal::Refusal;
+use crate::store::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate, Scope};
+
+const LARGEST_REPORT: usize = 2 << 20;
+
+/// The tasks that a request names, each with its size when the run began.
+type Named = BTreeMap<String, (RunTask, Option<Scale>)>;
+
+impl Service {
+    pub async fn begin_run(
+        self: &Arc<Self>,
+        workflow: String,
+        body: Bytes,
+        key: Option<String>,
+    ) -> Result<RunAnswer, Failure> {
+        self.compute(async move |service, cancel| {
+            let request = if body.is_empty() { RunRequest::default() } else { json::read(&body)? };
+            let key = idempotency(key, &body);
+            loop {
+                let (run, tasks) = service.new_run(&workflow, &request, cancel).await?;
+                let id = match service.replay(Scope::Runs(&workflow), key.as_ref()).await? {
+                    None => service.store.begin_run(&workflow, &state(&run), &tasks, key.as_ref()).await?,
+                    earlier => earlier,
+                };
+                if let Some(id) = id {
+                    return service.run(&id).await;
+                }
+            }
+        })
+        .await
+    }
+
+    pub async fn run(&self, id: &str) -> Result<RunAnswer, Failure> {
+        let answer = answer(self.run_row(id).await?, Utc::now())?;
+        let tasks = self.store.run_tasks(id).await?.into_iter().map(RawValue::from_string);
+        Ok(RunAnswer { tasks: Some(tasks.collect::<Result<_, _>>().map_err(Failure::internal)?), ..answer })
+    }
+
+    pub async fn runs(&self, listing: RunListing) -> Result<Page<RunAnswer>, Failure> {
+        let RunListing { workflow_id, workflow_name, status, limit, cursor } = listing;
+        let (window, status, now) = (window(&Paging { limit, cursor })?, status.as_ref().map(json::word), Utc::now());
+        let filter =
+            RunFilter { workflow: workflow_id.as_deref(), name: workflow_name.as_deref(), status: status.as_deref() };
+        let rows = match filter.workflow {
+            Some(id) if !is_id(id) => Vec::new(),
+            _ => self.store.runs(&filter, &window, now.into()).await?,
+        };
+        Page::of(rows, window.limit, |row| &row.id, |row| answer(row, now))
+    }
+
+    pub async fn report(&self, id: &str, body: &[u8]) -> Result<RunAnswer, Failure> {
+        let RunEvents { events } = small(body)?;
+        let named: Vec<&str> = events.iter().filter_map(|event| event.task.as_deref()).collect();
+        self.update_run(id, &named, |run, tasks, now| {
+            run.hear(now);
+            let mut records = Vec::new();
+            for (index, event) in events.iter().enumerate() {
+                let mut named = event.task.as_ref().and_then(|task| tasks.get_mut(task));
+                let teaches = event.apply(run, named.as_mut().map(|named| &mut named.0));
+                if teaches.map_err(|refusal| refusal.within(index).within("events"))? {
+                    records.extend(named.and_then(|(task, scale)| run.record(task, scale.clone())));
+                }
+            }
+            Ok(records)
+        })
+        .await
+    }
+
+    pub async fn change_run(&self, id: &str, body: &[u8]) -> Result<RunAnswer, Failure> {
+        let change: RunChange = small(body)?;
+        let named: Vec<&str> = change.tasks().collect();
+        let apply = |run: &mut Run, tasks: &mut Named, now| {
+            change.apply(run, |task| tasks.contains_key(task), now).map(|()| Vec::new())
+        };
+        self.update_run(id, &named, apply).await?;
+        self.run(id).await
+    }
+
+    /// What the run taught stays.
+    pub async fn delete_run(&self, id: &str) -> Result<(), Failure> {
+        if is_id(id) && self.store.delete_run(id).await? { Ok(()) } else { Err(unknown(id)) }
+    }
+
+    async fn new_run(
+        &self,
+        id: &str,
+        request: &RunRequest,
+        cancel: &Cancel,
+    ) -> Result<(Run, Vec<RunTaskRow>), Failure> {
+        let Some(plan) = self.workflow(id).await?.answer else {
+            let message = format!("the workflow `{id}` has no plan to run; its status must be `planned`");
+            return Err(Refusal::wrong("not_planned", message).into());
+        };
+        let workflow: WorkflowRequest = stored(&self.workflow_request(id).await?)?;
+        let cluster = ClusterChoice::base(workflow.cluster.as_ref()).map(str::to_owned);
+        let teaches = cluster.is_some() && workflow.name.is_some();
+        let scales = if teaches { self.scales(&workflow, cancel).await } else { Ok(HashMap::new()) };
+        // The plan can be run even if its workflow no longer checks, as when one of its tables is gone.
+        let scales =
+            scales.or_else(|failure| if failure.0.status < 500 { Ok(HashMap::new()) } else { Err(failure) })?;
+        let workflow = RunWorkflow { id: id.to_owned(), name: workflow.name, database: workflow.database, cluster };
+        let (run, tasks) = request.begin(workflow, stored(&plan)?, Utc::now())?;
+        let row = |task: RunTask| RunTaskRow {
+            scale: scales.get(&task.task).map(json::write),
+            state: json::write(&task),
+            task: task.task,
+        };
+        Ok((run, tasks.into_iter().map(row).collect()))
+    }
+
+    async fn scales(&self, workflow: &WorkflowRequest, cancel: &Cancel) -> Result<HashMap<String, Scale>, Failure> {
+        let setting = self.setting(workflow.cluster.as_ref(), cancel).await?;
+        let scales = |context: &Context| workflow.scales(context);
+        self.in_context(&setting, &workflow.table_names()?, Utc::now(), cancel, scales).await
+    }
+
+    /// Applies `change` to the newest state, again if another request came between. It returns what is to be learned.
+    async fn update_run(
+        &self,
+        id: &str,
+        named: &[&str],
+        change: impl Fn(&mut Run, &mut Named, DateTime<Utc>) -> Result<Vec<TaskRecord>, Refusal>,
+    ) -> Result<RunAnswer, Failure> {
+        loop {
+            let row = self.run_row(id).await?;
+            let (mut run, mut tasks, now) = (stored(&row.state)?, self.named_tasks(id, named).await?, Utc::now());
+            let records = change(&mut run, &mut tasks, now)?;
+            let lessons: Vec<_> = records.into_iter().map(|it| (as_submitted(&it), Record::Task(it))).collect();
+            let observations =
+                lessons.iter().map(|(submitted, record)| new_observation(record, None, submitted)).collect();
+            let cluster = run.workflow.cluster.as_deref().filter(|_| !lessons.is_empty());
+            let update = RunUpdate {
+                run: state(&run),
+                tasks: tasks.iter().map(|(name, (task, _))| (name.as_str(), json::write(task))).collect(),
+                lessons: cluster.map(|cluster| (cluster, observations)),
+            };
+            if self.store.update_run(&row, &update).await? {
+                return Ok(RunAnswer::new(row.id, run.clone(), now));
+            }
+        }
+    }
+
+    /// Stops at the first name that is no task, since the request will be refused for it.
+    async fn named_tasks(&self, run: &str, names: &[&str]) -> Result<Named, Failure> {
+        let mut tasks = Named::new();
+        for &name in names {
+            if tasks.contains_key(name) {
+                continue;
+            }
+            let row = if checked_name(name, "task").is_ok() { self.store.run_task(run, name).await? } else { None };
+            let Some(RunTaskRow { task, scale, state }) = row else { break };
+            tasks.insert(task, (stored(&state)?, scale.as_deref().map(stored).transpose()?));
+        }
+        Ok(tasks)
+    }
+
+    async fn run_row(&self, id: &str) -> Result<RunRow, Failure> {
+        let row = if is_id(id) { self.store.run(id).await? } else { None };
+        row.ok_or_else(|| unknown(id))
+    }
+}
+
+fn small<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refusal> {
+    if body.len() > LARGEST_REPORT {
+        return Err(Refusal::too_large("body_too_large", "a request to a run holds at most 2 MiB; send several"));
+    }
+    json::read(body)
+}
+
+fn state(run: &Run) -> RunState {
+    let lost_at = run.lost_at().map(Into::into);
+    RunState { status: json::word(&run.heard_status()), lost_at, state: json::write(run) }
+}
+
+fn answer(row: RunRow, now: DateTime<Utc>) -> Result<RunAnswer, Failure> {
+    Ok(RunAnswer::new(row.id, stored(&row.state)?, now))
+}
+
+/// The observation that a user would have posted.
+fn as_submitted(record: &TaskRecord) -> String {
+    let TaskRecord { workflow, task, database, platform, seconds, rows, output_bytes, scale: _ } = record;
+    json::write(&json!({
+        "workflow_name": workflow, "task": task, "database": database, "platform": platform,
+        "seconds": seconds, "rows": rows, "output_bytes": output_bytes,
+    }))
+}
+
+fn unknown(id: &str) -> Failure {
+    Failure::not_found(Refusal::wrong("unknown_run", format!("there is no run with the id `{id}`")))
+}

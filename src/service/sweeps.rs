@@ -1,1 +1,25 @@
-//! Sweeps.
+//! Planning one workflow on several clusters.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use chrono::Utc;
+
+use super::{Failure, Service};
+use crate::api::json;
+use crate::api::sweep::SweepRequest;
+use crate::planner::Context;
+
+impl Service {
+    pub async fn sweep(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
+        self.compute(async move |service, cancel| {
+            let request: SweepRequest = json::read(&body)?;
+            let setting = service.setting(request.workflow.cluster.as_ref(), cancel).await;
+            let setting = setting.map_err(|failure| failure.within("workflow"))?;
+            let tables = request.workflow.table_names().map_err(|refusal| refusal.within("workflow"))?;
+            let sweep = |context: &Context| request.sweep(context);
+            Ok(json::write(&service.in_context(&setting, &tables, Utc::now(), cancel, sweep).await?))
+        })
+        .await
+    }
+}

@@ -17,6 +17,7 @@ pub struct NewObservation<'a> {
     pub kind: &'a str,
     /// For a run that tells only of its own job.
     pub job: Option<String>,
+    pub key: Option<&'a str>,
     pub record: String,
     pub submitted: &'a str,
 }
@@ -63,28 +64,22 @@ impl Store {
         tx.commit().await
     }
 
-    /// False, and no change, if the cluster is gone or the key is taken.
+    /// How many were new; `None`, and no change, if the cluster is gone or the request's key is taken.
     pub async fn add_observations(
         &self,
         cluster: &str,
         observations: &[NewObservation<'_>],
         key: Option<&Idempotency>,
-    ) -> Result<bool> {
-        let (mut tx, now) = (self.writer.begin().await?, Millis::now());
-        let shared = observations.iter().any(|observation| observation.kind == SHARED_KIND);
-        if !outdate_history(cluster, shared, &mut tx).await?
-            || !Scope::Observations(cluster).take(key, cluster, &mut tx).await?
-        {
-            return Ok(false);
+    ) -> Result<Option<u64>> {
+        let mut tx = self.writer.begin().await?;
+        if !Scope::Observations(cluster).take(key, cluster, &mut tx).await? {
+            return Ok(None);
         }
-        for NewObservation { kind, job, record, submitted } in observations {
-            let sql = "INSERT INTO observations (id, cluster, kind, job, created_at, record, submitted)
-                       VALUES ($1, $2, $3, $4, $5, $6, $7)";
-            let query = sqlx::query(sql).bind(new_id()).bind(cluster).bind(kind).bind(job);
-            query.bind(now).bind(record).bind(submitted).execute(&mut *tx).await?;
+        let added = add_observations(cluster, observations, &mut tx).await?;
+        if added.is_some() {
+            tx.commit().await?;
         }
-        tx.commit().await?;
-        Ok(true)
+        Ok(added)
     }
 
     /// A cluster's newest records of each job, or of each kind where they have no job; oldest first.
@@ -130,6 +125,26 @@ impl Store {
         outdate_history(cluster, true, &mut tx).await?;
         tx.commit().await
     }
+}
+
+/// How many were new; `None` if the cluster does not exist.
+pub(super) async fn add_observations(
+    cluster: &str,
+    observations: &[NewObservation<'_>],
+    tx: &mut Connection,
+) -> Result<Option<u64>> {
+    let shared = observations.iter().any(|observation| observation.kind == SHARED_KIND);
+    if !outdate_history(cluster, shared, tx).await? {
+        return Ok(None);
+    }
+    let (now, mut added) = (Millis::now(), 0);
+    for NewObservation { kind, job, key, record, submitted } in observations {
+        let sql = "INSERT INTO observations (id, cluster, kind, job, key, created_at, record, submitted)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING";
+        let query = sqlx::query(sql).bind(new_id()).bind(cluster).bind(kind).bind(job).bind(key);
+        added += query.bind(now).bind(record).bind(submitted).execute(&mut *tx).await?.rows_affected();
+    }
+    Ok(Some(added))
 }
 
 /// Gives a cluster's history a new version, and every cluster's if what changed may be `shared`. False if the cluster

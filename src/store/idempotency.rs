@@ -16,13 +16,15 @@ pub enum Scope<'a> {
     Workflows,
     Table(&'a str),
     Observations(&'a str),
+    /// Of one workflow.
+    Runs(&'a str),
 }
 
 /// The request that first came with a key.
 #[derive(sqlx::FromRow)]
 pub struct KeyUse {
     pub fingerprint: String,
-    /// A workflow's id, or the name of a table or a cluster.
+    /// The id of a workflow or a run, or the name of a table or a cluster.
     pub resource: String,
 }
 
@@ -32,6 +34,7 @@ impl Scope<'_> {
             Self::Workflows => "workflows".to_owned(),
             Self::Table(table) => format!("tables/{table}"),
             Self::Observations(cluster) => format!("clusters/{cluster}"),
+            Self::Runs(workflow) => format!("workflows/{workflow}"),
         }
     }
 
@@ -47,6 +50,10 @@ impl Scope<'_> {
     pub(super) async fn forget(self, resource: &str, tx: &mut Connection) -> Result<()> {
         let sql = "DELETE FROM idempotency_keys WHERE resource = $1 AND scope = $2";
         sqlx::query(sql).bind(resource).bind(self.name()).execute(tx).await.map(drop)
+    }
+
+    pub(super) async fn forget_all(self, tx: &mut Connection) -> Result<()> {
+        sqlx::query("DELETE FROM idempotency_keys WHERE scope = $1").bind(self.name()).execute(tx).await.map(drop)
     }
 }
 

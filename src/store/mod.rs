@@ -4,6 +4,7 @@
 
 mod clusters;
 mod idempotency;
+mod runs;
 mod tables;
 mod workflows;
 
@@ -17,6 +18,7 @@ use sqlx::{ConnectOptions, Pool};
 
 pub use clusters::{ClusterRow, NewObservation, ObservationRow};
 pub use idempotency::{Idempotency, Scope};
+pub use runs::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate};
 pub use tables::{Replacing, TableDocuments, TableEntryRow, TableWrite};
 pub use workflows::{Lease, Outcome, WorkflowFilter, WorkflowRow};
 
@@ -119,11 +121,17 @@ pub struct Millis(i64);
 
 impl Millis {
     pub fn now() -> Self {
-        Self(Utc::now().timestamp_millis())
+        Utc::now().into()
     }
 
     fn after(self, wait: Duration) -> Self {
         Self(self.0.saturating_add_unsigned(wait.as_millis() as u64))
+    }
+}
+
+impl From<DateTime<Utc>> for Millis {
+    fn from(moment: DateTime<Utc>) -> Self {
+        Self(moment.timestamp_millis())
     }
 }
 

@@ -136,11 +136,12 @@ impl Store {
         query.bind(window.rows()).fetch_all(&self.reader).await
     }
 
-    /// False if there is none.
+    /// With its runs. False if there is none.
     pub async fn delete_workflow(&self, id: &str) -> Result<bool> {
         let mut tx = self.writer.begin().await?;
         let deleted = sqlx::query("DELETE FROM workflows WHERE id = $1").bind(id).execute(&mut *tx).await?;
         Scope::Workflows.forget(id, &mut tx).await?;
+        Scope::Runs(id).forget_all(&mut tx).await?;
         tx.commit().await?;
         Ok(deleted.rows_affected() == 1)
     }

@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use crate::harness::{Server, project_file};
+use crate::harness::{Server, eventually, project_file};
 
 fn document(server: &Server) -> Value {
     yaml_serde::from_str(&server.get("/openapi.yaml").text).unwrap()
@@ -39,6 +39,10 @@ fn every_reference_leads_somewhere() {
 fn every_json_request_has_an_example_that_is_accepted() {
     let server = Server::start();
     let document = document(&server);
+    let workflow = server.post("/v1/workflows", &document["components"]["schemas"]["WorkflowRequest"]["examples"][0]);
+    let workflow = workflow.header("location").to_owned();
+    eventually("it is planned", || (server.get(&workflow).ok()["status"] == "planned").then_some(()));
+    let run = server.send("POST", &format!("{workflow}/runs"), &[], "").header("location").to_owned();
     let mut tried = 0;
     // In the order of use: a table is declared before it is changed or read.
     for method in ["put", "patch", "post"] {
@@ -48,6 +52,7 @@ fn every_json_request_has_an_example_that_is_accepted() {
             let example = content.get("example").or(schema["examples"].get(0)).or(schema.get("example"));
             let example = example.unwrap_or_else(|| panic!("{method} {path} has no example"));
             let path = path.replace("{name}", item[method]["parameters"][0]["example"].as_str().unwrap_or_default());
+            let path = path.replace("/v1/workflows/{id}", &workflow).replace("/v1/runs/{id}", &run);
             server.send(&method.to_uppercase(), &path, &[], example.to_string()).ok();
             tried += 1;
         }

@@ -79,6 +79,15 @@ fn the_interval_of_a_total_is_narrower_than_its_parts_together_and_wider_than_if
 }
 
 #[test]
+fn an_observation_whose_key_is_known_is_skipped() {
+    let server = Server::start();
+    let run = |key| json!({"workflow_name": "nightly", "task": "code", "seconds": 1, "key": key});
+    let added = |runs: &[Value]| server.post(OBSERVATIONS, &json!({"observations": runs})).ok()["added"].clone();
+    assert_eq!([added(&[run("a"), run("a")]), added(&[run("a"), run("b")]), added(&[run("b")])], [1, 1, 0]);
+    assert_eq!(server.get(OBSERVATIONS).ok()["items"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn an_observation_is_of_exactly_one_thing() {
     let (server, ml) = (Server::start(), json!({"algorithm": "kmeans", "rows": 10, "features": 2}));
     for (observation, code, field) in [

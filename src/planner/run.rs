@@ -1,0 +1,265 @@
+//! The state of a run: what its driver has reported, and what its users have asked for.
+//!
+//! The service runs nothing. A driver learns of a pause or a cancellation from the answer to its next report, and obeys
+//! between tasks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use utoipa::ToSchema;
+
+use super::{Scale, TaskRecord};
+use crate::refusal::Refusal;
+use crate::units::{Bytes, Rows, Seconds};
+
+/// `lost` means that the driver has been silent for too long. Its next report revives the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    Running,
+    Paused,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStatus {
+    #[default]
+    Pending,
+    Running,
+    Finished,
+    Failed,
+}
+
+/// One task of a run: the prediction, and what happened.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct RunTask {
+    pub task: String,
+    pub platform: String,
+    pub status: TaskStatus,
+    /// Null if the task had no cost.
+    #[schema(required)]
+    pub predicted_seconds: Option<Seconds>,
+    pub predicted_output_bytes: Bytes,
+    #[serde(flatten)]
+    pub measured: Measured,
+}
+
+/// What a driver has said of a task.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Measured {
+    /// Since the run began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_seconds: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Json>,
+}
+
+/// All of a run but its tasks, which come one at a time with the events that name them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub workflow: RunWorkflow,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+    pub finished_at: Option<DateTime<Utc>>,
+    pub breakpoints: BTreeSet<String>,
+    pub waiting_before: Option<String>,
+    pub predicted: Seconds,
+    pub tasks_total: usize,
+    pub tasks_finished: usize,
+    /// Never `Lost`: that follows from the time of asking.
+    status: RunStatus,
+    heard_at: DateTime<Utc>,
+    patience: Seconds,
+    /// The breakpoints that have paused the run once.
+    hit: BTreeSet<String>,
+    /// The predicted time of all tasks, and of those that have not finished.
+    work: Seconds,
+    work_left: Seconds,
+    /// Each running task's start and predicted time.
+    running: BTreeMap<String, (Seconds, Seconds)>,
+}
+
+/// The workflow that is run, and where its finished tasks are kept as observations.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunWorkflow {
+    pub id: String,
+    pub name: Option<String>,
+    pub database: Option<String>,
+    /// `None` where the workflow described a cluster of its own.
+    pub cluster: Option<String>,
+}
+
+impl Run {
+    /// `patience` is how long the driver may be silent.
+    pub fn new(
+        workflow: RunWorkflow,
+        predicted: Seconds,
+        tasks: &[RunTask],
+        patience: Seconds,
+        now: DateTime<Utc>,
+    ) -> Self {
+        let work = tasks.iter().filter_map(|task| task.predicted_seconds).sum();
+        Self {
+            workflow,
+            created_at: now,
+            updated_at: now,
+            finished_at: None,
+            breakpoints: BTreeSet::new(),
+            waiting_before: None,
+            predicted,
+            tasks_total: tasks.len(),
+            tasks_finished: 0,
+            status: RunStatus::Running,
+            heard_at: now,
+            patience,
+            hit: BTreeSet::new(),
+            work,
+            work_left: work,
+            running: BTreeMap::new(),
+        }
+    }
+
+    pub fn status(&self, now: DateTime<Utc>) -> RunStatus {
+        if self.lost_at().is_some_and(|lost_at| lost_at < now) { RunStatus::Lost } else { self.status }
+    }
+
+    /// The status for as long as the run is not lost.
+    pub fn heard_status(&self) -> RunStatus {
+        self.status
+    }
+
+    pub fn lost_at(&self) -> Option<DateTime<Utc>> {
+        let patience = TimeDelta::milliseconds((self.patience.0 * 1000.0) as i64);
+        self.finished_at.is_none().then(|| self.heard_at + patience)
+    }
+
+    pub fn elapsed(&self, now: DateTime<Utc>) -> Seconds {
+        let last = if self.status(now) == RunStatus::Lost { self.heard_at } else { now };
+        self.since_start(self.finished_at.unwrap_or(last))
+    }
+
+    /// The plan's time, by the share of its predicted work that is still to do.
+    pub fn remaining(&self, now: DateTime<Utc>) -> Seconds {
+        if self.finished_at.is_some() || self.work == Seconds::ZERO {
+            return Seconds::ZERO;
+        }
+        let elapsed = self.elapsed(now);
+        let done = |&(start, predicted): &(Seconds, Seconds)| (elapsed - start).max(Seconds::ZERO).min(predicted);
+        let left = self.work_left - self.running.values().map(done).sum();
+        self.predicted * (left / self.work).clamp(0.0, 1.0)
+    }
+
+    /// Comes before the events of a report.
+    pub fn hear(&mut self, now: DateTime<Utc>) {
+        (self.heard_at, self.updated_at) = (now, now);
+    }
+
+    /// The driver asks whether it may start `task`.
+    pub fn wait(&mut self, task: &RunTask) {
+        if self.finished_at.is_some() || task.status != TaskStatus::Pending {
+            return;
+        }
+        if self.breakpoints.contains(&task.task) && self.hit.insert(task.task.clone()) {
+            self.status = RunStatus::Paused;
+        } else if self.waiting_before.is_some() {
+            // Of tasks that wait side by side, the one at the breakpoint stays named.
+            return;
+        }
+        self.waiting_before = (self.status == RunStatus::Paused).then(|| task.task.clone());
+    }
+
+    pub fn start(&mut self, task: &mut RunTask, measured: Measured) {
+        if task.status == TaskStatus::Pending {
+            let start = measured.start_seconds.unwrap_or(self.since_start(self.heard_at));
+            (task.status, task.measured) = (TaskStatus::Running, Measured { start_seconds: Some(start), ..measured });
+            self.running.insert(task.task.clone(), (start, task.predicted_seconds.unwrap_or_default()));
+        }
+    }
+
+    /// False if the task had already ended, as when a report is sent twice.
+    pub fn finish(&mut self, task: &mut RunTask, measured: Measured) -> bool {
+        if !self.end_task(task, TaskStatus::Finished, measured) {
+            return false;
+        }
+        self.tasks_finished += 1;
+        self.work_left = (self.work_left - task.predicted_seconds.unwrap_or_default()).max(Seconds::ZERO);
+        if self.tasks_finished == self.tasks_total {
+            self.end(RunStatus::Succeeded);
+        }
+        true
+    }
+
+    pub fn fail(&mut self, task: &mut RunTask, measured: Measured) {
+        if self.end_task(task, TaskStatus::Failed, measured) {
+            self.end(RunStatus::Failed);
+        }
+    }
+
+    /// The first end counts.
+    pub fn end(&mut self, status: RunStatus) {
+        if self.finished_at.is_none() {
+            (self.status, self.finished_at, self.waiting_before) = (status, Some(self.updated_at), None);
+        }
+    }
+
+    /// What a user asks for: `Running`, `Paused` or `Cancelled`.
+    pub fn steer(&mut self, wish: RunStatus) -> Result<(), Refusal> {
+        if wish == self.status {
+            return Ok(());
+        }
+        if self.finished_at.is_some() {
+            return Err(Refusal::wrong("run_ended", "the run has ended, so its status cannot change"));
+        }
+        match wish {
+            RunStatus::Cancelled => self.end(wish),
+            _ => (self.status, self.waiting_before) = (wish, None),
+        }
+        Ok(())
+    }
+
+    /// What a finished task teaches. A time that the driver did not measure itself teaches nothing.
+    pub fn record(&self, task: &RunTask, scale: Option<Scale>) -> Option<TaskRecord> {
+        Some(TaskRecord {
+            workflow: self.workflow.name.clone()?,
+            task: task.task.clone(),
+            database: self.workflow.database.as_deref().map(str::to_lowercase),
+            platform: Some(task.platform.clone()),
+            seconds: task.measured.seconds.filter(|seconds| *seconds > Seconds::ZERO)?,
+            rows: task.measured.rows,
+            output_bytes: task.measured.output_bytes,
+            scale,
+        })
+    }
+
+    fn end_task(&mut self, task: &mut RunTask, status: TaskStatus, measured: Measured) -> bool {
+        if matches!(task.status, TaskStatus::Finished | TaskStatus::Failed) {
+            return false;
+        }
+        // A report of the start may have come late, in one batch with this one.
+        let latest = (self.since_start(self.heard_at) - measured.seconds.unwrap_or_default()).max(Seconds::ZERO);
+        let start = measured.start_seconds.unwrap_or(task.measured.start_seconds.map_or(latest, |it| it.min(latest)));
+        (task.status, task.measured) = (status, Measured { start_seconds: Some(start), ..measured });
+        self.running.remove(&task.task);
+        true
+    }
+
+    fn since_start(&self, moment: DateTime<Utc>) -> Seconds {
+        Seconds((moment - self.created_at).as_seconds_f64().max(0.0))
+    }
+}

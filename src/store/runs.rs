@@ -1,0 +1,122 @@
+//! Runs and their tasks.
+
+use super::clusters::add_observations;
+use super::{Idempotency, Millis, NewObservation, Result, Scope, Store, Window, new_id};
+
+#[derive(sqlx::FromRow)]
+pub struct RunRow {
+    pub id: String,
+    pub version: i64,
+    pub state: String,
+}
+
+pub struct RunState {
+    pub status: String,
+    pub lost_at: Option<Millis>,
+    pub state: String,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct RunTaskRow {
+    pub task: String,
+    pub scale: Option<String>,
+    pub state: String,
+}
+
+/// A run's next state, with the tasks that changed and what they teach a cluster.
+pub struct RunUpdate<'a> {
+    pub run: RunState,
+    /// Each with its new state.
+    pub tasks: Vec<(&'a str, String)>,
+    pub lessons: Option<(&'a str, Vec<NewObservation<'a>>)>,
+}
+
+pub struct RunFilter<'a> {
+    pub workflow: Option<&'a str>,
+    pub name: Option<&'a str>,
+    pub status: Option<&'a str>,
+}
+
+impl Store {
+    /// Its id; `None`, and no change, if the workflow is gone or the key is taken.
+    pub async fn begin_run(
+        &self,
+        workflow: &str,
+        RunState { status, lost_at, state }: &RunState,
+        tasks: &[RunTaskRow],
+        key: Option<&Idempotency>,
+    ) -> Result<Option<String>> {
+        let (mut tx, id) = (self.writer.begin().await?, new_id());
+        let sql = "INSERT INTO runs (id, workflow_id, workflow_name, version, status, lost_at, state)
+                   SELECT $1, id, name, 0, $3, $4, $5 FROM workflows WHERE id = $2";
+        let query = sqlx::query(sql).bind(&id).bind(workflow).bind(status).bind(lost_at).bind(state);
+        if query.execute(&mut *tx).await?.rows_affected() == 0 || !Scope::Runs(workflow).take(key, &id, &mut tx).await?
+        {
+            return Ok(None);
+        }
+        for (position, RunTaskRow { task, scale, state }) in (0i64..).zip(tasks) {
+            let sql = "INSERT INTO run_tasks (run, task, position, scale, state) VALUES ($1, $2, $3, $4, $5)";
+            sqlx::query(sql).bind(&id).bind(task).bind(position).bind(scale).bind(state).execute(&mut *tx).await?;
+        }
+        tx.commit().await?;
+        Ok(Some(id))
+    }
+
+    /// False, and no change, if the run has changed or gone since `read` was read.
+    pub async fn update_run(&self, read: &RunRow, update: &RunUpdate<'_>) -> Result<bool> {
+        let (mut tx, RunState { status, lost_at, state }) = (self.writer.begin().await?, &update.run);
+        let sql = "UPDATE runs SET version = version + 1, status = $3, lost_at = $4, state = $5
+                   WHERE id = $1 AND version = $2";
+        let query = sqlx::query(sql).bind(&read.id).bind(read.version).bind(status).bind(lost_at).bind(state);
+        if query.execute(&mut *tx).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        for (task, state) in &update.tasks {
+            let sql = "UPDATE run_tasks SET state = $3 WHERE run = $1 AND task = $2";
+            sqlx::query(sql).bind(&read.id).bind(*task).bind(state).execute(&mut *tx).await?;
+        }
+        if let Some((cluster, observations)) = &update.lessons {
+            // The run goes on even if its cluster has been deleted.
+            add_observations(cluster, observations, &mut tx).await?;
+        }
+        tx.commit().await?;
+        Ok(true)
+    }
+
+    pub async fn run(&self, id: &str) -> Result<Option<RunRow>> {
+        sqlx::query_as("SELECT id, version, state FROM runs WHERE id = $1").bind(id).fetch_optional(&self.reader).await
+    }
+
+    pub async fn run_task(&self, run: &str, task: &str) -> Result<Option<RunTaskRow>> {
+        let sql = "SELECT task, scale, state FROM run_tasks WHERE run = $1 AND task = $2";
+        sqlx::query_as(sql).bind(run).bind(task).fetch_optional(&self.reader).await
+    }
+
+    /// The state of each, in the plan's order.
+    pub async fn run_tasks(&self, run: &str) -> Result<Vec<String>> {
+        let sql = "SELECT state FROM run_tasks WHERE run = $1 ORDER BY position";
+        sqlx::query_scalar(sql).bind(run).fetch_all(&self.reader).await
+    }
+
+    /// Newest first.
+    pub async fn runs(&self, filter: &RunFilter<'_>, window: &Window, now: Millis) -> Result<Vec<RunRow>> {
+        let sql = "SELECT id, version, state FROM runs
+                   WHERE id < $1 AND ($2 IS NULL OR workflow_id = $2) AND ($6 IS NULL OR workflow_name = $6)
+                     AND ($3 IS NULL OR $3 = CASE WHEN lost_at < $4 THEN 'lost' ELSE status END)
+                   ORDER BY id DESC LIMIT $5";
+        let query = sqlx::query_as(sql).bind(window.falling_from()).bind(filter.workflow).bind(filter.status);
+        query.bind(now).bind(window.rows()).bind(filter.name).fetch_all(&self.reader).await
+    }
+
+    /// False if there is none.
+    pub async fn delete_run(&self, id: &str) -> Result<bool> {
+        let mut tx = self.writer.begin().await?;
+        let sql = "DELETE FROM runs WHERE id = $1 RETURNING workflow_id";
+        let workflows: Vec<String> = sqlx::query_scalar(sql).bind(id).fetch_all(&mut *tx).await?;
+        for workflow in &workflows {
+            Scope::Runs(workflow).forget(id, &mut tx).await?;
+        }
+        tx.commit().await?;
+        Ok(!workflows.is_empty())
+    }
+}
