@@ -663,6 +663,40 @@ paths:
       security:
       - {}
       - token: []
+  /v1/tables/{name}/profile:
+    put:
+      tags:
+      - Tables
+      summary: Build a table's statistics from counts and samples
+      description: |-
+        For a table that is summarised where it lies, as `dagcast.profile` does in Spark. They replace all that was known
+        of it.
+      operationId: profile_table
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: shop.orders
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Profile'
+        required: true
+      responses:
+        '200':
+          description: The table
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
   /v1/clusters:
     get:
       tags:
@@ -1227,6 +1261,11 @@ components:
           - 'null'
           format: double
           description: Unlike the mean, not moved by one absurd observation.
+        sample:
+          type: array
+          items:
+            $ref: '#/components/schemas/PredictedRun'
+          description: At most 100 of the runs behind those errors, evenly picked.
     Alternative:
       type: object
       required:
@@ -1401,6 +1440,12 @@ components:
       - type: string
       - $ref: '#/components/schemas/Cluster'
       description: The name of a stored cluster, or a cluster for this request alone.
+    Collect:
+      type: string
+      description: 'How the driver takes a result: `rows` as `collect()` does, `pandas` as `toPandas()`.'
+      enum:
+      - rows
+      - pandas
     Column:
       type: object
       required:
@@ -1627,10 +1672,18 @@ components:
           example: missing_statistics
         severity:
           $ref: '#/components/schemas/Severity'
+        verdict:
+          $ref: '#/components/schemas/Verdict'
+          description: What this finding alone leads to. An answer's verdict is the worst of its findings'.
         task:
           type:
           - string
           - 'null'
+        tasks:
+          type: array
+          items:
+            type: string
+          description: In place of `task`, where one finding stands for many of its kind that are not listed.
         message:
           type: string
         fix:
@@ -1652,6 +1705,11 @@ components:
             type: string
           propertyNames:
             type: string
+        seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+            description: The predicted time of the query with those settings.
+          - type: 'null'
     Health:
       type: object
       required:
@@ -1674,6 +1732,31 @@ components:
       - shuffle_hash
       - broadcast_nested_loop
       - cartesian
+    KeySample:
+      type: object
+      description: Every row whose key is not null and has an `xxhash64` priority under the rate.
+      required:
+      - key
+      - rate
+      - sample
+      properties:
+        key:
+          type: string
+          description: A column's name.
+        rate:
+          type: number
+          format: double
+          description: Above 0, and at most 1.
+        sample:
+          type: object
+          description: Up to 15,000 rows, in the form of the uniform sample.
+          additionalProperties:
+            type: array
+            items:
+              $ref: '#/components/schemas/Value'
+          propertyNames:
+            type: string
+      additionalProperties: false
     Learned:
       type: object
       description: What a cluster knows after a batch of observations.
@@ -2332,6 +2415,11 @@ components:
           peak_bytes:
             $ref: '#/components/schemas/Bytes'
             description: 'The most that is ever live: the running task''s output, and every output that an unfinished task will read.'
+          memory_limit_bytes:
+            oneOf:
+            - $ref: '#/components/schemas/Bytes'
+              description: The limit on live memory under which the plan was made, if there is one.
+            - type: 'null'
           baselines:
             $ref: '#/components/schemas/Baselines'
           steps:
@@ -2427,6 +2515,17 @@ components:
             type: string
           propertyNames:
             type: string
+    PredictedRun:
+      type: object
+      description: A run's time, and what was predicted without knowing it.
+      required:
+      - predicted_seconds
+      - seconds
+      properties:
+        predicted_seconds:
+          $ref: '#/components/schemas/Seconds'
+        seconds:
+          $ref: '#/components/schemas/Seconds'
     Problem:
       type: object
       description: An error, as RFC 9457 has it.
@@ -2491,6 +2590,65 @@ components:
         suggestion: orders
         title: Unprocessable Entity
         type: about:blank
+    Profile:
+      type: object
+      description: What a job has counted and sampled of a table that is too large to upload.
+      required:
+      - table
+      - sample
+      properties:
+        table:
+          $ref: '#/components/schemas/Table'
+          description: |-
+            Needs `rows`, and each column's `nulls` and `distinct`. A column's counts are exact if its `most_common` covers
+            every row; otherwise its values spread as in the sample, from `min` to `max`.
+        sample:
+          type: object
+          description: |-
+            Up to 30,000 rows that each had the same chance, as a list for each column. A column may be left out. An array
+            or a struct is a list, and a map is a list of pairs.
+          additionalProperties:
+            type: array
+            items:
+              $ref: '#/components/schemas/Value'
+          propertyNames:
+            type: string
+        key_samples:
+          type: array
+          items:
+            $ref: '#/components/schemas/KeySample'
+          description: Up to three.
+      additionalProperties: false
+      examples:
+      - sample:
+          day:
+          - 2025-01-01
+          - 2025-01-01
+          - 2025-01-02
+          order_id:
+          - 5120334
+          - 77
+          - 14200871
+        table:
+          columns:
+          - distinct: 15000000
+            max: 15000000
+            min: 1
+            name: order_id
+            nulls: 0
+            type: bigint
+          - distinct: 2
+            most_common:
+            - rows: 9000000
+              value: 2025-01-01
+            - rows: 6000000
+              value: 2025-01-02
+            name: day
+            nulls: 0
+            type: date
+          rows: 15000000
+          size_bytes: 600m
+          source_version: '41'
     Resource:
       type: object
       description: Something that runs one task at a time.
@@ -2853,6 +3011,7 @@ components:
         - rows
         - output_bytes
         - evidence
+        - memory_bytes
         - join_strategies
         - tables
         - verdict
@@ -2866,6 +3025,9 @@ components:
             description: The rows times the plain sum of their columns' widths.
           evidence:
             $ref: '#/components/schemas/Evidence'
+          memory_bytes:
+            $ref: '#/components/schemas/Bytes'
+            description: The most that the executors hold at once, summed over them.
           join_strategies:
             type: array
             items:
@@ -2920,6 +3082,11 @@ components:
         model:
           oneOf:
           - $ref: '#/components/schemas/Model'
+          - type: 'null'
+        collect:
+          oneOf:
+          - $ref: '#/components/schemas/Collect'
+            description: Set if the result goes to the driver.
           - type: 'null'
       additionalProperties: false
       examples:
@@ -3008,6 +3175,16 @@ components:
           type:
           - string
           - 'null'
+        depends_on:
+          type: array
+          items:
+            type: string
+          description: The tasks whose output it reads, those that its SQL and `reads` imply included.
+        after:
+          type: array
+          items:
+            type: string
+          description: Further tasks that must come first.
         start_seconds:
           $ref: '#/components/schemas/Seconds'
         finish_seconds:
@@ -3026,7 +3203,7 @@ components:
         memory_bytes:
           oneOf:
           - $ref: '#/components/schemas/Bytes'
-            description: What the task itself needs, where that is declared or modelled.
+            description: 'What the task itself needs, as declared or modelled: summed over Spark''s executors, or in the Python process.'
           - type: 'null'
         release:
           type: array
@@ -3283,6 +3460,11 @@ components:
           items:
             $ref: '#/components/schemas/Column'
           description: With none, a query may name any column.
+        source_version:
+          type:
+          - string
+          - 'null'
+          description: Any text that names the state of the data, by which its sender can tell whether to count it again.
         updated_at:
           type:
           - string
@@ -3406,6 +3588,11 @@ components:
           oneOf:
           - $ref: '#/components/schemas/WriteMode'
             description: Default `replace`.
+          - type: 'null'
+        collect:
+          oneOf:
+          - $ref: '#/components/schemas/Collect'
+            description: Set if the query's result goes to the driver. A `python` task that reads it implies `pandas`.
           - type: 'null'
         cost:
           oneOf:
