@@ -14,6 +14,7 @@ use super::table::DeclaredTable;
 use super::workflow::WorkflowRequest;
 use crate::cluster::SparkConf;
 use crate::cost::ml::{self, MlRecord};
+use crate::cost::risk::Collect;
 use crate::cost::sql::Outcome;
 use crate::learn;
 use crate::planner::{Context, History, Record, Scale, TaskRecord};
@@ -54,6 +55,8 @@ pub struct Observation {
     pub parameters: Map<Json>,
     /// With `sql`: what `current_date()` was.
     pub as_of: Option<Moment>,
+    /// With `sql`: set if the result went to the driver, and `seconds` include that.
+    pub collect: Option<Collect>,
     pub ml: Option<MlBody>,
     /// With `ml`: `python` or `spark`. With `task`: where it ran, if it has a choice.
     pub platform: Option<String>,
@@ -147,7 +150,7 @@ impl Observation {
                 parameters: self.parameters.clone(),
                 as_of: self.as_of,
                 model: None,
-                collect: None,
+                collect: self.collect,
             }))),
             (None, Some(ml), None, None) => Ok(Subject::Ml(ml)),
             (None, None, Some(workflow), Some(task)) => Ok(Subject::Task { workflow, task }),
@@ -171,7 +174,7 @@ impl Observation {
             Subject::Sql(query) => {
                 let outcome = Outcome { seconds, rows, output_bytes };
                 let context = Context { cluster: &cluster, ..*context };
-                query.bind(&context)?.observe(outcome, &context).map_err(|refusal| refusal.within("sql"))
+                query.bind(&context)?.observe(outcome, self.collect, &context).map_err(|refusal| refusal.within("sql"))
             }
             Subject::Ml(ml) => {
                 let job = ml.to_job().map_err(|refusal| refusal.within("ml"))?;

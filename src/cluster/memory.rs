@@ -59,6 +59,28 @@ impl Cluster {
         ((self.executor_memory - RESERVED) * self.spark.memory_fraction).max(Bytes::MIB)
     }
 
+    /// What an executor's tasks share.
+    pub fn execution_memory(&self) -> Bytes {
+        let on_heap =
+            || self.unified_memory() - self.cached_on_a_node().min(self.unified_memory() * self.spark.storage_fraction);
+        self.spark.off_heap_size.filter(|_| self.spark.uses_off_heap).unwrap_or_else(on_heap)
+    }
+
+    /// What a task may have of that while all cores are busy.
+    pub fn task_memory(&self) -> Bytes {
+        self.execution_memory() / self.slots_per_node()
+    }
+
+    /// The executor's heap under which `task_memory` is `each`.
+    pub fn heap_for_tasks(&self, each: Bytes) -> Bytes {
+        let execution = each * self.slots_per_node();
+        self.heap_with((execution + self.cached_on_a_node()).min(execution / (1.0 - self.spark.storage_fraction)))
+    }
+
+    fn cached_on_a_node(&self) -> Bytes {
+        self.cached / f64::from(self.nodes)
+    }
+
     /// The executor's heap that yields so much unified memory.
     pub fn heap_with(&self, unified: Bytes) -> Bytes {
         unified / self.spark.memory_fraction + RESERVED

@@ -3,6 +3,7 @@
 mod memory;
 mod settings;
 mod throughput;
+mod values;
 
 pub use settings::{Adaptive, SparkConf, SparkSettings};
 pub use throughput::Throughput;
@@ -31,6 +32,8 @@ pub struct Cluster {
     /// The fixed cost of a change of platform.
     pub switch_time: Seconds,
     pub spark: SparkSettings,
+    /// What the executors hold in their cache while a query runs.
+    pub cached: Bytes,
 }
 
 impl Cluster {
@@ -71,6 +74,7 @@ impl Default for Cluster {
             network: mib_per_s(100.0),
             switch_time: Seconds(0.5),
             spark: SparkSettings::default(),
+            cached: Bytes::ZERO,
         }
     }
 }

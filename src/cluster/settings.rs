@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Cluster;
 use super::memory::{Containers, Manager};
+use super::values::{A_SIZE, BYTE, Expected, count, factor, fraction, limit, share, size, switch, threshold, timeout};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Seconds};
 
@@ -18,6 +19,12 @@ pub struct SparkSettings {
     pub default_parallelism: Option<u32>,
     /// The share of the heap for tasks and cache.
     pub memory_fraction: f64,
+    /// The part of that from which tasks cannot evict the cache.
+    pub(super) storage_fraction: f64,
+    pub(super) uses_off_heap: bool,
+    pub(super) off_heap_size: Option<Bytes>,
+    /// Whether Spark sizes joins by row counts.
+    pub cost_based: bool,
     pub max_partition_bytes: Bytes,
     pub open_cost: Bytes,
     pub min_file_partitions: Option<u32>,
@@ -73,6 +80,10 @@ impl Default for SparkSettings {
             task_cpus: 1,
             default_parallelism: None,
             memory_fraction: 0.6,
+            storage_fraction: 0.5,
+            uses_off_heap: false,
+            off_heap_size: None,
+            cost_based: false,
             max_partition_bytes: Bytes::MIB * 128.0,
             open_cost: Bytes::MIB * 4.0,
             min_file_partitions: None,
@@ -169,6 +180,10 @@ impl Cluster {
             "spark.task.cpus" => spark.task_cpus = count(value)?,
             "spark.default.parallelism" => spark.default_parallelism = Some(count(value)?),
             "spark.memory.fraction" => spark.memory_fraction = fraction(value)?,
+            "spark.memory.storageFraction" => spark.storage_fraction = share(value)?,
+            "spark.memory.offHeap.enabled" => spark.uses_off_heap = switch(value)?,
+            "spark.memory.offHeap.size" => spark.off_heap_size = limit(value, BYTE)?,
+            "spark.sql.cbo.enabled" => spark.cost_based = switch(value)?,
             "spark.sql.files.maxPartitionBytes" => spark.max_partition_bytes = size(value, BYTE)?,
             "spark.sql.files.openCostInBytes" => spark.open_cost = Bytes::parse(value, BYTE).ok_or(A_SIZE)?,
             "spark.sql.files.minPartitionNum" => spark.min_file_partitions = Some(count(value)?),
@@ -205,53 +220,6 @@ impl Adaptive {
         }
         Ok(())
     }
-}
-
-/// What a setting's value should have been.
-type Expected = &'static str;
-
-const A_SIZE: Expected = "a size such as 512m or 8g";
-const BYTE: Bytes = Bytes(1.0);
-
-fn count(value: &str) -> Result<u32, Expected> {
-    value.parse().ok().filter(|count| *count > 0).ok_or("a whole number of at least 1")
-}
-
-fn switch(value: &str) -> Result<bool, Expected> {
-    value.to_ascii_lowercase().parse().or(Err("true or false"))
-}
-
-fn factor(value: &str) -> Result<f64, Expected> {
-    value.parse().ok().filter(|factor| (1e-6..=1e6).contains(factor)).ok_or("a number from 0.000001 to 1000000")
-}
-
-fn fraction(value: &str) -> Result<f64, Expected> {
-    factor(value).ok().filter(|fraction| *fraction <= 1.0).ok_or("a number above 0, and at most 1")
-}
-
-fn size(value: &str, bare_unit: Bytes) -> Result<Bytes, Expected> {
-    Bytes::parse(value, bare_unit).filter(|size| size.0 >= 1.0).ok_or(A_SIZE)
-}
-
-fn threshold(value: &str) -> Result<Option<Bytes>, Expected> {
-    let size = Bytes::parse(value.trim_start_matches('-'), BYTE).ok_or("a size such as 10m, or -1")?;
-    Ok((!value.starts_with('-')).then_some(size))
-}
-
-/// Zero lifts it.
-fn limit(value: &str, bare_unit: Bytes) -> Result<Option<Bytes>, Expected> {
-    let size = Bytes::parse(value.trim_start_matches('-'), bare_unit).ok_or("a size such as 2g, or 0")?;
-    Ok((size > Bytes::ZERO && !value.starts_with('-')).then_some(size))
-}
-
-/// A negative one is none.
-fn timeout(value: &str) -> Result<Option<Seconds>, Expected> {
-    let units =
-        [("", 1.0), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
-    let (number, unit) = value.split_at(value.trim_end_matches(char::is_alphabetic).len());
-    let unit = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit));
-    let (number, (_, unit)) = number.parse::<i64>().ok().zip(unit).ok_or("a time such as 600 or 10min, or -1")?;
-    Ok((number >= 0).then_some(Seconds(number as f64 * unit)))
 }
 
 fn master(value: &str) -> Result<Option<Local>, Expected> {

@@ -8,7 +8,7 @@ use super::task_runs::{Runs, Scale};
 use super::{Context, Problem};
 use crate::cost::Model;
 use crate::cost::risk::{Need, Payload, Risk};
-use crate::cost::sql::Evidence;
+use crate::cost::sql::{Evidence, Job, Sink};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::sql::{Query, rows};
@@ -87,6 +87,8 @@ pub struct Costing<'a, 'b> {
     is_charged: Vec<bool>,
     /// For each task, whether it is a view with several readers.
     is_shared: Vec<bool>,
+    /// For each task, whether its output stays in memory for a reader.
+    is_held: Vec<bool>,
 }
 
 impl<'a, 'b> Costing<'a, 'b> {
@@ -98,7 +100,17 @@ impl<'a, 'b> Costing<'a, 'b> {
         }
         let costs = workflow.tasks().iter().map(|_| TaskCost::default()).collect();
         let is_shared = recomputation::readers(workflow).iter().map(|readers| readers.len() > 1).collect();
-        Self { problem, context, model, scales, flow: Flow::new(problem), costs, is_charged, is_shared }
+        Self {
+            problem,
+            context,
+            model,
+            scales,
+            flow: Flow::new(problem),
+            costs,
+            is_charged,
+            is_shared,
+            is_held: workflow.held_outputs(),
+        }
     }
 
     pub fn run(mut self) -> Result<Vec<TaskCost<'a>>, Refusal> {
@@ -130,9 +142,17 @@ impl<'a, 'b> Costing<'a, 'b> {
             (_, Some(query)) if task.delivery.is_view() && !self.is_charged[id] => {
                 Ok(Modelled { table: query.schema(), ..Modelled::default() })
             }
-            (_, Some(query)) => Modelled::sql(query, task, self.model, self.context),
+            (_, Some(query)) => self.model_sql(id, query),
             (_, None) => Ok(Modelled::default()),
         }
+    }
+
+    fn model_sql(&self, id: TaskId, query: &Query) -> Result<Modelled, Refusal> {
+        let (workflow, task) = (&self.problem.workflow, self.problem.workflow.task(id));
+        let sink = if self.is_held[id] && task.collect.is_none() { Sink::Cache } else { task.collect.into() };
+        let in_spark = workflow.links(id).held.iter().filter(|held| workflow.task(**held).is_cached_by_spark());
+        let cached = in_spark.filter_map(|held| self.costs[*held].output).sum();
+        Modelled::sql(Job { query, sink }, task, cached, self.model, self.context)
     }
 
     fn cost(&self, id: TaskId, modelled: Modelled) -> (TaskCost<'a>, Table) {
@@ -245,7 +265,7 @@ impl<'a, 'b> Costing<'a, 'b> {
         Ok(match query {
             _ if !self.is_shared[id] => None,
             Some(query) if task.is_plain_view() && !self.is_charged[id] => {
-                let Modelled { detail, output, .. } = Modelled::sql(query, task, self.model, self.context)?;
+                let Modelled { detail, output, .. } = self.model_sql(id, query)?;
                 of_model(&detail, output)
             }
             Some(_) if !task.cost.has_seconds() => of_model(&cost.detail, cost.output),

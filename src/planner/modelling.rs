@@ -2,13 +2,13 @@
 
 use super::Context;
 use super::flow::{Flow, cluster_for};
+use crate::cluster::Cluster;
 use crate::cost::ml::{self, MlEstimate, Phase};
 use crate::cost::risk::Risk;
 use crate::cost::sql::{Evidence, Job, JoinStrategy, Operator, SqlEstimate};
 use crate::cost::{self, Model};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::sql::Query;
 use crate::sql::rows::Basis;
 use crate::stats::{Column, DataType, Table};
 use crate::units::{Bytes, Rows, TimeRange};
@@ -46,9 +46,9 @@ pub enum Detail {
 }
 
 impl Modelled {
-    pub fn sql(query: &Query, task: &Task, model: Model, context: &Context) -> Result<Self, Refusal> {
-        let cluster = cluster_for(task, context.cluster)?;
-        let job = Job { query, collect: task.collect };
+    /// `cached` is what Spark holds for the task meanwhile.
+    pub fn sql(job: Job, task: &Task, cached: Bytes, model: Model, context: &Context) -> Result<Self, Refusal> {
+        let cluster = Cluster { cached, ..cluster_for(task, context.cluster)?.into_owned() };
         let estimate = cost::sql::estimate(job, &cluster, model, &context.history.sql, context.cancel);
         let estimate = estimate.map_err(|refusal| refusal.within("sql"))?;
         let SqlEstimate { time, evidence, memory, has_exchanges, join_strategies, plan, risks, .. } = estimate;

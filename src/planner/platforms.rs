@@ -133,7 +133,10 @@ fn edges(workflow: &Workflow, costs: &[TaskCost]) -> Vec<Edge> {
         let size = |from: TaskId| costs[from].output.unwrap_or_default();
         for &from in &links.inputs {
             let is_written = matches!(workflow.task(from).delivery, Delivery::Written { .. });
-            edges.push(edge(from, links.input_bytes.get(&from).copied().or((!is_written).then(|| size(from)))));
+            // A task that collects its result has paid for the way to Python.
+            let is_there = workflow.task(from).collect.is_some() && task.platforms() == [Some(Platform::PYTHON)];
+            let whole = if is_there { Bytes::ZERO } else { size(from) };
+            edges.push(edge(from, links.input_bytes.get(&from).copied().or((!is_written).then_some(whole))));
         }
         // SQL reads what lies beneath a view. Other code gets the view's result, while the rest only stays in memory.
         for &from in links.held.iter().filter(|held| links.inputs.binary_search(held).is_err()) {

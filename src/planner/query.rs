@@ -29,13 +29,14 @@ impl SingleQuery {
         collect: Option<Collect>,
         context: &Context,
     ) -> Result<(SqlEstimate, Report), Refusal> {
-        let job = Job { query: &self.0, collect };
+        let job = Job { query: &self.0, sink: collect.into() };
         let mut estimate = cost::sql::estimate(job, context.cluster, model, &context.history.sql, context.cancel)?;
         let report = estimate.risks.drain(..).map(|risk| risk.finding).collect();
         Ok((estimate, report))
     }
 
-    pub fn observe(&self, outcome: Outcome, context: &Context) -> Result<Record, Refusal> {
-        cost::sql::observe(&self.0, context.cluster, outcome, context.cancel).map(Record::Sql)
+    pub fn observe(&self, outcome: Outcome, collect: Option<Collect>, context: &Context) -> Result<Record, Refusal> {
+        let job = Job { query: &self.0, sink: collect.into() };
+        cost::sql::observe(job, context.cluster, outcome, context.cancel).map(Record::Sql)
     }
 }

@@ -113,6 +113,11 @@ impl Task {
         }
     }
 
+    /// Whether Spark's cache holds its output, if that is held at all.
+    pub fn is_cached_by_spark(&self) -> bool {
+        self.collect.is_none() && self.platforms() == [Some(Platform::SPARK)]
+    }
+
     /// Whether it is a view of which nothing is declared but its SQL, so that other SQL can take it in.
     pub fn is_plain_view(&self) -> bool {
         self.delivery.is_view()

@@ -82,6 +82,20 @@ fn ten_runs_teach_other_queries_and_an_absurd_one_does_no_harm() {
 }
 
 #[test]
+fn a_first_run_sets_its_own_query_and_only_nudges_the_others() {
+    for slowdown in [0.2, 1.5, 3.0, 8.0] {
+        let school = School::open();
+        school.teach([grouping(0)], slowdown);
+        school.expect_slowdown(&grouping(0), slowdown);
+        let moved = school.answer(&sorting(1))["seconds"].as_f64().unwrap() / school.default_seconds(&sorting(1));
+        assert!((0.75..1.33).contains(&moved) && (moved > 1.0) == (slowdown > 1.0), "{slowdown}: {moved}");
+
+        school.teach((1..4).map(grouping), slowdown);
+        school.expect_slowdown(&grouping(9), slowdown);
+    }
+}
+
+#[test]
 fn runs_tell_kinds_of_work_apart() {
     let school = School::open();
     for n in 0..15 {

@@ -199,7 +199,7 @@ pub fn python_shortage(need: Need, what: &str, cluster: &Cluster) -> Option<Risk
     let message = format!("Python needs {need} for {what}, and may use {limit}");
     let advice = format!(
         "keep the step on Spark, take fewer columns or a sample (which changes the result), \
-         or give Python {} and say so in `python_memory_bytes`",
+         or give Python {} (`python_memory_bytes`; in a container, `spark.driver.memoryOverhead`)",
         need.high
     );
     // Without a container the setting would clear the finding here, and change nothing there.

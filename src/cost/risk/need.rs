@@ -58,11 +58,13 @@ pub fn driver_heap(data: Need) -> Need {
 
 /// At least `size`, as a round figure that Spark reads.
 pub fn size_setting(size: Bytes) -> String {
-    if size > Bytes::GIB * 2.0 {
-        return format!("{}g", (size / Bytes::GIB).ceil());
-    }
-    let step = if size > Bytes::MIB * 256.0 { 64.0 } else { 1.0 };
-    format!("{}m", (size / Bytes::MIB / step).ceil().max(1.0) * step)
+    let step = match size / Bytes::MIB {
+        ..256.0 => 1.0,
+        ..1536.0 => 64.0,
+        _ => 1024.0,
+    };
+    let mebibytes = (size / Bytes::MIB / step).ceil().max(1.0) * step;
+    if mebibytes % 1024.0 == 0.0 { format!("{}g", mebibytes / 1024.0) } else { format!("{mebibytes}m") }
 }
 
 impl Add for Need {

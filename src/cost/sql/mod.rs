@@ -35,11 +35,25 @@ const CLASSIC_SPREAD: f64 = 0.8;
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub query: &'a Query,
-    pub collect: Option<Collect>,
+    pub sink: Sink,
+}
+
+/// Where the rows of a query go that writes no table.
+#[derive(Clone, Copy)]
+pub enum Sink {
+    Nowhere,
+    Cache,
+    Driver(Collect),
+}
+
+impl From<Option<Collect>> for Sink {
+    fn from(collect: Option<Collect>) -> Self {
+        collect.map_or(Self::Nowhere, Self::Driver)
+    }
 }
 
 pub fn estimate(
-    Job { query, collect }: Job,
+    Job { query, sink }: Job,
     cluster: &Cluster,
     model: Model,
     history: &SqlHistory,
@@ -55,8 +69,11 @@ pub fn estimate(
     };
     let (rows, bounds) = (result.rows * more_rows, Bounds::new(plan, &estimates));
     let (bytes, doubt) = (rows * (result.width * wider), bounds.doubt(&plan.root));
-    let collected = collect.map(|collect| (collect, Payload::of(&estimates.output, bytes, doubt)));
-    let study = Study { plan, estimates: &estimates, bounds: &bounds, collected, fingerprint, history, cancel };
+    let collected = match sink {
+        Sink::Driver(collect) => Some((collect, Payload::of(&estimates.output, bytes, doubt))),
+        Sink::Nowhere | Sink::Cache => None,
+    };
+    let study = Study { plan, estimates: &estimates, bounds: &bounds, sink, collected, fingerprint, history, cancel };
 
     let joins = Joins::choose(plan, &estimates, cluster);
     let run = study.run(&joins, cluster)?;
@@ -106,12 +123,13 @@ fn partitioned_files(execution: &Execution<'_>) -> Option<u64> {
 }
 
 /// Records a run with the work that today's statistics and cluster imply, so that no later change falsifies it.
-pub fn observe(query: &Query, cluster: &Cluster, outcome: Outcome, cancel: &Cancel) -> Result<SqlRecord, Refusal> {
+pub fn observe(job: Job, cluster: &Cluster, outcome: Outcome, cancel: &Cancel) -> Result<SqlRecord, Refusal> {
+    let Job { query, sink } = job;
     let plan = &query.plan;
     let estimates = rows::estimate(query, Method::Sampled, cancel)?;
     let joins = Joins::choose(plan, &estimates, cluster);
     let execution = physical::plan_execution(plan, &estimates, &joins, cluster, cancel)?;
-    let elapsed = staged::elapsed(plan, &estimates, &execution, cluster, cancel)?;
+    let elapsed = staged::elapsed(plan, &estimates, &execution, sink, cluster, cancel)?;
     let result = estimates.of(&plan.root);
     Ok(SqlRecord::new(physical::fingerprint(plan), &elapsed.total, result.rows, result.width, outcome))
 }

@@ -1,5 +1,6 @@
 //! A query whose rows are estimated. They do not depend on the cluster, so it can be tried under other settings.
 
+use super::Sink;
 use super::checks::{Bounds, Inspector};
 use super::explain::Explainer;
 use super::history::{Prediction, SqlHistory};
@@ -21,6 +22,7 @@ pub struct Study<'a> {
     pub plan: &'a Plan,
     pub estimates: &'a Estimates,
     pub bounds: &'a Bounds,
+    pub sink: Sink,
     /// The result, if the driver takes it.
     pub collected: Option<(Collect, Payload)>,
     pub fingerprint: u64,
@@ -38,7 +40,7 @@ pub struct Run<'a> {
 impl<'a> Study<'a> {
     pub fn run(&self, joins: &'a Joins, cluster: &'a Cluster) -> Result<Run<'a>, Refusal> {
         let execution = physical::plan_execution(self.plan, self.estimates, joins, cluster, self.cancel)?;
-        let elapsed = staged::elapsed(self.plan, self.estimates, &execution, cluster, self.cancel)?;
+        let elapsed = staged::elapsed(self.plan, self.estimates, &execution, self.sink, cluster, self.cancel)?;
         let spread = rows_spread(&execution, &elapsed, self.estimates);
         Ok(Run { prediction: self.history.predict(&elapsed.total, self.fingerprint, spread), execution, elapsed })
     }

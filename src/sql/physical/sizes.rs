@@ -5,7 +5,7 @@
 
 use crate::cluster::Cluster;
 use crate::sql::plan::{Aggregate, ColumnId, Join, JoinKind, Node, Op, Origin, Plan, Scan};
-use crate::sql::rows::{self, Estimates};
+use crate::sql::rows::{self, Basis, Estimates};
 use crate::units::Bytes;
 
 /// Spark multiplies unbounded integers; this keeps our products finite.
@@ -18,7 +18,8 @@ const MOST_UNIQUE_KEYS: usize = 8;
 pub fn spark_sizes(plan: &Plan, estimates: &Estimates, cluster: &Cluster) -> Vec<Bytes> {
     let mut sizer = Sizer { plan, estimates, cluster, sizes: Vec::new(), unique_keys: Vec::new() };
     for node in plan.nodes() {
-        let (size, mut unique_keys) = (sizer.size(node), sizer.unique_keys(node));
+        let size = sizer.counted_size(node).unwrap_or_else(|| sizer.size(node));
+        let mut unique_keys = sizer.unique_keys(node);
         unique_keys.retain(|key| key.iter().all(|column| node.output.binary_search(column).is_ok()));
         unique_keys.truncate(MOST_UNIQUE_KEYS);
         sizer.sizes.push(size.max(Bytes(1.0)).min(CEILING));
@@ -45,6 +46,13 @@ struct Sizer<'a> {
 }
 
 impl<'a> Sizer<'a> {
+    /// With its cost-based optimiser Spark estimates rows from a table's statistics, and is taken to arrive at ours.
+    fn counted_size(&self, node: &Node) -> Option<Bytes> {
+        let estimate = self.estimates.of(node);
+        (self.cluster.spark.cost_based && estimate.basis < Basis::Guess)
+            .then(|| estimate.rows * (ROW_OVERHEAD + estimate.width))
+    }
+
     fn size(&self, node: &Node) -> Bytes {
         let input = |index: usize| self.sizes[node.inputs[index].id.0];
         let input_width = |index: usize| self.width(&node.inputs[index].output);

@@ -88,7 +88,7 @@ impl Tasks {
 
     /// What each task may have of its executor's memory.
     pub fn memory(&self, cluster: &Cluster) -> Bytes {
-        cluster.unified_memory() / self.at_once_on_a_node(cluster)
+        cluster.execution_memory() / self.at_once_on_a_node(cluster)
     }
 
     /// The share of the stage's work that its busiest core does, when `slots` tasks run at once.

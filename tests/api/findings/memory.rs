@@ -38,6 +38,7 @@ fn a_table_that_is_small_only_on_disk_is_kept_from_being_broadcast() {
     let finding = Job::query(&server, &sql, &shop(5e7, 8.0 * MIB)).raises("fails", "broadcast_too_large");
     assert_eq!(setting(&finding, "spark.sql.autoBroadcastJoinThreshold"), Some("-1"));
     Job::query(&server, &sql, &shop(1e5, 8.0 * MIB)).fits();
+    Job::query(&server, &sql, &shop(5e7, 8.0 * MIB)).set("spark.sql.cbo.enabled", "true").fits();
     Job::query(&server, &format!("SELECT /*+ MERGE(c) */ {JOIN}"), &shop(5e7, 8.0 * MIB)).fits();
 }
 

@@ -118,6 +118,7 @@ fn a_spill_is_slow_and_its_fix_gives_the_number_of_partitions() {
     assert!(finding["fix"]["seconds"].as_f64() < job(4e9).answer()["seconds"].as_f64());
     job(4e9).set("spark.sql.adaptive.coalescePartitions.initialPartitionNum", "300").raises("slow", "spill");
     job(4e9).on("executor_memory_bytes", "64g").fits();
+    job(4e9).set("spark.memory.offHeap.enabled", "true").set("spark.memory.offHeap.size", "32g").fits();
     let memory = job(2e8).fits()["memory_bytes"].as_f64().unwrap();
     // Forty tasks at once, each with a two-hundredth of both sides.
     assert!((1.0..1.5).contains(&(memory / (4e8 * 128.0 / 5.0))), "{memory}");

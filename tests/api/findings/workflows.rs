@@ -83,6 +83,18 @@ fn cached_outputs_fit_if_each_is_released_in_time() {
 }
 
 #[test]
+fn a_cached_output_takes_time_to_make_and_memory_from_its_readers() {
+    let (server, tables) = (Server::start(), json!({"t": doubles(6e8, 8)}));
+    let sort = json!({"id": "sort", "sql": "SELECT * FROM all ORDER BY x0", "writes": "sorted"});
+    let job = |tasks| Job::workflow(&server, tasks, &tables).set("spark.sql.shuffle.partitions", "60");
+    let all = json!({"id": "all", "sql": "SELECT * FROM t"});
+    says(&job(json!([all, sort])).raises("slow", "spill"), &["may have 591.9 MiB"]);
+    job(json!([{"id": "all", "sql": "SELECT * FROM t", "view": true}, sort])).fits();
+    let seconds = |tasks| step(&job(tasks).answer(), "all")["seconds"].as_f64().unwrap();
+    assert!(seconds(json!([all, sort])) > seconds(json!([all])) * 1.2);
+}
+
+#[test]
 fn the_first_fix_of_a_kind_serves_every_task_and_a_waiver_lifts_the_verdict() {
     let server = Server::start();
     let tables = json!({"t": table(2e10, 800.0 * GIB, [number("k", 2e10), text("line", 100)])});

@@ -103,8 +103,8 @@ impl<'a> Inspector<'a> {
         ];
         let (mut causes, mut settings): (Vec<(Verdict, String)>, _) =
             (refused.into_iter().flatten().collect(), Vec::new());
-        let is_refused = !causes.is_empty();
-        for (key, who, need, limit) in limits.into_iter().flatten() {
+        let is_refused = causes.iter().any(|(verdict, _)| *verdict == Verdict::Fails);
+        for (key, who, need, limit) in limits.into_iter().flatten().filter(|_| !is_refused) {
             let Some(verdict) = need.against(limit) else { continue };
             causes.push((verdict, format!("{who} {need} against a `{key}` of {limit}")));
             settings.extend(need.setting().map(|size| (key, size)));
@@ -122,7 +122,7 @@ impl<'a> Inspector<'a> {
         );
         let advice = if is_refused { format!("{advice}; more memory does not help") } else { advice.to_owned() };
         let risk = Risk::new(verdict, "broadcast_too_large", message, advice).sized(table.high.0);
-        Some(risk.or_set(self.without_broadcast(broadcast)).or_set(settings.into_iter().filter(|_| !is_refused)))
+        Some(risk.or_set(self.without_broadcast(broadcast)).or_set(settings))
     }
 
     /// Under adaptive execution a broadcast has no deadline, from Spark 3.2.

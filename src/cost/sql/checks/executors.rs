@@ -51,7 +51,7 @@ impl Inspector<'_> {
         );
         let advice = "use a sort-merge join, which can: drop the `SHUFFLE_HASH` hint, or give a `MERGE` hint";
         let prefers_hashing = !self.cluster.spark.prefer_sort_merge;
-        let busy = self.cluster.unified_memory() / self.cluster.slots_per_node();
+        let busy = self.cluster.task_memory();
         Some(
             Risk::new(verdict, "executor_memory", message, advice)
                 .sized(need.high / busy)

@@ -192,8 +192,7 @@ impl<'a> Inspector<'a> {
             return None;
         }
         let largest = self.execution.steps_of(load.stage).max_by(|a, b| a.spillable().0.total_cmp(&b.spillable().0))?;
-        let (each, shared) =
-            (load.memory * tasks.usual_share(), self.cluster.unified_memory() / self.cluster.slots_per_node());
+        let (each, shared) = (load.memory * tasks.usual_share(), self.cluster.task_memory());
         let message = format!(
             "each of the {} tasks of {} needs {each} and may have {}, so {} is spilled to disk",
             Rows(tasks.pieces.ceil()),
@@ -279,7 +278,7 @@ impl<'a> Inspector<'a> {
 
     /// The setting under which each task of a busy executor may have `each`.
     pub(super) fn more_memory(&self, each: Need) -> Option<(&'static str, String)> {
-        let heap = self.cluster.heap_with(each.high * self.cluster.slots_per_node());
+        let heap = self.cluster.heap_for_tasks(each.high);
         Need::exactly(heap).setting().map(|size| (self.cluster.executor_memory_key(), size))
     }
 

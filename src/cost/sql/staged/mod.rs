@@ -10,8 +10,10 @@ mod terms;
 pub use terms::{Resource, Term, Work};
 
 use self::steps::Counter;
+use super::Sink;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
+use crate::cost::risk::Transfer;
 use crate::refusal::Refusal;
 use crate::sql::physical::{Action, Execution, Stage, StageId, StepId};
 use crate::sql::plan::Plan;
@@ -25,6 +27,8 @@ const ROWS_TO_WARM_UP: f64 = 150_000.0;
 /// Spark's `RangePartitioner` wants 100 keys for each partition, a million at most, and takes three times that.
 const SAMPLED_FOR_A_RANGE: f64 = 300.0;
 const MOST_SAMPLED: f64 = 3e6;
+/// Making a Python `Row`, against one of its values.
+const ROW_OBJECT: f64 = 4.0;
 
 /// The work that makes up a query's elapsed time.
 pub struct Elapsed {
@@ -46,19 +50,25 @@ pub fn elapsed(
     plan: &Plan,
     estimates: &Estimates,
     execution: &Execution<'_>,
+    sink: Sink,
     cluster: &Cluster,
     cancel: &Cancel,
 ) -> Result<Elapsed, Refusal> {
     let mut steps = vec![Work::default(); execution.steps.len()];
     let mut spans: Vec<Span> = Vec::new();
+    let result = execution.stages[execution.result].last_step();
+    let sink = |id: StepId| {
+        if id == result && matches!(execution.steps[id].action, Action::Output) { sink } else { Sink::Nowhere }
+    };
     for stage in &execution.stages {
         cancel.check()?;
         let mut span = wait_for(&stage.inputs, &spans);
         let count = |id: &StepId| {
-            Counter { plan, estimates, cluster, execution, step: &execution.steps[*id], tasks: stage.tasks }.count()
+            Counter { plan, estimates, cluster, execution, step: &execution.steps[*id], tasks: stage.tasks }
+                .count(sink(*id))
         };
         for (id, in_tasks) in stage.steps.iter().zip(overlap_transfers(stage.steps.iter().map(count).collect())) {
-            let in_driver = driver_work(execution, stage, *id, cluster);
+            let in_driver = driver_work(execution, stage, *id, sink(*id), cluster);
             span.load += in_tasks.seconds(|_| 1.0) / cluster.slots() + in_driver.seconds(|_| 1.0);
             steps[*id] = in_tasks.times(stage.tasks.critical_share(cluster.slots()));
             steps[*id] += &in_driver;
@@ -94,7 +104,7 @@ fn overlap_transfers(steps: Vec<Work>) -> impl Iterator<Item = Work> {
     steps.into_iter().map(move |work| work.scaled(|term| if is_cpu(term) { 1.0 } else { waited_share }))
 }
 
-fn driver_work(execution: &Execution<'_>, stage: &Stage, id: StepId, cluster: &Cluster) -> Work {
+fn driver_work(execution: &Execution<'_>, stage: &Stage, id: StepId, sink: Sink, cluster: &Cluster) -> Work {
     let (step, mut work) = (&execution.steps[id], Work::default());
     let most_rows = step.inputs.iter().map(|input| execution.steps[*input].rows).fold(step.rows, Rows::max);
     let rows_on_a_node = most_rows.0 * step.passes.min(1.0) / f64::from(cluster.nodes);
@@ -103,6 +113,14 @@ fn driver_work(execution: &Execution<'_>, stage: &Stage, id: StepId, cluster: &C
     if matches!(step.action, Action::ShuffleWrite { is_by_range: true, .. }) {
         let sampled = SAMPLED_FOR_A_RANGE * f64::from(cluster.spark.shuffle_partitions);
         work.add(Term::SampledKey, step.rows.0.min(sampled).min(MOST_SAMPLED));
+    }
+    if let Sink::Driver(collect) = sink {
+        match Transfer::of(collect, cluster) {
+            Transfer::PandasFromArrow => work.add(Term::FetchedByte, (step.rows * step.shape.width).0),
+            Transfer::Rows | Transfer::PandasFromRows => {
+                work.add(Term::FetchedValue, step.rows.0 * (step.shape.values + ROW_OBJECT))
+            }
+        }
     }
     if id == stage.last_step() {
         let waves = (stage.tasks.count / cluster.slots()).ceil() + stage.tasks.count / DISPATCHES_IN_A_WAVE;

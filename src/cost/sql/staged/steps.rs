@@ -3,6 +3,7 @@
 use super::expressions::{Evaluation, is_decimal, is_text};
 use super::terms::{Term, Work};
 use crate::cluster::{Cluster, Throughput};
+use crate::cost::sql::Sink;
 use crate::sql::physical::{
     Action, Execution, Grouping, JoinStrategy, Joining, Reading, RowShape, Sorting, Step, Tasks,
 };
@@ -30,7 +31,7 @@ pub struct Counter<'a> {
 }
 
 impl Counter<'_> {
-    pub fn count(&self) -> Work {
+    pub fn count(&self, sink: Sink) -> Work {
         let (step, mut work) = (self.step, Work::default());
         let (rows_in, shape_in) = self.input(0);
         match (&step.action, &step.node.op) {
@@ -64,7 +65,7 @@ impl Counter<'_> {
                 work.add(Term::EncodedByte, (step.rows * step.shape.width).0);
                 self.transfer(&mut work, Term::DiskWrite, step.rows * step.shape.stored());
             }
-            (Action::Output, _) => copy(&mut work, step.rows.0, step.shape),
+            (Action::Output, _) => self.output(&mut work, sink),
             _ => work.add(Term::Operation, rows_in),
         }
         let spilled = step.spill * (step.shape.compressed() / step.shape.in_memory().max(Bytes(1.0)));
@@ -82,6 +83,15 @@ impl Counter<'_> {
         work.add(Term::ParsedByte, reading.parsed_bytes.0);
         work.add(Term::DecodedValue, rows * (shape.values - shape.texts));
         work.add(Term::DecodedText, rows * shape.texts);
+    }
+
+    fn output(&self, work: &mut Work, sink: Sink) {
+        let Step { rows, shape, .. } = *self.step;
+        copy(work, rows.0, shape);
+        if !matches!(sink, Sink::Nowhere) {
+            work.add(Term::PackedValue, rows.0 * shape.values);
+            work.add(Term::PackedByte, (rows * shape.text_width).0);
+        }
     }
 
     fn aggregate(&self, work: &mut Work, grouping: &Grouping, aggregate: &Aggregate) {

@@ -1,0 +1,194 @@
+#!/usr/bin/env python3
+"""Provokes failures on a real local Spark with little memory, and holds dagcast's verdicts against them.
+
+Each job grows by a quarter at a time, from a size that dagcast says fits, until Spark fails. Then it runs again at that
+size with dagcast's fix. The bar: nothing that `fits` fails, nothing that `fails` passes, and every fix passes.
+
+Needs Java, Linux, `cargo build --release` and `pip install pyspark pandas pyarrow`. Takes about a minute for each job.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from estimates import HERE, Dagcast, serving
+from pyspark.sql import SparkSession
+
+GROWTH = 1.25
+FILES = 8
+PROBE_ROWS = 2_000_000
+TEXT_BYTES = 200
+LOCAL = {"spark.master": "local[2]", "spark.driver.memory": "512m", "spark.driver.maxResultSize": "0"}
+ARROW = "spark.sql.execution.arrow.pyspark.enabled"
+JOIN = "* FROM probe JOIN t USING (k)"
+OUT_OF_HEAP = "OutOfMemoryError|Not enough memory to build"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A query on `t`: a key and a text, which is either random or one of ten."""
+
+    code: str
+    sql: str
+    symptom: str
+    conf: dict[str, str] = field(default_factory=dict)
+    collect: str | None = None
+    repeats_texts: bool = False
+    python_bytes: int = 8 << 30
+
+
+JOBS = {
+    "broadcast-heap": Job("broadcast_too_large", f"SELECT {JOIN}", OUT_OF_HEAP, repeats_texts=True),
+    "broadcast-limit": Job(
+        "broadcast_too_large",
+        f"SELECT {JOIN}",
+        "Cannot broadcast the table that is larger",
+        {"spark.sql.maxBroadcastTableSize": "40m", "spark.driver.memory": "1g"},
+        repeats_texts=True,
+    ),
+    "result-limit": Job(
+        "result_too_large",
+        "SELECT * FROM t",
+        "bigger than spark.driver.maxResultSize",
+        {"spark.driver.maxResultSize": "32m", ARROW: "true"},
+        collect="pandas",
+    ),
+    "result-heap": Job("result_too_large", "SELECT * FROM t", OUT_OF_HEAP, collect="rows"),
+    "hash-join": Job(
+        "executor_memory",
+        f"SELECT /*+ SHUFFLE_HASH(t) */ {JOIN}",
+        "Can't acquire|not enough memory to build|UNABLE_TO_ACQUIRE_MEMORY",
+        {"spark.sql.shuffle.partitions": "2", "spark.sql.adaptive.enabled": "false"},
+    ),
+    "collected-group": Job("group_too_large", "SELECT collect_list(text) FROM t", OUT_OF_HEAP),
+    # Nothing kills the process here, as a container would: its peak is held against the limit.
+    "pandas": Job(
+        "python_memory", "SELECT * FROM t", "MemoryError", {ARROW: "false"}, collect="pandas", python_bytes=300 << 20
+    ),
+}
+
+
+def write_table(folder: Path, rows: int, *, repeats_texts: bool) -> None:
+    folder.mkdir()
+    random = np.random.default_rng(rows)
+    for part, keys in enumerate(np.array_split(random.permutation(rows), FILES)):
+        letters = random.integers(ord("a"), ord("z") + 1, (10 if repeats_texts else len(keys), TEXT_BYTES), np.uint8)
+        texts = pa.array(letters.view(f"S{TEXT_BYTES}").ravel()).cast(pa.string())
+        texts = texts.take(keys % 10) if repeats_texts else texts
+        pq.write_table(pa.table({"k": keys, "text": texts}), folder / f"{part}.parquet", use_dictionary=["text"])
+
+
+def finding(dagcast: Dagcast, job: Job, rows: int) -> dict[str, Any]:
+    """The job's finding at this size, from declared statistics; of none, only the verdict."""
+
+    def table(rows: int, stored_width: int, *columns: dict[str, Any]) -> dict[str, Any]:
+        key = {"name": "k", "type": "bigint", "distinct": rows, "nulls": 0, "min": 0, "max": rows - 1}
+        return {"rows": rows, "size_bytes": rows * stored_width, "files": FILES, "columns": [key, *columns]}
+
+    distinct, width = (10, 6) if job.repeats_texts else (rows, TEXT_BYTES + 6)
+    text = {"name": "text", "type": "string", "distinct": distinct, "nulls": 0, "average_bytes": TEXT_BYTES}
+    request = {
+        "sql": job.sql,
+        "collect": job.collect,
+        "tables": {"t": table(rows, width, text), "probe": {**table(PROBE_ROWS, 8), "size_bytes": "1g"}},
+        "cluster": {"spark_version": "4.1", "python_memory_bytes": job.python_bytes, "spark_conf": LOCAL | job.conf},
+    }
+    findings = json.loads(dagcast.send("POST", "/v1/estimates/sql", json.dumps(request).encode()))["findings"]
+    return next((found for found in findings if found["code"] == job.code), {"verdict": "fits"})
+
+
+def first_size(dagcast: Dagcast, job: Job, verdicts: set[str]) -> int:
+    """The fewest rows that get one of these verdicts, to within 3%."""
+    rows = 20_000
+    while finding(dagcast, job, rows)["verdict"] not in verdicts:
+        rows = int(rows * 1.03)
+        if rows > PROBE_ROWS:
+            sys.exit(f"dagcast never says {verdicts} of {job.sql}")
+    return rows
+
+
+def run_in_this_process(job: Job, conf: dict[str, str], sizes: list[int], folder: Path) -> None:
+    """Prints each size that passes, and raises at the first that does not."""
+    builder = SparkSession.builder
+    quiet = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+    for key, value in (quiet | LOCAL | job.conf | conf).items():
+        builder = builder.config(key, value)
+    spark: Any = builder.getOrCreate()
+    spark.range(PROBE_ROWS).toDF("k").createTempView("probe")
+    for rows in sizes:
+        spark.read.parquet(str(folder / str(rows))).createOrReplaceTempView("t")
+        result = spark.sql(job.sql)
+        actions = {"rows": result.collect, "pandas": result.toPandas}
+        actions.get(job.collect or "", result.write.format("noop").mode("overwrite").save)()
+        peak = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+        if peak > job.python_bytes:
+            raise MemoryError(f"Python peaked at {peak} bytes")
+        print(f"passed {rows}", flush=True)
+        # Spark frees a broadcast once nothing refers to it.
+        del result, actions
+        spark._jvm.System.gc()
+
+
+def run(name: str, conf: dict[str, str], sizes: list[int], folder: Path) -> list[int]:
+    """The sizes that pass on a fresh Spark, up to the first that fails in the way that was provoked."""
+    for rows in sizes:
+        if not (folder / str(rows)).exists():
+            write_table(folder / str(rows), rows, repeats_texts=JOBS[name].repeats_texts)
+    command = [sys.executable, __file__, name, "--child", json.dumps([conf, sizes, str(folder)])]
+    child = subprocess.run(command, capture_output=True, text=True, check=False, cwd=folder)
+    if child.returncode != 0 and not re.search(JOBS[name].symptom, child.stderr):
+        sys.exit(f"{name} failed for another reason:\n{child.stderr[-3000:]}")
+    return [int(rows) for rows in re.findall(r"^passed (\d+)", child.stdout, re.MULTILINE)]
+
+
+def compare(dagcast: Dagcast, name: str, folder: Path) -> bool:
+    job = JOBS[name]
+    risky, hopeless = first_size(dagcast, job, {"at_risk", "fails"}), first_size(dagcast, job, {"fails"})
+    sizes = [int(risky / 1.04)]
+    while sizes[-1] < hopeless:
+        sizes.append(min(int(sizes[-1] * GROWTH), hopeless))
+    passed = run(name, {}, sizes, folder)
+    row = f"{name:16}{risky:>14,}{hopeless:>12,}{max(passed, default=0):>14,}"
+    if passed in ([], sizes):
+        print(f"{row}  the verdict is wrong: Spark {'never fails' if passed else 'fails at once'}", flush=True)
+        return False
+    failed = sizes[len(passed)]
+    print(f"{row}{failed:>12,}", end="  ", flush=True)
+    fix = finding(dagcast, job, failed)["fix"]["spark_conf"]
+    is_fixed = run(name, fix, [failed], folder) == [failed]
+    print("passes" if is_fixed else "FAILS", "with", *(f"{key}={value}" for key, value in fix.items()), flush=True)
+    return is_fixed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"by default all: {', '.join(JOBS)}")
+    parser.add_argument("--binary", type=Path, default=HERE.parent / "target/release/dagcast")
+    parser.add_argument("--child", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if unknown := set(args.jobs) - set(JOBS):
+        parser.error(f"there is no job {', '.join(sorted(unknown))}")
+    if args.child:
+        conf, sizes, folder = json.loads(args.child)
+        run_in_this_process(JOBS[args.jobs[0]], conf, sizes, Path(folder))
+        return
+    print(f"{'rows':16}{'at_risk from':>14}{'fails from':>12}{'Spark passed':>14}{'and failed':>12}  the fix")
+    outcomes = []
+    for name in args.jobs or JOBS:
+        with TemporaryDirectory() as folder, serving(args.binary, Path(folder), []) as dagcast:
+            outcomes.append(compare(dagcast, name, Path(folder)))
+    if not all(outcomes):
+        sys.exit("below the bar")
+
+
+if __name__ == "__main__":
+    main()

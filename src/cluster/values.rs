@@ -1,0 +1,54 @@
+//! The values of Spark's settings, read as Spark reads them.
+
+use crate::units::{Bytes, Seconds};
+
+/// What a setting's value should have been.
+pub type Expected = &'static str;
+
+pub const A_SIZE: Expected = "a size such as 512m or 8g";
+pub const BYTE: Bytes = Bytes(1.0);
+
+pub fn count(value: &str) -> Result<u32, Expected> {
+    value.parse().ok().filter(|count| *count > 0).ok_or("a whole number of at least 1")
+}
+
+pub fn switch(value: &str) -> Result<bool, Expected> {
+    value.to_ascii_lowercase().parse().or(Err("true or false"))
+}
+
+pub fn factor(value: &str) -> Result<f64, Expected> {
+    value.parse().ok().filter(|factor| (1e-6..=1e6).contains(factor)).ok_or("a number from 0.000001 to 1000000")
+}
+
+pub fn fraction(value: &str) -> Result<f64, Expected> {
+    factor(value).ok().filter(|fraction| *fraction <= 1.0).ok_or("a number above 0, and at most 1")
+}
+
+pub fn share(value: &str) -> Result<f64, Expected> {
+    value.parse().ok().filter(|share| (0.0..1.0).contains(share)).ok_or("a number from 0, and below 1")
+}
+
+pub fn size(value: &str, bare_unit: Bytes) -> Result<Bytes, Expected> {
+    Bytes::parse(value, bare_unit).filter(|size| size.0 >= 1.0).ok_or(A_SIZE)
+}
+
+pub fn threshold(value: &str) -> Result<Option<Bytes>, Expected> {
+    let size = Bytes::parse(value.trim_start_matches('-'), BYTE).ok_or("a size such as 10m, or -1")?;
+    Ok((!value.starts_with('-')).then_some(size))
+}
+
+/// Zero lifts it.
+pub fn limit(value: &str, bare_unit: Bytes) -> Result<Option<Bytes>, Expected> {
+    let size = Bytes::parse(value.trim_start_matches('-'), bare_unit).ok_or("a size such as 2g, or 0")?;
+    Ok((size > Bytes::ZERO && !value.starts_with('-')).then_some(size))
+}
+
+/// A negative one is none.
+pub fn timeout(value: &str) -> Result<Option<Seconds>, Expected> {
+    let units =
+        [("", 1.0), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
+    let (number, unit) = value.split_at(value.trim_end_matches(char::is_alphabetic).len());
+    let unit = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit));
+    let (number, (_, unit)) = number.parse::<i64>().ok().zip(unit).ok_or("a time such as 600 or 10min, or -1")?;
+    Ok((number >= 0).then_some(Seconds(number as f64 * unit)))
+}
