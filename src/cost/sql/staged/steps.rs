@@ -88,9 +88,9 @@ impl Counter<'_> {
     fn output(&self, work: &mut Work, sink: Sink) {
         let Step { rows, shape, .. } = *self.step;
         copy(work, rows.0, shape);
-        if !matches!(sink, Sink::Nowhere) {
-            work.add(Term::PackedValue, rows.0 * shape.values);
-            work.add(Term::PackedByte, (rows * shape.text_width).0);
+        if matches!(sink, Sink::Cache) {
+            work.add(Term::CachedValue, rows.0 * shape.values);
+            work.add(Term::CachedByte, (rows * shape.text_width).0);
         }
     }
 

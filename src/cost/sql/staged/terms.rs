@@ -56,9 +56,9 @@ terms! {
     Wave = "wave", Driver, 3.8 * MILLISECOND;
 
     /// A byte of Arrow that the driver passes on, and Python makes a frame of.
-    FetchedByte = "fetched_byte", Driver, 8.0;
+    FetchedByte = "fetched_byte", Driver, 4.0;
     /// A value that is pickled, and made a Python object.
-    FetchedValue = "fetched_value", Driver, 500.0;
+    FetchedValue = "fetched_value", Driver, 650.0;
 
     /// Opening a file and reading its footer; writing one counts as several.
     File = "file", Cpu, 4.8 * MILLISECOND;
@@ -70,10 +70,10 @@ terms! {
     ParsedByte = "parsed_byte", Cpu, 15.0;
     /// A byte encoded into a file.
     EncodedByte = "encoded_byte", Cpu, 15.0;
-    /// A value packed for the cache or the driver.
-    PackedValue = "packed_value", Cpu, 100.0;
+    /// A value packed into the cache's columns.
+    CachedValue = "cached_value", Cpu, 150.0;
     /// A byte of text so packed.
-    PackedByte = "packed_byte", Cpu, 5.0;
+    CachedByte = "cached_byte", Cpu, 20.0;
     /// A value copied into a row, as for a shuffle, a sort or the result.
     CopiedValue = "copied_value", Cpu, 17.0;
     /// A byte of text so copied.
