@@ -25,6 +25,8 @@ pub enum RefusalKind {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Place {
+    /// Of several files, the one that the rest is about.
+    pub file: Option<String>,
     /// A JSON pointer into the request; empty for the whole of it.
     pub pointer: String,
     /// Within the SQL or file that `pointer` leads to.
@@ -72,6 +74,11 @@ impl Refusal {
         self
     }
 
+    pub fn in_file(mut self, name: &str) -> Self {
+        self.place.file = Some(name.to_owned()).filter(|name| !name.is_empty());
+        self
+    }
+
     pub fn about_tasks(mut self, tasks: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.place.tasks = tasks.into_iter().map(Into::into).collect();
         self
@@ -89,7 +96,10 @@ impl Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Place { pointer, position, .. } = &*self.place;
+        let Place { file, pointer, position, .. } = &*self.place;
+        if let Some(file) = file {
+            write!(f, "{file}: ")?;
+        }
         match (pointer.as_str(), position) {
             ("", None) => {}
             (_, None) => write!(f, "{pointer}: ")?,

@@ -27,6 +27,9 @@ pub struct Problem {
     pub code: String,
     /// The cause, for people.
     pub detail: String,
+    /// Of an import's files, the one that is at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// A JSON pointer into the request's body.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pointer: Option<String>,

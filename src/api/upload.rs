@@ -44,7 +44,7 @@ pub struct UploadParameters {
     /// CSV: the decimal mark, where it should not be detected.
     #[param(inline)]
     decimal: Option<DecimalMark>,
-    /// CSV: how to read `01/02/2025`, where it should not be detected.
+    /// Text: how to read `01/02/2025`, where it should not be detected.
     #[param(inline)]
     date_order: Option<DateOrder>,
     /// CSV: how null is spelled, where it should not be detected.

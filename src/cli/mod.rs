@@ -1,10 +1,12 @@
 //! The `dagcast` command: flags, start-up, shutdown and printing.
 
+mod files;
 mod healthcheck;
 mod plan;
 mod probe;
 mod report;
 mod serve;
+mod tables;
 
 use std::fmt::Display;
 use std::io::{self, Write};

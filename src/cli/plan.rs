@@ -1,43 +1,39 @@
 //! `dagcast plan`: what a dry run would answer, from files alone.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::thread;
 
 use chrono::Utc;
 use clap::Args;
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
-use super::{Error, about, print, report};
+use super::files::{self, document};
+use super::{Error, about, print, report, tables};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
+use crate::api::import::ImportParameters;
 use crate::api::json;
+use crate::api::observation::ObservationsRequest;
 use crate::api::stored::DryRun;
-use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::finding::Verdict;
+use crate::import::Import;
 use crate::planner::{Context, History};
 use crate::service::STACK_BYTES;
-use crate::stats::{Catalog, Summary, Table, TableName, Upload};
-
-/// A larger `.json` file is data, not a declaration.
-const LARGEST_DECLARATION_BYTES: u64 = 64 << 20;
 
 /// Plan a workflow without a server.
 ///
 /// Exits 0 with a plan, 1 if its verdict is among --fail-on, and 2 if there is no plan.
 #[derive(Args)]
 pub struct Plan {
-    /// A workflow in JSON or YAML, or - for JSON on standard input. Several files make one workflow together
+    /// A workflow in JSON or YAML, a SQL script, dbt's files, a Spark event log, a Delta log or Parquet; a folder of
+    /// these; or - for standard input. Several files make one workflow together
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A table: a Parquet, CSV or JSON Lines file, or declared statistics in JSON or YAML. Repeat a name to add files
+    /// A table: a Parquet, CSV or JSON Lines file, a partitioned folder, a Delta table, or declared statistics in JSON
+    /// or YAML. Repeat a name to add files. An upload's parameters may follow, as in t=t.csv?date_order=dmy
     #[arg(long = "table", value_name = "NAME=PATH", value_parser = assignment)]
     tables: Vec<(String, String)>,
     /// A cluster in JSON or YAML, in place of the workflow's own or of the stored one that it starts from
@@ -46,10 +42,13 @@ pub struct Plan {
     /// A value for :NAME and ${NAME} in SQL. What reads as a number or a boolean is one, unless it is in "quotes"
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     parameters: Vec<(String, String)>,
+    /// Make tasks of dbt's tests too
+    #[arg(long)]
+    tests: bool,
     /// Print what POST /v1/workflows?dry_run=true would answer
     #[arg(long)]
     json: bool,
-    /// The verdicts to exit 1 on: fits, slow, at_risk, fails or unknown
+    /// The verdicts to exit 1 on: slow, at_risk, fails or unknown
     #[arg(long, value_name = "VERDICT,...", value_delimiter = ',', default_value = "fails", value_parser = verdict)]
     fail_on: Vec<Verdict>,
 }
@@ -60,7 +59,10 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn verdict(text: &str) -> Result<Verdict, String> {
-    json::from_value(text.trim().into()).map_err(|refusal| refusal.message)
+    match json::from_value(text.trim().into()).map_err(|refusal| refusal.message)? {
+        Verdict::Fits => Err("a plan that fits is no failure".to_owned()),
+        verdict => Ok(verdict),
+    }
 }
 
 impl Plan {
@@ -70,13 +72,27 @@ impl Plan {
     }
 
     fn plan(self) -> Result<ExitCode, Error> {
-        let request = self.request()?;
-        let (cancel, history) = (Cancel::default(), History::default());
-        let (cluster, catalog) = (self.cluster(request.cluster.as_ref())?, self.catalog(&cancel)?);
+        let cancel = Cancel::default();
+        let param = self.parameters.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let parameters = ImportParameters { param, tests: self.tests, ..ImportParameters::default() };
+        let import = Import::read(&files::named(&self.files)?.inputs, &parameters, &cancel)?;
+
+        let (catalog, cluster, history) =
+            (tables::catalog(&self.tables, &cancel)?, Cluster::default(), History::default());
         let context =
             Context { catalog: &catalog, cluster: &cluster, history: &history, now: Utc::now(), cancel: &cancel };
+        let imported = import.answer(&context).map_err(about(self.title()))?;
+        imported.findings.iter().for_each(|finding| eprintln!("{}", report::finding(finding)));
+        let no_tasks = "there are no tasks here; add a workflow, a SQL script or a dbt manifest";
+        let request: WorkflowRequest =
+            json::from_value(imported.workflow.ok_or(no_tasks).map_err(about(self.title()))?)?;
+
+        let context = Context { cluster: &self.cluster(request.cluster.as_ref(), imported.cluster)?, ..context };
+        let history = learned(imported.observations.unwrap_or_default(), &request, &context);
+        let context = Context { history: &history.map_err(about(self.title()))?, ..context };
         let answer = request.plan(&context).map_err(about(self.title()))?;
         print(&if self.json { serde_json::to_string_pretty(&DryRun::of(&answer))? } else { report::of(&answer) })?;
+
         Ok(if self.fail_on.contains(&answer.verdict) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 
@@ -84,131 +100,27 @@ impl Plan {
         self.files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>().join(" + ")
     }
 
-    fn request(&self) -> Result<WorkflowRequest, Error> {
-        let mut request: WorkflowRequest = match self.files.as_slice() {
-            [file] => document(file)?,
-            files => {
-                let mut whole = Map::new();
-                for file in files {
-                    merge(&mut whole, document(file)?).map_err(about(file.display()))?;
-                }
-                json::from_value(whole.into()).map_err(about(self.title()))?
-            }
-        };
-        for (name, text) in &self.parameters {
-            let scalar =
-                serde_json::from_str(text).ok().filter(|value: &Value| !value.is_array() && !value.is_object());
-            request.parameters.insert(name.clone(), scalar.unwrap_or_else(|| text.as_str().into()));
-        }
-        Ok(request)
-    }
-
-    fn cluster(&self, choice: Option<&ClusterChoice>) -> Result<Cluster, Error> {
-        let from_file = |file: &PathBuf| document::<ClusterBody>(file)?.to_cluster().map_err(about(file.display()));
-        let base = match (self.cluster.as_ref().map(from_file).transpose()?, ClusterChoice::base(choice)) {
-            (Some(cluster), None) => return Ok(cluster),
-            (Some(cluster), Some(_)) => cluster,
-            (None, None | Some(DEFAULT_CLUSTER)) => Cluster::default(),
-            (None, Some(name)) => {
+    /// `logged` is the cluster of an event log, which stands for a stored one unless --cluster does.
+    fn cluster(&self, choice: Option<&ClusterChoice>, logged: Option<Value>) -> Result<Cluster, Error> {
+        let from_file = |file: &Path| document::<ClusterBody>(file)?.to_cluster().map_err(about(file.display()));
+        let given = self.cluster.as_deref().map(from_file).transpose()?;
+        let base = match (given, ClusterChoice::base(choice), logged) {
+            (Some(cluster), None, _) => return Ok(cluster),
+            (Some(cluster), Some(_), _) => cluster,
+            (None, Some(_), Some(logged)) => json::from_value::<ClusterBody>(logged)?.to_cluster()?,
+            (None, None | Some(DEFAULT_CLUSTER), _) => Cluster::default(),
+            (None, Some(name), None) => {
                 return Err(format!("only a server knows the cluster `{name}`; describe it with --cluster FILE").into());
             }
         };
         ClusterChoice::resolve(choice, base).map_err(about(self.title()))
     }
-
-    fn catalog(&self, cancel: &Cancel) -> Result<Catalog, Error> {
-        let mut files = BTreeMap::<TableName, Vec<&Path>>::new();
-        for (name, path) in &self.tables {
-            files.entry(TableName::parse(name)?).or_default().push(Path::new(path));
-        }
-        let mut catalog = Catalog::default();
-        for (name, paths) in files {
-            catalog.insert(name, Arc::new(table(&paths, cancel)?));
-        }
-        Ok(catalog)
-    }
 }
 
-fn table(paths: &[&Path], cancel: &Cancel) -> Result<Table, Error> {
-    let mut whole: Option<Summary> = None;
-    for path in paths {
-        if is_declaration(path).map_err(about(path.display()))? {
-            if paths.len() > 1 {
-                return Err(format!("{}: declared statistics cannot be merged with files", path.display()).into());
-            }
-            return document::<DeclaredTable>(path)?.to_table().map_err(about(path.display()));
-        }
-        let summarised = Summary::of_file(path, &Upload::default(), whole.as_ref(), cancel);
-        let merged = summarised.and_then(|(part, _)| match &whole {
-            Some(earlier) => earlier.merge(&part, cancel),
-            None => Ok(part),
-        });
-        whole = Some(merged.map_err(about(path.display()))?);
-    }
-    Ok(whole.map(|summary| summary.table()).unwrap_or_default())
-}
-
-/// JSON Lines of a single row is one object too, so a declaration must also have one of its usual fields.
-fn is_declaration(path: &Path) -> io::Result<bool> {
-    let metadata = File::open(path)?.metadata()?;
-    if metadata.is_dir() {
-        return Err(io::Error::other("this is a folder; give --table once for each of its files"));
-    }
-    if !has_extension(path, &["json"]) || metadata.len() > LARGEST_DECLARATION_BYTES {
-        return Ok(is_yaml(path));
-    }
-    let object = json::read::<Map<String, Value>>(&fs::read(path)?).unwrap_or_default();
-    Ok(["rows", "size_bytes", "columns"].iter().any(|field| object.contains_key(*field)))
-}
-
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|found| extensions.iter().any(|extension| found.eq_ignore_ascii_case(extension)))
-}
-
-fn is_yaml(path: &Path) -> bool {
-    has_extension(path, &["yaml", "yml"])
-}
-
-fn document<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    let read = || -> Result<T, Error> {
-        let mut bytes = Vec::new();
-        if path == "-" { io::stdin().read_to_end(&mut bytes) } else { File::open(path)?.read_to_end(&mut bytes) }?;
-        if !is_yaml(path) {
-            return Ok(json::read(&bytes)?);
-        }
-        let mut yaml: yaml_serde::Value = yaml_serde::from_str(&json::decode(&bytes)?)?;
-        yaml.apply_merge()?;
-        Ok(json::from_value(as_json(yaml)?)?)
-    };
-    read().map_err(about(path.display()))
-}
-
-/// Serde's own conversion would turn `.nan` and `.inf` into null, and so into a field that was left out.
-fn as_json(yaml: yaml_serde::Value) -> Result<Value, Error> {
-    use yaml_serde::Value as Yaml;
-    fn is_finite(yaml: &Yaml) -> bool {
-        match yaml {
-            Yaml::Number(number) => number.is_finite(),
-            Yaml::Sequence(items) => items.iter().all(is_finite),
-            Yaml::Mapping(entries) => entries.values().all(is_finite),
-            _ => true,
-        }
-    }
-    if is_finite(&yaml) { Ok(serde_json::to_value(yaml)?) } else { Err("a number is not finite".into()) }
-}
-
-/// Tasks add up, and so do the entries of `tables` and `parameters`. Any other field that files share must agree.
-fn merge(whole: &mut Map<String, Value>, part: Map<String, Value>) -> Result<(), String> {
-    for (field, value) in part {
-        match (field.as_str(), whole.get_mut(&field), value) {
-            ("tasks", Some(Value::Array(tasks)), Value::Array(more)) => tasks.extend(more),
-            ("tables" | "parameters", Some(Value::Object(entries)), Value::Object(more)) => merge(entries, more)?,
-            ("name", Some(_), _) => {}
-            (_, Some(earlier), value) if *earlier != value => {
-                return Err(format!("`{field}` differs from that of an earlier file"));
-            }
-            (_, _, value) => drop(whole.insert(field, value)),
-        }
-    }
-    Ok(())
+/// What a server's cluster would have learned from the runs that the files tell of.
+fn learned(mut observations: Vec<Value>, request: &WorkflowRequest, context: &Context) -> Result<History, Error> {
+    let mut keys = std::collections::BTreeSet::new();
+    observations.retain(|observation| observation["key"].as_str().is_none_or(|key| keys.insert(key.to_owned())));
+    let observations: ObservationsRequest = json::from_value(json!({"observations": observations}))?;
+    Ok(History::fit(&observations.records(std::slice::from_ref(request), context)?, &[], context.cancel)?)
 }

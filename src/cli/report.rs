@@ -66,7 +66,7 @@ fn totals(plan: &Plan) -> String {
     table([("order", CellAlignment::Left)].into_iter().chain(figures).collect(), [ours].into_iter().chain(baselines))
 }
 
-fn finding(finding: &Finding) -> String {
+pub fn finding(finding: &Finding) -> String {
     let task = finding.task.as_ref().map(|task| format!(" in {task}")).unwrap_or_default();
     let mut lines = vec![format!("{}[{}]{task}: {}", json::word(&finding.severity), finding.code, finding.message)];
     if let Some(fix) = &finding.fix {

@@ -13,13 +13,13 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::App;
+use super::{App, form};
 use crate::refusal::Refusal;
-use crate::service::{Failure, Spool};
+use crate::service::{Failure, Spool, SpooledFiles};
 use crate::units;
 
 /// How long a client may be silent in the middle of a body.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 /// How long the rest of a refused body is waited for.
 const LINGER: Duration = Duration::from_secs(30);
 /// The JSON bodies in memory at one time may add up to this many of the largest.
@@ -46,7 +46,7 @@ impl BodyLimits {
     }
 
     pub async fn spool(&self, request: Request) -> Result<Spool, Failure> {
-        if request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
+        if is_form(&request) {
             let message = "send the file itself as the body, not a form: with curl, -T FILE in place of -F";
             return Err(Refusal::unreadable("unreadable_body", message).into());
         }
@@ -57,6 +57,19 @@ impl BodyLimits {
         }
         spool.finished().await.map_err(Failure::storage)
     }
+
+    /// The files of a form, or else the body as one file of this `name`.
+    pub async fn spool_files(&self, request: Request, name: String) -> Result<SpooledFiles, Failure> {
+        if is_form(&request) {
+            return form::spool(request, self.upload_bytes).await;
+        }
+        let spool = self.spool(request).await?;
+        Ok(SpooledFiles { files: vec![(name, 0..spool.length())], spool })
+    }
+}
+
+fn is_form(request: &Request) -> bool {
+    request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
 }
 
 /// A whole body, whatever its `Content-Type`, and not yet parsed: that is work for the pool.
@@ -115,11 +128,12 @@ impl Chunks {
 }
 
 fn check_length(length: u64, limit: u64) -> Result<(), Refusal> {
-    if length > limit {
-        let message = format!("the body is over this server's limit of {}", units::Bytes(limit as f64));
-        return Err(Refusal::too_large("body_too_large", message));
-    }
-    Ok(())
+    if length > limit { Err(over_limit(limit)) } else { Ok(()) }
+}
+
+pub(super) fn over_limit(limit: u64) -> Refusal {
+    let message = format!("the body is over this server's limit of {}", units::Bytes(limit as f64));
+    Refusal::too_large("body_too_large", message)
 }
 
 /// Reads to its end a body that is refused early.

@@ -4,6 +4,7 @@ mod body;
 mod clusters;
 mod estimates;
 mod extract;
+mod form;
 mod guard;
 mod health;
 mod imports;

@@ -1,1 +1,171 @@
-//! Files that users already have, as request bodies.
+//! Files that users already have, as the bodies of requests.
+//!
+//! Each file is told by its content and given to the reader of its kind. SQL scripts and dbt become the steps of one
+//! `pipeline`, which finds their edges; `assemble` then makes of those a workflow that the planner accepts.
+
+mod assemble;
+mod dbt;
+mod delta;
+mod document;
+mod flux;
+mod footers;
+mod input;
+mod lines;
+mod pipeline;
+mod script;
+mod settings;
+mod sort;
+mod tally;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
+use xxhash_rust::xxh3::xxh3_128;
+
+use self::document::{Object, fill_in};
+pub use self::input::Input;
+use self::pipeline::Pipeline;
+use self::script::Scripts;
+use self::sort::Sorted;
+use crate::api::import::{ImportAnswer, ImportFormat, ImportParameters};
+use crate::api::json;
+use crate::api::table::DeclaredTable;
+use crate::api::workflow::WorkflowRequest;
+use crate::cancel::Cancel;
+use crate::finding::{Finding, Severity};
+use crate::planner::Context;
+use crate::refusal::Refusal;
+use crate::stats::TableName;
+
+/// For a table whose files do not tell its name.
+const NAMELESS_TABLE: &str = "imported";
+
+/// What some files hold, before their SQL has met the stored tables.
+pub struct Import {
+    format: ImportFormat,
+    pipeline: Pipeline,
+    /// What is given as a workflow already.
+    workflow: Option<Object>,
+    tables: BTreeMap<String, DeclaredTable>,
+    cluster: Option<Json>,
+    observations: Option<Vec<Json>>,
+    topologies: Vec<Json>,
+    findings: Vec<Finding>,
+}
+
+impl Import {
+    pub fn read(inputs: &[Input], parameters: &ImportParameters, cancel: &Cancel) -> Result<Self, Refusal> {
+        let values = parameters.values()?;
+        let files = Sorted::of(inputs, parameters.table.as_deref(), cancel)?;
+        let mut import = Self {
+            format: files.format()?,
+            pipeline: Pipeline::default(),
+            workflow: files.workflow,
+            tables: BTreeMap::new(),
+            cluster: None,
+            observations: None,
+            topologies: Vec::new(),
+            findings: Vec::new(),
+        };
+        import.topologies = flux::topologies(&files.flux, &values, &mut import.findings)?;
+        files.dbt.add_to(&mut import, parameters.tests, cancel)?;
+        let mut scripts = Scripts::new(&mut import.pipeline, &values, cancel)?;
+        for input in files.scripts {
+            input.text(cancel).and_then(|text| scripts.add(input, &text)).map_err(input.about())?;
+        }
+        import.findings.extend(scripts.finish());
+
+        let mut measured = Vec::new();
+        for (name, inputs) in files.delta_logs {
+            let log = delta::read(&inputs, cancel)?;
+            measured.push((name.map(str::to_owned).or(log.name), log.table));
+            import.findings.extend(log.findings);
+        }
+        let footers = files.footers.into_iter().map(|(name, footers)| (name.map(str::to_owned), footers.table()));
+        if !import.pipeline.steps.is_empty() {
+            import.workflow.get_or_insert_default();
+        }
+        // A log comes before the data files of its table, among which are those that it has removed.
+        for (name, table) in measured.into_iter().chain(footers) {
+            import.add_table(name.as_deref(), table)?;
+        }
+        if let Some(workflow) = &mut import.workflow {
+            if let Some(Json::Object(stated)) = workflow.get_mut("parameters") {
+                stated.retain(|name, _| !values.contains_key(name));
+            }
+            fill_in(workflow, "parameters", values);
+        }
+        Ok(import)
+    }
+
+    fn add_table(&mut self, name: Option<&str>, table: DeclaredTable) -> Result<(), Refusal> {
+        if name.is_none() {
+            let message = format!("the files do not tell their table's name, so it is called `{NAMELESS_TABLE}`");
+            self.findings.push(Finding::new(Severity::Info, "unnamed_table", message).with_fix("name it with `table`"));
+        }
+        let name = TableName::parse(name.unwrap_or(NAMELESS_TABLE))?.to_string();
+        table.to_table().map_err(|refusal| refusal.within(&name).within("tables"))?;
+        if let Some(workflow) = &mut self.workflow {
+            fill_in(workflow, "tables", [(name.clone(), json!(table))]);
+        }
+        self.tables.entry(name).or_insert(table);
+        Ok(())
+    }
+
+    /// Every stored table that [`Self::answer`] may look for.
+    pub fn table_names(&self) -> BTreeSet<TableName> {
+        let given = self.workflow.as_ref().filter(|_| !self.pipeline.steps.is_empty());
+        let database = self.pipeline.database.as_deref().or_else(|| given?.get("database")?.as_str());
+        let of_steps = self.pipeline.steps.iter().flat_map(pipeline::Step::names).flat_map(|it| it.meanings(database));
+        let request = given.and_then(|it| json::from_value::<WorkflowRequest>(it.clone().into()).ok());
+        of_steps.chain(request.and_then(|request| request.table_names().ok()).into_iter().flatten()).collect()
+    }
+
+    pub fn answer(self, context: &Context) -> Result<ImportAnswer, Refusal> {
+        let Self { format, pipeline, workflow, tables, cluster, observations, topologies, mut findings } = self;
+        let workflow = workflow.map(|given| assemble::workflow(pipeline, given, context, &mut findings)).transpose()?;
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        Ok(ImportAnswer { format, workflow, tables, cluster, observations, topologies, findings })
+    }
+}
+
+/// Reads a file of JSON or YAML.
+pub fn read_document<T: DeserializeOwned>(input: &Input, cancel: &Cancel) -> Result<T, Refusal> {
+    let read = |text: String| {
+        if sort::is_json(input, &text) { json::read(text.as_bytes()) } else { json::from_value(document::yaml(&text)?) }
+    };
+    input.text(cancel).and_then(read).map_err(input.about())
+}
+
+/// The table that the files of one Delta log describe, and what there is to warn of.
+pub fn delta_table(inputs: &[Input], cancel: &Cancel) -> Result<(DeclaredTable, Vec<Finding>), Refusal> {
+    let mut log = delta::read(&inputs.iter().filter(|input| !input.is_clutter()).collect::<Vec<_>>(), cancel)?;
+    log.findings.retain(|finding| finding.severity > Severity::Info);
+    Ok((log.table, log.findings))
+}
+
+/// The `key` of the observation that these `parts` tell from every other.
+fn key(source: &str, parts: &[&str]) -> String {
+    format!("{source}:{:032x}", xxh3_128(parts.join("\n").as_bytes()))
+}
+
+/// Any text as the name of a task or a workflow. A long one keeps both ends, where names differ.
+fn plain_name(text: &str) -> String {
+    const END_BYTES: usize = 400;
+    let text = text.replace(char::is_control, " ");
+    match text.len().checked_sub(END_BYTES).filter(|tail| *tail > END_BYTES) {
+        Some(tail) => {
+            format!("{}…{}", &text[..text.floor_char_boundary(END_BYTES)], &text[text.ceil_char_boundary(tail)..])
+        }
+        None => text,
+    }
+}
+
+/// Some names for a message, and the count of the rest.
+fn listed(names: &[impl AsRef<str>]) -> String {
+    const MOST: usize = 10;
+    let shown: Vec<String> = names.iter().take(MOST).map(|name| format!("`{:.200}`", name.as_ref())).collect();
+    let rest = if names.len() > MOST { format!(" and {} more", names.len() - MOST) } else { String::new() };
+    shown.join(", ") + &rest
+}

@@ -6,15 +6,35 @@ use super::flow::{Flow, cluster_for};
 use super::{Context, Problem};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
+use crate::sql::Query;
 use crate::stats::Table;
 use crate::workflow::{Links, Task, Work};
 
 pub fn check(problem: &Problem, context: &Context) -> Result<(), Refusal> {
+    bind_all(problem, context, |id, refusal| Err(problem.workflow.about(id)(refusal)))
+}
+
+/// As [`check`], but a task whose SQL does not bind is listed, and passes on no columns.
+pub fn unbound(problem: &Problem, context: &Context) -> Result<Vec<(TaskId, Refusal)>, Refusal> {
+    let mut unbound = Vec::new();
+    bind_all(problem, context, |id, refusal| {
+        unbound.push((id, refusal));
+        Ok(())
+    })?;
+    Ok(unbound)
+}
+
+fn bind_all(
+    problem: &Problem,
+    context: &Context,
+    mut on_fault: impl FnMut(TaskId, Refusal) -> Result<(), Refusal>,
+) -> Result<(), Refusal> {
     check_settings(problem, context)?;
     let (workflow, mut flow) = (&problem.workflow, Flow::new(problem));
     for &id in workflow.order() {
         context.cancel.check()?;
-        pass_on_columns(&mut flow, id, workflow.task(id)).map_err(workflow.about(id))?;
+        let query = flow.bind(id).or_else(|refusal| on_fault(id, refusal).map(|()| None))?;
+        pass_on_columns(&mut flow, id, workflow.task(id), query).map_err(workflow.about(id))?;
     }
     Ok(())
 }
@@ -31,8 +51,7 @@ pub fn check_settings(problem: &Problem, context: &Context) -> Result<(), Refusa
     })
 }
 
-fn pass_on_columns(flow: &mut Flow, id: TaskId, task: &Task) -> Result<(), Refusal> {
-    let query = flow.bind(id)?;
+fn pass_on_columns(flow: &mut Flow, id: TaskId, task: &Task, query: Option<Query>) -> Result<(), Refusal> {
     let declared = task.output.as_deref().filter(|table| !table.columns.is_empty());
     let columns = declared.map(|table| table.columns.clone()).or_else(|| Some(query.as_ref()?.schema().columns));
     flow.finish(id, Table { columns: columns.unwrap_or_default(), ..Table::default() }, query)

@@ -64,6 +64,7 @@ impl Failure {
     fn refused(status: StatusCode, refusal: Refusal) -> Self {
         let Self(mut problem) = Self::new(status, refusal.code, refusal.message);
         let place = *refusal.place;
+        problem.file = place.file.map(shortened);
         problem.pointer = Some(shortened(place.pointer)).filter(|pointer| !pointer.is_empty());
         problem.line = place.position.map(|position| position.line);
         problem.column = place.position.map(|position| position.column);

@@ -1,1 +1,43 @@
-//! Imports.
+//! Imports. They store nothing, but look up the tables that their SQL names.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use chrono::Utc;
+
+use super::{Failure, Service, Spool};
+use crate::api::import::ImportParameters;
+use crate::api::json;
+use crate::cancel::Cancel;
+use crate::cluster::Cluster;
+use crate::import::{Import, Input};
+use crate::planner::{Context, History};
+
+/// Files one after another in a single spool, so that thousands of them take one descriptor.
+pub struct SpooledFiles {
+    pub spool: Spool,
+    /// The name and the bytes of each.
+    pub files: Vec<(String, Range<u64>)>,
+}
+
+impl Service {
+    /// The `files` are only received once there is room for the work.
+    pub async fn import(
+        self: &Arc<Self>,
+        parameters: ImportParameters,
+        files: impl Future<Output = Result<SpooledFiles, Failure>>,
+    ) -> Result<String, Failure> {
+        let _place = self.pool.admit()?;
+        let (SpooledFiles { spool, files }, service) = (files.await?, Arc::clone(self));
+        let work = async move |cancel: &Cancel| {
+            let input = |(name, bytes)| Input { name, path: spool.path().to_owned(), bytes };
+            let inputs: Vec<Input> = files.into_iter().map(input).collect();
+            let import = Import::read(&inputs, &parameters, cancel)?;
+            let catalog = service.catalog(&import.table_names(), cancel).await?;
+            let (cluster, history) = (Cluster::default(), History::default());
+            let context = Context { catalog: &catalog, cluster: &cluster, history: &history, now: Utc::now(), cancel };
+            Ok(json::write(&import.answer(&context)?))
+        };
+        self.pool.run(work).await
+    }
+}

@@ -25,6 +25,7 @@ use tokio::sync::{Notify, broadcast};
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use failure::Failure;
+pub use imports::SpooledFiles;
 pub use pool::{STACK_BYTES, runtime};
 pub use spool::Spool;
 pub use tables::UploadMode;

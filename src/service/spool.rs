@@ -15,6 +15,7 @@ pub struct Spool {
     writer: BufWriter<tokio::fs::File>,
     name: Name,
     digest: Box<Xxh3>,
+    length: u64,
 }
 
 enum Name {
@@ -30,16 +31,21 @@ impl Spool {
         let name = descriptor_path(&file).map_or(Name::Temporary(path), Name::Descriptor);
         let mut digest = Box::new(Xxh3::new());
         digest.update(format!("{parameters}\n").as_bytes());
-        Ok(Self { writer: BufWriter::with_capacity(BUFFER_BYTES, file.into()), name, digest })
+        Ok(Self { writer: BufWriter::with_capacity(BUFFER_BYTES, file.into()), name, digest, length: 0 })
     }
 
     pub async fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.digest.update(bytes);
+        self.length += bytes.len() as u64;
         self.writer.write_all(bytes).await
     }
 
     pub async fn finished(mut self) -> io::Result<Self> {
         self.writer.flush().await.map(|()| self)
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
     }
 
     pub(super) fn path(&self) -> &Path {

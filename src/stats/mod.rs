@@ -17,10 +17,13 @@ mod value;
 
 pub use catalog::{Catalog, TableName};
 pub use data_type::{DataType, Field};
-pub use files::{DateOrder, DecimalMark, Detected, TextOptions};
+pub use files::{
+    DateOrder, DecimalMark, Detected, TextOptions, Unpacked, check_width, legacy_encoding, other_format, partition_of,
+    read_footer, read_records, stated_encoding, unreadable,
+};
 pub use sample::{KeySample, Sample, SampleColumn, Samples};
 pub use sketch::CountMin;
-pub use summary::{Summary, Upload};
+pub use summary::{NULL_PARTITION, Summary, Upload, partition_type};
 pub use table::{Column, Table, ValueCount};
 pub use value::{MICROS_PER_DAY, Value};
 

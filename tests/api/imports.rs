@@ -1,1 +1,55 @@
-//! Files that users already have.
+//! `POST /v1/imports`. Whatever it answers is sent on to the route that it is meant for.
+
+mod dbt;
+mod scripts;
+mod tables;
+mod workflows;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::harness::{Reply, Server};
+
+fn send(server: &Server, query: &str, file: impl AsRef<[u8]>) -> Reply {
+    server.send("POST", &format!("/v1/imports{query}"), &[], file)
+}
+
+fn send_form(server: &Server, query: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> Reply {
+    let mut body = Vec::new();
+    for (name, bytes) in files {
+        let name = name.as_ref();
+        body.extend(
+            format!("--cut\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{name}\"\r\n\r\n").bytes(),
+        );
+        body.extend([bytes.as_ref(), b"\r\n"].concat());
+    }
+    body.extend(b"--cut--\r\n");
+    server.send("POST", &format!("/v1/imports{query}"), &[("Content-Type", "multipart/form-data; boundary=cut")], body)
+}
+
+/// Those that an imported workflow states, as `parent>child`.
+fn edges(import: &Value) -> BTreeSet<String> {
+    let mut edges = BTreeSet::new();
+    for task in import["workflow"]["tasks"].as_array().unwrap() {
+        let parents = ["depends_on", "after"].into_iter().flat_map(|field| task[field].as_array()).flatten();
+        edges.extend(parents.map(|parent| format!("{}>{}", parent.as_str().unwrap(), task["id"].as_str().unwrap())));
+    }
+    edges
+}
+
+fn set(words: &str) -> BTreeSet<String> {
+    words.split_whitespace().map(str::to_owned).collect()
+}
+
+/// The entry of a list whose `field` is this.
+#[track_caller]
+fn entry<'a>(list: &'a Value, field: &str, value: &str) -> &'a Value {
+    let found = list.as_array().and_then(|list| list.iter().find(|entry| entry[field] == value));
+    found.unwrap_or_else(|| panic!("no {field} is {value} in {list}"))
+}
+
+#[track_caller]
+fn message<'a>(import: &'a Value, code: &str) -> &'a str {
+    entry(&import["findings"], "code", code)["message"].as_str().unwrap()
+}

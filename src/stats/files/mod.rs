@@ -2,12 +2,13 @@
 
 mod csv;
 mod encoding;
-
+mod folders;
 mod json;
 mod options;
 mod packed;
 mod parallel;
 mod parquet;
+mod records;
 mod spelling;
 mod text;
 
@@ -17,8 +18,12 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
+pub use self::encoding::{legacy as legacy_encoding, stated as stated_encoding};
+pub use self::folders::partition_of;
 pub use self::options::{DateOrder, DecimalMark, Detected, TextOptions};
-use self::packed::Unpacked;
+pub use self::packed::Unpacked;
+pub use self::parquet::read_footer;
+pub use self::records::read_records;
 use self::text::Text;
 use super::cells::Cells;
 use super::{DataType, Field};
@@ -95,15 +100,18 @@ pub fn read<S: Sink>(
     if let Some(encoding) = encoding::stated(&head, options.encoding.as_deref())? {
         return read_as(encoding);
     }
-    refuse_other_formats(&head)?;
+    if let Some(kind) = other_format(&head) {
+        let accepted = "send Parquet, CSV or JSON Lines, plain or compressed with gzip or zstd";
+        return Err(Refusal::unreadable("unreadable_file", format!("the file is {kind}; {accepted}")));
+    }
     match read_as(UTF_8) {
         Err(Refusal { code: encoding::UNKNOWN_ENCODING, .. }) => read_as(encoding::legacy(Unpacked::open(&request)?)?),
         outcome => outcome,
     }
 }
 
-/// Any bytes can be read as CSV of one column, so what is plainly something else is turned away.
-fn refuse_other_formats(head: &[u8]) -> Result<(), Refusal> {
+/// What a file is, if it is plainly no text that we read. Any bytes would pass as CSV of one column.
+pub fn other_format(head: &[u8]) -> Option<&'static str> {
     const SIGNATURES: [(&[u8], &str); 11] = [
         (b"PK\x03\x04", "a ZIP archive or an Excel workbook"),
         (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
@@ -131,10 +139,9 @@ fn refuse_other_formats(head: &[u8]) -> Result<(), Refusal> {
     } else if start.starts_with(b"version https://git-lfs") {
         "a Git LFS pointer"
     } else {
-        return Ok(());
+        return None;
     };
-    let accepted = "send Parquet, CSV or JSON Lines, plain or compressed with gzip or zstd";
-    Err(Refusal::unreadable("unreadable_file", format!("the file is {kind}; {accepted}")))
+    Some(kind)
 }
 
 /// A few bytes can stand for any number of repeated or missing values, and each value takes time.
@@ -171,7 +178,7 @@ fn distinct_names<'a>(names: impl Iterator<Item = &'a mut String>, detected: &mu
 }
 
 /// A reader below may have wrapped a refusal of its own in the error.
-fn unreadable(error: io::Error) -> Refusal {
+pub fn unreadable(error: io::Error) -> Refusal {
     error.downcast::<Refusal>().unwrap_or_else(|error| {
         Refusal::unreadable("unreadable_file", format!("the file is damaged or cut short: {error}"))
     })

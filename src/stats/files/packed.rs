@@ -27,7 +27,7 @@ impl Compression {
 
 /// Yields the plain bytes, and fails on cancellation or on a decompression bomb.
 pub struct Unpacked {
-    pub compression: Option<Compression>,
+    pub(super) compression: Option<Compression>,
     bytes: Box<dyn Read + Send>,
     read: u64,
     limit: u64,
@@ -35,8 +35,12 @@ pub struct Unpacked {
 }
 
 impl Unpacked {
-    pub fn open(request: &Request) -> Result<Self, Refusal> {
-        let mut file = BufReader::new(File::open(request.path).map_err(unreadable)?);
+    pub(super) fn open(request: &Request) -> Result<Self, Refusal> {
+        Self::new(File::open(request.path).map_err(unreadable)?, request.size, request.cancel)
+    }
+
+    pub fn new(file: impl Read + Send + 'static, size: u64, cancel: &Cancel) -> Result<Self, Refusal> {
+        let mut file = BufReader::new(file);
         let (compression, bytes): (_, Box<dyn Read + Send>) = match file.fill_buf().map_err(unreadable)? {
             [0x1f, 0x8b, ..] => (Some(Compression::Gzip), Box::new(MultiGzDecoder::new(file))),
             // A frame of data, or one to skip.
@@ -46,8 +50,8 @@ impl Unpacked {
             _ => (None, Box::new(file)),
         };
         // Real tables shrink about tenfold, and very dull ones a hundredfold.
-        let limit = request.size.saturating_mul(250).saturating_add(256 << 20);
-        Ok(Self { compression, bytes, read: 0, limit, cancel: request.cancel.clone() })
+        let limit = size.saturating_mul(250).saturating_add(256 << 20);
+        Ok(Self { compression, bytes, read: 0, limit, cancel: cancel.clone() })
     }
 
     /// The next bytes: fewer than `length` only at the end.

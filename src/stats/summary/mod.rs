@@ -29,6 +29,7 @@ use serde::{Deserialize, Serialize};
 use self::column::ColumnSummary;
 use self::kept::KeptRows;
 use self::limits::{BUCKETS, Detail};
+pub use self::partition::{NULL_PARTITION, inferred_type as partition_type};
 use self::scan::{Scan, Setting};
 use super::files::{self, Detected, TextOptions};
 use super::{DataType, Field, Table, hash};

@@ -8,7 +8,7 @@ use crate::stats::files::check_width;
 use crate::stats::{DataType, Field, SampleColumn, Value};
 
 /// How Hive and Spark name the folder of the rows whose partition value is null.
-const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Refuses names and values that no folder could have, before the file is read.
 pub fn check(partition: &[(String, String)]) -> Result<(), Refusal> {
@@ -69,7 +69,7 @@ impl Summary {
 }
 
 /// As Spark infers it from a folder's name: `month=01` is an integer, and `month=2025-01` is text.
-fn inferred_type(text: &str) -> DataType {
+pub fn inferred_type(text: &str) -> DataType {
     const DATE_LENGTH: usize = "2025-01-15".len();
     if text.parse::<i32>().is_ok() {
         DataType::Int

@@ -195,6 +195,7 @@ impl Untyped for JsonLines<'_> {
     fn plan(&self, members: &Members, detected: &mut Detected) -> Result<(Members, Vec<Field>), Refusal> {
         check_width(members.leaves())?;
         let plan = members.clone().with_text(|key| self.request.is_text(key));
+        let plan = plan.with_date_order(self.request.options.date_order, detected)?;
         let mut fields = plan.fields();
         distinct_names(fields.iter_mut().map(|field| &mut field.name), detected);
         Ok((plan, fields))

@@ -7,6 +7,7 @@ use super::tree::Json;
 use crate::refusal::Refusal;
 use crate::stats::cells::{Cells, Integral};
 use crate::stats::files::spelling::Moment;
+use crate::stats::files::{DateOrder, Detected};
 use crate::stats::{DataType, Field, Value};
 
 /// Inner objects with more different keys than this are maps: their keys are data.
@@ -19,13 +20,52 @@ pub enum Shape {
     Bool,
     Int,
     Float,
-    Date,
-    Timestamp,
+    Moments(Spelling),
     /// As in Spark, values of different kinds are all taken as their JSON text.
     Text,
     Array(Box<Shape>),
     Map(Box<Shape>),
     Object(Members),
+}
+
+/// How some dates and times are written.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Spelling {
+    may_be_dmy: bool,
+    may_be_mdy: bool,
+    /// One of them is another day in the other order.
+    order_matters: bool,
+    has_time: bool,
+}
+
+impl Spelling {
+    fn of(text: &str) -> Self {
+        let iso = Moment::parse_iso(text);
+        let [dmy, mdy] = [DateOrder::Dmy, DateOrder::Mdy].map(|order| iso.or_else(|| Moment::parse(text, order)));
+        let has_time = dmy.or(mdy).is_some_and(|moment| moment.time.is_some());
+        Self { may_be_dmy: dmy.is_some(), may_be_mdy: mdy.is_some(), order_matters: dmy != mdy, has_time }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            may_be_dmy: self.may_be_dmy && other.may_be_dmy,
+            may_be_mdy: self.may_be_mdy && other.may_be_mdy,
+            order_matters: self.order_matters || other.order_matters,
+            has_time: self.has_time || other.has_time,
+        }
+    }
+
+    fn shape(self) -> Shape {
+        if self.may_be_dmy || self.may_be_mdy { Shape::Moments(self) } else { Shape::Text }
+    }
+
+    fn order(self) -> DateOrder {
+        if self.may_be_dmy { DateOrder::Dmy } else { DateOrder::Mdy }
+    }
+
+    fn read(self, value: &Json) -> Option<Moment> {
+        if let Json::Text(text) = value { Moment::parse(text, self.order()) } else { None }
+    }
 }
 
 /// An object's keys, each with its shape and the place where it first occurs.
@@ -50,11 +90,7 @@ impl Shape {
             (_, Json::Bool(_)) => self.join(Self::Bool),
             (_, Json::Int(_)) => self.join(Self::Int),
             (_, Json::Float(_)) => self.join(Self::Float),
-            (_, Json::Text(text)) => self.join(match Moment::parse_iso(text) {
-                Some(Moment { time: None, .. }) => Self::Date,
-                Some(_) => Self::Timestamp,
-                None => Self::Text,
-            }),
+            (_, Json::Text(text)) => self.join(Spelling::of(text).shape()),
             (_, Json::Array(_) | Json::Object(_)) => *self = Self::Text,
         }
     }
@@ -68,7 +104,7 @@ impl Shape {
         *self = match (std::mem::take(self), other) {
             (Self::Null, shape) | (shape, Self::Null) => shape,
             (Self::Int, Self::Float) | (Self::Float, Self::Int) => Self::Float,
-            (Self::Date, Self::Timestamp) | (Self::Timestamp, Self::Date) => Self::Timestamp,
+            (Self::Moments(a), Self::Moments(b)) => a.and(b).shape(),
             (Self::Array(a), Self::Array(b)) => Self::Array(Self::common([*a, *b])),
             (Self::Map(a), Self::Map(b)) => Self::Map(Self::common([*a, *b])),
             (Self::Map(value), Self::Object(members)) | (Self::Object(members), Self::Map(value)) => {
@@ -112,8 +148,8 @@ impl Shape {
             Self::Bool => DataType::Boolean,
             Self::Int => DataType::Long,
             Self::Float => DataType::Double,
-            Self::Date => DataType::Date,
-            Self::Timestamp => DataType::Timestamp,
+            Self::Moments(Spelling { has_time: false, .. }) => DataType::Date,
+            Self::Moments(_) => DataType::Timestamp,
             Self::Text => DataType::String,
             Self::Array(item) => DataType::Array(item.data_type().into()),
             Self::Map(value) => DataType::Map(DataType::String.into(), value.data_type().into()),
@@ -122,19 +158,21 @@ impl Shape {
     }
 
     fn cells(&self, values: &[&Json], room: &mut usize) -> Result<Cells, Refusal> {
-        let integers = |integral, read: fn(&Json) -> Option<i64>| {
+        let integers = |integral, read: &dyn Fn(&Json) -> Option<i64>| {
             Cells::Integers(integral, values.iter().map(|value| read(value)).collect())
         };
         Ok(match self {
             Self::Null => Cells::Values(vec![Value::Null; values.len()]),
-            Self::Bool => {
-                integers(Integral::Bool, |value| if let Json::Bool(truth) = *value { Some(truth.into()) } else { None })
-            }
+            Self::Bool => integers(Integral::Bool, &|value| {
+                if let Json::Bool(truth) = *value { Some(truth.into()) } else { None }
+            }),
             Self::Int => {
-                integers(Integral::Int, |value| if let Json::Int(number) = *value { Some(number) } else { None })
+                integers(Integral::Int, &|value| if let Json::Int(number) = *value { Some(number) } else { None })
             }
-            Self::Date => integers(Integral::Date, |value| Some(moment(value)?.days.into())),
-            Self::Timestamp => integers(Integral::Timestamp, |value| Some(moment(value)?.micros())),
+            Self::Moments(spelling @ Spelling { has_time: false, .. }) => {
+                integers(Integral::Date, &|value| Some(spelling.read(value)?.days.into()))
+            }
+            Self::Moments(spelling) => integers(Integral::Timestamp, &|value| Some(spelling.read(value)?.micros())),
             Self::Float => Cells::Floats(values.iter().map(|value| float(value)).collect()),
             Self::Text => Cells::Texts(values.iter().map(|value| text(value)).collect()),
             Self::Array(shape) => {
@@ -187,6 +225,33 @@ impl Members {
         self
     }
 
+    /// Gives each column of dates one order: the `stated` one, the only one that it can have, or that of the others.
+    pub fn with_date_order(mut self, stated: Option<DateOrder>, detected: &mut Detected) -> Result<Self, Refusal> {
+        let shown = self.0.values().filter_map(|(_, shape)| match shape {
+            Shape::Moments(spelling) if spelling.may_be_dmy != spelling.may_be_mdy => Some(spelling.order()),
+            _ => None,
+        });
+        let usual = stated.or(shown.map(Some).reduce(|a, b| a.filter(|_| a == b)).flatten());
+        let mut pending: Vec<(&String, &mut Shape)> = self.0.iter_mut().map(|(key, (_, shape))| (key, shape)).collect();
+        while let Some((key, shape)) = pending.pop() {
+            match shape {
+                Shape::Array(inner) | Shape::Map(inner) => pending.push((key, inner)),
+                Shape::Object(members) => pending.extend(members.0.iter_mut().map(|(key, (_, shape))| (key, shape))),
+                Shape::Moments(spelling) if spelling.order_matters => {
+                    if spelling.may_be_dmy && spelling.may_be_mdy {
+                        let fault = format!("the dates in `{key:.60}` may have their day or their month first");
+                        let fix = "say `date_order=dmy` or `date_order=mdy`";
+                        let order = usual.ok_or_else(|| Refusal::wrong("ambiguous_file", format!("{fault}; {fix}")))?;
+                        (spelling.may_be_dmy, spelling.may_be_mdy) = (order == DateOrder::Dmy, order == DateOrder::Mdy);
+                    }
+                    detected.date_order.get_or_insert(spelling.order());
+                }
+                _ => {}
+            }
+        }
+        Ok(self)
+    }
+
     pub fn fields(&self) -> Vec<Field> {
         let field = |(key, shape): (&str, &Shape)| Field { name: key.to_owned(), data_type: shape.data_type() };
         self.in_order().into_iter().map(field).collect()
@@ -237,10 +302,6 @@ fn flattened<'a, 'b, T>(
         Some(start..all.len())
     });
     (ranges.collect(), all)
-}
-
-fn moment(value: &Json) -> Option<Moment> {
-    if let Json::Text(text) = value { Moment::parse_iso(text) } else { None }
 }
 
 fn float(value: &Json) -> Option<f64> {

@@ -2,12 +2,14 @@
 
 mod arrow;
 mod footer;
+mod outline;
 mod source;
 mod thrift;
 
 use std::fmt::Display;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_schema::Schema;
@@ -16,6 +18,7 @@ use parquet::basic::Type as Physical;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
 use self::footer::{BATCH_ROWS, batch_rows, codec, layout, reading_bytes, row_bytes, rows_of, values_in};
+pub use self::outline::read_footer;
 use self::source::{Pages, read_at};
 use super::{Detected, Request, Scanned, Sink, check_values, check_width, distinct_names, parallel};
 use crate::refusal::Refusal;
@@ -37,7 +40,7 @@ pub fn starts_like_parquet(head: &[u8]) -> bool {
 }
 
 pub fn read<S: Sink>(request: &Request, start: impl Fn(&[Field], Option<u64>) -> S) -> Result<Scanned<S>, Refusal> {
-    let metadata = guarded(|| decode_footer(&read_footer(request)?))?;
+    let metadata = guarded(|| decode_footer(&footer_bytes(request.path, 0..request.size)?))?;
     let file = metadata.metadata();
     check_values(values_in(file), request.size)?;
     if file.row_groups().iter().any(|group| row_bytes(group) > LARGEST_ROW) {
@@ -110,16 +113,18 @@ fn read_piece(
     if row == piece.rows.end { Ok(()) } else { Err(damaged(&"its pages and the footer disagree on its rows")) }
 }
 
-fn read_footer(request: &Request) -> Result<Vec<u8>, Refusal> {
-    let ending = read_at(request.path, request.size.saturating_sub(8), 8).ok().filter(|ending| ending.ends_with(MAGIC));
+/// Of the file that takes up these `bytes` of `path`.
+fn footer_bytes(path: &Path, bytes: Range<u64>) -> Result<Vec<u8>, Refusal> {
+    let ending = read_at(path, bytes.end.saturating_sub(8), 8).ok().filter(|ending| ending.ends_with(MAGIC));
     let ending = ending.ok_or_else(|| corrupt("it starts as Parquet does, but the footer at its end is missing"))?;
     let length = u64::from(u32::from_le_bytes([ending[0], ending[1], ending[2], ending[3]]));
-    let start = request.size.checked_sub(length + 8).ok_or_else(|| corrupt("its footer is longer than the file"))?;
+    let start = bytes.end.checked_sub(length + 8).filter(|start| bytes.contains(start));
+    let start = start.ok_or_else(|| corrupt("its footer is longer than the file"))?;
     if length > LARGEST_FOOTER {
         let fault = format!("the Parquet footer is over {}", Bytes(LARGEST_FOOTER as f64));
         return Err(Refusal::too_large("file_too_complex", format!("{fault}; write larger row groups, or more files")));
     }
-    read_at(request.path, start, length as usize).map_err(corrupt)
+    read_at(path, start, length as usize).map_err(corrupt)
 }
 
 fn decode_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, Refusal> {

@@ -1,0 +1,97 @@
+//! The files that the command line names, in folders too.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use super::{Error, about};
+use crate::cancel::Cancel;
+use crate::import::{Input, read_document};
+
+/// Deeper than any table's partitions, and so a loop of links.
+const DEEPEST_FOLDER: usize = 40;
+/// Beside these, dbt's `target` holds each model's SQL twice more.
+const DBT_FILES: [&str; 3] = ["manifest.json", "catalog.json", "run_results.json"];
+pub const DELTA_LOG: &str = "_delta_log";
+
+#[derive(Default)]
+pub struct Files {
+    pub inputs: Vec<Input>,
+    /// Of what can be read only once, such as standard input.
+    copies: Vec<NamedTempFile>,
+}
+
+pub fn named(paths: &[PathBuf]) -> Result<Files, Error> {
+    let mut files = Files::default();
+    for path in paths {
+        files.add(path).map_err(about(path.display()))?;
+    }
+    Ok(files)
+}
+
+pub fn document<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    let mut files = Files::default();
+    files.add_file(path).map_err(about(path.display()))?;
+    Ok(read_document(&files.inputs[0], &Cancel::default())?)
+}
+
+impl Files {
+    fn add(&mut self, path: &Path) -> io::Result<()> {
+        let found = if !path.is_dir() {
+            vec![path.to_owned()]
+        } else if path.join(DBT_FILES[0]).is_file() {
+            DBT_FILES.iter().map(|name| path.join(name)).filter(|file| file.is_file()).collect()
+        } else {
+            let log =
+                [path.join(DELTA_LOG), path.to_owned()].into_iter().find(|it| it.ends_with(DELTA_LOG) && it.is_dir());
+            match log {
+                // The folders above it name the table.
+                Some(log) => beneath(&log.canonicalize()?, &["_sidecars"])?,
+                None => beneath(path, &[])?,
+            }
+        };
+        found.iter().try_for_each(|file| self.add_file(file))
+    }
+
+    fn add_file(&mut self, path: &Path) -> io::Result<()> {
+        if path != "-" && path.metadata()?.is_file() {
+            self.inputs.push(Input::of_file(path)?);
+            return Ok(());
+        }
+        let mut copy = NamedTempFile::new()?;
+        if path == "-" {
+            io::copy(&mut io::stdin(), &mut copy)
+        } else {
+            io::copy(&mut fs::File::open(path)?, &mut copy)
+        }?;
+        self.inputs.push(Input { name: path.display().to_string(), ..Input::of_file(copy.path())? });
+        self.copies.push(copy);
+        Ok(())
+    }
+}
+
+/// Every file with anything in it, by name. As in Spark, names that start with `.` or `_` are hidden, unless `shown`.
+pub fn beneath(folder: &Path, shown: &[&str]) -> io::Result<Vec<PathBuf>> {
+    let (mut files, mut pending) = (Vec::new(), vec![(folder.to_owned(), 0)]);
+    while let Some((folder, depth)) = pending.pop() {
+        if depth > DEEPEST_FOLDER {
+            return Err(io::Error::other(format!("folders nest more than {DEEPEST_FOLDER} deep")));
+        }
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with('.') || name.starts_with('_') && !name.contains('=') && !shown.contains(&&*name) {
+                continue;
+            }
+            match entry.path().metadata()? {
+                found if found.is_dir() => pending.push((entry.path(), depth + 1)),
+                found => files.extend((found.len() > 0).then(|| entry.path())),
+            }
+        }
+    }
+    files.sort();
+    if files.is_empty() { Err(io::Error::other("the folder has no files with anything in them")) } else { Ok(files) }
+}

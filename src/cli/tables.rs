@@ -1,0 +1,101 @@
+//! The tables that `--table` names.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::files::{self, DELTA_LOG, document};
+use super::{Error, about, printable, report};
+use crate::api::json;
+use crate::api::table::DeclaredTable;
+use crate::api::upload::UploadParameters;
+use crate::cancel::Cancel;
+use crate::import::delta_table;
+use crate::stats::{Catalog, Summary, Table, TableName, Upload, partition_of};
+
+/// A larger `.json` file is data, not a declaration.
+const LARGEST_DECLARATION_BYTES: u64 = 64 << 20;
+
+pub fn catalog(assignments: &[(String, String)], cancel: &Cancel) -> Result<Catalog, Error> {
+    let mut sources = BTreeMap::<TableName, Vec<&str>>::new();
+    for (name, source) in assignments {
+        sources.entry(TableName::parse(name)?).or_default().push(source);
+    }
+    let mut catalog = Catalog::default();
+    for (name, sources) in sources {
+        let table = table(&name, &sources, cancel)?;
+        catalog.insert(name, Arc::new(table));
+    }
+    Ok(catalog)
+}
+
+fn table(name: &TableName, sources: &[&str], cancel: &Cancel) -> Result<Table, Error> {
+    let (mut whole, mut notes): (Option<Summary>, _) = (None, BTreeSet::new());
+    for source in sources {
+        let (path, upload) = with_parameters(source).map_err(about(source))?;
+        if let Some(declared) = declared(path, cancel)? {
+            if sources.len() > 1 {
+                return Err(format!("{source}: declared statistics cannot be merged with files").into());
+            }
+            return declared.to_table().map_err(about(source));
+        }
+        for (file, upload) in data_files(path, upload).map_err(about(source))? {
+            let (part, detected) =
+                Summary::of_file(&file, &upload, whole.as_ref(), cancel).map_err(about(file.display()))?;
+            notes.extend(detected.notes);
+            whole = Some(match &whole {
+                Some(earlier) => earlier.merge(&part, cancel).map_err(about(file.display()))?,
+                None => part,
+            });
+        }
+    }
+    notes.iter().for_each(|note| eprintln!("note on {name}: {}", printable(note)));
+    Ok(whole.map(|summary| summary.table()).unwrap_or_default())
+}
+
+/// Parts `sales.csv?decimal=comma&date_order=dmy`, unless a file has that very name.
+fn with_parameters(source: &str) -> Result<(&Path, Upload), Error> {
+    let Some((path, query)) = source.rsplit_once('?').filter(|_| !Path::new(source).exists()) else {
+        return Ok((Path::new(source), Upload::default()));
+    };
+    let pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    Ok((Path::new(path), json::from_value::<UploadParameters>(pairs.collect())?.to_upload()?))
+}
+
+/// Each with the partition that its folders name.
+fn data_files(path: &Path, upload: Upload) -> Result<Vec<(PathBuf, Upload)>, Error> {
+    if !path.metadata()?.is_dir() {
+        return Ok(vec![(path.to_owned(), upload)]);
+    }
+    if upload.total_rows.is_some() || upload.size.is_some() {
+        return Err("`total_rows` and `size_bytes` go with one file, not with a folder".into());
+    }
+    let with_partition = |file: PathBuf| {
+        let folders = file.parent().and_then(|parent| parent.strip_prefix(path).ok()).into_iter().flat_map(Path::iter);
+        let mut upload = upload.clone();
+        upload.partition.extend(folders.filter_map(|folder| partition_of(&folder.to_string_lossy())));
+        (file, upload)
+    };
+    Ok(files::beneath(path, &[])?.into_iter().map(with_partition).collect())
+}
+
+/// The statistics that a file or a Delta log states. `None` for data.
+fn declared(path: &Path, cancel: &Cancel) -> Result<Option<DeclaredTable>, Error> {
+    if path.join(DELTA_LOG).is_dir() || path.ends_with(DELTA_LOG) {
+        let (table, findings) = delta_table(&files::named(&[path.to_owned()])?.inputs, cancel)?;
+        findings.iter().for_each(|finding| eprintln!("{}", report::finding(finding)));
+        return Ok(Some(table));
+    }
+    let has_extension = |wanted: &str| path.extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted));
+    let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_DECLARATION_BYTES);
+    // JSON Lines of a single row is one object too, so a declaration must also have one of its usual fields.
+    let is_declaration = has_extension("json") && is_small && {
+        let object =
+            json::read::<Map<String, Value>>(&fs::read(path).map_err(about(path.display()))?).unwrap_or_default();
+        ["rows", "size_bytes", "columns"].iter().any(|field| object.contains_key(*field))
+    };
+    (is_declaration || has_extension("yaml") || has_extension("yml")).then(|| document(path)).transpose()
+}

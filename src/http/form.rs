@@ -1,0 +1,71 @@
+//! Receiving several files as `multipart/form-data`.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::body::Body;
+use axum::extract::multipart::MultipartError;
+use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
+use axum::http::StatusCode;
+use futures_util::StreamExt;
+
+use super::body::{PATIENCE, over_limit};
+use crate::refusal::Refusal;
+use crate::service::{Failure, Spool, SpooledFiles};
+
+const MOST_FILES: usize = 100_000;
+const LONGEST_NAME: usize = 2048;
+/// The parser holds in memory whatever is not yet known to be a file's content.
+const MOST_UNPARSED_BYTES: usize = 64 << 20;
+
+pub async fn spool(request: Request, limit: u64) -> Result<SpooledFiles, Failure> {
+    let unparsed = Arc::new(AtomicUsize::new(0));
+    let mut request = request.map(|body| bounded(body, Arc::clone(&unparsed)));
+    DefaultBodyLimit::max(limit.try_into().unwrap_or(usize::MAX)).apply(&mut request);
+    let mut form = Multipart::from_request(request, &()).await.map_err(|rejection| broken(&rejection.body_text()))?;
+
+    let (mut spool, mut files) = (Spool::new("").map_err(Failure::storage)?, Vec::new());
+    while let Some(mut field) = awaited(form.next_field(), limit).await? {
+        let (name, start) = (field.file_name().or(field.name()).unwrap_or_default().to_owned(), spool.length());
+        if files.len() == MOST_FILES || name.len() > LONGEST_NAME {
+            let message = format!("a form has at most {MOST_FILES} files, with names of at most {LONGEST_NAME} bytes");
+            return Err(Refusal::too_large("body_too_large", message).into());
+        }
+        while let Some(chunk) = awaited(field.chunk(), limit).await? {
+            unparsed.fetch_sub(chunk.len(), Ordering::Relaxed);
+            spool.write(&chunk).await.map_err(Failure::storage)?;
+        }
+        files.push((name, start..spool.length()));
+    }
+    Ok(SpooledFiles { spool: spool.finished().await.map_err(Failure::storage)?, files })
+}
+
+/// Counts what arrives as `unparsed`, and fails when that is too much.
+fn bounded(body: Body, unparsed: Arc<AtomicUsize>) -> Body {
+    // The parser takes all that is ready before it yields any, so each chunk is followed by a pause.
+    Body::from_stream(body.into_data_stream().then(move |chunk| {
+        let length = chunk.as_ref().map_or(0, bytes::Bytes::len);
+        let is_too_much = unparsed.fetch_add(length, Ordering::Relaxed) > MOST_UNPARSED_BYTES;
+        async move {
+            tokio::task::yield_now().await;
+            if is_too_much { Err(axum::Error::new(io::Error::other("its boundary was not found"))) } else { chunk }
+        }
+    }))
+}
+
+async fn awaited<T>(next: impl Future<Output = Result<T, MultipartError>>, limit: u64) -> Result<T, Failure> {
+    match tokio::time::timeout(PATIENCE, next).await {
+        Ok(Ok(next)) => Ok(next),
+        Ok(Err(error)) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(over_limit(limit).into()),
+        Ok(Err(error)) => Err(broken(&error.body_text()).into()),
+        Err(_) => {
+            let detail = format!("the body stopped for {PATIENCE:?}");
+            Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", detail))
+        }
+    }
+}
+
+fn broken(cause: &str) -> Refusal {
+    Refusal::unreadable("unreadable_body", format!("the form is broken or cut off: {cause}"))
+}

@@ -1,0 +1,84 @@
+//! Parquet files as statistics, from their footers alone.
+
+use std::collections::BTreeMap;
+
+use super::Input;
+use super::tally::{Stated, Tally};
+use crate::api::table::DeclaredTable;
+use crate::refusal::Refusal;
+use crate::stats::{DataType, Field, NULL_PARTITION, Table, partition_of, partition_type};
+
+/// The files of one table.
+#[derive(Default)]
+pub struct Footers {
+    tally: Tally,
+    /// Each with its place, by name in lower case.
+    fields: BTreeMap<String, (usize, Field)>,
+    partitioned_by: Vec<String>,
+    compression: Option<String>,
+}
+
+/// A file's own name, unless it is a part of the table that a folder holds.
+pub fn table_name(input: &Input) -> Option<&str> {
+    let mut folders = input.name_parts().skip(1).peekable();
+    let is_partitioned = folders.peek().is_some_and(|folder| folder.contains('='));
+    let own = input.stem().filter(|stem| !is_partitioned && !stem.starts_with("part-"));
+    own.or_else(|| folders.find(|folder| !folder.contains('=')))
+}
+
+impl Footers {
+    pub fn add(&mut self, input: &Input, file: &Table) -> Result<(), Refusal> {
+        let mut partition: Vec<(String, String)> = input.name_parts().skip(1).map_while(partition_of).collect();
+        partition.retain(|(name, _)| !file.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name)));
+        partition.reverse();
+        for column in &file.columns {
+            self.add_field(&column.name, column.data_type.clone())?;
+        }
+        for (name, value) in &partition {
+            self.add_field(name, if value == NULL_PARTITION { DataType::Unknown } else { partition_type(value) })?;
+            if !self.partitioned_by.iter().any(|known| known.eq_ignore_ascii_case(name)) {
+                self.partitioned_by.push(name.clone());
+            }
+        }
+        let rows = file.rows.map(|rows| rows.0);
+        let columns = file.columns.iter().map(|column| {
+            let values = rows.unwrap_or_default() - column.nulls.unwrap_or_default().0;
+            let stated = Stated {
+                nulls: column.nulls.map(|nulls| nulls.0),
+                bounds: column.min.clone().zip(column.max.clone()),
+                disk_bytes: column.disk_bytes.map(|bytes| bytes.0),
+                bytes: column.average_bytes.map(|width| width.0 * values),
+            };
+            (column.name.as_str(), stated)
+        });
+        let partition =
+            partition.iter().map(|(name, value)| (&**name, Some(&**value).filter(|it| *it != NULL_PARTITION)));
+        self.tally.add_file(file.size.unwrap_or_default(), rows, columns, partition);
+        self.compression = self.compression.take().or(file.compression.clone());
+        Ok(())
+    }
+
+    fn add_field(&mut self, name: &str, data_type: DataType) -> Result<(), Refusal> {
+        let place = self.fields.len();
+        crate::stats::check_width(place.max(1))?;
+        let new = || (place, Field { name: name.to_owned(), data_type: data_type.clone() });
+        let (_, field) = self.fields.entry(name.to_lowercase()).or_insert_with(new);
+        field.data_type = match (&field.data_type, data_type) {
+            (DataType::Unknown, other) => other,
+            (known, other) if *known == other || other == DataType::Unknown => known.clone(),
+            (known, other) if known.is_integer() && other.is_integer() => DataType::Long,
+            (known, other) if known.is_numeric() && other.is_numeric() => DataType::Double,
+            (known, other) if known.is_nested() && other.is_nested() => other,
+            _ => DataType::String,
+        };
+        Ok(())
+    }
+
+    pub fn table(self) -> DeclaredTable {
+        let mut fields: Vec<(usize, Field)> = self.fields.into_values().collect();
+        fields.sort_by_key(|(place, _)| *place);
+        let fields: Vec<_> = fields.into_iter().map(|(_, field)| (field.clone(), field.name)).collect();
+        let table = self.tally.table(&fields, self.partitioned_by);
+        DeclaredTable { format: Some("parquet".to_owned()), compression: self.compression, ..table }
+    }
+}

@@ -1,0 +1,183 @@
+//! Steps in the order in which their author runs them, and the edges that keep its result in any other order.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value as Json, json};
+
+use super::document::without_gaps;
+use crate::api::table::DeclaredTable;
+use crate::cancel::Cancel;
+use crate::cluster::SparkConf;
+use crate::refusal::Refusal;
+use crate::sql::WriteMode;
+use crate::stats::TableName;
+use crate::workflow::Platform;
+
+/// Counting each table that a step reads through views.
+const MOST_READS: usize = 10_000_000;
+/// Spark gives a table of its own catalog with or without these.
+const DEFAULT_CATALOGS: [&str; 2] = ["spark_catalog.", "hive_metastore."];
+
+#[derive(Default)]
+pub struct Pipeline {
+    pub name: Option<String>,
+    pub database: Option<String>,
+    pub steps: Vec<Step>,
+    /// What the files tell of tables. It counts where none of that name is stored.
+    pub described: BTreeMap<TableName, DeclaredTable>,
+}
+
+#[derive(Default)]
+pub struct Step {
+    pub id: String,
+    /// Where its author finds it, such as `etl.sql, line 12`.
+    pub origin: String,
+    pub sql: Option<String>,
+    /// Why it has no SQL, if it should.
+    pub fault: Option<Refusal>,
+    pub reads: Vec<TableName>,
+    /// The table or view that gets its rows.
+    pub product: Option<Product>,
+    /// Further tables that it drops or alters.
+    pub alters: Vec<TableName>,
+    /// It changes only the catalog, and so takes no time.
+    pub is_instant: bool,
+    /// Nothing is known of what it touches, so no step may pass it.
+    pub is_barrier: bool,
+    pub output: Option<DeclaredTable>,
+    pub spark_conf: SparkConf,
+    /// Earlier steps, by index.
+    pub depends_on: BTreeSet<usize>,
+    pub after: BTreeSet<usize>,
+}
+
+pub struct Product {
+    pub name: TableName,
+    /// `None` for a view.
+    pub mode: Option<WriteMode>,
+}
+
+/// How a table has been used so far.
+#[derive(Default)]
+struct Use {
+    last_change: Option<usize>,
+    readers_since: Vec<usize>,
+    /// Of a view, the tables that it reads.
+    beneath: Vec<TableName>,
+}
+
+impl Pipeline {
+    /// Orders each read after the last write, and each write after the last write and the reads since.
+    pub fn link(&mut self, cancel: &Cancel) -> Result<(), Refusal> {
+        let database = self.database.clone();
+        let full = |name: &TableName| without_default_catalog(full_name(name, database.as_deref()));
+        let changed: BTreeSet<TableName> = self.steps.iter().flat_map(Step::changes).map(full).collect();
+        let key =
+            |name: &TableName| name.meanings(database.as_deref()).map(|it| full(&it)).find(|it| changed.contains(it));
+
+        let mut uses = BTreeMap::<TableName, Use>::new();
+        let (mut last_barrier, mut all_reads) = (None, 0);
+        for index in 0..self.steps.len() {
+            cancel.check()?;
+            let step = &self.steps[index];
+            let (mut depends_on, mut after) = (step.depends_on.clone(), BTreeSet::from_iter(last_barrier));
+            if step.is_barrier {
+                after.extend(last_barrier.replace(index).unwrap_or(0)..index);
+            }
+
+            let reads: Vec<TableName> = step.reads.iter().filter_map(key).collect();
+            // A view is lazy: its reader reads the tables beneath it, as they are now.
+            let mut pending: Vec<(TableName, Option<usize>)> =
+                reads.iter().rev().map(|it| (it.clone(), None)).collect();
+            let mut seen: BTreeSet<TableName> = reads.iter().cloned().collect();
+            while let Some((table, view)) = pending.pop() {
+                let used = uses.entry(table).or_default();
+                match (used.last_change, view) {
+                    (Some(writer), None) if self.steps[writer].product.is_some() => drop(depends_on.insert(writer)),
+                    (writer, _) => after.extend(writer.filter(|_| writer > view)),
+                }
+                used.readers_since.push(index);
+                let unseen = used.beneath.iter().filter(|&table| seen.insert(table.clone()));
+                pending.extend(unseen.map(|table| (table.clone(), used.last_change)));
+                all_reads += 1 + used.beneath.len();
+            }
+            if all_reads > MOST_READS {
+                let message = format!("the steps read over {MOST_READS} tables, counting those beneath views");
+                return Err(Refusal::too_large("too_many_edges", message));
+            }
+
+            for table in step.changes() {
+                let used = uses.entry(full(table)).or_default();
+                after.extend(used.readers_since.drain(..).chain(used.last_change.replace(index)));
+                if let Some(product) = &step.product {
+                    used.beneath = if product.mode.is_none() { reads.clone() } else { Vec::new() };
+                }
+            }
+            after.retain(|earlier| *earlier != index && !depends_on.contains(earlier));
+            (self.steps[index].depends_on, self.steps[index].after) = (depends_on, after);
+        }
+        Ok(())
+    }
+
+    /// The tables that must exist before the first step: those that are read, or added to, before a step makes them.
+    pub fn inputs(&self) -> BTreeSet<&TableName> {
+        let database = self.database.as_deref();
+        let (mut made, mut inputs) = (BTreeSet::new(), BTreeSet::new());
+        for step in &self.steps {
+            let added_to = step.product.iter().filter(|it| it.mode.is_some_and(|mode| mode != WriteMode::Replace));
+            let needed = step.reads.iter().chain(added_to.map(|product| &product.name));
+            inputs.extend(needed.filter(|name| !name.meanings(database).any(|meaning| made.contains(&meaning))));
+            made.extend(step.product.iter().map(|product| full_name(&product.name, database)));
+        }
+        inputs
+    }
+
+    /// A step as the API has it.
+    pub fn task(&self, step: &Step) -> Json {
+        let ids = |steps: &BTreeSet<usize>| steps.iter().map(|&index| &self.steps[index].id).collect::<Vec<_>>();
+        let is_opaque = step.sql.is_none();
+        // Only SQL can give a view its name, so one without SQL stands as a table.
+        let written = step.product.as_ref().filter(|product| product.mode.is_some() || is_opaque);
+        let mode = written.and_then(|product| match product.mode? {
+            WriteMode::Replace => None,
+            WriteMode::Append => Some("append"),
+            WriteMode::ReplacePartitions => Some("replace_partitions"),
+            WriteMode::Merge => Some("merge"),
+        });
+        let task = json!({
+            "id": step.id,
+            "platform": is_opaque.then_some(Platform::SPARK),
+            "depends_on": ids(&step.depends_on),
+            "after": ids(&step.after),
+            "sql": step.sql,
+            "reads": step.reads.iter().filter(|_| is_opaque).map(TableName::as_str).collect::<Vec<_>>(),
+            "view": (step.product.is_some() && written.is_none()).then_some(true),
+            "writes": written.map(|product| product.name.as_str()),
+            "write_mode": mode,
+            "cost": step.is_instant.then(|| json!({"seconds": 0})),
+            "output": step.output,
+            "spark_conf": step.spark_conf,
+        });
+        without_gaps(task).into()
+    }
+}
+
+impl Step {
+    fn changes(&self) -> impl Iterator<Item = &TableName> {
+        self.product.iter().map(|product| &product.name).chain(&self.alters)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &TableName> {
+        self.reads.iter().chain(self.changes())
+    }
+}
+
+/// A bare name is in the `database`.
+pub fn full_name(name: &TableName, database: Option<&str>) -> TableName {
+    name.meanings(database).next().filter(|_| !name.as_str().contains('.')).unwrap_or_else(|| name.clone())
+}
+
+fn without_default_catalog(name: TableName) -> TableName {
+    let rest = DEFAULT_CATALOGS.iter().find_map(|catalog| name.as_str().strip_prefix(catalog));
+    rest.and_then(|rest| TableName::parse(rest).ok()).unwrap_or(name)
+}

@@ -1,0 +1,124 @@
+//! Tells files apart by their content, and gathers those that belong together.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+
+use serde_json::Value as Json;
+
+use super::document::{self, Object};
+use super::footers::{self, Footers};
+use super::input::HEAD_BYTES;
+use super::{Input, dbt, delta, flux, script};
+use crate::api::import::ImportFormat;
+use crate::api::json;
+use crate::api::workflow::WorkflowRequest;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
+use crate::stats::{other_format, read_footer, stated_encoding};
+
+const ACCEPTED: &str = "an import takes a workflow in JSON or YAML, a SQL script, dbt's manifest, catalog and run \
+                        results, a Spark event log, a Delta log, Parquet, or a Storm Flux file";
+
+#[derive(Default)]
+pub struct Sorted<'a> {
+    formats: BTreeSet<ImportFormat>,
+    pub workflow: Option<Object>,
+    pub scripts: Vec<&'a Input>,
+    pub dbt: dbt::Project,
+    pub flux: Vec<(&'a Input, Object)>,
+    /// These two by the name of their table.
+    pub delta_logs: BTreeMap<Option<&'a str>, Vec<&'a Input>>,
+    pub footers: BTreeMap<Option<&'a str>, Footers>,
+}
+
+impl<'a> Sorted<'a> {
+    /// `table` is the name of the table that the files describe, if their sender gives one.
+    pub fn of(inputs: &'a [Input], table: Option<&'a str>, cancel: &Cancel) -> Result<Self, Refusal> {
+        let mut sorted = Self::default();
+        let is_alone = inputs.len() == 1;
+        for input in inputs.iter().filter(|input| is_alone || !input.is_clutter() && input.size() > 0) {
+            let format = sorted.add(input, table, is_alone, cancel).map_err(input.about())?;
+            sorted.formats.insert(format);
+        }
+        Ok(sorted)
+    }
+
+    pub fn format(&self) -> Result<ImportFormat, Refusal> {
+        self.formats.first().copied().ok_or_else(|| unknown("there is no file with anything in it"))
+    }
+
+    fn add(
+        &mut self,
+        input: &'a Input,
+        table: Option<&'a str>,
+        is_alone: bool,
+        cancel: &Cancel,
+    ) -> Result<ImportFormat, Refusal> {
+        cancel.check()?;
+        let mut head = Vec::new();
+        // A log that is still being written ends in a fault, and any other file meets it again when it is read.
+        let is_sound = input.unpacked(cancel)?.take(HEAD_BYTES as u64).read_to_end(&mut head).is_ok();
+        let is_parquet = head.starts_with(b"PAR1") || input.ends_with(b"PAR1")?;
+        let footer = is_parquet.then(|| read_footer(&input.path, input.bytes.clone())).transpose()?;
+        if delta::starts_like_commit(&head) || footer.as_ref().is_some_and(delta::is_checkpoint) {
+            self.delta_logs.entry(table.or(delta::table_name(input))).or_default().push(input);
+            return Ok(ImportFormat::Delta);
+        }
+        if let Some(footer) = footer {
+            self.footers.entry(table.or(footers::table_name(input))).or_default().add(input, &footer)?;
+            return Ok(ImportFormat::Parquet);
+        }
+        match other_format(&head).filter(|_| is_sound && matches!(stated_encoding(&head, None), Ok(None))) {
+            Some(kind) => Err(unknown(&format!("the file is {kind}"))),
+            None => self.add_text(input, &input.text(cancel)?, is_alone),
+        }
+    }
+
+    fn add_text(&mut self, input: &'a Input, text: &str, is_alone: bool) -> Result<ImportFormat, Refusal> {
+        if is_json(input, text) {
+            if self.dbt.takes(text)? {
+                return Ok(ImportFormat::Dbt);
+            }
+            if is_alone {
+                // Only the text can tell the line of a fault.
+                json::read::<WorkflowRequest>(text.as_bytes())?;
+            }
+            return self.add_workflow(json::read(text.as_bytes())?);
+        }
+        let is_yaml = input.has_extension(&["yaml", "yml"]);
+        if !is_yaml && (input.has_extension(&["sql", "hql"]) || script::starts_like_sql(text)) {
+            self.scripts.push(input);
+            return Ok(ImportFormat::Sql);
+        }
+        match document::yaml(text) {
+            Ok(Json::Object(topology)) if flux::is_flux(&topology) => {
+                self.flux.push((input, topology));
+                Ok(ImportFormat::Flux)
+            }
+            Ok(Json::Object(workflow)) => self.add_workflow(workflow),
+            Err(refusal) if is_yaml || text.lines().any(|line| ["tasks:", "spouts:"].contains(&line.trim_end())) => {
+                Err(refusal)
+            }
+            _ => Err(unknown(
+                "this is no file that can be imported (a table's rows go to /v1/tables/{name}/data, or --table)",
+            )),
+        }
+    }
+
+    fn add_workflow(&mut self, part: Object) -> Result<ImportFormat, Refusal> {
+        // A part may leave the tasks to others.
+        let mut alone = part.clone();
+        alone.entry("tasks").or_insert_with(|| Json::Array(Vec::new()));
+        json::from_value::<WorkflowRequest>(alone.into())?;
+        document::merge(self.workflow.get_or_insert_default(), part).map(|()| ImportFormat::Workflow)
+    }
+}
+
+/// YAML may start with a brace too, so its name counts.
+pub fn is_json(input: &Input, text: &str) -> bool {
+    !input.has_extension(&["yaml", "yml"]) && (text.trim_start().starts_with('{') || input.has_extension(&["json"]))
+}
+
+fn unknown(cause: &str) -> Refusal {
+    Refusal::unreadable("unknown_format", format!("{cause}; {ACCEPTED}"))
+}

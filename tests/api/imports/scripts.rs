@@ -1,0 +1,150 @@
+//! SQL scripts.
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use serde_json::{Value, json};
+
+use super::{edges, entry, message, send, send_form, set};
+use crate::harness::Server;
+
+/// The import, which the planner must take as it stands, and its plan.
+#[track_caller]
+fn imported(server: &Server, query: &str, script: &str) -> (Value, Value) {
+    let import = send(server, query, script).ok();
+    assert_eq!(import["format"], "sql");
+    let plan = server.plan(&import["workflow"]);
+    (import, plan)
+}
+
+fn task<'a>(import: &'a Value, id: &str) -> &'a Value {
+    entry(&import["workflow"]["tasks"], "id", id)
+}
+
+fn rows(plan: &Value, id: &str) -> f64 {
+    entry(&plan["plan"]["steps"], "task", id)["estimate"]["rows"].as_f64().unwrap()
+}
+
+#[test]
+fn a_reader_sees_the_table_as_the_script_has_it_by_then() {
+    let server = Server::start();
+    for (name, rows) in [("few", 10), ("many", 5000)] {
+        server
+            .put(&format!("/v1/tables/{name}"), &json!({"rows": rows, "columns": [{"name": "a", "type": "int"}]}))
+            .ok();
+    }
+    let script = "INSERT OVERWRITE t SELECT * FROM few;
+                  CREATE TABLE u AS SELECT * FROM T;
+                  INSERT OVERWRITE t SELECT * FROM many;
+                  SELECT * FROM t";
+    let (import, plan) = imported(&server, "", script);
+    assert_eq!(edges(&import), set("insert_t>create_u create_u>insert_t_2 insert_t>insert_t_2 insert_t_2>select_t"));
+    assert_eq!((rows(&plan, "create_u"), rows(&plan, "select_t")), (10.0, 5000.0));
+    assert_eq!((import["workflow"].get("tables"), &import["findings"]), (None, &json!([])));
+}
+
+/// Two statements conflict if one writes a table that the other reads, through views too, or writes.
+#[test]
+fn exactly_the_statements_that_conflict_are_ordered() {
+    const STATEMENTS: usize = 14;
+    let (server, mut random) = (Server::start(), Xoshiro256PlusPlus::seed_from_u64(5));
+    for _ in 0..25 {
+        let (mut script, mut touched, mut beneath_view) = (String::new(), Vec::new(), None);
+        for _ in 0..STATEMENTS {
+            let (from, to) = (random.random_range(0..6), random.random_range(0..6));
+            const VIEW: i32 = 6;
+            let (statement, reads, writes) = match (random.random_range(0..9), beneath_view) {
+                (0, _) => (format!("DROP TABLE IF EXISTS t{to}"), vec![], vec![to]),
+                (1, _) => (format!("TRUNCATE TABLE t{to}"), vec![], vec![to]),
+                (2, _) => (format!("DELETE FROM t{to} WHERE a = ';'"), vec![], vec![to]),
+                (3, _) => (format!("INSERT INTO t{to} SELECT a FROM t{from} @@ broken"), vec![from], vec![to]),
+                (4, _) => (format!("WITH t{to} AS (SELECT a FROM t{from}) SELECT a FROM t{to}"), vec![from], vec![]),
+                (5, _) => {
+                    beneath_view = Some(from);
+                    (format!("CREATE OR REPLACE TEMP VIEW v AS SELECT a FROM t{from}"), vec![from], vec![VIEW])
+                }
+                (6, Some(beneath)) => (format!("INSERT INTO t{to} SELECT a FROM v"), vec![VIEW, beneath], vec![to]),
+                _ => (format!("INSERT OVERWRITE t{to} SELECT a FROM t{from}"), vec![from], vec![to]),
+            };
+            script += &format!("{statement}; -- ; DROP TABLE t0\n");
+            touched.push((reads, writes));
+        }
+        let closure = |is_edge: &dyn Fn(usize, usize) -> bool| {
+            let mut ancestors = [0u32; STATEMENTS];
+            for (earlier, later) in (0..STATEMENTS).flat_map(|later| (0..later).map(move |earlier| (earlier, later))) {
+                ancestors[later] |= if is_edge(earlier, later) { ancestors[earlier] | 1 << earlier } else { 0 };
+            }
+            ancestors
+        };
+        let changes =
+            |a: usize, b: usize| touched[a].1.iter().any(|it| touched[b].0.contains(it) || touched[b].1.contains(it));
+        let (import, _) = imported(&server, "", &script);
+        let (edges, id) = (edges(&import), |index: usize| import["workflow"]["tasks"][index]["id"].as_str().unwrap());
+        let found = closure(&|a, b| edges.contains(&format!("{}>{}", id(a), id(b))));
+        assert_eq!(found, closure(&|a, b| changes(a, b) || changes(b, a)), "{script}");
+    }
+}
+
+#[test]
+fn use_and_set_hold_for_what_follows() {
+    let server = Server::start();
+    for (name, rows) in [("shop.orders", 100), ("archive.orders", 7000)] {
+        server
+            .put(&format!("/v1/tables/{name}"), &json!({"rows": rows, "columns": [{"name": "a", "type": "int"}]}))
+            .ok();
+    }
+    let script = "USE shop;
+        CREATE TEMP VIEW recent AS SELECT * FROM orders;
+        SET spark.sql.shuffle.partitions = 8;
+        SET spark.hadoop.fs.s3a.secret.key = hunter2;
+        SET hivevar:target = all_${year};
+        USE archive;
+        CREATE TABLE ${target} AS SELECT * FROM orders UNION ALL SELECT * FROM recent UNION ALL SELECT * FROM orders;
+        SHOW TABLES";
+    let (import, plan) = imported(&server, "?param=year=2025", script);
+    assert_eq!(rows(&plan, "create_all_2025"), 14_100.0);
+    assert_eq!(task(&import, "create_all_2025")["writes"], "archive.all_2025");
+    assert_eq!(task(&import, "create_all_2025")["spark_conf"], json!({"spark.sql.shuffle.partitions": "8"}));
+    assert_eq!(task(&import, "create_recent").get("spark_conf"), None);
+    assert!(
+        !import.to_string().contains("hunter2") && message(&import, "skipped_statements").contains("SHOW at line 8")
+    );
+
+    let (import, _) = imported(&server, "", script);
+    assert!(message(&import, "unresolved_sql").contains("`year`"));
+}
+
+#[test]
+fn statements_without_rows_pass_on_columns_and_statistics() {
+    let server = Server::start();
+    server.put("/v1/tables/sales", &json!({"rows": 900, "columns": [{"name": "amount", "type": "double"}]})).ok();
+    let script =
+        "CREATE TABLE staging (total DOUBLE COMMENT 'a; b', tags MAP<STRING, ARRAY<INT>>) PARTITIONED BY (day DATE);
+        INSERT INTO staging PARTITION (day = '2025-01-15') SELECT amount * 2, NULL FROM sales;
+        ALTER TABLE staging RENAME TO totals;
+        SELECT total, day FROM totals";
+    let (import, plan) = imported(&server, "", script);
+    assert_eq!(import["findings"], json!([]));
+    assert_eq!(task(&import, "create_staging")["output"]["partitioned_by"], json!(["day"]));
+    assert_eq!(rows(&plan, "select_totals"), 900.0);
+}
+
+#[test]
+fn what_cannot_be_resolved_keeps_its_edges() {
+    let server = Server::start();
+    let first = "CREATE TABLE a AS SELECT x FROM outside;\nCREATE TABLE b AS SELECT y FROM a;\nSELECT 1";
+    let second = "-- Databricks notebook source\nCALL system.compact()\n-- COMMAND ----------\nSELECT z FROM b";
+    let import = send_form(&server, "", &[("first.sql", first), ("second.sql", second)]).ok();
+    assert_eq!(
+        task(&import, "create_b"),
+        &json!({
+            "id": "create_b", "platform": "spark", "depends_on": ["create_a"], "reads": ["a"], "writes": "b",
+        })
+    );
+    assert!(edges(&import).is_superset(&set("select>call create_b>call call>select_b create_b>select_b")));
+    assert!(message(&import, "unresolved_sql").starts_with("first.sql, line 2"));
+    assert!(message(&import, "unknown_tables").contains("`outside`"));
+    assert_eq!(server.plan(&import["workflow"])["verdict"], "unknown");
+
+    let problem = send(&server, "", "SELECT 1;\nSELECT 'open;\nSELECT 3").problem(422, "invalid_sql");
+    assert_eq!((&problem["line"], &problem["column"]), (&json!(2), &json!(8)));
+}
