@@ -29,6 +29,17 @@ def predictions(flow, method, fit_on, predict_on):
         return run["result"], run
 
 
+@pytest.fixture
+def needs(spark, spark_kind):
+    def check(platform):
+        if platform == "spark" and spark_kind == "connect" and spark.version.startswith("3."):
+            with pytest.raises(ValueError, match="needs Spark 4"):
+                dagcast.Workflow("old", spark).fit("model", "kmeans", "data", platform="spark")
+            pytest.skip("Spark 3 has no MLlib through Connect, and the client says so")
+
+    return check
+
+
 SMALL = {"trees": 3, "max_depth": 3}
 
 
@@ -46,7 +57,8 @@ SMALL = {"trees": 3, "max_depth": 3}
     ],
     ids=lambda method: method["algorithm"],
 )
-def test_an_algorithm_finds_the_truth_on_both_platforms(spark, client, name, method, platform):
+def test_an_algorithm_finds_the_truth_on_both_platforms(spark, client, name, needs, method, platform):
+    needs(platform)
     result, _ = predictions(dagcast.Workflow(name, spark, client=client), method, platform, platform)
     if method.get("label") == "side":
         assert (result.prediction == result.side).mean() > 0.95
@@ -58,7 +70,8 @@ def test_an_algorithm_finds_the_truth_on_both_platforms(spark, client, name, met
 
 
 @pytest.mark.parametrize(("fit_on", "predict_on"), [("python", "spark"), ("spark", "python"), ("spark", "auto")])
-def test_a_model_predicts_on_the_other_platform(spark, client, name, fit_on, predict_on):
+def test_a_model_predicts_on_the_other_platform(spark, client, name, needs, fit_on, predict_on):
+    needs(fit_on)
     method = {"algorithm": "naive_bayes", "label": "side"}
     result, run = predictions(dagcast.Workflow(name, spark, client=client), method, fit_on, predict_on)
     assert list(result.prediction) == list(result.side)
@@ -66,7 +79,8 @@ def test_a_model_predicts_on_the_other_platform(spark, client, name, fit_on, pre
 
 
 @pytest.mark.parametrize("faster", ["python", "spark"])
-def test_the_plan_chooses_the_library(spark, client, name, faster):
+def test_the_plan_chooses_the_library(spark, client, name, needs, faster):
+    needs(faster)
     cost = {"seconds_by_platform": {"python": 100, "spark": 100, faster: 1}}
     method = {"algorithm": "linear_regression", "label": "height", "cost": cost}
     _, run = predictions(dagcast.Workflow(name, spark, client=client), method, "auto", "auto")

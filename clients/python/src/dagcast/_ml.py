@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from ._client import Json
+from ._cluster import is_connect
 from ._frames import is_pandas, is_spark, to_pandas, to_spark
-from ._graph import PYTHON, SPARK, suggestion
+from ._graph import AUTO, PYTHON, SPARK, suggestion
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -133,6 +134,15 @@ class Model:
         return predicted.select(*(_column(name) for name in columns if name != column), value.alias(column))
 
 
+def possible_platform(wanted: str, spark: SparkSession) -> str:
+    """Leaves the plan no choice of a library that is not there."""
+    if is_connect(spark) and spark.version.startswith("3."):
+        if wanted == SPARK:
+            raise ValueError("MLlib needs Spark 4 to work through Connect; fit this model on `python`")
+        return PYTHON
+    return SPARK if wanted == AUTO and not find_spec("sklearn") else wanted
+
+
 def fit(method: Method, spark: SparkSession, data: Any) -> Model:
     """Trains where `data` is."""
     _check_columns(data, [*(method.features or ()), *filter(None, [method.label])])
@@ -157,7 +167,7 @@ def fit(method: Method, spark: SparkSession, data: Any) -> Model:
 def _fit_with_mllib(method: Method, data: DataFrame, features: Sequence[str]) -> tuple[Any, list[Any] | None]:
     from pyspark.sql import functions
 
-    training, classes = _assembled(data, features), None
+    columns, classes = [functions.col(_VECTOR)], None
     if method.label is not None:
         label = _column(method.label)
         if method.classifies:
@@ -167,8 +177,12 @@ def _fit_with_mllib(method: Method, data: DataFrame, features: Sequence[str]) ->
             classes = sorted(found)
             known = functions.array(*map(functions.lit, classes))
             label = functions.call_function("array_position", known, label) - 1
-        training = training.select(_VECTOR, label.cast("double").alias(_LABEL))
-    return _mllib(method, len(classes or ())).fit(training), classes
+        columns.append(label.cast("double").alias(_LABEL))
+    model = _mllib(method, len(classes or ())).fit(_assembled(data, features).select(*columns))
+    for part in (model, *getattr(model, "models", ())):
+        for output in filter(part.hasParam, ("rawPredictionCol", "probabilityCol")):
+            part.set(part.getParam(output), f"dagcast_{output}")  # The data may have columns of their default names.
+    return model, classes
 
 
 def _scikit_learn(method: Method) -> Any:
@@ -206,30 +220,23 @@ def _mllib(method: Method, classes: int) -> Any:
         return clustering.KMeans(k=params["k"], maxIter=params["max_iter"], seed=method.seed, **columns)
     columns["labelCol"] = _LABEL
     trees: Json = {"maxDepth": params.get("max_depth"), "seed": method.seed, **columns}
-    make: Any
     match method.algorithm:
         case "logistic_regression":
-            make = partial(classification.LogisticRegression, maxIter=params["max_iter"], **columns)
+            return classification.LogisticRegression(maxIter=params["max_iter"], **columns)
         case "linear_regression":
-            make = partial(regression.LinearRegression, **columns)
+            return regression.LinearRegression(**columns)
         case "naive_bayes":
-            make = partial(classification.NaiveBayes, modelType="gaussian", **columns)
+            return classification.NaiveBayes(modelType="gaussian", **columns)
         case "decision_tree":
-            make = classification.DecisionTreeClassifier if classifies else regression.DecisionTreeRegressor
-            make = partial(make, **trees)
+            return (classification.DecisionTreeClassifier if classifies else regression.DecisionTreeRegressor)(**trees)
         case "random_forest":
-            make = classification.RandomForestClassifier if classifies else regression.RandomForestRegressor
-            make = partial(make, numTrees=params["trees"], **trees)
+            forest = classification.RandomForestClassifier if classifies else regression.RandomForestRegressor
+            return forest(numTrees=params["trees"], **trees)
         case _:
-            make = classification.GBTClassifier if classifies else regression.GBTRegressor
-            make = partial(make, maxIter=params["trees"], **trees)
-    estimator = make()
-    if classes > 2 and method.algorithm == "gradient_boosting":  # MLlib boosts for two classes only.
-        estimator = classification.OneVsRest(classifier=estimator, **columns)
-    for output in ("rawPredictionCol", "probabilityCol"):  # The data may have columns of their default names.
-        if estimator.hasParam(output):
-            estimator.set(estimator.getParam(output), f"dagcast_{output}")
-    return estimator
+            boosting: Any = classification.GBTClassifier if classifies else regression.GBTRegressor
+            estimator = boosting(maxIter=params["trees"], **trees)
+            # MLlib boosts for two classes only.
+            return classification.OneVsRest(classifier=estimator, **columns) if classes > 2 else estimator
 
 
 def _check_columns(data: Any, names: Sequence[str]) -> None:

@@ -141,10 +141,9 @@ class Workflow:
         method = _ml.Method.checked(
             algorithm, None if features is None else _names(features), label, regression, params
         )
-        described = {"ml": method.described()}
-        self._graph.add(
-            Task(id, _checked(platform), partial(_ml.fit, method, self._session), (data,), options, described)
-        )
+        runs_on = _ml.possible_platform(_checked(platform), self._session)
+        work = partial(_ml.fit, method, self._session)
+        self._graph.add(Task(id, runs_on, work, (data,), options, {"ml": method.described()}))
 
     def predict(
         self,
