@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,12 +21,16 @@ _SETTINGS = frozenset(
         "driver.maxResultSize",
         "driver.memory",
         "driver.memoryOverhead",
+        "driver.memoryOverheadFactor",
         "executor.cores",
         "executor.instances",
         "executor.memory",
         "executor.memoryOverhead",
+        "executor.memoryOverheadFactor",
+        "executor.pyspark.memory",
         "memory.fraction",
         "memory.storageFraction",
+        "submit.deployMode",
         "task.cpus",
         "sql.adaptive.advisoryPartitionSizeInBytes",
         "sql.adaptive.autoBroadcastJoinThreshold",
@@ -34,6 +39,7 @@ _SETTINGS = frozenset(
         "sql.adaptive.coalescePartitions.minPartitionSize",
         "sql.adaptive.coalescePartitions.parallelismFirst",
         "sql.adaptive.enabled",
+        "sql.adaptive.forceOptimizeSkewedJoin",
         "sql.adaptive.skewJoin.enabled",
         "sql.adaptive.skewJoin.skewedPartitionFactor",
         "sql.adaptive.skewJoin.skewedPartitionThresholdInBytes",
@@ -51,6 +57,7 @@ _SETTINGS = frozenset(
         "sql.optimizer.dynamicPartitionPruning.enabled",
         "sql.parquet.filterPushdown",
         "sql.shuffle.partitions",
+        "sql.shuffle.spreadNullJoinKeys.enabled",
         "sql.sources.fileCompressionFactor",
     )
 )
@@ -62,19 +69,18 @@ def is_connect(spark: SparkSession) -> bool:
 
 
 def session_settings(spark: SparkSession) -> dict[str, str]:
-    """The settings of the allow-list that are set. The master is among them only if it is local, and so no address."""
+    """The settings of the allow-list that are set. Of the master, only its kind is among them, and no address."""
     everything = _all_settings(spark)
     settings = {key: value for key, value in sorted(everything.items()) if key in _SETTINGS}
-    master = everything.get("spark.master", "")
-    if master == "local" or master.startswith("local["):
-        settings["spark.master"] = master
+    if master := re.match(r"local(\[.*\])?$|yarn|k8s:", everything.get("spark.master", "")):
+        settings["spark.master"] = master[0]
     return settings
 
 
 def describe_cluster(spark: SparkSession) -> Json:
     """The session's cluster, as `PUT /v1/clusters/{name}` takes it. What the session cannot tell is left out."""
     settings = session_settings(spark)
-    local = "spark.master" in settings
+    local = settings.get("spark.master", "").startswith("local")
     settings.setdefault("spark.driver.memory", _DEFAULT_HEAP)
     if not local:
         settings.setdefault("spark.executor.memory", _DEFAULT_HEAP)

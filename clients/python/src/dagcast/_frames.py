@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 #: In force while a workflow runs.
-ARROW_SETTINGS = {
+RUN_SETTINGS = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     # Below this, Spark keeps a pandas table row by row inside every plan that reads it. Its default is 48 MiB.
     "spark.sql.execution.arrow.localRelationThreshold": "1m",
+    # Else a cached result keeps all 200 shuffle partitions, however small, and so does everything that reads it.
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
 }
 
 
@@ -31,7 +33,11 @@ def is_pandas(value: object) -> bool:
 
 def to_pandas(value: Any) -> Any:
     """Anything but a Spark DataFrame passes as it is."""
-    return value.toPandas() if is_spark(value) else value
+    if not is_spark(value):
+        return value
+    table = value.toPandas()
+    table.attrs.clear()  # Connect leaves its metrics there, which pandas would copy at every operation.
+    return table
 
 
 def to_spark(spark: SparkSession, value: Any) -> Any:

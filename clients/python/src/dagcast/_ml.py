@@ -102,8 +102,11 @@ class Model:
         return "int64" if self._method.algorithm == "kmeans" else "float64"
 
     def _predict_with_mllib(self, data: DataFrame, column: str) -> DataFrame:
-        predicted = self.native.transform(_assembled(data, self.features))
-        return self._decoded(predicted, column, data.columns)
+        # The data's own names may clash with the columns that MLlib adds, or have dots that it cannot quote.
+        aliases = {name: f"dagcast_column_{index}" for index, name in enumerate(data.columns)}
+        assembled = _assembled(data.toDF(*aliases.values()), [aliases[name] for name in self.features])
+        predicted = self.native.transform(assembled).select(*aliases.values(), _PREDICTED)
+        return self._decoded(predicted.toDF(*aliases, _PREDICTED), column, data.columns)
 
     def _predict_on_executors(self, data: DataFrame, column: str) -> DataFrame:
         from pyspark.sql.pandas.functions import pandas_udf
@@ -178,11 +181,7 @@ def _fit_with_mllib(method: Method, data: DataFrame, features: Sequence[str]) ->
             known = functions.array(*map(functions.lit, classes))
             label = functions.call_function("array_position", known, label) - 1
         columns.append(label.cast("double").alias(_LABEL))
-    model = _mllib(method, len(classes or ())).fit(_assembled(data, features).select(*columns))
-    for part in (model, *getattr(model, "models", ())):
-        for output in filter(part.hasParam, ("rawPredictionCol", "probabilityCol")):
-            part.set(part.getParam(output), f"dagcast_{output}")  # The data may have columns of their default names.
-    return model, classes
+    return _mllib(method, len(classes or ())).fit(_assembled(data, features).select(*columns)), classes
 
 
 def _scikit_learn(method: Method) -> Any:

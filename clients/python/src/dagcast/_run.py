@@ -12,11 +12,12 @@ from typing import Any
 
 from ._client import Json, ServiceError, in_background, segment
 from ._executor import Executor, TaskRun
-from ._frames import ARROW_SETTINGS, is_pandas, is_spark, settings
+from ._frames import RUN_SETTINGS, is_pandas, is_spark, settings
 from ._plan import Plan, Step, duration, finding_line, size, table
 from ._planning import Planner, PlanOptions, check_options
 from ._progress import Progress, shown
 from ._reporter import Reporter
+from ._warming import warm_up
 
 _MOST_COLUMNS_REPORTED = 40
 _LONGEST_ERROR = 500
@@ -59,6 +60,7 @@ class Run:
         self._executor = Executor(planner.spark, planner.graph, self._steps, planner.kept, planner.lazy, client.warn)
         self._reporter: Reporter | None = None
         if self.plan:
+            warm_up(planner.spark, planner.graph, self._steps)
             workflow_id, lost_after = str(self.plan.answer.get("id")), options.get("lost_after_seconds", 60)
             self._reporter = Reporter(client, workflow_id, breakpoints, lost_after, planner.patience_seconds)
             for finding in self.plan.findings:
@@ -154,7 +156,7 @@ class Run:
     def _execute(self) -> None:
         with shown(self._progress, self._options.get("progress")):
             try:
-                with settings(self._planner.spark, ARROW_SETTINGS):
+                with settings(self._planner.spark, RUN_SETTINGS):
                     if len({step.resource for step in self._steps}) > 1:
                         self._side_by_side()
                     else:

@@ -1,0 +1,62 @@
+"""Pays a session's one-time costs before its first run is timed.
+
+Loading Spark's classes and Python's libraries takes seconds. Left to the first task that needs them, that would be
+learned as the task's own time, and be wrong in every other order and in every later run of the session.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from . import _ml
+from ._frames import RUN_SETTINGS, settings, to_pandas, to_spark
+from ._graph import PYTHON, SPARK, Graph
+from ._outputs import CachedFrame
+from ._plan import Step
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+#: The platforms that one piece of a workflow passes through.
+Route = tuple[str, ...]
+
+_warm: weakref.WeakKeyDictionary[SparkSession, set[Route]] = weakref.WeakKeyDictionary()
+
+
+def warm_up(spark: SparkSession, graph: Graph, steps: Sequence[Step]) -> None:
+    """Sends a few rows along each route that the plan takes and the session has not."""
+    platforms = {step.task: step.platform for step in steps}
+    routes: set[Route] = set()
+    for task in graph.tasks.values():
+        if "ml" in task.described:
+            model = task.inputs[0] if "phase" in task.described["ml"] else task.id
+            routes.add((platforms[model], platforms[task.id]))
+        if platforms[task.id] == SPARK or task.tables:
+            routes.add((SPARK,))
+    warm = _warm.setdefault(spark, set())
+    for route in sorted(routes - warm, key=len):
+        warm.add(route)
+        # Whatever is wrong with the session, the tasks will say so themselves.
+        with contextlib.suppress(Exception), settings(spark, RUN_SETTINGS):
+            _query(spark) if route == (SPARK,) else _train(spark, *route)
+
+
+def _rows(spark: SparkSession) -> DataFrame:
+    return spark.sql("SELECT id, rand(0) AS x FROM range(0, 100, 1, 2)")
+
+
+def _query(spark: SparkSession) -> None:
+    cached = CachedFrame(spark, _rows(spark).groupBy("id").sum("x").join(_rows(spark), "id"), on_disk=False)
+    try:
+        to_spark(spark, to_pandas(cached.value)).count()
+    finally:
+        cached.free()
+
+
+def _train(spark: SparkSession, fits_on: str, predicts_on: str) -> None:
+    data = {SPARK: _rows(spark), PYTHON: to_pandas(_rows(spark))}
+    model = _ml.fit(_ml.Method.checked("kmeans", ("x",), None, False, {"k": 2, "max_iter": 1}), spark, data[fits_on])
+    to_pandas(model.predict(data[predicts_on]))
