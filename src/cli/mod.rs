@@ -1,5 +1,6 @@
 //! The `dagcast` command: flags, start-up, shutdown and printing.
 
+mod baseline;
 mod files;
 mod healthcheck;
 mod plan;

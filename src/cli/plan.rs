@@ -8,6 +8,7 @@ use chrono::Utc;
 use clap::Args;
 use serde_json::{Value, json};
 
+use super::baseline::Baseline;
 use super::files::{self, document};
 use super::{Error, about, print, report, tables};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
@@ -25,7 +26,7 @@ use crate::service::STACK_BYTES;
 
 /// Plan a workflow without a server.
 ///
-/// Exits 0 with a plan, 1 if its verdict is among --fail-on, and 2 if there is no plan.
+/// Exits 0 with a plan, 1 if a finding that --baseline lacks has a verdict among --fail-on, and 2 if there is no plan.
 #[derive(Args)]
 pub struct Plan {
     /// A workflow in JSON or YAML, a SQL script, dbt's files, a Spark event log, a Delta log or Parquet; a folder of
@@ -48,6 +49,9 @@ pub struct Plan {
     /// Print what POST /v1/workflows?dry_run=true would answer
     #[arg(long)]
     json: bool,
+    /// An earlier plan, as --json printed it. Its findings do not count for --fail-on
+    #[arg(long, value_name = "PLAN")]
+    baseline: Option<PathBuf>,
     /// The verdicts to exit 1 on: slow, at_risk, fails or unknown
     #[arg(long, value_name = "VERDICT,...", value_delimiter = ',', default_value = "fails", value_parser = verdict)]
     fail_on: Vec<Verdict>,
@@ -73,6 +77,7 @@ impl Plan {
 
     fn plan(self) -> Result<ExitCode, Error> {
         let cancel = Cancel::default();
+        let baseline: Baseline = self.baseline.as_deref().map(document).transpose()?.unwrap_or_default();
         let param = self.parameters.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let parameters = ImportParameters { param, tests: self.tests, ..ImportParameters::default() };
         let import = Import::read(&files::named(&self.files)?.inputs, &parameters, &cancel)?;
@@ -93,7 +98,11 @@ impl Plan {
         let answer = request.plan(&context).map_err(about(self.title()))?;
         print(&if self.json { serde_json::to_string_pretty(&DryRun::of(&answer))? } else { report::of(&answer) })?;
 
-        Ok(if self.fail_on.contains(&answer.verdict) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        let blocking = baseline.lacks(&answer.findings, &self.fail_on);
+        if self.baseline.is_some() {
+            blocking.iter().for_each(|finding| eprintln!("new: {}", report::finding(finding)));
+        }
+        Ok(if blocking.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
     fn title(&self) -> String {

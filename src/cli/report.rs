@@ -9,8 +9,8 @@ use crate::api::plan::{Baseline, Plan, PlanAnswer, Step};
 use crate::finding::Finding;
 use crate::units::Bytes;
 
-/// The outputs that a row names as released. The rest are counted.
-const MOST_RELEASED: usize = 4;
+/// The tasks that a row names as released, or a finding as its own. The rest are counted.
+const MOST_NAMED: usize = 4;
 
 /// A column's heading and alignment, and its cell for a step. A column with nothing in it is left out.
 type Column = (&'static str, CellAlignment, fn(&Step) -> Option<String>);
@@ -27,7 +27,7 @@ const COLUMNS: [Column; 11] = {
         ("output", Right, |step| some_bytes(step.output_bytes)),
         ("live", Right, |step| some_bytes(step.live_bytes)),
         ("needs", Right, |step| some_bytes(step.memory_bytes?)),
-        ("release", Left, |step| some_names(&step.release, MOST_RELEASED)),
+        ("release", Left, |step| some_names(&step.release, MOST_NAMED)),
         ("spill", Left, |step| some_names(&step.spill, usize::MAX)),
     ]
 };
@@ -67,7 +67,8 @@ fn totals(plan: &Plan) -> String {
 }
 
 pub fn finding(finding: &Finding) -> String {
-    let task = finding.task.as_ref().map(|task| format!(" in {task}")).unwrap_or_default();
+    let task = finding.task.clone().or_else(|| some_names(&finding.tasks, MOST_NAMED));
+    let task = task.map(|task| format!(" in {task}")).unwrap_or_default();
     let mut lines = vec![format!("{}[{}]{task}: {}", json::word(&finding.severity), finding.code, finding.message)];
     if let Some(fix) = &finding.fix {
         lines.push(format!("  fix: {}", fix.text));

@@ -8,7 +8,8 @@ use axum::body::Body;
 use axum::extract::multipart::MultipartError;
 use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::StatusCode;
-use futures_util::StreamExt;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 
 use super::body::{PATIENCE, over_limit};
 use crate::refusal::Refusal;
@@ -42,16 +43,20 @@ pub async fn spool(request: Request, limit: u64) -> Result<SpooledFiles, Failure
 }
 
 /// Counts what arrives as `unparsed`, and fails when that is too much.
+///
+/// A pause comes before each chunk, as the parser takes all that is ready before it yields any. One comes before the
+/// end too, or a short form that arrives at once may be taken for one that is cut off.
 fn bounded(body: Body, unparsed: Arc<AtomicUsize>) -> Body {
-    // The parser takes all that is ready before it yields any, so each chunk is followed by a pause.
-    Body::from_stream(body.into_data_stream().then(move |chunk| {
-        let length = chunk.as_ref().map_or(0, bytes::Bytes::len);
+    let pause = stream::once(tokio::task::yield_now()).filter_map(async |()| None);
+    let chunks = body.into_data_stream().then(move |chunk| {
+        let length = chunk.as_ref().map_or(0, Bytes::len);
         let is_too_much = unparsed.fetch_add(length, Ordering::Relaxed) > MOST_UNPARSED_BYTES;
         async move {
             tokio::task::yield_now().await;
             if is_too_much { Err(axum::Error::new(io::Error::other("its boundary was not found"))) } else { chunk }
         }
-    }))
+    });
+    Body::from_stream(chunks.chain(pause))
 }
 
 async fn awaited<T>(next: impl Future<Output = Result<T, MultipartError>>, limit: u64) -> Result<T, Failure> {

@@ -19,6 +19,7 @@ const KEPT: &[&str] = &[
     "spark.sql.adaptive.coalescePartitions.minPartitionSize",
     "spark.sql.adaptive.coalescePartitions.parallelismFirst",
     "spark.sql.adaptive.enabled",
+    "spark.sql.adaptive.forceOptimizeSkewedJoin",
     "spark.sql.adaptive.skewJoin.enabled",
     "spark.sql.adaptive.skewJoin.skewedPartitionFactor",
     "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes",
@@ -30,10 +31,13 @@ const KEPT: &[&str] = &[
     "spark.sql.files.minPartitionNum",
     "spark.sql.files.openCostInBytes",
     "spark.sql.join.preferSortMergeJoin",
+    "spark.sql.maxBroadcastTableSize",
     "spark.sql.optimizer.dynamicPartitionPruning.enabled",
     "spark.sql.parquet.filterPushdown",
     "spark.sql.shuffle.partitions",
+    "spark.sql.shuffle.spreadNullJoinKeys.enabled",
     "spark.sql.sources.fileCompressionFactor",
+    "spark.submit.deployMode",
     "spark.task.cpus",
 ];
 

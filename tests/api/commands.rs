@@ -32,7 +32,11 @@ impl Ran {
 /// Runs `dagcast` with these words, in a folder that holds these files.
 fn run(words: &str, files: &[(&str, &str)]) -> Ran {
     let folder = TempDir::new().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
     let output = dagcast().args(words.split(' ')).current_dir(&folder).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { code: output.status.code().unwrap(), out: text(output.stdout), errors: text(output.stderr) }
@@ -85,6 +89,58 @@ fn plan_tells_a_verdict_from_a_broken_check_by_its_exit_code() {
     run("plan w.json", &[("w.json", "{\n\"task\": []}")]).could_not_run("w.json: /task, line 2");
     run("plan w.yml", &[("w.yml", "tasks: [{id: a, cost: {seconds: .nan}}]")]).could_not_run("not finite");
     run("plan a.yml b.yml", &[("a.yml", "database: a"), ("b.yml", "database: b")]).could_not_run("`database` differs");
+}
+
+#[test]
+fn plan_fails_only_on_what_its_baseline_lacks() {
+    // From 21 findings of a kind on, most are only summed up.
+    for old_tasks in [2, 40] {
+        let workflow =
+            |ids: Vec<usize>| json!({"tasks": Value::from_iter(ids.iter().map(|id| json!({"id": id.to_string()})))});
+        let before = run("plan w.json --json", &[("w.json", &workflow((0..old_tasks).collect()).to_string())]).out;
+        let check = |ids: Vec<usize>| {
+            let files = [("w.json", &*workflow(ids).to_string()), ("before.json", &before)];
+            run("plan w.json --baseline before.json --fail-on unknown", &files)
+        };
+        assert_eq!(check((1..old_tasks).rev().collect()).code, 0);
+        let swapped = check((1..=old_tasks).collect());
+        assert!(
+            swapped.code == 1 && swapped.errors.starts_with(&format!("new: warning[missing_cost] in {old_tasks}:")),
+            "{}",
+            swapped.errors
+        );
+    }
+    run("plan w.json --baseline w.json", &[("w.json", r#"{"tasks": [{"id": "a"}]}"#)]).could_not_run("`findings`");
+}
+
+#[test]
+fn plan_reads_a_script_over_a_partitioned_folder() {
+    let files = [
+        ("etl.sql", "CREATE TABLE one_day AS SELECT * FROM sales WHERE day = '${day}' AND zone = 'a/b'; TABLE one_day"),
+        ("sales/day=2025-01-01/zone=a%2Fb/part-0.csv", SALES),
+        ("sales/day=2025-01-01/zone=a%2Fb/part-1.csv", SALES),
+        ("sales/day=2025-01-01/zone=c/part-0.csv", SALES),
+        ("sales/day=2025-01-02/zone=a%2Fb/part-0.csv", SALES),
+        ("sales/day=2025-01-02/zone=a%2Fb/.part-0.csv.crc", "crc"),
+        ("sales/_temporary/day=2025-01-01/zone=a%2Fb/part-0.csv", SALES),
+    ];
+    let plan = run("plan etl.sql --table sales=sales --param day=2025-01-01 --json", &files).json();
+    assert_eq!(plan["plan"]["order"], json!(["create_one_day", "select_one_day"]));
+    assert_eq!(plan["plan"]["steps"][0]["estimate"]["rows"], 8);
+}
+
+#[test]
+fn plan_takes_the_parameter_that_settles_an_ambiguous_file() {
+    let files = [
+        ("q.sql", "SELECT * FROM t WHERE day < '2025-02-01'"),
+        ("t.csv", "day\n01/02/2025\n01/03/2025\n"),
+        ("t.jsonl", r#"{"day": "01/02/2025"} {"day": "01/03/2025"}"#),
+    ];
+    for file in ["t.csv", "t.jsonl"] {
+        run(&format!("plan q.sql --table t={file}"), &files).could_not_run("date_order=mdy");
+        let plan = run(&format!("plan q.sql --table t={file}?date_order=mdy --json"), &files).json();
+        assert_eq!(plan["plan"]["steps"][0]["estimate"]["rows"], 2);
+    }
 }
 
 #[test]
