@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::cluster::ClusterChoice;
 use super::json::{Count, Map};
-use super::scope::{self, Moment, checked_database};
+use super::scope::{self, Moment, checked_database, conflict};
 use super::table::DeclaredTable;
 use crate::cost::Model;
 use crate::cost::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
@@ -17,12 +17,12 @@ use crate::cost::sql::{Evidence, JoinStrategy, Operator, SqlEstimate};
 use crate::finding::{Finding, Verdict};
 use crate::planner::{Context, Report, SingleQuery};
 use crate::refusal::Refusal;
-use crate::sql::Statement;
+use crate::sql::{Reference, Statement};
 use crate::stats::TableName;
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Delivery, MlWork};
 
-/// One statement of Spark SQL, and where it would run.
+/// One statement of Spark SQL or one DataFrame, and where it would run.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(examples(json!({
@@ -34,7 +34,11 @@ use crate::workflow::{Delivery, MlWork};
     ]}}
 })))]
 pub struct SqlEstimateRequest {
-    pub sql: String,
+    pub sql: Option<String>,
+    /// In place of `sql`: what a DataFrame's `explain` prints, in any mode.
+    pub spark_plan: Option<String>,
+    /// The table that the result replaces, if the query does not write one itself.
+    pub writes: Option<String>,
     /// Where a table's name is looked up first.
     pub database: Option<String>,
     pub cluster: Option<ClusterChoice>,
@@ -147,13 +151,13 @@ impl SqlEstimateRequest {
     pub fn table_names(&self) -> Result<BTreeSet<TableName>, Refusal> {
         let (statement, database) = (self.statement()?, checked_database(&self.database)?);
         let target = statement.target().cloned().map(Delivery::from);
-        let names = statement.reads().iter().map(|read| &read.name).chain(target.iter().flat_map(Delivery::name));
+        let names = statement.reads().iter().flat_map(Reference::names).chain(target.iter().flat_map(Delivery::name));
         Ok(names.flat_map(|name| name.meanings(database)).collect())
     }
 
     pub fn estimate(&self, context: &Context) -> Result<SqlEstimateAnswer, Refusal> {
         let estimate = self.bind(context)?.estimate(self.model.unwrap_or_default(), self.collect, context);
-        let (estimate, Report { verdict, findings }) = estimate.map_err(|refusal| refusal.within("sql"))?;
+        let (estimate, Report { verdict, findings }) = estimate.map_err(|refusal| refusal.within(self.field()))?;
         let SqlEstimate {
             rows, output_bytes, time, evidence, memory: memory_bytes, join_strategies, plan, tables, ..
         } = estimate;
@@ -175,11 +179,30 @@ impl SqlEstimateRequest {
     pub(super) fn bind(&self, context: &Context) -> Result<SingleQuery, Refusal> {
         let scope = scope::scope(context.catalog, &self.database, &self.tables)?;
         let as_of = Moment::or(self.as_of, context.now);
-        SingleQuery::bind(&self.statement()?, &scope, as_of).map_err(|refusal| refusal.within("sql"))
+        let statement = self.statement()?;
+        let query = SingleQuery::bind(&statement, &scope, as_of).map_err(|refusal| refusal.within(self.field()))?;
+        match (&self.writes, statement.target()) {
+            (Some(_), Some(_)) => Err(conflict("writes", "the query names its own target, so leave `writes` out")),
+            (Some(name), None) => Ok(query.replacing(TableName::parse(name).map_err(|no| no.within("writes"))?)),
+            (None, _) => Ok(query),
+        }
+    }
+
+    /// The one that holds the query.
+    pub(super) fn field(&self) -> &'static str {
+        if self.spark_plan.is_some() { "spark_plan" } else { "sql" }
     }
 
     fn statement(&self) -> Result<Statement, Refusal> {
-        Statement::parse(&self.sql, &scope::parameters(&self.parameters)?).map_err(|refusal| refusal.within("sql"))
+        let statement = match (&self.sql, &self.spark_plan) {
+            (Some(sql), None) => Statement::parse(sql, &scope::parameters(&self.parameters)?),
+            (None, Some(plan)) => Statement::parse_plan(plan),
+            (Some(_), Some(_)) => return Err(conflict("spark_plan", "give `sql` or `spark_plan`, not both")),
+            (None, None) => {
+                Err(Refusal::wrong("missing_field", "the field `sql` is missing, or `spark_plan` in its place"))
+            }
+        };
+        statement.map_err(|refusal| refusal.within(self.field()))
     }
 }
 

@@ -43,6 +43,10 @@ pub struct ObservationsRequest {
 #[serde(deny_unknown_fields)]
 pub struct Observation {
     pub sql: Option<String>,
+    /// In place of `sql`: what a DataFrame's `explain` prints, or an event log's `physicalPlanDescription`.
+    pub spark_plan: Option<String>,
+    /// With `sql`: the table that the result replaced, if the query does not write one itself.
+    pub writes: Option<String>,
     /// With `sql`, where names are looked up first. With `task`, the workflow's; left out, the run counts for all.
     pub database: Option<String>,
     /// With `sql`: tables for this observation only.
@@ -133,17 +137,24 @@ impl ObservationsRequest {
 impl Observation {
     fn subject(&self) -> Result<Subject<'_>, Refusal> {
         let missing = |field, message| Err(Refusal::wrong("missing_field", message).within(field));
-        let one_kind = "an observation is of `sql`, of `ml`, or of a `workflow_name` and `task`";
-        let for_sql = [("tables", !self.tables.is_empty()), ("parameters", !self.parameters.is_empty())];
-        if let Some((field, _)) = for_sql.iter().find(|(_, is_given)| *is_given && self.sql.is_none()) {
+        let one_kind = "an observation is of `sql` or a `spark_plan`, of `ml`, or of a `workflow_name` and `task`";
+        let query = self.sql.as_ref().or(self.spark_plan.as_ref());
+        let for_sql = [
+            ("writes", self.writes.is_some()),
+            ("tables", !self.tables.is_empty()),
+            ("parameters", !self.parameters.is_empty()),
+        ];
+        if let Some((field, _)) = for_sql.iter().find(|(_, is_given)| *is_given && query.is_none()) {
             return Err(conflict(field, format!("`{field}` goes with `sql`")));
         }
-        match (&self.sql, &self.ml, &self.workflow_name, &self.task) {
+        match (query, &self.ml, &self.workflow_name, &self.task) {
             (Some(_), None, None, None) if self.platform.as_deref().is_some_and(|name| name != Platform::SPARK) => {
                 Err(conflict("platform", "an observation of `sql` teaches the model of Spark; give others as a `task`"))
             }
-            (Some(sql), None, None, None) => Ok(Subject::Sql(Box::new(SqlEstimateRequest {
-                sql: sql.clone(),
+            (Some(_), None, None, None) => Ok(Subject::Sql(Box::new(SqlEstimateRequest {
+                sql: self.sql.clone(),
+                spark_plan: self.spark_plan.clone(),
+                writes: self.writes.clone(),
                 database: self.database.clone(),
                 cluster: None,
                 tables: self.tables.clone(),
@@ -174,7 +185,10 @@ impl Observation {
             Subject::Sql(query) => {
                 let outcome = Outcome { seconds, rows, output_bytes };
                 let context = Context { cluster: &cluster, ..*context };
-                query.bind(&context)?.observe(outcome, self.collect, &context).map_err(|refusal| refusal.within("sql"))
+                query
+                    .bind(&context)?
+                    .observe(outcome, self.collect, &context)
+                    .map_err(|refusal| refusal.within(query.field()))
             }
             Subject::Ml(ml) => {
                 let job = ml.to_job().map_err(|refusal| refusal.within("ml"))?;

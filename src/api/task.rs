@@ -33,6 +33,8 @@ pub struct TaskBody {
     pub after: Option<Vec<String>>,
     /// One statement of Spark SQL.
     pub sql: Option<String>,
+    /// In place of `sql`: what a DataFrame's `explain` prints, in any mode.
+    pub spark_plan: Option<String>,
     pub ml: Option<Box<MlBody>>,
     /// The tables that it reads. As in SQL, a name means what another task writes, else a task's id, else a table.
     pub reads: Option<Vec<String>>,
@@ -125,13 +127,16 @@ impl TaskBody {
     }
 
     fn work(&self, parameters: &Arc<Parameters>) -> Result<Work, Refusal> {
-        match (&self.sql, &self.ml) {
-            (Some(_), Some(_)) => Err(conflict("ml", "a task has `sql` or `ml`, not both")),
-            (Some(sql), None) => {
-                SqlWork::new(sql, parameters).map(|it| Work::Sql(Box::new(it))).map_err(|no| no.within("sql"))
-            }
-            (None, Some(ml)) => ml.to_work().map(Work::Ml).map_err(|refusal| refusal.within("ml")),
-            (None, None) => Ok(Work::Opaque),
+        let query = |work| Work::Sql(Box::new(work));
+        match (&self.sql, &self.spark_plan, &self.ml) {
+            (Some(sql), None, None) => SqlWork::new(sql, parameters).map(query).map_err(|no| no.within("sql")),
+            (None, Some(plan), None) => SqlWork::of_plan(plan).map(query).map_err(|no| no.within("spark_plan")),
+            (None, None, Some(ml)) => ml.to_work().map(Work::Ml).map_err(|refusal| refusal.within("ml")),
+            (None, None, None) => Ok(Work::Opaque),
+            (.., ml) => Err(conflict(
+                if ml.is_some() { "ml" } else { "spark_plan" },
+                "a task has one of `sql`, `spark_plan` and `ml`",
+            )),
         }
     }
 

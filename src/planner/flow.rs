@@ -53,7 +53,7 @@ impl<'a> Flow<'a> {
             origin.map(|origin| self.source(name, origin)).ok_or_else(unknown)
         };
         let query = sql.parse().and_then(|statement| statement.bind(&resolve, self.problem.as_of));
-        let query = query.map_err(|refusal| refusal.within("sql"))?;
+        let query = query.map_err(|refusal| refusal.within(task.query_field()))?;
         let Delivery::Written { table, mode, partitioned_by } = &task.delivery else { return Ok(Some(query)) };
         // A statement knows how its own target is partitioned, but not the table of a task's `writes`.
         let existing = links.changes.as_ref().filter(|_| sql.target.is_none());

@@ -50,7 +50,7 @@ impl Modelled {
     pub fn sql(job: Job, task: &Task, cached: Bytes, model: Model, context: &Context) -> Result<Self, Refusal> {
         let cluster = Cluster { cached, ..cluster_for(task, context.cluster)?.into_owned() };
         let estimate = cost::sql::estimate(job, &cluster, model, &context.history.sql, context.cancel);
-        let estimate = estimate.map_err(|refusal| refusal.within("sql"))?;
+        let estimate = estimate.map_err(|refusal| refusal.within(task.query_field()))?;
         let SqlEstimate { time, evidence, memory, has_exchanges, join_strategies, plan, risks, .. } = estimate;
         let detail = Detail::Sql { time, evidence, memory, has_exchanges, join_strategies, plan: Box::new(plan) };
         Ok(Self {

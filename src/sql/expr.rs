@@ -40,6 +40,8 @@ pub enum Kind {
     Random,
     /// What we cannot look into: a UDF, a lambda.
     Opaque(Arc<str>),
+    /// As opaque, and run by a Python worker, to which its arguments are sent.
+    Python(Arc<str>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -15,6 +15,10 @@ pub const QUERY_DEPTH: usize = 1_000;
 pub const OPERATORS: usize = 50_000;
 /// Expression nodes and columns in a plan, written out likewise.
 pub const PLAN_SIZE: usize = 2_000_000;
+/// Of a plan that Spark printed, which spells out every column at every operator.
+pub const PLAN_TEXT_BYTES: usize = 16 << 20;
+/// In one section of it, where an adaptive plan is printed twice.
+pub const PRINTED_OPERATORS: usize = 2 * OPERATORS;
 
 pub fn too_deep(what: &str, limit: usize) -> Refusal {
     Refusal::wrong("sql_too_deep", format!("the SQL has more than {limit} {what}; split it into several tasks"))
@@ -26,4 +30,18 @@ pub fn too_complex() -> Refusal {
          expressions and columns; compute what it reuses in a task of its own"
     );
     Refusal::wrong("sql_too_complex", message)
+}
+
+pub fn plan_too_complex() -> Refusal {
+    let message = format!(
+        "the plan has more than {CHAIN} levels, {OPERATORS} operators or {PLAN_SIZE} expressions and columns; split the \
+         job into several tasks"
+    );
+    Refusal::wrong("plan_too_complex", message)
+}
+
+/// A refusal of SQL for its size, in the words for a plan. Any other stays as it is.
+pub fn of_a_plan(refusal: Refusal) -> Refusal {
+    let is_for_size = ["sql_too_deep", "sql_too_complex"].contains(&refusal.code);
+    if is_for_size { plan_too_complex().at(refusal.place.position) } else { refusal }
 }

@@ -101,6 +101,8 @@ pub struct Join {
     pub residual: Vec<Expr>,
     /// For the left and the right side.
     pub hints: [Option<JoinHint>; 2],
+    /// What a physical plan shows that Spark chose. It binds the first choice as a hint does, but not adaptive execution.
+    pub planned: [Option<JoinHint>; 2],
     /// An uncorrelated `IN (subquery)`, which Spark treats as a predicate on its column for as long as it can.
     pub is_predicate: bool,
 }
@@ -176,6 +178,8 @@ pub enum Reducer {
     RowNumber,
     Rank,
     DenseRank,
+    /// Run by a Python worker, which gets a whole group at once.
+    Python,
     Other,
 }
 
@@ -225,6 +229,13 @@ pub enum WriteMode {
     Append,
     ReplacePartitions,
     Merge,
+}
+
+impl Join {
+    /// The whole condition starts as the residual; the optimiser finds the keys in it.
+    pub fn new(kind: JoinKind, condition: Vec<Expr>, hints: [Option<JoinHint>; 2]) -> Self {
+        Self { kind, keys: Vec::new(), residual: condition, hints, planned: [None, None], is_predicate: false }
+    }
 }
 
 impl Columns {

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::parse::Syntax;
 use super::plan::{Node, NodeId, Op, Origin, Plan};
-use super::{Target, WriteMode, bind, optimize};
+use super::{Target, WriteMode, bind, limits, optimize};
 use crate::finding::Finding;
 use crate::refusal::Refusal;
 use crate::stats::{Column, Table, TableName};
@@ -47,11 +47,17 @@ impl Query {
     pub(super) fn new(definition: Definition) -> Result<Self, Refusal> {
         let (plan, findings) = bind::bind(&definition)?;
         let target = definition.syntax.target.clone();
-        let query = Self { plan: optimize::optimize(plan)?, findings, definition };
+        let worded = |refusal| if definition.syntax.is_printed() { limits::of_a_plan(refusal) } else { refusal };
+        let query = Self { plan: optimize::optimize(plan).map_err(worded)?, findings, definition };
         Ok(match target {
             Some(target) => query.written_to(target),
             None => query,
         })
+    }
+
+    /// Whether it came from a plan that Spark printed.
+    pub fn is_printed(&self) -> bool {
+        self.definition.syntax.is_printed()
     }
 
     /// The result's names and types.

@@ -24,6 +24,8 @@ pub struct Statement {
 #[derive(Clone, Debug)]
 pub struct Reference {
     pub name: TableName,
+    /// A plan knows a table by its path or catalog too. The first of these that means a table wins over `name`.
+    pub fuller_names: Vec<TableName>,
     pub position: Option<Position>,
 }
 
@@ -34,10 +36,23 @@ pub enum Target {
     Table { name: TableName, mode: WriteMode, partitioned_by: Vec<String> },
 }
 
+impl Reference {
+    /// In the order in which they are looked up.
+    pub fn names(&self) -> impl Iterator<Item = &TableName> {
+        self.fuller_names.iter().chain([&self.name])
+    }
+}
+
 impl Statement {
     pub fn parse(text: &str, parameters: &Parameters) -> Result<Self, Refusal> {
         let syntax = parse::parse(text, parameters)?;
         Ok(Self { reads: parse::reads(&syntax)?, syntax: Arc::new(syntax) })
+    }
+
+    /// Reads what `explain` prints, in any of its modes.
+    pub fn parse_plan(text: &str) -> Result<Self, Refusal> {
+        let (syntax, reads) = parse::printed::parse(text)?;
+        Ok(Self { syntax: Arc::new(syntax), reads })
     }
 
     /// Without its CTEs. `MERGE`, `UPDATE` and `DELETE` read their target; `INSERT` does not.
@@ -56,8 +71,13 @@ impl Statement {
         now: DateTime<Utc>,
     ) -> Result<Query, Refusal> {
         let mut sources = BTreeMap::new();
-        for Reference { name, position } in &self.reads {
-            sources.insert(name.clone(), resolve(name).map_err(|refusal| refusal.at(*position))?);
+        for reference @ Reference { name, position, .. } in &self.reads {
+            if self.syntax.is_printed() {
+                // Spark has found the table, so a name that we lack is no mistake: its statistics are guessed.
+                sources.extend(reference.names().find_map(|name| Some((name.clone(), resolve(name).ok()?))));
+            } else {
+                sources.insert(name.clone(), resolve(name).map_err(|refusal| refusal.at(*position))?);
+            }
         }
         // The target names the inserted columns, but it need not exist yet.
         if let (Body::Insert(_), Some(Target::Table { name, .. })) = (&self.syntax.body, self.target()) {

@@ -105,9 +105,9 @@ impl Workflow {
     /// The views among a task's inputs, each with whether the task's SQL takes it into its own query.
     pub fn views(&self, id: TaskId) -> impl Iterator<Item = (TaskId, bool)> {
         let links = &self.links[id];
-        let in_sql = self.tasks[id].mentions().filter(|(_, mention)| matches!(mention, Mention::Sql(_)));
-        let task =
-            |(name, _)| if let Some(&Origin::Task(input)) = links.sources.get(name) { Some(input) } else { None };
+        let in_sql = self.tasks[id].mentions().filter(|(.., mention)| !matches!(mention, Mention::Reads(_)));
+        let in_sql = in_sql.flat_map(|(fuller_names, name, _)| fuller_names.iter().chain([name]));
+        let task = |name| if let Some(&Origin::Task(input)) = links.sources.get(name) { Some(input) } else { None };
         let in_sql: BTreeSet<TaskId> = in_sql.filter_map(task).collect();
         let views = links.inputs.iter().copied().filter(|&input| self.tasks[input].delivery.is_view());
         views.map(move |view| (view, in_sql.contains(&view) && self.tasks[view].is_plain_view()))

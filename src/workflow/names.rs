@@ -14,7 +14,8 @@ pub fn table_names(tasks: &[Task], database: Option<&str>) -> BTreeSet<TableName
     let ids = LowerCaseIds::new(tasks);
     let mut names = BTreeSet::new();
     for (id, task) in tasks.iter().enumerate() {
-        let read = task.mentions().map(|(name, _)| name).filter(|name| ids.others(name, id).next().is_none());
+        let read = task.mentions().flat_map(|(fuller, name, _)| fuller.iter().chain([name]));
+        let read = read.filter(|name| ids.others(name, id).next().is_none());
         names.extend(read.chain(task.delivery.name()).flat_map(|name| name.meanings(database)));
     }
     names
@@ -35,7 +36,14 @@ pub fn resolve(tasks: &[Task], links: &mut [Links], scope: &Scope, cancel: &Canc
     let ids = LowerCaseIds::new(tasks);
     for (id, task) in tasks.iter().enumerate() {
         cancel.check()?;
-        for (name, mention) in task.mentions() {
+        for (fuller_names, name, mention) in task.mentions() {
+            let is_written = |name: &TableName| {
+                name.meanings(scope.database()).any(|full| written.get(&full).is_some_and(|it| it.writers != [id]))
+            };
+            let exists = |name: &&TableName| {
+                is_written(name) || ids.others(name, id).next().is_some() || scope.find(name).is_some()
+            };
+            let name = fuller_names.iter().find(exists).unwrap_or(name);
             let refuse = |refusal| about(id, task)(mention.place(refusal));
             let full_name = name.meanings(scope.database()).find(|meaning| written.contains_key(meaning));
             if let Some(table) = full_name.and_then(|name| written.get_mut(&name)).filter(|it| it.writers != [id]) {
@@ -44,7 +52,7 @@ pub fn resolve(tasks: &[Task], links: &mut [Links], scope: &Scope, cancel: &Canc
                 links[id].read(name, Origin::Task(other));
             } else if let Some(stored) = scope.find(name) {
                 links[id].read(name, Origin::Stored(stored));
-            } else {
+            } else if !matches!(mention, Mention::Plan(_)) {
                 let others = tasks.iter().filter(|other| other.id != task.id);
                 let known = others.flat_map(|other| other.delivery.name().map(TableName::as_str).or(Some(&other.id)));
                 return Err(refuse(scope.unknown(name, known)));
@@ -67,6 +75,7 @@ impl Mention {
     pub(super) fn place(self, refusal: Refusal) -> Refusal {
         match self {
             Self::Sql(position) => refusal.at(position).within("sql"),
+            Self::Plan(position) => refusal.at(position).within("spark_plan"),
             Self::Reads(index) => refusal.within(index).within("reads"),
         }
     }

@@ -51,7 +51,8 @@ pub enum Work {
 #[derive(Debug)]
 pub struct SqlWork {
     text: String,
-    parameters: Arc<Parameters>,
+    /// `None` for a plan that Spark printed.
+    parameters: Option<Arc<Parameters>>,
     reads: Vec<Reference>,
     pub target: Option<Target>,
 }
@@ -97,6 +98,7 @@ pub struct DeclaredCost {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Mention {
     Sql(Option<Position>),
+    Plan(Option<Position>),
     Reads(usize),
 }
 
@@ -126,26 +128,43 @@ impl Task {
             && self.output.is_none()
     }
 
-    /// The names that the task reads, in its SQL and in `reads`.
-    pub(super) fn mentions(&self) -> impl Iterator<Item = (&TableName, Mention)> {
-        let in_sql = match &self.work {
-            Work::Sql(sql) => sql.reads.as_slice(),
-            Work::Opaque | Work::Ml(_) => &[],
+    /// The field of the request that holds its query.
+    pub fn query_field(&self) -> &'static str {
+        if matches!(&self.work, Work::Sql(sql) if sql.parameters.is_none()) { "spark_plan" } else { "sql" }
+    }
+
+    /// The tables that the task reads, in its query and in `reads`: each with the names to try first, and its last.
+    pub(super) fn mentions(&self) -> impl Iterator<Item = (&[TableName], &TableName, Mention)> {
+        let (in_query, mention): (&[Reference], fn(_) -> Mention) = match &self.work {
+            Work::Sql(sql) if sql.parameters.is_none() => (&sql.reads, Mention::Plan),
+            Work::Sql(sql) => (&sql.reads, Mention::Sql),
+            Work::Opaque | Work::Ml(_) => (&[], Mention::Sql),
         };
-        let in_sql = in_sql.iter().map(|reference| (&reference.name, Mention::Sql(reference.position)));
-        in_sql.chain(self.reads.iter().enumerate().map(|(index, name)| (name, Mention::Reads(index))))
+        let in_query = in_query.iter().map(move |it| (&it.fuller_names[..], &it.name, mention(it.position)));
+        in_query.chain(self.reads.iter().enumerate().map(|(index, name)| (&[][..], name, Mention::Reads(index))))
     }
 }
 
 impl SqlWork {
     pub fn new(text: &str, parameters: &Arc<Parameters>) -> Result<Self, Refusal> {
-        let statement = Statement::parse(text, parameters)?;
-        let (reads, target) = (statement.reads().to_vec(), statement.target().cloned());
-        Ok(Self { text: text.to_owned(), parameters: Arc::clone(parameters), reads, target })
+        Self::read(text, Some(Arc::clone(parameters)))
+    }
+
+    pub fn of_plan(text: &str) -> Result<Self, Refusal> {
+        Self::read(text, None)
+    }
+
+    fn read(text: &str, parameters: Option<Arc<Parameters>>) -> Result<Self, Refusal> {
+        let work = Self { text: text.to_owned(), parameters, reads: Vec::new(), target: None };
+        let statement = work.parse()?;
+        Ok(Self { reads: statement.reads().to_vec(), target: statement.target().cloned(), ..work })
     }
 
     pub fn parse(&self) -> Result<Statement, Refusal> {
-        Statement::parse(&self.text, &self.parameters)
+        match &self.parameters {
+            Some(parameters) => Statement::parse(&self.text, parameters),
+            None => Statement::parse_plan(&self.text),
+        }
     }
 }
 

@@ -16,12 +16,12 @@ use crate::stats::{DataType, Value};
 impl<'q> Binder<'q> {
     pub(super) fn function(&mut self, function: &'q ast::Function, env: &Env) -> Bound<Expr> {
         let name = function_name(&function.name);
-        let (reducer, result_type) = match (reducer(&name), &function.over) {
-            (Some(known), _) => known,
+        let reducer = match (reducer(&name), &function.over) {
+            (Some((known, _)), _) => known,
             (None, None) if !is_distinct(function) => return self.scalar(&name, function, env),
             (None, _) => {
                 self.note_unknown(&name);
-                (Reducer::Other, Returns::Unknown)
+                Reducer::Other
             }
         };
         let is_window = function.over.is_some();
@@ -36,16 +36,26 @@ impl<'q> Binder<'q> {
         if args.is_empty() && reducer == Reducer::Count {
             args.push(Expr::integer(1));
         }
-        let data_type = result_type.given(args.first().map_or(&DataType::Unknown, |arg| &arg.data_type));
         let args = only_where(args, Expr::predicate(Kind::And, conditions));
-        let output = self.new_column(&name, data_type);
-        let call = Call { output, function: reducer, args, distinct: is_distinct(function) || name == "collect_set" };
+        let call = self.reduction(&name, args, is_distinct(function));
         self.needs.position = self.needs.position.or(parse::start(&function.name));
         let output = if is_window { self.window_call(call, function, inner)? } else { self.aggregate_call(call)? };
         Ok(self.columns.reference(output))
     }
 
-    fn aggregate_call(&mut self, call: Call) -> Bound<ColumnId> {
+    /// A call of an aggregate or window function, with a new column for its result.
+    pub(super) fn reduction(&mut self, name: &str, args: Vec<Expr>, is_distinct: bool) -> Call {
+        let (function, result_type) = reducer(name).unwrap_or((Reducer::Other, Returns::Unknown));
+        let data_type = result_type.given(args.first().map_or(&DataType::Unknown, |arg| &arg.data_type));
+        Call {
+            output: self.new_column(name, data_type),
+            function,
+            args,
+            distinct: is_distinct || name == "collect_set",
+        }
+    }
+
+    pub(super) fn aggregate_call(&mut self, call: Call) -> Bound<ColumnId> {
         self.charge(self.needs.aggregates.len() / 64)?;
         // Other reducers stand for several functions each, so equal calls of those need not be one.
         let is_exact =
@@ -117,7 +127,7 @@ impl<'q> Binder<'q> {
     }
 
     /// Functions that are another way to write something simpler.
-    fn rewritten(&mut self, name: &str, mut args: Vec<Expr>) -> Bound<Expr> {
+    pub(super) fn rewritten(&mut self, name: &str, mut args: Vec<Expr>) -> Bound<Expr> {
         let is_null = |value| Expr::predicate(Kind::IsNull, vec![value]);
         let now = Expr::literal(Value::Timestamp(self.definition.now.timestamp_micros()), DataType::Timestamp);
         Ok(match (name, args.len()) {
@@ -277,6 +287,10 @@ impl Returns {
             (Self::Unknown, _) => DataType::Unknown,
         }
     }
+}
+
+pub fn is_reducer(name: &str) -> bool {
+    reducer(name).is_some()
 }
 
 /// Spark's aggregate and window functions.

@@ -168,6 +168,10 @@ impl<'q> Binder<'q> {
 
     fn in_list(&mut self, operand: &'q Syntax, list: &'q [Syntax], env: &Env) -> Bound<Expr> {
         let (operand, items) = (self.expr(operand, env)?, self.exprs(list, env)?);
+        self.membership(operand, items)
+    }
+
+    pub(super) fn membership(&mut self, operand: Expr, items: Vec<Expr>) -> Bound<Expr> {
         if items.iter().all(|item| item.as_literal().is_some()) {
             let operand = typing::cast_like(operand, &typing::common(items.iter().map(|item| &item.data_type)));
             let value = |item| typing::cast_like(item, &operand.data_type).as_literal().cloned();
@@ -291,7 +295,7 @@ pub fn tuple(syntax: &Syntax) -> &[Syntax] {
     if let Syntax::Tuple(parts) = syntax { parts } else { std::slice::from_ref(syntax) }
 }
 
-fn literal(value: &ast::Value) -> Option<Expr> {
+pub fn literal(value: &ast::Value) -> Option<Expr> {
     Some(match value {
         ast::Value::Null => Expr::null(),
         ast::Value::Boolean(truth) => Expr::truth(*truth),

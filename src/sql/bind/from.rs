@@ -110,8 +110,12 @@ impl<'q> Binder<'q> {
             }),
         };
         let share = share.ok_or_else(|| invalid("TABLESAMPLE needs a constant").at(parse::start(sample)))?;
-        let random = Expr::new(Kind::Random, Vec::new(), DataType::Double);
-        let limit = Expr::literal(Value::Float(share), DataType::Double);
-        Ok(relation.filtered(Expr::predicate(Kind::Compare(Comparison::Less), vec![random, limit])))
+        Ok(relation.filtered(sampled_share(share)))
     }
+}
+
+/// A test that this share of the rows pass.
+pub fn sampled_share(share: f64) -> Expr {
+    let random = Expr::new(Kind::Random, Vec::new(), DataType::Double);
+    Expr::predicate(Kind::Compare(Comparison::Less), vec![random, Expr::literal(Value::Float(share), DataType::Double)])
 }

@@ -111,13 +111,11 @@ impl<'q> Binder<'q> {
     }
 }
 
-/// The whole condition starts as the residual; the optimiser finds the keys in it.
 pub fn join(mut left: Relation, right: Relation, kind: JoinKind, condition: Vec<Expr>) -> Relation {
     if !kind.only_probes() {
         left.scope.names.extend(right.scope.names);
     }
-    let join =
-        Join { kind, keys: Vec::new(), residual: condition, hints: [left.hint, right.hint], is_predicate: false };
+    let join = Join::new(kind, condition, [left.hint, right.hint]);
     Relation::new(Node::new(Op::Join(join), vec![left.node, right.node]), left.scope)
 }
 

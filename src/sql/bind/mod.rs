@@ -11,6 +11,7 @@ mod hints;
 mod inline;
 mod join;
 mod nested;
+mod printed;
 mod query;
 mod reshape;
 mod scope;

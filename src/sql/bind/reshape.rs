@@ -76,7 +76,12 @@ impl<'q> Binder<'q> {
         Ok(Some(scope))
     }
 
-    fn generator(&mut self, function: &ast::ObjectName, args: Vec<Expr>, names: &[&Ident]) -> Bound<(Generate, Scope)> {
+    pub(super) fn generator(
+        &mut self,
+        function: &ast::ObjectName,
+        args: Vec<Expr>,
+        names: &[&Ident],
+    ) -> Bound<(Generate, Scope)> {
         let full_name = function_name(function);
         let name = full_name.trim_end_matches("_outer");
         let numbered =

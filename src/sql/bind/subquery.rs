@@ -26,13 +26,7 @@ impl Lookup {
     pub fn joined_to(self, node: Node) -> Node {
         let is_predicate =
             self.kind == JoinKind::Semi && self.negated == JoinKind::NullAwareAnti && self.condition.len() == 1;
-        let join = Join {
-            kind: self.kind,
-            keys: Vec::new(),
-            residual: self.condition,
-            hints: [None, self.hint],
-            is_predicate,
-        };
+        let join = Join { is_predicate, ..Join::new(self.kind, self.condition, [None, self.hint]) };
         Node::new(Op::Join(join), vec![node, self.node])
     }
 }

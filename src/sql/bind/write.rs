@@ -23,6 +23,7 @@ impl<'q> Binder<'q> {
                 Ok(relation)
             }
             Body::Insert(insert) => binder.insert(insert),
+            Body::Printed(printed) => binder.printed(printed),
             Body::Change(change) => {
                 let table = binder.factor(change.table(), &Hints::default(), None)?;
                 match &**change {

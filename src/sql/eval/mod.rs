@@ -92,7 +92,7 @@ impl Program {
                     scale: if let DataType::Decimal { scale, .. } = expr.data_type { Some(scale) } else { None },
                 },
             },
-            Kind::Subquery(_) | Kind::Random | Kind::Opaque(_) => return None,
+            Kind::Subquery(_) | Kind::Random | Kind::Opaque(_) | Kind::Python(_) => return None,
         };
         Some(Self { step, args: expr.args.iter().map(|arg| Self::compile(arg, inputs, fuel)).collect::<Option<_>>()? })
     }

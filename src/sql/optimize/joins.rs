@@ -51,8 +51,9 @@ impl PushDown<'_> {
     /// Spark's `ReorderJoin`: in a run of inner joins without hints, the next table is the first that a predicate
     /// ties to those before it.
     fn reordered(&mut self, node: Node, predicates: &mut Vec<Expr>) -> Result<(Join, [Node; 2]), Box<Node>> {
-        let is_free =
-            |node: &Node| matches!(&node.op, Op::Join(Join { kind: JoinKind::Inner, hints: [None, None], .. }));
+        let is_free = |node: &Node| {
+            matches!(&node.op, Op::Join(Join { kind: JoinKind::Inner, hints: [None, None], planned: [None, None], .. }))
+        };
         let run = || std::iter::successors(Some(&node), |node| node.inputs.first()).take_while(|node| is_free(node));
         let has_gap = run().any(|node| !matches!(&node.op, Op::Join(join) if join.residual.iter().any(|predicate| ties(predicate, &node.inputs[0], &node.inputs[1]))));
         let length = run().count();
@@ -70,8 +71,7 @@ impl PushDown<'_> {
             let is_tied = |table: &Node| predicates.iter().any(|predicate| ties(predicate, &joined, table));
             let next = tables.remove(tables.iter().rposition(is_tied).unwrap_or(tables.len() - 1));
             let residual = predicates.extract_if(.., |predicate| ties(predicate, &joined, &next)).collect();
-            let join =
-                Join { kind: JoinKind::Inner, keys: Vec::new(), residual, hints: [None, None], is_predicate: false };
+            let join = Join::new(JoinKind::Inner, residual, [None, None]);
             joined = Node::new(Op::Join(join), vec![joined, next]).with_output();
         }
         parts(joined)

@@ -58,7 +58,7 @@ fn peek_amount(parser: &Parser) -> Option<(String, usize)> {
 }
 
 /// `1 12:30` from `DAY` on is `1 day 12 hour 30 minute`.
-fn spell_fields(fields: &str, first_unit: &str) -> String {
+pub fn spell_fields(fields: &str, first_unit: &str) -> String {
     let first_unit = first_unit.to_lowercase();
     let units = ["year", "month", "day", "hour", "minute", "second"];
     let units = units.iter().skip_while(|unit| !first_unit.starts_with(**unit));

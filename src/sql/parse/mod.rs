@@ -2,6 +2,7 @@
 
 mod dialect;
 mod interval;
+pub mod printed;
 mod reads;
 mod statements;
 mod tokens;
@@ -14,6 +15,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use self::dialect::Spark;
+pub use self::interval::spell_fields;
 pub use self::reads::reads;
 use super::{Parameters, Target, limits};
 use crate::refusal::{Position, Refusal};
@@ -36,6 +38,8 @@ pub enum Body {
     },
     Insert(Insert),
     Change(Box<Change>),
+    /// A plan that Spark printed, in place of SQL.
+    Printed(printed::Printed),
 }
 
 #[derive(Debug)]
@@ -54,6 +58,12 @@ pub enum Change {
     Merge(ast::Merge),
     Update(ast::Update),
     Delete { table: ast::TableFactor, condition: Option<ast::Expr> },
+}
+
+impl Syntax {
+    pub fn is_printed(&self) -> bool {
+        matches!(self.body, Body::Printed(_))
+    }
 }
 
 pub fn parse(text: &str, parameters: &Parameters) -> Result<Syntax, Refusal> {

@@ -23,6 +23,7 @@ fn walk(syntax: &Syntax, reads: &mut Reads) -> ControlFlow<Refusal> {
     syntax.with.visit(reads)?;
     match &syntax.body {
         Body::Query { query, .. } => query.visit(reads),
+        Body::Printed(_) => ControlFlow::Continue(()),
         Body::Insert(insert) => {
             insert.partition.iter().try_for_each(|(_, value)| value.visit(reads))?;
             insert.query.visit(reads)
@@ -68,7 +69,7 @@ impl Reads {
         let table = table_name(name).map_or_else(ControlFlow::Break, ControlFlow::Continue)?;
         let is_cte = self.withs.iter().any(|ctes| ctes.defined.contains(table.as_str()));
         if !is_cte && self.seen.insert(table.clone()) {
-            self.found.push(Reference { name: table, position: start(name) });
+            self.found.push(Reference { name: table, fuller_names: Vec::new(), position: start(name) });
         }
         ControlFlow::Continue(())
     }

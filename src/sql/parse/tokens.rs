@@ -44,6 +44,9 @@ fn substitute(text: &str, parameters: &Parameters) -> String {
     for piece in pieces {
         let value = |name: &str| parameters.get(name).or_else(|| parameters.get(name.split_once(':')?.1));
         match piece.split_once('}').and_then(|(name, rest)| Some((value(name.trim())?, rest))) {
+            Some((Value::Nested(items), rest)) => {
+                result.extend([&items.iter().map(as_text_item).collect::<Vec<_>>().join(", "), rest]);
+            }
             Some((value, rest)) => result.extend([&value.to_string(), rest]),
             None => result.extend(["${", piece]),
         }
@@ -52,6 +55,14 @@ fn substitute(text: &str, parameters: &Parameters) -> String {
         }
     }
     result
+}
+
+/// In `IN (${days})`, the items of a list stand as literals.
+fn as_text_item(item: &Value) -> String {
+    match item {
+        Value::Text(text) => format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'")),
+        other => other.to_string(),
+    }
 }
 
 struct Tokens<'a> {
@@ -138,22 +149,24 @@ impl Tokens<'_> {
     /// Replaces the colon before `name` with the parameter's value, as a literal: it is never read as SQL.
     fn fill(&mut self, name: &str, span: Span) -> Result<(), Refusal> {
         let value = self.parameters.get(name).ok_or_else(|| self.missing(name))?;
-        let text = value.to_string();
-        self.text_bytes += text.len();
+        self.text_bytes += value.to_string().len();
         if self.text_bytes > limits::TEXT_BYTES {
             return Err(too_long(format!("{} bytes", limits::TEXT_BYTES)));
         }
-        let literal = match value {
-            Value::Null => vec![Token::make_keyword("NULL")],
-            Value::Bool(_) => vec![Token::make_keyword(&text)],
-            Value::Int(_) | Value::Float(_) => vec![Token::Number(text, false)],
-            Value::Date(_) => vec![Token::make_keyword("DATE"), Token::SingleQuotedString(text)],
-            Value::Timestamp(_) => vec![Token::make_keyword("TIMESTAMP"), Token::SingleQuotedString(text)],
-            Value::Text(_) | Value::Nested(_) => vec![Token::SingleQuotedString(text)],
-        };
         self.done.pop();
+        let literal = match value {
+            // No row is in an empty list, which SQL cannot spell.
+            Value::Nested(items) if self.ends_with_in() && items.is_empty() => literal(&Value::Null),
+            Value::Nested(items) if self.ends_with_in() => listed(items),
+            _ => literal(value),
+        };
         self.done.extend(literal.into_iter().map(|token| TokenWithSpan::new(token, span)));
         Ok(())
+    }
+
+    fn ends_with_in(&self) -> bool {
+        matches!(&self.done[..], [.., word, open]
+            if open.token == Token::LParen && matches!(&word.token, Token::Word(word) if word.keyword == Keyword::IN))
     }
 
     fn missing(&self, name: &str) -> Refusal {
@@ -178,6 +191,26 @@ impl Tokens<'_> {
         self.done.splice(self.done.len() - 3.., parts);
         true
     }
+}
+
+/// A list is an array.
+fn literal(value: &Value) -> Vec<Token> {
+    let text = value.to_string();
+    match value {
+        Value::Null => vec![Token::make_keyword("NULL")],
+        Value::Bool(_) => vec![Token::make_keyword(&text)],
+        Value::Int(_) | Value::Float(_) => vec![Token::Number(text, false)],
+        Value::Date(_) => vec![Token::make_keyword("DATE"), Token::SingleQuotedString(text)],
+        Value::Timestamp(_) => vec![Token::make_keyword("TIMESTAMP"), Token::SingleQuotedString(text)],
+        Value::Text(_) => vec![Token::SingleQuotedString(text)],
+        Value::Nested(items) => {
+            [vec![Token::make_keyword("ARRAY"), Token::LParen], listed(items), vec![Token::RParen]].concat()
+        }
+    }
+}
+
+fn listed(items: &[Value]) -> Vec<Token> {
+    items.iter().flat_map(|item| [Token::Comma].into_iter().chain(literal(item))).skip(1).collect()
 }
 
 /// `10L`, `1.5BD` and `2D` are numbers, but `7d_average` is a name.

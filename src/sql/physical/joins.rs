@@ -84,7 +84,7 @@ fn choose(join: &Join, sizes: [Bytes; 2], settings: &SparkSettings) -> JoinChoic
     let with = |strategy, qualifies: &dyn Fn(usize) -> bool| {
         smaller_side(sizes, qualifies).map(|build| JoinChoice { strategy, build })
     };
-    let hinted = |side: usize, hint| join.hints[side] == Some(hint);
+    let hinted = |side: usize, hint| join.hints[side].or(join.planned[side]) == Some(hint);
     let either_hinted = |hint| hinted(0, hint) || hinted(1, hint);
     let is_small = |side: usize| settings.broadcast_threshold.is_some_and(|threshold| sizes[side] <= threshold);
     let on_the_right = |strategy| JoinChoice { strategy, build: 1 };

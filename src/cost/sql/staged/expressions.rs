@@ -45,7 +45,7 @@ impl Evaluation<'_> {
             }
             Kind::IsNull | Kind::Case | Kind::Random | Kind::Function("coalesce") => work.add(Term::Operation, rows),
             Kind::Like(pattern) => like(work, pattern, rows, text),
-            Kind::Opaque(_) => work.add(Term::UnknownCall, rows),
+            Kind::Opaque(_) | Kind::Python(_) => work.add(Term::UnknownCall, rows),
             // A search for a pattern does not backtrack as the leading `%` of a LIKE does.
             Kind::Function("rlike" | "regexp_extract") => work.add(Term::PatternByte, rows * text / 3.0),
             Kind::Function("contains") => like(work, "%part%", rows, text),

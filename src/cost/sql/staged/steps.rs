@@ -258,7 +258,7 @@ fn accumulate(work: &mut Work, call: &Call, rows: f64, is_in_a_row: bool) {
     match call.function {
         Reducer::Sum | Reducer::Average if is_wide && is_in_a_row => work.add(Term::DecimalSum, rows),
         Reducer::Sum | Reducer::Average | Reducer::Min | Reducer::Max => work.add(Term::TextOperation, rows * decimals),
-        Reducer::Collect => work.add(Term::Collected, rows),
+        Reducer::Collect | Reducer::Python => work.add(Term::Collected, rows),
         // Moments and the like work on doubles.
         Reducer::Other => {
             work.add(Term::Accumulated, rows * 3.0);

@@ -312,7 +312,8 @@ fn width(expr: &Expr, args: &[Distribution]) -> Bytes {
         Kind::Function("sha" | "sha1" | "sha2") => Some(Bytes(64.0)),
         Kind::Function("concat" | "concat_ws" | "array" | "struct" | "map") => Some(all),
         Kind::Function("get" | "element_at" | "map[]" | "get_json_object" | "regexp_extract" | "split_part")
-        | Kind::Opaque(_) => Some(expr.data_type.default_width().min(all)),
+        | Kind::Opaque(_)
+        | Kind::Python(_) => Some(expr.data_type.default_width().min(all)),
         _ => expr.args[0].data_type.varies_in_width().then_some(first),
     };
     width.unwrap_or_else(|| expr.data_type.default_width()).min(Bytes::GIB * 2.0)

@@ -147,7 +147,7 @@ impl Reasoner<'_> {
                 let test =
                     Expr::new(predicate.kind.clone(), [&[stand_in], constant].concat(), predicate.data_type.clone());
                 let values = self.values_of(operand);
-                match Constraint::of(&test).filter(|_| !matches!(operand.kind, Kind::Opaque(_))) {
+                match Constraint::of(&test).filter(|_| !matches!(operand.kind, Kind::Opaque(_) | Kind::Python(_))) {
                     Some(constraint) => self.constrained(&values, &constraint),
                     None => self.unknown(UNKNOWN_SHARE),
                 }

@@ -1,0 +1,261 @@
+//! A plan that Spark printed, to the operators that its SQL would give.
+//!
+//! Logical and physical operators are bound alike. What only carries out another operator is dropped (exchanges, partial
+//! aggregates, the sorts before a join, inferred predicates), since the estimator adds it again for its own cluster.
+
+mod aggregate;
+mod attributes;
+mod columns;
+mod expression;
+mod functions;
+mod join;
+mod literal;
+mod python;
+mod reshape;
+mod scan;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::attributes::Attributes;
+use self::expression::Place;
+use super::{Binder, Bound, Relation};
+use crate::finding::{Finding, Severity};
+use crate::sql::expr::{Expr, Kind};
+use crate::sql::limits;
+use crate::sql::parse::printed::{Attribute, LOST, Operator, Printed, Text, invalid};
+use crate::sql::parse::shortened;
+use crate::sql::plan::{ColumnId, JoinHint, Node, Op};
+use crate::stats::DataType;
+
+/// They hand on their input's rows.
+const PASSING: &str = "AdaptiveSparkPlan AQEShuffleRead BroadcastExchange BroadcastQueryStage CollectMetrics \
+    ColumnarToRow CommandResult CustomShuffleReader EventTimeWatermark InMemoryTableScan InputAdapter LocalLimit \
+    ResultQueryStage ReturnAnswer RowToColumnar Scan ShuffleQueryStage Subquery SubqueryAlias TableCacheQueryStage View \
+    WholeStageCodegen WindowGroupLimit";
+
+struct Converter<'b, 'q> {
+    binder: &'b mut Binder<'q>,
+    printed: &'q Printed,
+    /// The value of each subquery that is bound, by Spark's id.
+    subqueries: FxHashMap<u64, Expr>,
+    /// Predicates that follow from an operator above them.
+    implied: FxHashSet<Expr>,
+    filled_caches: usize,
+    depth: usize,
+}
+
+/// What an operator hands to its reader.
+struct Rows {
+    /// Its scope lists the operator's output.
+    relation: Relation,
+    attributes: Attributes,
+    /// Left by an `Expand` for the aggregate above it.
+    sets: Option<aggregate::Sets>,
+}
+
+impl<'q> Binder<'q> {
+    pub(super) fn printed(&mut self, printed: &'q Printed) -> Bound<Relation> {
+        let (subqueries, implied, first_subquery) = (Default::default(), Default::default(), self.subqueries.len());
+        let mut converter = Converter { binder: self, printed, subqueries, implied, filled_caches: 0, depth: 0 };
+        let mut relation = converter.operator(printed.root).map_err(limits::of_a_plan)?.relation;
+        let implied = converter.implied;
+        drop_implied(self.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), &implied);
+        // The result of a function that we do not know has its type here alone.
+        let mut items = self.items_of(relation.scope.visible());
+        for ((_, value), data_type) in items.iter_mut().zip(&printed.result_types) {
+            if value.data_type == DataType::Unknown {
+                *value = value.clone().cast(data_type.clone());
+            }
+        }
+        Ok(self.project(relation, items))
+    }
+}
+
+fn drop_implied(mut pending: Vec<&mut Node>, implied: &FxHashSet<Expr>) {
+    while let Some(node) = pending.pop() {
+        if let Op::Filter(predicates) = &mut node.op {
+            let tested: FxHashSet<Expr> = predicates.iter().flat_map(join::implied_by).collect();
+            predicates.retain(|predicate| !implied.contains(predicate) && !tested.contains(predicate));
+        }
+        pending.extend(&mut node.inputs);
+    }
+}
+
+impl Converter<'_, '_> {
+    /// Kept small, because whole plans recurse through here.
+    fn operator(&mut self, index: usize) -> Bound<Rows> {
+        let operator = &self.printed.operators[index];
+        self.descend()?;
+        self.binder.charge(limits::PLAN_SIZE / limits::OPERATORS + operator.args.len() / 64)?;
+        let mut inputs = Vec::new();
+        for input in &operator.inputs {
+            inputs.push(self.operator(*input)?);
+        }
+        let rows = self.applied(operator, inputs).map_err(|refusal| refusal.at(operator.position()))?;
+        self.depth -= 1;
+        self.binder.charge(rows.relation.scope.names.len() / 16)?;
+        Ok(rows)
+    }
+
+    fn applied(&mut self, operator: &Operator, inputs: Vec<Rows>) -> Bound<Rows> {
+        let name = operator.name.as_str();
+        if let Some(leaf) = &operator.leaf {
+            return self.leaf(operator, leaf);
+        }
+        match (name, <[Rows; 1]>::try_from(inputs)) {
+            (_, Err(inputs)) if inputs.is_empty() => self.unknown_source(operator),
+            (_, Err(inputs)) if join::is_join(name) => self.join(operator, inputs),
+            ("Union", Err(inputs)) => self.union(inputs),
+            (_, Err(inputs)) => {
+                let input = self.union(inputs)?;
+                self.unary(operator, input)
+            }
+            (_, Ok(_)) if join::is_join(name) => Err(invalid(format!("`{name}` has one input, and needs two"))),
+            (_, Ok([input])) if PASSING.split(' ').any(|passing| passing == name) => Ok(input),
+            (_, Ok([input])) => self.unary(operator, input),
+        }
+    }
+
+    fn unary(&mut self, operator: &Operator, mut input: Rows) -> Bound<Rows> {
+        let name = operator.name.as_str();
+        match name {
+            "InMemoryRelation" => return self.cached(operator, input),
+            "ReusedExchange" => return Ok(self.renamed(operator, input)),
+            _ if operator.writes || name == "WriteFiles" => return Ok(input.unsorted()),
+            _ => {}
+        }
+        let masked = input.attributes.mask(&operator.args);
+        let text = Text { raw: &operator.args, masked: &masked };
+        match name {
+            "Filter" => self.filter(text, input),
+            "Project" => self.project(text, input),
+            "Aggregate" | "AggregateInPandas" | "ArrowAggregatePython" => self.aggregate(text, input),
+            "HashAggregate" | "ObjectHashAggregate" | "SortAggregate" => self.aggregate_stage(&operator.args, input),
+            "Distinct" => Ok(input.changed(super::query::distinct)),
+            "Expand" => self.expand(text, input),
+            "Window" | "WindowInPandas" | "ArrowWindowPython" => self.window(text, input),
+            "Generate" => self.generate(text, input),
+            "Sort" => self.sort(text, input),
+            "GlobalLimit" | "CollectLimit" | "CollectTail" | "Tail" | "Offset" => Ok(reshape::limit(name, text, input)),
+            "TakeOrderedAndProject" => self.take_ordered(text, input),
+            "Sample" => Ok(reshape::sample(text, input)),
+            "Repartition" | "RepartitionByExpression" | "RebalancePartitions" | "Coalesce" | "Exchange" => {
+                self.repartition(name, text, input)
+            }
+            "ResolvedHint" => Ok(input.changed(|relation| Relation { hint: hint(text.raw), ..relation })),
+            "BatchEvalPython" | "ArrowEvalPython" => self.python_columns(text, input),
+            "MapInPandas" | "MapInArrow" | "PythonMapInArrow" => self.python_rows(text, input, false),
+            "FlatMapGroupsInPandas" | "FlatMapGroupsInArrow" | "FlatMapCoGroupsInPandas" | "FlatMapCoGroupsInArrow" => {
+                self.python_rows(text, input, true)
+            }
+            "SerializeFromObject" => Ok(self.objects(text, input)),
+            _ => Ok(self.unknown(name, text, input)),
+        }
+    }
+
+    fn filter(&mut self, condition: Text, input: Rows) -> Bound<Rows> {
+        let predicate = self.expr(condition, &input.attributes, Place::Row)?;
+        Ok(input.changed(|relation| relation.filtered(predicate)))
+    }
+
+    /// Of a masked attribute or subquery.
+    fn meaning(&mut self, mark: Text, attributes: &Attributes) -> Bound<Expr> {
+        if let Some(column) = Attribute::of(mark.raw).and_then(|attribute| attributes.get(attribute)) {
+            return Ok(self.binder.columns.reference(column));
+        }
+        let digits = mark.raw.split_once("subquery#").and_then(|(_, rest)| rest.split([' ', ',']).next());
+        let id = digits.and_then(|digits| digits.parse().ok());
+        if let Some((id, root)) = id.and_then(|id| Some((id, *self.printed.subqueries.get(&id)?))) {
+            return self.subquery(id, root);
+        }
+        if mark.raw.starts_with("dynamicpruning") {
+            return Ok(Expr::truth(true));
+        }
+        if !mark.masked.starts_with(LOST) {
+            self.note_unreadable(mark.raw);
+        }
+        Ok(self.lost(Attribute::of(mark.raw).map_or(mark.raw, |attribute| attribute.name)))
+    }
+
+    fn subquery(&mut self, id: u64, root: usize) -> Bound<Expr> {
+        if let Some(value) = self.subqueries.get(&id) {
+            return Ok(value.clone());
+        }
+        let around = std::mem::take(&mut self.binder.needs);
+        let Relation { mut node, scope, .. } = self.operator(root)?.relation;
+        self.binder.needs = around;
+        let column: ColumnId = *scope.columns().first().ok_or_else(|| invalid("a subquery here has no column"))?;
+        node.output = vec![column];
+        self.binder.subqueries.push(node);
+        let (kind, data_type) =
+            (Kind::Subquery(self.binder.subqueries.len() - 1), self.binder.columns.data_type(column));
+        Ok(self.subqueries.entry(id).or_insert(Expr::new(kind, Vec::new(), data_type.clone())).clone())
+    }
+
+    /// Stands for a column whose definition was not printed.
+    fn lost(&mut self, name: &str) -> Expr {
+        if self.printed.is_cut {
+            let message = "Spark cut the plan's lists of columns short, so the columns that they hide are guessed";
+            self.binder.note(
+                Finding::new(Severity::Info, "truncated_plan", message).with_fix(
+                    "print the plan in the mode `formatted`, or with spark.sql.debug.maxToStringFields=10000",
+                ),
+            );
+        }
+        Expr::new(Kind::Opaque(format!("#{name}").into()), Vec::new(), DataType::Unknown)
+    }
+
+    fn note_unreadable(&mut self, expression: &str) {
+        let message = format!(
+            "the expression `{}` cannot be read, so its results are guessed: a third of the rows pass a test on it",
+            shortened(expression)
+        );
+        self.binder.note(Finding::new(Severity::Info, "unknown_function", message));
+    }
+
+    fn note_unknown_operator(&mut self, name: &str, guess: &str) {
+        let message = format!("the operator `{}` is not known here; it is taken to {guess}", shortened(name));
+        let fix = "make it a task of its own, and declare its `cost` and `output`";
+        self.binder.note(Finding::new(Severity::Warning, "unknown_operator", message).with_fix(fix));
+    }
+}
+
+fn is_lost(expr: &Expr) -> bool {
+    matches!(&expr.kind, Kind::Opaque(name) if name.starts_with('#'))
+}
+
+/// From `(strategy=broadcast)`.
+fn hint(text: &str) -> Option<JoinHint> {
+    match text.split_once("strategy=")?.1.split(')').next()? {
+        "broadcast" => Some(JoinHint::Broadcast),
+        "merge" => Some(JoinHint::Merge),
+        "shuffle_hash" => Some(JoinHint::ShuffleHash),
+        "shuffle_replicate_nl" => Some(JoinHint::ReplicateNestedLoop),
+        _ => None,
+    }
+}
+
+impl Rows {
+    /// `ids` has an item for each column of `relation`.
+    fn new(relation: Relation, ids: impl IntoIterator<Item = Option<u64>>) -> Self {
+        let mut attributes = Attributes::default();
+        attributes.define(&relation.scope, ids);
+        Self { relation, attributes, sets: None }
+    }
+
+    fn changed(self, change: impl FnOnce(Relation) -> Relation) -> Self {
+        Self { relation: change(self.relation), ..self }
+    }
+
+    fn under(self, op: Op) -> Self {
+        self.changed(|relation| relation.under(op))
+    }
+
+    /// Without the sort that Spark puts before an operator that needs one.
+    fn unsorted(mut self) -> Self {
+        while let Op::Sort { global: false, .. } = self.relation.node.op {
+            self.relation.node = self.relation.node.inputs.remove(0);
+        }
+        self
+    }
+}
