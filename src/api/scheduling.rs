@@ -65,6 +65,16 @@ pub enum Effort {
     High,
 }
 
+impl From<Effort> for schedule::Effort {
+    fn from(effort: Effort) -> Self {
+        match effort {
+            Effort::Low => Self::Low,
+            Effort::Normal => Self::Normal,
+            Effort::High => Self::High,
+        }
+    }
+}
+
 /// Something that runs one task at a time.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -84,11 +94,7 @@ impl SchedulingBody {
         if bandwidth.is_some_and(|rate| rate.0 < 1e-9) {
             return Err(Refusal::wrong("invalid_value", "a bandwidth must be above 0").within("bandwidth_bytes_per_s"));
         }
-        let effort = match self.effort {
-            Some(Effort::Low) => schedule::Effort::Low,
-            Some(Effort::Normal) | None => schedule::Effort::Normal,
-            Some(Effort::High) => schedule::Effort::High,
-        };
+        let effort = self.effort.map(Into::into).unwrap_or_default();
         Ok(match &self.resources {
             None => Scheduling::Sequential { orderer: self.orderer()?, goal: self.goal(), effort, bandwidth },
             Some(resources) => {

@@ -36,7 +36,11 @@ pub struct Budget<'a> {
 
 impl<'a> Budget<'a> {
     pub fn new(effort: Effort, size: usize, cancel: &'a Cancel) -> Self {
-        Self { steps: effort.steps(size), cancel }
+        Self::of_steps(effort.steps(size), cancel)
+    }
+
+    pub fn of_steps(steps: f64, cancel: &'a Cancel) -> Self {
+        Self { steps, cancel }
     }
 
     /// Nothing is left once the work is cancelled, so every loop ends. Whoever made the budget checks the flag then.

@@ -16,7 +16,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 
-pub use budget::Effort;
+pub use budget::{Budget, Dice, Effort};
 pub use choice::{Candidate, Open, choose_platforms};
 pub use dag::{Cycle, Dag, TaskId};
 pub use graph::{Edge, Graph, PlatformId, Task};

@@ -1,1 +1,27 @@
 //! Storm: topologies, placement, sizing and simulation.
+//!
+//! A [`Deployment`] is the validated model. [`Rates`] says what flows through a topology, and [`Routing`] between which
+//! executors, once they are placed. The baselines and the search propose an [`Assignment`], [`place`] decides whether
+//! it is worth leaving the current one, and the [`Judge`] gives every figure.
+
+mod assignment;
+mod baselines;
+mod deployment;
+mod judge;
+mod measure;
+mod policy;
+mod rates;
+mod replan;
+mod routing;
+mod search;
+mod shortage;
+mod topology;
+
+pub use assignment::{Assignment, Executor, Seat};
+pub use deployment::{CPU, Deployment, Level, Limits, MEMORY, Network, Node, Owner};
+pub use judge::{Judge, Performance, Prediction, Violation};
+pub use measure::{Flow, absorb};
+pub use policy::{Current, Objective, Outcome, Policy, Rebalance, Strategy};
+pub use rates::{Rates, StreamOrder};
+pub use replan::place;
+pub use topology::{ACKER, Component, Demand, Grouping, Measured, Role, Rule, Shuffle, Stream, Topology, Variant};

@@ -1,1 +1,146 @@
 //! Storm topologies, and where their executors go.
+
+pub mod answer;
+mod check;
+mod cluster;
+mod component;
+mod running;
+mod topology;
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use self::answer::PlacementAnswer;
+use self::check::{Names, amount, each, inside};
+use self::cluster::{LimitsBody, NetworkBody, NodeBody, OwnerBody};
+use self::running::{AssignmentBody, Directory, MeasuredBody, RebalanceBody};
+use self::topology::TopologyBody;
+use super::scheduling::Effort;
+use super::scope::conflict;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
+use crate::stream::{self, Current, Deployment, Judge, Objective, Policy, Strategy};
+
+const MOST_TOPOLOGIES: usize = 2_000;
+const MOST_RESOURCES: usize = 16;
+
+/// A Storm cluster, and the topologies to place on it.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({
+    "nodes": [
+        {"id": "a", "slots": 4, "cpu": 400, "memory_mb": 4096},
+        {"id": "b", "slots": 4, "cpu": 400, "memory_mb": 4096}
+    ],
+    "topologies": [{
+        "name": "word-count",
+        "workers": 2,
+        "components": [
+            {"id": "lines", "kind": "spout", "parallelism": 2, "cpu": 50, "rate_per_s": 1000},
+            {"id": "split", "kind": "bolt", "parallelism": 2, "cpu": 100, "selectivity": 10, "service_ms": 0.5},
+            {"id": "count", "kind": "bolt", "parallelism": 2, "cpu": 100, "service_ms": 0.05}
+        ],
+        "streams": [
+            {"from": "lines", "to": "split", "grouping": "shuffle", "tuple_bytes": 80},
+            {"from": "split", "to": "count", "grouping": "fields", "tuple_bytes": 20}
+        ]
+    }]
+})))]
+pub struct PlacementRequest {
+    pub nodes: Vec<NodeBody>,
+    pub topologies: Vec<TopologyBody>,
+    pub strategy: Option<Strategy>,
+    pub objective: Option<Objective>,
+    pub effort: Option<Effort>,
+    pub network: Option<NetworkBody>,
+    pub owners: Option<Vec<OwnerBody>>,
+    pub limits: Option<LimitsBody>,
+    /// Whether running topologies may be stopped for one that ranks higher. Default false.
+    pub evict: Option<bool>,
+    /// What runs now. It stays put unless `rebalance` is given. An executor on an unknown node is lost, and placed anew.
+    pub current: Option<Vec<AssignmentBody>>,
+    pub measured: Option<MeasuredBody>,
+    pub rebalance: Option<RebalanceBody>,
+}
+
+impl PlacementRequest {
+    pub fn place(&self, cancel: &Cancel) -> Result<PlacementAnswer, Refusal> {
+        let (deployment, current) = self.to_deployment(cancel)?;
+        let judge = Judge::new(&deployment, cancel)?;
+        let outcome = stream::place(&judge, &current, &self.to_policy()?)?;
+        PlacementAnswer::new(&judge, &current, outcome)
+    }
+
+    /// With the measurements in the place of what was declared.
+    pub fn to_deployment(&self, cancel: &Cancel) -> Result<(Deployment, Current), Refusal> {
+        let mut deployment = self.declared(cancel)?;
+        let directory = Directory::of(&deployment);
+        let current = inside("current", directory.current(&deployment, self.current.as_deref().unwrap_or_default()))?;
+        if let Some(measured) = &self.measured {
+            measured.absorb(&mut deployment, &directory, &current.seats, cancel)?;
+        }
+        Ok((deployment, current))
+    }
+
+    pub fn to_policy(&self) -> Result<Policy, Refusal> {
+        if self.rebalance.is_some() && self.current.is_none() {
+            return Err(conflict("rebalance", "`rebalance` needs `current`, the assignments that run now"));
+        }
+        Ok(Policy {
+            strategy: self.strategy.unwrap_or_default(),
+            objective: self.objective.unwrap_or_default(),
+            effort: self.effort.map(Into::into).unwrap_or_default(),
+            evict: self.evict.unwrap_or(false),
+            rebalance: inside("rebalance", self.rebalance.as_ref().map(RebalanceBody::to_rebalance).transpose())?,
+        })
+    }
+
+    fn declared(&self, cancel: &Cancel) -> Result<Deployment, Refusal> {
+        inside("topologies", check::at_most(self.topologies.len(), MOST_TOPOLOGIES, "topologies"))?;
+        inside("topologies", topology::check_extent(&self.topologies))?;
+        let resources = self.resources()?;
+        let (nodes, racks) = inside("nodes", cluster::to_nodes(&self.nodes, &resources))?;
+        let network = self.network.clone().unwrap_or_default();
+        let network = inside("network", network.to_network(&nodes, &racks))?;
+        let mut owners = inside("owners", cluster::to_owners(self.owners.as_deref().unwrap_or_default()))?;
+        let mut names = Names::new("topology");
+        let topologies = each(&self.topologies, |body| {
+            cancel.check()?;
+            names.add(&body.name, "name")?;
+            let owner = body.owner.as_ref().map(|id| cluster::find_or_add_owner(&mut owners, id)).transpose()?;
+            body.to_topology(owner, &resources)
+        });
+        let topologies = inside("topologies", topologies)?;
+        let limits = inside("limits", self.limits.clone().unwrap_or_default().to_limits())?;
+        Ok(Deployment { nodes, racks, resources, topologies, owners, network, limits })
+    }
+
+    /// CPU, memory, and every resource that a node offers or an executor needs.
+    fn resources(&self) -> Result<Vec<String>, Refusal> {
+        let offered = self.nodes.iter().flat_map(|node| node.resources.keys());
+        let needed = self.topologies.iter().flat_map(TopologyBody::resources);
+        let mut resources = vec!["cpu".to_owned(), "memory_mb".to_owned()];
+        for name in offered.chain(needed) {
+            if !resources.contains(name) {
+                resources.push(name.clone());
+                check::at_most(resources.len() - 2, MOST_RESOURCES, "named resources")?;
+            }
+        }
+        Ok(resources)
+    }
+}
+
+/// The amounts of all `resources`, in their order.
+fn amounts(cpu: f64, memory_mb: f64, named: &super::json::Map<f64>, resources: &[String]) -> Result<Vec<f64>, Refusal> {
+    let mut amounts = vec![amount(cpu, "cpu")?, amount(memory_mb, "memory_mb")?];
+    for name in named.keys() {
+        inside("resources", super::scope::checked_name(name, name))?;
+        if resources[..2].contains(name) {
+            return Err(conflict(name, format!("`{name}` has a field of its own")).within("resources"));
+        }
+    }
+    for name in &resources[2..] {
+        amounts.push(inside("resources", amount(named.get(name).copied().unwrap_or(0.0), name))?);
+    }
+    Ok(amounts)
+}

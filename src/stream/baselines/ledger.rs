@@ -1,0 +1,182 @@
+//! What a scheduler sees of the cluster while it works.
+
+use std::collections::BTreeMap;
+
+use crate::refusal::Refusal;
+use crate::stream::assignment::{Assignment, Executor, Seat};
+use crate::stream::deployment::{Deployment, MEMORY, SLACK};
+use crate::stream::judge::Judge;
+use crate::stream::shortage::Shortage;
+
+/// A node, and one of its slots.
+pub type Slot = (usize, usize);
+
+pub struct Ledger<'a> {
+    pub judge: &'a Judge<'a>,
+    pub deployment: &'a Deployment,
+    pub assignment: Assignment,
+    /// By node and resource.
+    pub used: Vec<Vec<f64>>,
+    /// By node and slot.
+    pub workers: Vec<BTreeMap<usize, Worker>>,
+    /// Nodes that take no new worker.
+    pub is_closed: Vec<bool>,
+    pub shortages: BTreeMap<usize, Shortage>,
+    /// By topology.
+    worker_counts: Vec<usize>,
+}
+
+#[derive(Clone, Default)]
+pub struct Worker {
+    pub topology: usize,
+    pub executors: Vec<Executor>,
+    heap: f64,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(judge: &'a Judge<'a>, current: &Assignment) -> Self {
+        let deployment = judge.deployment;
+        let mut ledger = Self {
+            judge,
+            deployment,
+            assignment: Assignment::empty(deployment),
+            used: vec![vec![0.0; deployment.resources.len()]; deployment.nodes.len()],
+            workers: vec![BTreeMap::new(); deployment.nodes.len()],
+            is_closed: deployment.nodes.iter().map(|node| !node.schedulable).collect(),
+            shortages: BTreeMap::new(),
+            worker_counts: vec![0; deployment.topologies.len()],
+        };
+        current.seats().for_each(|(executor, seat)| ledger.restore(executor, seat));
+        ledger
+    }
+
+    /// Schedules each topology that lacks an executor, in the request's order. One that stays incomplete is cleared.
+    pub fn in_turn(&mut self, schedule: fn(&mut Self, usize) -> Result<(), Refusal>) -> Result<(), Refusal> {
+        for t in 0..self.deployment.topologies.len() {
+            self.judge.cancel.check()?;
+            if !self.assignment.is_whole(t) && !self.shortages.contains_key(&t) {
+                schedule(self, t)?;
+                let left = self.assignment.unseated(t).count();
+                if left > 0 {
+                    self.give_up(t, self.deployment.topologies[t].workers, left);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `workers` is the most that the scheduler would have used, and `left` the executors that it could not seat.
+    pub fn give_up(&mut self, t: usize, workers: usize, left: usize) {
+        self.clear(t);
+        self.shortages.entry(t).or_insert_with(|| Shortage::of(self.judge, &self.assignment, t, workers, left));
+    }
+
+    pub fn seat(&mut self, executor: Executor, (node, slot): Slot) {
+        self.restore(executor, Seat { node, slot, variant: 0 });
+    }
+
+    pub fn restore(&mut self, executor: Executor, seat: Seat) {
+        self.assignment.set(executor, Some(seat));
+        self.worker_counts[executor.topology] += usize::from(!self.workers[seat.node].contains_key(&seat.slot));
+        let worker = self.workers[seat.node].entry(seat.slot).or_default();
+        worker.topology = executor.topology;
+        worker.executors.push(executor);
+        self.charge(executor, seat, 1.0);
+    }
+
+    pub fn unseat(&mut self, executor: Executor) {
+        let Some(seat) = self.assignment.seat(executor) else { return };
+        self.assignment.set(executor, None);
+        self.charge(executor, seat, -1.0);
+        let Some(worker) = self.workers[seat.node].get_mut(&seat.slot) else { return };
+        worker.executors.iter().rposition(|&other| other == executor).map(|at| worker.executors.remove(at));
+        if worker.executors.is_empty() {
+            self.workers[seat.node].remove(&seat.slot);
+            self.worker_counts[executor.topology] -= 1;
+        }
+    }
+
+    fn charge(&mut self, executor: Executor, seat: Seat, sign: f64) {
+        let component = &self.deployment.topologies[executor.topology].components[executor.component];
+        let need = |resource| sign * component.need(executor.index, seat.variant, resource);
+        self.used[seat.node].iter_mut().enumerate().for_each(|(resource, used)| *used += need(resource));
+        self.workers[seat.node].entry(seat.slot).and_modify(|worker| worker.heap += need(MEMORY));
+    }
+
+    pub fn free_slot(&mut self, (node, slot): Slot) {
+        while let Some(&executor) = self.workers[node].get(&slot).and_then(|worker| worker.executors.last()) {
+            self.unseat(executor);
+        }
+    }
+
+    pub fn free_node(&mut self, node: usize) {
+        while let Some(&slot) = self.workers[node].keys().next() {
+            self.free_slot((node, slot));
+        }
+    }
+
+    pub fn clear(&mut self, topology: usize) {
+        self.assignment.workers(topology).into_iter().for_each(|slot| self.free_slot(slot));
+    }
+
+    pub fn unseated(&self, topology: usize) -> Vec<Executor> {
+        self.assignment.unseated(topology).collect()
+    }
+
+    pub fn free_slots(&self, node: usize) -> impl Iterator<Item = Slot> {
+        let slots = if self.is_closed[node] { 0 } else { self.deployment.nodes[node].slots };
+        (0..slots).filter(move |slot| !self.workers[node].contains_key(slot)).map(move |slot| (node, slot))
+    }
+
+    pub fn free_slot_count(&self, node: usize) -> usize {
+        if self.is_closed[node] { 0 } else { self.deployment.nodes[node].slots - self.workers[node].len() }
+    }
+
+    /// The workers that a topology may still start.
+    pub fn spare_workers(&self, topology: usize) -> usize {
+        self.deployment.topologies[topology].workers.saturating_sub(self.worker_counts[topology])
+    }
+
+    pub fn need(&self, executor: Executor, resource: usize) -> f64 {
+        self.deployment.topologies[executor.topology].components[executor.component].need(executor.index, 0, resource)
+    }
+
+    pub fn free(&self, node: usize, resource: usize) -> f64 {
+        self.deployment.nodes[node].capacity[resource] - self.used[node][resource]
+    }
+
+    /// What `max_utilization` leaves.
+    pub fn usable(&self, node: usize, resource: usize) -> f64 {
+        self.deployment.usable(node, resource) - self.used[node][resource]
+    }
+
+    /// Whether all that these executors need lies within what is `left` of each resource.
+    pub fn fit(&self, executors: &[Executor], left: impl Fn(usize) -> f64) -> bool {
+        let need = |resource| executors.iter().map(|&executor| self.need(executor, resource)).sum::<f64>();
+        (0..self.deployment.resources.len()).all(|resource| need(resource) <= left(resource).max(0.0) + SLACK)
+    }
+
+    pub fn fits_heap(&self, executor: Executor, (node, slot): Slot) -> bool {
+        let taken = self.workers[node].get(&slot).map_or(0.0, |worker| worker.heap);
+        let most = self.deployment.topologies[executor.topology].worker_heap_mb;
+        most.is_none_or(|most| taken + self.need(executor, MEMORY) <= most + SLACK)
+    }
+
+    /// A worker of the executor's topology with heap to spare, or else a slot for a new one.
+    pub fn slot_on(&self, executor: Executor, node: usize) -> Option<Slot> {
+        let own = self.workers[node].iter().filter(|(_, worker)| worker.topology == executor.topology);
+        let new = self.free_slots(node).take(self.spare_workers(executor.topology).min(1));
+        let mut slots = own.map(|(&slot, _)| (node, slot)).chain(new);
+        slots.find(|&slot| !self.is_closed[node] && self.fits_heap(executor, slot))
+    }
+}
+
+/// Java compares strings by their UTF-16 code units.
+pub fn java_order(text: &str) -> Vec<u16> {
+    text.encode_utf16().collect()
+}
+
+/// `whole` in near-equal parts, the larger first.
+pub fn divided(whole: usize, parts: usize) -> impl Iterator<Item = usize> {
+    (0..parts).map(move |part| whole / parts + usize::from(part < whole % parts))
+}

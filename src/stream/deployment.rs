@@ -1,0 +1,147 @@
+//! A Storm cluster, the topologies that are to run on it, and the limits that a placement must keep.
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::assignment::Seat;
+use super::topology::Topology;
+
+/// Amounts of resources are indexed as [`Deployment::resources`], which begins with these two.
+pub const CPU: usize = 0;
+pub const MEMORY: usize = 1;
+
+/// Sums of decimal fractions must not overflow a capacity that they fill exactly.
+pub const SLACK: f64 = 1e-7;
+
+#[derive(Clone, Debug)]
+pub struct Deployment {
+    pub nodes: Vec<Node>,
+    pub racks: Vec<String>,
+    /// `cpu` (100 is one core), `memory_mb`, then the user's own.
+    pub resources: Vec<String>,
+    pub topologies: Vec<Topology>,
+    pub owners: Vec<Owner>,
+    pub network: Network,
+    pub limits: Limits,
+}
+
+/// A supervisor. Each of its slots holds one worker, a JVM of one topology.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub id: String,
+    pub slots: usize,
+    pub rack: usize,
+    pub capacity: Vec<f64>,
+    /// Divides service times.
+    pub speed: f64,
+    /// In each direction.
+    pub bandwidth_bytes_per_s: Option<f64>,
+    pub idle_watts: f64,
+    pub peak_watts: f64,
+    pub recovery_seconds: f64,
+    /// If not, it keeps what runs and takes nothing new.
+    pub schedulable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Owner {
+    pub id: String,
+    /// Gives the owner a pool: this many nodes at most, shared with no other owner.
+    pub max_nodes: Option<usize>,
+    pub guaranteed_cpu: f64,
+    pub guaranteed_memory_mb: f64,
+}
+
+/// A tuple pays for each scope that it leaves, unless a link gives its whole delay.
+#[derive(Clone, Debug)]
+pub struct Network {
+    pub worker_ms: f64,
+    pub node_ms: f64,
+    pub rack_ms: f64,
+    pub node_links: FxHashMap<(usize, usize), f64>,
+    pub rack_links: FxHashMap<(usize, usize), f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    /// Of a node's CPU.
+    pub max_utilization: Option<f64>,
+    pub max_imbalance: Option<f64>,
+    pub max_executors_per_node: Option<usize>,
+    pub max_latency_ms: Option<f64>,
+    pub max_recovery_seconds: Option<f64>,
+}
+
+/// A scope that executors can share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = RuleLevel)]
+pub enum Level {
+    Worker,
+    Node,
+    Rack,
+}
+
+/// Those who may share a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tenant {
+    Isolated { topology: usize },
+    Pool { owner: usize },
+    Everyone,
+}
+
+impl Deployment {
+    /// How much of a resource a placement may take of a node.
+    pub fn usable(&self, node: usize, resource: usize) -> f64 {
+        let share = if resource == CPU { self.limits.max_utilization.unwrap_or(1.0) } else { 1.0 };
+        self.nodes[node].capacity[resource] * share
+    }
+
+    /// The same for two seats just if they share a scope of this level.
+    pub fn scope(&self, level: Level, seat: Seat) -> (usize, usize) {
+        match level {
+            Level::Worker => (seat.node, seat.slot),
+            Level::Node => (seat.node, 0),
+            Level::Rack => (self.nodes[seat.node].rack, 0),
+        }
+    }
+
+    /// The time that a tuple takes from one node to another.
+    pub fn delay_ms(&self, from: usize, to: usize) -> f64 {
+        let Network { worker_ms, node_ms, rack_ms, node_links, rack_links } = &self.network;
+        let racks = (self.nodes[from].rack, self.nodes[to].rack);
+        let link = node_links.get(&(from, to)).or_else(|| rack_links.get(&racks));
+        link.copied().unwrap_or(worker_ms + node_ms + if racks.0 == racks.1 { 0.0 } else { *rack_ms })
+    }
+
+    /// Whether all nodes are equally far apart.
+    pub fn is_uniform(&self) -> bool {
+        self.racks.len() <= 1 && self.network.node_links.is_empty() && self.network.rack_links.is_empty()
+    }
+
+    /// The owner of a topology and the most nodes that it may take, if it has a pool.
+    pub fn pool(&self, topology: usize) -> Option<(usize, usize)> {
+        let owner = self.topologies[topology].owner?;
+        Some((owner, self.owners[owner].max_nodes?))
+    }
+
+    pub fn tenant(&self, topology: usize) -> Tenant {
+        match (self.topologies[topology].isolated_nodes, self.pool(topology)) {
+            (Some(_), _) => Tenant::Isolated { topology },
+            (None, Some((owner, _))) => Tenant::Pool { owner },
+            (None, None) => Tenant::Everyone,
+        }
+    }
+}
+
+impl Node {
+    pub fn utilization(&self, cpu: f64) -> f64 {
+        cpu / self.capacity[CPU]
+    }
+
+    /// While it is in use: linear in its CPU, from idle to peak.
+    pub fn watts(&self, cpu: f64) -> f64 {
+        self.idle_watts + (self.peak_watts - self.idle_watts) * self.utilization(cpu).min(1.0)
+    }
+}
