@@ -86,7 +86,9 @@ pub fn resolve(
         }
         for attempt in 0..gravest.remedies.len() {
             let settings = merged(&alike, attempt);
-            let trial = check(&cluster.with_conf(&settings)?)?;
+            // Absurd sizes can lead to a value that no setting takes.
+            let Ok(changed) = cluster.with_conf(&settings) else { continue };
+            let trial = check(&changed)?;
             let is_in_the_way = |left: &Risk| {
                 let is_new = risks.iter().all(|risk| risk.finding.code != left.finding.code);
                 left.finding.code == *code || (is_new && left.finding.verdict >= finding.verdict)

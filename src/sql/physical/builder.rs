@@ -188,6 +188,11 @@ impl<'a> Builder<'a> {
             self.add(&mut pipeline, node, Action::Limit, Rows(count * tasks), shape);
         }
         let mut pipeline = self.gather(node, pipeline);
+        // The one task stops reading once it has enough.
+        let read = &mut self.steps[pipeline.top()];
+        if let (Some(count), Action::ShuffleRead { .. }) = (count, &read.action) {
+            read.rows = read.rows.min(Rows(count));
+        }
         self.add_whole(&mut pipeline, node, Action::Limit);
         Ok(pipeline)
     }

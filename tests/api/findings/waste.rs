@@ -91,6 +91,7 @@ fn work_that_falls_to_a_few_tasks_is_reported_with_its_cause() {
     job("SELECT day, row_number() OVER (ORDER BY count(*)) FROM log GROUP BY day").fits();
     job("SELECT *, rank() OVER (PARTITION BY day ORDER BY ts) FROM log").fits();
     job("SELECT * FROM log ORDER BY ts LIMIT 10").fits();
+    job("SELECT * FROM log LIMIT 2000000").fits();
     let few = job("SELECT * FROM log ORDER BY ts").set("spark.sql.shuffle.partitions", "4");
     assert!(setting(&few.raises("slow", "low_parallelism"), "spark.sql.shuffle.partitions").is_some());
 
