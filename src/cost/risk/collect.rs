@@ -166,10 +166,10 @@ impl Payload {
 
     /// Against the limit on results and the driver's heap. `what` names the rows.
     pub fn on_driver(&self, transfer: Transfer, what: &str, cluster: &Cluster) -> Option<Risk> {
-        let (sent, held) = match transfer {
+        let [sent, held] = match transfer {
             // The heap passes batches on as they come, but they may come faster than Python reads them.
-            Transfer::PandasFromArrow => (Need::exactly(self.arrow), Need::exactly(self.arrow).widened([0.7, 1.5])),
-            _ => (Need::around(self.packed, DOUBT), Need::around(self.packed + self.unpacked, DOUBT)),
+            Transfer::PandasFromArrow => [[1.0, 1.05], [0.7, 1.5]].map(|doubt| Need::exactly(self.arrow).widened(doubt)),
+            _ => [self.packed, self.packed + self.unpacked].map(|size| Need::around(size, DOUBT)),
         };
         let (sent, heap) = (sent.widened(self.doubt), driver_heap(held.widened(self.doubt)));
         let by_limit = cluster.spark.max_result_size.and_then(|limit| Some((sent.against(limit)?, limit)));
