@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Cluster;
 use super::memory::{Containers, Manager};
-use super::values::{A_SIZE, BYTE, Expected, count, factor, fraction, limit, share, size, switch, threshold, timeout};
+use super::values::{A_SIZE, BYTE, Expected, count, factor, fraction, limit, most, share, size, switch, threshold, timeout};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Seconds};
 
@@ -43,6 +43,8 @@ pub struct SparkSettings {
     pub broadcast_timeout: Option<Seconds>,
     /// Whether `toPandas()` goes through Arrow, if that is set.
     pub arrow: Option<bool>,
+    /// The most rows that a Python function gets at once. `None` when there is no limit.
+    pub arrow_batch: Option<u32>,
     pub spread_null_keys: bool,
     pub(super) containers: Containers,
     adaptive_enabled: Option<bool>,
@@ -98,6 +100,7 @@ impl Default for SparkSettings {
             max_broadcast_size: None,
             broadcast_timeout: Some(Seconds(300.0)),
             arrow: None,
+            arrow_batch: Some(10_000),
             spread_null_keys: false,
             containers: Containers::default(),
             adaptive_enabled: None,
@@ -172,6 +175,7 @@ impl Cluster {
             "spark.sql.execution.arrow.pyspark.enabled" | "spark.sql.execution.arrow.enabled" => {
                 spark.arrow = Some(switch(value)?);
             }
+            "spark.sql.execution.arrow.maxRecordsPerBatch" => spark.arrow_batch = most(value)?,
             "spark.sql.shuffle.spreadNullJoinKeys.enabled" => spark.spread_null_keys = switch(value)?,
             "spark.executor.instances" => self.nodes = count(value)?,
             "spark.executor.cores" => self.cores_per_node = count(value)?,

@@ -12,6 +12,12 @@ pub fn count(value: &str) -> Result<u32, Expected> {
     value.parse().ok().filter(|count| *count > 0).ok_or("a whole number of at least 1")
 }
 
+/// Zero or less lifts it.
+pub fn most(value: &str) -> Result<Option<u32>, Expected> {
+    let most: i32 = value.parse().or(Err("a whole number"))?;
+    Ok(u32::try_from(most).ok().filter(|most| *most > 0))
+}
+
 pub fn switch(value: &str) -> Result<bool, Expected> {
     value.to_ascii_lowercase().parse().or(Err("true or false"))
 }

@@ -156,12 +156,15 @@ impl Payload {
         let peak = match transfer {
             Transfer::Rows => Need::around(self.objects, DOUBT),
             Transfer::PandasFromRows => Need::around(self.objects + self.arrow * 2.0, DOUBT),
-            Transfer::PandasFromArrow => {
-                let (low, high) = (self.arrow + self.copied, self.arrow + self.frame);
-                Need { low, expected: (low + high) / 2.0, high }.widened([0.9, 1.1])
-            }
+            Transfer::PandasFromArrow => return self.through_arrow() + Need::exactly(PYTHON_PROCESS),
         };
         peak.widened(self.doubt) + Need::exactly(PYTHON_PROCESS)
+    }
+
+    /// The batches, and the frame that is made of them.
+    pub fn through_arrow(&self) -> Need {
+        let (low, high) = (self.arrow + self.copied, self.arrow + self.frame);
+        Need { low, expected: (low + high) / 2.0, high }.widened([0.9, 1.1]).widened(self.doubt)
     }
 
     /// Against the limit on results and the driver's heap. `what` names the rows.

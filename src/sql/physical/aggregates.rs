@@ -67,6 +67,9 @@ impl<'a> Builder<'a> {
     fn group(&mut self, node: &'a Node, mut pipeline: Pipeline, mut pass: Pass<'_>) -> Pipeline {
         if pipeline.layout.has_whole_groups(pass.keys) {
             pipeline.feed.keep_keys_together();
+        } else if pass.calls.iter().any(|call| call.function == Reducer::Python) {
+            // Python gets each group whole, so nothing is aggregated before the shuffle.
+            pipeline = self.shuffle(node, pipeline, self.routing(&node.inputs[0], pass.keys, true));
         } else {
             let partial = self.groups_over_tasks(&pipeline, pass.keys, pass.groups);
             // A task collects only its own part of a group's values.
@@ -93,6 +96,7 @@ impl<'a> Builder<'a> {
                     DataType::String | DataType::Array(_) | DataType::Struct(_)
                 )
             }
+            Reducer::Python => true,
             function => function == Reducer::Collect && per_task > MOST_OBJECT_GROUPS,
         };
         let by_sorting = pass.calls.iter().any(needs_sorting);

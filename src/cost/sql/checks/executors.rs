@@ -1,4 +1,4 @@
-//! What an executor or its Python workers must hold whole, and so cannot spill.
+//! What an executor must hold whole, and so cannot spill.
 
 use super::Inspector;
 use crate::cost::risk::{Need, Risk};
@@ -95,7 +95,7 @@ impl Inspector<'_> {
     }
 
     /// The rows of the most common combination of keys, null among them.
-    fn largest_group(&self, node: &Node, keys: &[ColumnId]) -> Rows {
+    pub(super) fn largest_group(&self, node: &Node, keys: &[ColumnId]) -> Rows {
         let estimate = self.names.estimates.of(node);
         let share = |key: &ColumnId| estimate.column(*key).hottest_share.max(estimate.column(*key).null_share);
         let even = estimate.rows / estimate.groups(keys).max(Rows(1.0));

@@ -6,6 +6,7 @@ mod executors;
 mod files;
 mod joins;
 mod stages;
+mod workers;
 
 pub use bounds::Bounds;
 
@@ -45,7 +46,9 @@ impl<'a> Inspector<'a> {
             }
             risks.extend(explosions);
             for step in self.execution.steps_of(stage) {
-                risks.extend([self.executor_shortage(step, stage), self.small_files(step)].into_iter().flatten());
+                risks.extend(self.executor_shortage(step, stage));
+ risks.extend(self.worker_shortage(step, stage));
+ risks.extend(self.small_files(step));
             }
         }
         risks.extend(self.too_many_results());
