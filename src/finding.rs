@@ -61,9 +61,13 @@ pub enum Verdict {
 }
 
 impl Finding {
-    /// An error leads to `fails`, and anything less leaves the verdict as it is.
+    /// A warning leads to `unknown`, and an error to `fails`.
     pub fn new(severity: Severity, code: &str, message: impl Into<String>) -> Self {
-        let verdict = if severity == Severity::Error { Verdict::Fails } else { Verdict::Fits };
+        let verdict = match severity {
+            Severity::Info => Verdict::Fits,
+            Severity::Warning => Verdict::Unknown,
+            Severity::Error => Verdict::Fails,
+        };
         let (code, message) = (code.to_owned(), message.into());
         Self { code, severity, verdict, task: None, tasks: Vec::new(), message, fix: None }
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Cluster;
 use super::memory::{Containers, Manager};
-use super::values::{A_SIZE, BYTE, Expected, count, factor, fraction, limit, most, share, size, switch, threshold, timeout};
+use super::values::{
+    A_SIZE, BYTE, Expected, count, factor, fraction, limit, most, share, size, switch, threshold, timeout,
+};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Seconds};
 

@@ -171,7 +171,9 @@ impl Payload {
     pub fn on_driver(&self, transfer: Transfer, what: &str, cluster: &Cluster) -> Option<Risk> {
         let [sent, held] = match transfer {
             // The heap passes batches on as they come, but they may come faster than Python reads them.
-            Transfer::PandasFromArrow => [[1.0, 1.05], [0.7, 1.5]].map(|doubt| Need::exactly(self.arrow).widened(doubt)),
+            Transfer::PandasFromArrow => {
+                [[1.0, 1.05], [0.7, 1.5]].map(|doubt| Need::exactly(self.arrow).widened(doubt))
+            }
             _ => [self.packed, self.packed + self.unpacked].map(|size| Need::around(size, DOUBT)),
         };
         let (sent, heap) = (sent.widened(self.doubt), driver_heap(held.widened(self.doubt)));

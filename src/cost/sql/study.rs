@@ -77,11 +77,7 @@ impl<'a> Study<'a> {
         if decides {
             risks.iter_mut().filter(|risk| risk.finding.verdict == Verdict::AtRisk).for_each(Risk::rest_on_a_guess);
         }
-        let judged = |note: Finding| match note.severity {
-            _ if is_gap(&note) && !decides => note.leading_to(Verdict::Fits),
-            Severity::Warning => note.leading_to(Verdict::Unknown),
-            Severity::Info | Severity::Error => note,
-        };
+        let judged = |note: Finding| if is_gap(&note) && !decides { note.leading_to(Verdict::Fits) } else { note };
         risks.extend(notes.into_iter().map(judged).map(Risk::from));
         Ok(risks)
     }

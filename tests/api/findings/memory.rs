@@ -137,3 +137,25 @@ fn a_missing_statistic_makes_the_verdict_unknown_only_where_it_decides() {
     says(&Job::query(&server, sql, &keyless(3e7)).raises("unknown", "missing_statistics"), &["distinct values of `k`"]);
     assert_eq!(Job::query(&server, sql, &keyless(500.0)).fits()["findings"][0]["code"], "missing_statistics");
 }
+
+#[test]
+fn a_python_worker_holds_a_whole_group_or_a_batch() {
+    let server = Server::start();
+    let job = |operator: &str, hottest: f64, page_bytes| {
+        let mut user = number("user", 1e5);
+        user["most_common"] = json!([{"value": 7, "rows": hottest}]);
+        let tables = json!({"events": table(2e8, 9.0 * GIB, [user, text("page", page_bytes)])});
+        let plan = format!("== Optimized Logical Plan ==\n{operator}\n+- Relation events[user#1L,page#2] parquet\n");
+        Job(&server, json!({"spark_plan": plan, "tables": tables, "cluster": {"nodes": 10}}))
+    };
+    let grouped = "FlatMapGroupsInPandas [user#1L], score(user#1L, page#2)#3, [score#4]";
+    job(grouped, 1e4, 100).fits();
+    says(&job(grouped, 1e8, 100).raises("fails", "python_memory"), &["largest group by `user`", "100,000,000 rows"]);
+    let contained = job(grouped, 1e7, 100).set("spark.master", "yarn").raises("fails", "python_memory");
+    assert!(setting(&contained, "spark.executor.memoryOverhead").is_some());
+
+    let batched = "MapInPandas score(user#1L, page#2)#3, [score#4], false";
+    job(batched, 1e8, 100).set("spark.master", "yarn").fits();
+    let images = job(batched, 1e4, 200_000).set("spark.master", "yarn").raises("fails", "python_memory");
+    assert!(setting(&images, "spark.sql.execution.arrow.maxRecordsPerBatch").is_some());
+}

@@ -47,8 +47,8 @@ impl<'a> Inspector<'a> {
             risks.extend(explosions);
             for step in self.execution.steps_of(stage) {
                 risks.extend(self.executor_shortage(step, stage));
- risks.extend(self.worker_shortage(step, stage));
- risks.extend(self.small_files(step));
+                risks.extend(self.worker_shortage(step, stage));
+                risks.extend(self.small_files(step));
             }
         }
         risks.extend(self.too_many_results());

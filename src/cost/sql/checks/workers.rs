@@ -39,7 +39,8 @@ impl Inspector<'_> {
         };
         let verdict = need.against(limit)?;
         let (what, advice) = if portion.is_group {
-            let keys = if let Op::Window(window) = &step.node.op { window.partition.clone() } else { step.node.op.keys() };
+            let keys =
+                if let Op::Window(window) = &step.node.op { window.partition.clone() } else { step.node.op.keys() };
             (format!("its largest group{}", self.columns(" by ", keys)), "group by a finer key, or send fewer columns")
         } else {
             ("a batch".to_owned(), "send fewer columns, or run fewer tasks on each executor")
@@ -66,7 +67,10 @@ impl Inspector<'_> {
         match (&step.action, &step.node.op) {
             (Action::Window, Op::Window(window)) => group(&window.partition, &window.calls),
             (Action::Aggregate(_), Op::Aggregate(aggregate)) => group(&aggregate.keys, &aggregate.calls),
-            (Action::Compute | Action::Filter | Action::Generate, op @ (Op::Compute(_) | Op::Filter(_) | Op::Generate(_))) => {
+            (
+                Action::Compute | Action::Filter | Action::Generate,
+                op @ (Op::Compute(_) | Op::Filter(_) | Op::Generate(_)),
+            ) => {
                 let calls = op.expressions().into_iter().flat_map(Expr::parts);
                 let columns = sent(calls.filter(|part| matches!(part.kind, Kind::Python(_))))?;
                 let in_a_task = self.input(step, 0)?.rows * stage.tasks.largest_share();
@@ -79,7 +83,8 @@ impl Inspector<'_> {
 
     fn as_table(&self, node: &Node, columns: &[ColumnId]) -> Table {
         let column = |id: &ColumnId| {
-            let (figures, data_type) = (self.names.estimates.of(node).column(*id), self.names.plan.columns.data_type(*id));
+            let (figures, data_type) =
+                (self.names.estimates.of(node).column(*id), self.names.plan.columns.data_type(*id));
             let distinct = (!figures.is_guessed).then_some(Rows(figures.distinct));
             Arc::new(Column { distinct, average_bytes: Some(figures.width), ..Column::new("", data_type.clone()) })
         };
