@@ -17,7 +17,16 @@ const VALUE_BYTES: usize = 32;
 /// The YAML scanner takes quadratic time in the depth of brackets.
 const DEEPEST_BRACKETS: usize = 1000;
 
-pub fn yaml(text: &str) -> Result<Value, Refusal> {
+/// What some YAML files may still expand to, together.
+pub struct Room(Cell<usize>);
+
+impl Default for Room {
+    fn default() -> Self {
+        Self(Cell::new(LARGEST_YAML))
+    }
+}
+
+pub fn yaml(text: &str, Room(room): &Room) -> Result<Value, Refusal> {
     let mut depths = text.bytes().scan(0usize, |depth, byte| {
         *depth = (*depth + usize::from(b"[{".contains(&byte))).saturating_sub(usize::from(b"]}".contains(&byte)));
         Some(*depth)
@@ -25,7 +34,7 @@ pub fn yaml(text: &str) -> Result<Value, Refusal> {
     if text.len() > LARGEST_YAML / 8 || depths.any(|depth| depth > DEEPEST_BRACKETS) {
         return Err(Refusal::too_large("file_too_complex", "this YAML is too long or nested too deep; send JSON"));
     }
-    AsJson { room: &Cell::new(LARGEST_YAML) }.deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|error| {
+    AsJson { room }.deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|error| {
         let position = error.location().map(|at| Position { line: at.line() as u64, column: at.column() as u64 });
         let place = position.map(|at| format!(" at line {} column {}", at.line, at.column)).unwrap_or_default();
         let cause = error.to_string().replacen(&place, "", 1);

@@ -12,6 +12,8 @@ use crate::refusal::Refusal;
 /// A file that is only included may have any one of these. A workflow has none.
 const FIELDS: [&str; 7] = ["spouts", "bolts", "streams", "topologySource", "includes", "components", "config"];
 const MOST_INCLUDES: usize = 100;
+/// Spouts, bolts and streams together.
+const MOST_PARTS: usize = 20_000;
 
 pub fn is_flux(document: &Object) -> bool {
     !document.contains_key("tasks") && FIELDS.iter().any(|field| document.contains_key(*field))
@@ -93,6 +95,12 @@ struct Flux<'a> {
 
 impl Flux<'_> {
     fn topology(&self, input: &Input, findings: &mut Vec<Finding>) -> Result<Json, Refusal> {
+        if ["spouts", "bolts", "streams"].iter().map(|field| items(&self.document[field]).len()).sum::<usize>()
+            > MOST_PARTS
+        {
+            let message = format!("a topology has at most {MOST_PARTS} spouts, bolts and streams");
+            return Err(Refusal::too_large("file_too_complex", message));
+        }
         let mut components = Vec::new();
         for (field, kind) in [("spouts", "spout"), ("bolts", "bolt")] {
             for (index, component) in items(&self.document[field]).iter().enumerate() {

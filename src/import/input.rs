@@ -12,7 +12,7 @@ use crate::refusal::Refusal;
 use crate::stats::{Unpacked, legacy_encoding, stated_encoding, unreadable};
 use crate::units::Bytes;
 
-/// Of a file that is read whole. The manifests of the largest dbt projects reach about half of it.
+/// Of the files that are read whole, together.
 const LARGEST_TEXT: u64 = 512 << 20;
 pub(super) const HEAD_BYTES: usize = 4096;
 
@@ -91,10 +91,7 @@ impl Input {
     pub(super) fn text(&self, cancel: &Cancel) -> Result<String, Refusal> {
         let mut bytes = Vec::new();
         self.unpacked(cancel)?.take(LARGEST_TEXT + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-        if bytes.len() as u64 > LARGEST_TEXT {
-            let message = format!("a file of this kind has at most {}", Bytes(LARGEST_TEXT as f64));
-            return Err(Refusal::too_large("file_too_complex", message));
-        }
+        check_text_length(bytes.len() as u64)?;
         let unknown =
             || Refusal::unreadable("unknown_encoding", "the text is in an unknown encoding; save it as UTF-8");
         let encoding = match stated_encoding(&bytes[..bytes.len().min(HEAD_BYTES)], None)? {
@@ -109,4 +106,12 @@ impl Input {
             (false, false) => Ok(text.into_owned()),
         }
     }
+}
+
+pub(super) fn check_text_length(bytes: u64) -> Result<(), Refusal> {
+    if bytes > LARGEST_TEXT {
+        let message = format!("scripts, JSON and YAML have at most {} in all", Bytes(LARGEST_TEXT as f64));
+        return Err(Refusal::too_large("file_too_complex", message));
+    }
+    Ok(())
 }

@@ -23,7 +23,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_128;
 
-use self::document::{Object, fill_in};
+use self::document::{Object, Room, fill_in};
 pub use self::input::Input;
 use self::pipeline::Pipeline;
 use self::script::Scripts;
@@ -133,7 +133,11 @@ impl Import {
 /// Reads a file of JSON or YAML.
 pub fn read_document<T: DeserializeOwned>(input: &Input, cancel: &Cancel) -> Result<T, Refusal> {
     let read = |text: String| {
-        if sort::is_json(input, &text) { json::read(text.as_bytes()) } else { json::from_value(document::yaml(&text)?) }
+        if sort::is_json(input, &text) {
+            json::read(text.as_bytes())
+        } else {
+            json::from_value(document::yaml(&text, &Room::default())?)
+        }
     };
     input.text(cancel).and_then(read).map_err(input.about())
 }

@@ -15,8 +15,8 @@ use crate::workflow::Platform;
 
 /// Counting each table that a step reads through views.
 const MOST_READS: usize = 10_000_000;
-/// Spark gives a table of its own catalog with or without these.
-const DEFAULT_CATALOGS: [&str; 2] = ["spark_catalog.", "hive_metastore."];
+/// A name means the same table with or without these.
+const DEFAULTS: [&str; 3] = ["spark_catalog.", "hive_metastore.", "default."];
 
 #[derive(Default)]
 pub struct Pipeline {
@@ -70,7 +70,7 @@ impl Pipeline {
     /// Orders each read after the last write, and each write after the last write and the reads since.
     pub fn link(&mut self, cancel: &Cancel) -> Result<(), Refusal> {
         let database = self.database.clone();
-        let full = |name: &TableName| without_default_catalog(full_name(name, database.as_deref()));
+        let full = |name: &TableName| without_defaults(full_name(name, database.as_deref()));
         let changed: BTreeSet<TableName> = self.steps.iter().flat_map(Step::changes).map(full).collect();
         let key =
             |name: &TableName| name.meanings(database.as_deref()).map(|it| full(&it)).find(|it| changed.contains(it));
@@ -177,7 +177,7 @@ pub fn full_name(name: &TableName, database: Option<&str>) -> TableName {
     name.meanings(database).next().filter(|_| !name.as_str().contains('.')).unwrap_or_else(|| name.clone())
 }
 
-fn without_default_catalog(name: TableName) -> TableName {
-    let rest = DEFAULT_CATALOGS.iter().find_map(|catalog| name.as_str().strip_prefix(catalog));
-    rest.and_then(|rest| TableName::parse(rest).ok()).unwrap_or(name)
+fn without_defaults(name: TableName) -> TableName {
+    let rest = DEFAULTS.iter().fold(name.as_str(), |name, default| name.strip_prefix(default).unwrap_or(name));
+    TableName::parse(rest).unwrap_or(name)
 }

@@ -5,9 +5,9 @@ use std::io::Read;
 
 use serde_json::Value as Json;
 
-use super::document::{self, Object};
+use super::document::{self, Object, Room};
 use super::footers::{self, Footers};
-use super::input::HEAD_BYTES;
+use super::input::{HEAD_BYTES, check_text_length};
 use super::{Input, dbt, delta, flux, script};
 use crate::api::import::ImportFormat;
 use crate::api::json;
@@ -22,6 +22,8 @@ const ACCEPTED: &str = "an import takes a workflow in JSON or YAML, a SQL script
 #[derive(Default)]
 pub struct Sorted<'a> {
     formats: BTreeSet<ImportFormat>,
+    text_bytes: u64,
+    yaml_room: Room,
     pub workflow: Option<Object>,
     pub scripts: Vec<&'a Input>,
     pub dbt: dbt::Project,
@@ -75,6 +77,8 @@ impl<'a> Sorted<'a> {
     }
 
     fn add_text(&mut self, input: &'a Input, text: &str, is_alone: bool) -> Result<ImportFormat, Refusal> {
+        self.text_bytes += text.len() as u64;
+        check_text_length(self.text_bytes)?;
         if is_json(input, text) {
             if self.dbt.takes(text)? {
                 return Ok(ImportFormat::Dbt);
@@ -90,7 +94,7 @@ impl<'a> Sorted<'a> {
             self.scripts.push(input);
             return Ok(ImportFormat::Sql);
         }
-        match document::yaml(text) {
+        match document::yaml(text, &self.yaml_room) {
             Ok(Json::Object(topology)) if flux::is_flux(&topology) => {
                 self.flux.push((input, topology));
                 Ok(ImportFormat::Flux)

@@ -8,7 +8,9 @@ use crate::stats::{Column, DataType, Field, Table, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
 const MOST_COMMON: usize = 1000;
-/// Of all columns together. Past it, further ones are passed over.
+/// A log may name any columns, whatever its schema. Further ones are passed over.
+const MOST_COLUMNS: usize = 100_000;
+/// Of all columns together. Past it, none are listed.
 const MOST_PARTITION_VALUES: usize = 1_000_000;
 
 /// A figure of the table is known only if every file states it.
@@ -73,7 +75,7 @@ impl Tally {
         (self.files, self.size) = (self.files + 1, self.size + size);
         self.rows.add(rows);
         for (name, stated) in columns {
-            let column = self.columns.entry(name.to_lowercase()).or_default();
+            let Some(column) = self.column(name) else { continue };
             column.nulls.add(stated.nulls);
             column.disk_bytes.add(stated.disk_bytes);
             column.bytes.add(stated.bytes);
@@ -82,16 +84,22 @@ impl Tally {
             column.bounds = both.reduce(|(a_min, a_max), (b_min, b_max)| (a_min.min(b_min), a_max.max(b_max)));
         }
         for (name, value) in partition {
-            let values = &mut self.columns.entry(name.to_lowercase()).or_default().values;
+            let is_full = self.partition_values > MOST_PARTITION_VALUES;
+            let Some(ColumnTally { values, .. }) = self.column(name).filter(|_| !is_full) else { continue };
             let value = value.filter(|value| !value.is_empty()).map(str::to_owned);
-            self.partition_values += usize::from(!values.contains_key(&value));
-            if self.partition_values <= MOST_PARTITION_VALUES {
-                *values.entry(value).or_default() += rows.unwrap_or_default();
-            }
+            let is_new = !values.contains_key(&value);
+            *values.entry(value).or_default() += rows.unwrap_or_default();
+            self.partition_values += usize::from(is_new);
         }
     }
 
-    pub fn rows(&self) -> Option<Rows> {
+    fn column(&mut self, name: &str) -> Option<&mut ColumnTally> {
+        let name = name.to_lowercase();
+        (self.columns.len() < MOST_COLUMNS || self.columns.contains_key(&name))
+            .then(|| self.columns.entry(name).or_default())
+    }
+
+    fn rows(&self) -> Option<Rows> {
         self.rows.of_all(self.files).map(Rows)
     }
 

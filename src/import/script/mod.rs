@@ -3,27 +3,26 @@
 mod names;
 mod schema;
 mod session;
+mod step;
 mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use self::names::{Name, Names};
+use self::names::Name;
 use self::session::Session;
 pub use self::words::backticked;
 use self::words::{Kind, Word, words};
-use super::pipeline::{Pipeline, Product, Step};
+use super::pipeline::{Pipeline, Step};
 use super::{Input, listed};
 use crate::api::json::Map;
 use crate::api::scope;
-use crate::api::table::DeclaredTable;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, Severity};
 use crate::refusal::Refusal;
-use crate::sql::{Parameters, Statement, Target, WriteMode};
+use crate::sql::Parameters;
 use crate::stats::TableName;
-use crate::units::{Bytes, Rows};
 
 const MOST_STATEMENTS: usize = 200_000;
 /// Twice what the parser takes. The words of one statement are held in memory.
@@ -35,8 +34,22 @@ const INSTANT: &[&str] = &["alter", "create", "drop", "refresh", "truncate", "un
 const UPKEEP: &[&str] = &["analyze", "call", "msck", "optimize", "repair", "vacuum"];
 /// These read no rows, and change no table.
 const IDLE: &[&str] = &[
-    "add", "begin", "clear", "comment", "commit", "desc", "describe", "end", "explain", "grant", "list", "revoke",
-    "show", "start",
+    "add",
+    "begin",
+    "clear",
+    "comment",
+    "commit",
+    "desc",
+    "describe",
+    "end",
+    "explain",
+    "grant",
+    "list",
+    "revoke",
+    "show",
+    "start",
+    "transaction",
+    "work",
 ];
 const OTHER_OBJECTS: &[&str] = &["catalog", "database", "function", "index", "namespace", "schema", "volume"];
 
@@ -57,6 +70,7 @@ pub struct Scripts<'a> {
     pipeline: &'a mut Pipeline,
     parameters: Parameters,
     session: Session,
+    statements: usize,
     /// How many steps have had each id.
     ids: BTreeMap<String, usize>,
     dropped: BTreeSet<TableName>,
@@ -72,7 +86,16 @@ impl<'a> Scripts<'a> {
     ) -> Result<Self, Refusal> {
         let parameters = scope::parameters(&Map(values.clone()))?;
         let (session, ids) = (Session::new(&parameters), BTreeMap::new());
-        Ok(Self { pipeline, parameters, session, ids, dropped: BTreeSet::new(), skipped: BTreeSet::new(), cancel })
+        Ok(Self {
+            pipeline,
+            parameters,
+            session,
+            statements: 0,
+            ids,
+            dropped: BTreeSet::new(),
+            skipped: BTreeSet::new(),
+            cancel,
+        })
     }
 
     pub fn add(&mut self, input: &Input, script: &str) -> Result<(), Refusal> {
@@ -104,7 +127,8 @@ impl<'a> Scripts<'a> {
         let placed = |refusal: Refusal| Refusal { message: format!("{origin}: {}", refusal.message), ..refusal };
         let sql = self.session.substituted(text).map_err(placed)?;
         let words: Vec<Word> = words(&sql).map_while(Result::ok).take(MOST_WORDS + 1).collect();
-        if words.len() > MOST_WORDS || self.pipeline.steps.len() >= MOST_STATEMENTS {
+        self.statements += 1;
+        if words.len() > MOST_WORDS || self.statements > MOST_STATEMENTS {
             let message = format!("a script has at most {MOST_STATEMENTS} statements, of {MOST_WORDS} words each");
             return Err(placed(Refusal::too_large("sql_too_long", message)));
         }
@@ -116,10 +140,7 @@ impl<'a> Scripts<'a> {
         let names = names::names(&words);
         let is_of_other_object =
             first.is_any(&["create", "alter"]) && words.iter().take(5).any(|it| it.is_any(OTHER_OBJECTS));
-        if first.is_any(IDLE)
-            || first.is_any(&["transaction", "work"])
-            || is_of_other_object && names.changes.is_empty()
-        {
+        if first.is_any(IDLE) || is_of_other_object && names.changes.is_empty() {
             self.skipped.insert(format!("{} at {origin}", first.text.to_uppercase()));
             return Ok(());
         }
@@ -133,10 +154,7 @@ impl<'a> Scripts<'a> {
         {
             self.session.temporary.insert(table.clone());
         }
-        let mut step = match Statement::parse(&sql, &self.parameters) {
-            Ok(_) => self.query(&sql, &words, &names)?,
-            Err(fault) => self.other(&sql, &words, names, fault),
-        };
+        let mut step = self.query(&sql, &words, &names).unwrap_or_else(|fault| self.other(&sql, &words, names, fault));
         step.id = self.id(first, &step);
         step.origin = origin;
         if step.sql.is_some() {
@@ -144,86 +162,6 @@ impl<'a> Scripts<'a> {
         }
         self.pipeline.steps.push(step);
         Ok(())
-    }
-
-    /// A statement that the parser takes.
-    fn query(&self, sql: &str, words: &[Word], names: &Names) -> Result<Step, Refusal> {
-        let mut sql = sql.to_owned();
-        if let Some(name) = names.changes.first() {
-            sql.insert_str(words[name.first].start, &self.prefix(&name.table).unwrap_or_default());
-        }
-        // The parser tells a table from a CTE, but gives only the first place of each.
-        loop {
-            self.cancel.check()?;
-            let statement = Statement::parse(&sql, &self.parameters)?;
-            let misplaced = statement
-                .reads()
-                .iter()
-                .filter_map(|read| Some((words::offset(&sql, read.position?)?, self.prefix(&read.name)?)));
-            let is_written_out = |(at, _): &(usize, String)| !sql[*at..].starts_with(['\'', ':']);
-            let misplaced: BTreeMap<usize, String> = misplaced.filter(is_written_out).collect();
-            if misplaced.is_empty() {
-                let product = statement.target().map(|target| match target.clone() {
-                    Target::View(name) => Product { name, mode: None },
-                    Target::Table { name, mode, .. } => Product { name, mode: Some(mode) },
-                });
-                let reads = statement.reads().iter().map(|read| read.name.clone()).collect();
-                return Ok(Step { sql: Some(sql), reads, product, ..Step::default() });
-            }
-            misplaced.iter().rev().for_each(|(at, prefix)| sql.insert_str(*at, prefix));
-        }
-    }
-
-    /// A statement that computes no rows, or one that the parser refuses.
-    fn other(&mut self, sql: &str, words: &[Word], names: Names, fault: Refusal) -> Step {
-        let has = |keywords: &[&str]| words.iter().any(|word| word.is_any(keywords));
-        let reads: Vec<TableName> = names.reads.iter().map(|name| self.qualified(name)).collect();
-        let mut alters: Vec<TableName> = names.changes.iter().map(|name| self.qualified(&name.table)).collect();
-        let first = words[0];
-        let Some((Name { next, .. }, table)) = names.changes.first().zip(alters.first().cloned()) else {
-            return Step { is_barrier: !first.is_any(QUERIES), reads, fault: Some(fault), ..Step::default() };
-        };
-        if !first.is_any(INSTANT) || has(&["select", "clone"]) {
-            let is_write = first.is_any(WRITES) && (!first.is("cache") || has(&["select"])) || first.is_any(QUERIES);
-            let is_whole = first.is_any(&["cache", "create", "replace"]) || has(&["overwrite"]) && !has(&["partition"]);
-            let mode = Some(if is_whole { WriteMode::Replace } else { WriteMode::Merge });
-            let product = is_write.then(|| Product { name: alters.remove(0), mode });
-            return Step { reads, product, alters, fault: is_write.then_some(fault), ..Step::default() };
-        }
-
-        let mut step = Step { is_instant: true, ..Step::default() };
-        let product = |name: &TableName| Some(Product { name: name.clone(), mode: Some(WriteMode::Replace) });
-        let empty = |table| Some(DeclaredTable { rows: Some(Rows::ZERO), size_bytes: Some(Bytes::ZERO), ..table });
-        let copy = |source: &TableName, rest: &str| Some(format!("SELECT * FROM {}{rest}", quoted(source)));
-        if first.is("drop") {
-            self.dropped.insert(table.clone());
-            self.session.temporary.remove(&table);
-        } else if first.is("truncate") && !has(&["partition"]) {
-            (step.product, step.output) = (product(&table), empty(DeclaredTable::default()));
-        } else if let [_, renamed] = &alters[..] {
-            (step.product, step.sql, step.reads) = (product(renamed), copy(&table, ""), vec![table]);
-        } else if let ([source], true) = (&reads[..], first.is("create")) {
-            (step.product, step.sql, step.reads) = (product(&table), copy(source, " LIMIT 0"), reads.clone());
-        } else if first.is("create") {
-            let declared = schema::declared(sql, &words[*next..]);
-            let may_exist = words[..*next].iter().any(|word| word.is("exists")) && !self.dropped.contains(&table);
-            if !may_exist && !has(&["location", "options", "external"]) {
-                (step.product, step.output) = (product(&table), empty(declared.clone()));
-            }
-            self.pipeline.described.insert(table, declared);
-        }
-        Step { alters, ..step }
-    }
-
-    /// What must stand before a name, if `USE` has led away from the workflow's database.
-    fn prefix(&self, name: &TableName) -> Option<String> {
-        let database = self.session.database.as_ref().filter(|_| self.session.database != self.pipeline.database)?;
-        let is_bare = !name.as_str().contains('.') && !self.session.temporary.contains(name);
-        Some(format!("{}.", quoted(&TableName::parse(database).ok().filter(|_| is_bare)?)))
-    }
-
-    fn qualified(&self, name: &TableName) -> TableName {
-        super::pipeline::full_name(name, self.prefix(name).and(self.session.database.as_deref()))
     }
 
     /// Such as `insert_orders`, and then `insert_orders_2`: a statement added elsewhere renames no other.

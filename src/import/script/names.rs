@@ -66,11 +66,11 @@ pub fn names(words: &[Word]) -> Names {
         let follows = |spellings: &[&str]| at > 0 && is(at - 1, spellings);
         let is_read = match () {
             () if follows(&["."]) => false,
-            () if word.is("from") => level.is_query && !follows(&["delete"]) && !(follows(&["distinct"])),
+            () if word.is("from") => level.is_query && !follows(&["delete"]) && !follows(&["distinct"]),
             () if word.is(",") => level.lists_tables,
             () if word.is("using") => is(0, &["merge", "delete"]),
             () if word.is_any(&["like", "clone"]) => {
-                is(0, &["create"]) && names.changes.iter().any(|it| at <= it.next + 1)
+                is(0, &["create"]) && names.changes.first().is_some_and(|it| at <= it.next + 1)
             }
             () => word.is("join"),
         };
@@ -80,7 +80,7 @@ pub fn names(words: &[Word]) -> Names {
             || word.is("to") && follows(&["rename"])
             || at == 0 && word.is_any(CHANGES);
         if is_changed && !follows(&["."]) {
-            let skipped = (at + 1..).take_while(|&next| is(next, &["table", "if", "not", "exists"])).count();
+            let skipped = (at + 1..at + 5).take_while(|&next| is(next, &["table", "if", "not", "exists"])).count();
             names.changes.extend(name_at(words, at + 1 + skipped));
         } else if is_read && let Some(Name { table, next, .. }) = name_at(words, at + 1) {
             let is_table = !is(next, &["("]) && !ctes.contains(table.as_str());

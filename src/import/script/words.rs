@@ -134,11 +134,6 @@ fn position(sql: &str, offset: usize) -> Position {
     Position { line: line as u64 + 1, column: column as u64 + 1 }
 }
 
-pub fn offset(sql: &str, Position { line, column }: Position) -> Option<usize> {
-    let line_start: usize = sql.split_inclusive('\n').take(line.checked_sub(1)? as usize).map(str::len).sum();
-    Some(line_start + sql[line_start..].char_indices().nth(column.checked_sub(1)? as usize)?.0)
-}
-
 /// SQL whose names are in double quotes, with backticks in their place, as Spark wants them.
 pub fn backticked(sql: &str) -> String {
     let (mut result, mut copied) = (String::new(), 0);

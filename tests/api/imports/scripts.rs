@@ -114,6 +114,13 @@ fn use_and_set_hold_for_what_follows() {
 }
 
 #[test]
+fn a_table_is_one_however_much_of_its_name_is_written() {
+    let script = "INSERT INTO t SELECT 1; USE other; DROP TABLE t; USE default; SELECT * FROM t; DROP TABLE spark_catalog.default.t";
+    let (import, _) = imported(&Server::start(), "", script);
+    assert_eq!(edges(&import), set("insert_t>select_t insert_t>drop_t_2 select_t>drop_t_2"));
+}
+
+#[test]
 fn statements_without_rows_pass_on_columns_and_statistics() {
     let server = Server::start();
     server.put("/v1/tables/sales", &json!({"rows": 900, "columns": [{"name": "amount", "type": "double"}]})).ok();
