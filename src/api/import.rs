@@ -55,6 +55,7 @@ pub enum ImportFormat {
     Dbt,
     Sql,
     Workflow,
+    EventLog,
     Flux,
     Delta,
     Parquet,

@@ -17,7 +17,7 @@ use crate::sql::WriteMode;
 use crate::stats::TableName;
 
 /// Further unresolved steps are only named.
-const MOST_EXPLAINED: usize = 100;
+pub const MOST_EXPLAINED: usize = 100;
 
 /// The pipeline's steps, then the `given` workflow's tasks. A step whose SQL does not resolve keeps only its edges.
 pub fn workflow(

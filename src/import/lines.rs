@@ -20,6 +20,8 @@ pub struct Lines<R> {
 pub struct Line<'a> {
     pub bytes: &'a [u8],
     number: u64,
+    /// Only the last line of a file may lack its end.
+    pub has_end: bool,
 }
 
 impl<R: Read> Lines<R> {
@@ -44,7 +46,7 @@ impl<R: Read> Lines<R> {
             }
         }
         let bytes = self.line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.line).trim_ascii();
-        Ok(Some(Line { bytes, number: self.number }))
+        Ok(Some(Line { bytes, number: self.number, has_end: self.line.ends_with(b"\n") }))
     }
 }
 

@@ -7,6 +7,7 @@ mod assemble;
 mod dbt;
 mod delta;
 mod document;
+mod event_log;
 mod flux;
 mod footers;
 mod input;
@@ -24,6 +25,7 @@ use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_128;
 
 use self::document::{Object, Room, fill_in};
+use self::event_log::Logs;
 pub use self::input::Input;
 use self::pipeline::Pipeline;
 use self::script::Scripts;
@@ -48,7 +50,7 @@ pub struct Import {
     /// What is given as a workflow already.
     workflow: Option<Object>,
     tables: BTreeMap<String, DeclaredTable>,
-    cluster: Option<Json>,
+    logs: Logs,
     observations: Option<Vec<Json>>,
     topologies: Vec<Json>,
     findings: Vec<Finding>,
@@ -63,7 +65,7 @@ impl Import {
             pipeline: Pipeline::default(),
             workflow: files.workflow,
             tables: BTreeMap::new(),
-            cluster: None,
+            logs: Logs::read(files.event_logs, cancel)?,
             observations: None,
             topologies: Vec::new(),
             findings: Vec::new(),
@@ -119,12 +121,20 @@ impl Import {
         let database = self.pipeline.database.as_deref().or_else(|| given?.get("database")?.as_str());
         let of_steps = self.pipeline.steps.iter().flat_map(pipeline::Step::names).flat_map(|it| it.meanings(database));
         let request = given.and_then(|it| json::from_value::<WorkflowRequest>(it.clone().into()).ok());
-        of_steps.chain(request.and_then(|request| request.table_names().ok()).into_iter().flatten()).collect()
+        let of_tasks = request.and_then(|request| request.table_names().ok()).into_iter().flatten();
+        of_steps.chain(of_tasks).chain(self.logs.table_names()).collect()
     }
 
     pub fn answer(self, context: &Context) -> Result<ImportAnswer, Refusal> {
-        let Self { format, pipeline, workflow, tables, cluster, observations, topologies, mut findings } = self;
-        let workflow = workflow.map(|given| assemble::workflow(pipeline, given, context, &mut findings)).transpose()?;
+        let Self { format, pipeline, workflow, tables, logs, mut observations, topologies, mut findings } = self;
+        let mut workflow =
+            workflow.map(|given| assemble::workflow(pipeline, given, context, &mut findings)).transpose()?;
+        let mut cluster = None;
+        if let Some(learned) = logs.learn(workflow.is_none(), context)? {
+            (workflow, cluster) = (workflow.or(learned.workflow), learned.cluster);
+            observations.get_or_insert_default().extend(learned.observations);
+            findings.extend(learned.findings);
+        }
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         Ok(ImportAnswer { format, workflow, tables, cluster, observations, topologies, findings })
     }

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::document::{self, Object, Room};
 use super::footers::{self, Footers};
 use super::input::{HEAD_BYTES, check_text_length};
-use super::{Input, dbt, delta, flux, script};
+use super::{Input, dbt, delta, event_log, flux, script};
 use crate::api::import::ImportFormat;
 use crate::api::json;
 use crate::api::workflow::WorkflowRequest;
@@ -27,6 +27,7 @@ pub struct Sorted<'a> {
     pub workflow: Option<Object>,
     pub scripts: Vec<&'a Input>,
     pub dbt: dbt::Project,
+    pub event_logs: Vec<&'a Input>,
     pub flux: Vec<(&'a Input, Object)>,
     /// These two by the name of their table.
     pub delta_logs: BTreeMap<Option<&'a str>, Vec<&'a Input>>,
@@ -60,6 +61,10 @@ impl<'a> Sorted<'a> {
         let mut head = Vec::new();
         // A log that is still being written ends in a fault, and any other file meets it again when it is read.
         let is_sound = input.unpacked(cancel)?.take(HEAD_BYTES as u64).read_to_end(&mut head).is_ok();
+        if event_log::starts_like_log(&head) {
+            self.event_logs.push(input);
+            return Ok(ImportFormat::EventLog);
+        }
         let is_parquet = head.starts_with(b"PAR1") || input.ends_with(b"PAR1")?;
         let footer = is_parquet.then(|| read_footer(&input.path, input.bytes.clone())).transpose()?;
         if delta::starts_like_commit(&head) || footer.as_ref().is_some_and(delta::is_checkpoint) {

@@ -1,6 +1,7 @@
 //! `POST /v1/imports`. Whatever it answers is sent on to the route that it is meant for.
 
 mod dbt;
+mod event_logs;
 mod scripts;
 mod tables;
 mod workflows;

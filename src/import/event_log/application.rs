@@ -1,0 +1,196 @@
+//! What is kept of one application while its events stream by.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::events::{self, Properties, TaskMetrics};
+use super::machines::kept;
+use super::scans::{Metrics, Scan};
+use crate::cancel::Cancel;
+use crate::cluster::SparkConf;
+use crate::import::lines::Line;
+use crate::refusal::Refusal;
+
+/// Of executions, executors, jobs and metrics together.
+const MOST_ENTRIES: usize = 2_000_000;
+/// Past this, the oldest executions are forgotten. An answer must fit into the next request.
+pub const MOST_PLAN_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+pub struct Application {
+    pub version: Option<String>,
+    pub name: Option<String>,
+    pub id: Option<String>,
+    pub start: u64,
+    pub properties: Properties,
+    pub executions: BTreeMap<i64, Execution>,
+    pub forgotten_queries: usize,
+    pub metrics: Metrics,
+    pub totals: Totals,
+    pub cores: Option<u32>,
+    pub most_executors: usize,
+    pub plan_bytes: usize,
+    executors: BTreeSet<String>,
+    running: BTreeSet<i64>,
+    /// The execution of each running job.
+    jobs: BTreeMap<i64, i64>,
+}
+
+#[derive(Default)]
+pub struct Execution {
+    /// In milliseconds.
+    pub start: u64,
+    pub end: Option<u64>,
+    /// The last that was logged.
+    pub plan: String,
+    pub scans: Vec<Scan>,
+    /// Those of the plan that ran, as Spark calls them.
+    pub joins: Vec<&'static str>,
+    /// Where it differed from the application's.
+    pub conf: SparkConf,
+    pub most_executors: usize,
+    pub has_failed: bool,
+    root: Option<i64>,
+    has_jobs: bool,
+    has_jobs_beneath: bool,
+}
+
+/// Of the stages that ran, and the tasks that succeeded.
+#[derive(Default)]
+pub struct Totals {
+    pub executions: usize,
+    pub jobs: usize,
+    pub stages: usize,
+    pub tasks: usize,
+    pub metrics: TaskMetrics,
+}
+
+impl Execution {
+    /// Many only define a view, and the time of one that wraps others is theirs.
+    pub fn is_query(&self) -> bool {
+        self.has_jobs && !self.has_jobs_beneath
+    }
+}
+
+impl Application {
+    pub fn apply(&mut self, kind: &str, line: &Line, cancel: &Cancel) -> Result<(), Refusal> {
+        match kind {
+            "LogStart" | "DBCEventLoggingListenerMetadata" => self.version = line.read::<events::LogStart>()?.version,
+            "ApplicationStart" => {
+                let events::ApplicationStart { name, id, time } = line.read()?;
+                (self.name, self.id, self.start) = (name, id, time);
+            }
+            "EnvironmentUpdate" => self.properties = line.read::<events::Environment>()?.properties,
+            "ExecutorAdded" => self.add_executor(line.read()?),
+            "ExecutorRemoved" => drop(self.executors.remove(&line.read::<events::Executor>()?.id)),
+            "SQLExecutionStart" => self.start(line.read()?, cancel)?,
+            "SQLAdaptiveExecutionUpdate" => self.replan(line.read()?, cancel)?,
+            "SQLExecutionEnd" => self.end(line.read()?),
+            "DriverAccumUpdates" => {
+                line.read::<events::Sql>()?
+                    .accum_updates
+                    .into_iter()
+                    .for_each(|(id, it)| self.metrics.set(id, it as f64));
+            }
+            "JobStart" => self.start_job(line.read()?),
+            "JobEnd" => {
+                let job: events::Job = line.read()?;
+                if let Some(execution) = self.jobs.remove(&job.id).and_then(|id| self.executions.get_mut(&id)) {
+                    execution.has_failed |= execution.end.is_none() && job.result["Result"] == "JobFailed";
+                }
+            }
+            "StageCompleted" => self.end_stage(line.read::<events::StageCompleted>()?.stage),
+            "TaskEnd" => self.totals.add_task(line.read()?),
+            _ => {}
+        }
+        if self.executions.len() + self.executors.len() + self.jobs.len() + self.metrics.len() > MOST_ENTRIES {
+            return Err(Refusal::too_large(
+                "file_too_complex",
+                "the log has too many queries; send fewer of its parts",
+            ));
+        }
+        Ok(())
+    }
+
+    fn add_executor(&mut self, executor: events::Executor) {
+        self.executors.insert(executor.id);
+        self.cores = executor.info.map(|info| info.cores).filter(|cores| *cores > 0).or(self.cores);
+        self.most_executors = self.most_executors.max(self.executors.len());
+        for id in &self.running {
+            self.executions.entry(*id).and_modify(|it| it.most_executors = it.most_executors.max(self.executors.len()));
+        }
+    }
+
+    fn start(&mut self, event: events::Sql, cancel: &Cancel) -> Result<(), Refusal> {
+        let (id, most_executors) = (event.execution_id, self.executors.len());
+        let (start, root) = (event.time.unwrap_or_default(), event.root_execution_id.filter(|root| *root != id));
+        let conf = event.modified_configs.as_ref().map(kept).unwrap_or_default();
+        self.executions.entry(id).or_insert(Execution { start, root, conf, most_executors, ..Execution::default() });
+        self.running.insert(id);
+        self.totals.executions += 1;
+        self.replan(event, cancel)
+    }
+
+    fn replan(&mut self, event: events::Sql, cancel: &Cancel) -> Result<(), Refusal> {
+        let Some(execution) = self.executions.get_mut(&event.execution_id) else { return Ok(()) };
+        // In a later plan, a cache that this execution has filled looks like one that it only read.
+        if let Some(plan) = event.physical_plan_description.filter(|_| !execution.plan.contains("InMemoryRelation")) {
+            self.plan_bytes = self.plan_bytes - execution.plan.len() + plan.len();
+            execution.plan = plan;
+        }
+        if let Some(tree) = event.spark_plan_info {
+            execution.joins = self.metrics.watch(tree, &mut execution.scans, cancel)?;
+        }
+        while self.plan_bytes > MOST_PLAN_BYTES
+            && let Some((_, oldest)) = self.executions.pop_first()
+        {
+            self.plan_bytes -= oldest.plan.len();
+            self.forgotten_queries += usize::from(oldest.is_query());
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, event: events::Sql) {
+        self.running.remove(&event.execution_id);
+        let Some(execution) = self.executions.get_mut(&event.execution_id) else { return };
+        execution.end = event.time;
+        // Adaptive execution may cancel a job that it no longer needs, so a failed one counts only without this.
+        execution.has_failed = event.error_message.map_or(execution.has_failed, |error| !error.is_empty());
+        if !execution.is_query() {
+            self.plan_bytes -= std::mem::take(&mut execution.plan).len();
+        }
+    }
+
+    fn start_job(&mut self, job: events::Job) {
+        self.totals.jobs += 1;
+        let Some(id) = job.properties.and_then(|properties| properties.execution_id?.parse().ok()) else { return };
+        let Some(execution) = self.executions.get_mut(&id) else { return };
+        execution.has_jobs = true;
+        self.jobs.insert(job.id, id);
+        if let Some(root) = execution.root.and_then(|root| self.executions.get_mut(&root)) {
+            root.has_jobs_beneath = true;
+        }
+    }
+
+    fn end_stage(&mut self, stage: events::Stage) {
+        self.totals.stages += usize::from(stage.attempt == 0);
+        for events::Accumulable { id, value } in stage.accumulables {
+            if let Some(total) = value.as_f64().or_else(|| value.as_str()?.parse().ok()) {
+                self.metrics.set(id, total);
+            }
+        }
+    }
+}
+
+impl Totals {
+    fn add_task(&mut self, task: events::TaskEnd) {
+        let Some(task) = task.metrics.filter(|_| task.reason["Reason"] == "Success") else { return };
+        let all = &mut self.metrics;
+        self.tasks += 1;
+        all.milliseconds += task.milliseconds;
+        all.peak_bytes = all.peak_bytes.max(task.peak_bytes);
+        all.spilled_bytes += task.spilled_bytes;
+        all.input.rows += task.input.rows;
+        all.input.bytes += task.input.bytes;
+        all.shuffled.bytes += task.shuffled.bytes;
+    }
+}

@@ -1,0 +1,177 @@
+//! Spark's event logs: the cluster that an application had, and an observation of each of its queries.
+
+mod application;
+mod codec;
+mod events;
+mod machines;
+mod queries;
+mod scans;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use self::application::{Application, MOST_PLAN_BYTES, Totals};
+use self::queries::Queries;
+use super::Input;
+use super::lines::Lines;
+use crate::cancel::Cancel;
+use crate::finding::{Finding, Severity};
+use crate::planner::Context;
+use crate::refusal::{Refusal, RefusalKind};
+use crate::sql::{Reference, Statement};
+use crate::stats::TableName;
+
+pub fn starts_like_log(head: &[u8]) -> bool {
+    codec::starts_like_blocks(head) || events::kind(head).is_some()
+}
+
+#[derive(Default)]
+pub struct Logs {
+    /// By their start.
+    applications: Vec<Application>,
+    findings: Vec<Finding>,
+}
+
+/// The cluster and the workflow are those of the newest application.
+#[derive(Default)]
+pub struct Learned {
+    pub observations: Vec<Json>,
+    pub cluster: Option<Json>,
+    pub workflow: Option<Json>,
+    pub findings: Vec<Finding>,
+}
+
+/// The application and the number in the name of a rolled log's part, `events_<number>_<application>`.
+fn part(input: &Input) -> Option<(&str, u64)> {
+    let (number, application) = input.stem()?.strip_prefix("events_")?.split_once('_')?;
+    Some((application, number.parse().ok()?))
+}
+
+impl Logs {
+    pub fn read(mut inputs: Vec<&Input>, cancel: &Cancel) -> Result<Self, Refusal> {
+        inputs.sort_by_key(|input| part(input));
+        let mut logs = Self::default();
+        for (index, input) in inputs.iter().enumerate() {
+            let before = inputs[..index].last().and_then(|before| part(before));
+            match (before, part(input)) {
+                (Some((earlier, last)), Some((application, number))) if earlier == application => {
+                    if number - last > 1 {
+                        logs.warn(format!("part {} of `{application}` is missing", last + 1));
+                    }
+                }
+                (_, Some(_)) => logs.applications.push(Application::default()),
+                // Without a name to go by, a file that has no header goes on from the last.
+                (_, None) => {}
+            }
+            logs.add(input, cancel).map_err(input.about())?;
+            if logs.applications.iter().map(|it| it.plan_bytes).sum::<usize>() > 2 * MOST_PLAN_BYTES {
+                return Err(Refusal::too_large(
+                    "file_too_complex",
+                    "these logs hold too many plans; send fewer at once",
+                ));
+            }
+        }
+        logs.applications.sort_by_key(|application| application.start);
+        Ok(logs)
+    }
+
+    fn add(&mut self, input: &Input, cancel: &Cancel) -> Result<(), Refusal> {
+        let mut lines = Lines::new(codec::open(input, cancel)?);
+        let mut is_first = true;
+        loop {
+            // A log that is still being written ends within a line, or within a block of its codec.
+            let (outcome, may_be_cut) =
+                match lines.next() {
+                    Ok(None) => return Ok(()),
+                    Ok(Some(line)) => {
+                        let kind = events::kind(line.bytes).unwrap_or_default();
+                        let is_begun =
+                            |application: &Application| application.version.is_some() || application.totals.jobs > 0;
+                        if self.applications.last().is_none_or(|last| {
+                            is_first && kind == "LogStart" && part(input).is_none() && is_begun(last)
+                        }) {
+                            self.applications.push(Application::default());
+                        }
+                        let applied = self.applications.last_mut().map_or(Ok(()), |it| it.apply(kind, &line, cancel));
+                        (applied, !line.has_end)
+                    }
+                    Err(refusal) => (Err(refusal), true),
+                };
+            match outcome {
+                Err(refusal) if may_be_cut && !is_first && refusal.kind == RefusalKind::Unreadable => {
+                    let name = if input.name.is_empty() { "the log" } else { &input.name };
+                    self.warn(format!("{name} is cut short or still being written, and is read as far as it goes"));
+                    return Ok(());
+                }
+                outcome => outcome?,
+            }
+            is_first = false;
+        }
+    }
+
+    fn warn(&mut self, message: String) {
+        self.findings.push(Finding::new(Severity::Warning, "incomplete_log", message));
+    }
+
+    /// Every stored table that a plan may mean.
+    pub fn table_names(&self) -> impl Iterator<Item = TableName> {
+        let executions = self.applications.iter().flat_map(|application| application.executions.values());
+        executions.flat_map(|execution| Statement::parse_plan(&execution.plan)).flat_map(|plan| {
+            plan.reads().iter().flat_map(Reference::names).flat_map(|name| name.meanings(None)).collect::<Vec<_>>()
+        })
+    }
+
+    /// `None` if there is no log.
+    pub fn learn(self, wants_workflow: bool, context: &Context) -> Result<Option<Learned>, Refusal> {
+        let mut learned = Learned { findings: self.findings, ..Learned::default() };
+        for (index, application) in self.applications.iter().enumerate() {
+            let (queries, findings) = (Queries::of(application, context)?, &mut learned.findings);
+            findings.push(Finding::new(Severity::Info, "log_summary", summary(application)));
+            if application.forgotten_queries > 0 {
+                let message =
+                    format!("the log's first {} queries are left out, for their size", application.forgotten_queries);
+                findings.push(Finding::new(Severity::Info, "skipped_runs", message));
+            }
+            if queries.cluster().is_none() {
+                let finding =
+                    Finding::new(Severity::Warning, "incomplete_log", "the log lacks its start, and so its cluster");
+                findings.push(finding.with_fix("send all parts of a rolled log together"));
+            }
+            learned.observations.extend(queries.observations(context, findings)?);
+            learned.cluster = queries.cluster().or(learned.cluster.take());
+            if wants_workflow && index + 1 == self.applications.len() {
+                learned.workflow = queries.workflow(context, findings)?;
+            }
+        }
+        Ok((!self.applications.is_empty()).then_some(learned))
+    }
+}
+
+/// What was read, to check against Spark's own UI.
+fn summary(application: &Application) -> String {
+    let Totals { executions, jobs, stages, tasks, metrics } = &application.totals;
+    let queries = application.executions.values().filter(|execution| execution.is_query()).count();
+    let mut joins = BTreeMap::<&str, usize>::new();
+    application
+        .executions
+        .values()
+        .filter(|it| it.is_query())
+        .flat_map(|it| &it.joins)
+        .for_each(|join| *joins.entry(join).or_default() += 1);
+    let joins: String = joins.iter().map(|(join, count)| format!("; {join} {count}")).collect();
+    format!(
+        "`{:.200}` on Spark {:.40}: SQL executions {executions}, of which queries {}; jobs {jobs}; stages {stages}; \
+         tasks {tasks}, which ran {} ms; read {} rows and {} bytes; shuffled {} bytes; spilled {} bytes; \
+         largest task {} bytes{joins}",
+        application.name.as_deref().unwrap_or_default(),
+        application.version.as_deref().unwrap_or("of an unknown version"),
+        queries + application.forgotten_queries,
+        metrics.milliseconds,
+        metrics.input.rows,
+        metrics.input.bytes,
+        metrics.shuffled.bytes,
+        metrics.spilled_bytes,
+        metrics.peak_bytes,
+    )
+}

@@ -1,0 +1,130 @@
+//! What a query's scans read, as Spark's own metrics tell it.
+
+use rustc_hash::FxHashMap;
+use serde_json::value::RawValue;
+
+use super::events::Operator;
+use crate::api::json::Count;
+use crate::api::table::DeclaredTable;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
+use crate::sql::Reference;
+use crate::stats::Catalog;
+use crate::units::{Bytes, Rows};
+
+/// A stored table is the one that was scanned if their sizes differ by no more than this factor.
+const TOLERATED_GROWTH: f64 = 1.25;
+
+const JOINS: [&str; 5] =
+    ["BroadcastHashJoin", "SortMergeJoin", "ShuffledHashJoin", "BroadcastNestedLoopJoin", "CartesianProduct"];
+
+pub struct Scan {
+    /// Its table's name and path, as far as it has them, in lower case. An RDD has neither.
+    names: Vec<String>,
+    format: Option<String>,
+    skips_partitions: bool,
+    /// A limit may have stopped it.
+    may_be_partial: bool,
+    /// The accumulators of its metrics.
+    rows: i64,
+    bytes: Option<i64>,
+    files: Option<i64>,
+}
+
+/// The values of the accumulators that scans have. A query has hundreds of others.
+#[derive(Default)]
+pub struct Metrics(FxHashMap<i64, Option<f64>>);
+
+impl Metrics {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn set(&mut self, accumulator: i64, total: f64) {
+        if let Some(value) = self.0.get_mut(&accumulator).filter(|_| (0.0..1e18).contains(&total)) {
+            *value = Some(total.max(value.unwrap_or_default()));
+        }
+    }
+
+    fn get(&self, accumulator: Option<i64>) -> Option<f64> {
+        *self.0.get(&accumulator?)?
+    }
+
+    /// Adds to `scans` those of a plan that they lack, and returns its joins.
+    pub fn watch(
+        &mut self,
+        plan: &RawValue,
+        scans: &mut Vec<Scan>,
+        cancel: &Cancel,
+    ) -> Result<Vec<&'static str>, Refusal> {
+        let (mut pending, mut joins) = (vec![(plan, false)], Vec::new());
+        while let Some((text, is_limited)) = pending.pop() {
+            cancel.check()?;
+            let Ok(operator) = serde_json::from_str::<Operator>(text.get()) else { continue };
+            let name = &operator.node_name;
+            joins.extend(JOINS.into_iter().find(|join| name.starts_with(join)));
+            let reads_all = ["Exchange", "Aggregate", "Sort"].iter().any(|word| name.contains(word));
+            let is_limited = name.ends_with("Limit") || is_limited && !reads_all;
+            if let Some(scan) = Scan::of(&operator, is_limited).filter(|scan| !self.0.contains_key(&scan.rows)) {
+                self.0.extend([Some(scan.rows), scan.bytes, scan.files].into_iter().flatten().map(|id| (id, None)));
+                scans.push(scan);
+            }
+            pending.extend(operator.children.into_iter().map(|input| (input, is_limited)));
+        }
+        Ok(joins)
+    }
+}
+
+impl Scan {
+    fn of(operator: &Operator, may_be_partial: bool) -> Option<Self> {
+        let mut words = operator.node_name.split_whitespace();
+        words.next().filter(|kind| ["Scan", "BatchScan"].contains(kind))?;
+        let metric = |name| operator.metrics.iter().find(|metric| metric.name == name).map(|it| it.accumulator_id);
+        let path = operator.metadata.get("Location").and_then(|it| it.split_once('[')?.1.split([',', ']']).next());
+        let path = path.map(|path| path.strip_prefix("file://").or(path.strip_prefix("file:")).unwrap_or(path));
+        let table = words.last().filter(|word| word.contains('.'));
+        Some(Self {
+            names: table.into_iter().chain(path).map(|name| name.trim_end_matches('/').to_lowercase()).collect(),
+            format: operator.metadata.get("Format").map(|format| format.to_lowercase()),
+            skips_partitions: operator.metadata.get("PartitionFilters").is_some_and(|filters| filters != "[]"),
+            may_be_partial,
+            rows: metric("number of output rows")?,
+            bytes: metric("size of files read"),
+            files: metric("number of files read"),
+        })
+    }
+}
+
+/// The statistics by which a plan's source is estimated.
+pub enum Source {
+    /// The stored table, which has those of its columns too.
+    Stored,
+    Measured(Box<DeclaredTable>),
+}
+
+/// `is_only_rdd` says that the plan's RDDs all have this name, so that any scan without one is of it.
+pub fn source(read: &Reference, is_only_rdd: bool, scans: &[Scan], metrics: &Metrics, catalog: &Catalog) -> Source {
+    let is_of_it = |scan: &&Scan| {
+        scan.names.is_empty() && is_only_rdd || read.names().any(|name| scan.names.iter().any(|it| it == name.as_str()))
+    };
+    let scans: Vec<&Scan> = scans.iter().filter(is_of_it).collect();
+    let most =
+        |metric: fn(&Scan) -> Option<i64>| scans.iter().filter_map(|it| metrics.get(metric(it))).reduce(f64::max);
+    let size = most(|scan| scan.bytes).map(Bytes);
+    let is_part = scans.iter().all(|scan| scan.skips_partitions);
+    let stored = read.names().find_map(|name| catalog.find(name, None));
+    let is_same = stored.is_some_and(|(_, table)| {
+        let growth = table.size.zip(size).map_or(1.0, |(stored, read)| stored / read);
+        table.rows.is_some() && growth >= 1.0 / TOLERATED_GROWTH && (is_part || growth <= TOLERATED_GROWTH)
+    });
+    if is_same {
+        return Source::Stored;
+    }
+    Source::Measured(Box::new(DeclaredTable {
+        rows: most(|scan| Some(scan.rows).filter(|_| !scan.may_be_partial)).map(Rows),
+        size_bytes: size,
+        files: most(|scan| scan.files).map(|files| Count(files as u32)),
+        format: scans.iter().find_map(|scan| scan.format.clone()),
+        ..DeclaredTable::default()
+    }))
+}

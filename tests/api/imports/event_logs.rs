@@ -1,0 +1,169 @@
+//! Spark's event logs.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+
+use super::{entry, message, send, send_form};
+use crate::harness::Server;
+
+const PLAN: &str = "== Physical Plan ==
+* Filter (2)
++- Scan parquet  (1)
+
+
+(1) Scan parquet 
+Output [2]: [id#1L, note#2]
+Batched: true
+Location: InMemoryFileIndex [s3a://lake/orders]
+ReadSchema: struct<id:bigint,note:string>
+
+(2) Filter [codegen id : 1]
+Input [2]: [id#1L, note#2]
+Condition : (id#1L > 5)
+";
+
+/// Spark writes an event's name first.
+fn event(kind: &str, fields: Value) -> String {
+    format!("{{\"Event\":\"org.apache.spark.SparkListener{kind}\",{}\n", &fields.to_string()[1..])
+}
+
+fn header() -> String {
+    let properties = json!({
+        "spark.master": "k8s://https://secret.example:443", "spark.executor.memory": "6g", "spark.driver.host": "secret",
+        "spark.sql.shuffle.partitions": "64", "spark.hadoop.fs.s3a.access.key": "secret",
+    });
+    let executor = |id: &str| event("ExecutorAdded", json!({"Executor ID": id, "Executor Info": {"Total Cores": 3}}));
+    [
+        event("LogStart", json!({"Spark Version": "3.5.3"})),
+        event("EnvironmentUpdate", json!({"Spark Properties": properties})),
+        event("ApplicationStart", json!({"App Name": "nightly", "App ID": "app-1", "User": "secret"})),
+        executor("1"),
+        executor("2"),
+        event("ExecutorRemoved", json!({"Executor ID": "1"})),
+        executor("3"),
+        event("OfALaterVersion", json!({"Job ID": "?"})),
+    ]
+    .concat()
+}
+
+/// An execution that begins at `id` minutes. Its scan lies deeper in its tree than a JSON parser recurses.
+fn start(id: u64, root: u64) -> String {
+    let metrics = [("number of output rows", 0), ("size of files read", 1)];
+    let metrics = metrics.map(|(name, number)| json!({"name": name, "accumulatorId": id * 10 + number}));
+    let scan = json!({"nodeName": "Scan parquet ", "metadata": {"Location": "InMemoryFileIndex(1 paths)[s3a://lake/orders]"}, "metrics": metrics});
+    let tree = (0..100).fold(scan, |input, _| json!({"nodeName": "InputAdapter", "children": [input]}));
+    let fields = json!({"executionId": id, "rootExecutionId": root, "time": id * 60_000, "physicalPlanDescription": PLAN, "sparkPlanInfo": tree});
+    event("SQLExecutionStart", fields)
+}
+
+/// Its first task is tried twice.
+fn job(id: u64) -> String {
+    let task = |reason: &str| {
+        event("TaskEnd", json!({"Task End Reason": {"Reason": reason}, "Task Metrics": {"Executor Run Time": 700}}))
+    };
+    [
+        event("JobStart", json!({"Job ID": id, "Properties": {"spark.sql.execution.id": id.to_string()}})),
+        event("DriverAccumUpdates", json!({"executionId": id, "accumUpdates": [[id * 10 + 1, 4e7 as u64]]})),
+        task("ExceptionFailure"),
+        task("Success"),
+        event("StageCompleted", json!({"Stage Info": {"Accumulables": [{"ID": id * 10, "Value": "2000000"}]}})),
+    ]
+    .concat()
+}
+
+fn end(id: u64, milliseconds: u64, error: &str) -> String {
+    event("SQLExecutionEnd", json!({"executionId": id, "time": id * 60_000 + milliseconds, "errorMessage": error}))
+}
+
+/// A view, a query, a command with a query inside it, and a query that fails.
+fn log() -> String {
+    let view = [start(0, 0), end(0, 9, "")].concat();
+    let nested = [start(2, 2), start(3, 2), job(3), end(3, 8000, ""), end(2, 69_000, "")].concat();
+    [header(), view, start(1, 1), job(1), end(1, 12_500, ""), nested, start(4, 4), job(4), end(4, 50, "lost")].concat()
+}
+
+fn seconds(import: &Value) -> Vec<f64> {
+    import["observations"].as_array().unwrap().iter().map(|it| it["seconds"].as_f64().unwrap()).collect()
+}
+
+#[test]
+fn a_log_gives_its_cluster_and_teaches_each_query_once() {
+    let server = Server::start();
+    let import = send(&server, "", log()).ok();
+    assert_eq!((&import["format"], seconds(&import)), (&json!("event_log"), vec![12.5, 8.0]));
+    assert_eq!(
+        import["observations"][0]["tables"],
+        json!({"s3a://lake/orders": {"rows": 2_000_000, "size_bytes": 40_000_000}})
+    );
+    assert!(
+        message(&import, "log_summary")
+            .contains("executions 5, of which queries 3; jobs 3; stages 3; tasks 3, which ran 2100 ms")
+    );
+    assert!(message(&import, "skipped_runs").contains("failed: `query_4`") && !import.to_string().contains("secret"));
+
+    let cluster = server.put("/v1/clusters/logged", &import["cluster"]).ok();
+    assert_eq!([&cluster["nodes"], &cluster["cores_per_node"], &cluster["executor_memory_bytes"]], [2, 3, 6u64 << 30]);
+    let teach = |import: &Value| {
+        let observations = json!({"observations": import["observations"]});
+        server.post("/v1/clusters/logged/observations", &observations).ok()["added"].clone()
+    };
+    assert_eq!([teach(&import), teach(&send(&server, "", log()).ok())], [2, 0]);
+    assert_eq!(server.plan(&import["workflow"])["plan"]["order"], json!(["query_1", "query_3", "query_4"]));
+}
+
+#[test]
+fn a_stored_table_is_used_only_if_it_is_the_one_that_was_scanned() {
+    let server = Server::start();
+    for (size, is_used) in [(41_000_000, true), (4_000_000_000u64, false)] {
+        server.put("/v1/tables/orders", &json!({"rows": 2e6, "size_bytes": size})).ok();
+        assert_eq!(send(&server, "", log()).ok()["observations"][0].get("tables").is_none(), is_used);
+    }
+}
+
+#[test]
+fn queries_that_share_the_cluster_do_not_teach_its_costs() {
+    let log = [header(), start(1, 1), job(1), start(2, 2), job(2), end(1, 100_000, ""), end(2, 30_000, "")].concat();
+    let import = send(&Server::start(), "", log).ok();
+    assert_eq!(entry(&import["observations"], "task", "query_2")["seconds"], 30.0);
+    assert_eq!(entry(&import["observations"], "task", "query_1")["workflow_name"], "nightly");
+}
+
+#[test]
+fn every_codec_and_a_rolled_log_give_the_same() {
+    let (server, log) = (Server::start(), log());
+    let expected = send(&server, "", &log).ok();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(log.as_bytes()).unwrap();
+    let (mut lz4, mut snappy) = (Vec::new(), b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01".to_vec());
+    for plain in log.as_bytes().chunks(4000) {
+        let block = lz4_flex::compress(plain);
+        let lengths = [block.len() as u32, plain.len() as u32, 0].map(u32::to_le_bytes).concat();
+        lz4.extend([&b"LZ4Block\x25"[..], &lengths, &block].concat());
+        let block = snap::raw::Encoder::new().compress_vec(plain).unwrap();
+        snappy.extend([&(block.len() as u32).to_be_bytes()[..], &block].concat());
+    }
+    for packed in [gzip.finish().unwrap(), lz4, snappy] {
+        assert_eq!(send(&server, "", packed).ok(), expected);
+    }
+
+    let lines: Vec<&str> = log.split_inclusive('\n').collect();
+    let part = |(lines, number): (&[&str], _)| {
+        (format!("events_{number}_app-1.zstd"), zstd::encode_all(lines.concat().as_bytes(), 1).unwrap())
+    };
+    let mut parts: Vec<_> = lines.chunks(3).zip(1..).map(part).collect();
+    parts.push(("appstatus_app-1".to_owned(), Vec::new()));
+    parts.sort();
+    assert_eq!(send_form(&server, "", &parts).ok(), expected);
+}
+
+#[test]
+fn a_log_in_progress_is_read_as_far_as_it_goes() {
+    let (server, log) = (Server::start(), log());
+    let cut = &log[..log.find(&end(3, 8000, "")).unwrap() + 80];
+    let import = send(&server, "", cut).ok();
+    assert_eq!(seconds(&import), [12.5]);
+    assert!(message(&import, "incomplete_log").contains("cut short"));
+    assert_eq!(import["observations"][0]["key"], send(&server, "", &log).ok()["observations"][0]["key"]);
+    assert_eq!(send(&server, "", format!("{cut}\n{log}")).problem(400, "unreadable_file")["line"], cut.lines().count());
+}
