@@ -98,7 +98,7 @@ class Column:
 
 def type_name(data_type: Any) -> str:
     """Unlike `simpleString`, it quotes the names of fields, and names only types that the server knows."""
-    kind = data_type.typeName()
+    kind: str = data_type.typeName()
     if kind == "array":
         return f"array<{type_name(data_type.elementType)}>"
     if kind == "map":

@@ -6,6 +6,7 @@ import json
 from typing import TYPE_CHECKING, Literal, get_args
 
 from ._client import Client, Json, Refused, Unavailable, default_client, segment
+from ._observe import unobserved
 from ._summary import Summary
 from ._tables import storage
 
@@ -18,6 +19,7 @@ Disclosure = Literal["rows", "values", "counts"]
 _STORING_SECONDS = 30.0
 
 
+@unobserved()
 def profile(
     table: str | DataFrame,
     name: str | None = None,
@@ -46,13 +48,13 @@ def profile(
         raise ValueError("a DataFrame needs the `name` that queries know it by")
 
     client, path = client or default_client(), f"/v1/tables/{segment(name)}"
-    known = _stored(client, path)
+    known = stored(client, path)
     if known is None:
         return None
-    stored = storage(frame)
-    figures = stored.figures
-    if stored.fingerprint:
-        figures["source_version"] = f"{send}-{stored.fingerprint}"
+    files = storage(frame)
+    figures = files.figures
+    if files.fingerprint:
+        figures["source_version"] = f"{send}-{files.fingerprint}"
         if not force and known.get("source_version") == figures["source_version"]:
             return known
 
@@ -67,14 +69,14 @@ def profile(
     return client.attempt("PUT", path, text, timeout_seconds=max(_STORING_SECONDS, client.patience_seconds))
 
 
-def _stored(client: Client, path: str) -> Json | None:
-    """Empty for a table that the service does not know, and None if there is no point in sending one."""
+def stored(client: Client, path: str) -> Json | None:
+    """A table or a cluster. Empty if the service does not know it, and None if there is no point in sending one."""
     if not client.available:
         return None
     try:
         return client.request("GET", path, timeout_seconds=client.patience_seconds)
     except Refused as refusal:
-        if refusal.problem["code"] == "unknown_table":
+        if refusal.problem.get("status") == 404:
             return {}
         client.warn(f"GET {path} was refused: {refusal}")
     except Unavailable as error:

@@ -43,7 +43,9 @@ class Summary:
         self._frame = frame.toDF(*(column.alias for column in self._columns))
         aggregates = [_aggregates(column, extremes, histograms) for column in self._columns]
         totals = _json(["count(*)", *(sql for named in aggregates for sql in named.values())])
-        results = iter(_parse(self._frame.selectExpr(totals).collect()[0][0]))
+        # A sketch would interpret its argument row by row, while a projection is compiled.
+        hashes = [f"IF({c.alias} IS NULL, NULL, xxhash64({c.value})) AS {c.alias}_hash" for c in self._columns]
+        results = iter(_parse(self._frame.selectExpr("*", *hashes).selectExpr(totals).collect()[0][0]))
         self.rows: int = next(results)
         self.figures: list[Json] = []
         for column, named in zip(self._columns, aggregates, strict=True):
@@ -133,14 +135,14 @@ class Summary:
         return int(self.figures[column.position]["distinct"])
 
     def _width(self, column: Column) -> int:
-        return round(self.figures[column.position].get("average_bytes", 8))
+        return round(float(self.figures[column.position].get("average_bytes", 8)))
 
 
 def _aggregates(column: Column, extremes: bool, histograms: bool) -> dict[str, str]:
     values = f"count({column.alias})"
-    hashed = f"IF({column.alias} IS NULL, NULL, xxhash64({column.value}))"
     # At this precision, 0.4%, `approx_count_distinct` would keep thousands of fields for each column.
-    named = {"nulls": f"count(*) - {values}", "distinct": f"hll_sketch_estimate(hll_sketch_agg({hashed}, 16))"}
+    distinct = f"hll_sketch_estimate(hll_sketch_agg({column.alias}_hash, 16))"
+    named = {"nulls": f"count(*) - {values}", "distinct": distinct}
     if column.is_text or not column.is_scalar:
         named["average_bytes"] = f"sum({column.width}) / greatest({values}, 1)"
     if column.kind in ("array", "map"):

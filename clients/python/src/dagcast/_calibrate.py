@@ -1,0 +1,146 @@
+"""Teaches a cluster its speed, before any job has run on it."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import itertools
+import random
+import statistics
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from . import _synthetic
+from ._client import Client, Json, default_client, log, segment
+from ._cluster import describe_cluster, is_connect
+from ._ml import Method, fit
+from ._observe import unobserved
+from ._profile import profile, stored
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_ROWS_PER_CORE = 1_500_000
+_SHARE_OF_QUERIES = 0.6
+_MOST_ROUNDS = 4
+_WARM_UP_ROWS = 2000
+_LEARNING_SECONDS = 30.0
+
+
+@unobserved()
+def calibrate(
+    spark: SparkSession,
+    *,
+    cluster: str = "default",
+    seconds: float = 240.0,
+    rows: int | None = None,
+    fits: bool = True,
+    database: str | None = None,
+    client: Client | None = None,
+) -> Json | None:
+    """Describes `cluster` as this session's, then teaches it with synthetic queries and ML fits for about `seconds`.
+
+    The queries read three tables of up to `rows` rows, by default 1.5 million a core. They are made in `database`, or
+    the current one, and dropped at the end. Nothing else should run on the executors meanwhile.
+
+    Returns the cluster's accuracy. If the service is unavailable, it warns and returns None.
+    """
+    began, client, path = time.monotonic(), client or default_client(), f"/v1/clusters/{segment(cluster)}"
+    known = stored(client, path)
+    if known is None:
+        return None
+    described = client.attempt("PUT", path, {**known, **describe_cluster(spark)})
+    if described is None:
+        return None
+    cores = described.get("nodes", 1) * described.get("cores_per_node", 1)
+
+    def teach(observations: list[Json]) -> Json | None:
+        patience = max(_LEARNING_SECONDS, client.patience_seconds)
+        return client.attempt("POST", f"{path}/observations", {"observations": observations}, timeout_seconds=patience)
+
+    with _tables(spark, database, rows or _ROWS_PER_CORE * cores, client) as names:
+        deadline = began + seconds * (_SHARE_OF_QUERIES if fits else 1)
+        learned = teach(_time_queries(spark, names, deadline)) if client.available else None
+    if learned and fits and (timed := list(_time_fits(spark, cores, began + seconds))):
+        learned = teach(timed)
+    return learned.get("accuracy") if learned else None
+
+
+@contextlib.contextmanager
+def _tables(spark: SparkSession, database: str | None, events: int, client: Client) -> Iterator[dict[str, str]]:
+    prefix = f"{f'{database}.' if database else ''}dagcast_calibration_{uuid.uuid4().hex[:8]}"
+    tables = _synthetic.tables(events)
+    names = {table: f"{prefix}_{table}" for table in [*tables, "copy"]}
+    with contextlib.ExitStack() as undo:
+        for name in names.values():
+            undo.callback(spark.sql, f"DROP TABLE IF EXISTS {name}")
+        for table, (rows, columns) in tables.items():
+            log.info("dagcast: making %s, of %d rows", names[table], rows)
+            spark.range(rows).selectExpr(*columns).write.saveAsTable(names[table], format="parquet")
+            if profile(names[table], spark=spark, client=client):
+                undo.callback(client.attempt, "DELETE", f"/v1/tables/{segment(names[table].replace('`', ''))}")
+        yield names
+
+
+def _time_queries(spark: SparkSession, names: dict[str, str], deadline: float) -> list[Json]:
+    """In shuffled rounds, so that a drift in speed falls on all alike. The first counts only for want of others."""
+
+    def run(sql: str) -> None:
+        result = spark.sql(sql)
+        if sql.startswith("SELECT"):
+            result.write.format("noop").mode("overwrite").save()
+
+    times: dict[str, list[float]] = {query.format(**names): [] for query in _synthetic.QUERIES}
+    for number in range(_MOST_ROUNDS):
+        log.info("dagcast: round %d of %d queries", number + 1, len(times))
+        for sql in random.Random(number).sample(list(times), len(times)):
+            if number == 0 or time.monotonic() < deadline:
+                times[sql].append(_seconds(partial(run, sql)))
+                spark.sql(f"DROP TABLE IF EXISTS {names['copy']}")
+    return [{"sql": sql, "seconds": statistics.median(runs[1:] or runs)} for sql, runs in times.items()]
+
+
+def _time_fits(spark: SparkSession, cores: int, deadline: float) -> Iterator[Json]:
+    """On each platform that is installed, on ever more data until the time is up."""
+    has_mllib = _installed("numpy") and not (is_connect(spark) and spark.version.startswith("3."))
+    platforms = ["python"] * _installed("sklearn", "pandas") + ["spark"] * has_mllib
+    warmed: set[tuple[str, str]] = set()
+    for rows, features in _synthetic.TRAINING_SETS if platforms else ():
+        log.info("dagcast: fits on %d rows of %d features", rows, features)
+        columns = _synthetic.training_columns(features)
+        sizes = {"python": rows, "spark": rows * max(cores // 2, 1)}
+        with contextlib.ExitStack() as undo:
+            data: dict[str, Any] = {}
+            if "python" in platforms:
+                data["python"] = spark.range(rows).selectExpr(*columns).toPandas()
+            if "spark" in platforms:
+                data["spark"] = spark.range(sizes["spark"]).selectExpr(*columns).cache()
+                undo.callback(data["spark"].unpersist)
+                data["spark"].count()
+            for (algorithm, params), platform in itertools.product(_synthetic.FITS.items(), platforms):
+                method = Method.checked(algorithm, None, None if algorithm == "kmeans" else "label", False, params)
+                if (algorithm, platform) not in warmed:
+                    warmed.add((algorithm, platform))
+                    few = data[platform].limit(_WARM_UP_ROWS) if platform == "spark" else data[platform][:_WARM_UP_ROWS]
+                    fit(method, spark, few)
+                job = {"algorithm": algorithm, "rows": sizes[platform], "features": features, "params": params}
+                yield {
+                    "ml": job,
+                    "platform": platform,
+                    "seconds": _seconds(partial(fit, method, spark, data[platform])),
+                }
+                if platform == platforms[-1] and time.monotonic() > deadline:
+                    return
+
+
+def _installed(*modules: str) -> bool:
+    return all(importlib.util.find_spec(module) for module in modules)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began

@@ -1,0 +1,171 @@
+"""Makes a job report how long its queries take."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from ._actions import Action, actions, callers_line, note_choice, session_of, writer_class
+from ._client import Client, Json, default_client, disabled, segment
+from ._cluster import describe_cluster, is_connect
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_STORED_TABLE = re.compile(r"\b(HiveTable)?Relation(V2)?\b")
+
+
+class _Thread(threading.local):
+    unobserved = False
+
+
+_thread = _Thread()
+_lock = threading.Lock()
+#: By Connect session. A process has one classic driver, whatever its sessions, and that goes by None.
+_observers: dict[SparkSession | None, Observer] = {}
+_wrapped: set[type] = set()
+#: For each action under way, whether another has run beside it.
+_overlapped: dict[object, bool] = {}
+
+
+class Observer:
+    """Reports until `stop` is called, or its `with` block or the process ends."""
+
+    def __init__(self, spark: SparkSession, cluster: str, client: Client) -> None:
+        self._key, self._client = _key(spark), client
+        self._path = f"/v1/clusters/{segment(cluster)}/observations"
+
+    def stop(self) -> None:
+        with _lock:
+            if _observers.get(self._key) is self:
+                del _observers[self._key]
+
+    def __enter__(self) -> Observer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _describe(self, action: Action, spark: SparkSession, args: Any, kwargs: Any) -> Json | None:
+        try:
+            observation = action.describe(*args, **kwargs)
+            plan = observation["spark_plan"] if observation else ""
+            # A cache, as it is filled or read, would make the query seem slower or faster than it is.
+            if not observation or not _STORED_TABLE.search(plan) or "InMemoryRelation" in plan:
+                return None
+            return {**observation, "spark_conf": _settings(spark)}
+        except Exception as error:
+            # If the query is at fault, the action itself is about to say so.
+            if not type(error).__module__.startswith("pyspark"):
+                self._client.warn(f"a call of `{action.name}` is not reported: {error!r:.300}")
+            return None
+
+    def _run(self, action: Action, method: Callable[..., Any], spark: SparkSession, args: Any, kwargs: Any) -> Any:
+        observation = self._describe(action, spark, args, kwargs)
+        if observation is None and action.name == "sql":  # It only builds a DataFrame.
+            return method(*args, **kwargs)
+        with callers_line(spark, action.name), _alone() as was_alone:
+            began = time.perf_counter()
+            result = method(*args, **kwargs)
+            seconds = time.perf_counter() - began
+            if observation and was_alone():
+                rows = {"rows": len(result)} if "collect" in observation else {}
+                self._client.report("POST", self._path, {"observations": [{**observation, **rows, "seconds": seconds}]})
+        return result
+
+
+def observe(spark: SparkSession, *, cluster: str = "default", client: Client | None = None) -> Observer:
+    """From now on, each query of this job teaches `cluster` its time. Reports go out in the background.
+
+    It runs no job of its own, and changes no result, order or cache. A query that fails, involves a cache or runs
+    beside another is not reported, and the service learns only from those whose tables it has statistics of.
+    """
+    observer = Observer(spark, cluster, client or default_client())
+    if disabled():
+        return observer
+    try:
+        with _lock:
+            if type(spark) not in _wrapped:
+                _wrapped.add(type(spark))
+                _wrap(spark)
+            _observers[_key(spark)] = observer
+    except Exception as error:
+        observer._client.warn(f"this session cannot be observed: {error!r:.300}")
+    return observer
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    """Around dagcast's own queries, and the actions by which an action does its work."""
+    before, _thread.unobserved = _thread.unobserved, True
+    try:
+        yield
+    finally:
+        _thread.unobserved = before
+
+
+def _wrap(spark: SparkSession) -> None:
+    for action in actions(spark):
+        setattr(action.owner, action.name, _observed(action, getattr(action.owner, action.name)))
+    writer = writer_class(spark)
+    for name in ("format", "mode"):
+        setattr(writer, name, _noted(name, getattr(writer, name)))
+
+
+def _observed(action: Action, method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def observed(*args: Any, **kwargs: Any) -> Any:
+        spark = session_of(args[0])
+        observer = None if _thread.unobserved else _observers.get(_key(spark))
+        if observer is None or not observer._client.available:
+            with callers_line(spark, action.name):
+                return method(*args, **kwargs)
+        with unobserved():
+            return observer._run(action, method, spark, args, kwargs)
+
+    return observed
+
+
+def _noted(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def noted(writer: Any, *args: Any, **kwargs: Any) -> Any:
+        note_choice(writer, name, *args, **kwargs)
+        return method(writer, *args, **kwargs)
+
+    return noted
+
+
+@contextlib.contextmanager
+def _alone() -> Iterator[Callable[[], bool]]:
+    """Queries that share the executors each take longer than either would."""
+    this = object()
+    with _lock:
+        _overlapped[this] = False
+        if len(_overlapped) > 1:
+            _overlapped.update(dict.fromkeys(_overlapped, True))
+    try:
+        yield lambda: not _overlapped[this]
+    finally:
+        with _lock:
+            del _overlapped[this]
+
+
+def _key(spark: SparkSession) -> SparkSession | None:
+    return spark if is_connect(spark) else None
+
+
+def _settings(spark: SparkSession) -> dict[str, str]:
+    """An observation says by settings alone how its session differed from the stored cluster."""
+    cluster = describe_cluster(spark)
+    settings: dict[str, str] = cluster["spark_conf"]
+    if "spark.master" in settings:
+        settings["spark.master"] = settings["spark.master"].replace("*", str(cluster["cores_per_node"]))
+    elif "nodes" in cluster:
+        settings["spark.executor.instances"] = str(cluster["nodes"])
+        settings["spark.executor.cores"] = str(cluster["cores_per_node"])
+    return settings
