@@ -102,9 +102,11 @@ def main() -> None:
             client = dagcast.Client(f"http://127.0.0.1:{server.connection.port}", patience_seconds=60)
             if args.step != "measure":
                 spark.sql(f"CREATE DATABASE scratch LOCATION '{temporary}/scratch'")
-                if not dagcast.calibrate(
-                    spark, cluster="taught", seconds=150, fits=False, database="scratch", client=client
-                ):
+                # As long as the default call gives its queries. Its fits teach another model.
+                taught = dagcast.calibrate(
+                    spark, cluster="taught", seconds=144, fits=False, database="scratch", client=client
+                )
+                if not taught:
                     sys.exit("the calibration failed")
             if args.step != "calibrate":
                 measure(spark, client, args.repeats)

@@ -12,8 +12,6 @@ SELECT * FROM orders WHERE o_orderpriority IN ('1-URGENT', '2-HIGH');
 SELECT trunc(o_orderdate, 'month') AS month, o_orderstatus, avg(o_totalprice) FROM orders GROUP BY month, o_orderstatus;
 -- name: scan-stock-comments
 SELECT ps_partkey, ps_availqty FROM partsupp WHERE ps_comment LIKE '%final%deposits%';
--- name: scan-line-comments
-SELECT l_partkey, l_comment FROM lineitem WHERE l_discount >= 0.05;
 
 -- name: broadcast-lines-of-suppliers
 SELECT l_orderkey, l_quantity, s_name FROM lineitem JOIN supplier ON l_suppkey = s_suppkey WHERE s_acctbal > 5000;
@@ -21,8 +19,6 @@ SELECT l_orderkey, l_quantity, s_name FROM lineitem JOIN supplier ON l_suppkey =
 SELECT s_nationkey, sum(l_extendedprice) FROM lineitem JOIN supplier ON l_suppkey = s_suppkey GROUP BY s_nationkey;
 -- name: broadcast-lines-by-container
 SELECT p_container, count(*) FROM lineitem JOIN part ON l_partkey = p_partkey WHERE p_size < 20 GROUP BY p_container;
--- name: broadcast-air-freight
-SELECT p_brand, l_shipdate, l_extendedprice FROM lineitem JOIN part ON l_partkey = p_partkey WHERE l_shipmode = 'AIR';
 -- name: broadcast-stock-value
 SELECT s_name, sum(ps_supplycost * ps_availqty) FROM partsupp JOIN supplier ON ps_suppkey = s_suppkey GROUP BY s_name;
 -- name: broadcast-orders-of-segment
@@ -34,8 +30,6 @@ SELECT c_name, c_address, c_phone, n_name FROM customer JOIN nation ON c_nationk
 SELECT l_partkey, l_quantity, o_custkey FROM lineitem JOIN orders ON l_orderkey = o_orderkey WHERE l_shipdate >= DATE '1995-01-01' AND l_shipdate < DATE '1996-01-01' AND o_orderstatus <> 'P' AND o_totalprice > 20000;
 -- name: shuffle-delay-by-priority
 SELECT o_orderpriority, avg(datediff(l_shipdate, o_orderdate)) FROM lineitem JOIN orders ON l_orderkey = o_orderkey WHERE l_shipinstruct = 'NONE' GROUP BY o_orderpriority;
--- name: shuffle-returns-by-clerk
-SELECT o_clerk, sum(l_extendedprice) FROM lineitem JOIN orders ON l_orderkey = o_orderkey WHERE l_returnflag = 'R' GROUP BY o_clerk;
 -- name: shuffle-margin-of-bulk
 SELECT sum(l_extendedprice - ps_supplycost * l_quantity) FROM lineitem JOIN partsupp ON l_partkey = ps_partkey AND l_suppkey = ps_suppkey WHERE l_quantity > 40;
 -- name: shuffle-orders-with-customers
