@@ -188,7 +188,7 @@ def test_a_job_with_a_udf_gets_the_findings_of_its_sql_twin(spark, client, name)
     assert (estimate.verdict, estimate.rows) == ("fails", twin["rows"])
     assert estimate.rows == pytest.approx(2e9, rel=0.01)
     assert errors(estimate.findings) == errors(twin["findings"]) != set()
-    assert repr(estimate).startswith("fails: 2,000,")
+    assert repr(estimate).startswith(f"fails: {estimate.rows:,} rows")
     assert dagcast.check(frame.limit(10), collect="pandas", client=client).verdict != "fails"
 
 
