@@ -12,15 +12,64 @@ use super::extract::NoQuery;
 use super::reply::JsonText;
 use crate::api::placement::PlacementRequest;
 use crate::api::placement::answer::PlacementAnswer;
+use crate::api::placement::scale::ScaleAnswer;
+use crate::api::placement::simulate::SimulationAnswer;
 use crate::service::{Failure, Service};
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(place))
+    OpenApiRouter::new().routes(routes!(place)).routes(routes!(scale)).routes(routes!(simulate))
 }
 
 /// Place the executors of Storm topologies, or re-plan those that run
 #[utoipa::path(post, path = "/v1/placements", tag = "Placements", request_body = PlacementRequest,
     responses((status = OK, description = "The placement", body = PlacementAnswer)))]
 async fn place(State(service): State<Arc<Service>>, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
-    service.place(body).await.map(JsonText)
+    service.placement(body, PlacementRequest::place).await.map(JsonText)
+}
+
+/// Size Storm topologies for a rate or a latency, and place them
+#[utoipa::path(post, path = "/v1/placements/scale", tag = "Placements",
+    request_body(content = PlacementRequest, example = json!({
+        "nodes": [{"id": "a", "slots": 4, "cpu": 800, "memory_mb": 8192}],
+        "topologies": [{
+            "name": "enrich",
+            "components": [
+                {"id": "events", "kind": "spout", "rate_per_s": 2000},
+                {"id": "lookup", "kind": "bolt", "tasks": 32, "service_ms": 2}
+            ],
+            "streams": [{"from": "events", "to": "lookup"}]
+        }],
+        "limits": {"max_latency_ms": 5}
+    })),
+    responses((status = OK, description = "The new sizes, and their placement", body = ScaleAnswer)))]
+async fn scale(State(service): State<Arc<Service>>, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
+    service.placement(body, PlacementRequest::scale).await.map(JsonText)
+}
+
+/// Simulate a placement while rates change and nodes fail
+#[utoipa::path(post, path = "/v1/placements/simulate", tag = "Placements",
+    request_body(content = PlacementRequest, example = json!({
+        "nodes": [{"id": "a", "slots": 4, "cpu": 800, "memory_mb": 8192, "recovery_seconds": 5}],
+        "topologies": [{
+            "name": "enrich",
+            "components": [
+                {"id": "events", "kind": "spout", "rate_per_s": 200},
+                {"id": "lookup", "kind": "bolt", "service_ms": 2}
+            ],
+            "streams": [{"from": "events", "to": "lookup"}]
+        }],
+        "current": [
+            {"topology": "enrich", "component": "events", "executor": 0, "node": "a", "slot": 0},
+            {"topology": "enrich", "component": "lookup", "executor": 0, "node": "a", "slot": 0}
+        ],
+        "rates": [{"topology": "enrich", "component": "events", "at_seconds": 40, "rate_per_s": 600}],
+        "failures": [{"node": "a", "at_seconds": 10}]
+    })),
+    responses((status = OK, description = "What became of each topology", body = SimulationAnswer)))]
+async fn simulate(
+    State(service): State<Arc<Service>>,
+    _: NoQuery,
+    JsonBody(body): JsonBody,
+) -> Result<JsonText, Failure> {
+    service.placement(body, PlacementRequest::simulate).await.map(JsonText)
 }

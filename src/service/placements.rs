@@ -1,19 +1,22 @@
-//! Placements. They keep no state.
+//! Placements, sizing and simulation. They keep no state.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::Serialize;
 
 use super::{Failure, Service};
 use crate::api::json;
 use crate::api::placement::PlacementRequest;
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
 
 impl Service {
-    pub async fn place(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |_, cancel| {
-            let request: PlacementRequest = json::read(&body)?;
-            Ok(json::write(&request.place(cancel)?))
-        })
-        .await
+    pub async fn placement<Answer: Serialize + 'static>(
+        self: &Arc<Self>,
+        body: Bytes,
+        answer: fn(&PlacementRequest, &Cancel) -> Result<Answer, Refusal>,
+    ) -> Result<String, Failure> {
+        self.compute(async move |_, cancel| Ok(json::write(&answer(&json::read(&body)?, cancel)?))).await
     }
 }

@@ -139,7 +139,7 @@ fn carry(topology: &mut Topology, streams: &[usize], tuples: f64, handled: &[f64
     }
 }
 
-fn is_saturated(component: &Component) -> bool {
+pub fn is_saturated(component: &Component) -> bool {
     component.measured.iter().enumerate().any(|(executor, seen)| {
         let busy = seen.in_per_s.unwrap_or(0.0) * component.service_ms(executor, seen.variant) / 1000.0;
         busy.max(seen.queue_fill.unwrap_or(0.0)) >= SATURATED || seen.backlog_tuples.is_some_and(|tuples| tuples > 0.0)

@@ -13,8 +13,10 @@ mod policy;
 mod rates;
 mod replan;
 mod routing;
+mod scale;
 mod search;
 mod shortage;
+mod simulate;
 mod topology;
 
 pub use assignment::{Assignment, Executor, Seat};
@@ -24,4 +26,8 @@ pub use measure::{Flow, absorb};
 pub use policy::{Current, Objective, Outcome, Policy, Rebalance, Strategy};
 pub use rates::{Rates, StreamOrder};
 pub use replan::place;
+pub use scale::{
+    Configuration, Figures, Goal, LEAST_TRIALS, Load, Migration, Obstacle, Past, Resizing, Scaled, Scaling, scale,
+};
+pub use simulate::{Outage, RateChange, Scenario, Simulated, simulate};
 pub use topology::{ACKER, Component, Demand, Grouping, Measured, Role, Rule, Shuffle, Stream, Topology, Variant};

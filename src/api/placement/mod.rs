@@ -4,7 +4,10 @@ pub mod answer;
 mod check;
 mod cluster;
 mod component;
+mod history;
 mod running;
+pub mod scale;
+pub mod simulate;
 mod topology;
 
 use serde::Deserialize;
@@ -13,7 +16,10 @@ use utoipa::ToSchema;
 use self::answer::PlacementAnswer;
 use self::check::{Names, amount, each, inside};
 use self::cluster::{LimitsBody, NetworkBody, NodeBody, OwnerBody};
+use self::history::ConfigurationBody;
 use self::running::{AssignmentBody, Directory, MeasuredBody, RebalanceBody};
+use self::scale::ScaleBody;
+use self::simulate::{FailureBody, RateBody};
 use self::topology::TopologyBody;
 use super::scheduling::Effort;
 use super::scope::conflict;
@@ -61,10 +67,31 @@ pub struct PlacementRequest {
     pub current: Option<Vec<AssignmentBody>>,
     pub measured: Option<MeasuredBody>,
     pub rebalance: Option<RebalanceBody>,
+    /// For `/scale`.
+    pub scale: Option<ScaleBody>,
+    /// For `/scale`: past runs, oldest first.
+    pub history: Option<Vec<ConfigurationBody>>,
+    /// For `/scale`: the configurations that a `history` chooses among. By default, some are generated.
+    pub candidates: Option<Vec<ConfigurationBody>>,
+    /// For `/simulate`, the changes of the spouts' rates. `/scale` sizes for each spout's highest.
+    pub rates: Option<Vec<RateBody>>,
+    /// For `/simulate`.
+    pub failures: Option<Vec<FailureBody>>,
+    /// For `/simulate`. Default 60.
+    pub duration_seconds: Option<f64>,
+}
+
+/// The three routes share one request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Place,
+    Scale,
+    Simulate,
 }
 
 impl PlacementRequest {
     pub fn place(&self, cancel: &Cancel) -> Result<PlacementAnswer, Refusal> {
+        self.check_route(Route::Place)?;
         let (deployment, current) = self.to_deployment(cancel)?;
         let judge = Judge::new(&deployment, cancel)?;
         let outcome = stream::place(&judge, &current, &self.to_policy()?)?;
@@ -93,6 +120,23 @@ impl PlacementRequest {
             evict: self.evict.unwrap_or(false),
             rebalance: inside("rebalance", self.rebalance.as_ref().map(RebalanceBody::to_rebalance).transpose())?,
         })
+    }
+
+    /// A field that the route would ignore is refused.
+    fn check_route(&self, route: Route) -> Result<(), Refusal> {
+        let (scale, simulate) = ((route == Route::Scale, "scale"), (route == Route::Simulate, "simulate"));
+        let fields = [
+            ("scale", self.scale.is_some(), scale),
+            ("history", self.history.is_some(), scale),
+            ("candidates", self.candidates.is_some(), scale),
+            ("rates", self.rates.is_some() && route != Route::Scale, simulate),
+            ("failures", self.failures.is_some(), simulate),
+            ("duration_seconds", self.duration_seconds.is_some(), simulate),
+        ];
+        match fields.into_iter().find(|&(_, is_given, (is_here, _))| is_given && !is_here) {
+            Some((field, _, (_, path))) => Err(conflict(field, format!("`{field}` is for `/v1/placements/{path}`"))),
+            None => Ok(()),
+        }
     }
 
     fn declared(&self, cancel: &Cancel) -> Result<Deployment, Refusal> {

@@ -1,0 +1,112 @@
+//! Choosing a configuration by what a topology's history predicts of it.
+
+use super::Goal;
+use super::learned::{Configuration, Figures, Learned, Trial};
+use super::load::Load;
+use super::sizer::Sizer;
+use crate::refusal::Refusal;
+
+/// With fewer runs, or more components that varied, the queueing model is the better guess.
+pub const LEAST_TRIALS: usize = 8;
+const MOST_COMPONENTS: usize = 200;
+/// The newest count.
+const MOST_TRIALS: usize = 1000;
+const MOST_SETTINGS: usize = 40;
+/// Multiples of the sizes that would just do, if every executor did its best.
+const MARGINS: [f64; 10] = [1.0, 1.05, 1.1, 1.2, 1.35, 1.5, 2.0, 3.0, 5.0, 8.0];
+/// Measured throughput is noisy, so a capacity this near to the rate meets it.
+const NEAR_ENOUGH: f64 = 0.99;
+
+/// A topology's past runs, and the configurations to choose among.
+#[derive(Default)]
+pub struct Past {
+    pub features: Vec<String>,
+    /// Oldest first.
+    pub trials: Vec<Trial>,
+    /// If there are none, some are generated. A rate of 0 stands for the topology's own.
+    pub candidates: Vec<Configuration>,
+}
+
+pub struct Choice {
+    pub configuration: Configuration,
+    pub predicted: Figures,
+    pub capacity_per_s: f64,
+    /// Whether it is predicted to meet the rate and the limits. If not, none is, and this one carries most.
+    pub will_do: bool,
+    pub features_used: Vec<String>,
+    pub holdout_error: Option<f64>,
+}
+
+impl Past {
+    /// `None` if the history is too short, or no candidate fits the cluster.
+    pub fn choose(&self, load: &Load, sizer: &Sizer) -> Result<Option<Choice>, Refusal> {
+        if self.trials.len() < LEAST_TRIALS || load.service.len() > MOST_COMPONENTS {
+            return Ok(None);
+        }
+        let trials: Vec<&Trial> = self.trials[self.trials.len().saturating_sub(MOST_TRIALS)..].iter().collect();
+        let model = Learned::fit(&trials, sizer.cancel)?;
+        let candidates =
+            if self.candidates.is_empty() { generated(load, &model, &trials) } else { self.candidates.clone() };
+        let mut choices = Vec::new();
+        for mut configuration in candidates {
+            sizer.cancel.check()?;
+            if sizer
+                .workers_for(&load.with_sizes(&configuration.sizes)?)
+                .is_none_or(|least| least > configuration.workers)
+            {
+                continue;
+            }
+            if configuration.rate_per_s == 0.0 {
+                configuration.rate_per_s = load.rate();
+            }
+            let (predicted, capacity_per_s) = (model.predict(&configuration), model.capacity_per_s(&configuration));
+            let usable = capacity_per_s * sizer.scaling.target_utilization.unwrap_or(1.0);
+            let is_quick = predicted.latency_ms.zip(sizer.max_latency_ms).is_none_or(|(ms, most)| ms <= most);
+            let will_do = is_quick && usable >= NEAR_ENOUGH * configuration.rate_per_s;
+            let (features_used, holdout_error) = (Vec::new(), None);
+            choices.push(Choice { configuration, predicted, capacity_per_s, will_do, features_used, holdout_error });
+        }
+        let rank = |choice: &Choice| choice.rank(sizer.scaling.goal);
+        let best = choices.into_iter().reduce(|best, next| if rank(&next) < rank(&best) { next } else { best });
+        let Some(best) = best else { return Ok(None) };
+        let used = self.features.iter().enumerate().filter(|(feature, _)| model.uses(*feature));
+        let features_used = used.map(|(_, name)| name.clone()).collect();
+        Ok(Some(Choice { features_used, holdout_error: Learned::holdout_error(&trials, sizer.cancel)?, ..best }))
+    }
+}
+
+impl Choice {
+    /// Lower is better. Figures count in steps of 2%, so that noise buys no executors.
+    fn rank(&self, goal: Goal) -> (bool, f64, usize, usize, f64) {
+        let coarse = |figure: f64| (figure.ln() * 50.0).round();
+        let aim = match goal {
+            _ if !self.will_do => -coarse(self.capacity_per_s),
+            Goal::FewestResources => 0.0,
+            Goal::MaxThroughput => -coarse(self.capacity_per_s),
+            Goal::MinLatency => self.predicted.latency_ms.map_or(-coarse(self.capacity_per_s), coarse),
+        };
+        let Configuration { workers, sizes, .. } = &self.configuration;
+        (!self.will_do, aim, sizes.iter().sum(), *workers, -self.capacity_per_s)
+    }
+}
+
+/// What has run, and sizes in proportion to the rate under each of the newest settings of workers and features.
+fn generated(load: &Load, model: &Learned, trials: &[&Trial]) -> Vec<Configuration> {
+    let components = &load.topology.components;
+    let past = || trials.iter().rev().map(|(run, _)| Configuration { rate_per_s: 0.0, ..run.clone() });
+    let mut settings: Vec<Configuration> = Vec::new();
+    for run in past() {
+        let is_new = settings.iter().all(|known| (known.workers, &known.features) != (run.workers, &run.features));
+        settings.extend((is_new && settings.len() < MOST_SETTINGS).then_some(run));
+    }
+    let in_proportion = |setting: &Configuration, margin: f64| {
+        let mut run = setting.clone();
+        for &(c, each) in &model.frontier {
+            run.sizes[c] = ((load.rate() * margin * NEAR_ENOUGH / each).ceil() as usize).clamp(1, components[c].tasks);
+        }
+        run
+    };
+    let proportional = settings.iter().flat_map(|setting| MARGINS.map(|margin| in_proportion(setting, margin)));
+    let is_possible = |run: &Configuration| run.sizes.iter().zip(components).all(|(size, it)| *size <= it.tasks);
+    past().chain(proportional).filter(is_possible).collect()
+}

@@ -1,0 +1,171 @@
+//! The sizes of one topology: its executors, workers and queues.
+
+use super::candidates::{Choice, Past};
+use super::diagnosis::{self, Diagnosis, Obstacle};
+use super::latency::{shorten, slowest_path};
+use super::load::Load;
+use super::room::Room;
+use super::{Goal, Scaling};
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
+use crate::stream::topology::Topology;
+
+/// Flink's autoscaler has the same target.
+const TARGET_UTILIZATION: f64 = 0.7;
+/// Narrow enough that a saturated executor is outside it.
+const BAND: f64 = 0.2;
+const FULL_QUEUE: f64 = 0.8;
+const QUEUE_TUPLES: (usize, usize) = (64, 1 << 20);
+const HALVINGS: usize = 30;
+
+pub struct Sizer<'a> {
+    pub scaling: &'a Scaling,
+    pub room: Room,
+    pub max_executors: usize,
+    pub max_latency_ms: Option<f64>,
+    /// What a stream takes once the topology has several workers.
+    pub hop_ms: f64,
+    pub cancel: &'a Cancel,
+}
+
+pub struct Sized {
+    /// At the rate that was asked for, with its new sizes, workers and queue.
+    pub load: Load,
+    pub obstacle: Option<Diagnosis>,
+    pub choice: Option<Choice>,
+}
+
+impl Sizer<'_> {
+    /// `measured` is the topology as it was given, and `present` its load at the rate to be carried.
+    pub fn size(&self, measured: &Topology, present: &Load, past: &Past, runs: bool) -> Result<Sized, Refusal> {
+        if let Some(choice) = past.choose(present, self)? {
+            let mut load = present.with_sizes(&choice.configuration.sizes)?;
+            load.topology.workers = choice.configuration.workers;
+            let message = "by its history, no candidate meets the rate and the limits; this one carries the most";
+            let obstacle = (!choice.will_do).then(|| (Obstacle::History, message.to_owned()));
+            return Ok(Sized { load, obstacle, choice: Some(choice) });
+        }
+        let (mut load, obstacle) = self.by_queueing(present)?;
+        if self.is_settled(present, &load, runs) {
+            load = present.clone();
+        }
+        if !runs || load.sizes() != present.sizes() {
+            load.topology.workers = self.workers_for(&load).unwrap_or(load.topology.workers);
+        }
+        load.topology.queue_tuples = self.queue_tuples(measured, present, &load);
+        Ok(Sized { load, obstacle, choice: None })
+    }
+
+    /// `None` if there are too many executors, or the cluster cannot hold them.
+    pub fn workers_for(&self, load: &Load) -> Option<usize> {
+        self.room.workers_for(&load.topology).filter(|_| load.topology.executor_count() <= self.max_executors)
+    }
+
+    fn target(&self) -> f64 {
+        self.scaling.target_utilization.unwrap_or(TARGET_UTILIZATION)
+    }
+
+    fn by_queueing(&self, present: &Load) -> Result<(Load, Option<Diagnosis>), Refusal> {
+        let fits = |load: &Load| self.workers_for(load).is_some();
+        let mut load = self.fitted(present, 1.0)?;
+        if !fits(&load) {
+            let message = format!("the rate needs {} executors, which is more than", load.topology.executor_count());
+            let obstacle = if load.topology.executor_count() > self.max_executors {
+                (Obstacle::MaxExecutors, format!("{message} the {} that are allowed", self.max_executors))
+            } else {
+                (Obstacle::Cluster, format!("{message} the cluster has room for"))
+            };
+            return Ok((self.greatest(present, 1e-6, 1.0, fits)?, Some(obstacle)));
+        }
+        let mut obstacle = diagnosis::of_overload(&load, self.target());
+        let goal_ms = if self.scaling.goal == Goal::MinLatency { Some(0.0) } else { self.max_latency_ms };
+        if self.scaling.goal == Goal::MaxThroughput {
+            // Past what the first component can ever carry, executors for the others would idle.
+            let mut widest =
+                present.with_sizes(&Vec::from_iter(present.topology.components.iter().map(|it| it.tasks)))?;
+            widest.fit(0.0)?;
+            let most = widest.bottleneck().map_or(1.0, |(_, busy)| self.target() / busy);
+            load = self.greatest(present, 1.0, most.max(1.0), fits)?;
+        }
+        if let Some(goal_ms) = goal_ms {
+            // More executors may need a second worker, and with it the network.
+            for _ in 0..2 {
+                let hop_ms = self.hop_ms(&load);
+                shorten(&mut load, goal_ms, hop_ms, fits, self.cancel)?;
+            }
+        }
+        if let Some((most, ms)) =
+            self.max_latency_ms.map(|most| (most, self.latency_ms(&load))).filter(|it| it.1 > it.0)
+        {
+            let message =
+                format!("more executors will not help: the latency stays at {ms:.3} ms, over the limit of {most}");
+            obstacle.get_or_insert((Obstacle::Latency, message));
+        }
+        Ok((load, obstacle))
+    }
+
+    /// With the sizes that `factor` times the rate needs.
+    fn fitted(&self, present: &Load, factor: f64) -> Result<Load, Refusal> {
+        self.cancel.check()?;
+        let mut scaled = present.at_rates(|_, rate| rate * factor)?;
+        scaled.fit(self.target())?;
+        Ok(scaled)
+    }
+
+    /// With the sizes for the greatest multiple of the rate, between two, that `fits`.
+    fn greatest(
+        &self,
+        present: &Load,
+        mut low: f64,
+        mut high: f64,
+        fits: impl Fn(&Load) -> bool,
+    ) -> Result<Load, Refusal> {
+        for _ in 0..HALVINGS {
+            let middle = (low * high).sqrt();
+            if fits(&self.fitted(present, middle)?) { low = middle } else { high = middle }
+        }
+        present.with_sizes(&self.fitted(present, low)?.sizes())
+    }
+
+    /// A change restarts workers, so a topology that runs well enough is left alone.
+    fn is_settled(&self, present: &Load, sized: &Load, runs: bool) -> bool {
+        let Some(band) = self.scaling.band.or(runs.then_some(BAND)) else { return false };
+        let (now, then) = (present.sizes(), sized.sizes());
+        let is_content = |c: usize| {
+            let busy = present.busiest(c);
+            now[c] == then[c] || (busy - self.target()).abs() <= band && busy < 1.0
+        };
+        self.scaling.goal == Goal::FewestResources
+            && present.topology.executor_count() <= self.max_executors
+            && self.max_latency_ms.is_none_or(|most| self.latency_ms(present) <= most)
+            && (0..now.len()).all(is_content)
+    }
+
+    /// A queue that fills while its executor has time to spare meets bursts, and doubles. Under a limit on latency, a
+    /// full queue must drain within it. Storm needs a power of two.
+    fn queue_tuples(&self, measured: &Topology, present: &Load, sized: &Load) -> usize {
+        let has_bursts = measured.components.iter().enumerate().any(|(c, component)| {
+            let is_full = component.measured.iter().any(|seen| seen.queue_fill.is_some_and(|fill| fill >= FULL_QUEUE));
+            is_full && present.service[c] > 0.0
+        });
+        let has_spare_time = present.bottleneck().is_some_and(|(_, busy)| busy <= self.target() + BAND);
+        let (least, most) = QUEUE_TUPLES;
+        let mut queue = measured.queue_tuples;
+        if has_bursts && has_spare_time && queue < most {
+            queue = (queue + 1).next_power_of_two();
+        }
+        let slowest_ms = 1000.0 * sized.service.iter().copied().fold(0.0, f64::max);
+        match self.max_latency_ms.map(|ms| ((ms / slowest_ms) as usize).max(least)) {
+            Some(drained) if drained < queue => 1 << drained.ilog2(),
+            _ => queue,
+        }
+    }
+
+    fn latency_ms(&self, load: &Load) -> f64 {
+        slowest_path(load, self.hop_ms(load)).0
+    }
+
+    fn hop_ms(&self, load: &Load) -> f64 {
+        if self.room.workers_for(&load.topology) == Some(1) { 0.0 } else { self.hop_ms }
+    }
+}
