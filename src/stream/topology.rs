@@ -41,7 +41,6 @@ pub struct Component {
     /// Each task's share of the keys, or of a spout's tuples. They add up to 1; empty if all are equal.
     pub task_shares: Vec<f64>,
     /// For each task; empty if there is no state.
-    #[expect(dead_code, reason = "only migration plans read it")]
     pub task_state_bytes: Vec<f64>,
     /// For each executor; empty if none was measured.
     pub measured: Vec<Measured>,
