@@ -63,7 +63,6 @@ fn every_json_request_has_an_example_that_is_accepted() {
 #[test]
 fn the_documentation_page_needs_no_other_server() {
     let server = Server::start();
-    assert_eq!(server.get("/").header("location"), "/docs/");
     assert_eq!(server.get("/docs").header("location"), "/docs/");
     let page = server.get("/docs/").text;
     let links: Vec<&str> = ["href=\"", "src=\""].iter().flat_map(|link| page.split(link).skip(1)).collect();

@@ -1,0 +1,84 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { problemOf, send } from "./client";
+import type { Problem } from "./types";
+
+export interface Resource<T> {
+  /** The last good answer. It stays while the next is awaited, and after a refusal. */
+  data?: T;
+  /** The body to which `data` is the answer. */
+  answered?: string;
+  problem?: Problem;
+  loading: boolean;
+  reload: () => void;
+  /** Takes the answer to a change in place of the last one. */
+  replace: (data: T) => void;
+}
+
+interface Options<T> {
+  /** Makes it a POST, which must change nothing. While the body keeps changing, nothing is sent. */
+  body?: string;
+  /** Asks again each second for as long as this holds. */
+  pollWhile?: (data: T) => boolean;
+}
+
+const TYPING_PAUSE_MS = 250;
+const POLL_MS = 1000;
+
+/** Follows the answer of a route; with no path, asks nothing. */
+export function useApi<T>(path: string | undefined, { body, pollWhile }: Options<T> = {}): Resource<T> {
+  const [round, setRound] = useState(0);
+  const [state, setState] = useState<Partial<Resource<T>> & { path?: string; body?: string }>({});
+  const lastBody = useRef<string | undefined>(undefined);
+  const reload = () => setRound((round) => round + 1);
+
+  useEffect(() => {
+    if (path === undefined) return;
+    const abort = new AbortController();
+    const ask = () =>
+      void send<T>({ method: body === undefined ? "GET" : "POST", path, body, signal: abort.signal }).then(
+        (data) => abort.signal.aborted || setState({ path, body, data, answered: body }),
+        (error) => abort.signal.aborted || setState((last) => ({ ...last, path, body, problem: problemOf(error) })),
+      );
+    const timer = setTimeout(ask, (lastBody.current ?? body) === body ? 0 : TYPING_PAUSE_MS);
+    lastBody.current = body;
+    return () => {
+      clearTimeout(timer);
+      abort.abort();
+    };
+  }, [path, body, round]);
+
+  const replace = (data: T) => {
+    setState({ path, body, data, answered: body });
+    // An answer that is still on its way would be older.
+    reload();
+  };
+
+  const polls = state.data !== undefined && state.problem?.status !== 404 && pollWhile?.(state.data);
+  useEffect(() => {
+    if (!polls) return;
+    const timer = setTimeout(() => setRound((round) => round + 1), POLL_MS);
+    return () => clearTimeout(timer);
+  }, [polls, state]);
+
+  const loading = path !== undefined && (state.path !== path || state.body !== body);
+  return { data: state.data, answered: state.answered, problem: state.problem, loading, reload, replace };
+}
+
+export interface Action {
+  run: (work: () => Promise<unknown>) => void;
+  busy: boolean;
+  problem?: Problem;
+}
+
+/** The state of what a button sets off. */
+export function useAction(): Action {
+  const [state, setState] = useState<{ busy: boolean; problem?: Problem }>({ busy: false });
+  const run = (work: () => Promise<unknown>) => {
+    setState({ busy: true });
+    work().then(
+      () => setState({ busy: false }),
+      (error) => setState({ busy: false, problem: problemOf(error) }),
+    );
+  };
+  return { run, ...state };
+}

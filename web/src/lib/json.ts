@@ -1,0 +1,30 @@
+import pretty from "json-stringify-pretty-compact";
+
+/** JSON that the user is still writing: nothing is known of its fields. */
+export type Fields = Record<string, unknown>;
+
+export const isObject = (value: unknown): value is Fields =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const fieldsOf = (value: unknown): Fields => (isObject(value) ? value : {});
+
+export const toText = (value: unknown): string => `${pretty(value, { maxLength: 72 })}\n`;
+
+export function readObject(text: string): Fields | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** What was typed into a form, as a number or a list if it is one. Other text, such as `10g`, is the server's to read. */
+export function typed(text: string): unknown {
+  try {
+    const value: unknown = JSON.parse(text);
+    return Number.isFinite(value) || Array.isArray(value) ? value : text;
+  } catch {
+    return text.trim() || undefined;
+  }
+}

@@ -1,0 +1,91 @@
+import { type LucideIcon, Search, Trash2 } from "lucide-preact";
+import type { TargetedEvent } from "preact";
+import { useState } from "preact/hooks";
+import { send } from "../api/client";
+import type { Action } from "../api/hooks";
+import { count } from "../lib/format";
+import { go, here } from "../lib/route";
+
+export function IconButton({ icon: Icon, label, onClick }: { icon: LucideIcon; label: string; onClick: () => void }) {
+  return (
+    <button type="button" class="icon" aria-label={label} title={label} onClick={onClick}>
+      <Icon size={16} />
+    </button>
+  );
+}
+
+/** A form's handler, which reads the fields by name. */
+export function onSubmit(handle: (field: (name: string) => string) => void) {
+  return (event: TargetedEvent<HTMLFormElement>) => {
+    event.preventDefault();
+    const data = new FormData(event.currentTarget);
+    handle((name) => {
+      const value = data.get(name);
+      return typeof value === "string" ? value : "";
+    });
+  };
+}
+
+interface DeleteProps {
+  path: string;
+  question: string;
+  /** The address to go to afterwards. */
+  then: string;
+  action: Action;
+}
+
+export function DeleteButton({ path, question, then, action }: DeleteProps) {
+  const remove = () => {
+    if (confirm(question)) action.run(() => send({ method: "DELETE", path }).then(() => go(then)));
+  };
+  return <IconButton icon={Trash2} label="Delete" onClick={remove} />;
+}
+
+/** Links that set one parameter of the address. The first is the default. */
+export function Tabs<K extends string>(props: { name: string; label: string; tabs: Record<K, string>; current: K }) {
+  return (
+    <nav class="tabs" aria-label={props.label}>
+      {Object.entries<string>(props.tabs).map(([key, label], index) => (
+        <a
+          key={key}
+          href={here({ [props.name]: index === 0 ? undefined : key, cursor: undefined })}
+          aria-current={key === props.current ? "true" : undefined}
+        >
+          {label}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+/** The key of `options` that a parameter names, or else `fallback`. */
+export const oneOf = <K extends string>(options: Record<K, unknown>, given: string | null, fallback: NoInfer<K>): K =>
+  given !== null && Object.hasOwn(options, given) ? (given as K) : fallback;
+
+export function Filter({ label, value, onInput }: { label: string; value: string; onInput: (text: string) => void }) {
+  return (
+    <span class="filter">
+      <Search size={14} />
+      <input
+        type="search"
+        aria-label={label}
+        placeholder={label}
+        value={value}
+        onInput={(event) => onInput(event.currentTarget.value)}
+      />
+    </span>
+  );
+}
+
+export const matches = (name: string, filter: string): boolean => name.toLowerCase().includes(filter.toLowerCase());
+
+/** The first of many items, and a button that shows more. */
+export function useFirst<T>(items: T[], first: number) {
+  const [shown, setShown] = useState(first);
+  const more = items.length > shown && (
+    <button type="button" class="more" onClick={() => setShown(shown + Math.max(first, 50))}>
+      Show more ({count(items.length - shown)} left)
+    </button>
+  );
+  return [items.slice(0, shown), more] as const;
+}

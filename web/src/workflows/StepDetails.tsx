@@ -1,0 +1,101 @@
+import type { Finding, PlanAnswer, Step } from "../api/types";
+import { CodeEditor } from "../editor/CodeEditor";
+import { bytes, count, interval, plural, roughly, seconds, words } from "../lib/format";
+import type { Palette } from "../lib/palette";
+import { useFirst } from "../ui/controls";
+import { DataTable } from "../ui/DataTable";
+import { Badge, Facts, Stat, Swatch } from "../ui/display";
+import { Findings, tasksOf } from "../ui/Findings";
+import { TaskLink } from "../ui/TaskLink";
+import { OperatorTree } from "./OperatorTree";
+import type { Task } from "./workflow";
+
+interface Props {
+  task: Task;
+  answer: PlanAnswer;
+  colours: Palette;
+  isEditing: boolean;
+  onApply?: (finding: Finding) => void;
+}
+
+function restsOn({ source, runs }: NonNullable<Step["estimate"]>["evidence"]): string {
+  return {
+    defaults: "Defaults: no run has been observed",
+    other_clusters: `${plural(runs, "run")} on other clusters`,
+    cluster: `${plural(runs, "run")} of other work on this cluster`,
+    own_runs: `${plural(runs, "run")} of this work`,
+  }[source];
+}
+
+function whyThere({ runner_up, difference_seconds, ruled_out = {} }: NonNullable<Step["choice"]>): string {
+  const others = Object.entries(ruled_out).map(([platform, reason]) => `Not ${platform}: ${reason}`);
+  return [...(runner_up ? [`${seconds(difference_seconds)} sooner than on ${runner_up}`] : []), ...others].join(". ");
+}
+
+function TaskLinks({ tasks }: { tasks: string[] }) {
+  const [shown, more] = useFirst(tasks, 12);
+  return (
+    <span class="task-links">
+      {shown.map((task) => (
+        <TaskLink key={task} task={task} />
+      ))}
+      {more}
+    </span>
+  );
+}
+
+const links = (tasks: string[] = []) => tasks.length > 0 && <TaskLinks tasks={tasks} />;
+
+export function StepDetails({ task, answer: { plan, findings }, colours, isEditing, onApply }: Props) {
+  const step = plan.steps.find((step) => step.task === task.id);
+  if (!step) return <p class="muted">This task is not in the last plan.</p>;
+  const { estimate } = step;
+  return (
+    <>
+      <dl class="stats">
+        <Stat label="Time" note={estimate ? `80%: ${interval(estimate)}` : undefined}>
+          {seconds(step.seconds)}
+        </Stat>
+        <Stat label={estimate?.platforms ? "Input rows" : "Rows"}>{roughly(estimate?.rows)}</Stat>
+        <Stat label="Output">{bytes(step.output_bytes)}</Stat>
+      </dl>
+      <Findings findings={findings.filter((finding) => tasksOf(finding).includes(task.id))} onApply={onApply} />
+      <Facts
+        rows={{
+          Platform: <Swatch name={step.platform} colours={colours} />,
+          "Runs on": step.resource ?? step.runs_on,
+          "Why there": step.choice && whyThere(step.choice),
+          Starts: `Step ${plan.steps.indexOf(step) + 1} of ${count(plan.steps.length)}, at ${seconds(step.start_seconds)}`,
+          "Live memory": bytes(step.live_bytes),
+          "Working memory": step.memory_bytes != null && bytes(step.memory_bytes),
+          Estimate: estimate && restsOn(estimate.evidence),
+          Features: estimate?.features != null && count(estimate.features),
+          Joins: estimate?.join_strategies?.map(words).join(", "),
+          Reads: links(step.depends_on),
+          After: links(step.after),
+          "Then frees": links(step.release),
+          "Then spills": links(step.spill),
+        }}
+      />
+      {estimate?.platforms && (
+        <DataTable
+          label="On each platform"
+          rows={Object.entries(estimate.platforms)}
+          columns={[
+            { title: "Platform", cell: ([platform]) => platform },
+            { title: "Time", kind: "number", cell: ([, there]) => seconds(there.seconds) },
+            { title: "Memory", kind: "number", cell: ([, there]) => bytes(there.memory_bytes) },
+            { title: "Verdict", cell: ([, there]) => <Badge state={there.verdict} /> },
+          ]}
+        />
+      )}
+      {estimate?.plan && <OperatorTree root={estimate.plan} />}
+      {!isEditing && typeof task.sql === "string" && (
+        <>
+          <h3>SQL</h3>
+          <CodeEditor label="SQL" language="sql" value={task.sql} />
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,115 @@
+import { send, v1 } from "../api/client";
+import { useAction } from "../api/hooks";
+import type { Finding, StoredWorkflow, WorkflowEntry } from "../api/types";
+import { EditButtons, RefusedText, TextPane } from "../editor/TextPane";
+import type { Opened } from "../lib/drafts";
+import { moment, plain } from "../lib/format";
+import { fieldsOf } from "../lib/json";
+import { go, href, selectTask } from "../lib/route";
+import { DeleteButton, oneOf, Tabs } from "../ui/controls";
+import { ImportNotes } from "../ui/Findings";
+import { Heading, TaskPane } from "../ui/layout";
+import { Loading, ProblemNote, Spinner } from "../ui/states";
+import { ClusterSweep } from "./ClusterSweep";
+import { Orders } from "./Orders";
+import { PlanCharts } from "./PlanCharts";
+import { PlanGraph } from "./PlanGraph";
+import { StepDetails } from "./StepDetails";
+import { StepTable } from "./StepTable";
+import { Summary } from "./Summary";
+import { TaskForm } from "./TaskForm";
+import { useBench } from "./useBench";
+import { changeCluster, changeTask, merged } from "./workflow";
+
+interface Props {
+  /** Under which its edits are kept. */
+  address: string;
+  original: Opened;
+  stored?: StoredWorkflow;
+  query: URLSearchParams;
+}
+
+const TABS = { plan: "Plan", steps: "Steps", orders: "Orders", sweep: "Cluster size" };
+
+/** A workflow with its plan, and the means to change it. */
+export function Workbench({ address, original, stored, query }: Props) {
+  const bench = useBench(address, original.text, stored);
+  const { text, workflow, planned, answer, problem, edit, colours } = bench;
+  const action = useAction();
+  const isEditing = query.has("edit");
+  const tab = oneOf(TABS, query.get("tab"), "plan");
+  const task = workflow?.tasks.find(({ id }) => id === query.get("task"));
+  const selected = task?.id;
+  const name = plain(workflow?.name) || "Unnamed workflow";
+
+  const submit = async () => {
+    const { id } = await send<WorkflowEntry>({ method: "POST", path: v1("workflows"), body: text });
+    bench.setText(original.text);
+    go(href(["workflows", id]));
+  };
+  const apply =
+    edit &&
+    (({ task, fix }: Finding) => {
+      const withFix = (holder: unknown) => ({ spark_conf: merged(fieldsOf(holder).spark_conf, fix?.spark_conf ?? {}) });
+      edit(task == null ? changeCluster(withFix(workflow?.cluster)) : changeTask(task, withFix));
+    });
+
+  return (
+    <div class="bench">
+      <Heading
+        section="Workflows"
+        title={name}
+        status={
+          <span class="muted status" role="status">
+            {bench.isStored
+              ? `Submitted ${moment(stored?.created_at)}`
+              : bench.isEdited
+                ? "Edited, not submitted"
+                : "Not submitted"}
+            {bench.isPlanning && answer && <Spinner />}
+          </span>
+        }
+      >
+        <EditButtons isEditing={isEditing} revert={bench.isEdited ? () => bench.setText(original.text) : undefined} />
+        {stored && bench.isStored ? (
+          <>
+            <a class="button" href={href(["runs"], { workflow: stored.id })}>
+              Its runs
+            </a>
+            <DeleteButton path={v1("workflows", stored.id)} question={`Delete ${name}?`} then="#/" action={action} />
+          </>
+        ) : (
+          <button class="primary" disabled={action.busy || Boolean(problem?.status)} onClick={() => action.run(submit)}>
+            Submit
+          </button>
+        )}
+      </Heading>
+      <div class="panes">
+        {isEditing && (
+          <TextPane title="Workflow" fileName={`${name}.json`} text={text} onChange={bench.setText} problem={problem} />
+        )}
+        <div class="pane-main stack" aria-busy={bench.isPlanning}>
+          <ProblemNote problem={action.problem} />
+          {!isEditing && <RefusedText problem={problem} retry={bench.retry} />}
+          {!answer && bench.isPlanning && <Loading>Planning…</Loading>}
+          {answer && <Summary answer={answer} isOutdated={problem !== undefined} onApply={apply} />}
+          <ImportNotes findings={original.findings} onSelect={selectTask} />
+          {answer && <Tabs name="tab" label="Views of the plan" tabs={TABS} current={tab} />}
+          {workflow && (answer ? tab === "plan" : problem) && (
+            <PlanGraph {...{ bench, workflow, selected, isEditing }} />
+          )}
+          {answer && tab === "plan" && <PlanCharts plan={answer.plan} {...{ colours, selected }} />}
+          {answer && tab === "steps" && <StepTable plan={answer.plan} {...{ colours, selected }} />}
+          {answer && planned && tab === "orders" && <Orders plan={answer.plan} {...{ planned, colours, edit }} />}
+          {answer && planned && tab === "sweep" && <ClusterSweep {...{ planned, query, edit }} />}
+        </div>
+        {task && (
+          <TaskPane task={task.id} onClose={() => selectTask(undefined)}>
+            {isEditing && workflow && edit && <TaskForm key={task.id} {...{ task, workflow, edit, problem }} />}
+            {answer && <StepDetails key={`of ${task.id}`} {...{ task, answer, colours, isEditing }} onApply={apply} />}
+          </TaskPane>
+        )}
+      </div>
+    </div>
+  );
+}

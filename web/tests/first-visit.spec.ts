@@ -1,0 +1,132 @@
+import { audit, button, drop, expect, link, node, region, stat, test } from "./harness";
+
+const ORDERS = { rows: 1e6, size_bytes: "20m", columns: [{ name: "total", type: "double", min: 0, max: 100 }] };
+
+test("every example opens as a plan in one click", async ({ page }) => {
+  await page.goto("/");
+  await expect(page.getByText("No workflow yet")).toBeVisible();
+  await audit(page, "home");
+  const examples = page.getByRole("navigation", { name: "Examples" }).getByRole("link");
+  await expect(examples).toHaveCount(4);
+  for (const example of await examples.all()) {
+    await example.click();
+    await expect(stat(region(page, "Verdict"), "Time")).toHaveText(/^\d/);
+    await expect(page.locator(".node").first()).toContainText("·");
+    await page.goBack();
+  }
+});
+
+test("a dropped workflow is planned, in JSON or YAML, and survives a reload", async ({ page }) => {
+  await page.goto("/");
+  await drop(page, { "w.json": JSON.stringify({ tasks: [{ id: "only", cost: { seconds: 7 } }] }) });
+  await expect(stat(page, "Time")).toHaveText("7 s");
+  await page.reload();
+  await expect(node(page, "only")).toBeVisible();
+
+  await link(page, "dagcast").click();
+  const buffer = Buffer.from("tasks:\n  - id: other\n    cost: { seconds: 9 }\n");
+  await page.locator("input[type=file]").setInputFiles({ name: "w.yaml", mimeType: "text/yaml", buffer });
+  await expect(stat(page, "Time")).toHaveText("9 s");
+});
+
+test("a dropped SQL script becomes a graph of its statements", async ({ page, api }) => {
+  await api("PUT", "tables/orders", ORDERS);
+  await page.goto("/");
+  const script = `CREATE TABLE large AS SELECT * FROM orders WHERE total > 50;
+                  CREATE TABLE totals AS SELECT sum(total) AS total FROM large;`;
+  await drop(page, { "nightly.sql": script });
+  await expect(node(page, "totals")).toContainText(/spark · \d/);
+  await expect(page.locator(".edge")).toHaveCount(1);
+});
+
+test("a dropped dbt manifest becomes a graph of its models", async ({ page }) => {
+  const model = (name, compiled_code, nodes) => [
+    `model.shop.${name}`,
+    {
+      unique_id: `model.shop.${name}`,
+      resource_type: "model",
+      package_name: "shop",
+      name,
+      alias: name,
+      schema: "marts",
+      config: { materialized: "table" },
+      depends_on: { nodes },
+      compiled_code,
+    },
+  ];
+  const manifest = {
+    metadata: { dbt_schema_version: "https://schemas.getdbt.com/dbt/manifest/v12.json", adapter_type: "spark" },
+    nodes: Object.fromEntries([
+      model("days", "select id as day from range(365)", []),
+      model("weeks", "select day div 7 as week from marts.days", ["model.shop.days"]),
+    ]),
+    sources: {},
+  };
+  await page.goto("/");
+  await drop(page, { "manifest.json": JSON.stringify(manifest) });
+  await expect(page.locator(".node strong")).toHaveText([/days/, /weeks/]);
+  await expect(page.locator(".edge")).toHaveCount(1);
+});
+
+test("a file that cannot be read is refused with the reason", async ({ page }) => {
+  await page.goto("/");
+  await drop(page, { "notes.bin": "\u0000\u0001\u0002" });
+  await expect(page.getByRole("alert")).toContainText("notes.bin");
+});
+
+test("an address that leads nowhere says so", async ({ page }) => {
+  for (const address of ["nowhere", "workflows/examples/none", "workflows/drafts/none", "storm/drafts/none"]) {
+    await page.goto(`/#/${address}`);
+    await expect(page.getByRole("heading", { name: "Not found" })).toBeVisible();
+  }
+  for (const section of ["workflow", "run", "table", "cluster"]) {
+    await page.goto(`/#/${section}s/none`);
+    await expect(page.getByRole("alert")).toContainText(`unknown_${section}`);
+  }
+  await audit(page, "missing");
+});
+
+test("a view says that it is loading, and that the server is gone", async ({ page, server }) => {
+  const held = [];
+  await page.route("**/v1/tables?*", (route) => held.push(route));
+  await page.goto("/#/tables");
+  await expect(page.getByRole("status")).toHaveText("Loading…");
+  await expect.poll(() => held.length).toBe(1);
+  await held[0].abort();
+  await page.unrouteAll();
+  await button(page, "Try again").click();
+  await expect(page.getByText("No table yet")).toBeVisible();
+
+  await server.stop();
+  await link(page, "Clusters").click();
+  await expect(page.getByRole("alert")).toContainText("The server does not answer");
+});
+
+test("the chosen theme outlasts a reload", async ({ page }) => {
+  await page.goto("/");
+  await expect(page.locator("body")).toHaveCSS("background-color", "rgb(245, 246, 248)");
+  await button(page, "Switch to the dark theme").click();
+  await page.reload();
+  await expect(page.locator("body")).toHaveCSS("background-color", "rgb(14, 16, 22)");
+});
+
+test.describe("with a token", () => {
+  test.use({ token: "a-secret-of-some-length" });
+
+  test("it is asked for until it is right, and kept until it is forgotten", async ({ page }) => {
+    const enter = async (token) => {
+      await page.getByLabel("Token", { exact: true }).fill(token);
+      await page.keyboard.press("Enter");
+    };
+    await page.goto("/#/clusters");
+    await enter("wrong");
+    await expect(page.getByRole("alert")).toHaveText("That token is not this server's.");
+    await audit(page, "token");
+    await enter("a-secret-of-some-length");
+    await expect(link(page, "default")).toBeVisible();
+    await page.reload();
+    await expect(link(page, "default")).toBeVisible();
+    await button(page, "Forget the token").click();
+    await expect(page.getByRole("dialog")).toBeVisible();
+  });
+});

@@ -1,0 +1,126 @@
+/** Each test gets a real server with an empty database, and fails if the page throws or breaks its security policy. */
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import AxeBuilder from "@axe-core/playwright";
+import { test as base, expect } from "@playwright/test";
+
+export { expect };
+
+const ROOT = resolve(import.meta.dirname, "../..");
+const BINARY = resolve(ROOT, process.env.DAGCAST_BINARY ?? "target/debug/dagcast");
+
+export const example = (name) => JSON.parse(readFileSync(join(ROOT, "examples", `${name}.json`), "utf8"));
+
+export const test = base.extend({
+  token: [undefined, { option: true }],
+
+  server: async ({ token }, use) => {
+    const cwd = mkdtempSync(join(tmpdir(), "dagcast-web-"));
+    const env = token ? { DAGCAST_TOKEN: token } : {};
+    const child = spawn(BINARY, ["serve", "--listen", "127.0.0.1:0"], {
+      cwd,
+      env,
+      stdio: ["ignore", "ignore", "pipe"],
+    });
+    const exited = once(child, "exit");
+    const address = await new Promise((listening, fail) => {
+      createInterface(child.stderr).on(
+        "line",
+        (line) => line.includes('"address"') && listening(JSON.parse(line).address),
+      );
+      exited.then(() => fail(new Error("the server ended")), fail);
+    });
+    const stop = () => {
+      child.kill("SIGKILL");
+      return exited;
+    };
+    await use({ url: `http://${address}`, stop });
+    await stop();
+    rmSync(cwd, { recursive: true });
+  },
+
+  baseURL: ({ server }, use) => use(server.url),
+
+  /** Calls the API, as a driver or a script would beside the UI. */
+  api: ({ server }, use) =>
+    use(async (method, path, body) => {
+      const text = typeof body === "string" ? body : JSON.stringify(body);
+      const response = await fetch(`${server.url}/v1/${path}`, { method, body: text });
+      const answer = await response.text();
+      expect(response.ok, answer).toBe(true);
+      return answer ? JSON.parse(answer) : undefined;
+    }),
+
+  /** Stores a workflow, and returns it once it is planned. */
+  submit: ({ api }, use) =>
+    use(async (workflow) => {
+      const { id } = await api("POST", "workflows", workflow);
+      await expect.poll(async () => (await api("GET", `workflows/${id}`)).status).toBe("planned");
+      return api("GET", `workflows/${id}`);
+    }),
+
+  page: async ({ page, server }, use) => {
+    const faults = [];
+    page.on("pageerror", (error) => faults.push(error.stack));
+    // The browser logs each refused request, and some tests are about those.
+    page.on("console", (message) => {
+      if (message.type() === "error" && !message.text().startsWith("Failed to load")) faults.push(message.text());
+    });
+    page.on("request", (request) => request.url().includes(server.url) || faults.push(`asked for ${request.url()}`));
+    page.on("dialog", (dialog) => {
+      if (dialog.type() === "alert") faults.push("a script ran");
+      return dialog.accept();
+    });
+    await use(page);
+    expect(faults).toEqual([]);
+  },
+});
+
+/** Checks the view's accessibility in both themes. With `SCREENSHOTS=folder`, keeps a picture of each. */
+export async function audit(page, name) {
+  // Behind a dialog, a view waits for good.
+  await expect(page.locator("body:not(:has(dialog)) .spinner")).toHaveCount(0);
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${colorScheme}.png`) });
+    const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"], preload: false });
+    const { violations } = await (colorScheme === "dark" ? axe.withRules("color-contrast") : axe).analyze();
+    const found = violations.flatMap(({ id, nodes }) =>
+      nodes.map(({ html, failureSummary }) => ({ id, html, failureSummary })),
+    );
+    expect.soft(found.slice(0, 5), `${name}, ${colorScheme}`).toEqual([]);
+  }
+}
+
+export const region = (page, name) => page.getByRole("region", { name, exact: true });
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
+export const link = (scope, name) => scope.getByRole("link", { name, exact: true });
+export const field = (scope, name) => scope.getByRole("textbox", { name, exact: true });
+export const taskPane = (page) => page.getByRole("complementary", { name: "Task" });
+export const node = (page, id) => page.locator(".graph").getByTitle(id, { exact: true });
+
+/** The figure under a label. */
+export const stat = (scope, label) => scope.locator(`.stats > div:has(> dt:text-is("${label}")) > .figure`);
+
+/** Drops files, given as `{ name: text }`, as a user drags them from the desktop. */
+export async function drop(page, files) {
+  const dataTransfer = await page.evaluateHandle((files) => {
+    const transfer = new DataTransfer();
+    for (const [name, text] of Object.entries(files)) transfer.items.add(new File([text], name));
+    return transfer;
+  }, files);
+  await page.locator(".drop-zone").dispatchEvent("drop", { dataTransfer });
+}
+
+/** Replaces all the text of an editor. */
+export async function retype(editor, text) {
+  await editor.focus();
+  await editor.press("ControlOrMeta+a");
+  await editor.page().keyboard.insertText(text);
+}
