@@ -14,6 +14,7 @@ mod modelling;
 mod platforms;
 mod query;
 mod recomputation;
+mod results;
 mod run;
 mod scheduling;
 mod task_runs;

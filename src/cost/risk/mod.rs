@@ -5,7 +5,7 @@
 mod collect;
 mod need;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use collect::{Collect, Payload, Transfer, packed_width, python_shortage};
 pub use need::{Need, driver_heap, size_setting, verdict};
@@ -76,21 +76,22 @@ pub fn resolve(
 ) -> Result<Vec<Risk>, Refusal> {
     let Trial { mut risks, seconds } = found;
     risks.sort_by(|a, b| b.finding.verdict.cmp(&a.finding.verdict).then(b.size.total_cmp(&a.size)));
-    let (mut resolved, mut codes) = (Vec::new(), BTreeSet::new());
-    for gravest in risks.iter().filter(|risk| codes.insert(&risk.finding.code)) {
-        let code = &gravest.finding.code;
-        let alike: Vec<&Risk> = risks.iter().filter(|risk| risk.finding.code == *code).collect();
+    let mut by_code = BTreeMap::<&String, Vec<&Risk>>::new();
+    risks.iter().for_each(|risk| by_code.entry(&risk.finding.code).or_default().push(risk));
+    let mut resolved = Vec::new();
+    for (&code, alike) in &by_code {
+        let gravest = alike[0];
         let mut finding = gravest.finding.clone();
         if alike.len() > 1 {
             finding.message += &format!(" (the worst of {} such places)", alike.len());
         }
         for attempt in 0..gravest.remedies.len() {
-            let settings = merged(&alike, attempt);
+            let settings = merged(alike, attempt);
             // Absurd sizes can lead to a value that no setting takes.
             let Ok(changed) = cluster.with_conf(&settings) else { continue };
             let trial = check(&changed)?;
             let is_in_the_way = |left: &Risk| {
-                let is_new = risks.iter().all(|risk| risk.finding.code != left.finding.code);
+                let is_new = !by_code.contains_key(&left.finding.code);
                 left.finding.code == *code || (is_new && left.finding.verdict >= finding.verdict)
             };
             if !trial.risks.iter().any(is_in_the_way) {

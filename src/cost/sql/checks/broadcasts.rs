@@ -162,6 +162,10 @@ impl<'a> Inspector<'a> {
             _ if join.hints[*side] == Some(JoinHint::Broadcast) => {
                 ("as a hint asks".to_owned(), "drop the broadcast hint")
             }
+            _ if join.planned[*side] == Some(JoinHint::Broadcast) && !join.keys.is_empty() => (
+                "as its plan shows".to_owned(),
+                "drop its broadcast hint or, if it has none, give that side a `MERGE` hint",
+            ),
             _ if join.keys.is_empty() => ("for want of an equality".to_owned(), "give the join an equality to hash on"),
             _ => (format!("which Spark takes for {believed}"), "give that side a `MERGE` hint"),
         }

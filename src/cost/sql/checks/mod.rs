@@ -5,6 +5,8 @@ mod broadcasts;
 mod executors;
 mod files;
 mod joins;
+mod remedies;
+mod skew;
 mod stages;
 mod workers;
 

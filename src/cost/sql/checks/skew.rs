@@ -1,0 +1,64 @@
+//! A key so common that its task holds up the stage.
+
+use super::Inspector;
+use super::stages::{ADAPTIVE, Load, size};
+use crate::cost::risk::Risk;
+use crate::finding::Verdict;
+use crate::sql::physical::Action;
+use crate::sql::plan::Op;
+
+/// Spark's own measure of a skewed partition, against the median.
+const SKEW: f64 = 5.0;
+
+impl Inspector<'_> {
+    pub(super) fn skew(&self, load: &Load) -> Option<Risk> {
+        let (tasks, version) = (load.stage.tasks, self.cluster.spark_version);
+        let spills_alone = load.spills(tasks.largest_share()) && load.memory * tasks.hot_share > load.limit;
+        if tasks.largest_share() < tasks.usual_share() * SKEW || !(spills_alone || self.is_notable(load.idle)) {
+            return None;
+        }
+        let hot = self.execution.steps_of(load.stage).filter_map(|step| match &step.action {
+            Action::ShuffleRead { keys, hot_share, .. } => Some((step, keys, *hot_share)),
+            _ => None,
+        });
+        let (step, keys, share) = hot.max_by(|a, b| (size(a.0).0 * a.2).total_cmp(&(size(b.0).0 * b.2)))?;
+        let is_null = keys.iter().all(|key| self.names.estimates.of(step.rows_of).column(*key).null_share >= share);
+        let message = format!(
+            "in {}, {:.0}% of the rows of {} have {} key, so one task gets {} and the others {} each; \
+             more partitions do not help",
+            self.operator(step.node),
+            share * 100.0,
+            self.tables(step.rows_of),
+            if is_null { "a null" } else { "the same" },
+            load.bytes * tasks.largest_share(),
+            load.bytes * tasks.usual_share(),
+        );
+        let bytes = (load.bytes * tasks.largest_share()).0;
+        if !matches!(step.node.op, Op::Join(_)) {
+            let advice = "handle the rows of that key apart, or add a second key that spreads them";
+            return Some(Risk::new(Verdict::Slow, "skewed_shuffle", message, advice).sized(bytes));
+        }
+        let advice = if is_null {
+            "send the rows with a null key round the join, and add them back with `UNION ALL`"
+        } else {
+            "join the rows of that key apart, with the other side broadcast, and add them with `UNION ALL`; or salt the key"
+        };
+        let on = |key| (key, "true".to_owned());
+        let splitting = match self.cluster.adaptive() {
+            None => vec![on(ADAPTIVE)],
+            Some(adaptive) if !adaptive.skew_join => vec![on("spark.sql.adaptive.skewJoin.enabled")],
+            Some(_) => Vec::new(),
+        };
+        let and = |more: Vec<(&'static str, String)>| [splitting.clone(), more].concat();
+        let sooner = vec![
+            ("spark.sql.adaptive.skewJoin.skewedPartitionFactor", "2".to_owned()),
+            ("spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", "64m".to_owned()),
+        ];
+        let risk = Risk::new(Verdict::Slow, "skewed_join", message, advice).sized(bytes).or_set(splitting.clone());
+        Some(
+            risk.or_set((is_null && version >= (4, 3)).then(|| on("spark.sql.shuffle.spreadNullJoinKeys.enabled")))
+                .or_set(and(vec![on("spark.sql.adaptive.forceOptimizeSkewedJoin")]))
+                .or_set(and(sooner)),
+        )
+    }
+}
