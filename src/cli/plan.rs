@@ -1,5 +1,6 @@
 //! `dagcast plan`: what a dry run would answer, from files alone.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
@@ -12,7 +13,7 @@ use super::baseline::Baseline;
 use super::files::{self, document};
 use super::{Error, about, print, report, tables};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
-use crate::api::import::ImportParameters;
+use crate::api::import::{ImportFormat, ImportParameters};
 use crate::api::json;
 use crate::api::observation::ObservationsRequest;
 use crate::api::stored::DryRun;
@@ -89,8 +90,12 @@ impl Plan {
         let imported = import.answer(&context).map_err(about(self.title()))?;
         imported.findings.iter().for_each(|finding| eprintln!("{}", report::finding(finding)));
         let no_tasks = "there are no tasks here; add a workflow, a SQL script or a dbt manifest";
-        let request: WorkflowRequest =
+        let mut request: WorkflowRequest =
             json::from_value(imported.workflow.ok_or(no_tasks).map_err(about(self.title()))?)?;
+        if imported.format == ImportFormat::EventLog {
+            // It repeats the log's, and must not win over --cluster.
+            request.cluster = None;
+        }
 
         let context = Context { cluster: &self.cluster(request.cluster.as_ref(), imported.cluster)?, ..context };
         let history = learned(imported.observations.unwrap_or_default(), &request, &context);
@@ -128,7 +133,7 @@ impl Plan {
 
 /// What a server's cluster would have learned from the runs that the files tell of.
 fn learned(mut observations: Vec<Value>, request: &WorkflowRequest, context: &Context) -> Result<History, Error> {
-    let mut keys = std::collections::BTreeSet::new();
+    let mut keys = BTreeSet::new();
     observations.retain(|observation| observation["key"].as_str().is_none_or(|key| keys.insert(key.to_owned())));
     let observations: ObservationsRequest = json::from_value(json!({"observations": observations}))?;
     Ok(History::fit(&observations.records(std::slice::from_ref(request), context)?, &[], context.cancel)?)

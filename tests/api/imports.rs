@@ -2,6 +2,7 @@
 
 mod dbt;
 mod event_logs;
+mod flux;
 mod scripts;
 mod tables;
 mod workflows;

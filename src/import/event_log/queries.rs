@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::application::{Application, Execution};
 use super::machines::Machines;
-use super::scans::{self, Source};
+use super::scans::{self, Scan, Source};
 use crate::api::cluster::DEFAULT_CLUSTER;
 use crate::api::json;
 use crate::api::observation::ObservationsRequest;
@@ -35,6 +35,8 @@ struct Query<'a> {
     execution: &'a Execution,
     /// Those that it scanned and that are not stored, unless its plan cannot be read.
     tables: Result<BTreeMap<String, DeclaredTable>, Refusal>,
+    /// Whether the rows of all that it scanned are known.
+    is_measured: bool,
 }
 
 impl<'a> Queries<'a> {
@@ -42,6 +44,7 @@ impl<'a> Queries<'a> {
         let mut queries = Vec::new();
         for (id, execution) in application.executions.iter().filter(|(_, execution)| execution.is_query()) {
             context.cancel.check()?;
+            let mut is_measured = false;
             let tables = Statement::parse_plan(&execution.plan).map(|plan| {
                 let is_rdd = |read: &Reference| read.name.as_str().starts_with("rdd(");
                 let rdds = plan.reads().iter().filter(|read| is_rdd(read)).count();
@@ -57,9 +60,12 @@ impl<'a> Queries<'a> {
                         }
                     }
                 });
-                measured.collect()
+                let measured: BTreeMap<String, DeclaredTable> = measured.collect();
+                is_measured = measured.values().all(|table| table.rows.is_some())
+                    && (rdds == 1 || !execution.scans.iter().any(Scan::is_nameless));
+                measured
             });
-            queries.push(Query { id: format!("query_{id}"), execution, tables });
+            queries.push(Query { id: format!("query_{id}"), execution, tables, is_measured });
         }
         queries.sort_by_key(|query| query.execution.start);
         Ok(Self { application, machines: Machines::of(application), queries })
@@ -77,7 +83,7 @@ impl<'a> Queries<'a> {
     pub fn observations(&self, context: &Context, findings: &mut Vec<Finding>) -> Result<Vec<Json>, Refusal> {
         let (mut observations, mut latest_end) = (Vec::new(), 0);
         let mut remarks = BTreeMap::<(&str, &str), Vec<&str>>::new();
-        for (index, Query { id, execution, tables }) in self.queries.iter().enumerate() {
+        for (index, Query { id, execution, tables, is_measured }) in self.queries.iter().enumerate() {
             let mut remark = |code, text| remarks.entry((code, text)).or_default().push(id);
             let (start, end) = (execution.start, execution.end.unwrap_or_default());
             let next_start = self.queries.get(index + 1).map_or(u64::MAX, |next| next.execution.start);
@@ -89,7 +95,7 @@ impl<'a> Queries<'a> {
             }
             let key = key("spark", &[self.application.id.as_deref().unwrap_or_default(), id, &start.to_string()]);
             let seconds = (end - start) as f64 / 1000.0;
-            let tables = tables.as_ref().ok().filter(|tables| tables.values().all(|table| table.rows.is_some()));
+            let tables = tables.as_ref().ok().filter(|_| *is_measured);
             let of_plan = tables.zip(self.machines.as_ref()).map(|(tables, machines)| {
                 let (plan, conf) = (&execution.plan, machines.conf_of(execution));
                 json!({"key": key, "seconds": seconds, "spark_plan": plan, "tables": tables, "spark_conf": conf})

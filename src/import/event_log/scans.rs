@@ -76,15 +76,25 @@ impl Metrics {
 }
 
 impl Scan {
+    pub fn is_nameless(&self) -> bool {
+        self.names.is_empty()
+    }
+
     fn of(operator: &Operator, may_be_partial: bool) -> Option<Self> {
         let mut words = operator.node_name.split_whitespace();
         words.next().filter(|kind| ["Scan", "BatchScan"].contains(kind))?;
         let metric = |name| operator.metrics.iter().find(|metric| metric.name == name).map(|it| it.accumulator_id);
         let path = operator.metadata.get("Location").and_then(|it| it.split_once('[')?.1.split([',', ']']).next());
-        let path = path.map(|path| path.strip_prefix("file://").or(path.strip_prefix("file:")).unwrap_or(path));
+        let plain = |name: &str| {
+            name.strip_prefix("file://")
+                .or(name.strip_prefix("file:"))
+                .unwrap_or(name)
+                .trim_end_matches('/')
+                .to_lowercase()
+        };
         let table = words.last().filter(|word| word.contains('.'));
         Some(Self {
-            names: table.into_iter().chain(path).map(|name| name.trim_end_matches('/').to_lowercase()).collect(),
+            names: table.into_iter().chain(path).map(plain).collect(),
             format: operator.metadata.get("Format").map(|format| format.to_lowercase()),
             skips_partitions: operator.metadata.get("PartitionFilters").is_some_and(|filters| filters != "[]"),
             may_be_partial,
@@ -105,7 +115,7 @@ pub enum Source {
 /// `is_only_rdd` says that the plan's RDDs all have this name, so that any scan without one is of it.
 pub fn source(read: &Reference, is_only_rdd: bool, scans: &[Scan], metrics: &Metrics, catalog: &Catalog) -> Source {
     let is_of_it = |scan: &&Scan| {
-        scan.names.is_empty() && is_only_rdd || read.names().any(|name| scan.names.iter().any(|it| it == name.as_str()))
+        scan.is_nameless() && is_only_rdd || read.names().any(|name| scan.names.iter().any(|it| it == name.as_str()))
     };
     let scans: Vec<&Scan> = scans.iter().filter(is_of_it).collect();
     let most =

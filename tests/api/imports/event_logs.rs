@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::{entry, message, send, send_form};
-use crate::harness::Server;
+use crate::harness::{Server, dagcast};
 
 const PLAN: &str = "== Physical Plan ==
 * Filter (2)
@@ -110,6 +110,22 @@ fn a_log_gives_its_cluster_and_teaches_each_query_once() {
     };
     assert_eq!([teach(&import), teach(&send(&server, "", log()).ok())], [2, 0]);
     assert_eq!(server.plan(&import["workflow"])["plan"]["order"], json!(["query_1", "query_3", "query_4"]));
+}
+
+#[test]
+fn the_command_line_learns_from_a_log_as_a_server_does() {
+    let (server, folder) = (Server::start(), tempfile::TempDir::new().unwrap());
+    let import = send(&server, "", log()).ok();
+    server.post("/v1/clusters/default/observations", &json!({"observations": import["observations"]})).ok();
+    std::fs::write(folder.path().join("events_1_app-1"), log()).unwrap();
+    std::fs::write(folder.path().join(".small.yaml"), "{nodes: 1, cores_per_node: 1}").unwrap();
+    let seconds = |flags: &[&str]| {
+        let output = dagcast().args(["plan", ".", "--json"]).args(flags).current_dir(&folder).output().unwrap();
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()["plan"]["seconds"].as_f64().unwrap()
+    };
+    let served = server.plan(&import["workflow"])["plan"]["seconds"].as_f64().unwrap();
+    assert!((seconds(&[]) / served - 1.0).abs() < 1e-6);
+    assert!(seconds(&["--cluster", ".small.yaml"]) > served);
 }
 
 #[test]
