@@ -16,7 +16,6 @@ import zipfile
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import dagcast
 from estimates import serving, start_spark
@@ -54,12 +53,12 @@ def q_error(estimate: float, truth: float) -> float:
     return max(estimate / truth, truth / estimate)
 
 
-def measure(way: str, files: list[Path], spark: Any, client: dagcast.Client) -> None:
+def measure(way: str, files: list[Path], client: dagcast.Client) -> None:
     for file in files:
         name = f"{way}_{file.parent.name}.{file.stem}"
         if way == "upload":
             client.request("PUT", f"/v1/tables/{name}/data", file.read_bytes(), timeout_seconds=600)
-        elif not dagcast.profile(spark.read.parquet(str(file)), name, send=way, client=client):
+        elif not dagcast.profile(start_spark([]).read.parquet(str(file)), name, send=way, client=client):
             sys.exit(f"{name} was not stored")
 
     errors: dict[str, list[float]] = {kind: [] for kind in KINDS}
@@ -89,12 +88,12 @@ def main() -> None:
             make_tpch(data / "tpch")
             make_flights(data / "flights")
         files = sorted(file for dataset in ("tpch", "flights") for file in (data / dataset).glob("*.parquet"))
-        with start_spark([]) as spark, serving(args.binary, folder, []) as server:
+        with serving(args.binary, folder, []) as server:
             client = dagcast.Client(f"http://127.0.0.1:{server.connection.port}", patience_seconds=60)
             print(f"| Statistics from | {' | '.join(KINDS.values())} | All | 99th percentile |")
             print("| --- " * (len(KINDS) + 3) + "|")
             for way in args.only:
-                measure(way, files, spark, client)
+                measure(way, files, client)
 
 
 if __name__ == "__main__":

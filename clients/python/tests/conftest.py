@@ -82,7 +82,7 @@ def spark(tmp_path_factory):
         if SPARK_KIND == "classic":
             builder = builder.master("local[2]")
         elif SPARK_KIND == "connect":
-            builder = builder.remote("local[2]")
+            builder = builder.remote("local[2]").config("spark.connect.grpc.binding.address", "127.0.0.1")
         elif SPARK_KIND == "standalone":
             builder = builder.master(stack.enter_context(standalone_cluster(folder)))
             builder = builder.config("spark.cores.max", "2").config("spark.scheduler.minRegisteredResourcesRatio", "1")
