@@ -74,8 +74,9 @@ impl<'a> Flow<'a> {
     /// Passes on what a task `made`.
     pub fn finish(&mut self, id: TaskId, made: Table, query: Option<Query>) -> Result<(), Refusal> {
         if self.unfinished_children[id] > 0 {
+            let is_partial = query.as_ref().is_some_and(Query::changes_some_partitions);
             let query = query.filter(|_| self.workflow().task(id).is_plain_view()).map(Arc::new);
-            let table = self.whole_table(id, made);
+            let table = self.whole_table(id, made, is_partial);
             let table = if self.waiting_bytes > DETAILED_BYTES { outline(table) } else { table };
             let output = Output { table: Arc::new(table), query };
             self.waiting_bytes += output.footprint();
@@ -94,7 +95,7 @@ impl<'a> Flow<'a> {
         Ok(())
     }
 
-    fn whole_table(&self, id: TaskId, mut made: Table) -> Table {
+    fn whole_table(&self, id: TaskId, mut made: Table, is_partial: bool) -> Table {
         let task = self.workflow().task(id);
         let Delivery::Written { mode, partitioned_by, .. } = &task.delivery else { return made };
         if made.partitioned_by.is_empty() {
@@ -104,9 +105,10 @@ impl<'a> Flow<'a> {
         if made.rows.is_some() && !made.columns.is_empty() {
             made.size = Some(rows::table_extent(&made).1);
         }
-        // The query of a MERGE, UPDATE or DELETE already yields the table as it ends up.
+        // The query of a MERGE, UPDATE or DELETE already yields the table, or some partitions, as it ends up.
         let is_whole = *mode == WriteMode::Merge && matches!(&task.work, Work::Sql(sql) if sql.target.is_some());
         match &self.workflow().links(id).changes {
+            Some(before) if is_partial => rows::appended(self.table(before), &made, WriteMode::ReplacePartitions),
             Some(before) if !is_whole => rows::appended(self.table(before), &made, *mode),
             _ => made,
         }

@@ -231,13 +231,6 @@ pub enum WriteMode {
     Merge,
 }
 
-impl Join {
-    /// The whole condition starts as the residual; the optimiser finds the keys in it.
-    pub fn new(kind: JoinKind, condition: Vec<Expr>, hints: [Option<JoinHint>; 2]) -> Self {
-        Self { kind, keys: Vec::new(), residual: condition, hints, planned: [None, None], is_predicate: false }
-    }
-}
-
 impl Columns {
     pub fn add(&mut self, name: &str, data_type: DataType) -> ColumnId {
         self.0.push((name.into(), data_type));
@@ -261,7 +254,21 @@ impl Columns {
     }
 }
 
+impl Scan {
+    pub fn partition_columns(&self) -> Vec<ColumnId> {
+        let is_partition = |index: usize| {
+            self.table.partitioned_by.iter().any(|name| name.eq_ignore_ascii_case(&self.table.columns[index].name))
+        };
+        self.columns.iter().filter(|(_, index)| is_partition(*index)).map(|(column, _)| *column).collect()
+    }
+}
+
 impl Join {
+    /// The whole condition starts as the residual; the optimiser finds the keys in it.
+    pub fn new(kind: JoinKind, condition: Vec<Expr>, hints: [Option<JoinHint>; 2]) -> Self {
+        Self { kind, keys: Vec::new(), residual: condition, hints, planned: [None, None], is_predicate: false }
+    }
+
     /// The key columns of the left side, 0, or the right.
     pub fn keys_of(&self, side: usize) -> Vec<ColumnId> {
         self.keys.iter().map(|key| [key.left, key.right][side]).collect()

@@ -60,6 +60,13 @@ impl Query {
         self.definition.syntax.is_printed()
     }
 
+    /// Whether it is a `MERGE`, `UPDATE` or `DELETE` whose rows are those of some partitions, not of the whole table.
+    pub fn changes_some_partitions(&self) -> bool {
+        let first = self.plan.root.descendants().next().map(|first| &first.op);
+        matches!(self.definition.syntax.body, super::parse::Body::Change(_))
+            && matches!(first, Some(Op::Scan(scan)) if !scan.partition_filter.is_empty())
+    }
+
     /// The result's names and types.
     pub fn schema(&self) -> Table {
         let column = |(name, id): &(String, _)| Arc::new(Column::new(name, self.plan.columns.data_type(*id).clone()));

@@ -27,6 +27,8 @@ use crate::stats::TableName;
 const MOST_STATEMENTS: usize = 200_000;
 /// Twice what the parser takes. The words of one statement are held in memory.
 const MOST_WORDS: usize = 1_000_000;
+/// Of a source that several INSERTs share, written out for each.
+const MOST_REPEATED_BYTES: usize = 1 << 20;
 const QUERIES: &[&str] = &["(", "from", "select", "table", "values", "with"];
 const WRITES: &[&str] = &["cache", "copy", "create", "delete", "insert", "load", "merge", "replace", "update"];
 /// These change only the catalog.
@@ -135,6 +137,17 @@ impl<'a> Scripts<'a> {
         let Some(first) = words.first() else { return Ok(()) };
         if first.is_any(session::STATEMENTS) {
             self.session.apply(&sql, &words).map_err(placed)?;
+            return Ok(());
+        }
+        // Hive's INSERT into several tables is a step for each.
+        let inserts = words.iter().filter(|word| first.is("from") && word.is("insert")).map(|word| word.start);
+        if let starts @ [source, _, ..] = &inserts.collect::<Vec<_>>()[..]
+            && source.saturating_mul(starts.len()) <= MOST_REPEATED_BYTES
+        {
+            for (start, end) in starts.iter().zip(starts[1..].iter().chain([&sql.len()])) {
+                self.cancel.check()?;
+                self.statement(&format!("{}{}", &sql[..*source], sql[*start..*end].trim_end()), origin.clone())?;
+            }
             return Ok(());
         }
         let names = names::names(&words);

@@ -1,4 +1,5 @@
-//! The rows that a statement makes. For `MERGE`, `UPDATE` and `DELETE`, that is the whole table afterwards.
+//! The rows that a statement makes. For `MERGE`, `UPDATE` and `DELETE`, that is the table afterwards, or
+//! the partitions of it that the statement can touch.
 
 use sqlparser::ast::{self, MergeAction, MergeClauseKind};
 
@@ -8,7 +9,8 @@ use super::{Binder, Bound, Env, Relation, typing};
 use crate::sql::Target;
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::parse::{self, Body, Change, Insert};
-use crate::sql::plan::{ColumnId, JoinKind};
+use crate::sql::plan::{ColumnId, JoinKind, Node, Op};
+use crate::sql::simplify::conjuncts;
 use crate::stats::DataType;
 
 type Items = Vec<(String, Expr)>;
@@ -72,19 +74,21 @@ impl<'q> Binder<'q> {
     fn delete(&mut self, mut table: Relation, condition: Option<&'q ast::Expr>) -> Bound<Relation> {
         let Some(condition) = condition else { return Ok(table.filtered(Expr::truth(false))) };
         let (condition, lookups) = self.row_expr(condition, &Env::new(&table.scope, None))?;
+        let touched = touched_partitions(&table.node, conjuncts(&condition));
+        table = table.filtered(touched);
         table.node = super::subquery::filtered(table.node, Some(fails(condition)), lookups);
         Ok(table)
     }
 
     fn update(&mut self, table: Relation, update: &'q ast::Update) -> Bound<Relation> {
         let env = Env::new(&table.scope, None);
-        let (items, needs) = self.collecting(|binder| {
+        let ((items, touched), needs) = self.collecting(|binder| {
             let condition = binder.exprs(&update.selection, &env)?.pop().unwrap_or(Expr::truth(true));
             let mut items = binder.items_of(env.scope.visible());
             binder.assign(&mut items, &update.assignments, &condition, &env, &env)?;
-            Ok(items)
+            Ok((items, touched_partitions(&table.node, conjuncts(&condition))))
         })?;
-        self.assemble(table, Clauses { items, ..Clauses::default() }, None, needs)
+        self.assemble(table.filtered(touched), Clauses { items, ..Clauses::default() }, None, needs)
     }
 
     /// A join of table and source that keeps the table's rows and, if a clause inserts, the source's too.
@@ -95,7 +99,7 @@ impl<'q> Binder<'q> {
         (source.node, in_source) = self.compute(source.node, [("in_source", Expr::truth(true))]);
         let (table_scope, source_scope) = (table.scope.clone(), source.scope.clone());
         let inserts = merge.clauses.iter().any(|clause| matches!(clause.action, MergeAction::Insert(_)));
-        let joined = self.join_on(
+        let mut joined = self.join_on(
             table,
             source,
             if inserts { JoinKind::Full } else { JoinKind::Left },
@@ -103,6 +107,14 @@ impl<'q> Binder<'q> {
             Vec::new(),
             None,
         )?;
+        // A clause for the rows that the source lacks touches every partition.
+        if let Op::Join(join) = &joined.node.op
+            && merge.clauses.iter().all(|clause| clause.clause_kind != MergeClauseKind::NotMatchedBySource)
+        {
+            let touched = touched_partitions(&joined.node, &join.residual).into_conjuncts();
+            let table = joined.node.inputs.remove(0).under(Op::Filter(touched));
+            joined.node.inputs.insert(0, table);
+        }
         let (of_table, of_source, of_both) =
             (Env::new(&table_scope, None), Env::new(&source_scope, None), Env::new(&joined.scope, None));
         let (clauses, needs) = self.collecting(|binder| {
@@ -199,6 +211,19 @@ impl<'q> Binder<'q> {
         }
         Ok(())
     }
+}
+
+/// What `condition` says of the partition columns alone, of the table that `node` reads first.
+fn touched_partitions(node: &Node, condition: &[Expr]) -> Expr {
+    let Some(Op::Scan(scan)) = node.descendants().next().map(|first| &first.op) else { return Expr::truth(true) };
+    let partition_columns = scan.partition_columns();
+    let is_partition = |column| partition_columns.contains(&column);
+    let of_partitions = |predicate: &Expr| {
+        let is_whole = predicate.is_deterministic() && predicate.columns().all(is_partition);
+        if is_whole { Some(predicate.clone()) } else { predicate.implied_on(&is_partition) }
+    };
+    let tests = condition.iter().filter_map(of_partitions).filter(|test| test.columns().next().is_some());
+    Expr::predicate(Kind::And, tests.collect())
 }
 
 /// True where `condition` is false or null.

@@ -2,7 +2,7 @@
 
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::limits;
-use crate::sql::plan::{ColumnId, Columns, Node, Op, Scan};
+use crate::sql::plan::{ColumnId, Columns, Node, Op};
 
 /// A predicate that would grow past this stays where it is.
 const LARGEST_MOVED: usize = 2_000;
@@ -59,7 +59,7 @@ fn through(op: &mut Op, predicates: &mut Vec<Expr>, inputs: &[Node], columns: &C
     let within = |keys: &[ColumnId], predicate: &Expr| predicate.columns().all(|column| keys.contains(&column));
     match op {
         Op::Scan(scan) => {
-            let partition_columns = partition_columns(scan);
+            let partition_columns = scan.partition_columns();
             scan.partition_filter = distinct(take(&|predicate| {
                 predicate.columns().next().is_some() && within(&partition_columns, predicate)
             }));
@@ -95,13 +95,6 @@ fn through(op: &mut Op, predicates: &mut Vec<Expr>, inputs: &[Node], columns: &C
         Op::Generate(_) | Op::Sort { .. } | Op::Repartition(_) => vec![take(&|predicate| inputs[0].covers(predicate))],
         _ => vec![Vec::new(); inputs.len()],
     }
-}
-
-fn partition_columns(scan: &Scan) -> Vec<ColumnId> {
-    let is_partition = |index: usize| {
-        scan.table.partitioned_by.iter().any(|name| name.eq_ignore_ascii_case(&scan.table.columns[index].name))
-    };
-    scan.columns.iter().filter(|(_, index)| is_partition(*index)).map(|(column, _)| *column).collect()
 }
 
 pub fn filtered(node: Node, predicates: Vec<Expr>) -> Node {

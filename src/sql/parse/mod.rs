@@ -1,6 +1,7 @@
 //! Spark SQL text to a syntax tree. `sqlparser` reads queries and expressions; what it lacks of Spark is added here.
 
 mod dialect;
+mod hive;
 mod interval;
 pub mod printed;
 mod reads;
@@ -67,12 +68,13 @@ impl Syntax {
 }
 
 pub fn parse(text: &str, parameters: &Parameters) -> Result<Syntax, Refusal> {
-    let tokens = tokens::read(text, parameters)?;
+    let mut tokens = tokens::read(text, parameters)?;
     let end = tokens.last().map_or(Position { line: 1, column: 1 }, |last| Position {
         line: last.span.end.line,
         column: last.span.end.column,
     });
-    let mut parser = parser(tokens);
+    hive::insert_first(&mut tokens)?;
+    let mut parser = parser(hive::bracket_values(tokens));
     match statements::statement(&mut parser) {
         Ok(syntax) => Ok(syntax),
         Err(statements::Fault::Refused(refusal)) => Err(refusal),

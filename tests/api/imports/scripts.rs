@@ -155,3 +155,12 @@ fn what_cannot_be_resolved_keeps_its_edges() {
     let problem = send(&server, "", "SELECT 1;\nSELECT 'open;\nSELECT 3").problem(422, "invalid_sql");
     assert_eq!((&problem["line"], &problem["column"]), (&json!(2), &json!(8)));
 }
+
+#[test]
+fn an_insert_into_several_tables_is_a_task_for_each() {
+    let server = Server::start();
+    let script = "FROM range(100) r INSERT OVERWRITE TABLE low SELECT id WHERE id < 10 INSERT INTO high SELECT id WHERE id >= 10";
+    let (_, plan) = imported(&server, "", script);
+    assert_eq!([rows(&plan, "insert_low"), rows(&plan, "insert_high")], [10.0, 90.0]);
+    server.post("/v1/estimates/sql", &json!({ "sql": script })).problem(422, "unsupported_sql");
+}

@@ -75,6 +75,9 @@ fn statements_that_write_give_the_rows_that_they_write() {
             "CREATE TABLE IF NOT EXISTS t USING delta PARTITIONED BY (days(day)) TBLPROPERTIES ('a' = 'b') AS (SELECT * FROM orders)",
             all,
         ),
+        ("FROM orders INSERT INTO archive SELECT id WHERE status = 'paid'", paid),
+        ("INSERT INTO archive VALUES 1, 2 + 1, -3", 3.0),
+        ("CREATE VIEW v AS SELECT * FROM VALUES 1, 2, 2 t(n) JOIN (VALUES 'a', 'b') WHERE n > 1", 4.0),
         ("CACHE LAZY TABLE t AS SELECT * FROM orders", all),
         ("UPDATE orders SET amount = amount * 2, status = 'open' WHERE id IN (SELECT id FROM customers)", all),
         ("DELETE FROM orders WHERE status = 'paid'", all - paid),
@@ -112,6 +115,18 @@ fn parameters_and_the_date_are_filled_in() {
     let answer = server.estimate(&json!({ "sql": sql, "parameters": parameters, "as_of": "2025-01-15" }));
     assert!(literal > 0.0);
     assert_eq!(rows_of(&answer), literal);
+
+    let rows = |sql: &str| {
+        let parameters = json!({ "ids": [1, 2, 3], "states": ["paid", "it's"], "none": [] });
+        rows_of(
+            &server.estimate(&json!({ "sql": format!("SELECT * FROM orders WHERE {sql}"), "parameters": parameters })),
+        )
+    };
+    assert_eq!(
+        ["id IN (:ids)", "id IN (${ids})", "array_contains(:ids, id)", "id IN (:none)"].map(rows),
+        [3.0, 3.0, 3.0, 0.0]
+    );
+    assert_eq!(["status IN (:states)", "status IN (${states})"].map(rows), [rows("status = 'paid'"); 2]);
 
     let as_text =
         json!({ "sql": "SELECT * FROM orders WHERE status = :status", "parameters": { "status": "x' OR '1' = '1" } });

@@ -70,3 +70,20 @@ fn so_it_is_for_declared_statistics() {
         check(&server, &tables, "day >= '2025-01-09'", 7000.0);
     }
 }
+
+#[test]
+fn a_change_rewrites_only_the_partitions_that_it_can_touch() {
+    let server = server(|day| format!("partition=day=2025-01-{day:02}"));
+    let merge = "MERGE INTO events e USING (SELECT 1 AS id) s ON e.id = s.id AND e.day >= '2025-01-11'";
+    for (sql, rewritten, afterwards) in [
+        ("UPDATE events SET kind = 'view' WHERE day = '2025-01-07' AND id > 50".to_owned(), 100.0, 750.0),
+        ("UPDATE events SET kind = 'view' WHERE id > 50".to_owned(), 750.0, 750.0),
+        ("DELETE FROM events WHERE day = '2025-01-07' AND kind = 'click'".to_owned(), 75.0, 725.0),
+        (format!("{merge} WHEN MATCHED THEN UPDATE SET kind = 'view'"), 200.0, 750.0),
+        (format!("{merge} WHEN NOT MATCHED BY SOURCE THEN UPDATE SET kind = 'view'"), 750.0, 750.0),
+    ] {
+        let tasks = json!([{"id": "change", "sql": sql}, {"id": "read", "sql": "SELECT * FROM events"}]);
+        let steps = &server.plan(&json!({ "tasks": tasks }))["plan"]["steps"];
+        assert_eq!([0, 1].map(|step| rows_of(&steps[step]["estimate"])), [rewritten, afterwards], "{sql}");
+    }
+}
