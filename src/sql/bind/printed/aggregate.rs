@@ -13,6 +13,15 @@ use crate::sql::expr::{Expr, Kind};
 use crate::sql::parse::printed::{Attribute, Text, invalid};
 use crate::sql::plan::{Aggregate, ColumnId, Op};
 
+/// What the operators below an aggregate have done for it.
+#[derive(Default)]
+pub struct Begun {
+    /// Of an `Expand`.
+    pub sets: Option<Sets>,
+    /// Of the stage before the last, which alone shows their `FILTER` clauses.
+    functions: Option<String>,
+}
+
 /// Grouping sets. Spark also runs several distinct aggregates as such.
 pub struct Sets {
     pub columns: Vec<FxHashSet<ColumnId>>,
@@ -51,16 +60,19 @@ impl Converter<'_, '_> {
         if functions.starts_with("[partial_") || functions.starts_with("[merge_") {
             // The stages before one that counts distinct values have found those values.
             let input = if functions.contains("(distinct ") { without_distinct(input, None) } else { input };
-            let (input, keys) = self.grouping_keys(keys, input)?;
+            let (mut input, keys) = self.grouping_keys(keys, input)?;
+            input.begun.functions = functions.contains(" FILTER (WHERE ").then(|| functions.to_owned());
             return Ok(input.changed(|relation| Relation { scope: keys, ..relation }));
         }
         let (mut input, keys) = self.grouping_keys(keys, input)?;
+        let filtered = input.begun.functions.take();
+        let functions = filtered.as_deref().unwrap_or(functions);
         let masked = input.attributes.mask(functions);
         let functions = Text { raw: functions, masked: &masked }.list();
         let mut values = Vec::new();
         for function in &functions.items {
-            let value =
-                self.expr(function.after("finalmerge_").unwrap_or(*function), &input.attributes, Place::Group)?;
+            let call = ["partial_", "merge_", "finalmerge_"].iter().find_map(|stage| function.after(stage));
+            let value = self.expr(call.unwrap_or(*function), &input.attributes, Place::Group)?;
             values.push(if value.as_column().is_some() { value } else { self.reduced(value)? });
         }
         if values.is_empty() {
@@ -144,7 +156,7 @@ impl Converter<'_, '_> {
 
     fn grouped(&mut self, mut input: Rows, keys: Scope, mut items: Vec<Item>, hidden: usize) -> Bound<Rows> {
         self.fill(&mut items, hidden, &[&keys.names[..], &input.relation.scope.names].concat())?;
-        let sets = input.sets.take();
+        let sets = input.begun.sets.take();
         let mut keys = keys.columns();
         keys.retain(|key| sets.as_ref().is_none_or(|sets| sets.id != Some(*key)));
         let sets = sets.map(|sets| sets.columns).unwrap_or_default();
@@ -169,7 +181,7 @@ impl Converter<'_, '_> {
 
     /// A part of a result that reads single rows is an aggregate function, whether we know it or not.
     fn of_groups(&mut self, mut value: Expr, grouped: &FxHashSet<ColumnId>) -> Bound<Expr> {
-        self.binder.charge(value.parts().count() / 8)?;
+        self.binder.charge(value.parts().count() * (8 + self.binder.needs.aggregates.len() / 64) / 64)?;
         if value.columns().all(|column| grouped.contains(&column)) {
             return Ok(value);
         }

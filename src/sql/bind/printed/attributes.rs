@@ -45,6 +45,10 @@ impl Attributes {
         self.by_id.get(&attribute.id).filter(|name| name.name.len() == attribute.name.len()).map(|name| name.column)
     }
 
+    pub fn id_of(&self, column: ColumnId) -> Option<u64> {
+        self.by_id.iter().filter(|(_, name)| name.column == column).map(|(id, _)| *id).min()
+    }
+
     /// Returns those of its own that `other` hides: a copy of a subquery keeps its ids.
     pub fn absorb(&mut self, other: Self) -> Vec<(u64, Name)> {
         let hidden =

@@ -90,14 +90,11 @@ impl Converter<'_, '_> {
     }
 
     /// A column for each expression of a list, without the order that may follow it.
-    pub(super) fn keys(&mut self, list: &[Text], input: Rows) -> Bound<(Rows, Vec<(ColumnId, bool)>)> {
+    pub(super) fn keys(&mut self, list: &[Text], mut input: Rows) -> Bound<(Rows, Vec<(ColumnId, bool)>)> {
         let (keys, descending): (Vec<Expr>, Vec<bool>) = self.orderings(list, &input)?.into_iter().unzip();
-        let Rows { relation: Relation { node, scope, hint }, attributes, sets } = input;
-        let (node, columns) = self.binder.compute_once(node, keys, &[]);
-        Ok((
-            Rows { relation: Relation { node, scope, hint }, attributes, sets },
-            columns.into_iter().zip(descending).collect(),
-        ))
+        let columns;
+        (input.relation.node, columns) = self.binder.compute_once(input.relation.node, keys, &[]);
+        Ok((input, columns.into_iter().zip(descending).collect()))
     }
 
     fn orderings(&mut self, list: &[Text], input: &Rows) -> Bound<Vec<(Expr, bool)>> {

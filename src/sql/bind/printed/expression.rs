@@ -7,10 +7,9 @@ use super::attributes::Attributes;
 use super::functions::is_function;
 use super::literal::{Until, typed};
 use crate::refusal::Refusal;
-use crate::sql::bind::{Bound, typing};
+use crate::sql::bind::typing;
 use crate::sql::expr::{Comparison, Expr, Kind};
-use crate::sql::limits;
-use crate::sql::parse::printed::{Attribute, KNOWN, LOST, MASK, Text};
+use crate::sql::parse::printed::{KNOWN, LOST, MASK, Text};
 use crate::stats::DataType;
 
 /// Of operators that follow one another without brackets, as in `a.b.c`: they nest, but the parser does not.
@@ -67,7 +66,7 @@ pub struct Parser<'p, 'b, 'q, 't> {
     pub attributes: &'p Attributes,
     pub place: Place,
     pub rest: Text<'t>,
-    links: usize,
+    pub links: usize,
 }
 
 impl From<Refusal> for Fault {
@@ -93,33 +92,8 @@ impl Term<'_> {
     }
 }
 
-impl Converter<'_, '_> {
-    /// What cannot be read becomes an unknown function of the columns that it names.
-    pub(super) fn expr(&mut self, text: Text, attributes: &Attributes, place: Place) -> Bound<Expr> {
-        let (depth, calls) = (self.depth, self.binder.needs.aggregates.len());
-        let mut parser = Parser { converter: self, attributes, place, rest: text, links: 0 };
-        match parser.term(0, Until::BRACKET) {
-            // A filter on a bare column is printed with its type.
-            Ok(term) if parser.rest.is_empty() || parser.rest.raw == ": boolean" => Ok(term.alone()),
-            Err(Fault::Refused(refusal)) => Err(refusal),
-            _ => {
-                self.depth = depth;
-                self.binder.needs.aggregates.truncate(calls);
-                self.note_unreadable(text.raw);
-                Ok(Expr::new(Kind::Opaque("expression".into()), self.columns_in(text, attributes), DataType::Unknown))
-            }
-        }
-    }
-
-    pub(super) fn columns_in(&self, text: Text, attributes: &Attributes) -> Vec<Expr> {
-        let marks = text.masked.match_indices(KNOWN).map(|(at, _)| mark(text.tail(at..)));
-        let columns = marks.filter_map(|mark| attributes.get(Attribute::of(mark.raw)?));
-        columns.map(|column| self.binder.columns.reference(column)).collect()
-    }
-}
-
 /// The masked attribute or subquery with which `text` starts.
-fn mark(text: Text) -> Text {
+pub fn mark(text: Text) -> Text {
     text.slice(0..1 + text.masked.bytes().skip(1).take_while(|byte| *byte == MASK as u8).count())
 }
 
@@ -222,9 +196,12 @@ impl<'t> Parser<'_, '_, '_, 't> {
         let operand = match self.form(until)? {
             Some(expr) => Term::Expr(expr),
             None => match until.constant(self.rest.masked, is_function) {
-                Ok(length) => Term::Constant(self.take(length).raw),
+                Ok(length) => {
+                    self.converter.binder.charge(length / 16)?;
+                    Term::Constant(self.take(length).raw)
+                }
                 Err(read) => {
-                    self.converter.binder.charge(read / 64)?;
+                    self.converter.binder.charge(read / 4)?;
                     let value = self.compound(until)?;
                     Term::Expr(self.accessed(value)?)
                 }
@@ -318,14 +295,6 @@ impl<'t> Parser<'_, '_, '_, 't> {
             }
             self.link(std::mem::take(&mut is_first))?;
         }
-    }
-}
-
-impl Converter<'_, '_> {
-    /// Counts a level of operators or of expressions. They share one stack, as subqueries are bound where they are read.
-    pub(super) fn descend(&mut self) -> Bound<()> {
-        self.depth += 1;
-        if self.depth > limits::CHAIN { Err(limits::plan_too_complex()) } else { Ok(()) }
     }
 }
 

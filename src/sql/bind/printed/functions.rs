@@ -32,7 +32,6 @@ const MICROS: i64 = 1_000_000;
 /// Whether `name(` starts a call even where no attribute follows.
 pub fn is_function(name: &str) -> bool {
     let others = ["cast", "rand", "randn", "uuid", "monotonically_increasing_id", "dynamicpruningexpression"];
-    let name = name.trim_start_matches("partial_").trim_start_matches("merge_");
     others.contains(&name) || is_reducer(name) || Builtin::named(name).is_some()
 }
 

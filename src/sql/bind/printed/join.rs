@@ -1,12 +1,15 @@
 //! Joins. A logical one gives a condition and hints; a physical one its keys, and the strategy that Spark chose.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::expression::{Place, uncast};
-use super::{Converter, Rows, hint, is_lost};
+use super::value::is_lost;
+use super::{Converter, Rows, hint};
 use crate::sql::bind::scope::Name;
 use crate::sql::bind::{Bound, join::join, typing};
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::parse::printed::{Attribute, Operator, Text, invalid};
-use crate::sql::plan::{ColumnId, JoinHint, JoinKind, Op};
+use crate::sql::plan::{ColumnId, JoinHint, JoinKind, Node, Op};
 use crate::stats::DataType;
 
 pub fn is_join(name: &str) -> bool {
@@ -87,12 +90,16 @@ impl Converter<'_, '_> {
         for predicate in &mut condition {
             self.anchor(predicate, anchors, &is_right);
         }
+        // The mode `formatted` says it only of the broadcast.
+        let broadcast = operator.inputs.last().map(|right| &self.printed.operators[*right].args);
+        let is_null_aware =
+            arguments.is_null_aware || broadcast.is_some_and(|args| args.contains("),true), [plan_id="));
         let kind = match arguments.kind {
             "LeftOuter" | "LeftSingle" => JoinKind::Left,
             "RightOuter" => JoinKind::Right,
             "FullOuter" => JoinKind::Full,
             "LeftSemi" => JoinKind::Semi,
-            "LeftAnti" if arguments.is_null_aware | without_null_tests(&mut condition) => JoinKind::NullAwareAnti,
+            "LeftAnti" if is_null_aware | without_null_tests(&mut condition) => JoinKind::NullAwareAnti,
             "LeftAnti" => JoinKind::Anti,
             other if other.starts_with("ExistenceJoin(") => {
                 JoinKind::Mark(self.binder.new_column("exists", DataType::Boolean))
@@ -102,6 +109,13 @@ impl Converter<'_, '_> {
         if kind != JoinKind::NullAwareAnti {
             let is_dropped = |test: &Expr| test.columns().all(|it| !kind.keeps_unmatched()[usize::from(is_right(it))]);
             self.implied.extend(condition.iter().flat_map(implied_by).filter(is_dropped));
+        }
+        if let (JoinKind::Semi, [equality]) = (kind, &condition[..])
+            && equality.kind == Kind::Compare(Comparison::Equal)
+            && let Some(member) = equality.columns().find(|column| is_right(*column))
+            && let Some(id) = attributes.id_of(member)
+        {
+            self.members.entry(id).or_default().push(member);
         }
         (left.hint, right.hint) = (arguments.hints[0].or(left.hint), arguments.hints[1].or(right.hint));
         let mut relation = join(left, right, kind, condition);
@@ -117,7 +131,7 @@ impl Converter<'_, '_> {
             relation.scope.names.push(Name::new(exists.name, column));
             attributes.insert(exists.id, Name::new(exists.name, column));
         }
-        Ok(Rows { relation, attributes, sets: None })
+        Ok(Rows { relation, attributes, begun: Default::default() })
     }
 
     /// A key whose definition was not printed must still belong to a side, or its join would pass for a cross join.
@@ -133,6 +147,19 @@ impl Converter<'_, '_> {
                 .args
                 .extend(side.and_then(|side| anchors[side]).map(|it| self.binder.columns.reference(it)));
         }
+    }
+}
+
+/// Spark copies `IN (subquery)`, with its ids, to the other side of a join. Marks such semi joins, by their `members`,
+/// so that the one test does not count twice.
+pub fn mark_copies(mut pending: Vec<&mut Node>, members: FxHashMap<u64, Vec<ColumnId>>) {
+    let copied: FxHashSet<ColumnId> = members.into_values().filter(|copies| copies.len() > 1).flatten().collect();
+    while let Some(node) = pending.pop() {
+        if let Op::Join(join) = &mut node.op {
+            let is_copied = join.residual.iter().flat_map(Expr::columns).any(|column| copied.contains(&column));
+            join.is_predicate = join.kind == JoinKind::Semi && is_copied;
+        }
+        pending.extend(&mut node.inputs);
     }
 }
 

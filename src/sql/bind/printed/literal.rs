@@ -3,7 +3,9 @@
 use sqlparser::ast;
 
 use crate::sql::bind::expression::literal;
-use crate::sql::expr::Expr;
+use crate::sql::bind::nested::structure;
+use crate::sql::bind::typing;
+use crate::sql::expr::{Expr, Kind};
 use crate::sql::parse::printed::{KNOWN, LOST};
 use crate::stats::{DataType, Value};
 
@@ -35,14 +37,23 @@ impl Until {
 
     /// The length of the constant with which `masked` starts; or else, how far it was read to see that it is none.
     pub fn constant(self, masked: &str, is_function: fn(&str) -> bool) -> Result<usize, usize> {
-        let mut depth = 0;
+        // Spares each level of a long chain reading all the brackets again.
+        if !self.is_text && masked.starts_with("((") {
+            return Err(0);
+        }
+        let (mut depth, mut is_in_class) = (0, false);
         for (at, character) in masked.char_indices() {
             let name = || masked[..at].rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or("");
             match character {
                 KNOWN => return Err(at),
                 LOST if !self.is_text => return Err(at),
                 '(' if !self.is_text && is_function(name()) => return Err(at),
-                '(' | '[' => depth += 1,
+                // Brackets in a regular expression need not pair up: `\(`, `[)]`.
+                '(' | ')' if is_in_class || masked[..at].ends_with('\\') => {}
+                '[' | ']' if masked[..at].ends_with('\\') => {}
+                '[' if !is_in_class => (depth, is_in_class) = (depth + 1, true),
+                ']' if is_in_class => (depth, is_in_class) = (depth - 1, false),
+                '(' => depth += 1,
                 ')' | ']' if depth == 0 => return Ok(at),
                 ')' | ']' => depth -= 1,
                 ' ' | ',' if depth == 0 && self.words.iter().any(|word| masked[at..].starts_with(word)) => {
@@ -67,11 +78,34 @@ pub fn typed(text: &str, like: &DataType) -> Expr {
         _ if is_number(text) => literal(&ast::Value::Number(text.to_owned(), false)),
         _ if shape() == b"0000-00-00" => moment(DataType::Date),
         _ if shape() == b"0000-00-00 " => moment(DataType::Timestamp),
+        _ if let Some(items) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) => {
+            Some(nested(items, like))
+        }
+        // Some arrays are printed as Java objects.
+        _ if text.starts_with("org.apache.spark.") => Some(guessed("array")),
         _ if like.is_numeric() => text.parse().ok().map(|number| Expr::literal(Value::Float(number), DataType::Double)),
         _ if matches!(like, DataType::Date | DataType::Timestamp) => Some(Expr::text(text).cast(DataType::Interval)),
         _ => None,
     };
     typed.unwrap_or_else(|| Expr::text(text))
+}
+
+/// The items of an array, or the fields of a struct. Deeper ones are not read.
+fn nested(items: &str, like: &DataType) -> Expr {
+    if items.contains('[') {
+        return guessed("array");
+    }
+    let items = items.split(',').filter(|_| !items.is_empty());
+    match like {
+        DataType::Struct(fields) => structure(
+            fields.iter().zip(items).map(|(it, item)| (it.name.clone(), typed(item, &it.data_type))).collect(),
+        ),
+        _ => typing::call("array", items.map(|item| typed(item, &DataType::Unknown)).collect()),
+    }
+}
+
+fn guessed(name: &str) -> Expr {
+    Expr::new(Kind::Opaque(name.into()), Vec::new(), DataType::Unknown)
 }
 
 /// Spark prints no number with a leading zero.

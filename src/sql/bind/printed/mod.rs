@@ -13,23 +13,24 @@ mod literal;
 mod python;
 mod reshape;
 mod scan;
+mod value;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::attributes::Attributes;
-use self::expression::Place;
 use super::{Binder, Bound, Relation};
 use crate::finding::{Finding, Severity};
-use crate::sql::expr::{Expr, Kind};
+use crate::sql::expr::Expr;
 use crate::sql::limits;
-use crate::sql::parse::printed::{Attribute, LOST, Operator, Printed, Text, invalid};
+use crate::sql::parse::printed::{Operator, Printed, Text, invalid};
 use crate::sql::parse::shortened;
 use crate::sql::plan::{ColumnId, JoinHint, Node, Op};
 use crate::stats::DataType;
 
 /// They hand on their input's rows.
 const PASSING: &str = "AdaptiveSparkPlan AQEShuffleRead BroadcastExchange BroadcastQueryStage CollectMetrics \
-    ColumnarToRow CommandResult CustomShuffleReader EventTimeWatermark InMemoryTableScan InputAdapter LocalLimit \
+    ColumnarToRow CommandResult CustomShuffleReader DeserializeToObject \
+    EventTimeWatermark InMemoryTableScan InputAdapter LocalLimit \
     ResultQueryStage ReturnAnswer RowToColumnar Scan ShuffleQueryStage Subquery SubqueryAlias TableCacheQueryStage View \
     WholeStageCodegen WindowGroupLimit";
 
@@ -40,6 +41,8 @@ struct Converter<'b, 'q> {
     subqueries: FxHashMap<u64, Expr>,
     /// Predicates that follow from an operator above them.
     implied: FxHashSet<Expr>,
+    /// By Spark's id, the right key of each semi join on one equality.
+    members: FxHashMap<u64, Vec<ColumnId>>,
     filled_caches: usize,
     depth: usize,
 }
@@ -49,16 +52,17 @@ struct Rows {
     /// Its scope lists the operator's output.
     relation: Relation,
     attributes: Attributes,
-    /// Left by an `Expand` for the aggregate above it.
-    sets: Option<aggregate::Sets>,
+    begun: aggregate::Begun,
 }
 
 impl<'q> Binder<'q> {
     pub(super) fn printed(&mut self, printed: &'q Printed) -> Bound<Relation> {
-        let (subqueries, implied, first_subquery) = (Default::default(), Default::default(), self.subqueries.len());
-        let mut converter = Converter { binder: self, printed, subqueries, implied, filled_caches: 0, depth: 0 };
+        let ((subqueries, implied, members), first_subquery) = (Default::default(), self.subqueries.len());
+        let mut converter =
+            Converter { binder: self, printed, subqueries, implied, members, filled_caches: 0, depth: 0 };
         let mut relation = converter.operator(printed.root).map_err(limits::of_a_plan)?.relation;
-        let implied = converter.implied;
+        let Converter { implied, members, .. } = converter;
+        join::mark_copies(self.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), members);
         drop_implied(self.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), &implied);
         // The result of a function that we do not know has its type here alone.
         let mut items = self.items_of(relation.scope.visible());
@@ -118,6 +122,7 @@ impl Converter<'_, '_> {
 
     fn unary(&mut self, operator: &Operator, mut input: Rows) -> Bound<Rows> {
         let name = operator.name.as_str();
+        self.binder.charge(input.attributes.len() / 256)?;
         match name {
             "InMemoryRelation" => return self.cached(operator, input),
             "ReusedExchange" => return Ok(self.renamed(operator, input)),
@@ -154,63 +159,14 @@ impl Converter<'_, '_> {
     }
 
     fn filter(&mut self, condition: Text, input: Rows) -> Bound<Rows> {
-        let predicate = self.expr(condition, &input.attributes, Place::Row)?;
+        let predicate = self.condition(condition, &input.attributes)?;
         Ok(input.changed(|relation| relation.filtered(predicate)))
     }
 
-    /// Of a masked attribute or subquery.
-    fn meaning(&mut self, mark: Text, attributes: &Attributes) -> Bound<Expr> {
-        if let Some(column) = Attribute::of(mark.raw).and_then(|attribute| attributes.get(attribute)) {
-            return Ok(self.binder.columns.reference(column));
-        }
-        let digits = mark.raw.split_once("subquery#").and_then(|(_, rest)| rest.split([' ', ',']).next());
-        let id = digits.and_then(|digits| digits.parse().ok());
-        if let Some((id, root)) = id.and_then(|id| Some((id, *self.printed.subqueries.get(&id)?))) {
-            return self.subquery(id, root);
-        }
-        if mark.raw.starts_with("dynamicpruning") {
-            return Ok(Expr::truth(true));
-        }
-        if !mark.masked.starts_with(LOST) {
-            self.note_unreadable(mark.raw);
-        }
-        Ok(self.lost(Attribute::of(mark.raw).map_or(mark.raw, |attribute| attribute.name)))
-    }
-
-    fn subquery(&mut self, id: u64, root: usize) -> Bound<Expr> {
-        if let Some(value) = self.subqueries.get(&id) {
-            return Ok(value.clone());
-        }
-        let around = std::mem::take(&mut self.binder.needs);
-        let Relation { mut node, scope, .. } = self.operator(root)?.relation;
-        self.binder.needs = around;
-        let column: ColumnId = *scope.columns().first().ok_or_else(|| invalid("a subquery here has no column"))?;
-        node.output = vec![column];
-        self.binder.subqueries.push(node);
-        let (kind, data_type) =
-            (Kind::Subquery(self.binder.subqueries.len() - 1), self.binder.columns.data_type(column));
-        Ok(self.subqueries.entry(id).or_insert(Expr::new(kind, Vec::new(), data_type.clone())).clone())
-    }
-
-    /// Stands for a column whose definition was not printed.
-    fn lost(&mut self, name: &str) -> Expr {
-        if self.printed.is_cut {
-            let message = "Spark cut the plan's lists of columns short, so the columns that they hide are guessed";
-            self.binder.note(
-                Finding::new(Severity::Info, "truncated_plan", message).with_fix(
-                    "print the plan in the mode `formatted`, or with spark.sql.debug.maxToStringFields=10000",
-                ),
-            );
-        }
-        Expr::new(Kind::Opaque(format!("#{name}").into()), Vec::new(), DataType::Unknown)
-    }
-
-    fn note_unreadable(&mut self, expression: &str) {
-        let message = format!(
-            "the expression `{}` cannot be read, so its results are guessed: a third of the rows pass a test on it",
-            shortened(expression)
-        );
-        self.binder.note(Finding::new(Severity::Info, "unknown_function", message));
+    /// Counts a level of operators or of expressions. They share one stack, as a subquery is bound where it is read.
+    fn descend(&mut self) -> Bound<()> {
+        self.depth += 1;
+        if self.depth > limits::CHAIN { Err(limits::plan_too_complex()) } else { Ok(()) }
     }
 
     fn note_unknown_operator(&mut self, name: &str, guess: &str) {
@@ -218,10 +174,6 @@ impl Converter<'_, '_> {
         let fix = "make it a task of its own, and declare its `cost` and `output`";
         self.binder.note(Finding::new(Severity::Warning, "unknown_operator", message).with_fix(fix));
     }
-}
-
-fn is_lost(expr: &Expr) -> bool {
-    matches!(&expr.kind, Kind::Opaque(name) if name.starts_with('#'))
 }
 
 /// From `(strategy=broadcast)`.
@@ -240,7 +192,7 @@ impl Rows {
     fn new(relation: Relation, ids: impl IntoIterator<Item = Option<u64>>) -> Self {
         let mut attributes = Attributes::default();
         attributes.define(&relation.scope, ids);
-        Self { relation, attributes, sets: None }
+        Self { relation, attributes, begun: Default::default() }
     }
 
     fn changed(self, change: impl FnOnce(Relation) -> Relation) -> Self {

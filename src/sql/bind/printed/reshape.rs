@@ -111,7 +111,7 @@ impl Converter<'_, '_> {
         let places: FxHashMap<(&str, ColumnId), ColumnId> =
             first.names.iter().map(|name| (&*name.key, name.column)).zip(relation.scope.columns()).collect();
         attributes.carry(|name| places.get(&(&*name.key, name.column)).copied());
-        Ok(Rows { relation, attributes, sets: None })
+        Ok(Rows { relation, attributes, begun: Default::default() })
     }
 
     /// `generator(…), …, is outer, …, [columns]`.
@@ -195,7 +195,8 @@ impl Converter<'_, '_> {
             let absent: FxHashSet<ColumnId> = with(false).filter(|_| is_rollup).collect();
             with(true).filter(|column| !absent.contains(column)).collect()
         };
-        rows.sets = Some(Sets { columns: (0..values[set_id].len()).map(set).collect(), id: made.get(set_id).copied() });
+        rows.begun.sets =
+            Some(Sets { columns: (0..values[set_id].len()).map(set).collect(), id: made.get(set_id).copied() });
         rows
     }
 }

@@ -123,6 +123,8 @@ impl<'t> Details<'t> {
             "Scan" if label.starts_with("hive") => format!("{label} {arguments}"),
             "Scan" | "BatchScan" => {
                 format!("{label} {output}{}", labelled(&["Location", "PartitionFilters", "ReadSchema"]))
+                    .trim_start()
+                    .to_owned()
             }
             "Exchange" | "BroadcastExchange" => format!("{arguments}, [plan_id=@{id}]"),
             "ReusedExchange" => {

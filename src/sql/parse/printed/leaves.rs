@@ -1,10 +1,8 @@
 //! What a plan's scans read, and by which names those tables may be known.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::FxHashMap;
-
-use super::{Operator, Text, Tree};
+use super::{Operator, Text};
 use crate::sql::Reference;
 use crate::stats::{DataType, TableName};
 use crate::units::Bytes;
@@ -27,7 +25,7 @@ pub struct Leaf {
     /// Whether Spark cut its path short, so that the path names no table.
     pub is_path_cut: bool,
     table: Option<String>,
-    path: Option<String>,
+    pub(super) path: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -126,67 +124,21 @@ fn types(schema: &str) -> BTreeMap<String, DataType> {
     typed.filter_map(|(name, spelled)| Some((name.to_lowercase(), DataType::parse(spelled).ok()?))).collect()
 }
 
-/// Names the leaves of `tree`. A logical scan shows no path and no view; its twin in another section, which has the same
-/// attributes, does.
-pub(super) fn describe(tree: &mut Tree, others: &[Tree]) {
-    let (mut views, mut twins, mut blind_twins) = (BTreeMap::new(), BTreeMap::new(), VecDeque::new());
-    for other in others.iter().chain([&*tree]) {
-        for operator in &other.operators {
-            let below = operator.inputs.first().and_then(|input| other.operators[*input].leaf.as_ref());
-            if let (Some(leaf), "View") = (below, operator.name.as_str()) {
-                let name = quoted_name(&operator.args);
-                views.extend(leaf.ids().0.into_iter().zip(name.iter().cycle().cloned()));
-            }
-        }
-    }
-    for twin in others.iter().flat_map(|other| &other.operators).filter_map(|operator| operator.leaf.as_ref()) {
-        match twin.ids().0 {
-            _ if twin.path.is_none() => {}
-            ids if ids.is_empty() => blind_twins.push_back(twin),
-            ids => twins.extend(ids.into_iter().map(|id| (id, twin))),
-        }
-    }
-    let mut views_by_path = FxHashMap::default();
-    let mut described = Vec::new();
-    for operator in &mut tree.operators {
-        let Some(leaf) = &mut operator.leaf else { continue };
-        let (ids, hidden) = leaf.ids();
-        if leaf.kind == LeafKind::Table && operator.name.contains("Relation") {
-            let twin = by_id(&twins, &ids, hidden).copied();
-            if let Some(twin) = twin.or_else(|| blind_twins.pop_front()) {
-                (leaf.path, leaf.types) = (twin.path.clone(), twin.types.clone());
-                // Only this source takes the predicates on partitions out of the logical plan.
-                if operator.name == "RelationV2" {
-                    leaf.predicates.clone_from(&twin.predicates);
-                }
-            }
-        }
-        let view = by_id(&views, &ids, hidden);
-        views_by_path.extend(leaf.path.clone().zip(view));
-        described.push((leaf, view));
-    }
-    for (leaf, view) in described {
-        leaf.name(view.or_else(|| views_by_path.get(leaf.path.as_ref()?).copied()));
-    }
-}
-
-/// A scan's attributes have ids in a row, so those of a cut list can be told.
-fn by_id<'m, T>(known: &'m BTreeMap<u64, T>, ids: &[u64], hidden: usize) -> Option<&'m T> {
-    let among_hidden = |last: &u64| known.range(*last..=last.saturating_add(hidden as u64)).next().map(|(_, it)| it);
-    ids.iter().find_map(|id| known.get(id)).or_else(|| among_hidden(ids.last()?))
-}
-
 impl Leaf {
     /// With the number of those that are not listed.
-    fn ids(&self) -> (Vec<u64>, usize) {
+    pub(super) fn ids(&self) -> (Vec<u64>, usize) {
         let list = Text::plain(&self.columns).named_list();
         (list.attributes().map(|attribute| attribute.id).collect(), list.hidden)
     }
 
+    pub(super) fn column_names(&self) -> Vec<String> {
+        Text::plain(&self.columns).named_list().attributes().map(|attribute| attribute.name.to_owned()).collect()
+    }
+
     /// `rdd(id, name)`, by its first few columns.
     fn name_by_columns(&self) -> String {
-        let list = Text::plain(&self.columns).named_list();
-        let names: Vec<&str> = list.attributes().take(3).map(|attribute| attribute.name).collect();
+        let mut names = self.column_names();
+        names.truncate(3);
         format!(
             "{}({})",
             if self.kind == LeafKind::Local { "local" } else { "rdd" },
@@ -194,10 +146,14 @@ impl Leaf {
         )
     }
 
-    fn name(&mut self, view: Option<&String>) {
+    pub(super) fn name(&mut self, view: Option<&String>) {
         self.is_path_cut = self.table.is_none() && self.path.as_ref().is_some_and(|path| path.ends_with("..."));
         let names: Vec<String> = match (&self.table, &self.path) {
-            (Some(table), _) => vec![table.clone(), plain_name(table).to_owned()],
+            // The plan does not say whether its author named the database, or took the current one.
+            (Some(table), _) => {
+                let (plain, bare) = (plain_name(table), table.rsplit('.').next().unwrap_or(table));
+                [table, plain, bare, plain].map(str::to_owned).into()
+            }
             (None, Some(path)) if self.is_path_cut => vec![format!("{}…", path.trim_end_matches('.'))],
             (None, None) if matches!(self.kind, LeafKind::Local | LeafKind::Rdd) => vec![self.name_by_columns()],
             (None, path) => path.iter().flat_map(|path| names_of_path(path)).collect(),

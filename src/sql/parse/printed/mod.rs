@@ -7,6 +7,7 @@ mod formatted;
 mod leaves;
 mod text;
 mod tree;
+mod twins;
 mod writes;
 
 use rustc_hash::FxHashMap;
@@ -83,7 +84,7 @@ pub fn parse(text: &str) -> Result<(Syntax, Vec<Reference>), Refusal> {
     let is_cut = main.lines.iter().any(|(_, line)| line.contains(" more field"));
     let mut tree = main.tree()?;
     let helpers = sections.iter().filter(|section| [ANALYZED, PHYSICAL].contains(&section.heading));
-    leaves::describe(&mut tree, &helpers.filter_map(|section| section.tree().ok()).collect::<Vec<_>>());
+    twins::describe(&mut tree, &helpers.filter_map(|section| section.tree().ok()).collect::<Vec<_>>());
     let target = writes::target(&mut tree.operators)?;
     let Tree { operators, subqueries } = tree;
     if operators.iter().all(|operator| operator.leaf.is_none()) && !main.lines.iter().any(|(_, it)| it.contains('#')) {

@@ -16,7 +16,8 @@ pub fn target(operators: &mut [Operator]) -> Result<Option<Target>, Refusal> {
             let partitioned_by = partitioning(operator);
             target = target.or(name.map(|name| Target::Table { name, mode, partitioned_by }));
         } else if operator.name.ends_with("Command") {
-            let message = format!("`{}` computes no rows; send the plan of a query or of a write", operator.name);
+            let message =
+                format!("`{}` is no query or write that can be estimated; send the plan of one", operator.name);
             return Err(Refusal::wrong("unsupported_plan", message).at(operator.position()));
         }
     }
