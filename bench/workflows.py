@@ -5,7 +5,7 @@ Usage: bench/workflows.py figure-1|marts|text [--scale 1] [--repeats 5]
        bench/workflows.py second-run [--repeats 5]
 
 It needs the Python client with its extra `spark`, and tpchgen-cli. The workflow's tables, as Arrow holds them, are 1.2
-times the memory given, which is both Spark's pool and the plan's limit. Two runs warm Spark and teach the planner. Then
+times the memory given, which is the plan's `memory_limit_bytes`. Two runs warm Spark and teach the planner. Then
 the orders take turns, each round starting one further on.
 
 `second-run` runs the first example of docs/python.md twice on a new server, and compares prediction and time.
@@ -35,7 +35,6 @@ Scheduler = Literal["kahn", "platform_first", "search"]
 ORDERS: tuple[Scheduler, ...] = ("kahn", "platform_first", "search")
 DATA_OVER_MEMORY = 1.2
 MIB = 1 << 20
-HEAP_BYTES, RESERVED_BYTES = 2048 * MIB, 300 * MIB
 
 
 @dataclass
@@ -81,8 +80,7 @@ def compare_orders(case: str, folder: Path, scale: float, repeats: int) -> None:
     data_bytes = sum(pyarrow.parquet.read_table(file).nbytes for file in files)
     memory_bytes = round(data_bytes / DATA_OVER_MEMORY)
     settings: dict[str, Any] = {
-        "spark.driver.memory": f"{HEAP_BYTES // MIB}m",
-        "spark.memory.fraction": memory_bytes / (HEAP_BYTES - RESERVED_BYTES),
+        "spark.driver.memory": "2g",
         "spark.sql.shuffle.partitions": os.cpu_count(),
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
         "spark.ui.enabled": False,
@@ -100,9 +98,9 @@ def compare_orders(case: str, folder: Path, scale: float, repeats: int) -> None:
     for repeat in range(repeats):
         for turn in range(len(ORDERS)):
             order = ORDERS[(repeat + turn) % len(ORDERS)]
-            runs[order].append(measure(flow, spark, order, memory_bytes))
-            numpy.testing.assert_allclose(runs[order][-1].results, first.results, rtol=1e-6, atol=1e-9)
-            print(order, f"{runs[order][-1].seconds:.2f} s", *runs[order][-1].plan.order, file=sys.stderr)
+            runs[order].append(last := measure(flow, spark, order, memory_bytes))
+            numpy.testing.assert_allclose(last.results, first.results, rtol=1e-6, atol=1e-9)
+            print(order, f"{last.seconds:.2f} s, {last.peak_bytes / MIB:.1f} MiB:", *last.plan.order, file=sys.stderr)
     spark.stop()
 
     print(f"{case}: {data_bytes / MIB:.0f} MiB of data, {memory_bytes / MIB:.0f} MiB given; median (least to most)")
@@ -136,16 +134,13 @@ def spread(values: list[float], form: str) -> str:
 def predict_second_runs(folder: Path, repeats: int) -> None:
     manual = (Path(__file__).resolve().parents[1] / "docs" / "python.md").read_text()
     example = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0]
-    errors = []
     for repeat in range(repeats):
         variables = {**os.environ, "DAGCAST_HOME": str(folder / str(repeat))}
         for _ in range(2):
             printed = subprocess.check_output([sys.executable, "-c", example], cwd=folder, env=variables, text=True)
             print(printed, file=sys.stderr)
         [(seconds, predicted)] = re.findall(r"succeeded: ([\d.]+) s, predicted ([\d.]+) s\n", printed)
-        errors.append(float(predicted) / float(seconds) - 1)
-        print(f"second run: {seconds} s, predicted {predicted} s", flush=True)
-    print(f"prediction against time: {spread(errors, '{:+.0%}')}")
+        print(f"second run: {seconds} s, predicted {predicted} s, {float(predicted) / float(seconds) - 1:+.0%}")
 
 
 def main() -> None:

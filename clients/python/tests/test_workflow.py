@@ -13,6 +13,7 @@ from pyspark import StorageLevel
 from pyspark.sql import functions
 
 import dagcast
+from dagcast._plans import plan_text
 
 ROWS = 600
 SALES = pandas.DataFrame({"shop": numpy.arange(ROWS) % 7, "amount": numpy.arange(ROWS) * 1.5})
@@ -123,6 +124,16 @@ def test_what_the_plan_spills_is_on_disk(spark, client, name, nothing_left):
     run = flow.run(memory_limit_bytes=2600, on_finish=look)
     assert {task for step in run.plan.steps for task in step.spill} == {"numbers", "array"}
     assert (run["both"], seen) == (30, {"in memory": False, "is a copy from disk": True})
+
+
+def test_plans_stay_small_along_a_chain_of_caches(spark, client, name, nothing_left):
+    flow, lengths = dagcast.Workflow(name, spark, client=client), []
+    flow.sql("step0", "SELECT id, 0 AS n FROM range(9)", cache=True)
+    for step in range(1, 9):
+        flow.sql(f"step{step}", f"SELECT id, max(n) + 1 AS n FROM step{step - 1} GROUP BY id", cache=True)
+    with flow.run(on_finish=lambda run, task: lengths.append(len(plan_text(run[task], "simple")))) as run:
+        assert {row.n for row in run["step8"].collect()} == {8}
+    assert lengths[8] < 2 * lengths[5], "without a cut, each step doubles the plan"
 
 
 def test_a_parallel_plan_runs_side_by_side(spark, client, name):

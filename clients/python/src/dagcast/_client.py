@@ -120,6 +120,7 @@ class Client:
         """Calls a route, or raises a `ServiceError`. The timeout covers everything, the name's look-up too."""
         if disabled():
             raise Unavailable("DAGCAST_DISABLED is set")
+        log.debug("dagcast: %s %s %s", method, path, body)
         timeout_seconds = max(timeout_seconds, 0.001)
         try:
             answer = in_background(lambda: self._exchange(method, path, body, headers or {}, timeout_seconds))

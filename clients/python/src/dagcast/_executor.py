@@ -137,4 +137,5 @@ class Executor:
             return Output(self._spark.table(quoted(task.target or "")) if is_read else None)
         if value is None:
             return Output()
-        return hold(self._spark, value, is_lazy=task.id in self._lazy, will_spill=task.id in self._will_spill)
+        nesting = max((self.outputs[parent].nesting for parent in task.parents), default=0)
+        return hold(self._spark, value, nesting, is_lazy=task.id in self._lazy, will_spill=task.id in self._will_spill)

@@ -8,6 +8,8 @@ import uuid
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ._cluster import is_connect
+
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
@@ -61,6 +63,20 @@ def distinguished(frame: DataFrame) -> DataFrame:
     Spark keys its cache by plan. Without this, freeing ours could free the user's, or that of a task with equal code.
     """
     return frame.where(f"'{uuid.uuid4().hex}' IS NOT NULL")
+
+
+def without_plan(spark: SparkSession, frame: DataFrame) -> DataFrame | None:
+    """The same rows as a bare RDD, which can still be recomputed. None where the JVM is out of reach."""
+    if is_connect(spark):
+        return None
+    try:
+        jvm_frame, from_rdd = frame._jdf, spark._jsparkSession.internalCreateDataFrame
+        execution = jvm_frame.queryExecution()
+    except Exception:  # Managed platforms may forbid the JVM's objects.
+        return None
+    wrap: Any = type(frame)
+    bare: DataFrame = wrap(from_rdd(execution.toRdd(), jvm_frame.schema(), False), spark)
+    return bare
 
 
 @contextlib.contextmanager

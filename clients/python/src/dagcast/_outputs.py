@@ -15,13 +15,18 @@ from collections.abc import Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any
 
 from ._cluster import is_connect
-from ._frames import distinguished, is_pandas, is_spark
+from ._frames import distinguished, is_pandas, is_spark, settings, without_plan
 from ._plans import plan_text, unplanned
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _LISTENERS_MILLISECONDS = 1000
+# A cached plan holds the cached plans that it read, and Spark prints each adaptive one twice, for every query. The time
+# for that doubles with each level, so deeper ones are cut off or, where Connect cannot do that, made non-adaptive.
+_DEEPEST_NESTING = 2
+_DEEPEST_ADAPTIVE_NESTING = 5
+_persisting = threading.Lock()
 
 
 class Output:
@@ -29,6 +34,8 @@ class Output:
 
     rows: int | None = None
     size_bytes: int | None = None
+    #: How many cached plans lie within one another in its plan.
+    nesting = 0
 
     def __init__(self, value: Any = None) -> None:
         self.value = value
@@ -43,9 +50,9 @@ class Output:
 class LazyFrame(Output):
     """A DataFrame that its reader computes."""
 
-    def __init__(self, spark: SparkSession, frame: DataFrame) -> None:
+    def __init__(self, spark: SparkSession, frame: DataFrame, nesting: int) -> None:
         super().__init__(distinguished(frame))
-        self._spark = spark
+        self._spark, self.nesting = spark, nesting
         self._view: str | None = None
         if is_connect(spark):
             # Connect resolves names anew at each action, when the views of this task's inputs are gone.
@@ -61,12 +68,16 @@ class LazyFrame(Output):
 
 
 class CachedFrame(LazyFrame):
-    def __init__(self, spark: SparkSession, frame: DataFrame, *, on_disk: bool) -> None:
+    def __init__(self, spark: SparkSession, frame: DataFrame, nesting: int = 0, *, on_disk: bool = False) -> None:
         from pyspark import StorageLevel
 
-        super().__init__(spark, frame)
+        if nesting >= _DEEPEST_NESTING and (cut := without_plan(spark, distinguished(frame))) is not None:
+            frame, nesting = cut, 0
+        super().__init__(spark, frame, nesting + 1)
+        changes = {"spark.sql.adaptive.enabled": "false"} if nesting >= _DEEPEST_ADAPTIVE_NESTING else {}
         try:
-            self.value.persist(StorageLevel.DISK_ONLY if on_disk else StorageLevel.MEMORY_AND_DISK_DESER)
+            with _persisting, settings(spark, changes):
+                self.value.persist(StorageLevel.DISK_ONLY if on_disk else StorageLevel.MEMORY_AND_DISK_DESER)
             self.rows = self.value.count()
         except BaseException:
             with contextlib.suppress(Exception):
@@ -111,11 +122,11 @@ class PythonObject(Output):
         super().free()
 
 
-def hold(spark: SparkSession, value: Any, *, is_lazy: bool, will_spill: bool) -> Output:
+def hold(spark: SparkSession, value: Any, nesting: int, *, is_lazy: bool, will_spill: bool) -> Output:
     if not is_spark(value):
         return PythonObject(value)
     # A cache cannot change its level, so one that will be spilled goes to disk from the start.
-    return LazyFrame(spark, value) if is_lazy else CachedFrame(spark, value, on_disk=will_spill)
+    return LazyFrame(spark, value, nesting) if is_lazy else CachedFrame(spark, value, nesting, on_disk=will_spill)
 
 
 class Views:
@@ -184,7 +195,11 @@ def _stored_bytes(spark: SparkSession, cached: DataFrame) -> int | None:
         relation = unplanned(cached)._jdf.queryExecution().optimizedPlan().collectLeaves().head()
         context.listenerBus().waitUntilEmpty(_LISTENERS_MILLISECONDS)
         stored = context.statusStore().rdd(relation.cacheBuilder().cachedColumnBuffers().id())
-        return int(stored.memoryUsed() + stored.diskUsed())
+        if not stored.memoryUsed() or not stored.diskUsed():
+            return int(stored.memoryUsed() + stored.diskUsed())
+        # A block that was read back from disk is in both places.
+        blocks = stored.partitions().get().toVector()
+        return sum(max(it.memoryUsed(), it.diskUsed()) for it in map(blocks.apply, range(blocks.size())))
     return None
 
 

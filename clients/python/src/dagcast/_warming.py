@@ -49,7 +49,7 @@ def _rows(spark: SparkSession) -> DataFrame:
 
 
 def _query(spark: SparkSession) -> None:
-    cached = CachedFrame(spark, _rows(spark).groupBy("id").sum("x").join(_rows(spark), "id"), on_disk=False)
+    cached = CachedFrame(spark, _rows(spark).groupBy("id").sum("x").join(_rows(spark), "id"))
     try:
         to_spark(spark, to_pandas(cached.value)).count()
     finally:
