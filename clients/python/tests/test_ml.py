@@ -87,6 +87,17 @@ def test_the_plan_chooses_the_library(spark, client, name, needs, faster):
     assert run.tasks["model"].platform == faster
 
 
+def test_a_table_of_unknown_size_is_not_pulled_into_the_driver(spark, client, name, needs):
+    needs("spark")
+    spark.createDataFrame(blobs()).createTempView(name)
+    flow = dagcast.Workflow(name, spark, client=client)
+    flow.fit("model", "linear_regression", name, features=FEATURES, label="height")
+    run = flow.run()
+    spark.catalog.dropTempView(name)
+    assert (run.plan.untimed, run["model"].platform) == (["model"], "spark")
+    assert list(run["model"].native.coefficients) == pytest.approx([0, 3], abs=1e-6)
+
+
 def test_wrong_steps_are_refused_as_they_are_written():
     flow = dagcast.Workflow("wrong", None)
     flow.pandas(blobs)

@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 from ._frames import is_pandas, is_spark, settings, to_pandas, to_spark
 from ._graph import AUTO, EVERYTHING, PYTHON, SPARK, Graph, Task
+from ._ml import Model
 from ._outputs import Output, PythonObject, Views, hold
 from ._plan import Step
 from ._sql import quoted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+#: What any driver can take in, for an ML task whose input the plan could not size.
+_SMALL_BYTES = 128 << 20
 
 
 @dataclass
@@ -60,8 +64,7 @@ class Executor:
         task = self._tasks[step.task]
         with settings(self._spark, task.options.get("spark_conf", {})):
             values = [self._read(name, task) for name in task.inputs]
-            # Without a plan, an ML task runs where its data is.
-            platform = step.platform if step.platform != AUTO else SPARK if is_spark(values[-1]) else PYTHON
+            platform = self._choose(task, step, values) if task.platform == AUTO else task.platform
             record = TaskRun(task.id, platform, step.seconds)
             values = [self._move(name, value, record) for name, value in zip(task.inputs, values, strict=True)]
             named = zip(task.inputs, values, strict=True) if "sql" in task.described else ()
@@ -107,6 +110,16 @@ class Executor:
     def _stop_reading(self, task: str) -> list[str]:
         self._unfinished_readers.subtract(self._tasks[task].parents)
         return list(self._tasks[task].parents)
+
+    def _choose(self, task: Task, step: Step, values: Sequence[Any]) -> str:
+        """The platform of an ML task: the plan's, unless that was chosen without knowing what is known now."""
+        if isinstance(values[0], Model) and values[0].platform == SPARK:
+            return SPARK
+        data = self.outputs.get(task.inputs[-1])
+        is_small = data is not None and data.size_bytes is not None and data.size_bytes <= _SMALL_BYTES
+        if step.platform == AUTO or (step.seconds is None and not is_small):
+            return SPARK if is_spark(values[-1]) else PYTHON
+        return step.platform
 
     def _read(self, name: str, reader: Task) -> Any:
         if name not in reader.parents:

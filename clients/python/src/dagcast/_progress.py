@@ -29,7 +29,7 @@ class Progress:
 
     def __str__(self) -> str:
         share, time = self.finished / self.total, duration(self.elapsed_seconds)
-        if self.remaining_seconds is not None:
+        if self.remaining_seconds is not None and (self.remaining_seconds >= 1 or not self.is_partial):
             time += f", {'over' if self.is_partial else 'about'} {duration(self.remaining_seconds)} left"
             if not self.is_partial:
                 share = self.elapsed_seconds / max(self.elapsed_seconds + self.remaining_seconds, 1e-9)
