@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ._frames import is_pandas, is_spark, settings, to_pandas, to_spark
 from ._graph import AUTO, EVERYTHING, PYTHON, SPARK, Graph, Task
 from ._ml import Model
+from ._observe import unobserved
 from ._outputs import Output, PythonObject, Views, hold
 from ._plan import Step
 from ._sql import quoted
@@ -59,6 +60,7 @@ class Executor:
         self._owed: dict[str, float] = {}
         self._lock = threading.RLock()
 
+    @unobserved()
     def compute(self, step: Step) -> TaskRun:
         began = time.monotonic()
         task = self._tasks[step.task]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from ._client import Client, Json, Refused, Unavailable, segment
 from ._cluster import describe_cluster
 from ._graph import AUTO, EVERYTHING, SPARK, Graph, Task, suggestion
+from ._observe import unobserved
 from ._plan import Plan
 from ._sql import plain_name, quoted
 from ._tables import declared
@@ -85,6 +86,7 @@ class Planner:
             if catalog.tableExists(name) and catalog.getTable(name).isTemporary:
                 raise ValueError(f"SQL cannot read the task `{name}`, as the session has a temporary view of that name")
 
+    @unobserved()
     def _plan(self, path: str) -> Plan:
         try:
             request = self._request()

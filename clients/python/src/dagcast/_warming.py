@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from . import _ml
 from ._frames import RUN_SETTINGS, settings, to_pandas, to_spark
 from ._graph import PYTHON, SPARK, Graph
+from ._observe import unobserved
 from ._outputs import CachedFrame
 from ._plan import Step
 
@@ -26,6 +27,7 @@ Route = tuple[str, ...]
 _warm: weakref.WeakKeyDictionary[SparkSession, set[Route]] = weakref.WeakKeyDictionary()
 
 
+@unobserved()
 def warm_up(spark: SparkSession, graph: Graph, steps: Sequence[Step]) -> None:
     """Sends a few rows along each route that the plan takes and the session has not."""
     platforms = {step.task: step.platform for step in steps}
