@@ -76,8 +76,9 @@ class CachedFrame(LazyFrame):
         super().__init__(spark, frame, nesting + 1)
         changes = {"spark.sql.adaptive.enabled": "false"} if nesting >= _DEEPEST_ADAPTIVE_NESTING else {}
         try:
+            # Serialised in memory as on disk, so that the size which is learned does not depend on the spills.
             with _persisting, settings(spark, changes):
-                self.value.persist(StorageLevel.DISK_ONLY if on_disk else StorageLevel.MEMORY_AND_DISK_DESER)
+                self.value.persist(StorageLevel.DISK_ONLY if on_disk else StorageLevel.MEMORY_AND_DISK)
             self.rows = self.value.count()
         except BaseException:
             with contextlib.suppress(Exception):
