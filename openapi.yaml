@@ -495,7 +495,7 @@ paths:
           - comma
       - name: date_order
         in: query
-        description: 'CSV: how to read `01/02/2025`, where it should not be detected.'
+        description: 'Text: how to read `01/02/2025`, where it should not be detected.'
         required: false
         schema:
           type: string
@@ -615,7 +615,7 @@ paths:
           - comma
       - name: date_order
         in: query
-        description: 'CSV: how to read `01/02/2025`, where it should not be detected.'
+        description: 'Text: how to read `01/02/2025`, where it should not be detected.'
         required: false
         schema:
           type: string
@@ -1204,6 +1204,196 @@ paths:
       security:
       - {}
       - token: []
+  /v1/imports:
+    post:
+      tags:
+      - Imports
+      summary: Turn files that you have into request bodies
+      description: |-
+        A dbt manifest with its catalog and run results, a SQL script, a workflow in JSON or YAML, a Spark event log, a
+        Delta log, Parquet footers or a Storm Flux file, told apart by content. Nothing is stored.
+      operationId: import_files
+      parameters:
+      - name: name
+        in: query
+        description: The file's name or path, when it is the whole body. It names a table, and settles a format in doubt.
+        required: false
+        schema:
+          type: string
+      - name: table
+        in: query
+        description: The name of the table that a Delta log or Parquet files describe. By default it is taken from their paths.
+        required: false
+        schema:
+          type: string
+      - name: tests
+        in: query
+        description: 'dbt: make tasks of its tests too.'
+        required: false
+        schema:
+          type: boolean
+          default: false
+      - name: param
+        in: query
+        description: |-
+          A value for `${name}` or `:name`, as in `day=2025-01-15`. Repeat it for more. What reads as a number or a
+          boolean is one, unless it is in double quotes.
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      requestBody:
+        description: One file as the body, or several as a form
+        content:
+          application/octet-stream: {}
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/ImportForm'
+        required: true
+      responses:
+        '200':
+          description: What the files hold
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Import'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/placements:
+    post:
+      tags:
+      - Placements
+      summary: Place the executors of Storm topologies, or re-plan those that run
+      operationId: place
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PlacementRequest'
+        required: true
+      responses:
+        '200':
+          description: The placement
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Placement'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/placements/scale:
+    post:
+      tags:
+      - Placements
+      summary: Size Storm topologies for a rate or a latency, and place them
+      operationId: scale
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PlacementRequest'
+            example:
+              limits:
+                max_latency_ms: 5
+              nodes:
+              - cpu: 800
+                id: a
+                memory_mb: 8192
+                slots: 4
+              topologies:
+              - components:
+                - id: events
+                  kind: spout
+                  rate_per_s: 2000
+                - id: lookup
+                  kind: bolt
+                  service_ms: 2
+                  tasks: 32
+                name: enrich
+                streams:
+                - from: events
+                  to: lookup
+        required: true
+      responses:
+        '200':
+          description: The new sizes, and their placement
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ScaledPlacement'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
+  /v1/placements/simulate:
+    post:
+      tags:
+      - Placements
+      summary: Simulate a placement while rates change and nodes fail
+      operationId: simulate
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PlacementRequest'
+            example:
+              current:
+              - component: events
+                executor: 0
+                node: a
+                slot: 0
+                topology: enrich
+              - component: lookup
+                executor: 0
+                node: a
+                slot: 0
+                topology: enrich
+              failures:
+              - at_seconds: 10
+                node: a
+              nodes:
+              - cpu: 800
+                id: a
+                memory_mb: 8192
+                recovery_seconds: 5
+                slots: 4
+              rates:
+              - at_seconds: 40
+                component: events
+                rate_per_s: 600
+                topology: enrich
+              topologies:
+              - components:
+                - id: events
+                  kind: spout
+                  rate_per_s: 200
+                - id: lookup
+                  kind: bolt
+                  service_ms: 2
+                name: enrich
+                streams:
+                - from: events
+                  to: lookup
+        required: true
+      responses:
+        '200':
+          description: What became of each topology
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Simulation'
+        default:
+          $ref: '#/components/responses/Problem'
+      security:
+      - {}
+      - token: []
   /healthz:
     get:
       tags:
@@ -1277,6 +1467,32 @@ components:
           minimum: 0
         peak_bytes:
           $ref: '#/components/schemas/Bytes'
+    Assignment:
+      type: object
+      description: Where one executor runs. `executor` and `slot` count from 0.
+      required:
+      - topology
+      - component
+      - executor
+      - node
+      - slot
+      properties:
+        topology:
+          type: string
+        component:
+          type: string
+        executor:
+          $ref: '#/components/schemas/Count'
+        node:
+          type: string
+        slot:
+          $ref: '#/components/schemas/Count'
+        variant:
+          type:
+          - string
+          - 'null'
+          description: 'For a component with `variants`. Default: the first.'
+      additionalProperties: false
     Average:
       type: number
       format: double
@@ -1515,6 +1731,11 @@ components:
         rows:
           $ref: '#/components/schemas/Rows'
       additionalProperties: false
+    ComponentKind:
+      type: string
+      enum:
+      - spout
+      - bolt
     Cost:
       type: object
       description: Figures that override every estimate.
@@ -1658,6 +1879,59 @@ components:
       - other_clusters
       - cluster
       - own_runs
+    ExecutorMove:
+      type: object
+      required:
+      - topology
+      - component
+      - executor
+      - from
+      - to
+      properties:
+        topology:
+          type: string
+        component:
+          type: string
+        executor:
+          type: integer
+          minimum: 0
+        from:
+          $ref: '#/components/schemas/WorkerSlot'
+        to:
+          $ref: '#/components/schemas/WorkerSlot'
+    ExecutorVariant:
+      type: object
+      description: One way to run an executor, such as on a GPU. What it leaves out is as the component has it.
+      required:
+      - name
+      properties:
+        name:
+          type: string
+        cpu:
+          type:
+          - number
+          - 'null'
+          format: double
+        memory_mb:
+          type:
+          - number
+          - 'null'
+          format: double
+        resources:
+          type:
+          - object
+          - 'null'
+          additionalProperties:
+            type: number
+            format: double
+          propertyNames:
+            type: string
+        service_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+      additionalProperties: false
     Finding:
       type: object
       description: Something to know about a query or a task before it runs.
@@ -1710,6 +1984,19 @@ components:
           - $ref: '#/components/schemas/Seconds'
             description: The predicted time of the query with those settings.
           - type: 'null'
+    Grouping:
+      type: string
+      description: |-
+        `all` copies a tuple to every executor and `global` sends it to the first. `fields` and `direct` follow
+        `task_shares`, and `partial_key` halves their skew. `local_or_shuffle` stays in the sender's worker if it can.
+      enum:
+      - shuffle
+      - local_or_shuffle
+      - fields
+      - partial_key
+      - direct
+      - all
+      - global
     Health:
       type: object
       required:
@@ -1723,6 +2010,70 @@ components:
           type: string
           description: Of dagcast.
           example: 1.2.3
+    Import:
+      type: object
+      description: Request bodies for the other routes, which take them as they stand.
+      required:
+      - format
+      - findings
+      properties:
+        format:
+          $ref: '#/components/schemas/ImportFormat'
+        workflow:
+          oneOf:
+          - $ref: '#/components/schemas/WorkflowRequest'
+            description: For `POST /v1/workflows`. It declares the tables that it needs and that are not stored.
+          - type: 'null'
+        tables:
+          type: object
+          description: Each for `PUT /v1/tables/{name}`.
+          additionalProperties:
+            $ref: '#/components/schemas/Table'
+          propertyNames:
+            type: string
+        cluster:
+          oneOf:
+          - $ref: '#/components/schemas/Cluster'
+            description: For `PUT /v1/clusters/{name}`.
+          - type: 'null'
+        observations:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Observation'
+          description: For `POST /v1/clusters/{name}/observations`. Each has a `key`, and so teaches only once.
+        topologies:
+          type: array
+          items:
+            type: object
+          description: For `POST /v1/placements`, beside your `nodes`.
+        findings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Finding'
+          description: What was left out or assumed, and why.
+    ImportForm:
+      type: object
+      description: Files that belong together. A file's name may be a path, such as `orders/_delta_log/00000000000000000000.json`.
+      required:
+      - file
+      properties:
+        file:
+          type: array
+          items:
+            type: string
+            format: binary
+    ImportFormat:
+      type: string
+      description: What the files were. Of several kinds, the one that is listed first.
+      enum:
+      - dbt
+      - sql
+      - workflow
+      - flux
+      - delta
+      - parquet
     JoinStrategy:
       type: string
       description: How Spark runs a join.
@@ -1821,6 +2172,168 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Value'
           - type: 'null'
+    MeasuredExecutor:
+      type: object
+      description: Executors that are not measured are taken to be like the others of their component.
+      required:
+      - topology
+      - component
+      - executor
+      properties:
+        topology:
+          type: string
+        component:
+          type: string
+        executor:
+          $ref: '#/components/schemas/Count'
+        in_per_s:
+          type:
+          - number
+          - 'null'
+          format: double
+        out_per_s:
+          type:
+          - number
+          - 'null'
+          format: double
+        service_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: For each tuple, on the node where `current` has it.
+        cpu:
+          type:
+          - number
+          - 'null'
+          format: double
+        queue_fill:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: From 0 to 1.
+        backlog_tuples:
+          type:
+          - number
+          - 'null'
+          format: double
+      additionalProperties: false
+    MeasuredFlow:
+      type: object
+      description: |-
+        Traffic between two components. The flows of a stream add up to all its traffic. If they name both executors, they
+        also replace its grouping.
+      required:
+      - topology
+      - from
+      - to
+      properties:
+        topology:
+          type: string
+        from:
+          type: string
+        to:
+          type: string
+        from_executor:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+          - type: 'null'
+        to_executor:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+          - type: 'null'
+        tuples_per_s:
+          type:
+          - number
+          - 'null'
+          format: double
+        bytes_per_s:
+          type:
+          - number
+          - 'null'
+          format: double
+      additionalProperties: false
+    Measurements:
+      type: object
+      description: Replaces declared rates, traffic and loads. Any part may be missing.
+      properties:
+        window_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The time over which the rates were taken.
+        executors:
+          type: array
+          items:
+            $ref: '#/components/schemas/MeasuredExecutor'
+        flows:
+          type: array
+          items:
+            $ref: '#/components/schemas/MeasuredFlow'
+      additionalProperties: false
+    Migration:
+      type: object
+      description: 'How keyed state gets to its new executors. Stock Storm cannot follow it: to Storm''s users it is the price of a change.'
+      required:
+      - moved_bytes
+      - pause_seconds
+      - ranges
+      - steps
+      properties:
+        moved_bytes:
+          $ref: '#/components/schemas/Bytes'
+        pause_seconds:
+          type: number
+          format: double
+          description: 'How long the busiest link needs for them: the pause, if nothing is copied ahead.'
+        ranges:
+          type: array
+          items:
+            $ref: '#/components/schemas/TaskRange'
+          description: The tasks of each executor of the components with state, afterwards.
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/MigrationStep'
+          description: All `copy` steps, then `sync`, `switch` and `stop`. Only `switch` holds tuples up.
+    MigrationStep:
+      type: object
+      required:
+      - action
+      - topology
+      - component
+      - tasks
+      - from
+      - to
+      - bytes
+      properties:
+        action:
+          type: string
+          description: '`copy` sends a snapshot, `sync` the changes since, `switch` reroutes the tuples, and `stop` drops the original.'
+          enum:
+          - copy
+          - sync
+          - switch
+          - stop
+        topology:
+          type: string
+        component:
+          type: string
+        tasks:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+          description: The first and the last, counted from 0.
+        from:
+          $ref: '#/components/schemas/StateHolder'
+        to:
+          $ref: '#/components/schemas/StateHolder'
+        bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: The state of these tasks for `copy`, and 0 for the other actions.
     Ml:
       type: object
       description: Training or applying a model.
@@ -1938,6 +2451,25 @@ components:
       examples:
       - 2025-01-15
       - 2025-01-15T06:00:00Z
+    NodeFailure:
+      type: object
+      description: A node's executors stand still until it has recovered.
+      required:
+      - node
+      - at_seconds
+      properties:
+        node:
+          type: string
+        at_seconds:
+          type: number
+          format: double
+        recovery_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: 'Default: the node''s.'
+      additionalProperties: false
     Objective:
       type: string
       description: |-
@@ -1957,6 +2489,16 @@ components:
           type:
           - string
           - 'null'
+        spark_plan:
+          type:
+          - string
+          - 'null'
+          description: 'In place of `sql`: what a DataFrame''s `explain` prints, or an event log''s `physicalPlanDescription`.'
+        writes:
+          type:
+          - string
+          - 'null'
+          description: 'With `sql`: the table that the result replaced, if the query does not write one itself.'
         database:
           type:
           - string
@@ -1976,6 +2518,11 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Moment'
             description: 'With `sql`: what `current_date()` was.'
+          - type: 'null'
+        collect:
+          oneOf:
+          - $ref: '#/components/schemas/Collect'
+            description: 'With `sql`: set if the result went to the driver, and `seconds` include that.'
           - type: 'null'
         ml:
           oneOf:
@@ -2041,6 +2588,18 @@ components:
           seconds: 6.5
           task: report
           workflow_name: daily-revenue
+    Obstacle:
+      type: string
+      description: What keeps a topology from its goal.
+      enum:
+      - tasks
+      - key_skew
+      - grouping
+      - slow_executor
+      - max_executors
+      - cluster
+      - latency
+      - history
     Operator:
       type: object
       description: One operator of a query's plan, above its inputs.
@@ -2387,6 +2946,368 @@ components:
       enum:
       - fit
       - predict
+    Placement:
+      type: object
+      description: Where every executor goes, and what that is predicted to do.
+      required:
+      - assignments
+      - unplaced
+      - evicted
+      - violations
+      - predicted
+      - changed
+      - reason
+      - moves
+      - restarts
+      properties:
+        assignments:
+          type: array
+          items:
+            $ref: '#/components/schemas/Assignment'
+          description: All executors, those that stay too. A topology is placed whole or not at all.
+        unplaced:
+          type: array
+          items:
+            $ref: '#/components/schemas/UnplacedTopology'
+        evicted:
+          type: array
+          items:
+            type: string
+          description: The running topologies that are to stop, so that others can run.
+        violations:
+          type: array
+          items:
+            $ref: '#/components/schemas/PlacementViolation'
+        predicted:
+          $ref: '#/components/schemas/PlacementPrediction'
+        before:
+          oneOf:
+          - $ref: '#/components/schemas/PlacementPrediction'
+            description: The same for `current`.
+          - type: 'null'
+        changed:
+          type: boolean
+          description: Whether `assignments` differs from `current`.
+        reason:
+          type: string
+        moves:
+          type: array
+          items:
+            $ref: '#/components/schemas/ExecutorMove'
+          description: The executors of `current` that run elsewhere now, lost ones too.
+        restarts:
+          type: integer
+          description: The running workers that an executor joins or leaves.
+          minimum: 0
+    PlacementLimits:
+      type: object
+      description: The search keeps these before it pursues its objective. What it cannot keep is in `violations`.
+      properties:
+        max_utilization:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The share of a node's CPU that may be taken, from 0 to 1.
+        max_imbalance:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The largest gap between a node's CPU utilisation and the mean.
+        max_executors_per_node:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+          - type: 'null'
+        max_latency_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: For each topology's critical path.
+        max_recovery_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: For each node on a critical path.
+      additionalProperties: false
+    PlacementObjective:
+      type: string
+      description: |-
+        What to minimise. `traffic`, the default, is the bytes between nodes and then between workers; it also settles the
+        ties of the others.
+      enum:
+      - traffic
+      - latency
+      - nodes
+      - energy
+      - balance
+      - recovery
+    PlacementPrediction:
+      type: object
+      description: The steady state, at the rates that the spouts offer.
+      required:
+      - inter_node_bytes_per_s
+      - inter_worker_bytes_per_s
+      - nodes_used
+      - max_utilization
+      - imbalance
+      - watts
+      - recovery_seconds
+      - topologies
+      - nodes
+      - links
+      properties:
+        inter_node_bytes_per_s:
+          type: number
+          format: double
+        inter_worker_bytes_per_s:
+          type: number
+          format: double
+          description: With what also leaves its node.
+        nodes_used:
+          type: integer
+          minimum: 0
+        max_utilization:
+          type: number
+          format: double
+          description: Of the fullest node's CPU.
+        imbalance:
+          type: number
+          format: double
+          description: The largest gap between a node's CPU utilisation and the mean, idle nodes included.
+        watts:
+          type: number
+          format: double
+          description: Of the nodes in use.
+        recovery_seconds:
+          type: number
+          format: double
+          description: Of the slowest node on any critical path.
+        topologies:
+          type: array
+          items:
+            $ref: '#/components/schemas/PredictedTopology'
+          description: Those that are whole.
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/PredictedNode'
+        links:
+          type: array
+          items:
+            $ref: '#/components/schemas/PredictedLink'
+          description: The 500 busiest ways from one node to another, the busiest first. Empty if over 500 nodes are in use.
+    PlacementRequest:
+      type: object
+      description: A Storm cluster, and the topologies to place on it.
+      required:
+      - nodes
+      - topologies
+      properties:
+        nodes:
+          type: array
+          items:
+            $ref: '#/components/schemas/StormNode'
+        topologies:
+          type: array
+          items:
+            $ref: '#/components/schemas/Topology'
+        strategy:
+          oneOf:
+          - $ref: '#/components/schemas/PlacementStrategy'
+          - type: 'null'
+        objective:
+          oneOf:
+          - $ref: '#/components/schemas/PlacementObjective'
+          - type: 'null'
+        effort:
+          oneOf:
+          - $ref: '#/components/schemas/Effort'
+          - type: 'null'
+        network:
+          oneOf:
+          - $ref: '#/components/schemas/StormNetwork'
+          - type: 'null'
+        owners:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/TopologyOwner'
+        limits:
+          oneOf:
+          - $ref: '#/components/schemas/PlacementLimits'
+          - type: 'null'
+        evict:
+          type:
+          - boolean
+          - 'null'
+          description: Whether running topologies may be stopped for one that ranks higher. Default false.
+        current:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Assignment'
+          description: What runs now. It stays put unless `rebalance` is given. An executor on an unknown node is lost, and placed anew.
+        measured:
+          oneOf:
+          - $ref: '#/components/schemas/Measurements'
+          - type: 'null'
+        rebalance:
+          oneOf:
+          - $ref: '#/components/schemas/Rebalance'
+          - type: 'null'
+        scale:
+          oneOf:
+          - $ref: '#/components/schemas/Scaling'
+            description: For `/scale`.
+          - type: 'null'
+        history:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/TopologyConfiguration'
+          description: 'For `/scale`: past runs, oldest first.'
+        candidates:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/TopologyConfiguration'
+          description: 'For `/scale`: the configurations that a `history` chooses among. By default, some are generated.'
+        rates:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/SpoutRate'
+          description: For `/simulate`, the changes of the spouts' rates. `/scale` sizes for each spout's highest.
+        failures:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/NodeFailure'
+          description: For `/simulate`.
+        duration_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: For `/simulate`. Default 60.
+      additionalProperties: false
+      examples:
+      - nodes:
+        - cpu: 400
+          id: a
+          memory_mb: 4096
+          slots: 4
+        - cpu: 400
+          id: b
+          memory_mb: 4096
+          slots: 4
+        topologies:
+        - components:
+          - cpu: 50
+            id: lines
+            kind: spout
+            parallelism: 2
+            rate_per_s: 1000
+          - cpu: 100
+            id: split
+            kind: bolt
+            parallelism: 2
+            selectivity: 10
+            service_ms: 0.5
+          - cpu: 100
+            id: count
+            kind: bolt
+            parallelism: 2
+            service_ms: 0.05
+          name: word-count
+          streams:
+          - from: lines
+            grouping: shuffle
+            to: split
+            tuple_bytes: 80
+          - from: split
+            grouping: fields
+            to: count
+            tuple_bytes: 20
+          workers: 2
+    PlacementRule:
+      type: object
+      required:
+      - kind
+      - components
+      properties:
+        kind:
+          $ref: '#/components/schemas/RuleKind'
+        components:
+          type: array
+          items:
+            type: string
+        level:
+          oneOf:
+          - $ref: '#/components/schemas/RuleLevel'
+            description: Default `node`.
+          - type: 'null'
+        max:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: For `spread`. Default 1.
+          - type: 'null'
+      additionalProperties: false
+    PlacementStrategy:
+      type: string
+      description: |-
+        `search` is the default, and the only one that pursues the objective and keeps every rule and limit. `even`,
+        `isolation`, `multitenant` and `resource_aware` are Storm's own schedulers; the others are published ones.
+      enum:
+      - search
+      - even
+      - isolation
+      - multitenant
+      - resource_aware
+      - r_storm
+      - slot_aware
+      - stream_order
+      - heaviest_pairs
+      - partition
+    PlacementViolation:
+      type: object
+      description: A capacity, rule or limit that the assignments break.
+      required:
+      - limit
+      - value
+      - allowed
+      - message
+      properties:
+        limit:
+          type: string
+          description: |-
+            The field that sets it: `cpu`, `memory_mb`, `resources`, `bandwidth_bytes_per_s`, `workers`, `worker_heap_mb`,
+            `isolated_nodes`, `max_nodes`, a rule's kind, or one of `limits`.
+        topology:
+          type:
+          - string
+          - 'null'
+        node:
+          type:
+          - string
+          - 'null'
+        value:
+          type: number
+          format: double
+        allowed:
+          type: number
+          format: double
+        message:
+          type: string
     Plan:
       allOf:
       - $ref: '#/components/schemas/Time'
@@ -2515,6 +3436,57 @@ components:
             type: string
           propertyNames:
             type: string
+    PredictedLink:
+      type: object
+      required:
+      - from
+      - to
+      - bytes_per_s
+      properties:
+        from:
+          type: string
+        to:
+          type: string
+        bytes_per_s:
+          type: number
+          format: double
+    PredictedNode:
+      type: object
+      description: What is taken of a node.
+      required:
+      - id
+      - cpu
+      - memory_mb
+      - utilization
+      - workers
+      - executors
+      - sent_bytes_per_s
+      - received_bytes_per_s
+      properties:
+        id:
+          type: string
+        cpu:
+          type: number
+          format: double
+        memory_mb:
+          type: number
+          format: double
+        utilization:
+          type: number
+          format: double
+          description: Of its CPU.
+        workers:
+          type: integer
+          minimum: 0
+        executors:
+          type: integer
+          minimum: 0
+        sent_bytes_per_s:
+          type: number
+          format: double
+        received_bytes_per_s:
+          type: number
+          format: double
     PredictedRun:
       type: object
       description: A run's time, and what was predicted without knowing it.
@@ -2526,6 +3498,39 @@ components:
           $ref: '#/components/schemas/Seconds'
         seconds:
           $ref: '#/components/schemas/Seconds'
+    PredictedTopology:
+      type: object
+      required:
+      - name
+      - throughput_per_s
+      - latency_ms
+      - critical_path
+      properties:
+        name:
+          type: string
+        throughput_per_s:
+          type: number
+          format: double
+          description: The spouts' tuples, less what back-pressure holds back.
+        latency_ms:
+          type: number
+          format: double
+          description: Queueing, service and network along the critical path.
+        critical_path:
+          type: array
+          items:
+            type: string
+          description: The components of the slowest path from a spout to a sink.
+        bottleneck:
+          type:
+          - string
+          - 'null'
+          description: The component with the busiest executor. Null if no service time is known.
+        bottleneck_node:
+          type:
+          - string
+          - 'null'
+          description: The node whose CPU or bandwidth holds the topology back, if one does.
     Problem:
       type: object
       description: An error, as RFC 9457 has it.
@@ -2552,6 +3557,11 @@ components:
         detail:
           type: string
           description: The cause, for people.
+        file:
+          type:
+          - string
+          - 'null'
+          description: Of an import's files, the one that is at fault.
         pointer:
           type:
           - string
@@ -2649,6 +3659,38 @@ components:
           rows: 15000000
           size_bytes: 600m
           source_version: '41'
+    Rebalance:
+      type: object
+      description: 'Lets running executors move: after the cooldown, if `current` breaks a limit or the objective gains enough.'
+      properties:
+        max_moves:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: Lost executors count, but are placed whatever the budget.
+          - type: 'null'
+        max_restarts:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: Of running workers. A worker restarts when an executor joins or leaves it.
+          - type: 'null'
+        min_gain:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: As a share of the objective's present value. Default 0.1.
+        cooldown_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+        since_last_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Since the last change. By default, longer than any cooldown.
+      additionalProperties: false
     Resource:
       type: object
       description: Something that runs one task at a time.
@@ -2686,6 +3728,22 @@ components:
       - integer
       description: A number of rows. A request may also spell it `1e9`.
       minimum: 0
+    RuleKind:
+      type: string
+      description: |-
+        `together`: one worker, node or rack holds all their executors. `apart`: none holds executors of two of them (or two
+        executors, if one component is named). `spread`: none holds more than `max` executors of any one.
+      enum:
+      - together
+      - apart
+      - spread
+    RuleLevel:
+      type: string
+      description: A scope that executors can share.
+      enum:
+      - worker
+      - node
+      - rack
     Run:
       type: object
       description: A run of a workflow.
@@ -2918,6 +3976,65 @@ components:
           predicted_output_bytes:
             $ref: '#/components/schemas/Bytes'
       description: 'One task of a run: the prediction, and what happened.'
+    ScaledPlacement:
+      allOf:
+      - $ref: '#/components/schemas/Placement'
+      - type: object
+        required:
+        - sizing
+        - migration
+        properties:
+          sizing:
+            type: array
+            items:
+              $ref: '#/components/schemas/Sizing'
+            description: One for each topology.
+          model:
+            oneOf:
+            - $ref: '#/components/schemas/SizingModel'
+              description: That of the first topology with a history, else of the first.
+            - type: 'null'
+          migration:
+            $ref: '#/components/schemas/Migration'
+      description: A placement of the topologies at their new sizes.
+    Scaling:
+      type: object
+      properties:
+        goal:
+          oneOf:
+          - $ref: '#/components/schemas/ScalingGoal'
+          - type: 'null'
+        target_utilization:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The share of its time that a component's busiest executor should work. Default 0.7; with a `history`, 1.
+        band:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Nothing changes while every component is this near to the target. Default 0.2 for a topology that runs.
+        catch_up_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The time in which a measured backlog is to be cleared. Default 1800.
+        max_executors:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: For each topology.
+          - type: 'null'
+      additionalProperties: false
+    ScalingGoal:
+      type: string
+      description: '`fewest_resources`, the default, meets the rate and the limits. The others take what the cluster has.'
+      enum:
+      - fewest_resources
+      - max_throughput
+      - min_latency
     Scheduler:
       type: string
       description: |-
@@ -2979,6 +4096,219 @@ components:
       - info
       - warning
       - error
+    ShuffleMode:
+      type: string
+      description: |-
+        `even`, the default, spreads a shuffle over all receivers. `load_aware` is what Storm 2 does unless told otherwise:
+        it keeps to the narrowest of worker, node, rack and cluster whose receivers can carry the load.
+      enum:
+      - even
+      - load_aware
+    SimulatedInterval:
+      type: object
+      description: A sixtieth of the time.
+      required:
+      - at_seconds
+      - offered_per_s
+      - throughput_per_s
+      - latency_ms
+      - backlog_tuples
+      - back_pressure
+      properties:
+        at_seconds:
+          type: number
+          format: double
+          description: Its end.
+        offered_per_s:
+          type: number
+          format: double
+        throughput_per_s:
+          type: number
+          format: double
+        latency_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The mean. Null if the spouts emitted nothing.
+        backlog_tuples:
+          type: number
+          format: double
+        back_pressure:
+          type: number
+          format: double
+          description: The share of the interval in which the spouts were held back.
+    SimulatedLatency:
+      type: object
+      description: Over the tuples that the spouts emitted. All 0 if there were none.
+      required:
+      - mean
+      - p50
+      - p99
+      properties:
+        mean:
+          type: number
+          format: double
+        p50:
+          type: number
+          format: double
+        p99:
+          type: number
+          format: double
+    SimulatedTopology:
+      type: object
+      description: What became of one topology.
+      required:
+      - name
+      - throughput_per_s
+      - latency_ms
+      - backlog_tuples
+      - bottleneck
+      - timeline
+      properties:
+        name:
+          type: string
+        throughput_per_s:
+          type: number
+          format: double
+          description: The spouts' tuples that went all the way through, as a mean over the whole time.
+        latency_ms:
+          $ref: '#/components/schemas/SimulatedLatency'
+          description: From a spout to the end of the slowest path. The wait in the source is not in it.
+        backlog_tuples:
+          type: number
+          format: double
+          description: 'At the end: the spouts'' tuples that wait in the source, or are still on their way.'
+        bottleneck:
+          type:
+          - string
+          - 'null'
+          description: The component whose executor was busiest at any time. Null if no service time is known.
+        bottleneck_node:
+          type:
+          - string
+          - 'null'
+          description: The node whose CPU or bandwidth held the topology back, if one did.
+        timeline:
+          type: array
+          items:
+            $ref: '#/components/schemas/SimulatedInterval'
+    Simulation:
+      type: object
+      required:
+      - topologies
+      properties:
+        topologies:
+          type: array
+          items:
+            $ref: '#/components/schemas/SimulatedTopology'
+    Sizing:
+      type: object
+      required:
+      - topology
+      - changed
+      - parallelism
+      - workers
+      - queue_tuples
+      - rate_per_s
+      - capacity_per_s
+      - utilization
+      - bottleneck
+      - reason
+      - model
+      properties:
+        topology:
+          type: string
+        changed:
+          type: boolean
+        parallelism:
+          type: object
+          description: By component.
+          additionalProperties:
+            type: integer
+            minimum: 0
+          propertyNames:
+            type: string
+        workers:
+          type: integer
+          minimum: 0
+        queue_tuples:
+          type: integer
+          minimum: 0
+        rate_per_s:
+          type: number
+          format: double
+          description: 'What the sizes are for: the spouts'' rates, and what clears the backlog in time.'
+        capacity_per_s:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The rate at which the first executor would be busy all the time. Null if nothing tells.
+        utilization:
+          type: object
+          description: By component, of its busiest executor, at the new sizes.
+          additionalProperties:
+            type: number
+            format: double
+          propertyNames:
+            type: string
+        bottleneck:
+          type:
+          - string
+          - 'null'
+          description: The component with the busiest executor at the old sizes.
+        obstacle:
+          oneOf:
+          - $ref: '#/components/schemas/Obstacle'
+            description: Set where more executors will not help, or cannot be had. `reason` has the figures and the cure.
+          - type: 'null'
+        reason:
+          type: string
+        model:
+          $ref: '#/components/schemas/SizingModel'
+    SizingModel:
+      type: object
+      description: What the sizes rest on.
+      required:
+      - kind
+      - features_used
+      - holdout_error
+      properties:
+        kind:
+          type: string
+          description: '`queueing` or `learned`.'
+        features_used:
+          type: array
+          items:
+            type: string
+          description: Those of the history's `features` that change a prediction.
+        holdout_error:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The mean relative error of throughput (else of latency) on runs that were left out of the fit.
+        note:
+          type:
+          - string
+          - 'null'
+          description: Why a history was not used.
+        features:
+          type:
+          - object
+          - 'null'
+          description: The chosen candidate's.
+          additionalProperties:
+            type: number
+            format: double
+          propertyNames:
+            type: string
+        predicted:
+          oneOf:
+          - $ref: '#/components/schemas/TopologyFigures'
+            description: For the chosen candidate.
+          - type: 'null'
     SparkConf:
       type: object
       description: Spark settings. Those that change no estimate are accepted and ignored.
@@ -3003,6 +4333,28 @@ components:
         peak_bytes:
           $ref: '#/components/schemas/Bytes'
           description: The most that is then in memory.
+    SpoutRate:
+      type: object
+      description: A spout's rate, from some time on.
+      required:
+      - topology
+      - component
+      - rate_per_s
+      properties:
+        topology:
+          type: string
+        component:
+          type: string
+        at_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Default 0.
+        rate_per_s:
+          type: number
+          format: double
+      additionalProperties: false
     SqlEstimate:
       allOf:
       - $ref: '#/components/schemas/Time'
@@ -3049,12 +4401,22 @@ components:
       description: The rows and time of a query.
     SqlEstimateRequest:
       type: object
-      description: One statement of Spark SQL, and where it would run.
-      required:
-      - sql
+      description: One statement of Spark SQL or one DataFrame, and where it would run.
       properties:
         sql:
-          type: string
+          type:
+          - string
+          - 'null'
+        spark_plan:
+          type:
+          - string
+          - 'null'
+          description: 'In place of `sql`: what a DataFrame''s `explain` prints, in any mode.'
+        writes:
+          type:
+          - string
+          - 'null'
+          description: The table that the result replaces, if the query does not write one itself.
         database:
           type:
           - string
@@ -3148,6 +4510,26 @@ components:
         network_seconds:
           $ref: '#/components/schemas/Seconds'
           description: Likewise for the network.
+    StateHolder:
+      type: object
+      required:
+      - executor
+      - node
+      - slot
+      properties:
+        executor:
+          type: integer
+          minimum: 0
+        node:
+          type:
+          - string
+          - 'null'
+          description: 'Null where the executor has no seat: its state then comes from the last checkpoint.'
+        slot:
+          type:
+          - integer
+          - 'null'
+          minimum: 0
     Step:
       type: object
       description: One task's place in the plan. Switching, moving and spilling take the time between steps.
@@ -3306,6 +4688,123 @@ components:
           plan:
             $ref: '#/components/schemas/Plan'
       description: A stored workflow. Once its status is `planned`, it has all the fields of a plan.
+    StormLink:
+      type: object
+      description: The whole delay between two nodes or two racks. It holds both ways, unless the way back has a link of its own.
+      required:
+      - from
+      - to
+      - latency_ms
+      properties:
+        from:
+          type: string
+        to:
+          type: string
+        latency_ms:
+          type: number
+          format: double
+      additionalProperties: false
+    StormNetwork:
+      type: object
+      description: What a tuple pays for leaving each scope. One that goes to another rack pays all three.
+      properties:
+        worker_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Default 0.1.
+        node_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Default 0.5.
+        rack_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Default 1.
+        links:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/StormLink'
+      additionalProperties: false
+    StormNode:
+      type: object
+      description: A supervisor. The defaults are Storm's.
+      required:
+      - id
+      properties:
+        id:
+          type: string
+        slots:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: The workers that it can hold. Default 4.
+          - type: 'null'
+        cpu:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: 100 is one core. Default 400.
+        memory_mb:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Default 4096.
+        rack:
+          type:
+          - string
+          - 'null'
+        speed:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Divides service times. Default 1.
+        resources:
+          type: object
+          description: Further resources, such as `gpu`.
+          additionalProperties:
+            type: number
+            format: double
+          propertyNames:
+            type: string
+        bandwidth_bytes_per_s:
+          oneOf:
+          - $ref: '#/components/schemas/BytesPerSecond'
+            description: In each direction. By default, unlimited.
+          - type: 'null'
+        idle_watts:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Default 100, or half of `peak_watts`.
+        peak_watts:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: 'Default: twice `idle_watts`.'
+        recovery_seconds:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: How long its executors take to work again after it fails. Default 30.
+        schedulable:
+          type:
+          - boolean
+          - 'null'
+          description: If false, it keeps what runs and takes nothing new. Default true.
+      additionalProperties: false
     SweepAnswer:
       type: object
       required:
@@ -3551,6 +5050,11 @@ components:
           - string
           - 'null'
           description: One statement of Spark SQL.
+        spark_plan:
+          type:
+          - string
+          - 'null'
+          description: 'In place of `sql`: what a DataFrame''s `explain` prints, in any mode.'
         ml:
           oneOf:
           - $ref: '#/components/schemas/Ml'
@@ -3604,6 +5108,34 @@ components:
             description: The statistics of what the task makes, for its readers.
           - type: 'null'
       additionalProperties: false
+    TaskRange:
+      type: object
+      required:
+      - topology
+      - component
+      - executor
+      - tasks
+      - was_executor
+      properties:
+        topology:
+          type: string
+        component:
+          type: string
+        executor:
+          type: integer
+          minimum: 0
+        tasks:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+          description: The first and the last, counted from 0.
+        was_executor:
+          type:
+          - integer
+          - 'null'
+          description: The executor of `current` that this one carries on. Null for a new one.
+          minimum: 0
     TaskStatus:
       type: string
       enum:
@@ -3649,6 +5181,286 @@ components:
           $ref: '#/components/schemas/Seconds'
         seconds_high:
           $ref: '#/components/schemas/Seconds'
+    Topology:
+      type: object
+      required:
+      - name
+      - components
+      properties:
+        name:
+          type: string
+        workers:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: At most. Default 1, as in Storm.
+          - type: 'null'
+        components:
+          type: array
+          items:
+            $ref: '#/components/schemas/TopologyComponent'
+        streams:
+          type: array
+          items:
+            $ref: '#/components/schemas/TopologyStream'
+        owner:
+          type:
+          - string
+          - 'null'
+        priority:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: Lower wins. Default 29.
+          - type: 'null'
+        isolated_nodes:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: The topology runs on this many nodes, and nothing else runs there.
+          - type: 'null'
+        worker_heap_mb:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The most memory that a worker's executors may take. By default, unlimited.
+        ackers:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: |-
+              Adds a component `__acker` with this many executors, to which all others report. Default 0. Declare a bolt of
+              that id to give them other needs.
+          - type: 'null'
+        queue_tuples:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: The length of each executor's queue. Default 32768.
+          - type: 'null'
+        shuffle:
+          oneOf:
+          - $ref: '#/components/schemas/ShuffleMode'
+          - type: 'null'
+        rules:
+          type: array
+          items:
+            $ref: '#/components/schemas/PlacementRule'
+      additionalProperties: false
+    TopologyComponent:
+      type: object
+      description: A spout or a bolt. Needs are for each executor, and their defaults are Storm's.
+      required:
+      - id
+      - kind
+      properties:
+        id:
+          type: string
+        kind:
+          $ref: '#/components/schemas/ComponentKind'
+        parallelism:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: Executors. Default 1.
+          - type: 'null'
+        cpu:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: 100 is one core. Default 10.
+        memory_mb:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Default 128.
+        rate_per_s:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The tuples that a spout emits, over all its executors. Default 1000.
+        selectivity:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: The tuples that a bolt emits for each one that it receives. Default 1.
+        service_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: For each tuple, on a node of speed 1. Without it, an executor takes no time.
+        resources:
+          type: object
+          description: Further resources, such as `gpu`.
+          additionalProperties:
+            type: number
+            format: double
+          propertyNames:
+            type: string
+        variants:
+          type: array
+          items:
+            $ref: '#/components/schemas/ExecutorVariant'
+          description: Ways to run, of which one is chosen for each executor.
+        tasks:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: 'The most executors that it can ever have. Default: `parallelism`.'
+          - type: 'null'
+        task_shares:
+          type:
+          - array
+          - 'null'
+          items:
+            type: number
+            format: double
+          description: For each task, its weight among the keys, or among a spout's tuples. By default, all are equal.
+        task_state_bytes:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Bytes'
+          description: For each task, the size of its keyed state.
+      additionalProperties: false
+    TopologyConfiguration:
+      type: object
+      description: A way to run a topology and, in a history, how it did.
+      required:
+      - topology
+      properties:
+        topology:
+          type: string
+        rate_per_s:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: What all spouts were offered. A history needs it; a candidate's default is the rate to size for.
+        workers:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: 'Default: the topology''s.'
+          - type: 'null'
+        parallelism:
+          type: object
+          description: 'By component. Default: the topology''s.'
+          additionalProperties:
+            type: integer
+            format: int32
+            minimum: 0
+          propertyNames:
+            type: string
+        features:
+          type: object
+          description: Anything else that may matter, such as a batch size. One that is left out is 0.
+          additionalProperties:
+            type: number
+            format: double
+          propertyNames:
+            type: string
+        observed:
+          oneOf:
+          - $ref: '#/components/schemas/TopologyFigures'
+            description: In a history only.
+          - type: 'null'
+      additionalProperties: false
+    TopologyFigures:
+      type: object
+      description: Any may be missing.
+      properties:
+        throughput_per_s:
+          type:
+          - number
+          - 'null'
+          format: double
+        latency_ms:
+          type:
+          - number
+          - 'null'
+          format: double
+        cpu:
+          type:
+          - number
+          - 'null'
+          format: double
+        memory_mb:
+          type:
+          - number
+          - 'null'
+          format: double
+      additionalProperties: false
+    TopologyOwner:
+      type: object
+      required:
+      - id
+      properties:
+        id:
+          type: string
+        max_nodes:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: 'Gives the owner a pool: this many nodes at most, shared with no other owner.'
+          - type: 'null'
+        guaranteed_cpu:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Topologies within their owner's guarantees rank above all others.
+        guaranteed_memory_mb:
+          type:
+          - number
+          - 'null'
+          format: double
+      additionalProperties: false
+    TopologyStream:
+      type: object
+      required:
+      - from
+      - to
+      properties:
+        from:
+          type: string
+        to:
+          type: string
+        grouping:
+          oneOf:
+          - $ref: '#/components/schemas/Grouping'
+          - type: 'null'
+        tuple_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: Default 100.
+          - type: 'null'
+        share:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: Of the sender's output. Default 1.
+      additionalProperties: false
+    UnplacedTopology:
+      type: object
+      required:
+      - topology
+      - reason
+      - missing
+      properties:
+        topology:
+          type: string
+        reason:
+          type: string
+        missing:
+          type: object
+          description: |-
+            What is short, and by how much: a resource, `slots`, `workers`, `nodes`, `racks`, or the field that sets a limit.
+            `executors` counts those that found no room, where nothing is short in total.
+          additionalProperties:
+            type: number
+            format: double
+          propertyNames:
+            type: string
     UploadAnswer:
       allOf:
       - $ref: '#/components/schemas/Table'
@@ -3684,6 +5496,17 @@ components:
         reason:
           type: string
       additionalProperties: false
+    WorkerSlot:
+      type: object
+      required:
+      - node
+      - slot
+      properties:
+        node:
+          type: string
+        slot:
+          type: integer
+          minimum: 0
     WorkflowEntry:
       type: object
       description: A stored workflow, without its plan.
