@@ -101,3 +101,12 @@ test("edits to a stored workflow outlast a reload, and leave it as it was", asyn
   await button(page, "Revert").click();
   await expect(time(page)).toHaveText("3 s");
 });
+
+test("an edit keeps every digit of a bigint", async ({ page, submit }) => {
+  const column = `{"name": "hash", "type": "bigint", "max": 9223372036854775807}`;
+  const { id } = await submit(`{"tables": {"t": {"columns": [${column}]}}, "tasks": [{"id": "a"}]}`);
+  await page.goto(`/#/workflows/${id}?edit=1&task=a`);
+  await field(taskPane(page), "Seconds").fill("8");
+  await expect(time(page)).toHaveText("8 s");
+  await expect(editor(page)).toContainText("9223372036854775807");
+});

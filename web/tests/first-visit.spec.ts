@@ -35,7 +35,7 @@ test("a dropped SQL script becomes a graph of its statements", async ({ page, ap
   const script = `CREATE TABLE large AS SELECT * FROM orders WHERE total > 50;
                   CREATE TABLE totals AS SELECT sum(total) AS total FROM large;`;
   await drop(page, { "nightly.sql": script });
-  await expect(node(page, "totals")).toContainText(/spark · \d/);
+  await expect(node(page, "create_totals")).toContainText(/spark · \d/);
   await expect(page.locator(".edge")).toHaveCount(1);
 });
 

@@ -6,6 +6,8 @@ export interface ApiRequest {
   path: string;
   body?: string | Blob | FormData;
   signal?: AbortSignal;
+  /** Reads the answer. By default, `JSON.parse`. */
+  parse?: (text: string) => unknown;
   /** With the share of the body that has been sent. */
   onProgress?: (share: number) => void;
 }
@@ -26,7 +28,7 @@ export async function send<T>(request: ApiRequest): Promise<T> {
   for (let tries = 1; ; tries++) {
     const used = token();
     const { status, responseText: text } = await exchange(request, used);
-    if (status >= 200 && status < 300) return (text ? JSON.parse(text) : undefined) as T;
+    if (status >= 200 && status < 300) return (text ? (request.parse ?? JSON.parse)(text) : undefined) as T;
     if (status === 401) await (used === token() ? askForToken() : undefined);
     else if (status === 429 && tries < TRIES_WHEN_FULL) await new Promise((resume) => setTimeout(resume, 1000));
     else throw new ApiError(readProblem(status, text));

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { problemOf, send } from "./client";
+import { type ApiRequest, problemOf, send } from "./client";
 import type { Problem } from "./types";
 
 export interface Resource<T> {
@@ -14,7 +14,7 @@ export interface Resource<T> {
   replace: (data: T) => void;
 }
 
-interface Options<T> {
+interface Options<T> extends Pick<ApiRequest, "parse"> {
   /** Makes it a POST, which must change nothing. While the body keeps changing, nothing is sent. */
   body?: string;
   /** Asks again each second for as long as this holds. */
@@ -25,7 +25,7 @@ const TYPING_PAUSE_MS = 250;
 const POLL_MS = 1000;
 
 /** Follows the answer of a route; with no path, asks nothing. */
-export function useApi<T>(path: string | undefined, { body, pollWhile }: Options<T> = {}): Resource<T> {
+export function useApi<T>(path: string | undefined, { body, parse, pollWhile }: Options<T> = {}): Resource<T> {
   const [round, setRound] = useState(0);
   const [state, setState] = useState<Partial<Resource<T>> & { path?: string; body?: string }>({});
   const lastBody = useRef<string | undefined>(undefined);
@@ -35,7 +35,7 @@ export function useApi<T>(path: string | undefined, { body, pollWhile }: Options
     if (path === undefined) return;
     const abort = new AbortController();
     const ask = () =>
-      void send<T>({ method: body === undefined ? "GET" : "POST", path, body, signal: abort.signal }).then(
+      void send<T>({ method: body === undefined ? "GET" : "POST", path, body, parse, signal: abort.signal }).then(
         (data) => abort.signal.aborted || setState({ path, body, data, answered: body }),
         (error) => abort.signal.aborted || setState((last) => ({ ...last, path, body, problem: problemOf(error) })),
       );
@@ -45,7 +45,7 @@ export function useApi<T>(path: string | undefined, { body, pollWhile }: Options
       clearTimeout(timer);
       abort.abort();
     };
-  }, [path, body, round]);
+  }, [path, body, parse, round]);
 
   const replace = (data: T) => {
     setState({ path, body, data, answered: body });

@@ -51,11 +51,21 @@ const hangingIndent = EditorView.decorations.of(({ viewport, state }) => {
   return Decoration.set(lines);
 });
 
+/** Left to itself, Chromium carries the colour of the replaced text over in an inline style, which is forbidden. */
+const typingOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== "insertText" || data === null || view.state.selection.main.empty || view.state.readOnly)
+      return false;
+    view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+    return true;
+  },
+});
+
 /** Tab is left to the browser, so that the keyboard can leave the editor. */
 export function setup(language: Language, label: string, readOnly: boolean): Extension {
   return [
     language === "json" ? [json(), lineNumbers(), lintGutter(), hangingIndent] : sql(),
-    [history(), indentOnInput(), bracketMatching(), EditorView.lineWrapping],
+    [history(), indentOnInput(), bracketMatching(), EditorView.lineWrapping, typingOverSelection],
     keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, ...lintKeymap]),
     EditorState.readOnly.of(readOnly),
     EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),

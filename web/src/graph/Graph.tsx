@@ -40,6 +40,8 @@ interface Props {
 
 /** Of more nodes than this, only those in sight are drawn; and if those are too many, only as coloured boxes. */
 const MOST_CARDS = 300;
+/** The scale below which a node shows only its colour. */
+const FAR = 0.3;
 
 const at = ({ x, y }: Point) => ({ translate: `${x}px ${y}px` });
 
@@ -104,10 +106,10 @@ export function Graph({ label, nodes, edges, selected, onSelect, edits }: Props)
     <div class="graph" style={{ "--content-height": `${layout.height}px` }}>
       <div
         ref={frame}
-        class={["graph-frame", isOverview && "overview", drag && "linking"].filter(Boolean).join(" ")}
+        class={["graph-frame", isOverview && "overview", k < FAR && "far", drag && "linking"].filter(Boolean).join(" ")}
         role="group"
         aria-label={label}
-        onClick={(event) => isOverview && viewport.zoomTo(viewport.pointAt(event), 0.7)}
+        onClick={(event) => isOverview && viewport.zoomTo(viewport.pointAt(event))}
         onPointerMove={(event) => drag && setDrag({ ...drag, end: viewport.pointAt(event) })}
         onPointerUp={() => setDrag(undefined)}
         onPointerLeave={() => setDrag(undefined)}

@@ -9,6 +9,7 @@ const SCALES: [number, number] = [0.02, 2];
 const PADDING = 24;
 /** The scale from which a node's text can be read. */
 const LEGIBLE = 0.55;
+const CLOSE = 0.8;
 
 /** Panning and zooming. The graph stays fitted to its frame until the user moves it; `focus` is kept in sight. */
 export function useViewport(frame: RefObject<HTMLDivElement | null>, content: Size, focus?: Point) {
@@ -43,11 +44,12 @@ export function useViewport(frame: RefObject<HTMLDivElement | null>, content: Si
     const centre = ({ x, y }: Point, k: number) => moveTo(k, width / 2 - x * k, height / 2 - y * k);
     const fit = () => {
       const whole = Math.min((width - 2 * PADDING) / content.width, (height - 2 * PADDING) / content.height, 1);
-      const k = Math.max(whole, SCALES[0]);
+      // Of a graph that would shrink to nothing, such as a long chain, the beginning is shown instead.
+      const k = whole < SCALES[0] ? CLOSE : whole;
       moveTo(k, Math.max(PADDING, (width - content.width * k) / 2), (height - content.height * k) / 2);
       state.current.isMoved = false;
     };
-    const zoomTo = (point: Point, k: number) => {
+    const zoomTo = (point: Point, k = CLOSE) => {
       centre(point, Math.max(SCALES[0], Math.min(k, SCALES[1])));
       state.current.isMoved = true;
     };
@@ -67,7 +69,7 @@ export function useViewport(frame: RefObject<HTMLDivElement | null>, content: Si
     const [left, top] = [x + focus.x * k, y + focus.y * k];
     const isInSight = left >= 0 && top >= 0 && left + NODE.width * k <= width && top + NODE.height * k <= height;
     const middle = { x: focus.x + NODE.width / 2, y: focus.y + NODE.height / 2 };
-    if (!isInSight || k < LEGIBLE) moves.centre(middle, k < LEGIBLE ? 0.8 : k);
+    if (!isInSight || k < LEGIBLE) moves.centre(middle, k < LEGIBLE ? CLOSE : k);
   }, [moves, focus, width, height]);
 
   const [left, top] = transform.invert([0, 0]);

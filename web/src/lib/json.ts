@@ -10,9 +10,20 @@ export const fieldsOf = (value: unknown): Fields => (isObject(value) ? value : {
 
 export const toText = (value: unknown): string => `${pretty(value, { maxLength: 72 })}\n`;
 
+const { rawJSON } = JSON as { rawJSON?: (text: string) => unknown };
+const LONG_INTEGER = /(?<![.\d])\d{16,}(?![.\deE])/;
+
+/** For JSON that is sent back: a bigint keeps its digits, in browsers that can, where a number would round it. */
+export function parseExactly(text: string): unknown {
+  if (!rawJSON || !LONG_INTEGER.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (_, value: unknown, { source = "" }: { source?: string } = {}) =>
+    typeof value === "number" && LONG_INTEGER.test(source) ? rawJSON(source) : value,
+  );
+}
+
 export function readObject(text: string): Fields | undefined {
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseExactly(text);
     return isObject(value) ? value : undefined;
   } catch {
     return undefined;

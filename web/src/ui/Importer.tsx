@@ -5,7 +5,7 @@ import { useAction } from "../api/hooks";
 import type { Imported } from "../api/types";
 import { type Opened, openDraft } from "../lib/drafts";
 import { plural, words } from "../lib/format";
-import { readObject, toText } from "../lib/json";
+import { parseExactly, readObject, toText } from "../lib/json";
 import { go, href } from "../lib/route";
 import { onFreshNodes } from "../storm/request";
 import { DropZone } from "./DropZone";
@@ -27,7 +27,7 @@ async function openFiles(files: File[]): Promise<Imported | undefined> {
 
   const body = new FormData();
   files.forEach((file) => body.append("file", file));
-  const imported = await send<Imported>({ method: "POST", path: v1("imports"), body });
+  const imported = await send<Imported>({ method: "POST", path: v1("imports"), body, parse: parseExactly });
   const { workflow, topologies, findings } = imported;
   if (workflow) return void open("workflows", { text: toText(workflow), findings });
   if (topologies?.length) return void open("storm", { text: toText(onFreshNodes(topologies)), findings });

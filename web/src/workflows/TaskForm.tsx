@@ -7,6 +7,7 @@ import { plain } from "../lib/format";
 import { type Fields, fieldsOf, typed } from "../lib/json";
 import { selectTask } from "../lib/route";
 import { IconButton } from "../ui/controls";
+import { Message } from "../ui/display";
 import { Choice, Field, named } from "../ui/Field";
 import { changeTask, type Edit, link, merged, names, renameTask, type Task, unlink, type Workflow } from "./workflow";
 
@@ -88,6 +89,11 @@ export function TaskForm({ task, workflow, edit, problem }: Props) {
       <Choice label="Kind" value={kind} options={KINDS} onChange={become} />
       {kind === "sql" && (
         <CodeEditor label="SQL" language="sql" value={sql} onChange={(sql) => change({ sql })} error={sqlError} />
+      )}
+      {sqlError && (
+        <p class="tone-bad">
+          <Message text={sqlError.message} />
+        </p>
       )}
       {kind === "ml" && (
         <>

@@ -5,7 +5,7 @@ import { v1 } from "../api/client";
 import { useApi } from "../api/hooks";
 import type { StoredWorkflow } from "../api/types";
 import { draft } from "../lib/drafts";
-import { toText } from "../lib/json";
+import { parseExactly, toText } from "../lib/json";
 import { Awaited, Missing, MissingDraft } from "../ui/states";
 import { EXAMPLES } from "./examples";
 import { Workbench } from "./Workbench";
@@ -28,7 +28,7 @@ export const useStoredWorkflow = (id: string) =>
 
 export function SubmittedWorkflow({ id, query }: { id: string; query: URLSearchParams }) {
   const stored = useStoredWorkflow(id);
-  const request = useApi<unknown>(v1("workflows", id, "request"));
+  const request = useApi<unknown>(v1("workflows", id, "request"), { parse: parseExactly });
   const original = useMemo(() => (request.data ? { text: toText(request.data) } : undefined), [request.data]);
   if (stored.data && original) return <Workbench address={id} original={original} stored={stored.data} query={query} />;
   const reload = () => [stored, request].forEach((resource) => resource.reload());
