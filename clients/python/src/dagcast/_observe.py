@@ -163,7 +163,7 @@ def _settings(spark: SparkSession) -> dict[str, str]:
     """An observation says by settings alone how its session differed from the stored cluster."""
     cluster = describe_cluster(spark)
     settings: dict[str, str] = cluster["spark_conf"]
-    if "spark.master" in settings:
+    if settings.get("spark.master", "").startswith("local"):
         settings["spark.master"] = settings["spark.master"].replace("*", str(cluster["cores_per_node"]))
     elif "nodes" in cluster:
         settings["spark.executor.instances"] = str(cluster["nodes"])
