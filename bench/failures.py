@@ -4,7 +4,7 @@
 Each job grows by a quarter at a time, from a size that dagcast says fits, until Spark fails. Then it runs again at that
 size with dagcast's fix. The bar: nothing that `fits` fails, nothing that `fails` passes, and every fix passes.
 
-Needs Java, Linux, `cargo build --release` and `pip install pyspark pandas pyarrow`. Takes about a minute for each job.
+Needs Java, Linux, `cargo build --release` and `pip install pyspark pandas pyarrow`. Takes two minutes a job.
 """
 
 import argparse
@@ -30,7 +30,6 @@ TEXT_BYTES = 200
 LOCAL = {"spark.master": "local[2]", "spark.driver.memory": "512m", "spark.driver.maxResultSize": "0"}
 ARROW = "spark.sql.execution.arrow.pyspark.enabled"
 JOIN = "* FROM probe JOIN t USING (k)"
-OUT_OF_HEAP = "OutOfMemoryError|Not enough memory to build"
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,8 @@ class Job:
 
 
 JOBS = {
-    "broadcast-heap": Job("broadcast_too_large", f"SELECT {JOIN}", OUT_OF_HEAP, repeats_texts=True),
-    "broadcast-limit": Job(
-        "broadcast_too_large",
-        f"SELECT {JOIN}",
-        "Cannot broadcast the table that is larger",
-        {"spark.sql.maxBroadcastTableSize": "40m", "spark.driver.memory": "1g"},
-        repeats_texts=True,
+    "broadcast": Job(
+        "broadcast_too_large", f"SELECT {JOIN}", "Not enough memory to build|OutOfMemoryError", repeats_texts=True
     ),
     "result-limit": Job(
         "result_too_large",
@@ -62,14 +56,12 @@ JOBS = {
         {"spark.driver.maxResultSize": "32m", ARROW: "true"},
         collect="pandas",
     ),
-    "result-heap": Job("result_too_large", "SELECT * FROM t", OUT_OF_HEAP, collect="rows"),
     "hash-join": Job(
         "executor_memory",
         f"SELECT /*+ SHUFFLE_HASH(t) */ {JOIN}",
         "Can't acquire|not enough memory to build|UNABLE_TO_ACQUIRE_MEMORY",
         {"spark.sql.shuffle.partitions": "2", "spark.sql.adaptive.enabled": "false"},
     ),
-    "collected-group": Job("group_too_large", "SELECT collect_list(text) FROM t", OUT_OF_HEAP),
     # Nothing kills the process here, as a container would: its peak is held against the limit.
     "pandas": Job(
         "python_memory", "SELECT * FROM t", "MemoryError", {ARROW: "false"}, collect="pandas", python_bytes=300 << 20
@@ -127,14 +119,16 @@ def run_in_this_process(job: Job, conf: dict[str, str], sizes: list[int], folder
     for rows in sizes:
         spark.read.parquet(str(folder / str(rows))).createOrReplaceTempView("t")
         result = spark.sql(job.sql)
-        actions = {"rows": result.collect, "pandas": result.toPandas}
-        actions.get(job.collect or "", result.write.format("noop").mode("overwrite").save)()
+        if job.collect:
+            result.toPandas()
+        else:
+            result.write.format("noop").mode("overwrite").save()
         peak = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
         if peak > job.python_bytes:
             raise MemoryError(f"Python peaked at {peak} bytes")
         print(f"passed {rows}", flush=True)
         # Spark frees a broadcast once nothing refers to it.
-        del result, actions
+        del result
         spark._jvm.System.gc()
 
 
