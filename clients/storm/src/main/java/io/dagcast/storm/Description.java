@@ -74,8 +74,11 @@ final class Description {
                     .addObject()
                     .put("from", edge.from)
                     .put("to", edge.to)
-                    .put("grouping", edge.grouping)
-                    .put("share", Math.min(1, share));
+                    .put("grouping", edge.grouping);
+            // Left out, a share is the service's to guess, which keeps a cycle's rates finite.
+            if (share < 1) {
+                stream.put("share", share);
+            }
             copy(hints.path(edge.from).path("tuple_bytes"), stream, "tuple_bytes");
         });
         return json;
@@ -124,8 +127,7 @@ final class Description {
             case ALL -> "all";
             case DIRECT -> "direct";
             case FIELDS -> grouping.get_fields().isEmpty() ? "global" : "fields";
-                // Like `fields`, these pay no heed to where a receiver runs. Nimbus must not load a user's class to
-                // learn more.
+                // Like `fields`, these ignore where a receiver runs. To learn more would load a user's class.
             case NONE, CUSTOM_OBJECT, CUSTOM_SERIALIZED -> "fields";
         };
     }

@@ -4,19 +4,25 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import org.apache.storm.DaemonConfig;
 import org.apache.storm.scheduler.WorkerSlot;
 
 /** A snapshot and its measurements as the body of either route. */
 final class Request {
+    /** The service refuses a node with none at all. */
+    private static final double LEAST_CPU = 1e-6;
+
     private final Settings settings;
     private final Snapshot snapshot;
     private final Map<String, Rates> measured;
     private final ObjectNode further = Json.object();
+    private final Set<String> bare = new HashSet<>();
     private final Map<String, String> refusals = new HashMap<>();
 
     Request(Settings settings, Snapshot snapshot, Map<String, Rates> measured) {
@@ -30,13 +36,22 @@ final class Request {
         return this;
     }
 
-    /** Leaves out all that a topology says about itself but its executors. False if that cannot help. */
-    boolean strip(int index, String refusal) {
-        List<String> ids = List.copyOf(snapshot.topologies().keySet());
-        return index < ids.size() && refusals.putIfAbsent(ids.get(index), refusal) == null;
+    /** Leaves out all that is known of a topology but its executors. */
+    void strip(String topology) {
+        bare.add(topology);
     }
 
-    /** Why the topology was stripped, if it was. */
+    /** Strips a topology that the service has refused. False if that cannot help. */
+    boolean stripRefused(int index, String refusal) {
+        List<String> ids = List.copyOf(snapshot.topologies().keySet());
+        boolean helps = index < ids.size() && bare.add(ids.get(index));
+        if (helps) {
+            refusals.put(ids.get(index), refusal);
+        }
+        return helps;
+    }
+
+    /** Why the service refused the topology, if it did. */
     Optional<String> refusal(String topology) {
         return Optional.ofNullable(refusals.get(topology));
     }
@@ -44,16 +59,17 @@ final class Request {
     ObjectNode json() {
         ObjectNode json = Json.object();
         if (settings.request instanceof ObjectNode fields) {
-            json.setAll(fields);
+            json.setAll(fields.deepCopy());
         }
         json.setAll(further);
         ArrayNode nodes = json.putArray("nodes");
         snapshot.nodes().values().forEach(node -> writeNode(node, nodes.addObject()));
         writeOwners(json);
+        dropStaleLinks(json);
 
         ArrayNode topologies = json.putArray("topologies");
         for (Topology topology : snapshot.topologies().values()) {
-            boolean isStripped = refusals.containsKey(topology.id());
+            boolean isStripped = bare.contains(topology.id());
             topologies.add(isStripped ? Description.bare(topology, settings) : Description.full(topology, settings));
             writeCurrent(topology, json);
             if (!isStripped && measured.containsKey(topology.id())) {
@@ -68,7 +84,7 @@ final class Request {
             json.put("rack", node.rack());
         }
         node.capacity().writeTo(json);
-        json.put("schedulable", true);
+        json.put("cpu", Math.max(node.capacity().cpu(), LEAST_CPU));
         for (String key : List.of("*", node.host())) {
             if (settings.nodes.path(key) instanceof ObjectNode fields) {
                 json.setAll(fields);
@@ -77,6 +93,21 @@ final class Request {
         json.put("id", node.id()).put("slots", node.ports().size());
         if (!node.isSchedulable()) {
             json.put("schedulable", false);
+        }
+    }
+
+    /** A link is configured once, but its node or rack may be down. */
+    private void dropStaleLinks(ObjectNode json) {
+        if (json.at("/network/links") instanceof ArrayNode links) {
+            Set<String> present = new HashSet<>(snapshot.nodes().keySet());
+            json.get("nodes").forEach(node -> present.add(node.path("rack").asText()));
+            for (var each = links.iterator(); each.hasNext(); ) {
+                JsonNode link = each.next();
+                if (!present.contains(link.path("from").asText())
+                        || !present.contains(link.path("to").asText())) {
+                    each.remove();
+                }
+            }
         }
     }
 

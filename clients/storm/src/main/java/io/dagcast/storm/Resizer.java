@@ -48,6 +48,10 @@ final class Resizer {
             return false;
         }
         Request request = new Request(settings, snapshot, rates).with("scale", settings.scale);
+        // With no load to go by, the others keep their sizes, and so their share of the cluster.
+        snapshot.topologies().values().stream()
+                .filter(topology -> !isReady(topology, rates))
+                .forEach(topology -> request.strip(topology.id()));
         Answer answer = service.scale(request);
         for (Answer.Sizing sizing : answer.sizing()) {
             Topology topology = snapshot.topologies().get(sizing.topology());

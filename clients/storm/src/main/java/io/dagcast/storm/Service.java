@@ -45,7 +45,7 @@ final class Service {
                 return post(route, request.json(), deadline);
             } catch (ServiceException refusal) {
                 Matcher place = IN_TOPOLOGY.matcher(refusal.pointer());
-                if (!place.matches() || !request.strip(Integer.parseInt(place.group(1)), refusal.getMessage())) {
+                if (!place.matches() || !request.stripRefused(Integer.parseInt(place.group(1)), refusal.getMessage())) {
                     throw refusal;
                 }
             }
