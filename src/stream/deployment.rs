@@ -115,11 +115,6 @@ impl Deployment {
         link.copied().unwrap_or(worker_ms + node_ms + if racks.0 == racks.1 { 0.0 } else { *rack_ms })
     }
 
-    /// Whether all nodes are equally far apart.
-    pub fn is_uniform(&self) -> bool {
-        self.racks.len() <= 1 && self.network.node_links.is_empty() && self.network.rack_links.is_empty()
-    }
-
     /// The owner of a topology and the most nodes that it may take, if it has a pool.
     pub fn pool(&self, topology: usize) -> Option<(usize, usize)> {
         let owner = self.topologies[topology].owner?;
@@ -132,6 +127,12 @@ impl Deployment {
             (None, Some((owner, _))) => Tenant::Pool { owner },
             (None, None) => Tenant::Everyone,
         }
+    }
+}
+
+impl Network {
+    pub fn has_links(&self) -> bool {
+        !(self.node_links.is_empty() && self.rack_links.is_empty())
     }
 }
 

@@ -96,6 +96,20 @@ impl From<Assignment> for Proposal {
     }
 }
 
+impl Strategy {
+    pub const BASELINES: [Self; 9] = [
+        Self::Even,
+        Self::Isolation,
+        Self::Multitenant,
+        Self::ResourceAware,
+        Self::RStorm,
+        Self::SlotAware,
+        Self::StreamOrder,
+        Self::HeaviestPairs,
+        Self::Partition,
+    ];
+}
+
 impl Policy {
     /// Whether executors that run may move.
     pub fn may_move(&self) -> bool {

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::harness::Server;
+use crate::harness::{Server, project_file};
 
 const BASELINES: [&str; 9] = [
     "even",
@@ -138,4 +138,11 @@ impl Placement {
 #[track_caller]
 fn assert_near(value: f64, expected: f64) {
     assert!((value - expected).abs() <= 1e-6 * expected.abs().max(1.0), "{value} is not {expected}");
+}
+
+#[test]
+fn the_example_is_placed_with_its_gpu_in_use() {
+    let example = std::fs::read(project_file("examples/storm-clicks.json")).unwrap();
+    let example = with(&serde_json::from_slice(&example).unwrap(), json!({"effort": "low"}));
+    assert!(place_soundly(&Server::start(), &example).of("score").any(|seat| seat["variant"] == "gpu"));
 }

@@ -15,6 +15,7 @@ use crate::units::BytesPerSecond;
 
 const MOST_NODES: usize = 10_000;
 const MOST_SLOTS: usize = 250_000;
+const MOST_SLOTS_EACH: usize = 1_024;
 const MOST_OWNERS: usize = 10_000;
 /// As Storm calls it.
 const DEFAULT_RACK: &str = "/default-rack";
@@ -128,9 +129,11 @@ impl NodeBody {
         }
         let cpu = positive(self.cpu.unwrap_or(400.0), "cpu")?;
         let bandwidth = self.bandwidth_bytes_per_s.map(|BytesPerSecond(bytes)| bytes);
+        let slots = self.slots.map_or(4, |Count(slots)| slots as usize);
+        inside("slots", at_most(slots, MOST_SLOTS_EACH, "slots on a node"))?;
         Ok(Node {
             id: self.id.clone(),
-            slots: self.slots.map_or(4, |Count(slots)| slots as usize),
+            slots,
             rack,
             capacity: amounts(cpu, self.memory_mb.unwrap_or(4096.0), &self.resources, resources)?,
             speed: positive(self.speed.unwrap_or(1.0), "speed")?,

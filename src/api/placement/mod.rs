@@ -29,6 +29,8 @@ use crate::stream::{self, Current, Deployment, Judge, Objective, Policy, Strateg
 
 const MOST_TOPOLOGIES: usize = 2_000;
 const MOST_RESOURCES: usize = 16;
+/// An answer repeats the names for every executor.
+const MOST_NAME_BYTES: usize = 64 << 20;
 
 /// A Storm cluster, and the topologies to place on it.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -156,6 +158,11 @@ impl PlacementRequest {
         });
         let topologies = inside("topologies", topologies)?;
         let limits = inside("limits", self.limits.clone().unwrap_or_default().to_limits())?;
+        let longest = nodes.iter().map(|node| node.id.len()).max().unwrap_or(0);
+        let name_bytes = topologies.iter().flat_map(|topology| {
+            topology.components.iter().map(|c| c.parallelism * (topology.name.len() + c.id.len() + longest))
+        });
+        check::at_most(name_bytes.sum(), MOST_NAME_BYTES, "bytes of names in the assignments")?;
         Ok(Deployment { nodes, racks, resources, topologies, owners, network, limits })
     }
 

@@ -14,6 +14,7 @@ use crate::units::Bytes;
 const MOST_COMPONENTS: usize = 20_000;
 const MOST_EXECUTORS: usize = 200_000;
 const MOST_TASKS: usize = 4_000_000;
+const MOST_EXECUTORS_EACH: usize = 50_000;
 const MOST_STREAMS_EACH: usize = 5_000;
 const MOST_RULES_EACH: usize = 100;
 /// A topology's streams times its executors bounds the memory of routing it and of searching.
@@ -96,6 +97,7 @@ pub fn check_extent(bodies: &[TopologyBody]) -> Result<(), Refusal> {
         tasks += body.components.iter().map(ComponentBody::task_count).sum::<usize>();
         at_most(components, MOST_COMPONENTS, "components")?;
         at_most(executors, MOST_EXECUTORS, "executors")?;
+        at_most(own, MOST_EXECUTORS_EACH, "executors in a topology")?;
         at_most(tasks, MOST_TASKS, "tasks")?;
         inside("streams", at_most(body.streams.len(), MOST_STREAMS_EACH, "streams in a topology"))?;
         inside("rules", at_most(body.rules.len(), MOST_RULES_EACH, "rules in a topology"))?;
@@ -143,7 +145,7 @@ impl TopologyBody {
     /// The index of the ackers' component, which is added unless it was declared.
     fn acker(&self, ids: &mut Names, all: &mut Vec<Component>, resources: &[String]) -> Result<Option<usize>, Refusal> {
         match (ids.get(ACKER), self.ackers) {
-            (None, None | Some(Count(0))) => Ok(None),
+            (_, None | Some(Count(0))) => Ok(None),
             (None, Some(ackers)) => {
                 let id = ids.add(ACKER, "ackers")?;
                 let body =
@@ -151,7 +153,7 @@ impl TopologyBody {
                 all.push(body.to_component(resources)?);
                 Ok(Some(all.len() - 1))
             }
-            (Some(c), ackers) if all[c].is_spout() || ackers.is_some_and(|n| n.0 as usize != all[c].parallelism) => {
+            (Some(c), Some(Count(ackers))) if all[c].is_spout() || ackers as usize != all[c].parallelism => {
                 Err(conflict("ackers", format!("a declared `{ACKER}` is a bolt, with `ackers` as its parallelism")))
             }
             (declared, _) => Ok(declared),

@@ -32,7 +32,7 @@ pub fn propose(judge: &Judge, current: &Current, policy: &Policy) -> Result<Prop
     Ok(proposal)
 }
 
-fn schedule(judge: &Judge, current: &Assignment, policy: &Policy) -> Result<Proposal, Refusal> {
+pub fn schedule(judge: &Judge, current: &Assignment, policy: &Policy) -> Result<Proposal, Refusal> {
     let mut ledger = Ledger::new(judge, current);
     match policy.strategy {
         Strategy::Search | Strategy::Even => ledger.in_turn(even::schedule),

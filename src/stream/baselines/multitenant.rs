@@ -172,13 +172,14 @@ fn deal(ledger: &mut Ledger, t: usize, count: usize, next: impl Fn(&Ledger) -> O
     if count == 0 {
         return Err(no_free_slot());
     }
+    let cancel = ledger.judge.cancel;
     let rules = ledger.deployment.topologies[t].rules.iter();
     let rules = rules.filter(|rule| rule.level == Level::Node && matches!(rule.demand, Demand::Spread(_)));
     let spread: BTreeSet<usize> = rules.flat_map(|rule| rule.components.iter().copied()).collect();
     let (mut to_spread, dealt): (Vec<Executor>, Vec<Executor>) =
         ledger.unseated(t).into_iter().partition(|executor| spread.contains(&executor.component));
     let mut present: BTreeSet<_> = ledger.assignment.seats_of(t).map(|(e, seat)| (seat.node, e.component)).collect();
-    for worker in 0..count {
+    for worker in (0..count).take_while(|_| cancel.check().is_ok()) {
         let slot = next(ledger).and_then(|node| ledger.free_slots(node).next()).ok_or_else(no_free_slot)?;
         let joining = to_spread.extract_if(.., |e| worker + 1 == count || present.insert((slot.0, e.component)));
         let own = dealt.iter().copied().skip(worker).step_by(count);

@@ -1,5 +1,6 @@
 //! The steady state of one placed topology: what crosses the network, and how long a tuple takes.
 
+use super::Judge;
 use crate::stream::assignment::{Layout, Seat};
 use crate::stream::deployment::Deployment;
 use crate::stream::rates::Rates;
@@ -46,18 +47,15 @@ pub struct Host {
 
 impl Steady {
     /// `slowdown` is how many times over a node's CPU is taken, and at least 1.
-    pub fn of(
-        deployment: &Deployment,
-        topology: &Topology,
-        rates: &Rates,
-        layout: &Layout,
-        slowdown: impl Fn(usize) -> f64,
-    ) -> Self {
+    /// If the work is cancelled, the figures mean nothing.
+    pub fn of(judge: &Judge, t: usize, layout: &Layout, slowdown: impl Fn(usize) -> f64) -> Self {
+        let (deployment, topology, rates) = (judge.deployment, &judge.deployment.topologies[t], &judge.rates[t]);
         let routing = Routing::of(deployment, topology, rates, layout);
         let mut wire = Wire::new(deployment, layout);
         let crossings = topology.streams.iter().enumerate().map(|(s, stream)| {
             let mut crossing = Crossing { bytes_per_s: rates.carried[s] * stream.tuple_bytes, ..Crossing::default() };
-            routing.pools[s].iter().for_each(|pool| wire.carry(stream.from, stream.to, pool, &mut crossing));
+            let pools = routing.pools[s].iter().take_while(|_| judge.cancel.check().is_ok());
+            pools.for_each(|pool| wire.carry(stream.from, stream.to, pool, &mut crossing));
             crossing
         });
         let mut steady = Self { crossings: crossings.collect(), hosts: wire.hosts, ..Self::default() };
@@ -118,22 +116,25 @@ fn services_waited(utilization: f64, topology: &Topology) -> f64 {
     (1.0 / (1.0 - utilization).max(0.0)).min(topology.queue_tuples as f64 + 1.0)
 }
 
-/// The workers and nodes of a layout, numbered densely, so that a pool costs as much as it has executors.
+/// The workers, nodes and racks of a layout, numbered densely, so that a pool costs as much as it has executors.
 struct Wire<'a> {
     deployment: &'a Deployment,
     /// By component and executor.
     worker_of: Vec<Vec<usize>>,
     /// By worker.
     host_of: Vec<usize>,
+    /// By host.
+    rack_of: Vec<usize>,
     hosts: Vec<Host>,
     senders: Tally,
     receivers: Tally,
 }
 
-/// One side of a pool, by worker and by host.
+/// One side of a pool, by worker, host and rack.
 struct Tally {
     in_worker: Vec<f64>,
     on_host: Vec<f64>,
+    in_rack: Vec<f64>,
     workers: Vec<usize>,
     hosts: Vec<usize>,
 }
@@ -152,18 +153,24 @@ impl<'a> Wire<'a> {
             host_of.extend(on_node.iter().map(|_| hosts.len()));
             hosts.push(Host { node: on_node[0].0, ..Host::default() });
         }
+        let rack = |host: &Host| deployment.nodes[host.node].rack;
+        let mut racks: Vec<usize> = hosts.iter().map(rack).collect();
+        racks.sort_unstable();
+        racks.dedup();
+        let rack_of = hosts.iter().map(|host| racks.partition_point(|&other| other < rack(host))).collect();
         let tally = || Tally {
             in_worker: vec![0.0; workers.len()],
             on_host: vec![0.0; hosts.len()],
+            in_rack: vec![0.0; racks.len()],
             workers: Vec::new(),
             hosts: Vec::new(),
         };
-        Self { deployment, worker_of, host_of, senders: tally(), receivers: tally(), hosts }
+        Self { deployment, worker_of, host_of, rack_of, senders: tally(), receivers: tally(), hosts }
     }
 
     fn carry(&mut self, from: usize, to: usize, pool: &Pool, crossing: &mut Crossing) {
-        self.senders.count(&pool.senders, &self.worker_of[from], &self.host_of);
-        self.receivers.count(&pool.receivers, &self.worker_of[to], &self.host_of);
+        self.senders.count(&pool.senders, &self.worker_of[from], &self.host_of, &self.rack_of);
+        self.receivers.count(&pool.receivers, &self.worker_of[to], &self.host_of, &self.rack_of);
         let (senders, receivers, network) = (&self.senders, &self.receivers, &self.deployment.network);
         // Summed in the order of the tallies, so that nothing is left over where all are in one place.
         let (sent, received) = (total(&pool.senders), total(&pool.receivers));
@@ -175,8 +182,9 @@ impl<'a> Wire<'a> {
             let leaving = leaves(senders.on_host[host], receivers.on_host[host]);
             leaves_node += leaving;
             self.hosts[host].sent_bytes_per_s += leaving * crossing.bytes_per_s;
-            crossing.delay_ms += if self.deployment.is_uniform() {
-                leaving * (network.worker_ms + network.node_ms)
+            crossing.delay_ms += if !network.has_links() {
+                let leaving_rack = leaves(senders.on_host[host], receivers.in_rack[self.rack_of[host]]);
+                leaving * (network.worker_ms + network.node_ms) + leaving_rack * network.rack_ms
             } else {
                 let delay = |far: usize| self.deployment.delay_ms(self.hosts[host].node, self.hosts[far].node);
                 let others = receivers.hosts.iter().filter(|&&far| far != host);
@@ -194,9 +202,9 @@ impl<'a> Wire<'a> {
 }
 
 impl Tally {
-    fn count(&mut self, parts: &[Part], worker_of: &[usize], host_of: &[usize]) {
+    fn count(&mut self, parts: &[Part], worker_of: &[usize], host_of: &[usize], rack_of: &[usize]) {
         self.workers.drain(..).for_each(|worker| self.in_worker[worker] = 0.0);
-        self.hosts.drain(..).for_each(|host| self.on_host[host] = 0.0);
+        self.hosts.drain(..).for_each(|host| (self.on_host[host], self.in_rack[rack_of[host]]) = (0.0, 0.0));
         for &(executor, share) in parts.iter().filter(|(_, share)| *share > 0.0) {
             let worker = worker_of[executor];
             let host = host_of[worker];
@@ -204,6 +212,7 @@ impl Tally {
             self.hosts.extend((self.on_host[host] == 0.0).then_some(host));
             self.in_worker[worker] += share;
             self.on_host[host] += share;
+            self.in_rack[rack_of[host]] += share;
         }
     }
 }

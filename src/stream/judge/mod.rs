@@ -4,7 +4,7 @@ mod flow;
 mod links;
 mod violations;
 
-pub use flow::Steady;
+pub use flow::{Crossing, Steady};
 pub use violations::{Violation, figure};
 
 use super::assignment::Assignment;
@@ -70,15 +70,14 @@ impl<'a> Judge<'a> {
         let deployment = self.deployment;
         let mut nodes = self.loads(assignment);
         let mut steadies = Vec::new();
-        for (t, topology) in deployment.topologies.iter().enumerate() {
-            self.cancel.check()?;
+        for t in 0..deployment.topologies.len() {
             let slowdown = |node: usize| deployment.nodes[node].utilization(nodes[node].used[CPU] - SLACK).max(1.0);
-            let steady =
-                assignment.layout(t).map(|seats| Steady::of(deployment, topology, &self.rates[t], &seats, slowdown));
+            let steady = assignment.layout(t).map(|seats| Steady::of(self, t, &seats, slowdown));
             for host in steady.iter().flat_map(|steady| &steady.hosts) {
                 nodes[host.node].sent_bytes_per_s += host.sent_bytes_per_s;
                 nodes[host.node].received_bytes_per_s += host.received_bytes_per_s;
             }
+            self.cancel.check()?;
             steadies.push(steady);
         }
         let crossings = || steadies.iter().flatten().flat_map(|steady| &steady.crossings);

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Search;
+use super::anneal::HEAT;
 use super::figures::Figure;
 use crate::schedule::Budget;
 use crate::stream::deployment::{CPU, MEMORY, SLACK};
@@ -85,7 +86,7 @@ impl Search<'_> {
         let left = self.waiting();
         self.state.restore(&before);
         if may_move && budget.share(0.1, |budget| self.seat(&[topology], true, budget)) {
-            budget.share(0.1, |budget| self.descend(&[(Figure::Overdraft, 1.0)], 0.3, budget));
+            budget.share(0.1, |budget| self.descend(&[(Figure::Overdraft, 1.0)], HEAT, budget));
             if self.read(Figure::Overdraft).value <= overdraft {
                 return Ok(());
             }

@@ -4,11 +4,23 @@ use super::Search;
 use super::figures::{Figure, Reading};
 use super::state::Snapshot;
 use crate::schedule::Budget;
+use crate::stream::deployment::CPU;
 
 /// From the start of a run to its end.
 const COOLING: f64 = 300.0;
 /// Against a typical worsening: what it costs to move an executor that runs.
-const MOVE_PRICE: f64 = 0.02;
+const MOVE_PRICE: f64 = 0.2;
+const MENDING_MOVE_PRICE: f64 = 0.5;
+/// The first temperature of a run, against a typical worsening.
+pub const HEAT: f64 = 0.3;
+/// A round gets this many steps for each executor, within the bounds on their number.
+const ROUND_STEPS_EACH: f64 = 1500.0;
+const FEWEST_ROUNDS: usize = 4;
+const MOST_ROUNDS: usize = 60;
+/// How far chance sways the choice of nodes when a topology is built anew.
+const NODE_LUCK: f64 = 0.3;
+/// Building anew moves nearly all that runs, and of many moves too few are taken back.
+const MOST_REBUILT_RUNNING: usize = 100;
 
 /// A figure, and its part of the budget. With none, it is only kept from growing.
 pub type Stage = (Figure, f64);
@@ -25,32 +37,42 @@ impl Search<'_> {
             return;
         }
         let mut best = Best { values: self.values(stages), snapshot: self.state.snapshot() };
+        for at in 0..self.starts.len() {
+            self.state.restore(&self.starts[at]);
+            self.keep_better(stages, &mut best);
+        }
+        self.state.take_spent();
         let all = budget.left();
-        let rounds = (all / (3000.0 * self.tickets.len() as f64)).clamp(4.0, 60.0).floor();
-        for round in 0..rounds as usize {
+        let rounds =
+            ((all / (ROUND_STEPS_EACH * self.tickets.len() as f64)) as usize).clamp(FEWEST_ROUNDS, MOST_ROUNDS);
+        let running = self.tickets.iter().filter(|&&row| self.state.rows.rows[row].home.is_some());
+        let may_rebuild = running.count() <= MOST_REBUILT_RUNNING;
+        for round in 0..rounds {
             if self.is_ideal(stages, &best.values) || budget.is_spent() {
                 break;
             }
-            let progress = round as f64 / rounds;
-            let is_last = round + 1 == rounds as usize;
-            let share = (all / rounds / budget.left()).min(1.0);
+            let share = (all / rounds as f64 / budget.left()).min(1.0);
             budget.share(share, |budget| {
-                let mut heat = 0.3 * self.dice.noise(1.0);
-                if round > 0 && progress < 0.5 {
-                    self.rebuild(stages, &best, false, budget);
-                } else if round > 0 && !is_last && self.dice.chance(0.5) {
-                    self.rebuild(stages, &best, true, budget);
-                } else if is_last {
-                    heat *= 0.1;
+                let mut heat = HEAT * self.dice.noise(1.0);
+                let is_partial = 2 * round >= rounds;
+                if round + 1 == rounds {
+                    heat /= 10.0;
+                } else if round > 0 && may_rebuild && (!is_partial || self.dice.chance(0.5)) {
+                    self.rebuild(stages, &best, is_partial, budget);
                 }
                 self.descend(stages, heat, budget);
             });
-            let values = self.values(stages);
-            if self.is_worse(stages, &values, &best.values) {
-                self.state.restore(&best.snapshot);
-            } else {
-                best = Best { values, snapshot: self.state.snapshot() };
-            }
+            self.keep_better(stages, &mut best);
+        }
+    }
+
+    /// Afterwards the state and `best` are the same.
+    fn keep_better(&mut self, stages: &[Stage], best: &mut Best) {
+        let values = self.values(stages);
+        if self.is_worse(stages, &values, &best.values) {
+            self.state.restore(&best.snapshot);
+        } else {
+            *best = Best { values, snapshot: self.state.snapshot() };
         }
     }
 
@@ -60,8 +82,15 @@ impl Search<'_> {
         if is_partial {
             topologies.truncate(1 + self.dice.below(2));
         }
+        if stages.iter().any(|&(figure, _)| self.is_levelling(figure)) && self.dice.chance(0.8) {
+            let utilizations =
+                self.nodes.iter().map(|&node| (self.state.cpu(node), self.state.deployment.nodes[node].capacity[CPU]));
+            let (used, all) = utilizations.fold((0.0, 0.0), |sum, node| (sum.0 + node.0, sum.1 + node.1));
+            self.ceiling = (0.97 + 0.03 * self.dice.unit()) * used / all;
+        }
         topologies.iter().for_each(|&topology| self.lift_topology(topology));
-        topologies.iter().for_each(|&topology| self.build(topology, 0.3));
+        topologies.iter().for_each(|&topology| self.build(topology, NODE_LUCK));
+        self.ceiling = f64::INFINITY;
         let is_seated = budget.share(0.5, |budget| self.seat_all(budget));
         let overdraft = stages.iter().position(|stage| stage.0 == Figure::Overdraft).map(|at| best.values[at]);
         if !is_seated || overdraft.is_some_and(|allowed| self.read(Figure::Overdraft).value > allowed) {
@@ -83,7 +112,7 @@ impl Search<'_> {
         self.settle(None, None);
         self.state.commit();
         if self.waiting() > 0 && !self.nodes.is_empty() {
-            self.anneal(Figure::Unseated, &[], 0.3, budget);
+            self.anneal(Figure::Unseated, &[], HEAT, budget);
         }
         self.may_wait = false;
         self.waiting() == 0
@@ -116,6 +145,7 @@ impl Search<'_> {
             return;
         }
         let typical = self.typical_rise(figure, now, budget);
+        let move_price = typical * if figure == Figure::Excess { MENDING_MOVE_PRICE } else { MOVE_PRICE };
         let all = budget.left();
         let (mut best, mut left_behind) = (now.value, None);
         let (mut temperature, mut guidance, mut turn) = (0.0, 0.0, 0_usize);
@@ -127,7 +157,7 @@ impl Search<'_> {
             turn += 1;
             let (moves, kept) = (self.state.moves as f64, self.state.kept.on_node);
             let accepted = self.try_move(figure).then(|| self.read(figure)).filter(|next| {
-                let price = MOVE_PRICE * typical * (self.state.moves as f64 - moves);
+                let price = move_price * (self.state.moves as f64 - moves);
                 let rise = next.value - now.value + guidance * (next.guide - now.guide + price);
                 // A move that gains nothing should seldom spoil the traffic, which a later stage must win back.
                 let is_idle = rise.abs() <= noise && self.state.kept.on_node < kept && self.dice.chance(0.8);
@@ -171,7 +201,7 @@ impl Search<'_> {
     }
 
     pub fn values(&mut self, stages: &[Stage]) -> Vec<f64> {
-        stages.iter().map(|&(figure, _)| self.read(figure).value).collect()
+        stages.iter().map(|&(figure, _)| self.judged(figure)).collect()
     }
 
     fn is_ideal(&self, stages: &[Stage], values: &[f64]) -> bool {

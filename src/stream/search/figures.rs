@@ -2,7 +2,7 @@
 
 use super::Search;
 use crate::stream::deployment::{CPU, MEMORY, Node};
-use crate::stream::judge::{Balance, Steady};
+use crate::stream::judge::{Balance, Crossing, Steady};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Figure {
@@ -101,6 +101,16 @@ impl Search<'_> {
         }
     }
 
+    /// As [`Self::read`], but with the judge's traffic, which knows how locality skews executors' loads.
+    pub fn judged(&mut self, figure: Figure) -> f64 {
+        let leaving: fn(&Crossing) -> f64 = match figure {
+            Figure::NodeTraffic => |crossing| crossing.leaves_node,
+            Figure::WorkerTraffic => |crossing| crossing.leaves_worker,
+            _ => return self.read(figure).value,
+        };
+        self.sum_of(|steady| steady.crossings.iter().map(|crossing| crossing.bytes_per_s * leaving(crossing)).sum())
+    }
+
     /// Differences below this are errors of rounding.
     pub fn noise(&self, figure: Figure, value: f64) -> f64 {
         match figure {
@@ -141,15 +151,11 @@ impl Search<'_> {
         breach
     }
 
-    fn cpu(&self, node: usize) -> f64 {
-        self.state.deployment.usable(node, CPU) - self.state.hosts[node].free[CPU]
-    }
-
     fn balance(&self) -> Balance {
         self.state.spend(2 * self.state.hosts.len());
         let nodes = self.state.deployment.nodes.iter().enumerate();
         let counted = nodes.filter(|(n, node)| node.schedulable || self.state.hosts[*n].executors > 0);
-        Balance::of(counted.map(|(n, node)| node.utilization(self.cpu(n))))
+        Balance::of(counted.map(|(n, node)| node.utilization(self.state.cpu(n))))
     }
 
     /// `cost` gives what a node costs at a CPU load, and what switching it off would save. The guide rewards uneven
@@ -160,7 +166,7 @@ impl Search<'_> {
         for (n, host) in state.hosts.iter().enumerate().filter(|(_, host)| host.executors > 0) {
             let fill = |resource| 1.0 - host.free[resource] / state.deployment.usable(n, resource).max(1e-9);
             let fill = fill(CPU).max(fill(MEMORY)).clamp(0.0, 1.0);
-            let (now, saving) = cost(&state.deployment.nodes[n], self.cpu(n));
+            let (now, saving) = cost(&state.deployment.nodes[n], state.cpu(n));
             reading.value += now;
             reading.guide -= 0.5 * saving * fill * fill;
         }
@@ -185,10 +191,13 @@ impl Search<'_> {
                 let pairs: usize = topology.streams.iter().map(|stream| stream.pairs.len()).sum();
                 let ends = topology.streams.iter().flat_map(|stream| [stream.from, stream.to]);
                 let ends: usize = ends.map(|c| 20 + topology.components[c].parallelism).sum();
-                let hops =
-                    if state.deployment.is_uniform() { 0 } else { topology.streams.len() * tenancy.nodes.pow(2) };
+                let hops = if state.deployment.network.has_links() {
+                    topology.streams.len() * tenancy.nodes.pow(2)
+                } else {
+                    0
+                };
                 state.spend(100 + 6 * topology.executor_count() + 3 * ends + 10 * pairs + hops / 2);
-                let steady = Steady::of(state.deployment, topology, &self.judge.rates[t], &state.layout(t), |_| 1.0);
+                let steady = Steady::of(self.judge, t, &state.layout(t), |_| 1.0);
                 state.tenancies[t].steady = Some(steady);
             }
         }

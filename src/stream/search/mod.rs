@@ -6,17 +6,20 @@
 mod admit;
 mod anneal;
 mod figures;
+mod layout;
 mod moves;
+mod picks;
 mod room;
 mod rows;
 mod seat;
+mod starts;
 mod state;
 mod traffic;
 
 use self::anneal::Stage;
 use self::figures::Figure;
 use self::rows::Rows;
-use self::state::State;
+use self::state::{Snapshot, State};
 use super::assignment::Assignment;
 use super::judge::Judge;
 use super::policy::{Current, Objective, Policy, Proposal};
@@ -37,6 +40,10 @@ struct Search<'a> {
     is_movable: Vec<bool>,
     movable: Vec<usize>,
     tickets: Vec<usize>,
+    /// The CPU utilisation at which the filling of a node stops.
+    ceiling: f64,
+    /// The baselines' placements.
+    starts: Vec<Snapshot>,
     /// Topologies whose turn to be seated has not come.
     deferred: Vec<usize>,
     /// The rows that the move under way has lifted.
@@ -48,12 +55,15 @@ struct Search<'a> {
 /// Places what has no seat. With leave to rebalance, it also mends what `current` breaks with as few moves as it can,
 /// and offers the best that the budgets allow as the alternative.
 pub fn propose(judge: &Judge, current: &Current, policy: &Policy) -> Result<Proposal, Refusal> {
-    let rows = Rows::new(judge, &current.seats);
+    let rows = Rows::new(judge, &current.seats)?;
     let mut search = Search::new(judge, &rows, current, policy);
     let may_move = policy.may_move() && current.seats.seats().next().is_some();
     let mut proposal = search.admit(current, may_move, policy.evict);
     judge.cancel.check()?;
     search.allow_moves(search.state.moves > 0);
+    if current.seats.seats().next().is_none() {
+        search.collect_starts()?;
+    }
     search.pursue(&[(Figure::Moves, 1.0)], &[]);
     if may_move {
         search.allow_moves(true);
@@ -73,7 +83,7 @@ impl<'a> Search<'a> {
         let nodes = deployment.nodes.iter().enumerate().filter(|(_, node)| node.schedulable && node.slots > 0);
         Self {
             judge,
-            state: State::new(deployment, rows),
+            state: State::new(deployment, rows, judge.cancel),
             dice: Dice::new(),
             effort: policy.effort,
             objective: policy.objective,
@@ -83,6 +93,8 @@ impl<'a> Search<'a> {
             is_movable: Vec::new(),
             movable: Vec::new(),
             tickets: Vec::new(),
+            ceiling: f64::INFINITY,
+            starts: Vec::new(),
             deferred: Vec::new(),
             lifted: Vec::new(),
             may_wait: false,

@@ -2,7 +2,8 @@
 
 use super::Search;
 use super::figures::Figure;
-use super::seat::around;
+use super::picks::Target;
+use super::seat::{Filling, around};
 use super::state::Cell;
 use crate::stream::deployment::{MEMORY, SLACK};
 
@@ -23,13 +24,6 @@ enum Move {
 const MOVES: [(Move, f64); 5] =
     [(Move::Shift, 0.74), (Move::Chain, 0.16), (Move::Exchange, 0.06), (Move::Refill, 0.01), (Move::Vacate, 0.03)];
 
-/// Where executors are sent: a node, and perhaps one of its slots.
-#[derive(Clone, Copy)]
-struct Target {
-    node: usize,
-    slot: Option<usize>,
-}
-
 impl Search<'_> {
     /// Unless it returns true, the state must be undone.
     pub fn try_move(&mut self, figure: Figure) -> bool {
@@ -48,8 +42,8 @@ impl Search<'_> {
                 return is_home;
             }
         }
-        let row = self.any_row();
-        let Some((slot, cell)) = self.find_movable(row) else { return false };
+        let Some((slot, cell)) = self.source(figure) else { return false };
+        let row = self.state.rows.kinds[cell.kind].row;
         let target = self.target(row, slot, figure);
         match self.dice.weighted(&MOVES) {
             Move::Shift => self.shift(slot, cell, 0, target),
@@ -62,90 +56,6 @@ impl Search<'_> {
             Move::Vacate => self.vacate(slot),
         }
         .is_some()
-    }
-
-    /// Large rows come up more often than small ones, but not in proportion.
-    fn any_row(&mut self) -> usize {
-        if self.dice.chance(0.5) { self.dice.pick(&self.movable) } else { self.dice.pick(&self.tickets) }
-    }
-
-    /// One of the places where a row has executors.
-    fn find(&mut self, row: usize) -> Option<(usize, Cell)> {
-        let (state, r) = (&self.state, &self.state.rows.rows[row]);
-        let within = |slot: usize| {
-            state.spend(1 + state.workers[slot].cells.len() / 2);
-            state.workers[slot].cells.iter().find(|cell| r.kinds.contains(&cell.kind)).map(|&cell| (slot, cell))
-        };
-        let open = &state.tenancies[r.topology].open;
-        if state.waiting[row] == r.executors.len() {
-            return None;
-        }
-        if r.executors.len() == 1 {
-            return within(state.last_slot[row]);
-        }
-        let probed = (0..8).find_map(|_| within(self.dice.pick(open)));
-        probed.or_else(|| around(open, self.dice.unit()).find_map(|&slot| within(slot)))
-    }
-
-    fn find_movable(&mut self, row: usize) -> Option<(usize, Cell)> {
-        self.find(row).filter(|&(slot, _)| self.may_leave(row, self.state.workers[slot].node))
-    }
-
-    /// A row that this one exchanges tuples with; more often one with which it exchanges many.
-    fn neighbour(&mut self, row: usize) -> Option<usize> {
-        let (rows, r) = (self.state.rows, &self.state.rows.rows[row]);
-        let is_by_weight = self.dice.chance(0.6);
-        let all = if is_by_weight { r.weight } else { (r.ports.len() + r.partners.len()) as f64 };
-        let mut left = self.dice.unit() * all;
-        let mut reaches = |bytes: f64| {
-            left -= if is_by_weight { bytes } else { 1.0 };
-            left < 0.0
-        };
-        self.state.spend(4 + (r.ports.len() + r.partners.len()) / 2);
-        if let Some(port) = r.ports.iter().find(|port| reaches(port.share * port.bytes_per_s)) {
-            return Some(self.dice.pick(&rows.groups[r.topology].ends[port.stream][1 - port.side]));
-        }
-        r.partners.iter().find(|(_, bytes)| reaches(*bytes)).map(|&(partner, _)| partner)
-    }
-
-    fn target(&mut self, row: usize, from: usize, figure: Figure) -> Target {
-        let (topology, source) = (self.state.rows.rows[row].topology, self.state.workers[from].node);
-        let (anywhere, same_node) = match figure {
-            Figure::NodeTraffic => (0.15, 0.02),
-            Figure::WorkerTraffic => (0.02, 0.7),
-            _ => (0.45, 0.05),
-        };
-        let slot = if self.dice.chance(anywhere) {
-            None
-        } else if self.dice.chance(same_node) {
-            let other = around(&self.state.hosts[source].open, self.dice.unit()).copied();
-            let mut other = other.filter(|&slot| slot != from && self.state.workers[slot].topology == Some(topology));
-            other.next().or_else(|| self.state.opening(row, source)).or(Some(from))
-        } else {
-            let guide = if self.dice.chance(0.8) { self.neighbour(row).unwrap_or(row) } else { row };
-            (0..2).find_map(|_| self.find(guide).map(|(slot, _)| slot).filter(|&slot| slot != from))
-        };
-        let Some(slot) = slot else {
-            let node = self.dice.pick(&self.nodes);
-            // Joining a running worker restarts it.
-            let is_apart = self.state.restarts > 0 && self.dice.chance(0.3);
-            return Target { node, slot: is_apart.then(|| self.state.opening(row, node)).flatten() };
-        };
-        Target { node: self.state.workers[slot].node, slot: Some(slot) }
-    }
-
-    /// One, some or all of a count.
-    fn some_of(&mut self, count: usize) -> usize {
-        match self.dice.below(10) {
-            0..4 => 1,
-            4..7 => self.dice.length(count),
-            _ => count,
-        }
-    }
-
-    fn any_variant(&mut self, kind: usize) -> usize {
-        let kinds = &self.state.rows.row_of(kind).kinds;
-        if kinds.len() > 1 && self.dice.chance(0.5) { kinds.start + self.dice.below(kinds.len()) } else { kind }
     }
 
     fn shift(&mut self, from: usize, cell: Cell, others: usize, target: Target) -> Option<()> {
@@ -293,7 +203,7 @@ impl Search<'_> {
                     victim = Some((rank, at, Cell { count, ..*cell }));
                 }
             }
-            let (_, at, cell) = victim?;
+            let (_, at, cell) = victim.filter(|_| !self.is_cancelled())?;
             self.lift(at, cell);
         }
     }
@@ -362,7 +272,7 @@ impl Search<'_> {
         let mut rows = self.lifted.clone();
         rows.sort_unstable();
         rows.dedup();
-        around(&nodes, self.dice.unit()).for_each(|&node| self.fill(node, &rows));
+        around(&nodes, self.dice.unit()).for_each(|&node| self.fill(node, &rows, Filling::Greedy));
         self.finish(None, None)
     }
 

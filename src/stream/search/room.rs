@@ -1,7 +1,7 @@
 //! The hard limits: how many executors may go where.
 
 use super::state::State;
-use crate::stream::deployment::{Level, SLACK};
+use crate::stream::deployment::{CPU, Level, SLACK};
 use crate::stream::topology::Demand;
 
 /// More than any row has.
@@ -61,6 +61,9 @@ impl State<'_> {
         let row = self.rows.row_of(kind);
         let mut room = PLENTY as isize;
         for rule in row.rules.iter().map(|&rule| &self.deployment.topologies[row.topology].rules[rule]) {
+            if self.cancel.check().is_err() {
+                return 0;
+            }
             let mut counted = 0;
             for &other in &self.tenancies[row.topology].open {
                 self.spend(1);
@@ -94,6 +97,15 @@ impl State<'_> {
             Level::Node => node(a) == node(b),
             Level::Rack => self.deployment.nodes[node(a)].rack == self.deployment.nodes[node(b)].rack,
         }
+    }
+
+    /// What is taken of a node.
+    pub fn cpu(&self, node: usize) -> f64 {
+        self.deployment.usable(node, CPU) - self.hosts[node].free[CPU]
+    }
+
+    pub fn utilization(&self, node: usize) -> f64 {
+        self.deployment.nodes[node].utilization(self.cpu(node))
     }
 
     pub fn has_spare_worker(&self, topology: usize) -> bool {

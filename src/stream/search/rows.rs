@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::refusal::Refusal;
 use crate::stream::assignment::{Assignment, Seat};
-use crate::stream::deployment::{Deployment, MEMORY};
+use crate::stream::deployment::MEMORY;
 use crate::stream::judge::Judge;
 use crate::stream::rates::Rates;
 use crate::stream::routing::CONGESTED;
 use crate::stream::shortage::least_workers;
-use crate::stream::topology::{ACKER, Demand, Locality, Stream, Topology};
+use crate::stream::topology::{Demand, Locality, Stream, Topology};
 
 pub const SENDS: usize = 0;
 pub const RECEIVES: usize = 1;
@@ -77,20 +78,18 @@ pub struct Group {
 }
 
 impl Rows {
-    pub fn new(judge: &Judge, current: &Assignment) -> Self {
+    pub fn new(judge: &Judge, current: &Assignment) -> Result<Self, Refusal> {
         let deployment = judge.deployment;
         let nodes = deployment.nodes.len().max(1) as f64;
         let mean = |resource: usize| deployment.nodes.iter().map(|node| node.capacity[resource]).sum::<f64>() / nodes;
         let mean_node: Vec<f64> = (0..deployment.resources.len()).map(mean).collect();
         let mut all = Self { rows: Vec::new(), kinds: Vec::new(), groups: Vec::new() };
-        for (t, rates) in judge.rates.iter().enumerate() {
-            all.add_topology(deployment, t, rates, current, &mean_node);
-        }
-        all
+        (0..deployment.topologies.len()).try_for_each(|t| all.add_topology(judge, t, current, &mean_node))?;
+        Ok(all)
     }
 
-    fn add_topology(&mut self, deployment: &Deployment, t: usize, rates: &Rates, current: &Assignment, mean: &[f64]) {
-        let topology = &deployment.topologies[t];
+    fn add_topology(&mut self, judge: &Judge, t: usize, current: &Assignment, mean: &[f64]) -> Result<(), Refusal> {
+        let (deployment, topology, rates) = (judge.deployment, &judge.deployment.topologies[t], &judge.rates[t]);
         let first = self.rows.len();
         let mut ports = ports(topology, rates);
         let mut is_paired: Vec<_> = topology.components.iter().map(|c| vec![false; c.parallelism]).collect();
@@ -103,6 +102,7 @@ impl Rows {
         for (c, component) in topology.components.iter().enumerate() {
             let mut alike = BTreeMap::new();
             for executor in 0..component.parallelism {
+                judge.cancel.check()?;
                 let (home, ports) = (current.0[t][c][executor], std::mem::take(&mut ports[c][executor]));
                 let kinds = kinds(topology, rates, c, executor, self.rows.len());
                 let loads = kinds.iter().flat_map(|kind| kind.needs.iter().copied().chain([exact(kind.busy)]));
@@ -126,9 +126,10 @@ impl Rows {
             let bytes = carried * stream.tuple_bytes;
             bytes_per_s += if stream.pairs.is_empty() { bytes } else { self.add_pairs(stream, bytes, &row_of) };
         }
-        let ackers = topology.components.iter().find(|c| c.id == ACKER).map_or(0, |c| c.parallelism);
+        let ackers = topology.streams.iter().find(|s| s.acks).map_or(0, |s| topology.components[s.to].parallelism);
         let ackers_each = ackers.div_ceil(least_workers(deployment, t).min(topology.workers));
         self.groups.push(Group { rows: first..self.rows.len(), ends, bytes_per_s, ackers_each });
+        Ok(())
     }
 
     fn add_row(
@@ -157,7 +158,7 @@ impl Rows {
             partners: Vec::new(),
             companions: if rules.is_empty() { Vec::new() } else { companions(topology, c) },
             rules,
-            is_acker: topology.components[c].id == ACKER,
+            is_acker: topology.streams.iter().any(|stream| stream.acks && stream.to == c),
             weight: ports.iter().map(|port| port.share * port.bytes_per_s).sum(),
             size: kinds.iter().map(shares).fold(f64::INFINITY, f64::min),
             ports,

@@ -2,6 +2,7 @@
 
 use super::Search;
 use super::state::Cell;
+use crate::stream::topology::Locality;
 
 /// How many rows or nodes are weighed for one choice.
 const MOST_WEIGHED: usize = 48;
@@ -12,6 +13,15 @@ pub struct Vacancy {
     pub slot: usize,
     pub kind: usize,
     pub room: usize,
+}
+
+/// How a node is filled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Filling {
+    /// From a heavy stream outwards, by gain for each unit of size.
+    Greedy,
+    /// With the same share of every row. Locality-aware streams then stay on the node.
+    Slice,
 }
 
 impl Search<'_> {
@@ -46,6 +56,7 @@ impl Search<'_> {
     /// In the worker that suits the row best, or else in a new one; as the fastest variant that fits.
     pub fn vacancy(&self, row: usize, node: usize) -> Option<Vacancy> {
         let (state, r) = (&self.state, &self.state.rows.rows[row]);
+        state.cancel.check().ok()?;
         r.kinds.clone().find_map(|kind| {
             let on_node = Some(state.node_room(kind, node)).filter(|&room| room > 0)?;
             let vacancy = |slot| {
@@ -53,9 +64,18 @@ impl Search<'_> {
             };
             let by_affinity =
                 |a: &Vacancy, b: &Vacancy| state.affinity(r, a.slot).total_cmp(&state.affinity(r, b.slot));
-            let running = state.workers_on(node, r.topology).filter_map(vacancy).max_by(by_affinity);
-            running.or_else(|| vacancy(state.opening(row, node)?))
+            let running = |is_spared: bool| {
+                let own = state.workers_on(node, r.topology).filter(|&slot| self.is_spared(slot) == is_spared);
+                own.filter_map(vacancy).max_by(by_affinity)
+            };
+            running(false).or_else(|| vacancy(state.opening(row, node)?)).or_else(|| running(true))
         })
+    }
+
+    /// Whether joining this worker would be one restart too many.
+    fn is_spared(&self, slot: usize) -> bool {
+        let worker = &self.state.workers[slot];
+        worker.is_running && worker.changes == 0 && self.max_restarts.is_some_and(|most| self.state.restarts >= most)
     }
 
     fn take(&mut self, row: usize, Vacancy { slot, kind, room }: Vacancy) {
@@ -116,8 +136,7 @@ impl Search<'_> {
         others.filter_map(vacancy).take(3).max_by_key(|found| found.room.min(state.waiting[row]))
     }
 
-    /// Fills a node from a heavy stream outwards, by gain for each unit of size.
-    pub fn fill(&mut self, node: usize, rows: &[usize]) {
+    pub fn fill(&mut self, node: usize, rows: &[usize], filling: Filling) {
         // Small, so that it decides only where nothing attracts.
         const SEED: f64 = 1e-6;
         let mut candidates: Vec<(usize, f64)> = Vec::new();
@@ -125,7 +144,7 @@ impl Search<'_> {
             candidates.push((row, self.dice.noise(1.5)));
         }
         self.state.spend(10 + rows.len());
-        while !candidates.is_empty() {
+        while !candidates.is_empty() && self.state.utilization(node) < self.ceiling {
             let mut best: Option<(f64, usize, Vacancy)> = None;
             let (mut at, mut weighed) = (self.dice.below(candidates.len().saturating_sub(MOST_WEIGHED) + 1), 0);
             while at < candidates.len() && weighed < MOST_WEIGHED {
@@ -135,7 +154,10 @@ impl Search<'_> {
                     continue;
                 };
                 let r = &self.state.rows.rows[row];
-                let gain = (self.state.affinity(r, vacancy.slot) + SEED * luck * r.weight) / r.size;
+                let gain = match filling {
+                    Filling::Greedy => (self.state.affinity(r, vacancy.slot) + SEED * luck * r.weight) / r.size,
+                    Filling::Slice => self.state.waiting[row] as f64 / r.executors.len() as f64,
+                };
                 best = best.filter(|best| best.0 >= gain).or(Some((gain, row, vacancy)));
                 (at, weighed) = (at + 1, weighed + 1);
             }
@@ -149,8 +171,11 @@ impl Search<'_> {
     /// Seats a topology on the nodes that hold most of it, and its remainder on the smallest node that holds all that.
     pub fn build(&mut self, topology: usize, spread: f64) {
         let rows = Vec::from_iter(self.state.rows.groups[topology].rows.clone());
+        let mut ports = rows.iter().flat_map(|&row| &self.state.rows.rows[row].ports);
+        let is_sliced = ports.any(|port| port.locality != Locality::None) && self.dice.chance(0.5);
+        let filling = if is_sliced { Filling::Slice } else { Filling::Greedy };
         for slot in self.state.tenancies[topology].open.clone() {
-            self.fill(self.state.workers[slot].node, &rows);
+            self.fill(self.state.workers[slot].node, &rows, filling);
         }
         let mut untried: Vec<(usize, f64)> = self.nodes.iter().map(|&node| (node, self.dice.noise(spread))).collect();
         while let Some(needs) = self.needs_of_waiting(&rows)
@@ -158,7 +183,9 @@ impl Search<'_> {
             && !self.is_cancelled()
         {
             let state = &self.state;
-            untried.retain(|&(node, _)| state.has_free_slot(node) && state.admits(node, topology));
+            untried.retain(|&(node, _)| {
+                state.utilization(node) < self.ceiling && state.has_free_slot(node) && state.admits(node, topology)
+            });
             state.spend(8 * untried.len());
             let merit = |&(node, luck): &(usize, f64)| {
                 let shares = state.hosts[node].free.iter().zip(&needs).filter(|(_, need)| **need > 0.0);
@@ -167,7 +194,7 @@ impl Search<'_> {
             };
             let merits = untried.iter().map(merit).enumerate();
             let Some((at, _)) = merits.reduce(|best, next| if next.1 > best.1 { next } else { best }) else { break };
-            self.fill(untried.remove(at).0, &rows);
+            self.fill(untried.remove(at).0, &rows, filling);
         }
         self.lifted.extend(rows);
     }

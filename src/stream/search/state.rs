@@ -4,7 +4,7 @@ use std::cell::Cell as Counter;
 
 use super::rows::Rows;
 use super::traffic::Kept;
-use crate::stream::assignment::{Assignment, Layout, Seat};
+use crate::cancel::Cancel;
 use crate::stream::deployment::Deployment;
 use crate::stream::judge::Steady;
 
@@ -12,6 +12,7 @@ use crate::stream::judge::Steady;
 pub struct State<'a> {
     pub deployment: &'a Deployment,
     pub rows: &'a Rows,
+    pub cancel: &'a Cancel,
     pub workers: Vec<Worker>,
     pub hosts: Vec<Host>,
     /// By topology.
@@ -89,7 +90,7 @@ pub struct Snapshot {
 
 impl<'a> State<'a> {
     /// With everything where it runs now, whether or not it fits there.
-    pub fn new(deployment: &'a Deployment, rows: &'a Rows) -> Self {
+    pub fn new(deployment: &'a Deployment, rows: &'a Rows, cancel: &'a Cancel) -> Self {
         let (mut workers, mut hosts) = (Vec::new(), Vec::new());
         for (node, declared) in deployment.nodes.iter().enumerate() {
             let free = (0..deployment.resources.len()).map(|resource| deployment.usable(node, resource)).collect();
@@ -99,6 +100,7 @@ impl<'a> State<'a> {
         let mut state = Self {
             deployment,
             rows,
+            cancel,
             workers,
             hosts,
             tenancies: deployment.topologies.iter().map(|_| Tenancy::default()).collect(),
@@ -201,38 +203,6 @@ impl<'a> State<'a> {
 
     pub fn take_spent(&self) -> usize {
         self.work.take()
-    }
-
-    pub fn assignment(&self) -> Assignment {
-        let mut assignment = Assignment::empty(self.deployment);
-        for (topology, seats) in assignment.0.iter_mut().enumerate() {
-            self.for_each_seat(topology, |component, executor, seat| seats[component][executor] = Some(seat));
-        }
-        assignment
-    }
-
-    /// Of a topology that is whole.
-    pub fn layout(&self, topology: usize) -> Layout {
-        let components = &self.deployment.topologies[topology].components;
-        let mut layout: Layout = components.iter().map(|c| vec![Seat::default(); c.parallelism]).collect();
-        self.for_each_seat(topology, |component, executor, seat| layout[component][executor] = seat);
-        layout
-    }
-
-    fn for_each_seat(&self, topology: usize, mut visit: impl FnMut(usize, usize, Seat)) {
-        let rows = &self.rows.groups[topology].rows;
-        let mut unseen: Vec<_> = self.rows.rows[rows.clone()].iter().map(|row| row.executors.iter()).collect();
-        let mut slots = self.tenancies[topology].open.clone();
-        slots.sort_unstable();
-        for slot in slots {
-            let node = self.workers[slot].node;
-            for cell in &self.workers[slot].cells {
-                let kind = &self.rows.kinds[cell.kind];
-                let seat = Seat { node, slot: slot - self.hosts[node].first_slot, variant: kind.variant };
-                let executors = unseen[kind.row - rows.start].by_ref().take(cell.count);
-                executors.for_each(|&executor| visit(self.rows.rows[kind.row].component, executor, seat));
-            }
-        }
     }
 
     fn record(&mut self, change: Change) {

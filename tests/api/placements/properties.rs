@@ -125,3 +125,19 @@ fn the_search_breaks_nothing_repeats_itself_and_keeps_its_budgets() {
     }
     assert!(moved > 8);
 }
+
+#[test]
+fn the_search_is_behind_no_baseline_that_keeps_the_limits() {
+    let (server, mut rng, mut compared) = (Server::start(), Rng::seed_from_u64(8), 0);
+    for _ in 0..3 {
+        let topology = with(&topology(&mut rng, "t", 4, 3), json!({"shuffle": "load_aware", "workers": 4}));
+        let case = request(nodes(4, 300), [topology]);
+        let traffic = place_soundly(&server, &case).traffic();
+        let others = BASELINES.map(|strategy| place(&server, &with(&case, json!({"strategy": strategy}))));
+        for other in others.iter().filter(|other| other.broken().is_empty() && other.list("unplaced").is_empty()) {
+            assert!(traffic <= other.traffic() + 1e-3, "{case}");
+            compared += 1;
+        }
+    }
+    assert!(compared >= 9);
+}
