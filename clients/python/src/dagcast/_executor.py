@@ -145,7 +145,7 @@ class Executor:
             appends = task.options.get("write_mode") == "append"
             to_spark(self._spark, value).write.saveAsTable(table, mode="append" if appends else "overwrite")
             written = Output(self._spark.table(table))
-            written.rows = None if appends else written.value.count()
+            written.rows = None if appends else int(written.value.count())
             return written
         if task.target:
             is_read = task.target != EVERYTHING and self._readers[task.id]

@@ -132,7 +132,7 @@ class Model:
         if self.classes is None:
             value = number.cast("bigint" if self._number_type == "int64" else "double")
         else:
-            value = functions.array(*map(functions.lit, self.classes))[number.cast("int")]
+            value = functions.element_at(functions.array(*map(functions.lit, self.classes)), number.cast("int") + 1)
             value = value.cast("bigint") if type(self.classes[0]) is int else value
         return predicted.select(*(_column(name) for name in columns if name != column), value.alias(column))
 

@@ -79,7 +79,7 @@ class CachedFrame(LazyFrame):
             # Serialised in memory as on disk, so that the size which is learned does not depend on the spills.
             with _persisting, settings(spark, changes):
                 self.value.persist(StorageLevel.DISK_ONLY if on_disk else StorageLevel.MEMORY_AND_DISK)
-            self.rows = self.value.count()
+            self.rows = int(self.value.count())  # Connect 3.5 gives NumPy's integer, which is no JSON.
         except BaseException:
             with contextlib.suppress(Exception):
                 self.free()
