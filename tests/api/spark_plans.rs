@@ -1,1 +1,104 @@
-//! Plans that Spark printed.
+//! Plans that real Spark printed, as `tests/spark/record_plans.py` recorded them.
+
+mod jobs;
+mod refusals;
+mod twins;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::BufReader;
+use std::sync::LazyLock;
+
+use flate2::read::GzDecoder;
+use serde_json::{Value, json};
+
+use crate::harness::{Server, project_file};
+
+const VERSIONS: [&str; 2] = ["3.5", "4.3"];
+
+/// One job as one Spark printed it in one mode.
+struct Printed {
+    /// `jobs/udf on 3.5, formatted`.
+    label: String,
+    mode: &'static str,
+    text: &'static str,
+    /// What else was recorded of the job: its `sql`, or the `rows` that it returned.
+    case: &'static Value,
+}
+
+/// Of the jobs whose names start with `prefix`.
+fn printed(prefix: &str) -> Vec<Printed> {
+    static RECORDED: LazyLock<[BTreeMap<String, Value>; 2]> = LazyLock::new(|| {
+        VERSIONS.map(|version| {
+            let file = File::open(project_file(&format!("tests/spark/plans-{version}.json.gz"))).expect("plans");
+            serde_json::from_reader(BufReader::new(GzDecoder::new(file))).expect("JSON")
+        })
+    });
+    let mut found = Vec::new();
+    for (version, cases) in VERSIONS.iter().zip(&*RECORDED) {
+        for (name, case) in cases.iter().filter(|(name, _)| name.starts_with(prefix)) {
+            let [extended, formatted, cost] = ["extended", "formatted", "cost"].map(|it| case[it].as_str().expect(it));
+            let simple = &extended[extended.find("== Physical Plan ==").expect("a physical plan")..];
+            for (mode, text) in [("extended", extended), ("formatted", formatted), ("cost", cost), ("simple", simple)] {
+                found.push(Printed { label: format!("{name} on {version}, {mode}"), mode, text, case });
+            }
+        }
+    }
+    assert!(!found.is_empty(), "no job is called `{prefix}`");
+    found
+}
+
+/// With the two small tables, which are kept whole.
+fn shop() -> Server {
+    let server = Server::start();
+    for (table, file) in [("orders", "orders.csv"), ("customers", "customers.jsonl")] {
+        server.upload(table, fs::read(project_file("tests/spark").join(file)).expect("a table"));
+    }
+    server
+}
+
+impl Printed {
+    #[track_caller]
+    fn estimate(&self, server: &Server, mut request: Value) -> Value {
+        request["spark_plan"] = self.text.into();
+        let reply = server.post("/v1/estimates/sql", &request);
+        assert_eq!(reply.status, 200, "{}: {}", self.label, reply.text);
+        reply.ok()
+    }
+}
+
+fn codes(answer: &Value) -> Vec<&str> {
+    let findings = answer["findings"].as_array().expect("findings");
+    let mut codes: Vec<&str> = findings.iter().filter_map(|finding| finding["code"].as_str()).collect();
+    codes.sort_unstable();
+    codes.dedup();
+    codes
+}
+
+/// The factor by which two answers differ in a figure, either way.
+fn factor(a: &Value, b: &Value, field: &str) -> f64 {
+    let [a, b] = [a, b].map(|answer| answer[field].as_f64().expect("a number").max(1.0));
+    (a / b).max(b / a)
+}
+
+fn tpch_tables() -> Value {
+    serde_json::from_slice(&fs::read(project_file("tests/api/findings/tpch.json")).expect("tables")).expect("JSON")
+}
+
+/// `orders` as a table of so many rows, of which one customer has a third.
+fn large_orders(rows: f64) -> Value {
+    let column = |name: &str, data_type: &str, distinct: f64| json!({"name": name, "type": data_type, "distinct": distinct, "nulls": 0});
+    let mut customer = column("customer_id", "bigint", 1e6);
+    customer["most_common"] = json!([{"value": 7, "rows": (rows / 3.0).round()}]);
+    let status = json!({"name": "status", "type": "string", "distinct": 4, "nulls": 0, "average_bytes": 5});
+    let columns = json!([
+        column("id", "bigint", rows),
+        customer,
+        status,
+        column("amount", "double", 1e5),
+        column("items", "bigint", 9.0),
+        column("day", "date", 365.0),
+        column("placed_at", "timestamp", 1e6),
+    ]);
+    json!({"rows": rows, "size_bytes": rows * 20.0, "columns": columns})
+}

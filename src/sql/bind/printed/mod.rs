@@ -126,6 +126,10 @@ impl Converter<'_, '_> {
         match name {
             "InMemoryRelation" => return self.cached(operator, input),
             "ReusedExchange" => return Ok(self.renamed(operator, input)),
+            // Its lists are masked one by one: a result's name may hold an attribute that is long out of sight.
+            "HashAggregate" | "ObjectHashAggregate" | "SortAggregate" => {
+                return self.aggregate_stage(&operator.args, input);
+            }
             _ if operator.writes || name == "WriteFiles" => return Ok(input.unsorted()),
             _ => {}
         }
@@ -135,7 +139,6 @@ impl Converter<'_, '_> {
             "Filter" => self.filter(text, input),
             "Project" => self.project(text, input),
             "Aggregate" | "AggregateInPandas" | "ArrowAggregatePython" => self.aggregate(text, input),
-            "HashAggregate" | "ObjectHashAggregate" | "SortAggregate" => self.aggregate_stage(&operator.args, input),
             "Distinct" => Ok(input.changed(super::query::distinct)),
             "Expand" => self.expand(text, input),
             "Window" | "WindowInPandas" | "ArrowWindowPython" => self.window(text, input),

@@ -1,0 +1,80 @@
+//! A plan gets the rows that Spark returns for it, and the rows, time and findings of its SQL.
+
+use serde_json::json;
+
+use super::{Printed, codes, factor, large_orders, printed, shop, tpch_tables};
+use crate::harness::Server;
+
+#[test]
+fn tpch_plans_get_the_estimates_of_their_sql() {
+    let server = Server::start();
+    let request = json!({"tables": tpch_tables(), "cluster": {"nodes": 1, "cores_per_node": 2}});
+    let mut misses = Vec::new();
+    for plan in printed("tpch/") {
+        let mut of_sql = request.clone();
+        of_sql["sql"] = plan.case["sql"].clone();
+        let (twin, answer) = (server.estimate(&of_sql), plan.estimate(&server, request.clone()));
+        let [rows, seconds] = ["rows", "seconds"].map(|field| factor(&answer, &twin, field));
+        let [found, expected] = [&answer, &twin].map(|it| (codes(it), &it["verdict"], &it["tables"]));
+        if rows > 1.1 || seconds > 1.15 || found != expected {
+            misses.push(format!("{}: rows {rows:.2}, seconds {seconds:.2}, {found:?} for {expected:?}", plan.label));
+        }
+    }
+    assert_eq!(misses.join("\n"), "");
+}
+
+#[test]
+fn on_small_tables_a_plan_gets_sparks_own_count() {
+    let server = shop();
+    // No plan spells out local rows or a long array, and we do not follow values into a pivot's cells. A plain tree does
+    // not say which of an aggregate's results is which, nor in 3.5 a sorted limit's offset.
+    let is_guessed = |plan: &Printed| {
+        let has =
+            |words: &[&str]| words.iter().any(|word| plan.case["sql"].as_str().is_some_and(|it| it.contains(word)));
+        has(&["FROM VALUES", "explode(sequence(DATE", "WHERE settled"])
+            || plan.mode == "simple" && has(&["(SELECT count(*) FROM orders WHERE customer_id = c.id", "count_if"])
+            || plan.label == "frames/paged on 3.5, simple"
+    };
+    let mut misses = Vec::new();
+    for plan in printed("counts/").into_iter().chain(printed("frames/")) {
+        let rows = &plan.estimate(&server, json!({}))["rows"];
+        if *rows != plan.case["rows"] && !is_guessed(&plan) {
+            misses.push(format!("{}: {rows}, and Spark returns {}", plan.label, plan.case["rows"]));
+        }
+    }
+    assert_eq!(misses.join("\n"), "");
+}
+
+#[test]
+fn a_job_with_a_udf_that_goes_to_pandas_gets_the_findings_of_its_sql() {
+    let server = Server::start();
+    for (rows, verdict) in [(1e9, "fails"), (1e6, "fits")] {
+        let request = json!({"tables": {"orders": large_orders(rows)}, "collect": "pandas"});
+        let mut of_sql = request.clone();
+        of_sql["sql"] = "SELECT *, score(status) AS label FROM orders WHERE score(status)".into();
+        let twin = server.estimate(&of_sql);
+        assert_eq!(twin["verdict"], verdict, "{:#}", twin["findings"]);
+        for plan in printed("jobs/udf") {
+            let answer = plan.estimate(&server, request.clone());
+            let [found, expected] = [&answer, &twin].map(|it| (codes(it), &it["verdict"], &it["rows"]));
+            assert_eq!(found, expected, "{}", plan.label);
+        }
+    }
+}
+
+#[test]
+fn lists_that_spark_cut_short_are_completed() {
+    let server = Server::start();
+    for plan in printed("wide/") {
+        assert!(plan.mode == "formatted" || plan.text.contains("more fields"), "{}", plan.label);
+        let twin = server.estimate(&json!({"sql": plan.case["sql"], "tables": tpch_tables()}));
+        let answer = plan.estimate(&server, json!({"tables": tpch_tables()}));
+        assert_eq!(answer["join_strategies"], twin["join_strategies"], "{}", plan.label);
+        if plan.label.contains("distinct") || plan.mode == "formatted" {
+            assert!(factor(&answer, &twin, "output_bytes") < 1.1, "{}: {}", plan.label, answer["output_bytes"]);
+            assert!(!codes(&answer).contains(&"truncated_plan"), "{}", plan.label);
+        } else {
+            assert!(codes(&answer).contains(&"truncated_plan"), "{}", plan.label);
+        }
+    }
+}
