@@ -58,7 +58,7 @@ def test_each_action_is_reported_once(spark, visits, reported, name, tmp_path, c
     frame.write.parquet(str(tmp_path / "copy"))
     frame.write.format("noop").mode("overwrite").save()
     frame.write.saveAsTable(name)
-    spark.sql(f"/* nightly */ INSERT INTO {name} SELECT * FROM {name}_view WHERE shop = :shop", {"shop": 1})
+    spark.sql(f"/* nightly */ INSERT INTO {name} SELECT * FROM {name}_view WHERE shop = 1")
     elapsed = time.perf_counter() - began
 
     runs = reported()

@@ -130,4 +130,6 @@ def _statement(spark: SparkSession, sqlQuery: str, *args: Any, **kwargs: Any) ->
     if not _WRITING.match(_COMMENT.sub(" ", sqlQuery)):
         return None
     with uncut_plans(spark):
-        return {"spark_plan": spark.sql(f"EXPLAIN EXTENDED {sqlQuery}", *args, **kwargs).collect()[0][0]}
+        plan = spark.sql(f"EXPLAIN EXTENDED {sqlQuery}", *args, **kwargs).collect()[0][0]
+    # EXPLAIN prints an error as text, such as that it binds no parameters before Spark 4.
+    return {"spark_plan": plan} if "== Physical Plan ==" in plan else None
