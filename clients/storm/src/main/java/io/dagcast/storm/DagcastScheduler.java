@@ -47,6 +47,7 @@ public final class DagcastScheduler implements IScheduler {
     private Future<?> review = CompletableFuture.completedFuture(null);
     private long reviewedAt;
     private long changedAt;
+    private boolean hasReviewed;
 
     /** Nimbus makes the scheduler by name. */
     public DagcastScheduler() {}
@@ -165,7 +166,9 @@ public final class DagcastScheduler implements IScheduler {
         } catch (Throwable error) {
             report("review", error);
         }
-        isReplanDue.set(!isResizing && settings.rebalance.isObject());
+        // Rates take two readings. Without them, a restart of Nimbus would undo the moves that they had led to.
+        isReplanDue.set(hasReviewed && !isResizing && settings.rebalance.isObject());
+        hasReviewed = true;
     }
 
     /** Logs and counts a failure, and returns its cause. */

@@ -39,7 +39,6 @@ final class Monitor {
             Map<ExecutorDetails, Counters> reading = reading(nimbus, id);
             Map<ExecutorDetails, Counters> earlier = readings.put(id, reading);
             rates(topology, reading, earlier == null ? Map.of() : earlier)
-                    .filter(fresh -> fresh.isSteady() || !rates.containsKey(id))
                     .ifPresentOrElse(fresh -> rates.put(id, fresh), () -> unsettle(id));
         }
     }
@@ -69,11 +68,10 @@ final class Monitor {
         return reading;
     }
 
-    /** Empty unless every executor has reported. One without an earlier reading is averaged over its life. */
+    /** Empty unless every executor has run from one reading to the other. */
     private static Optional<Rates> rates(
             Topology topology, Map<ExecutorDetails, Counters> reading, Map<ExecutorDetails, Counters> earlier) {
         Map<String, List<Counters>> components = new HashMap<>();
-        boolean isSteady = true;
         for (var component : topology.components().entrySet()) {
             if (Utils.isSystemId(component.getKey())) {
                 continue;
@@ -81,15 +79,14 @@ final class Monitor {
             List<Counters> spans = new ArrayList<>();
             for (ExecutorDetails executor : component.getValue().executors()) {
                 Counters now = reading.get(executor);
-                if (now == null) {
+                Counters before = earlier.get(executor);
+                if (now == null || before == null || !now.follows(before)) {
                     return Optional.empty();
                 }
-                boolean follows = earlier.containsKey(executor) && now.follows(earlier.get(executor));
-                spans.add(follows ? now.since(earlier.get(executor)) : now);
-                isSteady &= follows;
+                spans.add(now.since(before));
             }
             components.put(component.getKey(), spans);
         }
-        return Optional.of(new Rates(components, isSteady));
+        return Optional.of(new Rates(components, true));
     }
 }

@@ -10,7 +10,7 @@ import java.util.function.ToDoubleFunction;
  * A topology's measured load.
  *
  * @param components what each executor did, in the service's order
- * @param isSteady whether the span is one period in which nothing restarted
+ * @param isSteady whether it is of the last period, and nothing has restarted since
  */
 record Rates(Map<String, List<Counters>> components, boolean isSteady) {
 

@@ -68,6 +68,7 @@ final class Request {
         dropStaleLinks(json);
 
         ArrayNode topologies = json.putArray("topologies");
+        json.putArray("current");
         for (Topology topology : snapshot.topologies().values()) {
             boolean isStripped = bare.contains(topology.id());
             topologies.add(isStripped ? Description.bare(topology, settings) : Description.full(topology, settings));

@@ -92,7 +92,7 @@ final class Settings {
     /** Whether a topology that runs may have to make room for another. */
     boolean evicts() {
         return request.path("evict").asBoolean()
-                || Set.of("isolation", "multitenant", "resource_aware").contains(strategy());
+                || Set.of("isolation", "multitenant").contains(strategy());
     }
 
     private String strategy() {

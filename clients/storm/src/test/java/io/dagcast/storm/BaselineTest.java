@@ -53,6 +53,7 @@ class BaselineTest {
             for (int index = random.nextInt(3); index < 3; index++) {
                 Map<String, Object> conf = Map.of(Config.TOPOLOGY_ACKER_EXECUTORS, random.nextInt(3));
                 scene.submit(letter(index), topology(random), 1 + random.nextInt(6), conf);
+                maybeSchedule(scene, random);
             }
         });
     }
@@ -76,6 +77,7 @@ class BaselineTest {
         });
     }
 
+    /** Without ackers, here and above: Storm deals components in the order of their hashes. */
     @Test
     void multitenantPutsTheSameWorkersOnEachNode() throws Exception {
         Function<Random, Map<String, Object>> pools = random -> Map.of(
@@ -103,11 +105,25 @@ class BaselineTest {
             addNodes(scene, random, 0);
             for (int index = random.nextInt(3); index < 3; index++) {
                 Map<String, Object> conf = Map.of(
-                        Config.TOPOLOGY_SUBMITTER_USER, letter(random.nextInt(2)),
-                        Config.TOPOLOGY_PRIORITY, random.nextInt(30));
+                        Config.TOPOLOGY_SUBMITTER_USER,
+                        letter(random.nextInt(2)),
+                        Config.TOPOLOGY_PRIORITY,
+                        random.nextInt(30),
+                        Config.TOPOLOGY_ACKER_EXECUTORS,
+                        random.nextInt(4),
+                        Config.TOPOLOGY_RAS_ACKER_EXECUTORS_PER_WORKER,
+                        1);
                 scene.submit(letter(index), topology(random), 1, conf);
+                maybeSchedule(scene, random);
             }
         });
+    }
+
+    /** So that some topologies arrive together, and some at a cluster in use. */
+    private static void maybeSchedule(Scene scene, Random random) {
+        if (random.nextBoolean()) {
+            scene.schedule();
+        }
     }
 
     private interface Setup {
@@ -125,7 +141,7 @@ class BaselineTest {
         int placed = 0;
         for (int seed = 0; seed < CASES; seed++) {
             Map<String, Object> conf = server.settings(settings.apply(random(-seed)));
-            conf.put("dagcast.request", Map.of("strategy", strategy));
+            conf.put("dagcast.request", Map.of("strategy", strategy, "evict", strategy.equals("resource_aware")));
             try (Scene theirs = new Scene(storms.get(), conf);
                     Scene ours = new Scene(new DagcastScheduler(), conf)) {
                 for (Scene scene : List.of(theirs, ours)) {

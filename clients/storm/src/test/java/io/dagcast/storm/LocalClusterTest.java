@@ -1,6 +1,7 @@
 package io.dagcast.storm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.net.ServerSocket;
@@ -114,14 +115,15 @@ class LocalClusterTest {
         TopologyBuilder builder = Scene.chain(10, 1);
         builder.setBolt("slow", new Parts.Bolt(30, 0), 1).shuffleGrouping("a").setNumTasks(6);
         submit("narrow", builder, Map.of("dagcast.resize", true, Config.TOPOLOGY_MESSAGE_TIMEOUT_SECS, 3));
-        await(
-                "the bolt is wider",
-                () -> executors().stream()
-                                .filter(executor -> executor.get_component_id().equals("slow"))
-                                .count()
-                        > 1);
+        await("the bolt is wider", () -> {
+            assertFalse(status().contains("failed"), status());
+            return executors().stream()
+                            .filter(executor -> executor.get_component_id().equals("slow"))
+                            .count()
+                    > 1;
+        });
+        assertFalse(status().contains("failed"), status());
         awaitTuples();
-        assertTrue(status().contains("dagcast") && !status().contains("failed"), status());
     }
 
     private void submit(String name, TopologyBuilder builder, Map<String, Object> conf) throws TException {

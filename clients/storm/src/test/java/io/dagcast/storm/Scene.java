@@ -87,7 +87,8 @@ final class Scene implements AutoCloseable {
         StormCommon.stormTaskInfo(topology, own)
                 .forEach((task, component) -> executors.put(new ExecutorDetails(task, task), component));
         String owner = (String) own.get(Config.TOPOLOGY_SUBMITTER_USER);
-        topologies.put(name, new TopologyDetails(name, own, topology, workers, executors, topologies.size(), owner));
+        int launchTime = 3600 * topologies.size();
+        topologies.put(name, new TopologyDetails(name, own, topology, workers, executors, launchTime, owner));
         return this;
     }
 
