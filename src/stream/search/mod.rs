@@ -186,7 +186,9 @@ impl<'a> Search<'a> {
     /// In steps, never in time, so that answers repeat. A step is about one look at a stream's end or a resource.
     fn budget(&self, times: f64) -> Budget<'a> {
         let executors = self.state.rows.rows.iter().map(|row| row.executors.len()).sum::<usize>() as f64;
-        let normal = (4e4 * executors * self.nodes.len().min(16) as f64).clamp(1e5, 20e6).max(5e3 * executors);
+        // Small, tight cases need the most restarts. In large ones a greedy start is near the best already.
+        let most = (20e6 * (800.0 / executors.max(800.0))).max(3e3 * executors);
+        let normal = (4e4 * executors * self.nodes.len().min(16) as f64).clamp(1e5, most);
         let effort = match self.effort {
             Effort::Low => 0.1,
             Effort::Normal => 1.0,

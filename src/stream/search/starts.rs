@@ -8,7 +8,7 @@ use crate::stream::baselines;
 use crate::stream::policy::{Policy, Strategy};
 
 /// Some baselines take quadratic time.
-const MOST_EXECUTORS: usize = 2_500;
+const MOST_EXECUTORS: usize = 1_000;
 const MOST_NODES: usize = 250;
 
 impl Search<'_> {
