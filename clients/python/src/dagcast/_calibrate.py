@@ -121,7 +121,8 @@ def _time_fits(spark: SparkSession, cores: int, deadline: float) -> Iterator[Jso
                 undo.callback(data["spark"].unpersist)
                 data["spark"].count()
             for (algorithm, params), platform in itertools.product(_synthetic.FITS.items(), platforms):
-                method = Method.checked(algorithm, None, None if algorithm == "kmeans" else "label", False, params)
+                label = None if algorithm == "kmeans" else "label"
+                method = Method.checked(algorithm, tuple(f"x{n}" for n in range(features)), label, False, params)
                 if (algorithm, platform) not in warmed:
                     warmed.add((algorithm, platform))
                     few = data[platform].limit(_WARM_UP_ROWS) if platform == "spark" else data[platform][:_WARM_UP_ROWS]
