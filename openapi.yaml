@@ -2071,6 +2071,7 @@ components:
       - dbt
       - sql
       - workflow
+      - event_log
       - flux
       - delta
       - parquet

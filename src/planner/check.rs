@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::flow::{Flow, cluster_for};
 use super::{Context, Problem};
+use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::sql::Query;
@@ -34,7 +35,7 @@ fn bind_all(
     for &id in workflow.order() {
         context.cancel.check()?;
         let query = flow.bind(id).or_else(|refusal| on_fault(id, refusal).map(|()| None))?;
-        pass_on_columns(&mut flow, id, workflow.task(id), query).map_err(workflow.about(id))?;
+        pass_on_columns(&mut flow, id, workflow.task(id), query, context.cancel).map_err(workflow.about(id))?;
     }
     Ok(())
 }
@@ -51,10 +52,16 @@ pub fn check_settings(problem: &Problem, context: &Context) -> Result<(), Refusa
     })
 }
 
-fn pass_on_columns(flow: &mut Flow, id: TaskId, task: &Task, query: Option<Query>) -> Result<(), Refusal> {
+fn pass_on_columns(
+    flow: &mut Flow,
+    id: TaskId,
+    task: &Task,
+    query: Option<Query>,
+    cancel: &Cancel,
+) -> Result<(), Refusal> {
     let declared = task.output.as_deref().filter(|table| !table.columns.is_empty());
     let columns = declared.map(|table| table.columns.clone()).or_else(|| Some(query.as_ref()?.schema().columns));
-    flow.finish(id, Table { columns: columns.unwrap_or_default(), ..Table::default() }, query)
+    flow.finish(id, Table { columns: columns.unwrap_or_default(), ..Table::default() }, query, cancel)
 }
 
 fn check_size(task: &Task, links: &Links) -> Result<(), Refusal> {

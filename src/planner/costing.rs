@@ -131,7 +131,7 @@ impl<'a, 'b> Costing<'a, 'b> {
                 plan.inputs = Vec::new();
             }
             self.costs[id] = cost;
-            self.flow.finish(id, table, query).map_err(workflow.about(id))?;
+            self.flow.finish(id, table, query, self.context.cancel).map_err(workflow.about(id))?;
         }
         Ok(self.costs)
     }

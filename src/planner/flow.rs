@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Problem;
+use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::sql::{Query, Source, Target, WriteMode, rows};
 use crate::stats::{Column, Table, TableName, ValueCount};
+use crate::units::Rows;
 use crate::workflow::{Delivery, Origin, Task, Work, Workflow};
 
 /// While more than this waits for its readers, further outputs go without samples and distributions.
@@ -72,11 +74,12 @@ impl<'a> Flow<'a> {
     }
 
     /// Passes on what a task `made`.
-    pub fn finish(&mut self, id: TaskId, made: Table, query: Option<Query>) -> Result<(), Refusal> {
+    pub fn finish(&mut self, id: TaskId, made: Table, query: Option<Query>, cancel: &Cancel) -> Result<(), Refusal> {
         if self.unfinished_children[id] > 0 {
-            let is_partial = query.as_ref().is_some_and(Query::changes_some_partitions);
+            let estimated = query.as_ref().filter(|_| made.rows.is_some());
+            let replaced = estimated.map(|query| rows_replaced(query, cancel)).transpose()?.flatten();
             let query = query.filter(|_| self.workflow().task(id).is_plain_view()).map(Arc::new);
-            let table = self.whole_table(id, made, is_partial);
+            let table = self.whole_table(id, made, replaced);
             let table = if self.waiting_bytes > DETAILED_BYTES { outline(table) } else { table };
             let output = Output { table: Arc::new(table), query };
             self.waiting_bytes += output.footprint();
@@ -95,7 +98,7 @@ impl<'a> Flow<'a> {
         Ok(())
     }
 
-    fn whole_table(&self, id: TaskId, mut made: Table, is_partial: bool) -> Table {
+    fn whole_table(&self, id: TaskId, mut made: Table, replaced: Option<Rows>) -> Table {
         let task = self.workflow().task(id);
         let Delivery::Written { mode, partitioned_by, .. } = &task.delivery else { return made };
         if made.partitioned_by.is_empty() {
@@ -107,9 +110,9 @@ impl<'a> Flow<'a> {
         }
         // The query of a MERGE, UPDATE or DELETE already yields the table, or some partitions, as it ends up.
         let is_whole = *mode == WriteMode::Merge && matches!(&task.work, Work::Sql(sql) if sql.target.is_some());
-        match &self.workflow().links(id).changes {
-            Some(before) if is_partial => rows::appended(self.table(before), &made, WriteMode::ReplacePartitions),
-            Some(before) if !is_whole => rows::appended(self.table(before), &made, *mode),
+        match (&self.workflow().links(id).changes, replaced) {
+            (Some(before), Some(replaced)) => rows::replacing(self.table(before), &made, replaced),
+            (Some(before), None) if !is_whole => rows::appended(self.table(before), &made, *mode),
             _ => made,
         }
     }
@@ -158,6 +161,12 @@ impl Output {
         let codes = samples.map(|sample| sample.rows * sample.columns.iter().flatten().count() * size_of::<u32>());
         columns.chain(codes).chain(self.query.iter().map(|query| query.plan.node_count * OPERATOR_BYTES)).sum()
     }
+}
+
+/// What the partitions held that a statement rewrites, if it spares others. Its result cannot tell: it may empty them.
+fn rows_replaced(query: &Query, cancel: &Cancel) -> Result<Option<Rows>, Refusal> {
+    let Some(before) = query.changed_partitions()? else { return Ok(None) };
+    Ok(Some(rows::estimate(&before, rows::Method::Sampled, cancel)?.of(&before.plan.root).rows))
 }
 
 /// A table's rows, and its columns' ranges, distinct counts and widths.

@@ -60,11 +60,29 @@ impl Query {
         self.definition.syntax.is_printed()
     }
 
-    /// Whether it is a `MERGE`, `UPDATE` or `DELETE` whose rows are those of some partitions, not of the whole table.
-    pub fn changes_some_partitions(&self) -> bool {
-        let first = self.plan.root.descendants().next().map(|first| &first.op);
-        matches!(self.definition.syntax.body, super::parse::Body::Change(_))
-            && matches!(first, Some(Op::Scan(scan)) if !scan.partition_filter.is_empty())
+    /// For a `MERGE`, `UPDATE` or `DELETE` that rewrites only some partitions: a query of what those hold before.
+    pub fn changed_partitions(&self) -> Result<Option<Self>, Refusal> {
+        if !matches!(self.definition.syntax.body, super::parse::Body::Change(_)) {
+            return Ok(None);
+        }
+        // Theirs is the binder's first filter on the target; the optimiser would mix it with the condition.
+        let (mut plan, findings) = bind::bind(&self.definition)?;
+        let is_unfiltered = |node: &Node| node.descendants().all(|it| matches!(it.op, Op::Scan(_) | Op::Compute(_)));
+        while plan.root.inputs.first().is_some_and(|input| !is_unfiltered(input)) {
+            plan.root = plan.root.inputs.swap_remove(0);
+        }
+        let (Op::Filter(tests), Some(Op::Scan(scan))) =
+            (&plan.root.op, plan.root.descendants().next().map(|it| &it.op))
+        else {
+            return Ok(None);
+        };
+        let (tested, partitions) =
+            (Vec::from_iter(tests.iter().flat_map(|test| test.columns())), scan.partition_columns());
+        if tested.is_empty() || !tested.iter().all(|column| partitions.contains(column)) {
+            return Ok(None);
+        }
+        plan.result.clear();
+        Ok(Some(Self { plan: optimize::optimize(plan)?, findings, definition: self.definition.clone() }))
     }
 
     /// The result's names and types.

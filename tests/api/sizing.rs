@@ -189,13 +189,14 @@ fn a_budget_is_spent_where_it_carries_most() {
 
 #[test]
 fn it_says_when_more_executors_will_not_help() {
+    type Change<'a> = &'a dyn Fn(&mut Value);
     let server = Server::start();
-    let changed = |change: &dyn Fn(&mut Value)| {
+    let changed = |change: Change| {
         let mut request = word_count(1000.0);
         change(&mut request);
         scale(&server, &request)
     };
-    let cases: [(&str, &str, &dyn Fn(&mut Value)); 6] = [
+    let cases: [(&str, &str, Change); 6] = [
         ("tasks", "`tasks` of 8", &|request| component(request, 2)["tasks"] = 4.into()),
         ("grouping", "`global`", &|request| request["topologies"][0]["streams"][1]["grouping"] = "global".into()),
         ("key_skew", "50%", &|request| {

@@ -75,6 +75,10 @@ impl<'q> Binder<'q> {
         let Some(condition) = condition else { return Ok(table.filtered(Expr::truth(false))) };
         let (condition, lookups) = self.row_expr(condition, &Env::new(&table.scope, None))?;
         let touched = touched_partitions(&table.node, conjuncts(&condition));
+        // Inside those partitions their own tests hold, and must not be counted twice.
+        let open =
+            Vec::from_iter(conjuncts(&condition).iter().filter(|test| !conjuncts(&touched).contains(test)).cloned());
+        let condition = if open.is_empty() { condition } else { Expr::predicate(Kind::And, open) };
         table = table.filtered(touched);
         table.node = super::subquery::filtered(table.node, Some(fails(condition)), lookups);
         Ok(table)

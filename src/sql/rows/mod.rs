@@ -20,7 +20,7 @@ use chrono::{DateTime, Utc};
 
 use self::guesses::Guesses;
 pub use self::node::{Basis, NodeEstimate};
-pub use self::output::appended;
+pub use self::output::{appended, replacing};
 use self::sample::Draw;
 pub use self::scan::{row_width, table_extent};
 use self::statistics::Reasoner;

@@ -79,11 +79,7 @@ fn column(name: &str, data_type: &DataType, values: &Distribution, rows: f64) ->
 
 /// The table after `added` has been written to `stored`.
 pub fn appended(stored: &Table, added: &Table, mode: WriteMode) -> Table {
-    let ((stored_rows, stored_size), (added_rows, _)) = (table_extent(stored), table_extent(added));
-    let values = |table: &Table, rows: Rows, name: &str| {
-        let column = table.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name))?;
-        Some(Distribution::new(Arc::clone(column), Lineage::new(NodeId::default(), rows.0), Method::Sampled))
-    };
+    let (stored_rows, added_rows) = (table_extent(stored).0, table_extent(added).0);
     // The share of the stored rows that lie in partitions which the new rows have too.
     let overwritten = || -> f64 {
         let shares = stored.partitioned_by.iter().filter_map(|name| {
@@ -99,7 +95,7 @@ pub fn appended(stored: &Table, added: &Table, mode: WriteMode) -> Table {
         });
         shares.reduce(|a, b| a * b).unwrap_or((added_rows / stored_rows.max(Rows(1.0))).min(1.0))
     };
-    let kept = match mode {
+    let replaced = match mode {
         WriteMode::Replace => {
             return Table {
                 partitioned_by: [&added.partitioned_by, &stored.partitioned_by]
@@ -110,11 +106,18 @@ pub fn appended(stored: &Table, added: &Table, mode: WriteMode) -> Table {
                 ..added.clone()
             };
         }
-        WriteMode::Append => stored_rows,
-        WriteMode::ReplacePartitions => stored_rows * (1.0 - overwritten()),
+        WriteMode::Append => Rows::ZERO,
+        WriteMode::ReplacePartitions => stored_rows * overwritten(),
         // Half of the rows are taken to update, and half to be new.
-        WriteMode::Merge => stored_rows - (added_rows / 2.0).min(stored_rows),
+        WriteMode::Merge => added_rows / 2.0,
     };
+    replacing(stored, added, replaced)
+}
+
+/// The table after `added` has taken the place of so many rows of `stored`.
+pub fn replacing(stored: &Table, added: &Table, replaced: Rows) -> Table {
+    let ((stored_rows, stored_size), (added_rows, _)) = (table_extent(stored), table_extent(added));
+    let kept = stored_rows - replaced.min(stored_rows);
     let rows = kept + added_rows;
     let merged = |old: &Arc<Column>| {
         let parts =
@@ -136,4 +139,9 @@ pub fn appended(stored: &Table, added: &Table, mode: WriteMode) -> Table {
         partitioned_by: stored.partitioned_by.clone(),
         ..Table::default()
     }
+}
+
+fn values(table: &Table, rows: Rows, name: &str) -> Option<Distribution> {
+    let column = table.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name))?;
+    Some(Distribution::new(Arc::clone(column), Lineage::new(NodeId::default(), rows.0), Method::Sampled))
 }

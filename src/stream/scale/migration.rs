@@ -93,7 +93,7 @@ impl Migration {
             let owners: Vec<usize> = (0..old.parallelism).flat_map(|e| old.task_range(e).map(move |_| e)).collect();
             for (executor, (heir, &seat)) in heirs.iter().zip(new_seats).enumerate() {
                 let (topology, component) = (topology.to_owned(), old.id.clone());
-                for owner in owners[heir.tasks.start]..=owners[heir.tasks.end - 1] {
+                for owner in owners[heir.tasks.clone()].chunk_by(|a, b| a == b).map(|same| same[0]) {
                     let (had, from) = (old.task_range(owner), old_seats[owner]);
                     if heir.of == Some(owner) && from == seat {
                         continue;

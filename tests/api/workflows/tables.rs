@@ -78,6 +78,8 @@ fn each_write_mode_leaves_its_own_number_of_rows() {
             940_000,
         ),
         (json!({"id": "writer", "sql": "DELETE FROM events WHERE kind = 3"}), 900_000),
+        (json!({"id": "writer", "sql": "DELETE FROM events WHERE kind < 4 AND id <= 500000"}), 800_000),
+        (json!({"id": "writer", "sql": "DELETE FROM events WHERE kind = 3 OR id <= 500000"}), 450_000),
     ] {
         let tasks = json!([{"id": "reader", "sql": "SELECT * FROM events"}, writer]);
         assert_rows(&server.plan(&json!({"tables": {"events": events}, "tasks": tasks})), &[("reader", rows)]);

@@ -105,7 +105,7 @@ impl<'a> Inspector<'a> {
                 format!("store it as Parquet, or as {slots} files or more"),
             ),
             (Cap::Partitions, _) => {
-                (format!("{subject} has so few partitions"), format!("repartition its input into {slots}"))
+                (format!("{subject} has too few partitions"), format!("repartition its input into {slots}"))
             }
             (Cap::Splits | Cap::Merged, _) => (
                 format!("the input of {subject} is small for the work done on it"),
