@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Table 2 of Xu et al. 2021: the peak memory and the time of a mixed workflow in three orders, on real Spark.
+"""Table 2 of Xu et al. 2021: the peak memory and the time of a mixed workflow in four orders, on real Spark.
 
 Usage: bench/workflows.py figure-1|marts|text [--scale 1] [--repeats 5]
        bench/workflows.py second-run [--repeats 5]
@@ -22,7 +22,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import Any, Literal
+from typing import Any
 
 import dagcast
 import numpy
@@ -31,8 +31,7 @@ import pyarrow.parquet
 from pyspark.sql import DataFrame, SparkSession
 from workflows_cases import CASES
 
-Scheduler = Literal["kahn", "platform_first", "search"]
-ORDERS: tuple[Scheduler, ...] = ("kahn", "platform_first", "search")
+ORDERS = ("kahn", "platform_first", "search", "least memory")
 DATA_OVER_MEMORY = 1.2
 MIB = 1 << 20
 
@@ -49,7 +48,7 @@ def python_bytes(value: Any) -> int:
     return int(value.memory_usage(deep=True).sum()) if isinstance(value, pandas.DataFrame) else len(pickle.dumps(value))
 
 
-def measure(flow: dagcast.Workflow, spark: SparkSession, scheduler: Scheduler, memory_bytes: int) -> Measured:
+def measure(flow: dagcast.Workflow, spark: SparkSession, order: str, memory_bytes: int) -> Measured:
     """Memory is read from Spark and from the objects, not from the wrapper's own accounts. Reading it is not timed."""
     context = spark.sparkContext._jsc.sc()
     objects: dict[str, int] = {}
@@ -64,7 +63,10 @@ def measure(flow: dagcast.Workflow, spark: SparkSession, scheduler: Scheduler, m
         peak_bytes = max(peak_bytes, cached + sum(objects[held] for held in run.outputs))
         reading_seconds += time.monotonic() - began
 
-    with flow.run(scheduler=scheduler, memory_limit_bytes=memory_bytes, on_finish=read_memory, progress=False) as run:
+    # Within a limit the search minimises switches, so the lowest peak is asked for without one.
+    limited: dict[str, Any] = {"scheduler": order, "memory_limit_bytes": memory_bytes}
+    options: dict[str, Any] = {"objective": "memory"} if order == "least memory" else limited
+    with flow.run(**options, on_finish=read_memory, progress=False) as run:
         if run.plan is None:
             sys.exit("the run had no plan")
         results = []
@@ -94,7 +96,7 @@ def compare_orders(case: str, folder: Path, scale: float, repeats: int) -> None:
     add_tasks(flow)
 
     first, _ = (measure(flow, spark, "kahn", memory_bytes) for _ in range(2))
-    runs: dict[Scheduler, list[Measured]] = {order: [] for order in ORDERS}
+    runs: dict[str, list[Measured]] = {order: [] for order in ORDERS}
     for repeat in range(repeats):
         for turn in range(len(ORDERS)):
             order = ORDERS[(repeat + turn) % len(ORDERS)]
