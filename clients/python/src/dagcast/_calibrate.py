@@ -9,6 +9,7 @@ import random
 import statistics
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -113,6 +114,8 @@ def _time_fits(spark: SparkSession, cores: int, deadline: float) -> Iterator[Jso
         columns = _synthetic.training_columns(features)
         sizes = {"python": rows, "spark": rows * max(cores // 2, 1)}
         with contextlib.ExitStack() as undo:
+            undo.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", module="sklearn")  # The fits are not meant to converge.
             data: dict[str, Any] = {}
             if "python" in platforms:
                 data["python"] = spark.range(rows).selectExpr(*columns).toPandas()
