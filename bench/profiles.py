@@ -16,6 +16,7 @@ import zipfile
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 import dagcast
 from estimates import serving, start_spark
@@ -53,7 +54,7 @@ def q_error(estimate: float, truth: float) -> float:
     return max(estimate / truth, truth / estimate)
 
 
-def measure(way: str, files: list[Path], client: dagcast.Client) -> None:
+def measure(way: Literal["upload", "rows", "values", "counts"], files: list[Path], client: dagcast.Client) -> None:
     for file in files:
         name = f"{way}_{file.parent.name}.{file.stem}"
         if way == "upload":
