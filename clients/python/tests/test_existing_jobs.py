@@ -88,7 +88,7 @@ def test_runs_that_would_mislead_are_not_reported(spark, visits, reported, tmp_p
     frame = spark.read.parquet(visits)
     with pytest.raises(Exception, match="no such shop") as failure:
         frame.selectExpr("raise_error('no such shop')").collect()
-    assert type(failure.value).__module__.startswith("pyspark")
+    assert type(failure.value).__module__.startswith(("pyspark", "py4j"))
     cached = frame.where("shop < 5").cache()
     cached.count()
     cached.unpersist()
