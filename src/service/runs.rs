@@ -158,7 +158,7 @@ impl Service {
                 lessons: cluster.map(|cluster| (cluster, observations)),
             };
             if self.store.update_run(&row, &update).await? {
-                return Ok(RunAnswer::new(row.id, run.clone(), now));
+                return Ok(RunAnswer::new(row.id, run, now));
             }
         }
     }

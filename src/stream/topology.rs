@@ -169,6 +169,11 @@ impl Topology {
         if stream.grouping == Grouping::All { self.components[stream.to].parallelism as f64 } else { 1.0 }
     }
 
+    /// A tuple's time in an M/M/1 queue, in service times. It never waits for more than a full queue.
+    pub fn services_waited(&self, utilization: f64) -> f64 {
+        (1.0 / (1.0 - utilization).max(0.0)).min(self.queue_tuples as f64 + 1.0)
+    }
+
     pub fn locality(&self, stream: &Stream) -> Locality {
         match (stream.grouping, self.shuffle) {
             _ if !stream.pairs.is_empty() => Locality::None,
@@ -200,6 +205,11 @@ impl Topology {
 impl Component {
     pub fn is_spout(&self) -> bool {
         matches!(self.role, Role::Spout { .. })
+    }
+
+    /// None for a bolt.
+    pub fn spout_rate(&self) -> Option<f64> {
+        if let Role::Spout { rate_per_s } = self.role { Some(rate_per_s) } else { None }
     }
 
     /// Storm cuts the tasks into near-equal ranges, the longer ones first.

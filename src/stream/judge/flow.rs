@@ -66,7 +66,7 @@ impl Steady {
                 let service_ms = component.service_ms(executor, seat.variant) / deployment.nodes[seat.node].speed;
                 let busy = rates.handled[c] * share * service_ms / 1000.0;
                 let slowdown = slowdown(seat.node);
-                let waits = if component.is_spout() { 1.0 } else { services_waited(busy * slowdown, topology) };
+                let waits = if component.is_spout() { 1.0 } else { topology.services_waited(busy * slowdown) };
                 busiest = busiest.max(busy);
                 steady.overload += (busy - 1.0).max(0.0);
                 sojourn += share * service_ms * slowdown * waits;
@@ -109,11 +109,6 @@ impl Steady {
         self.critical_path = std::iter::successors(last, |&c| previous[c]).collect();
         self.critical_path.reverse();
     }
-}
-
-/// A tuple's time in an M/M/1 queue, in service times. It never waits for more than a full queue.
-fn services_waited(utilization: f64, topology: &Topology) -> f64 {
-    (1.0 / (1.0 - utilization).max(0.0)).min(topology.queue_tuples as f64 + 1.0)
 }
 
 /// The workers, nodes and racks of a layout, numbered densely, so that a pool costs as much as it has executors.

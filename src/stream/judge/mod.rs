@@ -8,7 +8,7 @@ pub use flow::{Crossing, Steady};
 pub use violations::{Violation, figure};
 
 use super::assignment::Assignment;
-use super::deployment::{CPU, Deployment, SLACK};
+use super::deployment::{CPU, Deployment, Node, SLACK};
 use super::rates::Rates;
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
@@ -44,6 +44,13 @@ pub struct NodeLoad {
     pub workers: usize,
     pub sent_bytes_per_s: f64,
     pub received_bytes_per_s: f64,
+}
+
+impl NodeLoad {
+    /// Of the busier direction; 0 if the node names no bandwidth.
+    pub fn link_utilization(&self, node: &Node) -> f64 {
+        node.bandwidth_bytes_per_s.map_or(0.0, |most| self.sent_bytes_per_s.max(self.received_bytes_per_s) / most)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -120,8 +127,7 @@ impl<'a> Judge<'a> {
     fn performance(&self, t: usize, steady: Steady, loads: &[NodeLoad]) -> Performance {
         let strain = |n: usize| {
             let (node, load) = (&self.deployment.nodes[n], &loads[n]);
-            let bytes = load.sent_bytes_per_s.max(load.received_bytes_per_s);
-            node.utilization(load.used[CPU] - SLACK).max(node.bandwidth_bytes_per_s.map_or(0.0, |most| bytes / most))
+            node.utilization(load.used[CPU] - SLACK).max(load.link_utilization(node))
         };
         let by_load = |a: &(usize, f64), b: &(usize, f64)| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0));
         let component =

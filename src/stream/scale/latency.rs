@@ -72,13 +72,12 @@ fn next_size(load: &mut Load, c: usize) -> Option<Growth> {
     sizes.map(growth).find(|growth| growth.gain_ms > stay * 1e-9)
 }
 
-/// A tuple's mean time in a component. It never waits for more than a full queue.
+/// A tuple's mean time in a component.
 fn stay_ms(load: &Load, c: usize) -> f64 {
     let (service_ms, busy) = (load.service[c] * 1000.0, load.utilizations(c));
     let all: f64 = busy.iter().sum();
     if load.topology.components[c].is_spout() || all == 0.0 {
         return service_ms;
     }
-    let services = |busy: f64| (1.0 / (1.0 - busy).max(0.0)).min(load.topology.queue_tuples as f64 + 1.0);
-    service_ms * busy.iter().map(|&busy| busy * services(busy)).sum::<f64>() / all
+    service_ms * busy.iter().map(|&busy| busy * load.topology.services_waited(busy)).sum::<f64>() / all
 }

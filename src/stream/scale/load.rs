@@ -47,14 +47,14 @@ impl Load {
     }
 
     pub fn rate(&self) -> f64 {
-        self.topology.components.iter().filter_map(spout_rate).sum()
+        self.topology.components.iter().filter_map(Component::spout_rate).sum()
     }
 
     /// Gives each spout the rate that `rate` makes of its index and its present rate.
     pub fn at_rates(&self, rate: impl Fn(usize, f64) -> f64) -> Result<Self, Refusal> {
         let mut load = self.clone();
         for (c, component) in load.topology.components.iter_mut().enumerate() {
-            if let Some(present) = spout_rate(component) {
+            if let Some(present) = component.spout_rate() {
                 component.role = Role::Spout { rate_per_s: rate(c, present) };
             }
         }
@@ -90,7 +90,7 @@ impl Load {
     /// The share of its time that each executor of a component would work.
     pub fn utilizations(&self, c: usize) -> Vec<f64> {
         let component = &self.topology.components[c];
-        let own = spout_rate(component).unwrap_or(0.0);
+        let own = component.spout_rate().unwrap_or(0.0);
         let mut tuples: Vec<f64> =
             (0..component.parallelism).map(|executor| own * component.key_share(executor)).collect();
         for stream in self.order.inputs[c].iter().map(|&s| &self.topology.streams[s]) {
@@ -157,10 +157,6 @@ impl Load {
         let size = sizes.find(|&size| self.with_size(c, size, Self::busiest) <= enough);
         self.topology.components[c].parallelism = size.unwrap_or(tasks);
     }
-}
-
-pub fn spout_rate(component: &Component) -> Option<f64> {
-    if let Role::Spout { rate_per_s } = component.role { Some(rate_per_s) } else { None }
 }
 
 /// The slowest executor, if it is far slower than the others, and by what factor.

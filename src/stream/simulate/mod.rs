@@ -175,9 +175,8 @@ impl Scenario {
 
 impl Trace {
     fn new(topology: &Topology) -> Self {
-        let rate = |role| if let Role::Spout { rate_per_s } = role { rate_per_s } else { 0.0 };
         Self {
-            offered: topology.components.iter().map(|component| rate(component.role)).collect(),
+            offered: topology.components.iter().map(|component| component.spout_rate().unwrap_or(0.0)).collect(),
             queues: Queues::empty(topology),
             probes: Probes::default(),
             arrived: 0.0,

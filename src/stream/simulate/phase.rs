@@ -93,8 +93,7 @@ impl Phase {
         let strain = |n: usize| {
             let (node, load) = (&deployment.nodes[n], &loads[n]);
             let cpu = Some(node.utilization(load.used[CPU] - SLACK)).filter(|cpu| *cpu > 1.0).unwrap_or(0.0);
-            let bytes = load.sent_bytes_per_s.max(load.received_bytes_per_s);
-            cpu.max(node.bandwidth_bytes_per_s.map_or(0.0, |most| bytes / most))
+            cpu.max(load.link_utilization(node))
         };
         let strain = seen.steady.hosts.iter().map(|host| strain(host.node)).fold(0.0, f64::max);
         Some(Self {
