@@ -6,47 +6,20 @@ behind another in any case, or over 2% above the best in the mean.
 """
 
 import argparse
-import http.client
 import json
-import socket
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from server import ask, serve
 
 BASELINES = ["partition", "heaviest_pairs", "r_storm", "resource_aware", "stream_order", "slot_aware", "even"]
 BAR = 1.02
 
 
-@contextmanager
-def serving(binary: Path) -> Iterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        command = [str(binary.resolve()), "serve", "--listen", f"127.0.0.1:{port}"]
-        server = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
-        try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            yield port
-        finally:
-            server.terminate()
-            server.wait()
-
-
-def traffic(port: int, request: dict[str, Any]) -> float | None:
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    connection.request("POST", "/v1/placements", json.dumps(request))
-    answer = json.load(connection.getresponse())
-    connection.close()
+def traffic(url: str, request: dict[str, Any]) -> float | None:
+    answer = ask(f"{url}/v1/placements", request)
     return None if answer["unplaced"] or answer["violations"] else float(answer["predicted"]["inter_node_bytes_per_s"])
 
 
@@ -59,9 +32,9 @@ def main() -> int:
         name: {"strategy": name} for name in BASELINES
     }
     found: dict[str, list[float | None]] = {"METIS": [case["peers"]["metis"] for case in cases]}
-    with serving(parser.parse_args().binary) as port:
+    with serve(parser.parse_args().binary) as url:
         for name, setting in settings.items():
-            found[name] = [traffic(port, case["request"] | setting) for case in cases]
+            found[name] = [traffic(url, case["request"] | setting) for case in cases]
 
     means, behind = {}, 0
     print(f"{'':20}{'cases':>6}{'traffic / best':>16}{'search behind':>15}")
