@@ -11,6 +11,7 @@ mod commands;
 mod conventions;
 mod findings;
 mod imports;
+mod manual;
 mod ml;
 mod openapi;
 mod placements;
