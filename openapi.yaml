@@ -4026,7 +4026,7 @@ components:
         max_executors:
           oneOf:
           - $ref: '#/components/schemas/Count'
-            description: For each topology.
+            description: For each topology. None grows past an equal share of what the server's limits leave.
           - type: 'null'
       additionalProperties: false
     ScalingGoal:
@@ -5585,7 +5585,6 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Task'
-          maxItems: 1000000
           minItems: 1
         scheduling:
           oneOf:

@@ -11,6 +11,7 @@ mod finding;
 mod http;
 mod import;
 mod learn;
+mod limits;
 mod planner;
 mod refusal;
 mod schedule;

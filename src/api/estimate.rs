@@ -13,9 +13,10 @@ use super::table::DeclaredTable;
 use crate::cost::Model;
 use crate::cost::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
 use crate::cost::risk::Collect;
-use crate::cost::sql::{Evidence, JoinStrategy, Operator, SqlEstimate};
+use crate::cost::sql::{Evidence, JoinStrategy, Operator, Outcome, SqlEstimate};
 use crate::finding::{Finding, Verdict};
-use crate::planner::{Context, Report, SingleQuery};
+use crate::limits::Limits;
+use crate::planner::{Context, Record, Report, SingleQuery};
 use crate::refusal::Refusal;
 use crate::sql::{Reference, Statement};
 use crate::stats::TableName;
@@ -146,18 +147,47 @@ pub struct MlOnPlatform {
     pub evidence: Evidence,
 }
 
+/// A request whose query is read, and whose names have yet to meet the stored tables.
+pub struct ParsedQuery<'a> {
+    request: &'a SqlEstimateRequest,
+    database: Option<&'a str>,
+    statement: Statement,
+}
+
 impl SqlEstimateRequest {
+    pub fn parse(&self, limits: Limits) -> Result<ParsedQuery<'_>, Refusal> {
+        scope::check_widths(&self.tables, limits)?;
+        let statement = match (&self.sql, &self.spark_plan) {
+            (Some(sql), None) => Statement::parse(sql, &scope::parameters(&self.parameters)?, limits),
+            (None, Some(plan)) => Statement::parse_plan(plan, limits),
+            (Some(_), Some(_)) => return Err(conflict("spark_plan", "give `sql` or `spark_plan`, not both")),
+            (None, None) => {
+                Err(Refusal::wrong("missing_field", "the field `sql` is missing, or `spark_plan` in its place"))
+            }
+        };
+        let statement = statement.map_err(|refusal| self.of_query(refusal))?;
+        Ok(ParsedQuery { request: self, database: checked_database(&self.database)?, statement })
+    }
+
+    /// Points a refusal at the field that holds the query.
+    fn of_query(&self, refusal: Refusal) -> Refusal {
+        refusal.within(if self.spark_plan.is_some() { "spark_plan" } else { "sql" })
+    }
+}
+
+impl ParsedQuery<'_> {
     /// Every stored table that the request may mean.
-    pub fn table_names(&self) -> Result<BTreeSet<TableName>, Refusal> {
-        let (statement, database) = (self.statement()?, checked_database(&self.database)?);
+    pub fn table_names(&self) -> BTreeSet<TableName> {
+        let Self { statement, database, .. } = self;
         let target = statement.target().cloned().map(Delivery::from);
         let names = statement.reads().iter().flat_map(Reference::names).chain(target.iter().flat_map(Delivery::name));
-        Ok(names.flat_map(|name| name.meanings(database)).collect())
+        names.flat_map(|name| name.meanings(*database)).collect()
     }
 
     pub fn estimate(&self, context: &Context) -> Result<SqlEstimateAnswer, Refusal> {
-        let estimate = self.bind(context)?.estimate(self.model.unwrap_or_default(), self.collect, context);
-        let (estimate, Report { verdict, findings }) = estimate.map_err(|refusal| refusal.within(self.field()))?;
+        let request = self.request;
+        let estimate = self.bind(context)?.estimate(request.model.unwrap_or_default(), request.collect, context);
+        let (estimate, Report { verdict, findings }) = estimate.map_err(|refusal| request.of_query(refusal))?;
         let SqlEstimate {
             rows, output_bytes, time, evidence, memory: memory_bytes, join_strategies, plan, tables, ..
         } = estimate;
@@ -176,33 +206,21 @@ impl SqlEstimateRequest {
         })
     }
 
-    pub(super) fn bind(&self, context: &Context) -> Result<SingleQuery, Refusal> {
-        let scope = scope::scope(context.catalog, &self.database, &self.tables)?;
-        let as_of = Moment::or(self.as_of, context.now);
-        let statement = self.statement()?;
-        let query = SingleQuery::bind(&statement, &scope, as_of).map_err(|refusal| refusal.within(self.field()))?;
-        match (&self.writes, statement.target()) {
+    pub(super) fn observe(&self, outcome: Outcome, context: &Context) -> Result<Record, Refusal> {
+        let record = self.bind(context)?.observe(outcome, self.request.collect, context);
+        record.map_err(|refusal| self.request.of_query(refusal))
+    }
+
+    fn bind(&self, context: &Context) -> Result<SingleQuery, Refusal> {
+        let Self { request, statement, .. } = self;
+        let scope = scope::scope(context.catalog, &request.database, &request.tables)?;
+        let as_of = Moment::or(request.as_of, context.now);
+        let query = SingleQuery::bind(statement, &scope, as_of).map_err(|refusal| request.of_query(refusal))?;
+        match (&request.writes, statement.target()) {
             (Some(_), Some(_)) => Err(conflict("writes", "the query names its own target, so leave `writes` out")),
             (Some(name), None) => Ok(query.replacing(TableName::parse(name).map_err(|no| no.within("writes"))?)),
             (None, _) => Ok(query),
         }
-    }
-
-    /// The one that holds the query.
-    pub(super) fn field(&self) -> &'static str {
-        if self.spark_plan.is_some() { "spark_plan" } else { "sql" }
-    }
-
-    fn statement(&self) -> Result<Statement, Refusal> {
-        let statement = match (&self.sql, &self.spark_plan) {
-            (Some(sql), None) => Statement::parse(sql, &scope::parameters(&self.parameters)?),
-            (None, Some(plan)) => Statement::parse_plan(plan),
-            (Some(_), Some(_)) => return Err(conflict("spark_plan", "give `sql` or `spark_plan`, not both")),
-            (None, None) => {
-                Err(Refusal::wrong("missing_field", "the field `sql` is missing, or `spark_plan` in its place"))
-            }
-        };
-        statement.map_err(|refusal| refusal.within(self.field()))
     }
 }
 

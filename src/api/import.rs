@@ -12,7 +12,6 @@ use super::observation::Observation;
 use super::table::DeclaredTable;
 use super::workflow::WorkflowRequest;
 use crate::finding::Finding;
-use crate::planner::{self, Context};
 use crate::refusal::Refusal;
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -87,11 +86,4 @@ pub struct ImportAnswer {
     pub topologies: Vec<Json>,
     /// What was left out or assumed, and why.
     pub findings: Vec<Finding>,
-}
-
-impl WorkflowRequest {
-    /// The tasks, by index, whose SQL names what their inputs lack. Any other fault is refused.
-    pub fn unbound(&self, context: &Context) -> Result<Vec<(usize, Refusal)>, Refusal> {
-        planner::unbound(&self.to_problem(context)?, context)
-    }
 }

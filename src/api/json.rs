@@ -33,22 +33,29 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Refusal> {
 /// Reads one JSON object. Broken JSON is unreadable; sound JSON of the wrong shape is wrong.
 pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
     let text = decode(bytes)?;
+    check_extent(&text)?;
+    // Serde would also fill a struct from an array, by position.
+    let is_object = text.trim_start().starts_with('{');
+    if is_object && let Ok(value) = serde_json::from_str(&text) {
+        return Ok(value);
+    }
     // Syntax comes first, or a cut-off body would be blamed for whatever else is amiss before the cut.
     serde_json::from_str::<IgnoredAny>(&text).map_err(|error| {
         let cause = if text.trim().is_empty() { "it is empty".to_owned() } else { cause(&error) };
         Refusal::unreadable("invalid_json", format!("this is not JSON: {cause}")).at(position(&error, &text))
     })?;
-    check_extent(&text)?;
-    // Serde would also fill a struct from an array, by position.
-    if !text.trim_start().starts_with('{') {
+    if !is_object {
         return Err(Refusal::wrong("invalid_value", "expected a JSON object"));
     }
+    // Keeping track of the path is slow, so only a document with a fault pays for it.
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
         .map_err(|error| mismatch(error.path(), error.inner()).at(position(error.inner(), &text)))
 }
 
-/// `text` is sound JSON.
 fn check_extent(text: &str) -> Result<(), Refusal> {
+    if text.len() <= MOST_OBJECTS {
+        return Ok(());
+    }
     let (mut objects, mut values, mut in_string) = (0, 1, false);
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {

@@ -12,11 +12,13 @@ use super::json::Map;
 use super::scope::{Moment, checked_database, checked_name, conflict};
 use super::table::DeclaredTable;
 use super::workflow::WorkflowRequest;
+use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
 use crate::cost::ml::{self, MlRecord};
 use crate::cost::risk::Collect;
 use crate::cost::sql::Outcome;
 use crate::learn;
+use crate::limits::Limits;
 use crate::planner::{Context, History, Record, Scale, TaskRecord};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::stats::TableName;
@@ -110,12 +112,18 @@ impl ObservationsRequest {
     }
 
     /// Every stored table that the observations, or their stored `workflows`, may mean.
-    pub fn table_names(&self, workflows: &[WorkflowRequest]) -> Result<BTreeSet<TableName>, Refusal> {
+    pub fn table_names(
+        &self,
+        workflows: &[WorkflowRequest],
+        limits: Limits,
+        cancel: &Cancel,
+    ) -> Result<BTreeSet<TableName>, Refusal> {
         let of_sql = self.each(|observation| match observation.subject()? {
-            Subject::Sql(query) => query.table_names(),
+            Subject::Sql(query) => cancel.check().and_then(|()| Ok(query.parse(limits)?.table_names())),
             Subject::Ml(_) | Subject::Task { .. } => Ok(BTreeSet::new()),
         })?;
-        Ok(of_sql.into_iter().chain(workflows.iter().flat_map(WorkflowRequest::table_names)).flatten().collect())
+        let of_workflows = workflows.iter().flat_map(|it| it.parse(limits, cancel)).map(|it| it.table_names());
+        Ok(of_sql.into_iter().chain(of_workflows).flatten().collect())
     }
 
     pub fn records(&self, workflows: &[WorkflowRequest], context: &Context) -> Result<Vec<Record>, Refusal> {
@@ -184,11 +192,7 @@ impl Observation {
             }
             Subject::Sql(query) => {
                 let outcome = Outcome { seconds, rows, output_bytes };
-                let context = Context { cluster: &cluster, ..*context };
-                query
-                    .bind(&context)?
-                    .observe(outcome, self.collect, &context)
-                    .map_err(|refusal| refusal.within(query.field()))
+                query.parse(context.limits)?.observe(outcome, &Context { cluster: &cluster, ..*context })
             }
             Subject::Ml(ml) => {
                 let job = ml.to_job().map_err(|refusal| refusal.within("ml"))?;
@@ -264,6 +268,6 @@ impl<'a> Scales<'a> {
         context: &Context,
     ) -> Result<HashMap<String, Scale>, Refusal> {
         let cluster = ClusterChoice::resolve(request.cluster.as_ref(), context.cluster.clone())?.with_conf(conf)?;
-        request.scales(&Context { cluster: &cluster, ..*context })
+        request.parse(context.limits, context.cancel)?.scales(&Context { cluster: &cluster, ..*context })
     }
 }

@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use super::json::Map;
 use super::table::{DeclaredTable, each, value_of};
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::{DataType, KeySample, Sample, SampleColumn, Samples, Summary, Table, Value};
 
@@ -52,8 +53,9 @@ struct KeySampleBody {
 }
 
 impl Profile {
-    pub fn to_summary(&self, cancel: &Cancel) -> Result<Summary, Refusal> {
-        let table = self.table.to_table().map_err(|refusal| refusal.within("table"))?;
+    pub fn to_summary(&self, limits: Limits, cancel: &Cancel) -> Result<Summary, Refusal> {
+        let table = self.table.check_width(limits).and_then(|()| self.table.to_table());
+        let table = table.map_err(|refusal| refusal.within("table"))?;
         let places = table.columns.iter().map(|column| column.name.to_lowercase()).zip(0..).collect();
         let reader = Reader { table: &table, places, cancel };
         let uniform = reader.sample(&self.sample.0, 1.0).map_err(|refusal| refusal.within("sample"))?;

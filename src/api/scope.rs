@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use super::json::Map;
 use super::table::DeclaredTable;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::sql::Parameters;
 use crate::stats::{Catalog, DataType, TableName, Value};
@@ -38,6 +39,10 @@ impl<'de> Deserialize<'de> for Moment {
         let expected = "a date such as 2025-01-15, or a time such as 2025-01-15T06:00:00Z";
         moment.map(Self).ok_or_else(|| de::Error::invalid_value(de::Unexpected::Str(&text), &expected))
     }
+}
+
+pub fn check_widths(tables: &Map<DeclaredTable>, limits: Limits) -> Result<(), Refusal> {
+    tables.iter().try_for_each(|(name, table)| table.check_width(limits).map_err(|no| no.within(name).within("tables")))
 }
 
 /// The stored tables, with those that the request declares laid over them.

@@ -7,7 +7,7 @@ use super::cluster::ClusterBody;
 use super::estimate::Time;
 use super::json::Count;
 use super::scope::conflict;
-use super::workflow::WorkflowRequest;
+use super::workflow::{ParsedWorkflow, WorkflowRequest};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Severity, Verdict};
 use crate::planner::{self, Context, Problem};
@@ -72,10 +72,11 @@ pub struct SweepPoint {
 }
 
 impl SweepRequest {
-    pub fn sweep(&self, context: &Context) -> Result<SweepAnswer, Refusal> {
+    /// `workflow` is this request's.
+    pub fn sweep(&self, workflow: &ParsedWorkflow, context: &Context) -> Result<SweepAnswer, Refusal> {
         let clusters = self.to_clusters(context.cluster)?;
         let in_workflow = |refusal: Refusal| refusal.within("workflow");
-        let problem = self.workflow.to_problem(context).map_err(in_workflow)?;
+        let problem = workflow.to_problem(context).map_err(in_workflow)?;
         let point = |cluster| self.point(&problem, &Context { cluster, ..*context }).map_err(in_workflow);
         let points = clusters.iter().map(point).collect::<Result<Vec<_>, _>>()?;
         Ok(SweepAnswer { cheapest: cheapest(&points), points })

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 use utoipa::ToSchema;
 
 use super::json::Count;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::{Column, DataType, Samples, Table, Value, ValueCount};
 use crate::units::{Bytes, Rows};
@@ -108,6 +109,11 @@ pub struct CommonValue {
 }
 
 impl DeclaredTable {
+    /// For a table in a request. One that is stored stays readable if the limit is lowered.
+    pub fn check_width(&self, limits: Limits) -> Result<(), Refusal> {
+        limits.check_columns(self.columns.as_ref().map_or(0, Vec::len)).map_err(|refusal| refusal.within("columns"))
+    }
+
     pub fn to_table(&self) -> Result<Table, Refusal> {
         self.laid_over(Table::default())
     }

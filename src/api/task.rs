@@ -12,10 +12,10 @@ use super::scope::{checked_name, conflict};
 use super::table::DeclaredTable;
 use crate::cost::risk::Collect;
 use crate::refusal::Refusal;
-use crate::sql::{Parameters, WriteMode};
+use crate::sql::WriteMode;
 use crate::stats::TableName;
 use crate::units::{Bytes, Seconds};
-use crate::workflow::{DeclaredCost, Delivery, Platform, SqlWork, Task, Work};
+use crate::workflow::{DeclaredCost, Delivery, Platform, SqlReader, SqlWork, Task, Work};
 
 /// One step of a workflow: SQL, an ML job, or code of which only the cost is known.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -50,7 +50,7 @@ pub struct TaskBody {
     pub write_mode: Option<WriteModeBody>,
     /// Set if the query's result goes to the driver. A `python` task that reads it implies `pandas`.
     pub collect: Option<Collect>,
-    pub cost: Option<CostBody>,
+    pub cost: Option<Box<CostBody>>,
     /// The statistics of what the task makes, for its readers.
     pub output: Option<Box<DeclaredTable>>,
 }
@@ -76,7 +76,7 @@ pub enum WriteModeBody {
 }
 
 /// Figures that override every estimate.
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Cost)]
 pub struct CostBody {
@@ -99,10 +99,20 @@ pub struct CostBody {
 }
 
 impl TaskBody {
-    pub(super) fn to_task(&self, parameters: &Arc<Parameters>) -> Result<Task, Refusal> {
+    /// Beside those that its SQL and `reads` imply.
+    pub(super) fn stated_edges(&self) -> usize {
+        self.depends_on.iter().chain(&self.after).map(Vec::len).sum()
+    }
+
+    pub(super) fn query_bytes(&self) -> usize {
+        self.sql.iter().chain(&self.spark_plan).map(String::len).sum()
+    }
+
+    pub(super) fn to_task(&self, reader: &Arc<SqlReader>) -> Result<Task, Refusal> {
         let id = checked_name(&self.id, "id")?;
-        let work = self.work(parameters)?;
-        let cost = self.cost.clone().unwrap_or_default().into_cost().map_err(|refusal| refusal.within("cost"))?;
+        let work = self.work(reader)?;
+        let cost = self.cost.as_deref().map(CostBody::to_cost).transpose().map_err(|no| no.within("cost"))?;
+        let cost = cost.unwrap_or_default();
         let read =
             |(index, name): (usize, &String)| TableName::parse(name).map_err(|no| no.within(index).within("reads"));
         let output = self.output.as_ref().map(|table| table.to_table().map_err(|refusal| refusal.within("output")));
@@ -126,11 +136,13 @@ impl TaskBody {
         })
     }
 
-    fn work(&self, parameters: &Arc<Parameters>) -> Result<Work, Refusal> {
+    fn work(&self, reader: &Arc<SqlReader>) -> Result<Work, Refusal> {
         let query = |work| Work::Sql(Box::new(work));
         match (&self.sql, &self.spark_plan, &self.ml) {
-            (Some(sql), None, None) => SqlWork::new(sql, parameters).map(query).map_err(|no| no.within("sql")),
-            (None, Some(plan), None) => SqlWork::of_plan(plan).map(query).map_err(|no| no.within("spark_plan")),
+            (Some(sql), None, None) => SqlWork::new(sql, false, reader).map(query).map_err(|no| no.within("sql")),
+            (None, Some(plan), None) => {
+                SqlWork::new(plan, true, reader).map(query).map_err(|no| no.within("spark_plan"))
+            }
             (None, None, Some(ml)) => ml.to_work().map(Work::Ml).map_err(|refusal| refusal.within("ml")),
             (None, None, None) => Ok(Work::Opaque),
             (.., ml) => Err(conflict(
@@ -214,7 +226,7 @@ impl Waiver {
 }
 
 impl CostBody {
-    fn into_cost(self) -> Result<DeclaredCost, Refusal> {
+    fn to_cost(&self) -> Result<DeclaredCost, Refusal> {
         for name in self.seconds_by_platform.keys() {
             let place = |refusal: Refusal| refusal.within("seconds_by_platform");
             if !matches!(Platform::named(&checked_name(name, name).map_err(place)?), Platform::Named(_)) {
@@ -225,9 +237,9 @@ impl CostBody {
             seconds: self.seconds,
             output: self.output_bytes,
             memory: self.memory_bytes,
-            input: self.input_bytes.0,
-            seconds_by_platform: self.seconds_by_platform.0,
-            seconds_by_resource: self.seconds_by_resource.0,
+            input: self.input_bytes.0.clone(),
+            seconds_by_platform: self.seconds_by_platform.0.clone(),
+            seconds_by_resource: self.seconds_by_resource.0.clone(),
         })
     }
 }

@@ -12,16 +12,18 @@ use super::json::Map;
 use super::plan::PlanAnswer;
 use super::scheduling::SchedulingBody;
 use super::scope::{self, Moment, checked_database, checked_name};
-use super::table::DeclaredTable;
+use super::table::{DeclaredTable, each};
 use super::task::TaskBody;
 use crate::cancel::Cancel;
 use crate::cost::Model;
+use crate::limits::Limits;
 use crate::planner::{self, Context, Problem, Scale};
 use crate::refusal::Refusal;
 use crate::stats::TableName;
-use crate::workflow::{self, Task, Workflow};
+use crate::workflow::{self, SqlReader, Task, Workflow};
 
-const MOST_TASKS: usize = 1_000_000;
+/// Up to this much SQL in all, a workflow keeps its syntax trees.
+const KEPT_SQL_BYTES: usize = 256 << 10;
 
 /// Tasks, the tables that they read, and how to schedule them.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -56,15 +58,56 @@ pub struct WorkflowRequest {
     /// Fixes `current_date()` and `current_timestamp()`.
     pub as_of: Option<Moment>,
     pub model: Option<Model>,
-    #[schema(min_items = 1, max_items = 1_000_000)]
+    #[schema(min_items = 1)]
     pub tasks: Vec<TaskBody>,
     pub scheduling: Option<SchedulingBody>,
 }
 
+/// A request whose tasks are read, and whose names have yet to meet the stored tables.
+pub struct ParsedWorkflow<'a> {
+    request: &'a WorkflowRequest,
+    database: Option<&'a str>,
+    tasks: Arc<[Task]>,
+}
+
 impl WorkflowRequest {
+    pub fn parse(&self, limits: Limits, cancel: &Cancel) -> Result<ParsedWorkflow<'_>, Refusal> {
+        if self.tasks.is_empty() {
+            return Err(Refusal::wrong("invalid_value", "a workflow needs at least one task").within("tasks"));
+        }
+        self.check_extent(limits)?;
+        let parameters = scope::parameters(&self.parameters)?;
+        // With parameters, the length of a text does not tell the size of its tree.
+        let keeps_trees =
+            parameters.is_empty() && self.tasks.iter().map(TaskBody::query_bytes).sum::<usize>() <= KEPT_SQL_BYTES;
+        let reader = Arc::new(SqlReader { parameters, limits, keeps_trees });
+        let tasks = self.each_task(|body| cancel.check().and_then(|()| body.to_task(&reader)))?;
+        Ok(ParsedWorkflow { request: self, database: checked_database(&self.database)?, tasks: tasks.into() })
+    }
+
+    /// The limits that can be checked by counting.
+    pub fn check_extent(&self, limits: Limits) -> Result<(), Refusal> {
+        let edges = self.tasks.iter().map(TaskBody::stated_edges).sum();
+        limits.check_tasks(self.tasks.len()).and(limits.check_edges(edges)).map_err(|no| no.within("tasks"))?;
+        scope::check_widths(&self.tables, limits)?;
+        let output = |body: &TaskBody| body.output.as_ref().map_or(Ok(()), |table| table.check_width(limits));
+        self.each_task(|body| output(body).map_err(|refusal| refusal.within("output"))).map(drop)
+    }
+
+    /// The tasks, by index, whose SQL names what their inputs lack. Any other fault is refused.
+    pub fn unbound(&self, context: &Context) -> Result<Vec<(usize, Refusal)>, Refusal> {
+        planner::unbound(&self.parse(context.limits, context.cancel)?.to_problem(context)?, context)
+    }
+
+    fn each_task<T>(&self, read: impl Fn(&TaskBody) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
+        each(&self.tasks, |body| read(body).map_err(|no| no.about_tasks([&body.id]))).map_err(|no| no.within("tasks"))
+    }
+}
+
+impl ParsedWorkflow<'_> {
     /// Every stored table that the request may mean.
-    pub fn table_names(&self) -> Result<BTreeSet<TableName>, Refusal> {
-        Ok(workflow::table_names(&self.to_tasks(&Cancel::default())?, checked_database(&self.database)?))
+    pub fn table_names(&self) -> BTreeSet<TableName> {
+        workflow::table_names(&self.tasks, self.database)
     }
 
     /// Refuses all that can be refused without estimating.
@@ -74,7 +117,7 @@ impl WorkflowRequest {
 
     pub fn plan(&self, context: &Context) -> Result<PlanAnswer, Refusal> {
         let problem = self.to_problem(context)?;
-        let scheduler = self.scheduling.as_ref().and_then(|scheduling| scheduling.scheduler).unwrap_or_default();
+        let scheduler = self.request.scheduling.as_ref().and_then(|it| it.scheduler).unwrap_or_default();
         Ok(PlanAnswer::new(&problem, planner::plan(&problem, context)?, scheduler))
     }
 
@@ -85,33 +128,18 @@ impl WorkflowRequest {
     }
 
     pub(super) fn to_problem(&self, context: &Context) -> Result<Problem, Refusal> {
-        let name = self.name.as_deref().map(|name| checked_name(name, "name")).transpose()?;
-        let scheduling = self.scheduling.as_ref().unwrap_or(&SchedulingBody::default()).to_scheduling();
+        let request = self.request;
+        let name = request.name.as_deref().map(|name| checked_name(name, "name")).transpose()?;
+        let scheduling = request.scheduling.as_ref().unwrap_or(&SchedulingBody::default()).to_scheduling();
         let scheduling = scheduling.map_err(|refusal| refusal.within("scheduling"))?;
-        let scope = scope::scope(context.catalog, &self.database, &self.tables)?;
+        let scope = scope::scope(context.catalog, &request.database, &request.tables)?;
         Ok(Problem {
             name,
             database: scope.database().map(str::to_owned),
-            workflow: Workflow::new(self.to_tasks(context.cancel)?, &scope, context.cancel)?,
-            as_of: Moment::or(self.as_of, context.now),
-            model: self.model.unwrap_or_default(),
+            workflow: Workflow::new(Arc::clone(&self.tasks), &scope, context.limits, context.cancel)?,
+            as_of: Moment::or(request.as_of, context.now),
+            model: request.model.unwrap_or_default(),
             scheduling,
         })
-    }
-
-    fn to_tasks(&self, cancel: &Cancel) -> Result<Vec<Task>, Refusal> {
-        if self.tasks.is_empty() {
-            return Err(Refusal::wrong("invalid_value", "a workflow needs at least one task").within("tasks"));
-        }
-        if self.tasks.len() > MOST_TASKS {
-            let message = format!("a workflow has at most {MOST_TASKS} tasks, and this one has {}", self.tasks.len());
-            return Err(Refusal::too_large("too_many_tasks", message).within("tasks"));
-        }
-        let parameters = Arc::new(scope::parameters(&self.parameters)?);
-        let task = |(index, body): (usize, &TaskBody)| {
-            cancel.check()?;
-            body.to_task(&parameters).map_err(|refusal| refusal.within(index).within("tasks").about_tasks([&body.id]))
-        };
-        self.tasks.iter().enumerate().map(task).collect()
     }
 }

@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 use super::{Error, about};
 use crate::cancel::Cancel;
 use crate::import::{Input, read_document};
+use crate::limits::Limits;
 
 /// Deeper than any table's partitions, and so a loop of links.
 const DEEPEST_FOLDER: usize = 40;
@@ -17,28 +18,32 @@ const DEEPEST_FOLDER: usize = 40;
 const DBT_FILES: [&str; 3] = ["manifest.json", "catalog.json", "run_results.json"];
 pub const DELTA_LOG: &str = "_delta_log";
 
-#[derive(Default)]
 pub struct Files {
     pub inputs: Vec<Input>,
     /// Of what can be read only once, such as standard input.
     copies: Vec<NamedTempFile>,
+    limits: Limits,
 }
 
-pub fn named(paths: &[PathBuf]) -> Result<Files, Error> {
-    let mut files = Files::default();
+pub fn named(paths: &[PathBuf], limits: Limits) -> Result<Files, Error> {
+    let mut files = Files::new(limits);
     for path in paths {
         files.add(path).map_err(about(path.display()))?;
     }
     Ok(files)
 }
 
-pub fn document<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    let mut files = Files::default();
+pub fn document<T: DeserializeOwned>(path: &Path, limits: Limits) -> Result<T, Error> {
+    let mut files = Files::new(limits);
     files.add_file(path).map_err(about(path.display()))?;
     Ok(read_document(&files.inputs[0], &Cancel::default())?)
 }
 
 impl Files {
+    fn new(limits: Limits) -> Self {
+        Self { inputs: Vec::new(), copies: Vec::new(), limits }
+    }
+
     fn add(&mut self, path: &Path) -> io::Result<()> {
         let found = if !path.is_dir() {
             vec![path.to_owned()]
@@ -58,7 +63,7 @@ impl Files {
 
     fn add_file(&mut self, path: &Path) -> io::Result<()> {
         if path != "-" && path.metadata()?.is_file() {
-            self.inputs.push(Input::of_file(path)?);
+            self.inputs.push(Input::of_file(path, self.limits)?);
             return Ok(());
         }
         let mut copy = NamedTempFile::new()?;
@@ -67,7 +72,7 @@ impl Files {
         } else {
             io::copy(&mut fs::File::open(path)?, &mut copy)
         }?;
-        self.inputs.push(Input { name: path.display().to_string(), ..Input::of_file(copy.path())? });
+        self.inputs.push(Input { name: path.display().to_string(), ..Input::of_file(copy.path(), self.limits)? });
         self.copies.push(copy);
         Ok(())
     }

@@ -3,6 +3,7 @@
 mod baseline;
 mod files;
 mod healthcheck;
+mod limits;
 mod plan;
 mod probe;
 mod report;

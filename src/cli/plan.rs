@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::baseline::Baseline;
 use super::files::{self, document};
+use super::limits::RequestLimitFlags;
 use super::{Error, about, print, report, tables};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
 use crate::api::import::{ImportFormat, ImportParameters};
@@ -56,6 +57,8 @@ pub struct Plan {
     /// The verdicts to exit 1 on: slow, at_risk, fails or unknown
     #[arg(long, value_name = "VERDICT,...", value_delimiter = ',', default_value = "fails", value_parser = verdict)]
     fail_on: Vec<Verdict>,
+    #[command(flatten)]
+    limits: RequestLimitFlags,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -77,16 +80,23 @@ impl Plan {
     }
 
     fn plan(self) -> Result<ExitCode, Error> {
-        let cancel = Cancel::default();
-        let baseline: Baseline = self.baseline.as_deref().map(document).transpose()?.unwrap_or_default();
+        let (limits, cancel) = (self.limits.to_limits(), Cancel::default());
+        let baseline: Baseline =
+            self.baseline.as_deref().map(|file| document(file, limits)).transpose()?.unwrap_or_default();
         let param = self.parameters.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let parameters = ImportParameters { param, tests: self.tests, ..ImportParameters::default() };
-        let import = Import::read(&files::named(&self.files)?.inputs, &parameters, &cancel)?;
+        let import = Import::read(&files::named(&self.files, limits)?.inputs, &parameters, limits, &cancel)?;
 
         let (catalog, cluster, history) =
-            (tables::catalog(&self.tables, &cancel)?, Cluster::default(), History::default());
-        let context =
-            Context { catalog: &catalog, cluster: &cluster, history: &history, now: Utc::now(), cancel: &cancel };
+            (tables::catalog(&self.tables, limits, &cancel)?, Cluster::default(), History::default());
+        let context = Context {
+            catalog: &catalog,
+            cluster: &cluster,
+            history: &history,
+            now: Utc::now(),
+            limits,
+            cancel: &cancel,
+        };
         let imported = import.answer(&context).map_err(about(self.title()))?;
         imported.findings.iter().for_each(|finding| eprintln!("{}", report::finding(finding)));
         let no_tasks = "there are no tasks here; add a workflow, a SQL script or a dbt manifest";
@@ -100,7 +110,8 @@ impl Plan {
         let context = Context { cluster: &self.cluster(request.cluster.as_ref(), imported.cluster)?, ..context };
         let history = learned(imported.observations.unwrap_or_default(), &request, &context);
         let context = Context { history: &history.map_err(about(self.title()))?, ..context };
-        let answer = request.plan(&context).map_err(about(self.title()))?;
+        let answer = request.parse(limits, &cancel).and_then(|workflow| workflow.plan(&context));
+        let answer = answer.map_err(about(self.title()))?;
         print(&if self.json { serde_json::to_string_pretty(&DryRun::of(&answer))? } else { report::of(&answer) })?;
 
         let blocking = baseline.lacks(&answer.findings, &self.fail_on);
@@ -116,7 +127,9 @@ impl Plan {
 
     /// `logged` is the cluster of an event log, which stands for a stored one unless --cluster does.
     fn cluster(&self, choice: Option<&ClusterChoice>, logged: Option<Value>) -> Result<Cluster, Error> {
-        let from_file = |file: &Path| document::<ClusterBody>(file)?.to_cluster().map_err(about(file.display()));
+        let from_file = |file: &Path| {
+            document::<ClusterBody>(file, self.limits.to_limits())?.to_cluster().map_err(about(file.display()))
+        };
         let given = self.cluster.as_deref().map(from_file).transpose()?;
         let base = match (given, ClusterChoice::base(choice), logged) {
             (Some(cluster), None, _) => return Ok(cluster),

@@ -15,6 +15,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
+use super::limits::RequestLimitFlags;
 use super::{DEFAULT_LISTEN, Error, about, address, seconds, size, some_seconds};
 use crate::http::{self, App, BodyLimits, Guard};
 use crate::service::{self, Limits, Service};
@@ -80,6 +81,8 @@ struct LimitFlags {
     #[arg(long, env = "DAGCAST_LEASE_SECONDS", value_name = "SECONDS", default_value = "15")]
     #[arg(value_parser = some_seconds)]
     lease_seconds: Duration,
+    #[command(flatten)]
+    request: RequestLimitFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -178,6 +181,7 @@ impl LimitFlags {
             deadline: self.deadline_seconds,
             lease: self.lease_seconds,
             wait: self.wait_seconds,
+            request: self.request.to_limits(),
         }
     }
 }

@@ -14,29 +14,31 @@ use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadParameters;
 use crate::cancel::Cancel;
 use crate::import::delta_table;
+use crate::limits::Limits;
 use crate::stats::{Catalog, Summary, Table, TableName, Upload, partition_of};
 
 /// A larger `.json` file is data, not a declaration.
 const LARGEST_DECLARATION_BYTES: u64 = 64 << 20;
 
-pub fn catalog(assignments: &[(String, String)], cancel: &Cancel) -> Result<Catalog, Error> {
+pub fn catalog(assignments: &[(String, String)], limits: Limits, cancel: &Cancel) -> Result<Catalog, Error> {
     let mut sources = BTreeMap::<TableName, Vec<&str>>::new();
     for (name, source) in assignments {
         sources.entry(TableName::parse(name)?).or_default().push(source);
     }
     let mut catalog = Catalog::default();
     for (name, sources) in sources {
-        let table = table(&name, &sources, cancel)?;
+        let table = table(&name, &sources, limits, cancel)?;
+        limits.check_columns(table.columns.len()).map_err(about(&name))?;
         catalog.insert(name, Arc::new(table));
     }
     Ok(catalog)
 }
 
-fn table(name: &TableName, sources: &[&str], cancel: &Cancel) -> Result<Table, Error> {
+fn table(name: &TableName, sources: &[&str], limits: Limits, cancel: &Cancel) -> Result<Table, Error> {
     let (mut whole, mut notes): (Option<Summary>, _) = (None, BTreeSet::new());
     for source in sources {
         let (path, upload) = with_parameters(source).map_err(about(source))?;
-        if let Some(declared) = declared(path, cancel)? {
+        if let Some(declared) = declared(path, limits, cancel)? {
             if sources.len() > 1 {
                 return Err(format!("{source}: declared statistics cannot be merged with files").into());
             }
@@ -44,7 +46,7 @@ fn table(name: &TableName, sources: &[&str], cancel: &Cancel) -> Result<Table, E
         }
         for (file, upload) in data_files(path, upload).map_err(about(source))? {
             let (part, detected) =
-                Summary::of_file(&file, &upload, whole.as_ref(), cancel).map_err(about(file.display()))?;
+                Summary::of_file(&file, &upload, whole.as_ref(), limits, cancel).map_err(about(file.display()))?;
             notes.extend(detected.notes);
             whole = Some(match &whole {
                 Some(earlier) => earlier.merge(&part, cancel).map_err(about(file.display()))?,
@@ -83,9 +85,9 @@ fn data_files(path: &Path, upload: Upload) -> Result<Vec<(PathBuf, Upload)>, Err
 }
 
 /// The statistics that a file or a Delta log states. `None` for data.
-fn declared(path: &Path, cancel: &Cancel) -> Result<Option<DeclaredTable>, Error> {
+fn declared(path: &Path, limits: Limits, cancel: &Cancel) -> Result<Option<DeclaredTable>, Error> {
     if path.join(DELTA_LOG).is_dir() || path.ends_with(DELTA_LOG) {
-        let (table, findings) = delta_table(&files::named(&[path.to_owned()])?.inputs, cancel)?;
+        let (table, findings) = delta_table(&files::named(&[path.to_owned()], limits)?.inputs, cancel)?;
         findings.iter().for_each(|finding| eprintln!("{}", report::finding(finding)));
         return Ok(Some(table));
     }
@@ -97,5 +99,5 @@ fn declared(path: &Path, cancel: &Cancel) -> Result<Option<DeclaredTable>, Error
             json::read::<Map<String, Value>>(&fs::read(path).map_err(about(path.display()))?).unwrap_or_default();
         ["rows", "size_bytes", "columns"].iter().any(|field| object.contains_key(*field))
     };
-    (is_declaration || has_extension("yaml") || has_extension("yml")).then(|| document(path)).transpose()
+    (is_declaration || has_extension("yaml") || has_extension("yml")).then(|| document(path, limits)).transpose()
 }

@@ -27,7 +27,7 @@ pub fn workflow(
     findings: &mut Vec<Finding>,
 ) -> Result<Json, Refusal> {
     if pipeline.steps.is_empty() {
-        json::from_value::<WorkflowRequest>(given.clone().into())?;
+        json::from_value::<WorkflowRequest>(given.clone().into())?.check_extent(context.limits)?;
         return Ok(given.into());
     }
     if let Some(database) = given.get("database").and_then(Json::as_str) {

@@ -7,7 +7,9 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 use serde_json::{Map, Value};
 
 use crate::api::json;
+use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
+use crate::units::Bytes;
 
 pub type Object = Map<String, Value>;
 
@@ -17,16 +19,11 @@ const VALUE_BYTES: usize = 32;
 /// The YAML scanner takes quadratic time in the depth of brackets.
 const DEEPEST_BRACKETS: usize = 1000;
 
-/// What some YAML files may still expand to, together.
+/// What some YAML files have expanded to, together.
+#[derive(Default)]
 pub struct Room(Cell<usize>);
 
-impl Default for Room {
-    fn default() -> Self {
-        Self(Cell::new(LARGEST_YAML))
-    }
-}
-
-pub fn yaml(text: &str, Room(room): &Room) -> Result<Value, Refusal> {
+pub fn yaml(text: &str, Room(taken): &Room, limits: Limits) -> Result<Value, Refusal> {
     let mut depths = text.bytes().scan(0usize, |depth, byte| {
         *depth = (*depth + usize::from(b"[{".contains(&byte))).saturating_sub(usize::from(b"]}".contains(&byte)));
         Some(*depth)
@@ -34,7 +31,11 @@ pub fn yaml(text: &str, Room(room): &Room) -> Result<Value, Refusal> {
     if text.len() > LARGEST_YAML / 8 || depths.any(|depth| depth > DEEPEST_BRACKETS) {
         return Err(Refusal::too_large("file_too_complex", "this YAML is too long or nested too deep; send JSON"));
     }
-    AsJson { room }.deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|error| {
+    let reader = AsJson { taken, limits };
+    reader.deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|error| {
+        if let Err(refusal) = reader.check_room() {
+            return refusal;
+        }
         let position = error.location().map(|at| Position { line: at.line() as u64, column: at.column() as u64 });
         let place = position.map(|at| format!(" at line {} column {}", at.line, at.column)).unwrap_or_default();
         let cause = error.to_string().replacen(&place, "", 1);
@@ -88,13 +89,22 @@ pub fn without_gaps(value: Value) -> Object {
 /// Serde's own conversion would turn `.nan` into a field left out, let a repeated key win, and expand any alias.
 #[derive(Clone, Copy)]
 struct AsJson<'a> {
-    room: &'a Cell<usize>,
+    taken: &'a Cell<usize>,
+    limits: Limits,
 }
 
 impl AsJson<'_> {
     fn charge<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        self.room.set(self.room.get().checked_sub(bytes).ok_or_else(|| E::custom("it expands to too much"))?);
-        Ok(())
+        self.taken.set(self.taken.get() + bytes);
+        self.check_room().map_err(E::custom)
+    }
+
+    fn check_room(self) -> Result<(), Refusal> {
+        if self.taken.get() > LARGEST_YAML {
+            let message = format!("with its aliases written out, the YAML takes over {}", Bytes(LARGEST_YAML as f64));
+            return Err(Refusal::too_large("file_too_complex", message));
+        }
+        self.limits.check_unpacked_bytes(self.taken.get() as u64)
     }
 }
 

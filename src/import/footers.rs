@@ -6,7 +6,7 @@ use super::Input;
 use super::tally::{Stated, Tally};
 use crate::api::table::DeclaredTable;
 use crate::refusal::Refusal;
-use crate::stats::{DataType, Field, NULL_PARTITION, Table, partition_of, partition_type};
+use crate::stats::{DataType, Field, NULL_PARTITION, Table, check_width, partition_of, partition_type};
 
 /// The files of one table.
 #[derive(Default)]
@@ -32,14 +32,15 @@ impl Footers {
         partition.retain(|(name, _)| !file.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name)));
         partition.reverse();
         for column in &file.columns {
-            self.add_field(&column.name, column.data_type.clone())?;
+            self.add_field(&column.name, column.data_type.clone());
         }
         for (name, value) in &partition {
-            self.add_field(name, if value == NULL_PARTITION { DataType::Unknown } else { partition_type(value) })?;
+            self.add_field(name, if value == NULL_PARTITION { DataType::Unknown } else { partition_type(value) });
             if !self.partitioned_by.iter().any(|known| known.eq_ignore_ascii_case(name)) {
                 self.partitioned_by.push(name.clone());
             }
         }
+        check_width(self.fields.len(), input.limits)?;
         let rows = file.rows.map(|rows| rows.0);
         let columns = file.columns.iter().map(|column| {
             let values = rows.unwrap_or_default() - column.nulls.unwrap_or_default().0;
@@ -58,9 +59,8 @@ impl Footers {
         Ok(())
     }
 
-    fn add_field(&mut self, name: &str, data_type: DataType) -> Result<(), Refusal> {
+    fn add_field(&mut self, name: &str, data_type: DataType) {
         let place = self.fields.len();
-        crate::stats::check_width(place.max(1))?;
         let new = || (place, Field { name: name.to_owned(), data_type: data_type.clone() });
         let (_, field) = self.fields.entry(name.to_lowercase()).or_insert_with(new);
         field.data_type = match (&field.data_type, data_type) {
@@ -71,7 +71,6 @@ impl Footers {
             (known, other) if known.is_nested() && other.is_nested() => other,
             _ => DataType::String,
         };
-        Ok(())
     }
 
     pub fn table(self) -> DeclaredTable {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::UTF_8;
 
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::{Unpacked, legacy_encoding, stated_encoding, unreadable};
 use crate::units::Bytes;
@@ -22,11 +23,13 @@ pub struct Input {
     pub path: PathBuf,
     /// The part of `path` that it takes up.
     pub bytes: Range<u64>,
+    /// Under which it is read.
+    pub limits: Limits,
 }
 
 impl Input {
-    pub fn of_file(path: &Path) -> io::Result<Self> {
-        Ok(Self { name: path.display().to_string(), path: path.to_owned(), bytes: 0..path.metadata()?.len() })
+    pub fn of_file(path: &Path, limits: Limits) -> io::Result<Self> {
+        Ok(Self { name: path.display().to_string(), path: path.to_owned(), bytes: 0..path.metadata()?.len(), limits })
     }
 
     pub(super) fn size(&self) -> u64 {
@@ -78,7 +81,7 @@ impl Input {
 
     /// Through gzip or zstd.
     pub(super) fn unpacked(&self, cancel: &Cancel) -> Result<Unpacked, Refusal> {
-        Unpacked::new(self.raw()?, self.size(), cancel)
+        Unpacked::new(self.raw()?, self.size(), self.limits, cancel)
     }
 
     pub(super) fn ends_with(&self, ending: &[u8]) -> Result<bool, Refusal> {

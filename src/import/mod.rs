@@ -36,6 +36,7 @@ use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, Severity};
+use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::Refusal;
 use crate::stats::TableName;
@@ -57,7 +58,12 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn read(inputs: &[Input], parameters: &ImportParameters, cancel: &Cancel) -> Result<Self, Refusal> {
+    pub fn read(
+        inputs: &[Input],
+        parameters: &ImportParameters,
+        limits: Limits,
+        cancel: &Cancel,
+    ) -> Result<Self, Refusal> {
         let values = parameters.values()?;
         let files = Sorted::of(inputs, parameters.table.as_deref(), cancel)?;
         let mut import = Self {
@@ -71,8 +77,8 @@ impl Import {
             findings: Vec::new(),
         };
         import.topologies = flux::topologies(&files.flux, &values, &mut import.findings)?;
-        files.dbt.add_to(&mut import, parameters.tests, cancel)?;
-        let mut scripts = Scripts::new(&mut import.pipeline, &values, cancel)?;
+        files.dbt.add_to(&mut import, parameters.tests, limits, cancel)?;
+        let mut scripts = Scripts::new(&mut import.pipeline, &values, limits, cancel)?;
         for input in files.scripts {
             input.text(cancel).and_then(|text| scripts.add(input, &text)).map_err(input.about())?;
         }
@@ -116,17 +122,21 @@ impl Import {
     }
 
     /// Every stored table that [`Self::answer`] may look for.
-    pub fn table_names(&self) -> BTreeSet<TableName> {
+    pub fn table_names(&self, limits: Limits, cancel: &Cancel) -> BTreeSet<TableName> {
         let given = self.workflow.as_ref().filter(|_| !self.pipeline.steps.is_empty());
         let database = self.pipeline.database.as_deref().or_else(|| given?.get("database")?.as_str());
         let of_steps = self.pipeline.steps.iter().flat_map(pipeline::Step::names).flat_map(|it| it.meanings(database));
         let request = given.and_then(|it| json::from_value::<WorkflowRequest>(it.clone().into()).ok());
-        let of_tasks = request.and_then(|request| request.table_names().ok()).into_iter().flatten();
-        of_steps.chain(of_tasks).chain(self.logs.table_names()).collect()
+        let of_tasks =
+            request.and_then(|request| Some(request.parse(limits, cancel).ok()?.table_names())).into_iter().flatten();
+        of_steps.chain(of_tasks).chain(self.logs.table_names(limits)).collect()
     }
 
     pub fn answer(self, context: &Context) -> Result<ImportAnswer, Refusal> {
         let Self { format, pipeline, workflow, tables, logs, mut observations, topologies, mut findings } = self;
+        for (name, table) in &tables {
+            table.check_width(context.limits).map_err(|refusal| refusal.within(name).within("tables"))?;
+        }
         let mut workflow =
             workflow.map(|given| assemble::workflow(pipeline, given, context, &mut findings)).transpose()?;
         let mut cluster = None;
@@ -146,7 +156,7 @@ pub fn read_document<T: DeserializeOwned>(input: &Input, cancel: &Cancel) -> Res
         if sort::is_json(input, &text) {
             json::read(text.as_bytes())
         } else {
-            json::from_value(document::yaml(&text, &Room::default())?)
+            json::from_value(document::yaml(&text, &Room::default(), input.limits)?)
         }
     };
     input.text(cancel).and_then(read).map_err(input.about())

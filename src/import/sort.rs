@@ -66,7 +66,7 @@ impl<'a> Sorted<'a> {
             return Ok(ImportFormat::EventLog);
         }
         let is_parquet = head.starts_with(b"PAR1") || input.ends_with(b"PAR1")?;
-        let footer = is_parquet.then(|| read_footer(&input.path, input.bytes.clone())).transpose()?;
+        let footer = is_parquet.then(|| read_footer(&input.path, input.bytes.clone(), input.limits)).transpose()?;
         if delta::starts_like_commit(&head) || footer.as_ref().is_some_and(delta::is_checkpoint) {
             self.delta_logs.entry(table.or(delta::table_name(input))).or_default().push(input);
             return Ok(ImportFormat::Delta);
@@ -99,7 +99,7 @@ impl<'a> Sorted<'a> {
             self.scripts.push(input);
             return Ok(ImportFormat::Sql);
         }
-        match document::yaml(text, &self.yaml_room) {
+        match document::yaml(text, &self.yaml_room, input.limits) {
             Ok(Json::Object(topology)) if flux::is_flux(&topology) => {
                 self.flux.push((input, topology));
                 Ok(ImportFormat::Flux)

@@ -42,6 +42,7 @@ use self::memory::Ledger;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::cost::Model;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::{Catalog, TableName};
 use crate::workflow::{Origin, Workflow};
@@ -53,6 +54,7 @@ pub struct Context<'a> {
     pub cluster: &'a Cluster,
     pub history: &'a History,
     pub now: DateTime<Utc>,
+    pub limits: Limits,
     pub cancel: &'a Cancel,
 }
 

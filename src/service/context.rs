@@ -27,8 +27,9 @@ impl Service {
         self.compute(async move |service, cancel| {
             let request: SqlEstimateRequest = json::read(&body)?;
             let setting = service.setting(request.cluster.as_ref(), cancel).await?;
-            let estimate = |context: &Context| request.estimate(context);
-            let answer = service.in_context(&setting, &request.table_names()?, Utc::now(), cancel, estimate).await?;
+            let query = request.parse(service.limits.request)?;
+            let estimate = |context: &Context| query.estimate(context);
+            let answer = service.in_context(&setting, &query.table_names(), Utc::now(), cancel, estimate).await?;
             Ok(json::write(&answer))
         })
         .await
@@ -70,7 +71,8 @@ impl Service {
         call: impl Fn(&Context) -> Result<T, Refusal>,
     ) -> Result<T, Failure> {
         let Setting { cluster, history } = setting;
-        let call = |catalog: &Catalog| call(&Context { catalog, cluster, history, now, cancel });
+        let call =
+            |catalog: &Catalog| call(&Context { catalog, cluster, history, now, limits: self.limits.request, cancel });
         let mut catalog = self.catalog(tables, cancel).await?;
         match call(&catalog) {
             // Only this refusal needs the names of all tables, to suggest one; so only it pays for them.

@@ -30,12 +30,14 @@ impl Service {
         let _place = self.pool.admit()?;
         let (SpooledFiles { spool, files }, service) = (files.await?, Arc::clone(self));
         let work = async move |cancel: &Cancel| {
-            let input = |(name, bytes)| Input { name, path: spool.path().to_owned(), bytes };
+            let limits = service.limits.request;
+            let input = |(name, bytes)| Input { name, path: spool.path().to_owned(), bytes, limits };
             let inputs: Vec<Input> = files.into_iter().map(input).collect();
-            let import = Import::read(&inputs, &parameters, cancel)?;
-            let catalog = service.catalog(&import.table_names(), cancel).await?;
+            let import = Import::read(&inputs, &parameters, limits, cancel)?;
+            let catalog = service.catalog(&import.table_names(limits, cancel), cancel).await?;
             let (cluster, history) = (Cluster::default(), History::default());
-            let context = Context { catalog: &catalog, cluster: &cluster, history: &history, now: Utc::now(), cancel };
+            let context =
+                Context { catalog: &catalog, cluster: &cluster, history: &history, now: Utc::now(), limits, cancel };
             Ok(json::write(&import.answer(&context)?))
         };
         self.pool.run(work).await

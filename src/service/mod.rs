@@ -55,6 +55,7 @@ pub struct Limits {
     pub lease: Duration,
     /// How long a submission waits for its plan before it answers without.
     pub wait: Duration,
+    pub request: crate::limits::Limits,
 }
 
 pub struct Service {

@@ -134,7 +134,8 @@ impl Service {
         let history = self.history(Some(cluster), cancel).await?;
         let setting = Setting { cluster: stored::<ClusterBody>(&cluster.description)?.to_cluster()?, history };
         let records = |context: &Context| request.records(&workflows, context);
-        self.in_context(&setting, &request.table_names(&workflows)?, Utc::now(), cancel, records).await
+        let tables = request.table_names(&workflows, self.limits.request, cancel)?;
+        self.in_context(&setting, &tables, Utc::now(), cancel, records).await
     }
 }
 

@@ -9,14 +9,16 @@ use super::{Failure, Service};
 use crate::api::json;
 use crate::api::placement::PlacementRequest;
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 
 impl Service {
     pub async fn placement<Answer: Serialize + 'static>(
         self: &Arc<Self>,
         body: Bytes,
-        answer: fn(&PlacementRequest, &Cancel) -> Result<Answer, Refusal>,
+        answer: fn(&PlacementRequest, Limits, &Cancel) -> Result<Answer, Refusal>,
     ) -> Result<String, Failure> {
-        self.compute(async move |_, cancel| Ok(json::write(&answer(&json::read(&body)?, cancel)?))).await
+        let limits = self.limits.request;
+        self.compute(async move |_, cancel| Ok(json::write(&answer(&json::read(&body)?, limits, cancel)?))).await
     }
 }

@@ -133,8 +133,9 @@ impl Service {
 
     async fn scales(&self, workflow: &WorkflowRequest, cancel: &Cancel) -> Result<HashMap<String, Scale>, Failure> {
         let setting = self.setting(workflow.cluster.as_ref(), cancel).await?;
+        let workflow = workflow.parse(self.limits.request, cancel)?;
         let scales = |context: &Context| workflow.scales(context);
-        self.in_context(&setting, &workflow.table_names()?, Utc::now(), cancel, scales).await
+        self.in_context(&setting, &workflow.table_names(), Utc::now(), cancel, scales).await
     }
 
     /// Applies `change` to the newest state, again if another request came between. It returns what is to be learned.

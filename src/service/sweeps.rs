@@ -16,9 +16,10 @@ impl Service {
             let request: SweepRequest = json::read(&body)?;
             let setting = service.setting(request.workflow.cluster.as_ref(), cancel).await;
             let setting = setting.map_err(|failure| failure.within("workflow"))?;
-            let tables = request.workflow.table_names().map_err(|refusal| refusal.within("workflow"))?;
-            let sweep = |context: &Context| request.sweep(context);
-            Ok(json::write(&service.in_context(&setting, &tables, Utc::now(), cancel, sweep).await?))
+            let workflow =
+                request.workflow.parse(service.limits.request, cancel).map_err(|no| no.within("workflow"))?;
+            let sweep = |context: &Context| request.sweep(&workflow, context);
+            Ok(json::write(&service.in_context(&setting, &workflow.table_names(), Utc::now(), cancel, sweep).await?))
         })
         .await
     }

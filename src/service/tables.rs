@@ -73,6 +73,7 @@ impl Service {
     pub async fn declare_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
         self.compute(async move |service, _| {
             let sources = Sources { declared: json::read(&body)?, summary: None };
+            sources.declared.check_width(service.limits.request)?;
             Ok(json::write(&service.replace_table(&name, &sources).await?))
         })
         .await
@@ -81,7 +82,7 @@ impl Service {
     pub async fn profile_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
         self.compute(async move |service, cancel| {
             let profile: Profile = json::read(&body)?;
-            let summary = Some(profile.to_summary(cancel)?);
+            let summary = Some(profile.to_summary(service.limits.request, cancel)?);
             let declared = DeclaredTable { source_version: profile.table.source_version, ..DeclaredTable::default() };
             Ok(json::write(&service.replace_table(&name, &Sources { declared, summary }).await?))
         })
@@ -91,6 +92,7 @@ impl Service {
     pub async fn change_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
         self.compute(async move |service, cancel| {
             let change: DeclaredTable = json::read(&body)?;
+            change.check_width(service.limits.request)?;
             loop {
                 cancel.check()?;
                 let Some(documents) = service.store.table_documents(name.as_str()).await? else {
@@ -119,7 +121,8 @@ impl Service {
         let work = async move |cancel: &Cancel| {
             let answer = match mode {
                 UploadMode::Replace => {
-                    let (summary, detected) = Summary::of_file(file.path(), &upload, None, cancel)?;
+                    let (summary, detected) =
+                        Summary::of_file(file.path(), &upload, None, service.limits.request, cancel)?;
                     cancel.check()?;
                     let sources = Sources { summary: Some(summary), ..Sources::default() };
                     UploadAnswer { table: service.replace_table(&name, &sources).await?, detected: Some(detected) }
@@ -156,7 +159,7 @@ impl Service {
             }
             let (summary, detected) = match read.take() {
                 Some(read) => read,
-                None => Summary::of_file(file.path(), upload, earlier.summary.as_ref(), cancel)?,
+                None => Summary::of_file(file.path(), upload, earlier.summary.as_ref(), self.limits.request, cancel)?,
             };
             let sources = earlier.with_file(&summary, cancel)?;
             let replacing = documents.as_ref().map_or(Replacing::Nothing, |found| Replacing::Version(&found.version));
@@ -238,6 +241,7 @@ impl Service {
         key: Option<&Idempotency>,
     ) -> Result<Option<DeclaredTable>, Failure> {
         let (table, now) = (sources.table()?, Millis::now());
+        self.limits.request.check_columns(table.columns.len())?;
         let described = DeclaredTable {
             name: Some(name.to_string()),
             source_version: sources.declared.source_version.clone(),

@@ -61,8 +61,9 @@ impl Service {
             }
             let request: WorkflowRequest = json::read(body)?;
             let setting = self.setting(request.cluster.as_ref(), cancel).await?;
-            let check = |context: &Context| request.check(context);
-            self.in_context(&setting, &request.table_names()?, Utc::now(), cancel, check).await?;
+            let workflow = request.parse(self.limits.request, cancel)?;
+            let check = |context: &Context| workflow.check(context);
+            self.in_context(&setting, &workflow.table_names(), Utc::now(), cancel, check).await?;
             cancel.check()?;
             let finished = self.finished.subscribe();
             if let Some(id) = self.store.enqueue(request.name.as_deref(), &json::decode(body)?, key.as_ref()).await? {
@@ -75,7 +76,8 @@ impl Service {
     pub(super) async fn plan(&self, body: &[u8], now: DateTime<Utc>, cancel: &Cancel) -> Result<PlanAnswer, Failure> {
         let request: WorkflowRequest = json::read(body)?;
         let setting = self.setting(request.cluster.as_ref(), cancel).await?;
-        self.in_context(&setting, &request.table_names()?, now, cancel, |context| request.plan(context)).await
+        let workflow = request.parse(self.limits.request, cancel)?;
+        self.in_context(&setting, &workflow.table_names(), now, cancel, |context| workflow.plan(context)).await
     }
 
     pub async fn workflow(&self, id: &str) -> Result<StoredWorkflow, Failure> {

@@ -1,12 +1,10 @@
-//! The stated limits on SQL. They keep parsing, binding and estimating within bounded time, memory and stack.
+//! The fixed limits on SQL. They keep parsing, binding and estimating within bounded time, memory and stack.
 
 use crate::refusal::Refusal;
 
-pub const TEXT_BYTES: usize = 2 << 20;
-/// Also bounds the depth of what the parser can build before the other limits are checked.
+/// Words and symbols, but for commas and what follows each. This bounds the depth of what the parser can build before
+/// the other limits are checked.
 pub const TOKENS: usize = 500_000;
-/// Brackets within brackets.
-pub const NESTING: usize = 200;
 /// Operators in one chain (`a + b + …`), set operations and joins in one statement, and levels in a plan.
 pub const CHAIN: usize = 5_000;
 /// Queries that read each other: subqueries, CTEs and views.
@@ -15,7 +13,7 @@ pub const QUERY_DEPTH: usize = 1_000;
 pub const OPERATORS: usize = 50_000;
 /// Expression nodes and columns in a plan, written out likewise.
 pub const PLAN_SIZE: usize = 2_000_000;
-/// Of a plan that Spark printed, which spells out every column at every operator.
+/// What may be copied within a plan that Spark printed, to write out what it abbreviates.
 pub const PLAN_TEXT_BYTES: usize = 16 << 20;
 /// In one section of it, where an adaptive plan is printed twice.
 pub const PRINTED_OPERATORS: usize = 2 * OPERATORS;

@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use super::parse::{self, Body, Syntax};
 use super::query::Definition;
 use super::{Query, Source, WriteMode};
+use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
 use crate::stats::{TableName, Value};
 
@@ -44,13 +45,14 @@ impl Reference {
 }
 
 impl Statement {
-    pub fn parse(text: &str, parameters: &Parameters) -> Result<Self, Refusal> {
-        let syntax = parse::parse(text, parameters)?;
+    pub fn parse(text: &str, parameters: &Parameters, limits: Limits) -> Result<Self, Refusal> {
+        let syntax = parse::parse(text, parameters, limits)?;
         Ok(Self { reads: parse::reads(&syntax)?, syntax: Arc::new(syntax) })
     }
 
     /// Reads what `explain` prints, in any of its modes.
-    pub fn parse_plan(text: &str) -> Result<Self, Refusal> {
+    pub fn parse_plan(text: &str, limits: Limits) -> Result<Self, Refusal> {
+        limits.check_plan_bytes(text.len())?;
         let (syntax, reads) = parse::printed::parse(text)?;
         Ok(Self { syntax: Arc::new(syntax), reads })
     }

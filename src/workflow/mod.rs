@@ -9,26 +9,26 @@ mod task;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 pub use names::table_names;
 pub use scope::{Scope, StoredTable};
-pub use task::{DeclaredCost, Delivery, MlWork, Platform, SqlWork, Task, Work};
+pub use task::{DeclaredCost, Delivery, MlWork, Platform, SqlReader, SqlWork, Task, Work};
 
 use self::task::Mention;
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::stats::TableName;
 use crate::units::Bytes;
 
-/// Counting what each task reads through views.
-const MOST_EDGES: usize = 10_000_000;
 /// Spark's `spark.sql.view.maxNestedViewDepth`.
 const DEEPEST_VIEW: usize = 100;
 
 #[derive(Debug)]
 pub struct Workflow {
-    tasks: Vec<Task>,
+    tasks: Arc<[Task]>,
     links: Vec<Links>,
     order: Vec<TaskId>,
 }
@@ -68,7 +68,7 @@ impl Links {
 
 impl Workflow {
     /// A refusal points into the request, from `/tasks`.
-    pub fn new(tasks: Vec<Task>, scope: &Scope, cancel: &Cancel) -> Result<Self, Refusal> {
+    pub fn new(tasks: Arc<[Task]>, scope: &Scope, limits: Limits, cancel: &Cancel) -> Result<Self, Refusal> {
         let ids = Ids::new(&tasks)?;
         let stated = tasks.iter().enumerate().map(|(id, task)| ids.stated_links(task).map_err(about(id, task)));
         let mut links = stated.collect::<Result<Vec<_>, _>>()?;
@@ -81,7 +81,7 @@ impl Workflow {
         }
         let order = order::topological(&tasks, &links)?;
         let mut workflow = Self { tasks, links, order };
-        workflow.look_through_views()?;
+        workflow.look_through_views(limits)?;
         Ok(workflow)
     }
 
@@ -126,30 +126,29 @@ impl Workflow {
     }
 
     /// A view computes nothing until it is read, so what it reads must stay in memory for its readers.
-    fn look_through_views(&mut self) -> Result<(), Refusal> {
+    fn look_through_views(&mut self, limits: Limits) -> Result<(), Refusal> {
         let mut depths = vec![0; self.tasks.len()];
-        let mut edges = 0;
+        let check_edges = |edges| limits.check_edges(edges).map_err(|refusal| refusal.within("tasks"));
+        let mut edges = order::edges(&self.links).count();
+        check_edges(edges)?;
         for &id in &self.order {
             let mut held = Vec::new();
             for &input in &self.links[id].inputs {
                 match self.tasks[input].delivery {
                     Delivery::Held => held.push(input),
                     Delivery::View { .. } => {
+                        edges += self.links[input].held.len();
+                        check_edges(edges)?;
                         held.extend_from_slice(&self.links[input].held);
                         depths[id] = depths[id].max(depths[input] + 1);
                     }
                     Delivery::Written { .. } => {}
-                }
-                if edges + held.len() > MOST_EDGES {
-                    let message = format!("a workflow has at most {MOST_EDGES} edges, counting those through views");
-                    return Err(Refusal::too_large("too_many_edges", message).within("tasks"));
                 }
             }
             if depths[id] > DEEPEST_VIEW {
                 let message = format!("views nest at most {DEEPEST_VIEW} deep, as in Spark; hold or write one of them");
                 return Err(self.about(id)(Refusal::wrong("views_too_deep", message)));
             }
-            edges += held.len();
             sort_without_repeats(&mut held);
             self.links[id].held = held;
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::cluster::SparkConf;
 use crate::cost::ml;
 use crate::cost::risk::Collect;
+use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
 use crate::sql::{Parameters, Reference, Statement, Target, WriteMode};
 use crate::stats::{Table, TableName};
@@ -47,14 +48,29 @@ pub enum Work {
     Ml(MlWork),
 }
 
-/// A statement that parses. Its syntax tree is hundreds of times larger than its text, so only the text is kept.
+/// A statement that parses.
 #[derive(Debug)]
 pub struct SqlWork {
-    text: String,
-    /// `None` for a plan that Spark printed.
-    parameters: Option<Arc<Parameters>>,
+    kept: Kept,
+    /// Whether it is a plan that Spark printed.
+    is_plan: bool,
     reads: Vec<Reference>,
     pub target: Option<Target>,
+}
+
+#[derive(Debug)]
+enum Kept {
+    Parsed(Statement),
+    Text(String, Arc<SqlReader>),
+}
+
+/// How the statements of one workflow are parsed.
+#[derive(Debug)]
+pub struct SqlReader {
+    pub parameters: Parameters,
+    pub limits: Limits,
+    /// A syntax tree is hundreds of times larger than its text, so a large workflow parses a statement at each use.
+    pub keeps_trees: bool,
 }
 
 /// A job whose size may be left to the task's input.
@@ -130,13 +146,13 @@ impl Task {
 
     /// The field of the request that holds its query.
     pub fn query_field(&self) -> &'static str {
-        if matches!(&self.work, Work::Sql(sql) if sql.parameters.is_none()) { "spark_plan" } else { "sql" }
+        if matches!(&self.work, Work::Sql(sql) if sql.is_plan) { "spark_plan" } else { "sql" }
     }
 
     /// The tables that the task reads, in its query and in `reads`: each with the names to try first, and its last.
     pub(super) fn mentions(&self) -> impl Iterator<Item = (&[TableName], &TableName, Mention)> {
         let (in_query, mention): (&[Reference], fn(_) -> Mention) = match &self.work {
-            Work::Sql(sql) if sql.parameters.is_none() => (&sql.reads, Mention::Plan),
+            Work::Sql(sql) if sql.is_plan => (&sql.reads, Mention::Plan),
             Work::Sql(sql) => (&sql.reads, Mention::Sql),
             Work::Opaque | Work::Ml(_) => (&[], Mention::Sql),
         };
@@ -146,24 +162,28 @@ impl Task {
 }
 
 impl SqlWork {
-    pub fn new(text: &str, parameters: &Arc<Parameters>) -> Result<Self, Refusal> {
-        Self::read(text, Some(Arc::clone(parameters)))
-    }
-
-    pub fn of_plan(text: &str) -> Result<Self, Refusal> {
-        Self::read(text, None)
-    }
-
-    fn read(text: &str, parameters: Option<Arc<Parameters>>) -> Result<Self, Refusal> {
-        let work = Self { text: text.to_owned(), parameters, reads: Vec::new(), target: None };
-        let statement = work.parse()?;
-        Ok(Self { reads: statement.reads().to_vec(), target: statement.target().cloned(), ..work })
+    pub fn new(text: &str, is_plan: bool, reader: &Arc<SqlReader>) -> Result<Self, Refusal> {
+        let statement = reader.parse(text, is_plan)?;
+        let (reads, target) = (statement.reads().to_vec(), statement.target().cloned());
+        let kept =
+            if reader.keeps_trees { Kept::Parsed(statement) } else { Kept::Text(text.into(), Arc::clone(reader)) };
+        Ok(Self { kept, is_plan, reads, target })
     }
 
     pub fn parse(&self) -> Result<Statement, Refusal> {
-        match &self.parameters {
-            Some(parameters) => Statement::parse(&self.text, parameters),
-            None => Statement::parse_plan(&self.text),
+        match &self.kept {
+            Kept::Parsed(statement) => Ok(statement.clone()),
+            Kept::Text(text, reader) => reader.parse(text, self.is_plan),
+        }
+    }
+}
+
+impl SqlReader {
+    fn parse(&self, text: &str, is_plan: bool) -> Result<Statement, Refusal> {
+        if is_plan {
+            Statement::parse_plan(text, self.limits)
+        } else {
+            Statement::parse(text, &self.parameters, self.limits)
         }
     }
 }

@@ -11,6 +11,7 @@ mod commands;
 mod conventions;
 mod findings;
 mod imports;
+mod limits;
 mod manual;
 mod ml;
 mod openapi;

@@ -24,6 +24,7 @@ use self::topology::TopologyBody;
 use super::scheduling::Effort;
 use super::scope::conflict;
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stream::{self, Current, Deployment, Judge, Objective, Policy, Strategy};
 
@@ -92,17 +93,17 @@ enum Route {
 }
 
 impl PlacementRequest {
-    pub fn place(&self, cancel: &Cancel) -> Result<PlacementAnswer, Refusal> {
+    pub fn place(&self, limits: Limits, cancel: &Cancel) -> Result<PlacementAnswer, Refusal> {
         self.check_route(Route::Place)?;
-        let (deployment, current) = self.to_deployment(cancel)?;
+        let (deployment, current) = self.to_deployment(limits, cancel)?;
         let judge = Judge::new(&deployment, cancel)?;
         let outcome = stream::place(&judge, &current, &self.to_policy()?)?;
         PlacementAnswer::new(&judge, &current, outcome)
     }
 
     /// With the measurements in the place of what was declared.
-    pub fn to_deployment(&self, cancel: &Cancel) -> Result<(Deployment, Current), Refusal> {
-        let mut deployment = self.declared(cancel)?;
+    fn to_deployment(&self, limits: Limits, cancel: &Cancel) -> Result<(Deployment, Current), Refusal> {
+        let mut deployment = self.declared(limits, cancel)?;
         let directory = Directory::of(&deployment);
         let current = inside("current", directory.current(&deployment, self.current.as_deref().unwrap_or_default()))?;
         if let Some(measured) = &self.measured {
@@ -111,7 +112,7 @@ impl PlacementRequest {
         Ok((deployment, current))
     }
 
-    pub fn to_policy(&self) -> Result<Policy, Refusal> {
+    fn to_policy(&self) -> Result<Policy, Refusal> {
         if self.rebalance.is_some() && self.current.is_none() {
             return Err(conflict("rebalance", "`rebalance` needs `current`, the assignments that run now"));
         }
@@ -141,9 +142,9 @@ impl PlacementRequest {
         }
     }
 
-    fn declared(&self, cancel: &Cancel) -> Result<Deployment, Refusal> {
+    fn declared(&self, limits: Limits, cancel: &Cancel) -> Result<Deployment, Refusal> {
         inside("topologies", check::at_most(self.topologies.len(), MOST_TOPOLOGIES, "topologies"))?;
-        inside("topologies", topology::check_extent(&self.topologies))?;
+        inside("topologies", topology::check_extent(&self.topologies, limits))?;
         let resources = self.resources()?;
         let (nodes, racks) = inside("nodes", cluster::to_nodes(&self.nodes, &resources))?;
         let network = self.network.clone().unwrap_or_default();

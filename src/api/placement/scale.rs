@@ -9,9 +9,11 @@ use super::answer::{PlacementAnswer, Predicted};
 use super::check::{between, inside, optional_amount, optional_count, optional_positive};
 use super::history::FiguresBody;
 use super::running::Directory;
+use super::topology::most_executors;
 use super::{PlacementRequest, Route};
 use crate::api::json::Count;
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stream::{
     self, Current, Deployment, Goal, Judge, LEAST_TRIALS, Load, Migration, Obstacle, Past, Resizing, Scaled, Scaling,
@@ -31,7 +33,7 @@ pub struct ScaleBody {
     pub band: Option<f64>,
     /// The time in which a measured backlog is to be cleared. Default 1800.
     pub catch_up_seconds: Option<f64>,
-    /// For each topology.
+    /// For each topology. None grows past an equal share of what the server's limits leave.
     pub max_executors: Option<Count>,
 }
 
@@ -96,27 +98,29 @@ pub struct SizingModel {
 }
 
 impl PlacementRequest {
-    pub fn scale(&self, cancel: &Cancel) -> Result<ScaleAnswer, Refusal> {
+    pub fn scale(&self, limits: Limits, cancel: &Cancel) -> Result<ScaleAnswer, Refusal> {
         self.check_route(Route::Scale)?;
-        let (deployment, current) = self.to_deployment(cancel)?;
-        let scaling = self.to_scaling(&deployment)?;
+        let (deployment, current) = self.to_deployment(limits, cancel)?;
+        let scaling = self.to_scaling(&deployment, limits)?;
         let scaled = stream::scale(&deployment, &current, &self.to_policy()?, &scaling, cancel)?;
         ScaleAnswer::new(&Judge::new(&deployment, cancel)?, &current, &scaling, scaled)
     }
 
-    fn to_scaling(&self, deployment: &Deployment) -> Result<Scaling, Refusal> {
+    fn to_scaling(&self, deployment: &Deployment, limits: Limits) -> Result<Scaling, Refusal> {
         let (names, body) = (Directory::of(deployment), self.scale.clone().unwrap_or_default());
         let target = body.target_utilization.map(|it| between(it, 0.01..=1.0, "target_utilization")).transpose();
         let declared = self.topologies.iter().enumerate().flat_map(|(t, topology)| {
             topology.components.iter().enumerate().filter_map(move |(c, it)| Some(((t, c), it.rate_per_s?)))
         });
         let catch_up = inside("scale", optional_positive(body.catch_up_seconds, "catch_up_seconds"))?;
+        let asked = inside("scale", optional_count(body.max_executors, "max_executors"))?;
+        let allowed = most_executors(&deployment.topologies, limits);
         Ok(Scaling {
             goal: body.goal.unwrap_or_default(),
             target_utilization: inside("scale", target)?,
             band: inside("scale", optional_amount(body.band, "band"))?,
             catch_up_seconds: catch_up.unwrap_or(CATCH_UP_SECONDS),
-            max_executors: inside("scale", optional_count(body.max_executors, "max_executors"))?,
+            max_executors: allowed.map(|most| most.min(asked.unwrap_or(most))).collect(),
             rates: self.to_rates(deployment, &names)?,
             declared_rates: declared.collect(),
             past: self.to_past(deployment, &names)?,

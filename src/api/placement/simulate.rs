@@ -8,6 +8,7 @@ use super::running::Directory;
 use super::{PlacementRequest, Route};
 use crate::api::scope::conflict;
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stream::{self, Deployment, Outage, RateChange, Scenario, Simulated};
 
@@ -44,9 +45,9 @@ pub struct SimulationAnswer {
 }
 
 impl PlacementRequest {
-    pub fn simulate(&self, cancel: &Cancel) -> Result<SimulationAnswer, Refusal> {
+    pub fn simulate(&self, limits: Limits, cancel: &Cancel) -> Result<SimulationAnswer, Refusal> {
         self.check_route(Route::Simulate)?;
-        let (deployment, current) = self.to_deployment(cancel)?;
+        let (deployment, current) = self.to_deployment(limits, cancel)?;
         if let Some(executor) = (0..deployment.topologies.len()).find_map(|t| current.seats.unseated(t).next()) {
             let topology = &deployment.topologies[executor.topology];
             let message = format!(

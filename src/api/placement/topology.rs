@@ -7,12 +7,12 @@ use super::check::{Names, amount, at_most, each, inside, optional_count, optiona
 use super::component::{ComponentBody, ComponentKind};
 use crate::api::json::Count;
 use crate::api::scope::conflict;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stream::{ACKER, Component, Demand, Grouping, Level, Rates, Rule, Shuffle, Stream, StreamOrder, Topology};
 use crate::units::Bytes;
 
 const MOST_COMPONENTS: usize = 20_000;
-const MOST_EXECUTORS: usize = 200_000;
 const MOST_TASKS: usize = 4_000_000;
 const MOST_EXECUTORS_EACH: usize = 50_000;
 const MOST_STREAMS_EACH: usize = 5_000;
@@ -87,7 +87,7 @@ pub enum RuleKind {
 }
 
 /// Before anything is allocated for them.
-pub fn check_extent(bodies: &[TopologyBody]) -> Result<(), Refusal> {
+pub fn check_extent(bodies: &[TopologyBody], limits: Limits) -> Result<(), Refusal> {
     let (mut components, mut executors, mut tasks, mut work) = (0, 0, 0, 0);
     each(bodies, |body| {
         let ackers = body.ackers.map_or(0, |Count(ackers)| ackers as usize);
@@ -96,7 +96,7 @@ pub fn check_extent(bodies: &[TopologyBody]) -> Result<(), Refusal> {
         executors += own;
         tasks += body.components.iter().map(ComponentBody::task_count).sum::<usize>();
         at_most(components, MOST_COMPONENTS, "components")?;
-        at_most(executors, MOST_EXECUTORS, "executors")?;
+        limits.check_executors(executors)?;
         at_most(own, MOST_EXECUTORS_EACH, "executors in a topology")?;
         at_most(tasks, MOST_TASKS, "tasks")?;
         inside("streams", at_most(body.streams.len(), MOST_STREAMS_EACH, "streams in a topology"))?;
@@ -105,6 +105,18 @@ pub fn check_extent(bodies: &[TopologyBody]) -> Result<(), Refusal> {
         at_most(work, MOST_STREAMS_BY_EXECUTORS, "pairs of an executor and a stream or component of its topology")
     })
     .map(drop)
+}
+
+/// How far each topology may grow so that all still pass [`check_extent`]: by an equal share of the room that is left.
+pub fn most_executors(topologies: &[Topology], limits: Limits) -> impl Iterator<Item = usize> {
+    let breadth = |topology: &Topology| topology.streams.len() + topology.components.len();
+    let spare_executors = limits.executors.saturating_sub(topologies.iter().map(Topology::executor_count).sum());
+    let spare_work =
+        MOST_STREAMS_BY_EXECUTORS.saturating_sub(topologies.iter().map(|it| it.executor_count() * breadth(it)).sum());
+    topologies.iter().map(move |topology| {
+        let growth = spare_executors.min(spare_work / breadth(topology)) / topologies.len();
+        (topology.executor_count() + growth).min(MOST_EXECUTORS_EACH)
+    })
 }
 
 impl TopologyBody {

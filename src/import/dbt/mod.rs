@@ -14,6 +14,7 @@ use super::{Import, listed, plain_name};
 use crate::api::json;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, Severity};
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::units::Rows;
@@ -52,10 +53,16 @@ impl Project {
         Ok(true)
     }
 
-    pub fn add_to(mut self, import: &mut Import, with_tests: bool, cancel: &Cancel) -> Result<(), Refusal> {
+    pub fn add_to(
+        mut self,
+        import: &mut Import,
+        with_tests: bool,
+        limits: Limits,
+        cancel: &Cancel,
+    ) -> Result<(), Refusal> {
         let mut ids = None;
         if let Some(manifest) = &self.manifest {
-            let steps = Steps::of(manifest, with_tests, cancel)?;
+            let steps = Steps::of(manifest, with_tests, limits, cancel)?;
             import.findings.extend(steps.findings);
             (import.pipeline.steps, ids) = (steps.steps, Some(steps.ids));
         }

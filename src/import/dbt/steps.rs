@@ -10,6 +10,7 @@ use crate::finding::{Finding, Severity};
 use crate::import::pipeline::{Product, Step};
 use crate::import::script::{backticked, quoted, tables_read};
 use crate::import::{listed, plain_name};
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::schedule::{Cycle, Dag};
 use crate::sql::{Parameters, Statement, WriteMode};
@@ -35,7 +36,7 @@ pub fn short_id(unique_id: &str) -> String {
 }
 
 impl Steps {
-    pub fn of(manifest: &Manifest, with_tests: bool, cancel: &Cancel) -> Result<Self, Refusal> {
+    pub fn of(manifest: &Manifest, with_tests: bool, limits: Limits, cancel: &Cancel) -> Result<Self, Refusal> {
         let runs = |node: &Node| is_task(&node.resource_type, with_tests) && node.config.enabled != Some(false);
         let mut nodes: Vec<(&String, &Node)> = manifest.nodes.iter().filter(|(_, node)| runs(node)).collect();
         // A seed may write the very table that a source names, with no edge to say so.
@@ -57,7 +58,7 @@ impl Steps {
         for (id, node) in ordered {
             cancel.check()?;
             let parents = parents(manifest, node);
-            let mut step = step(manifest, node, &parents);
+            let mut step = step(manifest, node, &parents, limits);
             step.origin = node.original_file_path.clone().unwrap_or_else(|| id.clone());
             step.depends_on = parents.iter().filter_map(|(parent, _)| indexes.get(parent).copied()).collect();
             uncompiled += usize::from(node.resource_type != "seed" && code(node).is_none());
@@ -87,7 +88,7 @@ fn code(node: &Node) -> Option<&str> {
     node.compiled_code.as_deref().or(node.compiled_sql.as_deref()).filter(|code| !code.trim().is_empty())
 }
 
-fn step(manifest: &Manifest, node: &Node, parents: &[(&String, &Node)]) -> Step {
+fn step(manifest: &Manifest, node: &Node, parents: &[(&String, &Node)], limits: Limits) -> Step {
     let mut step = Step::default();
     let adapter = manifest.metadata.adapter_type.as_deref().unwrap_or("spark");
     let query = code(node)
@@ -96,7 +97,7 @@ fn step(manifest: &Manifest, node: &Node, parents: &[(&String, &Node)]) -> Step 
     let mut reads: BTreeSet<TableName> = parents.iter().filter_map(|(_, parent)| parent.relation()).collect();
     let relation = node.relation().filter(|_| node.resource_type != "test");
     if let Some(query) = query {
-        match Statement::parse(&query, &Parameters::new()) {
+        match Statement::parse(&query, &Parameters::new(), limits) {
             Ok(statement) if statement.target().is_none() => {
                 reads.extend(statement.reads().iter().map(|read| read.name.clone()));
                 step.sql = Some(query);

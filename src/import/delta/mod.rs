@@ -138,7 +138,7 @@ fn each_action(
         if input.ends_with(b"PAR1")? {
             let mut copy = tempfile::NamedTempFile::new().map_err(unreadable)?;
             io::copy(&mut input.raw()?, &mut copy).map_err(unreadable)?;
-            return read_records(copy.path(), cancel, |record| visit(json::from_value(record)?));
+            return read_records(copy.path(), input.limits, cancel, |record| visit(json::from_value(record)?));
         }
         let mut lines = Lines::new(input.unpacked(cancel)?);
         while let Some(line) = lines.next()? {

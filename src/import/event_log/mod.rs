@@ -17,6 +17,7 @@ use super::Input;
 use super::lines::Lines;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, Severity};
+use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::{Refusal, RefusalKind};
 use crate::sql::{Reference, Statement};
@@ -115,9 +116,9 @@ impl Logs {
     }
 
     /// Every stored table that a plan may mean.
-    pub fn table_names(&self) -> impl Iterator<Item = TableName> {
+    pub fn table_names(&self, limits: Limits) -> impl Iterator<Item = TableName> {
         let executions = self.applications.iter().flat_map(|application| application.executions.values());
-        executions.flat_map(|execution| Statement::parse_plan(&execution.plan)).flat_map(|plan| {
+        executions.flat_map(move |execution| Statement::parse_plan(&execution.plan, limits)).flat_map(|plan| {
             plan.reads().iter().flat_map(Reference::names).flat_map(|name| name.meanings(None)).collect::<Vec<_>>()
         })
     }

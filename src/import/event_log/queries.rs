@@ -45,7 +45,7 @@ impl<'a> Queries<'a> {
         for (id, execution) in application.executions.iter().filter(|(_, execution)| execution.is_query()) {
             context.cancel.check()?;
             let mut is_measured = false;
-            let tables = Statement::parse_plan(&execution.plan).map(|plan| {
+            let tables = Statement::parse_plan(&execution.plan, context.limits).map(|plan| {
                 let is_rdd = |read: &Reference| read.name.as_str().starts_with("rdd(");
                 let rdds = plan.reads().iter().filter(|read| is_rdd(read)).count();
                 let scanned = plan.reads().iter().filter(|read| !read.name.as_str().starts_with("local("));

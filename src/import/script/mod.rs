@@ -20,6 +20,7 @@ use crate::api::json::Map;
 use crate::api::scope;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, Severity};
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::sql::Parameters;
 use crate::stats::TableName;
@@ -77,6 +78,7 @@ pub struct Scripts<'a> {
     ids: BTreeMap<String, usize>,
     dropped: BTreeSet<TableName>,
     skipped: BTreeSet<String>,
+    limits: Limits,
     cancel: &'a Cancel,
 }
 
@@ -84,6 +86,7 @@ impl<'a> Scripts<'a> {
     pub fn new(
         pipeline: &'a mut Pipeline,
         values: &BTreeMap<String, Json>,
+        limits: Limits,
         cancel: &'a Cancel,
     ) -> Result<Self, Refusal> {
         let parameters = scope::parameters(&Map(values.clone()))?;
@@ -96,6 +99,7 @@ impl<'a> Scripts<'a> {
             ids,
             dropped: BTreeSet::new(),
             skipped: BTreeSet::new(),
+            limits,
             cancel,
         })
     }

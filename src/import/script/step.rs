@@ -15,11 +15,11 @@ use crate::units::{Bytes, Rows};
 impl Scripts<'_> {
     /// A statement that the parser takes. `names` are those among its `words`.
     pub(super) fn query(&self, sql: &str, words: &[Word], names: &Names) -> Result<Step, Refusal> {
-        let (mut statement, mut sql) = (Statement::parse(sql, &self.parameters)?, sql.to_owned());
+        let (mut statement, mut sql) = (Statement::parse(sql, &self.parameters, self.limits)?, sql.to_owned());
         let target = names.changes.first().filter(|_| statement.target().is_some());
         if let Some((prefix, name)) = target.and_then(|name| self.prefix(&name.table)).zip(target) {
             sql.insert_str(words[name.first].start, &prefix);
-            statement = Statement::parse(&sql, &self.parameters)?;
+            statement = Statement::parse(&sql, &self.parameters, self.limits)?;
         }
         // The parser tells a table from a CTE, but gives only the first place of each.
         loop {
@@ -30,7 +30,7 @@ impl Scripts<'_> {
                 break;
             }
             sql = with_prefixes(&sql, &prefixes);
-            statement = Statement::parse(&sql, &self.parameters)?;
+            statement = Statement::parse(&sql, &self.parameters, self.limits)?;
         }
         let product = statement.target().map(|target| match target.clone() {
             Target::View(name) => Product { name, mode: None },

@@ -4,6 +4,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::{parser, position};
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 
 fn is(token: &TokenWithSpan, keyword: Keyword) -> bool {
@@ -11,7 +12,7 @@ fn is(token: &TokenWithSpan, keyword: Keyword) -> bool {
 }
 
 /// `VALUES 1, 2` as `VALUES (1), (2)`. Only a constant can follow: a column may be called `values`.
-pub fn bracket_values(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+pub fn bracket_values(tokens: Vec<TokenWithSpan>, limits: Limits) -> Vec<TokenWithSpan> {
     let is_constant = |token: &TokenWithSpan| {
         matches!(token.token, Token::Number(..) | Token::SingleQuotedString(_))
             || [Keyword::NULL, Keyword::TRUE, Keyword::FALSE].iter().any(|keyword| is(token, *keyword))
@@ -26,7 +27,7 @@ pub fn bracket_values(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     if starts.is_empty() {
         return tokens;
     }
-    let (mut parser, mut brackets) = (parser(tokens), Vec::new());
+    let (mut parser, mut brackets) = (parser(tokens, limits), Vec::new());
     for start in starts {
         if parser.index() > start {
             continue;

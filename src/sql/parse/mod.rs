@@ -18,7 +18,8 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 use self::dialect::Spark;
 pub use self::interval::spell_fields;
 pub use self::reads::reads;
-use super::{Parameters, Target, limits};
+use super::{Parameters, Target};
+use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
 use crate::stats::TableName;
 
@@ -67,30 +68,32 @@ impl Syntax {
     }
 }
 
-pub fn parse(text: &str, parameters: &Parameters) -> Result<Syntax, Refusal> {
-    let mut tokens = tokens::read(text, parameters)?;
+pub fn parse(text: &str, parameters: &Parameters, limits: Limits) -> Result<Syntax, Refusal> {
+    let mut tokens = tokens::read(text, parameters, limits)?;
     let end = tokens.last().map_or(Position { line: 1, column: 1 }, |last| Position {
         line: last.span.end.line,
         column: last.span.end.column,
     });
     hive::insert_first(&mut tokens)?;
-    let mut parser = parser(hive::bracket_values(tokens));
+    let mut parser = parser(hive::bracket_values(tokens, limits), limits);
     match statements::statement(&mut parser) {
         Ok(syntax) => Ok(syntax),
         Err(statements::Fault::Refused(refusal)) => Err(refusal),
-        Err(statements::Fault::Syntax(error)) => Err(innermost(syntax_error(error), &parser.into_tokens()).at(end)),
+        Err(statements::Fault::Syntax(error)) => {
+            Err(innermost(syntax_error(error, limits), &parser.into_tokens(), limits).at(end))
+        }
     }
 }
 
-fn parser(tokens: Vec<TokenWithSpan>) -> Parser<'static> {
+fn parser(tokens: Vec<TokenWithSpan>, limits: Limits) -> Parser<'static> {
     // The parser counts up to four levels for a bracket.
-    Parser::new(&Spark).with_recursion_limit(limits::NESTING * 4 + 50).with_tokens_with_locations(tokens)
+    Parser::new(&Spark).with_recursion_limit(limits.sql_depth * 4 + 50).with_tokens_with_locations(tokens)
 }
 
 /// The parser only reports positions as the end of its message.
-fn syntax_error(error: ParserError) -> Refusal {
+fn syntax_error(error: ParserError, limits: Limits) -> Refusal {
     let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
-        return limits::too_deep("levels of nesting", limits::NESTING);
+        return limits.sql_too_deep();
     };
     let located = message.rsplit_once(" at Line: ").and_then(|(cause, place)| {
         let (line, column) = place.split_once(", Column: ")?;
@@ -103,7 +106,7 @@ fn syntax_error(error: ParserError) -> Refusal {
 }
 
 /// When a subquery is broken, the parser backtracks and blames its first words. Read alone, it shows the true place.
-fn innermost(mut refusal: Refusal, tokens: &[TokenWithSpan]) -> Refusal {
+fn innermost(mut refusal: Refusal, tokens: &[TokenWithSpan], limits: Limits) -> Refusal {
     const BLAMED_WORDS: usize = 12;
     let order = |position: Option<Position>| position.map_or((u64::MAX, 0), |at| (at.line, at.column));
     let mut tokens = tokens;
@@ -116,8 +119,9 @@ fn innermost(mut refusal: Refusal, tokens: &[TokenWithSpan]) -> Refusal {
         };
         let Some(start) = (blamed.saturating_sub(BLAMED_WORDS)..blamed).rev().find(opens_query) else { break };
         tokens = &tokens[start + 1..];
-        let mut parser = parser(tokens.to_vec());
-        match parser.parse_query().and_then(|_| parser.expect_token(&Token::RParen)).map_err(syntax_error) {
+        let mut parser = parser(tokens.to_vec(), limits);
+        let alone = parser.parse_query().and_then(|_| parser.expect_token(&Token::RParen));
+        match alone.map_err(|error| syntax_error(error, limits)) {
             Err(inner) if order(inner.place.position) > order(refusal.place.position) => refusal = inner,
             _ => break,
         }

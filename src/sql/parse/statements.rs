@@ -175,7 +175,7 @@ impl Change {
 }
 
 fn starts_query(parser: &Parser) -> bool {
-    let first_word = (0..=crate::sql::limits::NESTING).map(|ahead| &parser.peek_nth_token_ref(ahead).token);
+    let first_word = (0..=crate::limits::Limits::DEEPEST_SQL).map(|ahead| &parser.peek_nth_token_ref(ahead).token);
     let first_word = first_word.into_iter().find(|token| **token != Token::LParen);
     matches!(first_word, Some(Token::Word(word)) if QUERY_STARTS.contains(&word.keyword))
 }

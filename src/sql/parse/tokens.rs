@@ -5,8 +5,10 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer, Whitespace, Wo
 
 use super::dialect::Spark;
 use super::{position, shortened};
+use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
-use crate::sql::{Parameters, limits};
+use crate::sql::Parameters;
+use crate::sql::limits::{CHAIN, TOKENS, too_deep};
 use crate::stats::Value;
 
 /// These start clauses in other dialects, and are plain names in Spark.
@@ -15,32 +17,27 @@ const FOREIGN_KEYWORDS: [Keyword; 9] = {
     [CONNECT, FORMAT, OPEN, OUTPUT, PREWHERE, SAMPLE, SETTINGS, START, TOP]
 };
 
-pub fn read(text: &str, parameters: &Parameters) -> Result<Vec<TokenWithSpan>, Refusal> {
-    let text = substitute(text.trim_start_matches('\u{feff}'), parameters);
-    if text.len() > limits::TEXT_BYTES {
-        return Err(too_long(format!("{} bytes", limits::TEXT_BYTES)));
-    }
+pub fn read(text: &str, parameters: &Parameters, limits: Limits) -> Result<Vec<TokenWithSpan>, Refusal> {
+    let text = substitute(text.trim_start_matches('\u{feff}'), parameters, limits)?;
     let raw = Tokenizer::new(&Spark, &text).with_unescape(false).tokenize_with_location().map_err(|error| {
         let at = Position { line: error.location.line, column: error.location.column };
         Refusal::wrong("invalid_sql", format!("the SQL is broken: {}", shortened(&error.message))).at(at)
     })?;
-    let mut tokens = Tokens { done: Vec::with_capacity(raw.len() / 2), parameters, text_bytes: 0 };
+    let mut tokens = Tokens { done: Vec::with_capacity(raw.len() / 2), parameters, limits, text_bytes: text.len() };
     for token in raw {
         let at = position(token.span);
         tokens.push(token).map_err(|refusal| refusal.at(at))?;
     }
-    check_shape(&tokens.done)?;
+    check_shape(&tokens.done, limits)?;
     Ok(tokens.done)
 }
 
-fn too_long(limit: String) -> Refusal {
-    Refusal::too_large("sql_too_long", format!("the SQL is longer than {limit}; split it into several tasks"))
-}
-
 /// Replaces `${name}` as Spark does: as text, inside quotes too. A name without a value stays, for `push` to find.
-fn substitute(text: &str, parameters: &Parameters) -> String {
+fn substitute(text: &str, parameters: &Parameters, limits: Limits) -> Result<String, Refusal> {
     let mut pieces = text.split("${");
-    let mut result = pieces.next().unwrap_or_default().to_owned();
+    let start = pieces.next().unwrap_or_default();
+    limits.check_sql_bytes(start.len())?;
+    let mut result = start.to_owned();
     for piece in pieces {
         let value = |name: &str| parameters.get(name).or_else(|| parameters.get(name.split_once(':')?.1));
         match piece.split_once('}').and_then(|(name, rest)| Some((value(name.trim())?, rest))) {
@@ -50,11 +47,9 @@ fn substitute(text: &str, parameters: &Parameters) -> String {
             Some((value, rest)) => result.extend([&value.to_string(), rest]),
             None => result.extend(["${", piece]),
         }
-        if result.len() > limits::TEXT_BYTES {
-            break;
-        }
+        limits.check_sql_bytes(result.len())?;
     }
-    result
+    Ok(result)
 }
 
 /// In `IN (${days})`, the items of a list stand as literals.
@@ -68,7 +63,8 @@ fn as_text_item(item: &Value) -> String {
 struct Tokens<'a> {
     done: Vec<TokenWithSpan>,
     parameters: &'a Parameters,
-    /// Of the parameters filled in so far.
+    limits: Limits,
+    /// With the parameters filled in so far.
     text_bytes: usize,
 }
 
@@ -149,10 +145,8 @@ impl Tokens<'_> {
     /// Replaces the colon before `name` with the parameter's value, as a literal: it is never read as SQL.
     fn fill(&mut self, name: &str, span: Span) -> Result<(), Refusal> {
         let value = self.parameters.get(name).ok_or_else(|| self.missing(name))?;
-        self.text_bytes += value.to_string().len();
-        if self.text_bytes > limits::TEXT_BYTES {
-            return Err(too_long(format!("{} bytes", limits::TEXT_BYTES)));
-        }
+        self.text_bytes = (self.text_bytes + value.to_string().len()).saturating_sub(":".len() + name.len());
+        self.limits.check_sql_bytes(self.text_bytes)?;
         self.done.pop();
         let literal = match value {
             // No row is in an empty list, which SQL cannot spell.
@@ -246,10 +240,13 @@ fn unescape(quoted: &str, quote: char) -> String {
 }
 
 /// Refuses what would make a syntax tree too deep to walk.
-fn check_shape(tokens: &[TokenWithSpan]) -> Result<(), Refusal> {
+fn check_shape(tokens: &[TokenWithSpan], limits: Limits) -> Result<(), Refusal> {
     use Keyword::{EXCEPT, INTERSECT, JOIN, MINUS, PIVOT, UNION, UNPIVOT};
-    if tokens.len() > limits::TOKENS {
-        return Err(too_long(format!("{} words and symbols", limits::TOKENS)));
+    // A list makes a tree wide, not deep.
+    let in_lists = tokens.windows(2).filter(|pair| pair.iter().any(|it| it.token == Token::Comma)).count();
+    if tokens.len() - in_lists > TOKENS {
+        let message = format!("the SQL has more than {TOKENS} words and symbols; split it into several tasks");
+        return Err(Refusal::too_large("sql_too_long", message));
     }
     let (mut nesting, mut chained) = (0usize, 0);
     for token in tokens {
@@ -261,11 +258,11 @@ fn check_shape(tokens: &[TokenWithSpan]) -> Result<(), Refusal> {
             }
             _ => {}
         }
-        if nesting > limits::NESTING {
-            return Err(limits::too_deep("levels of nesting", limits::NESTING).at(position(token.span)));
+        if nesting > limits.sql_depth {
+            return Err(limits.sql_too_deep().at(position(token.span)));
         }
-        if chained > limits::CHAIN {
-            return Err(limits::too_deep("set operations and joins", limits::CHAIN).at(position(token.span)));
+        if chained > CHAIN {
+            return Err(too_deep("set operations and joins", CHAIN).at(position(token.span)));
         }
     }
     Ok(())

@@ -28,10 +28,10 @@ use self::text::Text;
 use super::cells::Cells;
 use super::{DataType, Field};
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::units::Bytes;
 
-const MOST_COLUMNS: usize = 10_000;
 const LONGEST_NAME: usize = 255;
 
 pub trait Sink: Sync {
@@ -64,6 +64,7 @@ struct Request<'a> {
     options: &'a TextOptions,
     /// The types that the table's earlier files gave its columns, by name in lower case.
     known: &'a BTreeMap<String, DataType>,
+    limits: Limits,
     cancel: &'a Cancel,
 }
 
@@ -73,10 +74,11 @@ pub fn read<S: Sink>(
     path: &Path,
     options: &TextOptions,
     known: &BTreeMap<String, DataType>,
+    limits: Limits,
     cancel: &Cancel,
     start: impl Fn(&[Field], Option<u64>) -> S,
 ) -> Result<Scanned<S>, Refusal> {
-    let request = Request { path, size: path.metadata().map_err(unreadable)?.len(), options, known, cancel };
+    let request = Request { path, size: path.metadata().map_err(unreadable)?.len(), options, known, limits, cancel };
     let mut bytes = Unpacked::open(&request)?;
     let (compression, head) = (bytes.compression, bytes.block(4096)?);
     if parquet::starts_like_parquet(&head) {
@@ -154,12 +156,11 @@ fn check_values(values: u64, size: u64) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn check_width(columns: usize) -> Result<(), Refusal> {
-    match columns {
-        0 => Err(Refusal::unreadable("unreadable_file", "the file has no columns")),
-        1..=MOST_COLUMNS => Ok(()),
-        _ => Err(Refusal::too_large("file_too_complex", format!("a table has at most {MOST_COLUMNS} columns"))),
+pub fn check_width(columns: usize, limits: Limits) -> Result<(), Refusal> {
+    if columns == 0 {
+        return Err(Refusal::unreadable("unreadable_file", "the file has no columns"));
     }
+    limits.check_columns(columns).map_err(|refusal| Refusal { code: "file_too_complex", ..refusal })
 }
 
 /// As Spark does, calls a nameless column `_c` and its position, and adds the position to a name that is taken.

@@ -7,6 +7,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::{Request, unreadable};
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::units::Bytes;
 
@@ -30,16 +31,19 @@ pub struct Unpacked {
     pub(super) compression: Option<Compression>,
     bytes: Box<dyn Read + Send>,
     read: u64,
-    limit: u64,
+    /// Past this, the file is a bomb whatever the limits allow.
+    plausible: u64,
+    /// `None` for a file that is plain.
+    limits: Option<Limits>,
     cancel: Cancel,
 }
 
 impl Unpacked {
     pub(super) fn open(request: &Request) -> Result<Self, Refusal> {
-        Self::new(File::open(request.path).map_err(unreadable)?, request.size, request.cancel)
+        Self::new(File::open(request.path).map_err(unreadable)?, request.size, request.limits, request.cancel)
     }
 
-    pub fn new(file: impl Read + Send + 'static, size: u64, cancel: &Cancel) -> Result<Self, Refusal> {
+    pub fn new(file: impl Read + Send + 'static, size: u64, limits: Limits, cancel: &Cancel) -> Result<Self, Refusal> {
         let mut file = BufReader::new(file);
         let (compression, bytes): (_, Box<dyn Read + Send>) = match file.fill_buf().map_err(unreadable)? {
             [0x1f, 0x8b, ..] => (Some(Compression::Gzip), Box::new(MultiGzDecoder::new(file))),
@@ -49,9 +53,14 @@ impl Unpacked {
             }
             _ => (None, Box::new(file)),
         };
+        Ok(Self { compression, limits: compression.map(|_| limits), ..Self::decoded(bytes, size, limits, cancel) })
+    }
+
+    /// What a `decoder` of the caller's makes of a file of `size` bytes.
+    pub fn decoded(decoder: Box<dyn Read + Send>, size: u64, limits: Limits, cancel: &Cancel) -> Self {
         // Real tables shrink about tenfold, and very dull ones a hundredfold.
-        let limit = size.saturating_mul(250).saturating_add(256 << 20);
-        Ok(Self { compression, bytes, read: 0, limit, cancel: cancel.clone() })
+        let plausible = size.saturating_mul(250).saturating_add(256 << 20);
+        Self { compression: None, bytes: decoder, read: 0, plausible, limits: Some(limits), cancel: cancel.clone() }
     }
 
     /// The next bytes: fewer than `length` only at the end.
@@ -67,8 +76,9 @@ impl Read for Unpacked {
         self.cancel.check().map_err(io::Error::other)?;
         let length = self.bytes.read(buffer)?;
         self.read += length as u64;
-        if self.read > self.limit {
-            let fault = format!("the file unpacks to over {}, the limit for its size", Bytes(self.limit as f64));
+        self.limits.map_or(Ok(()), |limits| limits.check_unpacked_bytes(self.read)).map_err(io::Error::other)?;
+        if self.read > self.plausible {
+            let fault = format!("the file unpacks to over {}, the limit for its size", Bytes(self.plausible as f64));
             let message = format!("{fault}; send it uncompressed, or a sample with `total_rows`");
             return Err(io::Error::other(Refusal::too_large("file_too_complex", message)));
         }

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 
 use super::{Sink, TextOptions};
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::cells::Cells;
 use crate::stats::{DataType, Field, Value};
@@ -16,12 +17,13 @@ use crate::stats::{DataType, Field, Value};
 /// Visits every row, in any order, with the fields that are not null.
 pub fn read_records(
     path: &Path,
+    limits: Limits,
     cancel: &Cancel,
     visit: impl FnMut(Json) -> Result<(), Refusal> + Send,
 ) -> Result<(), Refusal> {
     let state = Mutex::new(Ok(visit));
     let start = |fields: &[Field], _| Records { fields: fields.to_vec(), state: &state };
-    super::read(path, &TextOptions::default(), &BTreeMap::new(), cancel, start)?;
+    super::read(path, &TextOptions::default(), &BTreeMap::new(), limits, cancel, start)?;
     state.into_inner().unwrap_or_else(PoisonError::into_inner).map(drop)
 }
 

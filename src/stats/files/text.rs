@@ -7,6 +7,7 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 use super::encoding::UNKNOWN_ENCODING;
 use super::packed::Unpacked;
 use super::{Detected, Request, Scanned, Sink, parallel};
+use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
 use crate::stats::cells::Cells;
 use crate::stats::{DataType, Field};
@@ -23,12 +24,20 @@ pub struct Text {
     /// Nothing follows what is pending.
     pub is_complete: bool,
     decoded_bytes: usize,
+    pub limits: Limits,
 }
 
 impl Text {
     pub fn open(request: &Request, encoding: &'static Encoding) -> Result<Self, Refusal> {
         let (bytes, decoder) = (Unpacked::open(request)?, encoding.new_decoder_with_bom_removal());
-        let mut text = Self { bytes, decoder, pending: String::new(), is_complete: false, decoded_bytes: 0 };
+        let mut text = Self {
+            bytes,
+            decoder,
+            pending: String::new(),
+            is_complete: false,
+            decoded_bytes: 0,
+            limits: request.limits,
+        };
         text.decode(CHUNK_BYTES)?;
         Ok(text)
     }
@@ -103,7 +112,7 @@ pub trait Untyped: Sync {
     fn examine(&self, batch: &Self::Batch, feed: Option<(&Self::Plan, Feed)>) -> Result<Self::Evidence, Refusal>;
 
     /// The order in which evidence is joined makes no difference.
-    fn join(evidence: &mut Self::Evidence, more: Self::Evidence) -> Result<(), Refusal>;
+    fn join(&self, evidence: &mut Self::Evidence, more: Self::Evidence) -> Result<(), Refusal>;
 
     fn plan(&self, evidence: &Self::Evidence, detected: &mut Detected) -> Result<(Self::Plan, Vec<Field>), Refusal>;
 }
@@ -151,7 +160,7 @@ fn pass<F: Untyped>(format: &F, reading: Option<&(F::Plan, impl Sink)>) -> Resul
             Some((plan, sink)) => format.examine(&batch, Some((plan, &|first_row, cells| sink.add(first_row, cells)))),
             None => format.examine(&batch, None),
         }?;
-        F::join(&mut evidence.lock().unwrap_or_else(PoisonError::into_inner), more)
+        format.join(&mut evidence.lock().unwrap_or_else(PoisonError::into_inner), more)
     })?;
     Ok(evidence.into_inner().unwrap_or_else(PoisonError::into_inner))
 }

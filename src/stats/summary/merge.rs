@@ -8,7 +8,6 @@ use super::kept::KeptRows;
 use super::widen::{convert, wider};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::stats::files::check_width;
 use crate::stats::{DataType, Field, SampleColumn, Value};
 
 impl Summary {
@@ -60,7 +59,6 @@ impl Summary {
                 format!("the file has none of the table's columns: its first is `{theirs}`, the table's `{ours}`");
             return Err(Refusal::wrong("schema_conflict", format!("{fault}; PUT replaces a table's data")));
         }
-        check_width(fields.len())?;
         Ok(fields)
     }
 

@@ -34,6 +34,7 @@ use self::scan::{Scan, Setting};
 use super::files::{self, Detected, TextOptions};
 use super::{DataType, Field, Table, hash};
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Rows};
 
@@ -81,6 +82,7 @@ impl Summary {
         path: &Path,
         upload: &Upload,
         earlier: Option<&Self>,
+        limits: Limits,
         cancel: &Cancel,
     ) -> Result<(Self, Detected), Refusal> {
         partition::check(&upload.partition)?;
@@ -88,7 +90,8 @@ impl Summary {
         let typed = earlier.iter().flat_map(|earlier| &earlier.columns).filter(|column| column.values > 0.0);
         let known: BTreeMap<String, DataType> =
             typed.map(|column| (column.field.name.to_lowercase(), column.field.data_type.clone())).collect();
-        let file = files::read(path, &upload.text, &known, cancel, |fields, rows| Scan::new(fields, rows, &setting))?;
+        let file =
+            files::read(path, &upload.text, &known, limits, cancel, |fields, rows| Scan::new(fields, rows, &setting))?;
 
         let (rows, mut columns, kept) = file.sink.finish();
         if let Some(layout) = &file.layout {
@@ -111,6 +114,7 @@ impl Summary {
         for (name, value) in &upload.partition {
             summary.add_partition(name, value, known.get(&name.to_lowercase()))?;
         }
+        files::check_width(summary.columns.len(), limits)?;
         summary.kept = summary.kept.map(|kept| kept.without_long_values(&summary.columns));
         if !upload.keep_sample {
             summary.forget_rows();

@@ -4,7 +4,6 @@ use super::Summary;
 use super::column::ColumnSummary;
 use crate::refusal::Refusal;
 use crate::stats::cells::LONGEST_VALUE;
-use crate::stats::files::check_width;
 use crate::stats::{DataType, Field, SampleColumn, Value};
 
 /// How Hive and Spark name the folder of the rows whose partition value is null.
@@ -53,7 +52,6 @@ impl Summary {
             self.partitioned_by.push(column.field.name.clone());
             return Ok(());
         }
-        check_width(self.columns.len() + 1)?;
         let data_type = match known {
             Some(known @ (DataType::String | DataType::Boolean)) if spelled(known).is_some() => known.clone(),
             _ => inferred_type(text),

@@ -7,7 +7,6 @@ use super::kept::KeptRows;
 use super::limits::{Detail, KEY_ROWS, KEY_SAMPLES, UNIFORM_ROWS};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::stats::files::check_width;
 use crate::stats::{Column, Field, KeySample, Sample, SampleColumn, Samples, Table, Value, hash};
 
 impl Summary {
@@ -17,7 +16,6 @@ impl Summary {
         if table.columns.is_empty() {
             return Err(missing("columns").within("table"));
         }
-        check_width(table.columns.len())?;
         check_samples(&samples, table, rows)?;
         let drawn = samples.uniform.rows as f64;
         samples.uniform.rate = if drawn == rows { 1.0 } else { drawn / rows };

@@ -15,12 +15,13 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 use super::{Column, Detected, Sample, Summary, Table, TextOptions, Upload, Value};
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 
 fn read(file: impl AsRef<[u8]>, upload: &Upload, earlier: Option<&Summary>) -> Result<(Summary, Detected), Refusal> {
     let mut spooled = tempfile::NamedTempFile::new().unwrap();
     spooled.write_all(file.as_ref()).unwrap();
-    Summary::of_file(spooled.path(), upload, earlier, &Cancel::default())
+    Summary::of_file(spooled.path(), upload, earlier, Limits::default(), &Cancel::default())
 }
 
 fn summary(file: impl AsRef<[u8]>) -> Summary {

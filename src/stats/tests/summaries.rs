@@ -7,6 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
+use crate::limits::Limits;
 use crate::units::{Bytes, Rows};
 
 pub const ROWS: i64 = 70_000;
@@ -200,5 +201,8 @@ fn a_damaged_summary_and_cancelled_work_are_errors() {
     cancel.cancel();
     let mut spooled = tempfile::NamedTempFile::new().unwrap();
     spooled.write_all(b"a,b\n1,2\n").unwrap();
-    assert_eq!(Summary::of_file(spooled.path(), &Upload::default(), None, &cancel).unwrap_err().code, "cancelled");
+    assert_eq!(
+        Summary::of_file(spooled.path(), &Upload::default(), None, Limits::default(), &cancel).unwrap_err().code,
+        "cancelled"
+    );
 }

@@ -41,8 +41,6 @@ use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 
 const IMBALANCE: f64 = 0.2;
-/// What a request may hold, so that an answer can be sent back as `current`.
-const MOST_EXECUTORS: usize = 200_000;
 
 /// `fewest_resources`, the default, meets the rate and the limits. The others take what the cluster has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
@@ -60,7 +58,8 @@ pub struct Scaling {
     pub target_utilization: Option<f64>,
     pub band: Option<f64>,
     pub catch_up_seconds: f64,
-    pub max_executors: Option<usize>,
+    /// By topology.
+    pub max_executors: Vec<usize>,
     /// The rates to size for, whatever was measured.
     pub rates: Vec<RateChange>,
     /// By topology and spout. Under back-pressure a spout emits less than it is offered, so these then count.
@@ -154,7 +153,7 @@ impl Resizing {
         let sizer = Sizer {
             scaling,
             room,
-            max_executors: scaling.max_executors.unwrap_or(MOST_EXECUTORS / deployment.topologies.len()),
+            max_executors: scaling.max_executors[t],
             max_latency_ms: deployment.limits.max_latency_ms,
             hop_ms: deployment.network.worker_ms + deployment.network.node_ms,
             cancel,

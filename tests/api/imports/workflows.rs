@@ -57,7 +57,7 @@ fn a_fault_names_its_file_and_place() {
 fn what_would_expand_without_bound_is_refused() {
     let server = Server::start_with(&[("DAGCAST_MAX_UPLOAD_BYTES", "1m")]);
     let aliases = format!("a: &a {}\ntasks:\n{}", "x".repeat(100_000), "  - *a\n".repeat(100_000));
-    send(&server, "", aliases).problem(400, "invalid_yaml");
+    send(&server, "", aliases).problem(413, "file_too_complex");
     send(&server, "?name=w.yaml", "[".repeat(500_000)).problem(413, "file_too_complex");
     send(&server, "", format!("SET a=xx;{}", "SET a=${a}${a};".repeat(60))).problem(413, "sql_too_long");
     send_form(&server, "", &[("a.sql", " ".repeat(2 << 20))]).problem(413, "body_too_large");

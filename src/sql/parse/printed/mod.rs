@@ -16,7 +16,7 @@ pub use self::leaves::{Leaf, LeafKind};
 pub use self::text::{Attribute, KNOWN, LOST, MASK, Text};
 use super::{Body, Syntax};
 use crate::refusal::{Position, Refusal};
-use crate::sql::{Reference, limits};
+use crate::sql::Reference;
 use crate::stats::DataType;
 use crate::units::Bytes;
 
@@ -68,11 +68,6 @@ const PHYSICAL: &str = "== Physical Plan ==";
 const HEADINGS: [&str; 4] = ["== Parsed Logical Plan ==", ANALYZED, OPTIMIZED, PHYSICAL];
 
 pub fn parse(text: &str) -> Result<(Syntax, Vec<Reference>), Refusal> {
-    if text.len() > limits::PLAN_TEXT_BYTES {
-        let message =
-            format!("the plan is longer than {} bytes; print it in the mode `simple`", limits::PLAN_TEXT_BYTES);
-        return Err(Refusal::too_large("plan_too_long", message));
-    }
     let text = text.trim_start_matches('\u{feff}').replace([KNOWN, LOST, MASK], " ");
     let mut sections = sections(&text);
     let result_types = sections

@@ -123,7 +123,8 @@ impl Head {
         let (mut records, mut spans, mut fault) = (Vec::new(), Vec::new(), None);
         while records.len() < HEAD_RECORDS {
             let start = reader.cursor;
-            match reader.next(&mut spans).and_then(|found| check_width(spans.len().max(1)).map(|()| found)) {
+            match reader.next(&mut spans).and_then(|found| check_width(spans.len().max(1), text.limits).map(|()| found))
+            {
                 Ok(true) => {
                     let cells = spans.iter().map(|span| span.content(&text.pending, syntax.quoting).trim().to_owned());
                     records.push(Record { start, cells: cells.collect() });

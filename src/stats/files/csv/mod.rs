@@ -175,7 +175,7 @@ impl Untyped for Csv<'_> {
         Ok(Survey { columns, rows: batch.lines.len(), totals_line: batch.totals_line })
     }
 
-    fn join(survey: &mut Survey, more: Survey) -> Result<(), Refusal> {
+    fn join(&self, survey: &mut Survey, more: Survey) -> Result<(), Refusal> {
         survey.columns.resize_with(more.columns.len(), Evidence::default);
         survey.columns.iter_mut().zip(more.columns).for_each(|(column, more)| column.join(more));
         survey.rows += more.rows;

@@ -187,13 +187,13 @@ impl Untyped for JsonLines<'_> {
         Ok(members)
     }
 
-    fn join(members: &mut Members, more: Members) -> Result<(), Refusal> {
+    fn join(&self, members: &mut Members, more: Members) -> Result<(), Refusal> {
         members.join(more);
-        check_width(members.leaves().max(1))
+        check_width(members.leaves().max(1), self.request.limits)
     }
 
     fn plan(&self, members: &Members, detected: &mut Detected) -> Result<(Members, Vec<Field>), Refusal> {
-        check_width(members.leaves())?;
+        check_width(members.leaves(), self.request.limits)?;
         let plan = members.clone().with_text(|key| self.request.is_text(key));
         let plan = plan.with_date_order(self.request.options.date_order, detected)?;
         let mut fields = plan.fields();

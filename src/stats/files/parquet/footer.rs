@@ -26,6 +26,10 @@ fn values_of(group: &RowGroupMetaData, chunk: &ColumnChunkMetaData) -> u64 {
     rows_of(group).max(chunk.num_values().max(0) as u64)
 }
 
+pub fn unpacked_bytes(file: &ParquetMetaData) -> u64 {
+    file.row_groups().iter().flat_map(unpacked_sizes).fold(0, u64::saturating_add)
+}
+
 fn unpacked_sizes(group: &RowGroupMetaData) -> impl Iterator<Item = u64> {
     group.columns().iter().map(|chunk| chunk.uncompressed_size().max(0) as u64)
 }

@@ -21,6 +21,7 @@ use self::footer::{BATCH_ROWS, batch_rows, codec, layout, reading_bytes, row_byt
 pub use self::outline::read_footer;
 use self::source::{Pages, read_at};
 use super::{Detected, Request, Scanned, Sink, check_values, check_width, distinct_names, parallel};
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::Field;
 use crate::stats::type_name::DEEPEST_TYPE;
@@ -40,9 +41,10 @@ pub fn starts_like_parquet(head: &[u8]) -> bool {
 }
 
 pub fn read<S: Sink>(request: &Request, start: impl Fn(&[Field], Option<u64>) -> S) -> Result<Scanned<S>, Refusal> {
-    let metadata = guarded(|| decode_footer(&footer_bytes(request.path, 0..request.size)?))?;
+    let metadata = guarded(|| decode_footer(&footer_bytes(request.path, 0..request.size)?, request.limits))?;
     let file = metadata.metadata();
     check_values(values_in(file), request.size)?;
+    request.limits.check_unpacked_bytes(footer::unpacked_bytes(file))?;
     if file.row_groups().iter().any(|group| row_bytes(group) > LARGEST_ROW) {
         return Err(Refusal::too_large("file_too_complex", format!("a row takes over {}", Bytes(LARGEST_ROW as f64))));
     }
@@ -127,7 +129,7 @@ fn footer_bytes(path: &Path, bytes: Range<u64>) -> Result<Vec<u8>, Refusal> {
     read_at(path, start, length as usize).map_err(corrupt)
 }
 
-fn decode_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, Refusal> {
+fn decode_footer(footer: &[u8], limits: Limits) -> Result<ArrowReaderMetadata, Refusal> {
     // The decoder recurses over the schema. A list or a map takes two of its levels.
     if thrift::schema_depth(footer).ok_or_else(|| corrupt("its footer is garbled"))? > 2 * DEEPEST_TYPE + 1 {
         return Err(Refusal::too_large(
@@ -137,7 +139,7 @@ fn decode_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, Refusal> {
     }
     let file = Arc::new(ParquetMetaDataReader::decode_metadata(footer).map_err(corrupt)?);
     let leaves = file.file_metadata().schema_descr().columns();
-    check_width(leaves.len())?;
+    check_width(leaves.len(), limits)?;
     // Spark goes by Parquet's own schema, not by the Arrow schema that some writers embed.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let plain = ArrowReaderMetadata::try_new(file.clone(), options.clone()).map_err(corrupt)?;

@@ -11,16 +11,17 @@ use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::footer::{codec, layout, rows_of};
 use super::{MAGIC, arrow, decode_footer, footer_bytes, guarded};
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::files::{Detected, distinct_names};
 use crate::stats::{Column, Field, Table, Value};
 use crate::units::{Bytes, Rows};
 
 /// `bytes` are those of a Parquet file within `path`, or only its last ones.
-pub fn read_footer(path: &Path, bytes: Range<u64>) -> Result<Table, Refusal> {
+pub fn read_footer(path: &Path, bytes: Range<u64>, limits: Limits) -> Result<Table, Refusal> {
     let footer = footer_bytes(path, bytes.clone())?;
     guarded(|| {
-        let metadata = decode_footer(&footer)?;
+        let metadata = decode_footer(&footer, limits)?;
         let (file, schema) = (metadata.metadata(), metadata.parquet_schema());
         let rows: f64 = file.row_groups().iter().map(|group| rows_of(group) as f64).sum();
         let mut fields: Vec<Field> = metadata.schema().fields().iter().map(arrow::spark_field).collect();
