@@ -1,25 +1,71 @@
+# `docker compose up` runs one server on SQLite. `docker compose up replica` runs two on PostgreSQL.
+
+x-server: &server
+  build: .
+  # Safe only because the ports are published on loopback. Set DAGCAST_TOKEN before you publish them further.
+  command: ["serve", "--allow-anonymous"]
+  healthcheck:
+    test: ["CMD", "dagcast", "healthcheck"]
+    interval: 10s
+    timeout: 5s
+    start_period: 10s
+  restart: unless-stopped
+  stop_grace_period: 30s
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-access: &access
+  DAGCAST_TOKEN: ${DAGCAST_TOKEN:-}
+  DAGCAST_READ_TOKEN: ${DAGCAST_READ_TOKEN:-}
+  # The names by which other services of this project call them.
+  DAGCAST_ALLOWED_HOSTS: ${DAGCAST_ALLOWED_HOSTS:-dagcast,replica}
+
 services:
   dagcast:
-    build: .
-    # Safe only because the port is published on loopback. Set DAGCAST_TOKEN before you publish it further.
-    command: ["serve", "--allow-anonymous"]
+    <<: *server
     ports:
       - "127.0.0.1:${DAGCAST_PORT:-8080}:8080"
-    environment:
-      DAGCAST_TOKEN: ${DAGCAST_TOKEN:-}
-      # The name by which other services of this project call it.
-      DAGCAST_ALLOWED_HOSTS: ${DAGCAST_ALLOWED_HOSTS:-dagcast}
+    environment: *access
     volumes:
       - data:/data
+
+  replica:
+    <<: *server
+    profiles: [replicas]
+    deploy:
+      replicas: 2
+    ports:
+      - "127.0.0.1:8081-8082:8080"
+    networks: [default, database]
+    environment:
+      <<: *access
+      DAGCAST_DATABASE_URL: postgres://dagcast@postgres/dagcast
+      PGPASSWORD: ${POSTGRES_PASSWORD:-dagcast}
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  postgres:
+    image: postgres:17
+    profiles: [replicas]
+    # Only the replicas can reach it.
+    networks: [database]
+    environment:
+      POSTGRES_USER: dagcast
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-dagcast}
+    volumes:
+      - postgres:/var/lib/postgresql/data
     healthcheck:
-      test: ["CMD", "dagcast", "healthcheck"]
-      interval: 10s
-      timeout: 5s
-      start_period: 10s
+      # Over TCP, which the server that makes the database on the first start does not offer.
+      test: ["CMD", "pg_isready", "--host", "127.0.0.1", "--username", "dagcast"]
+      interval: 2s
+      retries: 30
     restart: unless-stopped
-    stop_grace_period: 30s
-    cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
+
+networks:
+  database:
+    internal: true
 
 volumes:
   data:
+  postgres:

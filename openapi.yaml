@@ -1425,6 +1425,22 @@ paths:
                 $ref: '#/components/schemas/Health'
         default:
           $ref: '#/components/responses/Problem'
+  /metrics:
+    get:
+      tags:
+      - Health
+      summary: Read the metrics
+      description: Requests, queue depth, planning time and prediction error, in the OpenMetrics text that Prometheus scrapes.
+      operationId: metrics
+      responses:
+        '200':
+          description: The metrics
+          content:
+            application/openmetrics-text:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Problem'
 components:
   schemas:
     Accuracy:

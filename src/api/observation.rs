@@ -79,7 +79,7 @@ pub struct Observation {
 }
 
 /// How well a cluster's models predicted the runs that they had not seen.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = ClusterAccuracy, examples(json!({
     "sql": {"observations": 120, "mean_error": 0.14, "median_error": 0.11},
     "ml": {"observations": 0, "mean_error": null, "median_error": null},

@@ -4,6 +4,7 @@ mod baseline;
 mod files;
 mod healthcheck;
 mod limits;
+mod log;
 mod plan;
 mod probe;
 mod report;
@@ -89,6 +90,11 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     const YEAR: f64 = 365.0 * 24.0 * 3600.0;
     let seconds = text.parse().ok().filter(|seconds| (0.0..=YEAR).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0 to a year's")
+}
+
+fn days(text: &str) -> Result<Duration, &'static str> {
+    let days = text.parse().ok().filter(|days| (1e-6..=36_500.0).contains(days));
+    days.map(|days: f64| Duration::from_secs_f64(days * 86_400.0)).ok_or("expected more than 0 days, and at most 36500")
 }
 
 fn some_seconds(text: &str) -> Result<Duration, &'static str> {

@@ -1,24 +1,23 @@
 //! `dagcast serve`.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::net::SocketAddr;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::uri::Authority;
-use axum::serve::ListenerExt;
+use clap::Args;
 use clap::builder::FalseyValueParser;
-use clap::{Args, ValueEnum};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
 use super::limits::RequestLimitFlags;
-use super::{DEFAULT_LISTEN, Error, about, address, seconds, size, some_seconds};
-use crate::http::{self, App, BodyLimits, Guard};
-use crate::service::{self, Limits, Service};
+use super::log::{self, LogFormat};
+use super::{DEFAULT_LISTEN, Error, about, address, days, seconds, size, some_seconds};
+use crate::http::{self, App, BodyLimits, ConnectionLimits, Guard};
+use crate::service::{Limits, Service};
 use crate::store::Store;
 
 /// How long requests in progress have to finish, once the server has stopped listening.
@@ -27,16 +26,20 @@ const FEWEST_DEFAULT_WORKERS: usize = 4;
 
 /// Run the HTTP service.
 ///
-/// If DAGCAST_TOKEN is set, /v1 needs it as a bearer token. DAGCAST_LOG filters the log (default: info).
+/// If DAGCAST_TOKEN or DAGCAST_READ_TOKEN is set, /v1 needs one as a bearer token; the second allows only what stores
+/// nothing. DAGCAST_LOG filters the log (default: info).
 #[derive(Args)]
 pub struct Serve {
     /// Where to listen. Port 0 picks a free port, which the log names
     #[arg(long, env = "DAGCAST_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_LISTEN, value_parser = address)]
     listen: SocketAddr,
-    /// Where to keep tables, clusters and workflows. It is created if need be
+    /// Where to keep tables, clusters and workflows: sqlite://PATH, or postgres://... for several replicas
     #[arg(long, env = "DAGCAST_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     #[arg(default_value = "sqlite://dagcast.db")]
     database: String,
+    /// Delete workflows and runs so long after they ended [default: never]
+    #[arg(long, env = "DAGCAST_KEEP_DAYS", value_name = "DAYS", value_parser = days)]
+    keep_days: Option<Duration>,
     /// Listen beyond loopback without a token
     #[arg(long, env = "DAGCAST_ALLOW_ANONYMOUS", value_parser = FalseyValueParser::new())]
     allow_anonymous: bool,
@@ -64,6 +67,13 @@ struct LimitFlags {
     /// Stored workflows that may be waiting for their plan
     #[arg(long, env = "DAGCAST_BACKLOG", value_name = "N", default_value_t = 10_000)]
     backlog: u32,
+    /// Open connections
+    #[arg(long, env = "DAGCAST_MAX_CONNECTIONS", value_name = "N", default_value = "10000")]
+    max_connections: NonZeroU32,
+    /// How long a client may stall, or leave its connection idle
+    #[arg(long, env = "DAGCAST_CLIENT_TIMEOUT_SECONDS", value_name = "SECONDS", default_value = "75")]
+    #[arg(value_parser = some_seconds)]
+    client_timeout_seconds: Duration,
     /// The largest JSON body
     #[arg(long, env = "DAGCAST_MAX_JSON_BYTES", value_name = "SIZE", default_value = "256m", value_parser = size)]
     max_json_bytes: u64,
@@ -85,29 +95,24 @@ struct LimitFlags {
     request: RequestLimitFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
-}
-
 impl Serve {
     pub fn run(self) -> Result<ExitCode, Error> {
         let guard = self.guard()?;
-        self.start_log()?;
-        let runtime = service::runtime()?;
+        log::start(self.log_format)?;
+        allow_more_files();
+        let runtime = tokio::runtime::Runtime::new()?;
         let served = runtime.block_on(self.serve(guard));
-        // Cancelled work may not have noticed yet, and has nothing left to save.
         runtime.shutdown_timeout(Duration::from_secs(1));
         served.map(|()| ExitCode::SUCCESS)
     }
 
     fn guard(&self) -> Result<Guard, Error> {
-        // Never a flag, which other users of the machine could read.
-        let token = std::env::var_os("DAGCAST_TOKEN").unwrap_or_default();
-        let token = token.to_str().ok_or("DAGCAST_TOKEN is not text")?.trim();
-        if !token.is_empty() {
-            return Ok(Guard::Token(token.to_owned()));
+        match (token("DAGCAST_TOKEN")?, token("DAGCAST_READ_TOKEN")?) {
+            (None, None) => {}
+            (full, read_only) if full == read_only => {
+                return Err("DAGCAST_READ_TOKEN must differ from DAGCAST_TOKEN".into());
+            }
+            (full, read_only) => return Ok(Guard::Tokens { full, read_only }),
         }
         if !self.allow_anonymous && !self.listen.ip().to_canonical().is_loopback() {
             let advice = "set DAGCAST_TOKEN, listen on loopback, or pass --allow-anonymous";
@@ -119,35 +124,27 @@ impl Serve {
         Ok(Guard::Anonymous { allowed_hosts: hosts.map(parse).collect::<Result<_, _>>()? })
     }
 
-    fn start_log(&self) -> Result<(), Error> {
-        let level = std::env::var("DAGCAST_LOG").ok().filter(|level| !level.is_empty());
-        let filter = EnvFilter::try_new(level.as_deref().unwrap_or("info")).map_err(about("DAGCAST_LOG"))?;
-        let on_terminal = io::stderr().is_terminal();
-        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).with_target(false);
-        match self.log_format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
-            LogFormat::Text => log.with_ansi(on_terminal).try_init()?,
-            LogFormat::Json => log.json().flatten_event(true).with_span_list(false).try_init()?,
-        }
-        std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panicked")));
-        Ok(())
-    }
-
     async fn serve(self, guard: Guard) -> Result<(), Error> {
         let signal = stop_signal()?;
         let listener =
             TcpListener::bind(self.listen).await.map_err(about(format!("cannot listen on {}", self.listen)))?;
         let service = Service::new(Store::open(&self.database).await?, self.limits.of_service()).await?;
         let (draining, stopping) = (CancellationToken::new(), CancellationToken::new());
-        let bodies = Arc::new(BodyLimits::new(self.limits.max_json_bytes, self.limits.max_upload_bytes));
-        let router = http::router(App { service: Arc::clone(&service), bodies, draining: draining.clone() }, guard);
+        let app = App {
+            service: Arc::clone(&service),
+            bodies: Arc::new(self.limits.of_bodies()),
+            metrics: Arc::default(),
+            draining: draining.clone(),
+        };
+        let router = http::router(app, guard);
 
         let address = listener.local_addr()?;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening; the API is at http://{address}/docs");
-        // Small answers would otherwise wait for the client's delayed acknowledgement.
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let requests = axum::serve(listener, router).with_graceful_shutdown(stopping.clone().cancelled_owned());
-        let requests = tokio::spawn(requests.into_future());
+        let requests = tokio::spawn(http::serve(listener, router, self.limits.of_connections(), stopping.clone()));
         let workers = tokio::spawn(Arc::clone(&service).work(stopping.clone()));
+        if let Some(keep) = self.keep_days {
+            tokio::spawn(stopping.clone().run_until_cancelled_owned(Arc::clone(&service).expire(keep)));
+        }
 
         signal.await;
         tracing::info!("stopping");
@@ -161,7 +158,7 @@ impl Serve {
         };
         let insisted = stop_signal()?;
         tokio::select! {
-            finished = finish => finished??,
+            finished = finish => finished?,
             () = tokio::time::sleep(GRACE) => tracing::warn!("requests in progress were cut off after {GRACE:?}"),
             () = insisted => tracing::warn!("requests in progress were cut off by a second signal"),
         }
@@ -171,6 +168,14 @@ impl Serve {
 }
 
 impl LimitFlags {
+    fn of_connections(&self) -> ConnectionLimits {
+        ConnectionLimits { most: self.max_connections.get() as usize, patience: self.client_timeout_seconds }
+    }
+
+    fn of_bodies(&self) -> BodyLimits {
+        BodyLimits::new(self.max_json_bytes, self.max_upload_bytes, self.client_timeout_seconds)
+    }
+
     fn of_service(&self) -> Limits {
         // More workers than a small machine has cores, so that a quick estimate need not wait for two long plans.
         let default_workers = std::thread::available_parallelism().map_or(1, usize::from).max(FEWEST_DEFAULT_WORKERS);
@@ -183,6 +188,23 @@ impl LimitFlags {
             wait: self.wait_seconds,
             request: self.request.to_limits(),
         }
+    }
+}
+
+/// Never a flag, which other users of the machine could read.
+fn token(variable: &str) -> Result<Option<String>, Error> {
+    let token = std::env::var_os(variable).unwrap_or_default();
+    let token = token.to_str().ok_or_else(|| format!("{variable} is not text"))?.trim();
+    Ok((!token.is_empty()).then(|| token.to_owned()))
+}
+
+/// The usual soft limit of 1,024 open files would be reached long before the limit on connections.
+fn allow_more_files() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
     }
 }
 

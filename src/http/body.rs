@@ -1,27 +1,21 @@
 //! Receiving request bodies, in bounded memory and time.
 
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::body::BodyDataStream;
 use axum::extract::{FromRequest, Request};
-use axum::http::StatusCode;
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
+use futures_util::StreamExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::pace::Pace;
 use super::{App, form};
 use crate::refusal::Refusal;
 use crate::service::{Failure, Spool, SpooledFiles};
 use crate::units;
 
-/// How long a client may be silent in the middle of a body.
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
-/// How long the rest of a refused body is waited for.
-const LINGER: Duration = Duration::from_secs(30);
 /// The JSON bodies in memory at one time may add up to this many of the largest.
 const LARGEST_BODIES_HELD: u64 = 4;
 const LEAST_HELD_BYTES: u64 = 256 << 20;
@@ -29,15 +23,16 @@ const LEAST_HELD_BYTES: u64 = 256 << 20;
 pub struct BodyLimits {
     json_bytes: u64,
     upload_bytes: u64,
+    patience: Duration,
     /// One permit for each byte.
     memory: Arc<Semaphore>,
 }
 
 impl BodyLimits {
-    pub fn new(json_bytes: u64, upload_bytes: u64) -> Self {
+    pub fn new(json_bytes: u64, upload_bytes: u64, patience: Duration) -> Self {
         let held =
             json_bytes.saturating_mul(LARGEST_BODIES_HELD).clamp(LEAST_HELD_BYTES, Semaphore::MAX_PERMITS as u64);
-        Self { json_bytes, upload_bytes, memory: Arc::new(Semaphore::new(held as usize)) }
+        Self { json_bytes, upload_bytes, patience, memory: Arc::new(Semaphore::new(held as usize)) }
     }
 
     fn reserve(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Failure> {
@@ -51,7 +46,7 @@ impl BodyLimits {
             return Err(Refusal::unreadable("unreadable_body", message).into());
         }
         let mut spool = Spool::new(request.uri().query().unwrap_or_default()).map_err(Failure::storage)?;
-        let mut chunks = Chunks::of(request, self.upload_bytes)?;
+        let mut chunks = Chunks::of(request, self.upload_bytes, self.patience)?;
         while let Some(chunk) = chunks.next().await? {
             spool.write(&chunk).await.map_err(Failure::storage)?;
         }
@@ -61,7 +56,7 @@ impl BodyLimits {
     /// The files of a form, or else the body as one file of this `name`.
     pub async fn spool_files(&self, request: Request, name: String) -> Result<SpooledFiles, Failure> {
         if is_form(&request) {
-            return form::spool(request, self.upload_bytes).await;
+            return form::spool(request, self.upload_bytes, Pace::new(self.patience)).await;
         }
         let spool = self.spool(request).await?;
         Ok(SpooledFiles { files: vec![(name, 0..spool.length())], spool })
@@ -90,7 +85,7 @@ impl FromRequest<App> for JsonBody {
     type Rejection = Failure;
 
     async fn from_request(request: Request, App { bodies, .. }: &App) -> Result<Self, Failure> {
-        let mut chunks = Chunks::of(request, bodies.json_bytes)?;
+        let mut chunks = Chunks::of(request, bodies.json_bytes, bodies.patience)?;
         let mut held = HeldBody { bytes: Vec::new(), memory: bodies.reserve(0)? };
         while let Some(chunk) = chunks.next().await? {
             held.memory.merge(bodies.reserve(chunk.len())?);
@@ -104,24 +99,23 @@ struct Chunks {
     stream: BodyDataStream,
     received: u64,
     limit: u64,
+    pace: Pace,
 }
 
 impl Chunks {
-    fn of(request: Request, limit: u64) -> Result<Self, Refusal> {
+    fn of(request: Request, limit: u64, patience: Duration) -> Result<Self, Refusal> {
         let announced = request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         check_length(announced.unwrap_or(0), limit)?;
-        Ok(Self { stream: request.into_body().into_data_stream(), received: 0, limit })
+        Ok(Self { stream: request.into_body().into_data_stream(), received: 0, limit, pace: Pace::new(patience) })
     }
 
     async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
-        let Ok(chunk) = tokio::time::timeout(PATIENCE, self.stream.next()).await else {
-            let detail = format!("the body stopped for {PATIENCE:?} after {} bytes", self.received);
-            return Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", detail));
-        };
-        let chunk = chunk.transpose().map_err(|_| {
+        let chunk = self.pace.wait(self.stream.next()).await?.transpose().map_err(|_| {
             Refusal::unreadable("unreadable_body", format!("the body was cut off after {} bytes", self.received))
         })?;
-        self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
+        let length = chunk.as_ref().map_or(0, Bytes::len);
+        self.pace.received(length);
+        self.received += length as u64;
         check_length(self.received, self.limit)?;
         Ok(chunk)
     }
@@ -134,44 +128,4 @@ fn check_length(length: u64, limit: u64) -> Result<(), Refusal> {
 pub(super) fn over_limit(limit: u64) -> Refusal {
     let message = format!("the body is over this server's limit of {}", units::Bytes(limit as f64));
     Refusal::too_large("body_too_large", message)
-}
-
-/// Reads to its end a body that is refused early.
-///
-/// Most clients send all of a body before they read. If the server stopped listening, they would report a broken
-/// pipe, and never see the 401, 413 or 429 that explains it.
-pub async fn linger(request: Request) -> Request {
-    if request.body().is_end_stream() {
-        return request;
-    }
-    let is_coming = !request.headers().contains_key(EXPECT);
-    request.map(|body| Body::from_stream(Lingering { rest: Some(body.into_data_stream()), is_coming }))
-}
-
-struct Lingering {
-    rest: Option<BodyDataStream>,
-    /// A client that expects `100 Continue` sends nothing until the body is first asked for.
-    is_coming: bool,
-}
-
-impl Stream for Lingering {
-    type Item = Result<Bytes, axum::Error>;
-
-    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.is_coming = true;
-        let Some(rest) = &mut self.rest else { return Poll::Ready(None) };
-        let chunk = ready!(rest.poll_next_unpin(context));
-        if !matches!(chunk, Some(Ok(_))) {
-            self.rest = None;
-        }
-        Poll::Ready(chunk)
-    }
-}
-
-impl Drop for Lingering {
-    fn drop(&mut self) {
-        if let Some(mut rest) = self.rest.take().filter(|_| self.is_coming) {
-            tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = rest.next().await {} }));
-        }
-    }
 }

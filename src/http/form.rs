@@ -11,7 +11,8 @@ use axum::http::StatusCode;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 
-use super::body::{PATIENCE, over_limit};
+use super::body::over_limit;
+use super::pace::Pace;
 use crate::refusal::Refusal;
 use crate::service::{Failure, Spool, SpooledFiles};
 
@@ -20,20 +21,25 @@ const LONGEST_NAME: usize = 2048;
 /// The parser holds in memory whatever is not yet known to be a file's content.
 const MOST_UNPARSED_BYTES: usize = 64 << 20;
 
-pub async fn spool(request: Request, limit: u64) -> Result<SpooledFiles, Failure> {
+pub async fn spool(request: Request, limit: u64, mut pace: Pace) -> Result<SpooledFiles, Failure> {
     let unparsed = Arc::new(AtomicUsize::new(0));
     let mut request = request.map(|body| bounded(body, Arc::clone(&unparsed)));
     DefaultBodyLimit::max(limit.try_into().unwrap_or(usize::MAX)).apply(&mut request);
     let mut form = Multipart::from_request(request, &()).await.map_err(|rejection| broken(&rejection.body_text()))?;
+    let refused = |error: MultipartError| match error.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => over_limit(limit),
+        _ => broken(&error.body_text()),
+    };
 
     let (mut spool, mut files) = (Spool::new("").map_err(Failure::storage)?, Vec::new());
-    while let Some(mut field) = awaited(form.next_field(), limit).await? {
+    while let Some(mut field) = pace.wait(form.next_field()).await?.map_err(refused)? {
         let (name, start) = (field.file_name().or(field.name()).unwrap_or_default().to_owned(), spool.length());
         if files.len() == MOST_FILES || name.len() > LONGEST_NAME {
             let message = format!("a form has at most {MOST_FILES} files, with names of at most {LONGEST_NAME} bytes");
             return Err(Refusal::too_large("body_too_large", message).into());
         }
-        while let Some(chunk) = awaited(field.chunk(), limit).await? {
+        while let Some(chunk) = pace.wait(field.chunk()).await?.map_err(refused)? {
+            pace.received(chunk.len());
             unparsed.fetch_sub(chunk.len(), Ordering::Relaxed);
             spool.write(&chunk).await.map_err(Failure::storage)?;
         }
@@ -57,18 +63,6 @@ fn bounded(body: Body, unparsed: Arc<AtomicUsize>) -> Body {
         }
     });
     Body::from_stream(chunks.chain(pause))
-}
-
-async fn awaited<T>(next: impl Future<Output = Result<T, MultipartError>>, limit: u64) -> Result<T, Failure> {
-    match tokio::time::timeout(PATIENCE, next).await {
-        Ok(Ok(next)) => Ok(next),
-        Ok(Err(error)) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(over_limit(limit).into()),
-        Ok(Err(error)) => Err(broken(&error.body_text()).into()),
-        Err(_) => {
-            let detail = format!("the body stopped for {PATIENCE:?}");
-            Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", detail))
-        }
-    }
 }
 
 fn broken(cause: &str) -> Refusal {

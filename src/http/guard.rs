@@ -3,42 +3,75 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::Response;
 use subtle::ConstantTimeEq;
 
+use super::extract::Query;
+use crate::api::stored::SubmitParameters;
 use crate::service::Failure;
 
+/// The routes that take a POST only because their question needs a body.
+const CALCULATIONS: [&str; 7] = [
+    "/v1/estimates/sql",
+    "/v1/estimates/ml",
+    "/v1/sweeps",
+    "/v1/imports",
+    "/v1/placements",
+    "/v1/placements/scale",
+    "/v1/placements/simulate",
+];
+
 pub enum Guard {
-    /// Whoever has this token.
-    Token(String),
+    /// Whoever has one of these. The second allows all that stores nothing.
+    Tokens { full: Option<String>, read_only: Option<String> },
     /// Whoever can connect, except a web page from elsewhere. The browser of such a page gives it away by a foreign
     /// `Origin` or, if the page has pointed its own DNS name at us, by a foreign `Host`.
     Anonymous { allowed_hosts: Vec<Authority> },
 }
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Failure> {
-    if request.uri().path().split('/').nth(1) == Some("v1") {
+    let (mut head, body) = request.into_parts();
+    if head.uri.path().split('/').nth(1) == Some("v1") {
         match &*guard {
-            Guard::Token(token) => check_token(request.headers(), token)?,
-            Guard::Anonymous { allowed_hosts } => check_site(request.headers(), allowed_hosts)?,
+            Guard::Tokens { full, read_only } => check_token(&mut head, full.as_deref(), read_only.as_deref()).await?,
+            Guard::Anonymous { allowed_hosts } => check_site(&head.headers, allowed_hosts)?,
         }
     }
-    Ok(next.run(request).await)
+    Ok(next.run(Request::from_parts(head, body)).await)
 }
 
-fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Failure> {
-    let given = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
-    let detail = match given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")) {
-        Some((_, given)) if given.trim_ascii().ct_eq(token.as_bytes()).into() => return Ok(()),
-        Some(_) => "the token is not this server's",
-        None => "this server needs the header `Authorization: Bearer TOKEN`",
+async fn check_token(head: &mut Parts, full: Option<&str>, read_only: Option<&str>) -> Result<(), Failure> {
+    let unauthorized = |detail| Err(Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));
+    let header = head.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
+    let Some((_, given)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")) else {
+        return unauthorized("this server needs the header `Authorization: Bearer TOKEN`");
     };
-    Err(Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", detail))
+    let is_given = |token: Option<&str>| token.is_some_and(|token| given.trim_ascii().ct_eq(token.as_bytes()).into());
+    match (is_given(full), is_given(read_only)) {
+        (true, _) => Ok(()),
+        (false, true) if stores_nothing(head).await? => Ok(()),
+        (false, true) => {
+            let detail =
+                "this token is read-only: it may read, estimate and make dry runs, but store or delete nothing";
+            Err(Failure::new(StatusCode::FORBIDDEN, "read_only_token", detail))
+        }
+        (false, false) => unauthorized("the token is not this server's"),
+    }
+}
+
+/// A route that is not named here is taken to store something.
+async fn stores_nothing(head: &mut Parts) -> Result<bool, Failure> {
+    Ok(match (&head.method, head.uri.path()) {
+        (&Method::POST, "/v1/workflows") => Query::<SubmitParameters>::from_request_parts(head, &()).await?.0.dry_run,
+        (&Method::POST, path) => CALCULATIONS.contains(&path),
+        (method, _) => method.is_safe(),
+    })
 }
 
 fn check_site(headers: &HeaderMap, allowed: &[Authority]) -> Result<(), Failure> {

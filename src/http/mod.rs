@@ -8,44 +8,46 @@ mod form;
 mod guard;
 mod health;
 mod imports;
+mod journal;
+mod linger;
+mod metrics;
 mod openapi;
+mod pace;
 mod placements;
 mod reply;
 mod runs;
+mod server;
 mod sweeps;
 mod tables;
 mod ui;
 mod workflows;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::extract::{MatchedPath, Request};
-use axum::http::header::{HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use axum::Router;
+use axum::extract::Request;
+use axum::http::header::{HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{Method, StatusCode, Uri};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::{Router, middleware};
+use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
-use tower_http::catch_panic::CatchPanicLayer;
-use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
-use tower_http::set_header::SetResponseHeaderLayer;
-use tower_http::trace::TraceLayer;
-use tracing::Span;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use body::BodyLimits;
 pub use guard::Guard;
+pub use metrics::Metrics;
+pub use server::{ConnectionLimits, serve};
 
 use crate::refusal::Refusal;
 use crate::service::{Failure, Service};
-
-const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-const LONGEST_REQUEST_ID: usize = 128;
 
 #[derive(Clone, axum::extract::FromRef)]
 pub struct App {
     pub service: Arc<Service>,
     pub bodies: Arc<BodyLimits>,
+    pub metrics: Arc<Metrics>,
     /// Set when the server has been told to stop.
     pub draining: CancellationToken,
 }
@@ -61,9 +63,10 @@ pub fn router(app: App, guard: Guard) -> Router {
         .merge(imports::routes())
         .merge(placements::routes())
         .merge(health::routes())
+        .merge(metrics::routes())
         .split_for_parts();
     let paths: Vec<String> = document.paths.paths.keys().cloned().collect();
-    let trace = TraceLayer::new_for_http().make_span_with(span).on_request(()).on_response(log).on_failure(());
+    let metrics = Arc::clone(&app.metrics);
     // From the innermost layer to the outermost.
     routes
         .merge(openapi::routes(document))
@@ -71,14 +74,17 @@ pub fn router(app: App, guard: Guard) -> Router {
         .fallback(move |uri: Uri| async move { no_route(&uri, &paths) })
         .method_not_allowed_fallback(wrong_method)
         .with_state(app)
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
-        .layer(CatchPanicLayer::custom(|_| Failure::internal("a handler panicked").into_response()))
-        .layer(middleware::map_request(body::linger))
-        .layer(SetResponseHeaderLayer::overriding(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")))
-        .layer(trace)
-        .layer(PropagateRequestIdLayer::new(REQUEST_ID))
-        .layer(SetRequestIdLayer::new(REQUEST_ID, MakeRequestUuid))
-        .layer(middleware::map_request(drop_unfit_request_id))
+        .layer(from_fn_with_state(Arc::new(guard), guard::check))
+        .layer(from_fn(shield))
+        .layer(from_fn_with_state(metrics, journal::keep))
+}
+
+/// Sees to it that every client gets an answer, even from a handler that panics, and takes it for what it is.
+async fn shield(request: Request, next: Next) -> Response {
+    let answered = AssertUnwindSafe(next.run(linger::lingering(request))).catch_unwind().await;
+    let mut response = answered.unwrap_or_else(|_| Failure::internal("a handler panicked").into_response());
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
 }
 
 fn no_route(uri: &Uri, known: &[String]) -> Failure {
@@ -91,30 +97,4 @@ fn no_route(uri: &Uri, known: &[String]) -> Failure {
 async fn wrong_method(method: Method, uri: Uri) -> Failure {
     let detail = format!("`{}` does not take {method}; the Allow header lists what it takes", uri.path());
     Failure::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
-}
-
-/// A client's own id is kept only if it is fit for a log.
-async fn drop_unfit_request_id(mut request: Request) -> Request {
-    let is_fit = |id: &[u8]| (1..=LONGEST_REQUEST_ID).contains(&id.len()) && id.iter().all(u8::is_ascii_graphic);
-    if request.headers().get(REQUEST_ID).is_some_and(|id| !is_fit(id.as_bytes())) {
-        request.headers_mut().remove(REQUEST_ID);
-    }
-    request
-}
-
-/// Without the query string, which can hold a partition's value.
-fn span(request: &Request) -> Span {
-    let id = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok());
-    let (method, path) = (request.method().as_str(), request.uri().path());
-    match request.extensions().get::<MatchedPath>().map(MatchedPath::as_str) {
-        Some("/healthz" | "/readyz") => tracing::debug_span!("request", id, method, path),
-        _ => tracing::info_span!("request", id, method, path),
-    }
-}
-
-fn log(response: &Response, latency: Duration, span: &Span) {
-    if !span.is_disabled() {
-        let code = response.extensions().get::<reply::ProblemCode>().map(|code| code.0.as_str());
-        tracing::info!(status = response.status().as_u16(), code, seconds = latency.as_secs_f64(), "answered");
-    }
 }

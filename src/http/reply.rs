@@ -24,16 +24,15 @@ pub struct ProblemCode(pub String);
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let Self(problem) = self;
+        let (is_passing, Self(problem)) = (self.is_passing(), self);
         let status = StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response = (status, [(CONTENT_TYPE, PROBLEM_JSON)], json::write(&problem)).into_response();
-        match status {
-            StatusCode::UNAUTHORIZED => {
-                response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
-            }
-            StatusCode::TOO_MANY_REQUESTS => response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1)),
-            _ => None,
-        };
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if is_passing {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1));
+        }
         response.extensions_mut().insert(ProblemCode(problem.code));
         response
     }

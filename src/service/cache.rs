@@ -13,25 +13,25 @@ use super::Failure;
 const LIGHTEST: usize = 32 << 10;
 
 /// Once the entries were built from more than `budget` stored bytes, those that were used longest ago are dropped.
-pub struct Cache<K, V> {
-    entries: Mutex<HashMap<K, Entry<V>>>,
+pub struct Cache<K, V, Version = String> {
+    entries: Mutex<HashMap<K, Entry<V, Version>>>,
     budget: usize,
 }
 
-struct Entry<V> {
-    version: String,
+struct Entry<V, Version> {
+    version: Version,
     /// The value, and the stored bytes that it was built from.
     built: Arc<OnceCell<(V, usize)>>,
     used: Instant,
 }
 
-impl<V> Entry<V> {
+impl<V, Version> Entry<V, Version> {
     fn weight(&self) -> usize {
         self.built.get().map_or(0, |(_, bytes)| *bytes).max(LIGHTEST)
     }
 }
 
-impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
+impl<K: Clone + Eq + Hash, V: Clone, Version: PartialEq> Cache<K, V, Version> {
     pub fn new(budget: usize) -> Self {
         Self { entries: Mutex::default(), budget }
     }
@@ -40,27 +40,32 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     pub async fn get(
         &self,
         key: K,
-        version: &str,
+        version: Version,
         build: impl AsyncFnOnce() -> Result<(V, usize), Failure>,
     ) -> Result<V, Failure> {
-        let built = self.cell(key, version);
+        let built = self.cell(key.clone(), version);
         let is_new = !built.initialized();
-        let (value, _) = built.get_or_try_init(|| build()).await?;
+        let (value, _) = built.get_or_try_init(|| build()).await.inspect_err(|_| self.forget(&key))?;
         if is_new {
             self.evict();
         }
         Ok(value.clone())
     }
 
+    /// Those that are built, of whatever version.
+    pub fn values(&self) -> Vec<(K, V)> {
+        self.entries().iter().filter_map(|(key, entry)| Some((key.clone(), entry.built.get()?.0.clone()))).collect()
+    }
+
     pub fn forget(&self, key: &K) {
         self.entries().remove(key);
     }
 
-    fn cell(&self, key: K, version: &str) -> Arc<OnceCell<(V, usize)>> {
+    fn cell(&self, key: K, version: Version) -> Arc<OnceCell<(V, usize)>> {
         let mut entries = self.entries();
         let current = entries.remove(&key).filter(|entry| entry.version == version);
         let built = current.map(|entry| entry.built).unwrap_or_default();
-        entries.insert(key, Entry { version: version.to_owned(), built: Arc::clone(&built), used: Instant::now() });
+        entries.insert(key, Entry { version, built: Arc::clone(&built), used: Instant::now() });
         built
     }
 
@@ -73,7 +78,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
         }
     }
 
-    fn entries(&self) -> MutexGuard<'_, HashMap<K, Entry<V>>> {
+    fn entries(&self) -> MutexGuard<'_, HashMap<K, Entry<V, Version>>> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -89,7 +94,7 @@ mod tests {
             missed = true;
             Ok(((), LIGHTEST))
         };
-        cache.get(key, version, build).await.unwrap();
+        cache.get(key, version.to_owned(), build).await.unwrap();
         missed
     }
 

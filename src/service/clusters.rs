@@ -12,7 +12,7 @@ use crate::refusal::Refusal;
 use crate::store::{ClusterRow, Millis};
 
 const LONGEST_NAME: usize = 256;
-/// Every estimate reads its cluster anew.
+/// Estimates read their cluster anew all the time.
 const LARGEST_DESCRIPTION: usize = 1 << 20;
 
 impl Service {

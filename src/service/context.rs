@@ -6,8 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
-use super::{Failure, Service, stored};
-use crate::api::cluster::{ClusterBody, ClusterChoice};
+use super::{Failure, Job, Service, stored};
+use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
 use crate::api::estimate::{MlEstimateRequest, SqlEstimateRequest};
 use crate::api::json;
 use crate::cancel::Cancel;
@@ -15,6 +15,7 @@ use crate::cluster::Cluster;
 use crate::planner::{Context, History};
 use crate::refusal::Refusal;
 use crate::stats::{Catalog, TableName};
+use crate::store::ClusterRow;
 
 /// The cluster that a request means, and what it has learned.
 pub(super) struct Setting {
@@ -22,43 +23,54 @@ pub(super) struct Setting {
     pub history: Arc<History>,
 }
 
+pub(super) struct StoredCluster {
+    cluster: Cluster,
+    history_version: String,
+}
+
 impl Service {
     pub async fn estimate_sql(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, cancel| {
+        self.compute(async move |service, job| {
             let request: SqlEstimateRequest = json::read(&body)?;
-            let setting = service.setting(request.cluster.as_ref(), cancel).await?;
+            let setting = service.setting(request.cluster.as_ref(), job).await?;
             let query = request.parse(service.limits.request)?;
             let estimate = |context: &Context| query.estimate(context);
-            let answer = service.in_context(&setting, &query.table_names(), Utc::now(), cancel, estimate).await?;
+            let answer = service.in_context(&setting, &query.table_names(), Utc::now(), &job.cancel, estimate).await?;
             Ok(json::write(&answer))
         })
         .await
     }
 
     pub async fn estimate_ml(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, cancel| {
+        self.compute(async move |service, job| {
             let request: MlEstimateRequest = json::read(&body)?;
-            let setting = service.setting(request.cluster.as_ref(), cancel).await?;
+            let setting = service.setting(request.cluster.as_ref(), job).await?;
             let estimate = |context: &Context| request.estimate(context);
-            Ok(json::write(&service.in_context(&setting, &BTreeSet::new(), Utc::now(), cancel, estimate).await?))
+            Ok(json::write(&service.in_context(&setting, &BTreeSet::new(), Utc::now(), &job.cancel, estimate).await?))
         })
         .await
     }
 
-    pub(super) async fn setting(&self, choice: Option<&ClusterChoice>, cancel: &Cancel) -> Result<Setting, Failure> {
-        let base = match ClusterChoice::base(choice) {
-            Some(name) => match self.stored_cluster(name).await? {
-                Ok(row) => Some(row),
-                Err(unknown) if matches!(choice, Some(ClusterChoice::Described(_))) => {
-                    return Err(unknown.within("base").within("cluster").into());
-                }
-                Err(unknown) => return Err(unknown.within("cluster").into()),
-            },
-            None => None,
+    pub(super) async fn setting(&self, choice: Option<&ClusterChoice>, job: &Job) -> Result<Setting, Failure> {
+        let name = ClusterChoice::base(choice);
+        // What all clusters share gives each a new version, so the default one can tell for those that are not stored.
+        let stored = self.cluster_in_round(name.unwrap_or(DEFAULT_CLUSTER), job).await.map_err(|failure| {
+            let is_base = matches!(choice, Some(ClusterChoice::Described(_)));
+            if is_base { failure.within("base") } else { failure }.within("cluster")
+        })?;
+        let base = if name.is_some() { stored.cluster.clone() } else { ClusterBody::default().to_cluster()? };
+        let cluster = ClusterChoice::resolve(choice, base)?;
+        let fitted = self.fitted(name, &stored.history_version, &job.cancel).await?;
+        Ok(Setting { cluster, history: Arc::clone(&fitted.history) })
+    }
+
+    async fn cluster_in_round(&self, name: &str, job: &Job) -> Result<Arc<StoredCluster>, Failure> {
+        let read = async || {
+            let ClusterRow { description, history_version, .. } = self.stored_cluster(name).await??;
+            let cluster = stored::<ClusterBody>(&description)?.to_cluster()?;
+            Ok((Arc::new(StoredCluster { cluster, history_version }), description.len()))
         };
-        let description = base.as_ref().map(|row| stored::<ClusterBody>(&row.description)).transpose()?;
-        let cluster = ClusterChoice::resolve(choice, description.unwrap_or_default().to_cluster()?)?;
-        Ok(Setting { cluster, history: self.history(base.as_ref(), cancel).await? })
+        self.clusters.get(name.to_owned(), job.round, read).await
     }
 
     /// Calls the planner with those of the named tables that are stored.

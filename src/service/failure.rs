@@ -10,6 +10,8 @@ use crate::store;
 
 /// Messages quote the request, and a request may hold a name of many megabytes.
 const LONGEST_TEXT: usize = 2000;
+const BUSY: &str = "busy";
+const STORAGE: &str = "storage_unavailable";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.detail)]
@@ -34,7 +36,7 @@ impl Failure {
 
     /// `what` is full.
     pub fn busy(what: &str) -> Self {
-        Self::new(StatusCode::TOO_MANY_REQUESTS, "busy", format!("{what} is full; try again shortly"))
+        Self::new(StatusCode::TOO_MANY_REQUESTS, BUSY, format!("{what} is full; try again shortly"))
     }
 
     /// A fault of ours. The cause goes to the log alone.
@@ -50,15 +52,17 @@ impl Failure {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, STORAGE, "the server's storage is not working; try again later")
     }
 
-    /// Puts its pointer, if it has one, under a field.
+    /// Puts a fault of the request's under a field.
     pub fn within(mut self, field: &str) -> Self {
-        self.0.pointer = self.0.pointer.take().map(|pointer| format!("/{field}{pointer}"));
+        if self.0.status < 500 {
+            self.0.pointer = Some(format!("/{field}{}", self.0.pointer.unwrap_or_default()));
+        }
         self
     }
 
     /// Whether the same work may succeed later.
     pub fn is_passing(&self) -> bool {
-        self.0.code == STORAGE
+        [BUSY, STORAGE].contains(&self.0.code.as_str())
     }
 
     fn refused(status: StatusCode, refusal: Refusal) -> Self {
@@ -73,8 +77,6 @@ impl Failure {
         Self(problem)
     }
 }
-
-const STORAGE: &str = "storage_unavailable";
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {

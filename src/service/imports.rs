@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use chrono::Utc;
 
-use super::{Failure, Service, Spool};
+use super::{Failure, Job, Service, Spool};
 use crate::api::import::ImportParameters;
 use crate::api::json;
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::import::{Import, Input};
 use crate::planner::{Context, History};
@@ -27,9 +26,9 @@ impl Service {
         parameters: ImportParameters,
         files: impl Future<Output = Result<SpooledFiles, Failure>>,
     ) -> Result<String, Failure> {
-        let _place = self.pool.admit()?;
+        let place = self.pool.admit()?;
         let (SpooledFiles { spool, files }, service) = (files.await?, Arc::clone(self));
-        let work = async move |cancel: &Cancel| {
+        let work = async move |Job { cancel, .. }: &Job| {
             let limits = service.limits.request;
             let input = |(name, bytes)| Input { name, path: spool.path().to_owned(), bytes, limits };
             let inputs: Vec<Input> = files.into_iter().map(input).collect();
@@ -40,6 +39,6 @@ impl Service {
                 Context { catalog: &catalog, cluster: &cluster, history: &history, now: Utc::now(), limits, cancel };
             Ok(json::write(&import.answer(&context)?))
         };
-        self.pool.run(work).await
+        self.pool.run(Some(place), work).await
     }
 }

@@ -5,6 +5,7 @@
 mod cache;
 mod clusters;
 mod context;
+mod expiry;
 mod failure;
 mod imports;
 mod observations;
@@ -15,32 +16,37 @@ mod runs;
 mod spool;
 mod sweeps;
 mod tables;
+mod vitals;
 mod workflows;
 
+use std::any::type_name;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use prometheus_client::metrics::histogram::Histogram;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, broadcast};
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use failure::Failure;
 pub use imports::SpooledFiles;
-pub use pool::{STACK_BYTES, runtime};
+pub use pool::STACK_BYTES;
 pub use spool::Spool;
 pub use tables::UploadMode;
+pub use vitals::{Vitals, time_histogram};
 
 use self::cache::Cache;
-use self::pool::Pool;
+use self::context::StoredCluster;
+use self::observations::Fitted;
+use self::pool::{Job, Pool};
 use crate::api::page::Paging;
-use crate::cancel::Cancel;
-use crate::planner::History;
 use crate::refusal::Refusal;
 use crate::stats::{Table, TableName};
 use crate::store::{Idempotency, Scope, Store, Window};
 
 /// In stored bytes, of which the decoded values take a few times as many.
 const CACHED_TABLES: usize = 256 << 20;
+const CACHED_CLUSTERS: usize = 16 << 20;
 const CACHED_HISTORIES: usize = 128 << 20;
 
 pub struct Limits {
@@ -65,7 +71,10 @@ pub struct Service {
     /// `None` for a table that was deleted while it was being loaded.
     tables: Cache<TableName, Option<Arc<Table>>>,
     /// By cluster; `None` serves the clusters that are not stored.
-    histories: Cache<Option<String>, Arc<History>>,
+    histories: Cache<Option<String>, Arc<Fitted>>,
+    /// Each for one [`Job::round`].
+    clusters: Cache<String, Arc<StoredCluster>, Instant>,
+    planning: Histogram,
     /// These two only save waiting: the database alone says what is queued and what is finished.
     enqueued: Notify,
     finished: broadcast::Sender<String>,
@@ -75,19 +84,17 @@ impl Service {
     pub async fn new(store: Store, limits: Limits) -> Result<Arc<Self>, Failure> {
         let service = Self {
             store,
-            pool: Pool::new(limits.workers, limits.queue, limits.deadline),
+            pool: Pool::new(limits.workers, limits.queue, limits.deadline).map_err(Failure::internal)?,
             limits,
             tables: Cache::new(CACHED_TABLES),
             histories: Cache::new(CACHED_HISTORIES),
+            clusters: Cache::new(CACHED_CLUSTERS),
+            planning: time_histogram(),
             enqueued: Notify::new(),
             finished: broadcast::Sender::new(1024),
         };
         service.ensure_default_cluster().await?;
         Ok(Arc::new(service))
-    }
-
-    pub async fn check_storage(&self) -> Result<(), Failure> {
-        Ok(self.store.ping().await?)
     }
 
     pub async fn close(&self) {
@@ -97,11 +104,10 @@ impl Service {
     /// Does a request's work on the pool, unless too many are waiting already.
     async fn compute<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl AsyncFnOnce(&Self, &Cancel) -> Result<T, Failure> + Send + 'static,
+        work: impl AsyncFnOnce(&Self, &Job) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let _place = self.pool.admit()?;
         let service = Arc::clone(self);
-        self.pool.run(async move |cancel| work(&service, cancel).await).await
+        self.pool.run(Some(self.pool.admit()?), async move |job| work(&service, job).await).await
     }
 
     /// What an earlier request with the same key made, if there was one.
@@ -132,5 +138,7 @@ fn is_id(text: &str) -> bool {
 
 /// Reads a document that we wrote, so that a fault in it is not the request's.
 fn stored<T: DeserializeOwned>(document: &str) -> Result<T, Failure> {
-    serde_json::from_str(document).map_err(|error| Failure::internal(format!("a stored document is damaged: {error}")))
+    // The error's own text may quote users' data, which the log must not.
+    let damaged = |error: serde_json::Error| format!("a stored {} is damaged at {}", type_name::<T>(), error.column());
+    serde_json::from_str(document).map_err(|error| Failure::internal(damaged(error)))
 }

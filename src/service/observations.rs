@@ -8,24 +8,29 @@ use bytes::Bytes;
 use chrono::Utc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::context::Setting;
-use super::{Failure, Service, idempotency, is_id, stored, window};
-use crate::api::cluster::{ClusterBody, DEFAULT_CLUSTER};
+use super::{Failure, Job, Service, idempotency, is_id, stored, window};
+use crate::api::cluster::ClusterBody;
 use crate::api::json;
 use crate::api::observation::{Accuracy, ObservationsRequest};
 use crate::api::page::{Page, Paging};
 use crate::api::stored::{Learned, StoredObservation};
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
-use crate::learn::REMEMBERED;
+use crate::learn;
 use crate::planner::{Context, History, Record};
 use crate::refusal::Refusal;
-use crate::store::{ClusterRow, NewObservation, ObservationRow, Scope};
+use crate::store::{ClusterRow, NewObservation, ObservationRow, Remembered, Scope};
 
 /// How many of the newest runs are loaded. Older ones would have faded to nothing.
-const RUNS_OF_A_KIND: u32 = REMEMBERED as u32;
-const RUNS_OF_A_TASK: u32 = 16;
+pub(super) const REMEMBERED: Remembered = Remembered { of_a_kind: learn::REMEMBERED as i64, of_a_job: 16 };
+
+pub(super) struct Fitted {
+    pub history: Arc<History>,
+    pub accuracy: Accuracy,
+}
 
 /// A request's observations as they were written.
 #[derive(Deserialize)]
@@ -36,7 +41,7 @@ struct Submitted {
 impl Service {
     /// Returns once the cluster's models have learned.
     pub async fn observe(self: &Arc<Self>, name: String, body: Bytes, key: Option<String>) -> Result<Learned, Failure> {
-        self.compute(async move |service, cancel| {
+        self.compute(async move |service, Job { cancel, .. }| {
             let mut cluster = service.addressed_cluster(&name).await?;
             let request: ObservationsRequest = json::read(&body)?;
             let Submitted { observations: submitted } = json::read(&body)?;
@@ -64,7 +69,7 @@ impl Service {
     }
 
     pub async fn accuracy(self: &Arc<Self>, name: String) -> Result<Accuracy, Failure> {
-        self.compute(async move |service, cancel| service.current_accuracy(&name, cancel).await).await
+        self.compute(async move |service, Job { cancel, .. }| service.current_accuracy(&name, cancel).await).await
     }
 
     pub async fn observations(&self, name: &str, paging: &Paging) -> Result<Page<StoredObservation>, Failure> {
@@ -92,30 +97,30 @@ impl Service {
     }
 
     /// What a stored cluster has learned. Any other has only what all clusters share.
-    pub(super) async fn history(&self, cluster: Option<&ClusterRow>, cancel: &Cancel) -> Result<Arc<History>, Failure> {
-        let name = cluster.map(|cluster| cluster.name.as_str());
-        let version = match cluster {
-            Some(cluster) => cluster.history_version.clone(),
-            // A change to what is shared gives every stored cluster a new version, so any of them can tell.
-            None => self.addressed_cluster(DEFAULT_CLUSTER).await?.history_version,
-        };
+    pub(super) async fn fitted(
+        &self,
+        name: Option<&str>,
+        version: &str,
+        cancel: &Cancel,
+    ) -> Result<Arc<Fitted>, Failure> {
         let fit = async || {
             let own = match name {
-                Some(name) => self.store.own_records(name, RUNS_OF_A_KIND, RUNS_OF_A_TASK).await?,
+                Some(name) => self.store.own_records(name, REMEMBERED).await?,
                 None => Vec::new(),
             };
-            let shared = self.store.shared_records(name, RUNS_OF_A_KIND).await?;
+            let shared = self.store.shared_records(name, REMEMBERED).await?;
             // One damaged record must not stop every estimate. It is logged and passed over.
             let read = |records: &[String]| records.iter().flat_map(|record| stored(record)).collect::<Vec<_>>();
             let history = History::fit(&read(&own), &read(&shared), cancel)?;
-            Ok((Arc::new(history), own.iter().chain(&shared).map(String::len).sum()))
+            let fitted = Fitted { accuracy: Accuracy::of(&history), history: Arc::new(history) };
+            Ok((Arc::new(fitted), own.iter().chain(&shared).map(String::len).sum()))
         };
-        self.histories.get(name.map(str::to_owned), &version, fit).await
+        self.histories.get(name.map(str::to_owned), version.to_owned(), fit).await
     }
 
     async fn current_accuracy(&self, name: &str, cancel: &Cancel) -> Result<Accuracy, Failure> {
         let cluster = self.addressed_cluster(name).await?;
-        Ok(Accuracy::of(&*self.history(Some(&cluster), cancel).await?))
+        Ok(self.fitted(Some(name), &cluster.history_version, cancel).await?.accuracy.clone())
     }
 
     /// One for each observation, with the statistics and the cluster as they are now.
@@ -131,7 +136,7 @@ impl Service {
                 workflows.push(stored(&workflow)?);
             }
         }
-        let history = self.history(Some(cluster), cancel).await?;
+        let history = Arc::clone(&self.fitted(Some(&cluster.name), &cluster.history_version, cancel).await?.history);
         let setting = Setting { cluster: stored::<ClusterBody>(&cluster.description)?.to_cluster()?, history };
         let records = |context: &Context| request.records(&workflows, context);
         let tables = request.table_names(&workflows, self.limits.request, cancel)?;
@@ -140,7 +145,9 @@ impl Service {
 }
 
 pub(super) fn new_observation<'a>(record: &Record, key: Option<&'a str>, submitted: &'a str) -> NewObservation<'a> {
-    let job = if let Record::Task(run) = record { Some(json::write(&(&run.workflow, &run.task))) } else { None };
+    // A digest, since two names can be too long for an index.
+    let digest = |names| format!("{:032x}", xxh3_128(json::write(&names).as_bytes()));
+    let job = if let Record::Task(run) = record { Some(digest([&run.workflow, &run.task])) } else { None };
     NewObservation { kind: record.kind(), job, key, record: json::write(record), submitted }
 }
 

@@ -19,6 +19,6 @@ impl Service {
         answer: fn(&PlacementRequest, Limits, &Cancel) -> Result<Answer, Refusal>,
     ) -> Result<String, Failure> {
         let limits = self.limits.request;
-        self.compute(async move |_, cancel| Ok(json::write(&answer(&json::read(&body)?, limits, cancel)?))).await
+        self.compute(async move |_, job| Ok(json::write(&answer(&json::read(&body)?, limits, &job.cancel)?))).await
     }
 }

@@ -1,12 +1,13 @@
 //! The bounded pool on which all computing is done, away from the threads that answer connections.
 
 use std::io;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::Failure;
 use crate::cancel::Cancel;
@@ -14,59 +15,136 @@ use crate::cancel::Cancel;
 /// The SQL front end recurses, within limits that need this much. Only the pages that are touched take memory.
 pub const STACK_BYTES: usize = 256 << 20;
 
-/// The runtime that a [`Pool`] must run in. Its idle threads end, and so give back the stack that they touched.
-pub fn runtime() -> io::Result<Runtime> {
-    Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()
-}
-
 pub struct Pool {
+    /// Only its blocking threads are used. They take work in order, and end when idle, which gives their stacks back.
+    threads: Option<Runtime>,
     /// For requests that are at work or wait for a worker.
-    places: Semaphore,
-    workers: Arc<Semaphore>,
+    places: Arc<Semaphore>,
+    state: Arc<State>,
     deadline: Duration,
 }
 
+struct State {
+    waiting: AtomicUsize,
+    working: AtomicUsize,
+    round: Mutex<Instant>,
+}
+
 /// A request's right to wait for a worker.
-pub type Place<'a> = SemaphorePermit<'a>;
+pub type Place = OwnedSemaphorePermit;
+
+/// What a piece of work knows of itself.
+pub struct Job {
+    pub cancel: Cancel,
+    /// A moment after it was asked for, shared with all that was waiting then. Whatever one job of a round reads from
+    /// the store is fresh enough for the others, so the longer the queue, the fewer the reads.
+    pub round: Instant,
+}
 
 impl Pool {
-    pub fn new(workers: usize, queue: usize, deadline: Duration) -> Self {
-        Self { places: Semaphore::new(workers + queue), workers: Arc::new(Semaphore::new(workers)), deadline }
+    pub fn new(workers: usize, queue: usize, deadline: Duration) -> io::Result<Self> {
+        let mut threads = Builder::new_current_thread();
+        threads.max_blocking_threads(workers).thread_stack_size(STACK_BYTES).thread_name("dagcast-worker");
+        Ok(Self {
+            threads: Some(threads.build()?),
+            places: Arc::new(Semaphore::new(workers + queue)),
+            state: Arc::new(State { waiting: 0.into(), working: 0.into(), round: Instant::now().into() }),
+            deadline,
+        })
     }
 
-    pub fn admit(&self) -> Result<Place<'_>, Failure> {
-        self.places.try_acquire().map_err(|_| Failure::busy("the queue of requests"))
+    pub fn admit(&self) -> Result<Place, Failure> {
+        Arc::clone(&self.places).try_acquire_owned().map_err(|_| Failure::busy("the queue of requests"))
     }
 
-    /// Runs `work` on a thread of its own, where it may both compute and wait for the store.
+    pub fn waiting(&self) -> usize {
+        self.state.waiting.load(Ordering::Relaxed)
+    }
+
+    pub fn working(&self) -> usize {
+        self.state.working.load(Ordering::Relaxed)
+    }
+
+    /// Runs `work` on a thread where it may both compute and wait for the store.
     ///
-    /// The work is cancelled at the deadline, or when this future is dropped, as it is when a client hangs up.
+    /// The work is cancelled at the deadline, or when this future is dropped, as it is when a client hangs up. Its
+    /// place is taken until it has really stopped.
     pub async fn run<T: Send + 'static>(
         &self,
-        work: impl AsyncFnOnce(&Cancel) -> Result<T, Failure> + Send + 'static,
+        place: Option<Place>,
+        work: impl AsyncFnOnce(&Job) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let worker = Arc::clone(&self.workers).acquire_owned().await.map_err(Failure::internal)?;
-        let awaited = CancelOnDrop(Cancel::default());
-        let (cancel, span) = (awaited.0.clone(), tracing::Span::current());
-        let thread = tokio::task::spawn_blocking(move || {
-            // The worker is taken until the work has really stopped, however long ago it was given up.
-            let _worker = worker;
-            let _span = span.enter();
+        let (mut answer, mut answered) = oneshot::channel();
+        let (awaited, began) = (CancelOnDrop(Cancel::default()), Arc::new(OnceLock::new()));
+        let (cancel, beginning, state) = (awaited.0.clone(), Arc::clone(&began), Arc::clone(&self.state));
+        let (runtime, span, asked) = (Handle::current(), tracing::Span::current(), Instant::now());
+        let on_worker = move || {
+            let (_span, working) = (span.enter(), Working::begin(&state, place));
+            beginning.get_or_init(Instant::now);
             tracing::debug!("at work");
-            let result = Handle::current().block_on(work(&cancel));
-            if cancel.check().is_err() {
+            let job = Job { cancel, round: state.round_after(asked) };
+            let result = runtime.block_on(async {
+                tokio::select! {
+                    biased;
+                    () = answer.closed() => None,
+                    result = work(&job) => Some(result),
+                }
+            });
+            drop(working);
+            if result.is_none_or(|result| answer.send(result).is_err()) {
                 tracing::info!("given up");
             }
-            result
-        });
-        match tokio::time::timeout(self.deadline, thread).await {
-            Ok(Ok(result)) => result,
-            Ok(Err(panic)) => Err(Failure::internal(panic)),
-            Err(_) => {
-                let detail = format!("the work was stopped at the server's deadline of {:?}", self.deadline);
-                Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "deadline_exceeded", detail))
+        };
+        self.state.waiting.fetch_add(1, Ordering::Relaxed);
+        self.threads.as_ref().map(|threads| threads.spawn_blocking(on_worker));
+
+        // The wait for a worker does not count towards the deadline.
+        while let Some(left) = self.deadline.checked_sub(began.get().map_or(Duration::ZERO, Instant::elapsed)) {
+            if let Ok(result) = tokio::time::timeout(left, &mut answered).await {
+                return result.unwrap_or_else(|_| Err(Failure::internal("the work panicked")));
             }
         }
+        let detail = format!("the work was stopped at the server's deadline of {:?}", self.deadline);
+        Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "deadline_exceeded", detail))
+    }
+}
+
+impl Drop for Pool {
+    /// Cancelled work may not have noticed yet, and has nothing left to save.
+    fn drop(&mut self) {
+        if let Some(threads) = self.threads.take() {
+            threads.shutdown_background();
+        }
+    }
+}
+
+impl State {
+    fn round_after(&self, asked: Instant) -> Instant {
+        let mut round = self.round.lock().unwrap_or_else(PoisonError::into_inner);
+        if *round <= asked {
+            *round = Instant::now();
+        }
+        *round
+    }
+}
+
+/// Keeps the counts right even if the work panics.
+struct Working<'a> {
+    state: &'a State,
+    _place: Option<Place>,
+}
+
+impl<'a> Working<'a> {
+    fn begin(state: &'a State, place: Option<Place>) -> Self {
+        state.waiting.fetch_sub(1, Ordering::Relaxed);
+        state.working.fetch_add(1, Ordering::Relaxed);
+        Self { state, _place: place }
+    }
+}
+
+impl Drop for Working<'_> {
+    fn drop(&mut self) {
+        self.state.working.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
@@ -80,14 +158,18 @@ impl Drop for CancelOnDrop {
 
 #[cfg(test)]
 mod tests {
+    use std::future::pending;
+    use std::thread::sleep;
+
     use super::*;
 
     const LONG: Duration = Duration::from_secs(600);
+    const SHORT: Duration = Duration::from_millis(20);
 
-    async fn until_cancelled(cancel: &Cancel) -> Result<(), Failure> {
+    async fn computing_until_cancelled(job: &Job) -> Result<(), Failure> {
         loop {
-            cancel.check()?;
-            tokio::time::sleep(Duration::from_millis(1)).await;
+            job.cancel.check()?;
+            sleep(Duration::from_millis(1));
         }
     }
 
@@ -97,23 +179,34 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_fails_its_own_work_and_frees_the_worker() {
-        let pool = Pool::new(1, 0, LONG);
-        assert_eq!(code::<()>(pool.run(async |_| panic!("a bug")).await).unwrap(), "internal_error");
-        assert_eq!(pool.run(async |_| Ok(7)).await.unwrap(), 7);
+        let pool = Pool::new(1, 0, LONG).unwrap();
+        assert_eq!(code::<()>(pool.run(pool.admit().ok(), async |_| panic!("a bug")).await).unwrap(), "internal_error");
+        assert_eq!(pool.run(Some(pool.admit().unwrap()), async |_| Ok(7)).await.unwrap(), 7);
+        assert_eq!((pool.waiting(), pool.working()), (0, 0));
     }
 
     #[tokio::test]
-    async fn work_stops_when_nobody_waits_for_it() {
-        let pool = Pool::new(1, 0, LONG);
-        assert!(tokio::time::timeout(Duration::from_millis(20), pool.run(until_cancelled)).await.is_err());
-        assert_eq!(pool.run(async |_| Ok(7)).await.unwrap(), 7);
+    async fn work_stops_when_nobody_waits_for_it_whether_it_computes_or_waits() {
+        let pool = Pool::new(1, 0, LONG).unwrap();
+        assert!(tokio::time::timeout(SHORT, pool.run(None, computing_until_cancelled)).await.is_err());
+        assert!(tokio::time::timeout(SHORT, pool.run::<()>(None, async |_| pending().await)).await.is_err());
+        assert_eq!(pool.run(None, async |_| Ok(7)).await.unwrap(), 7);
     }
 
     #[tokio::test]
     async fn work_stops_at_the_deadline() {
-        let pool = Pool::new(1, 0, Duration::from_millis(20));
-        assert_eq!(code(pool.run(until_cancelled).await).unwrap(), "deadline_exceeded");
+        let pool = Pool::new(1, 0, SHORT).unwrap();
         // The second gets the only worker just if the first has stopped.
-        assert_eq!(code(pool.run(until_cancelled).await).unwrap(), "deadline_exceeded");
+        let both = tokio::join!(pool.run(None, computing_until_cancelled), pool.run(None, computing_until_cancelled));
+        assert_eq!([code(both.0).unwrap(), code(both.1).unwrap()], ["deadline_exceeded"; 2]);
+    }
+
+    #[tokio::test]
+    async fn a_round_never_began_before_its_work_was_asked_for() {
+        let pool = Pool::new(1, 0, LONG).unwrap();
+        for _ in 0..3 {
+            let asked = Instant::now();
+            assert!(pool.run(None, async |job| Ok(job.round)).await.unwrap() >= asked);
+        }
     }
 }

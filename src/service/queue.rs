@@ -1,40 +1,44 @@
 //! The workers that plan stored workflows.
 
+use std::future::pending;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
+use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{Failure, Service};
+use super::{Failure, Job, Service};
 use crate::api::json;
-use crate::cancel::Cancel;
-use crate::store::{self, Lease, Outcome};
+use crate::store::{Lease, Outcome};
 
 /// A workflow that has outlived this many workers is taken to be what kills them.
 const MOST_ATTEMPTS: i64 = 5;
-/// How often to look for what nobody announced: an expired lease, or another process's submission.
+/// A crash cuts off all workflows at work, the blameless too. After this many, each is planned alone.
+const SHARED_ATTEMPTS: i64 = 2;
+/// How often to look for what nobody announced: an expired lease, another replica's submission, a store that is back.
 const POLL: Duration = Duration::from_secs(1);
+/// A database that has vanished without a word would otherwise hold up the queue even when it is back.
+const LONGEST_CLAIM: Duration = Duration::from_secs(60);
 
 impl Service {
     /// Plans queued workflows until `stop`, and then hands back those that are unfinished.
     pub async fn work(self: Arc<Self>, stop: CancellationToken) {
         // The other half of the pool stays free for requests, whose clients are waiting.
         let most = self.limits.workers.div_ceil(2);
-        let mut jobs = JoinSet::new();
+        let (mut jobs, mut room) = (JoinSet::new(), most);
         while !stop.is_cancelled() {
-            if jobs.len() < most {
-                match self.store.claim(self.limits.lease).await {
-                    Ok(Some(lease)) => {
-                        let span = tracing::info_span!("workflow", id = lease.id, attempt = lease.attempts);
-                        jobs.spawn(Arc::clone(&self).attempt(lease, stop.clone()).instrument(span));
-                        continue;
-                    }
-                    Ok(None) => {}
-                    Err(cause) => tracing::error!(%cause, "cannot read the queue"),
-                }
+            let most_attempts = if jobs.is_empty() { i64::MAX } else { SHARED_ATTEMPTS - 1 };
+            if jobs.len() < room
+                && let Some(lease) = self.claim(most_attempts).await
+            {
+                room = if lease.attempts > SHARED_ATTEMPTS { 1 } else { most };
+                let span = tracing::info_span!("workflow", id = lease.id, attempt = lease.attempts);
+                jobs.spawn(Arc::clone(&self).attempt(lease, stop.clone()).instrument(span));
+                continue;
             }
             tokio::select! {
                 Some(_) = jobs.join_next() => {}
@@ -46,22 +50,48 @@ impl Service {
         while jobs.join_next().await.is_some() {}
     }
 
-    /// Whatever goes wrong with the store here, the lease runs out and the workflow is tried again.
+    async fn claim(&self, most_attempts: i64) -> Option<Lease> {
+        let claimed = tokio::time::timeout(LONGEST_CLAIM, self.store.claim(self.limits.lease, most_attempts)).await;
+        claimed.ok()?.inspect_err(|cause| tracing::error!(%cause, "cannot read the queue")).ok()?
+    }
+
+    /// If no outcome is saved, the lease runs out and the workflow is tried again.
     async fn attempt(self: Arc<Self>, lease: Lease, stop: CancellationToken) {
         tracing::info!("planning");
+        let mut lost = pin!(self.keep(&lease));
         let planned = tokio::select! {
-            planned = self.plan_leased(&lease) => Some(planned),
-            () = self.keep(&lease) => return tracing::info!("no longer ours to plan"),
-            () = stop.cancelled() => None,
+            planned = self.persistently(&stop, || self.plan_leased(&lease)) => planned,
+            () = &mut lost => return tracing::info!("no longer ours to plan"),
+            () = stop.cancelled() => return self.release(&lease).await,
         };
-        let saved = match planned {
-            Some(Ok(outcome)) => self.finish(&lease, outcome).await,
-            Some(Err(failure)) if failure.is_passing() => Ok(()),
-            Some(Err(failure)) => self.finish(&lease, Outcome::Failed { problem: json::write(&failure.0) }).await,
-            None => self.store.release(&lease).await,
+        let outcome = match planned {
+            Ok(outcome) => outcome,
+            Err(failure) if failure.is_passing() => return,
+            Err(failure) => Outcome::Failed { problem: json::write(&failure.0) },
         };
-        if let Err(cause) = saved {
-            tracing::error!(%cause, "cannot save the outcome");
+        // The lease is renewed meanwhile, but to lose it is no news now: saving ends it.
+        tokio::select! {
+            _ = self.persistently(&stop, || self.finish(&lease, &outcome)) => {}
+            () = lost.then(|()| pending()) => {}
+        }
+    }
+
+    /// Waits for a store that is gone or full, which is no fault of the workflow's and must not use up its attempts.
+    async fn persistently<T, Step: Future<Output = Result<T, Failure>>>(
+        &self,
+        stop: &CancellationToken,
+        step: impl Fn() -> Step,
+    ) -> Result<T, Failure> {
+        let began = Instant::now();
+        loop {
+            match step().await {
+                Err(failure)
+                    if failure.is_passing() && began.elapsed() < self.limits.deadline && !stop.is_cancelled() =>
+                {
+                    tokio::time::sleep(POLL).await;
+                }
+                result => return result,
+            }
         }
     }
 
@@ -71,13 +101,13 @@ impl Service {
             return Err(Failure::new(StatusCode::INTERNAL_SERVER_ERROR, "too_many_attempts", detail));
         }
         let (service, lease) = (Arc::clone(self), lease.clone());
-        let work = async move |cancel: &Cancel| {
+        let work = async move |job: &Job| {
             let request = service.workflow_request(&lease.id).await?;
             // At the time of its submission, so that `current_date()` does not depend on the queue.
-            let answer = service.plan(request.as_bytes(), lease.created_at.into(), cancel).await?;
+            let answer = service.plan(request.as_bytes(), lease.created_at.into(), job).await?;
             Ok(Outcome::Planned { verdict: json::word(&answer.verdict), answer: json::write(&answer) })
         };
-        self.pool.run(work).await
+        self.pool.run(None, work).await
     }
 
     /// Renews the lease, and returns if it is lost.
@@ -92,11 +122,20 @@ impl Service {
         }
     }
 
-    async fn finish(&self, lease: &Lease, outcome: Outcome) -> Result<(), store::Error> {
-        self.store.finish(lease, &outcome).await?;
-        tracing::info!(planned = matches!(outcome, Outcome::Planned { .. }), "finished");
-        // An error only means that nobody is waiting.
-        self.finished.send(lease.id.clone()).ok();
+    async fn release(&self, lease: &Lease) {
+        if let Err(cause) = self.store.release(lease).await {
+            tracing::error!(%cause, "cannot hand the workflow back");
+        }
+    }
+
+    async fn finish(&self, lease: &Lease, outcome: &Outcome) -> Result<(), Failure> {
+        if self.store.finish(lease, outcome).await? {
+            tracing::info!(planned = matches!(outcome, Outcome::Planned { .. }), "finished");
+            // An error only means that nobody is waiting.
+            self.finished.send(lease.id.clone()).ok();
+        } else {
+            tracing::info!("no longer ours to plan");
+        }
         Ok(())
     }
 }

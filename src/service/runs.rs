@@ -12,14 +12,12 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::observations::new_observation;
-use super::{Failure, Service, idempotency, is_id, stored, window};
+use super::{Failure, Job, Service, idempotency, is_id, stored, window};
 use crate::api::cluster::ClusterChoice;
 use crate::api::json;
 use crate::api::page::{Page, Paging};
 use crate::api::run::{RunAnswer, RunChange, RunEvents, RunListing, RunRequest};
-use crate::api::scope::checked_name;
 use crate::api::workflow::WorkflowRequest;
-use crate::cancel::Cancel;
 use crate::planner::{Context, Record, Run, RunTask, RunWorkflow, Scale, TaskRecord};
 use crate::refusal::Refusal;
 use crate::store::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate, Scope};
@@ -36,16 +34,15 @@ impl Service {
         body: Bytes,
         key: Option<String>,
     ) -> Result<RunAnswer, Failure> {
-        self.compute(async move |service, cancel| {
+        self.compute(async move |service, job| {
             let request = if body.is_empty() { RunRequest::default() } else { json::read(&body)? };
             let key = idempotency(key, &body);
             loop {
-                let (run, tasks) = service.new_run(&workflow, &request, cancel).await?;
-                let id = match service.replay(Scope::Runs(&workflow), key.as_ref()).await? {
-                    None => service.store.begin_run(&workflow, &state(&run), &tasks, key.as_ref()).await?,
-                    earlier => earlier,
-                };
-                if let Some(id) = id {
+                if let Some(earlier) = service.replay(Scope::Runs(&workflow), key.as_ref()).await? {
+                    return service.run(&earlier).await;
+                }
+                let (run, tasks) = service.new_run(&workflow, &request, job).await?;
+                if let Some(id) = service.store.begin_run(&workflow, &state(&run), &tasks, key.as_ref()).await? {
                     return service.run(&id).await;
                 }
             }
@@ -104,12 +101,7 @@ impl Service {
         if is_id(id) && self.store.delete_run(id).await? { Ok(()) } else { Err(unknown(id)) }
     }
 
-    async fn new_run(
-        &self,
-        id: &str,
-        request: &RunRequest,
-        cancel: &Cancel,
-    ) -> Result<(Run, Vec<RunTaskRow>), Failure> {
+    async fn new_run(&self, id: &str, request: &RunRequest, job: &Job) -> Result<(Run, Vec<RunTaskRow>), Failure> {
         let Some(plan) = self.workflow(id).await?.answer else {
             let message = format!("the workflow `{id}` has no plan to run; its status must be `planned`");
             return Err(Refusal::wrong("not_planned", message).into());
@@ -117,7 +109,7 @@ impl Service {
         let workflow: WorkflowRequest = stored(&self.workflow_request(id).await?)?;
         let cluster = ClusterChoice::base(workflow.cluster.as_ref()).map(str::to_owned);
         let teaches = cluster.is_some() && workflow.name.is_some();
-        let scales = if teaches { self.scales(&workflow, cancel).await } else { Ok(HashMap::new()) };
+        let scales = if teaches { self.scales(&workflow, job).await } else { Ok(HashMap::new()) };
         // The plan can be run even if its workflow no longer checks, as when one of its tables is gone.
         let scales =
             scales.or_else(|failure| if failure.0.status < 500 { Ok(HashMap::new()) } else { Err(failure) })?;
@@ -131,11 +123,11 @@ impl Service {
         Ok((run, tasks.into_iter().map(row).collect()))
     }
 
-    async fn scales(&self, workflow: &WorkflowRequest, cancel: &Cancel) -> Result<HashMap<String, Scale>, Failure> {
-        let setting = self.setting(workflow.cluster.as_ref(), cancel).await?;
-        let workflow = workflow.parse(self.limits.request, cancel)?;
+    async fn scales(&self, workflow: &WorkflowRequest, job: &Job) -> Result<HashMap<String, Scale>, Failure> {
+        let setting = self.setting(workflow.cluster.as_ref(), job).await?;
+        let workflow = workflow.parse(self.limits.request, &job.cancel)?;
         let scales = |context: &Context| workflow.scales(context);
-        self.in_context(&setting, &workflow.table_names(), Utc::now(), cancel, scales).await
+        self.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, scales).await
     }
 
     /// Applies `change` to the newest state, again if another request came between. It returns what is to be learned.
@@ -171,8 +163,7 @@ impl Service {
             if tasks.contains_key(name) {
                 continue;
             }
-            let row = if checked_name(name, "task").is_ok() { self.store.run_task(run, name).await? } else { None };
-            let Some(RunTaskRow { task, scale, state }) = row else { break };
+            let Some(RunTaskRow { task, scale, state }) = self.store.run_task(run, name).await? else { break };
             tasks.insert(task, (stored(&state)?, scale.as_deref().map(stored).transpose()?));
         }
         Ok(tasks)

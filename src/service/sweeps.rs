@@ -12,14 +12,16 @@ use crate::planner::Context;
 
 impl Service {
     pub async fn sweep(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, cancel| {
+        self.compute(async move |service, job| {
             let request: SweepRequest = json::read(&body)?;
-            let setting = service.setting(request.workflow.cluster.as_ref(), cancel).await;
+            let setting = service.setting(request.workflow.cluster.as_ref(), job).await;
             let setting = setting.map_err(|failure| failure.within("workflow"))?;
             let workflow =
-                request.workflow.parse(service.limits.request, cancel).map_err(|no| no.within("workflow"))?;
+                request.workflow.parse(service.limits.request, &job.cancel).map_err(|no| no.within("workflow"))?;
             let sweep = |context: &Context| request.sweep(&workflow, context);
-            Ok(json::write(&service.in_context(&setting, &workflow.table_names(), Utc::now(), cancel, sweep).await?))
+            Ok(json::write(
+                &service.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, sweep).await?,
+            ))
         })
         .await
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Failure, Service, Spool, idempotency, stored, window};
+use super::{Failure, Job, Service, Spool, idempotency, stored, window};
 use crate::api::json::{self, Count};
 use crate::api::page::{Page, Paging};
 use crate::api::profile::Profile;
@@ -80,7 +80,7 @@ impl Service {
     }
 
     pub async fn profile_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, cancel| {
+        self.compute(async move |service, Job { cancel, .. }| {
             let profile: Profile = json::read(&body)?;
             let summary = Some(profile.to_summary(service.limits.request, cancel)?);
             let declared = DeclaredTable { source_version: profile.table.source_version, ..DeclaredTable::default() };
@@ -90,7 +90,7 @@ impl Service {
     }
 
     pub async fn change_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, cancel| {
+        self.compute(async move |service, Job { cancel, .. }| {
             let change: DeclaredTable = json::read(&body)?;
             change.check_width(service.limits.request)?;
             loop {
@@ -116,9 +116,9 @@ impl Service {
         upload: Upload,
         file: impl Future<Output = Result<Spool, Failure>>,
     ) -> Result<String, Failure> {
-        let _place = self.pool.admit()?;
+        let place = self.pool.admit()?;
         let (file, service) = (file.await?, Arc::clone(self));
-        let work = async move |cancel: &Cancel| {
+        let work = async move |Job { cancel, .. }: &Job| {
             let answer = match mode {
                 UploadMode::Replace => {
                     let (summary, detected) =
@@ -134,7 +134,7 @@ impl Service {
             };
             Ok(json::write(&answer))
         };
-        self.pool.run(work).await
+        self.pool.run(Some(place), work).await
     }
 
     /// Reads the file once, and merges it again for as long as other changes come first.
@@ -207,7 +207,7 @@ impl Service {
                 Ok((Some(Arc::new(table)), documents.declared.len() + documents.summary.map_or(0, |bytes| bytes.len())))
             };
             let name = TableName::parse(&name)?;
-            if let Some(table) = self.tables.get(name.clone(), &version, load).await? {
+            if let Some(table) = self.tables.get(name.clone(), version, load).await? {
                 catalog.insert(name, table);
             }
         }

@@ -1,37 +1,37 @@
 //! Submitting, reading and deleting workflows.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use tokio::sync::broadcast::Receiver;
 
-use super::{Failure, Service, idempotency, is_id, stored, window};
+use super::{Failure, Job, Service, idempotency, is_id, stored, window};
 use crate::api::json;
 use crate::api::page::{Page, Paging};
 use crate::api::plan::PlanAnswer;
 use crate::api::stored::{DryRun, StoredWorkflow, WorkflowEntry, WorkflowListing, WorkflowStatus};
 use crate::api::workflow::WorkflowRequest;
-use crate::cancel::Cancel;
 use crate::planner::Context;
 use crate::refusal::Refusal;
 use crate::store::{Scope, WorkflowFilter, WorkflowRow};
 
+const POLL: Duration = Duration::from_millis(100);
+
 impl Service {
     pub async fn dry_run(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, cancel| {
-            Ok(json::write(&DryRun::of(&service.plan(&body, Utc::now(), cancel).await?)))
+        self.compute(async move |service, job| {
+            Ok(json::write(&DryRun::of(&service.plan(&body, Utc::now(), job).await?)))
         })
         .await
     }
 
     /// Checks and queues a workflow, and waits a little for its plan.
     pub async fn submit(self: &Arc<Self>, body: Bytes, key: Option<String>) -> Result<StoredWorkflow, Failure> {
-        let (id, finished) =
-            self.compute(async move |service, cancel| service.enqueue(&body, key, cancel).await).await?;
-        let Some(mut finished) = finished else { return self.workflow(&id).await };
-        let planned = async { while finished.recv().await.is_ok_and(|other| other != id) {} };
-        tokio::time::timeout(self.limits.wait, planned).await.ok();
+        let (id, finished) = self.compute(async move |service, job| service.enqueue(&body, key, job).await).await?;
+        let Some(finished) = finished else { return self.workflow(&id).await };
+        tokio::time::timeout(self.limits.wait, self.until_finished(&id, finished)).await.ok();
         let workflow = self.workflow(&id).await?;
         match workflow.entry.error {
             // Some faults only show in planning. While its sender is still here, a workflow with one is bad input
@@ -44,12 +44,24 @@ impl Service {
         }
     }
 
+    /// Another replica may be the one that plans it, and of that only the store tells.
+    async fn until_finished(&self, id: &str, mut finished: Receiver<String>) {
+        loop {
+            let announced = async { while !finished.recv().await.is_ok_and(|other| other == id) {} };
+            if tokio::time::timeout(POLL, announced).await.is_ok()
+                || !self.store.is_unfinished(id).await.unwrap_or(true)
+            {
+                return;
+            }
+        }
+    }
+
     /// The workflow's id and, unless it was submitted before, the ids of all that finish from now on.
     async fn enqueue(
         &self,
         body: &[u8],
         key: Option<String>,
-        cancel: &Cancel,
+        job: &Job,
     ) -> Result<(String, Option<Receiver<String>>), Failure> {
         let key = idempotency(key, body);
         loop {
@@ -60,11 +72,11 @@ impl Service {
                 return Err(Failure::busy("the queue of workflows"));
             }
             let request: WorkflowRequest = json::read(body)?;
-            let setting = self.setting(request.cluster.as_ref(), cancel).await?;
-            let workflow = request.parse(self.limits.request, cancel)?;
+            let setting = self.setting(request.cluster.as_ref(), job).await?;
+            let workflow = request.parse(self.limits.request, &job.cancel)?;
             let check = |context: &Context| workflow.check(context);
-            self.in_context(&setting, &workflow.table_names(), Utc::now(), cancel, check).await?;
-            cancel.check()?;
+            self.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, check).await?;
+            job.cancel.check()?;
             let finished = self.finished.subscribe();
             if let Some(id) = self.store.enqueue(request.name.as_deref(), &json::decode(body)?, key.as_ref()).await? {
                 self.enqueued.notify_one();
@@ -73,11 +85,16 @@ impl Service {
         }
     }
 
-    pub(super) async fn plan(&self, body: &[u8], now: DateTime<Utc>, cancel: &Cancel) -> Result<PlanAnswer, Failure> {
+    pub(super) async fn plan(&self, body: &[u8], now: DateTime<Utc>, job: &Job) -> Result<PlanAnswer, Failure> {
+        let began = Instant::now();
         let request: WorkflowRequest = json::read(body)?;
-        let setting = self.setting(request.cluster.as_ref(), cancel).await?;
-        let workflow = request.parse(self.limits.request, cancel)?;
-        self.in_context(&setting, &workflow.table_names(), now, cancel, |context| workflow.plan(context)).await
+        let setting = self.setting(request.cluster.as_ref(), job).await?;
+        let workflow = request.parse(self.limits.request, &job.cancel)?;
+        let answer = self
+            .in_context(&setting, &workflow.table_names(), now, &job.cancel, |context| workflow.plan(context))
+            .await?;
+        self.planning.observe(began.elapsed().as_secs_f64());
+        Ok(answer)
     }
 
     pub async fn workflow(&self, id: &str) -> Result<StoredWorkflow, Failure> {

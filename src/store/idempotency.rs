@@ -1,7 +1,7 @@
 //! Idempotency keys. A key is written in the transaction of the change that it guards, so it never tells of a change
 //! that did not happen, or misses one that did.
 
-use super::{Connection, Result, Store};
+use super::{Connection, Result, Store, sought};
 
 /// A request's key, and a digest of what it asks.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct KeyUse {
 }
 
 impl Scope<'_> {
-    fn name(self) -> String {
+    pub(super) fn name(self) -> String {
         match self {
             Self::Workflows => "workflows".to_owned(),
             Self::Table(table) => format!("tables/{table}"),
@@ -60,6 +60,6 @@ impl Scope<'_> {
 impl Store {
     pub async fn key_use(&self, scope: Scope<'_>, key: &str) -> Result<Option<KeyUse>> {
         let sql = "SELECT fingerprint, resource FROM idempotency_keys WHERE scope = $1 AND key = $2";
-        sqlx::query_as(sql).bind(scope.name()).bind(key).fetch_optional(&self.reader).await
+        sqlx::query_as(sql).bind(sought(&scope.name())).bind(key).fetch_optional(&self.reader).await
     }
 }

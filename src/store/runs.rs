@@ -1,7 +1,9 @@
 //! Runs and their tasks.
 
-use super::clusters::add_observations;
-use super::{Idempotency, Millis, NewObservation, Result, Scope, Store, Window, new_id};
+use sqlx::AssertSqlSafe;
+
+use super::observations::{HISTORIES, add_observations};
+use super::{BATCH, Idempotency, Millis, NewObservation, Result, Scope, Store, Window, new_id, placeholders, sought};
 
 #[derive(sqlx::FromRow)]
 pub struct RunRow {
@@ -46,17 +48,24 @@ impl Store {
         tasks: &[RunTaskRow],
         key: Option<&Idempotency>,
     ) -> Result<Option<String>> {
-        let (mut tx, id) = (self.writer.begin().await?, new_id());
-        let sql = "INSERT INTO runs (id, workflow_id, workflow_name, version, status, lost_at, state)
-                   SELECT $1, id, name, 0, $3, $4, $5 FROM workflows WHERE id = $2";
+        let (scope, id) = (Scope::Runs(workflow), new_id());
+        let mut tx = self.begin_on(&scope.name()).await?;
+        let sql = "INSERT INTO runs (id, workflow_id, workflow_name, version, status, lost_at, state, changed_at)
+                   SELECT $1, id, name, 0, $3, $4, $5, $6 FROM workflows WHERE id = $2";
         let query = sqlx::query(sql).bind(&id).bind(workflow).bind(status).bind(lost_at).bind(state);
-        if query.execute(&mut *tx).await?.rows_affected() == 0 || !Scope::Runs(workflow).take(key, &id, &mut tx).await?
-        {
+        let begun = query.bind(Millis::now()).execute(&mut *tx).await?.rows_affected() == 1;
+        if !begun || !scope.take(key, &id, &mut tx).await? {
             return Ok(None);
         }
-        for (position, RunTaskRow { task, scale, state }) in (0i64..).zip(tasks) {
-            let sql = "INSERT INTO run_tasks (run, task, position, scale, state) VALUES ($1, $2, $3, $4, $5)";
-            sqlx::query(sql).bind(&id).bind(task).bind(position).bind(scale).bind(state).execute(&mut *tx).await?;
+        let mut positions = 0i64..;
+        for batch in tasks.chunks(BATCH) {
+            let values = placeholders(batch.len(), 5);
+            let sql = format!("INSERT INTO run_tasks (run, task, position, scale, state) VALUES {values}");
+            let mut query = sqlx::query(AssertSqlSafe(sql));
+            for (RunTaskRow { task, scale, state }, position) in batch.iter().zip(&mut positions) {
+                query = query.bind(&id).bind(task).bind(position).bind(scale).bind(state);
+            }
+            query.execute(&mut *tx).await?;
         }
         tx.commit().await?;
         Ok(Some(id))
@@ -65,10 +74,10 @@ impl Store {
     /// False, and no change, if the run has changed or gone since `read` was read.
     pub async fn update_run(&self, read: &RunRow, update: &RunUpdate<'_>) -> Result<bool> {
         let (mut tx, RunState { status, lost_at, state }) = (self.writer.begin().await?, &update.run);
-        let sql = "UPDATE runs SET version = version + 1, status = $3, lost_at = $4, state = $5
+        let sql = "UPDATE runs SET version = version + 1, status = $3, lost_at = $4, state = $5, changed_at = $6
                    WHERE id = $1 AND version = $2";
         let query = sqlx::query(sql).bind(&read.id).bind(read.version).bind(status).bind(lost_at).bind(state);
-        if query.execute(&mut *tx).await?.rows_affected() == 0 {
+        if query.bind(Millis::now()).execute(&mut *tx).await?.rows_affected() == 0 {
             return Ok(false);
         }
         for (task, state) in &update.tasks {
@@ -76,6 +85,7 @@ impl Store {
             sqlx::query(sql).bind(&read.id).bind(*task).bind(state).execute(&mut *tx).await?;
         }
         if let Some((cluster, observations)) = &update.lessons {
+            self.engine.lock(HISTORIES, &mut tx).await?;
             // The run goes on even if its cluster has been deleted.
             add_observations(cluster, observations, &mut tx).await?;
         }
@@ -89,7 +99,7 @@ impl Store {
 
     pub async fn run_task(&self, run: &str, task: &str) -> Result<Option<RunTaskRow>> {
         let sql = "SELECT task, scale, state FROM run_tasks WHERE run = $1 AND task = $2";
-        sqlx::query_as(sql).bind(run).bind(task).fetch_optional(&self.reader).await
+        sqlx::query_as(sql).bind(run).bind(sought(task)).fetch_optional(&self.reader).await
     }
 
     /// The state of each, in the plan's order.
@@ -105,18 +115,34 @@ impl Store {
                      AND ($3 IS NULL OR $3 = CASE WHEN lost_at < $4 THEN 'lost' ELSE status END)
                    ORDER BY id DESC LIMIT $5";
         let query = sqlx::query_as(sql).bind(window.falling_from()).bind(filter.workflow).bind(filter.status);
-        query.bind(now).bind(window.rows()).bind(filter.name).fetch_all(&self.reader).await
+        query.bind(now).bind(window.rows()).bind(filter.name.map(sought)).fetch_all(&self.reader).await
     }
 
     /// False if there is none.
     pub async fn delete_run(&self, id: &str) -> Result<bool> {
-        let mut tx = self.writer.begin().await?;
-        let sql = "DELETE FROM runs WHERE id = $1 RETURNING workflow_id";
-        let workflows: Vec<String> = sqlx::query_scalar(sql).bind(id).fetch_all(&mut *tx).await?;
-        for workflow in &workflows {
-            Scope::Runs(workflow).forget(id, &mut tx).await?;
+        self.delete_run_over(id, None).await
+    }
+
+    /// Deletes some of the runs that ended, or were lost, `before`. False if there was none.
+    pub async fn expire_runs(&self, before: Millis) -> Result<bool> {
+        let sql = "SELECT id FROM runs WHERE id < $1 AND coalesce(lost_at, changed_at) < $2 LIMIT $3";
+        let query = sqlx::query_scalar(sql).bind(before.id_bound()).bind(before).bind(BATCH as i64);
+        let ids: Vec<String> = query.fetch_all(&self.reader).await?;
+        for id in &ids {
+            self.delete_run_over(id, Some(before)).await?;
         }
+        Ok(!ids.is_empty())
+    }
+
+    /// With a moment, it is spared if its driver has been heard meanwhile.
+    async fn delete_run_over(&self, id: &str, before: Option<Millis>) -> Result<bool> {
+        let mut tx = self.writer.begin().await?;
+        let sql = "DELETE FROM runs WHERE id = $1 AND ($2 IS NULL OR coalesce(lost_at, changed_at) < $2)
+                   RETURNING workflow_id";
+        let workflow: Option<String> = sqlx::query_scalar(sql).bind(id).bind(before).fetch_all(&mut *tx).await?.pop();
+        let Some(workflow) = workflow else { return Ok(false) };
+        Scope::Runs(&workflow).forget(id, &mut tx).await?;
         tx.commit().await?;
-        Ok(!workflows.is_empty())
+        Ok(true)
     }
 }

@@ -1,11 +1,8 @@
 //! Tables' statistics.
 
-use sqlx::QueryBuilder;
+use sqlx::AssertSqlSafe;
 
-use super::{Database, Idempotency, Millis, Result, Scope, Store, Window, new_id};
-
-/// Well below every database's limit on the parameters of a statement.
-const NAMES_IN_A_QUERY: usize = 500;
+use super::{BATCH, Idempotency, Millis, Result, Scope, Store, Window, new_id, placeholders, sought};
 
 /// What a table's statistics are rebuilt from.
 #[derive(sqlx::FromRow)]
@@ -48,7 +45,7 @@ impl Store {
         key: Option<&Idempotency>,
     ) -> Result<bool> {
         let name = &table.entry.name;
-        let mut tx = self.writer.begin().await?;
+        let mut tx = self.begin_on(&Scope::Table(name).name()).await?;
         let as_expected = match replacing {
             Replacing::Anything => Scope::Table(name).forget(name, &mut tx).await.map(|()| true)?,
             Replacing::Nothing => true,
@@ -99,13 +96,11 @@ impl Store {
     /// The name and version of each of these tables that exists.
     pub async fn table_versions(&self, names: &[&str]) -> Result<Vec<(String, String)>> {
         let mut versions = Vec::new();
-        for names in names.chunks(NAMES_IN_A_QUERY) {
-            let mut query = QueryBuilder::<Database>::new("SELECT name, version FROM table_statistics WHERE name IN (");
-            let mut list = query.separated(", ");
-            for name in names {
-                list.push_bind(*name);
-            }
-            versions.extend(query.push(")").build_query_as().fetch_all(&self.reader).await?);
+        for names in names.chunks(BATCH) {
+            let sql =
+                format!("SELECT name, version FROM table_statistics WHERE name IN {}", placeholders(1, names.len()));
+            let query = names.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, name| query.bind(sought(name)));
+            versions.extend(query.fetch_all(&self.reader).await?);
         }
         Ok(versions)
     }
@@ -123,7 +118,7 @@ impl Store {
 
     /// False if there is none.
     pub async fn delete_table(&self, name: &str) -> Result<bool> {
-        let mut tx = self.writer.begin().await?;
+        let mut tx = self.begin_on(&Scope::Table(name).name()).await?;
         let deleted = sqlx::query("DELETE FROM table_statistics WHERE name = $1").bind(name).execute(&mut *tx).await?;
         Scope::Table(name).forget(name, &mut tx).await?;
         tx.commit().await?;

@@ -1,5 +1,7 @@
 //! Who may call `/v1`.
 
+use serde_json::{Value, json};
+
 use crate::harness::{Server, dagcast};
 
 #[test]
@@ -14,10 +16,51 @@ fn with_a_token_v1_needs_it_and_nothing_else_does() {
     let anonymous = server.get("/v1/no-such-route");
     anonymous.problem(401, "unauthorized");
     assert_eq!(anonymous.header("www-authenticate"), "Bearer");
-    for open in ["/healthz", "/readyz", "/openapi.yaml", "/docs/"] {
+    for open in ["/healthz", "/readyz", "/metrics", "/openapi.yaml", "/docs/"] {
         assert_eq!(server.get(open).status, 200, "{open}");
     }
     assert!(!format!("{:?}", server.log()).contains("sesame"));
+}
+
+#[test]
+fn a_read_only_token_opens_just_the_routes_that_store_nothing() {
+    let server = Server::start_with(&[("DAGCAST_TOKEN", "full"), ("DAGCAST_READ_TOKEN", "reader")]);
+    let before = server.database.contents();
+    let read_only = |method: &str, path: &str, body: &Value| {
+        server.send(&method.to_uppercase(), path, &[("authorization", "Bearer reader")], body.to_string())
+    };
+    let document: Value = yaml_serde::from_str(&server.get("/openapi.yaml").text).unwrap();
+    let mut open = Vec::new();
+    for (route, item) in document["paths"].as_object().unwrap() {
+        let path = route.replace("{name}", "default").replace("{id}", "7");
+        for method in ["get", "put", "post", "patch", "delete"].into_iter().filter(|method| item.get(method).is_some())
+        {
+            let reply = read_only(method, &path, &json!({}));
+            match (method, reply.status) {
+                ("get", status) => assert!([200, 404].contains(&status), "{route}"),
+                (_, 403) => drop(reply.problem(403, "read_only_token")),
+                _ => open.push(route.trim_start_matches("/v1/")),
+            }
+        }
+    }
+    open.sort_unstable();
+    let placements = ["placements", "placements/scale", "placements/simulate"];
+    assert_eq!(open, [&["estimates/ml", "estimates/sql", "imports"], &placements[..], &["sweeps"]].concat());
+
+    let workflow = json!({"tasks": [{"id": "a"}]});
+    read_only("post", "/v1/workflows?dry_run=true", &workflow).ok();
+    read_only("post", "/v1/workflows?dry_run=false", &workflow).problem(403, "read_only_token");
+    read_only("post", "/v1/workflows?dry_run=true&dry_run=false", &workflow).problem(400, "invalid_parameter");
+    assert!(server.database.contents() == before);
+    server.send("POST", "/v1/workflows", &[("authorization", "Bearer full")], workflow.to_string()).ok();
+}
+
+#[test]
+fn with_only_a_read_only_token_nobody_can_write() {
+    let server = Server::start_with(&[("DAGCAST_READ_TOKEN", "reader")]);
+    for header in ["", "Bearer ", "Bearer  x"] {
+        server.send("PUT", "/v1/tables/t", &[("authorization", header)], "{}").problem(401, "unauthorized");
+    }
 }
 
 #[test]

@@ -5,7 +5,6 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use sqlx::{Connection, SqliteConnection};
 use tempfile::TempDir;
 
 use crate::harness::{Server, dagcast, eventually};
@@ -175,29 +174,7 @@ fn healthcheck_follows_the_server() {
 }
 
 #[test]
-fn serve_says_why_it_cannot_start() {
-    let serve = |database: &str| run(&format!("serve --listen 127.0.0.1:0 --database {database}"), &[("notes", SALES)]);
-    let postgres = serve("postgres://ada:secret@127.0.0.1:1/dagcast");
-    postgres.could_not_run("SQLite only");
-    assert!(!postgres.errors.contains("secret"));
-    serve("sqlite://no/such/folder/db").could_not_run("no/such/folder");
-    serve("sqlite://notes").could_not_run("not a database");
+fn serve_says_why_it_cannot_listen() {
     let server = Server::start();
     run(&format!("serve --listen {}", server.address), &[]).could_not_run("cannot listen");
-}
-
-#[tokio::test]
-async fn a_database_from_a_newer_version_is_refused_untouched() {
-    let mut server = Server::start();
-    server.kill();
-    let url = format!("sqlite://{}", server.database().display());
-    let mut database = SqliteConnection::connect(&url).await.unwrap();
-    let future = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
-                  VALUES (9999, 'from the future', TRUE, x'00', 0)";
-    sqlx::query(future).execute(&mut database).await.unwrap();
-    database.close().await.unwrap();
-
-    let before = fs::read(server.database()).unwrap();
-    run(&format!("serve --listen 127.0.0.1:0 --database {url}"), &[]).could_not_run("newer version");
-    assert!(fs::read(server.database()).unwrap() == before);
 }

@@ -2,19 +2,20 @@
 
 use std::io::Write;
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::harness::{Server, answer_on, eventually};
 
-const NO_WAIT: (&str, &str) = ("DAGCAST_WAIT_SECONDS", "0");
-const LONG_WAIT: (&str, &str) = ("DAGCAST_WAIT_SECONDS", "100");
-const SHORT_LEASE: (&str, &str) = ("DAGCAST_LEASE_SECONDS", "0.3");
+pub const NO_WAIT: (&str, &str) = ("DAGCAST_WAIT_SECONDS", "0");
+pub const LONG_WAIT: (&str, &str) = ("DAGCAST_WAIT_SECONDS", "100");
+pub const SHORT_LEASE: (&str, &str) = ("DAGCAST_LEASE_SECONDS", "0.3");
 /// One worker for stored workflows, and one for requests.
 const ONE_AT_A_TIME: (&str, &str) = ("DAGCAST_WORKERS", "2");
 
 /// Each task reads two earlier ones, scattered so that no order is plainly the best.
-fn tangle(tasks: usize, effort: &str) -> Value {
+pub fn tangle(tasks: usize, effort: &str) -> Value {
     let task = |index: usize| {
         let parents = [index * 7919 % 31, index * 104_729 % 97].map(|back| index.checked_sub(back + 1));
         let mut parents: Vec<String> = parents.iter().flatten().map(|parent| format!("t{parent}")).collect();
@@ -26,35 +27,13 @@ fn tangle(tasks: usize, effort: &str) -> Value {
     json!({"tasks": (0..tasks).map(task).collect::<Vec<_>>(), "scheduling": {"effort": effort}})
 }
 
-fn quick() -> Value {
+pub fn quick() -> Value {
     tangle(5, "low")
 }
 
 /// Quick to check, and far longer to plan than any test watches it.
-fn slow() -> Value {
+pub fn slow() -> Value {
     tangle(2000, "high")
-}
-
-fn submit(server: &Server, workflow: &Value) -> String {
-    let reply = server.post("/v1/workflows", workflow);
-    assert_eq!(reply.header("location"), format!("/v1/workflows/{}", reply.ok()["id"].as_str().unwrap()));
-    reply.header("location").to_owned()
-}
-
-#[track_caller]
-fn reaches(server: &Server, location: &str, status: &str) -> Value {
-    eventually(&format!("it is {status}"), || Some(server.get(location).ok()).filter(|found| found["status"] == status))
-}
-
-#[track_caller]
-fn logs(server: &Server, is_awaited: impl Fn(&Value) -> bool) {
-    eventually("the log tells of it", || server.log().iter().any(&is_awaited).then_some(()));
-}
-
-#[track_caller]
-fn starts_attempt(server: &Server, location: &str, attempt: u32) {
-    let id = location.trim_start_matches("/v1/workflows/");
-    logs(server, |line| line["span"]["id"] == id && line["span"]["attempt"] == attempt);
 }
 
 #[test]
@@ -105,23 +84,31 @@ fn a_retried_workflow_is_stored_once() {
 #[test]
 fn work_cut_off_by_a_crash_is_taken_up_again() {
     let mut server = Server::start_with(&[NO_WAIT, SHORT_LEASE]);
-    let location = submit(&server, &tangle(300, "low"));
-    starts_attempt(&server, &location, 1);
+    let location = server.submit(&tangle(300, "low"));
+    server.starts_attempt(&location, 1);
     server.restart();
-    assert_eq!(reaches(&server, &location, "planned")["plan"], server.plan(&tangle(300, "low"))["plan"]);
+    assert_eq!(server.reaches(&location, "planned")["plan"], server.plan(&tangle(300, "low"))["plan"]);
 }
 
 #[test]
-fn a_workflow_that_is_cut_off_again_and_again_fails_and_holds_up_no_other() {
-    let mut server = Server::start_with(&[NO_WAIT, SHORT_LEASE, ONE_AT_A_TIME]);
-    let doomed = submit(&server, &slow());
-    let other = submit(&server, &quick());
+fn a_workflow_that_takes_its_server_down_again_and_again_fails_and_harms_no_other() {
+    let mut server = Server::start_with(&[NO_WAIT, SHORT_LEASE]);
+    let (doomed, neighbour) = (server.submit(&slow()), server.submit(&slow()));
     for attempt in 1..=5 {
-        starts_attempt(&server, &doomed, attempt);
+        server.starts_attempt(&doomed, attempt);
+        if attempt <= 2 {
+            server.starts_attempt(&neighbour, attempt);
+        }
+        server.kill();
+        // Until both leases have run out, so that the older workflow is taken first.
+        thread::sleep(Duration::from_millis(400));
         server.restart();
     }
-    assert_eq!(reaches(&server, &doomed, "failed")["error"]["code"], "too_many_attempts");
-    reaches(&server, &other, "planned");
+    assert_eq!(server.reaches(&doomed, "failed")["error"]["code"], "too_many_attempts");
+    // It was spared the last three crashes.
+    server.starts_attempt(&neighbour, 3);
+    server.delete(&neighbour).ok();
+    server.reaches(&server.submit(&quick()), "planned");
 }
 
 #[test]
@@ -129,10 +116,10 @@ fn a_full_backlog_answers_429_and_deleting_a_workflow_stops_its_planning() {
     let server = Server::start_with(&[NO_WAIT, SHORT_LEASE, ONE_AT_A_TIME, ("DAGCAST_BACKLOG", "1")]);
     let reply = server.post("/v1/workflows", &slow());
     assert_eq!(reply.status, 202);
-    reaches(&server, reply.header("location"), "running");
+    server.reaches(reply.header("location"), "running");
     server.post("/v1/workflows", &quick()).problem(429, "busy");
     server.delete(reply.header("location")).ok();
-    reaches(&server, &submit(&server, &quick()), "planned");
+    server.reaches(&server.submit(&quick()), "planned");
 }
 
 #[test]
@@ -156,9 +143,9 @@ fn a_dry_run_stops_when_its_client_has_gone() {
     let body = slow().to_string();
     let mut connection = server.begin("POST", "/v1/workflows?dry_run=true", body.len());
     connection.write_all(body.as_bytes()).unwrap();
-    logs(&server, |line| line["message"] == "at work");
+    server.logs(|line| line["message"] == "at work");
     drop(connection);
-    logs(&server, |line| line["message"] == "given up");
+    server.logs(|line| line["message"] == "given up");
 }
 
 #[test]
@@ -170,8 +157,8 @@ fn the_deadline_gives_an_error_and_never_another_plan() {
 #[test]
 fn shutdown_finishes_requests_and_hands_back_queued_work() {
     let mut server = Server::start_with(&[NO_WAIT, ("DAGCAST_DRAIN_SECONDS", "1"), ("DAGCAST_LEASE_SECONDS", "1000")]);
-    let location = submit(&server, &slow());
-    starts_attempt(&server, &location, 1);
+    let location = server.submit(&slow());
+    server.starts_attempt(&location, 1);
     let mut in_progress = server.begin("PUT", "/v1/tables/t", 2);
     server.terminate();
     let not_ready = eventually("it drains", || Some(server.get("/readyz")).filter(|reply| reply.status != 200));
@@ -184,5 +171,5 @@ fn shutdown_finishes_requests_and_hands_back_queued_work() {
     server.restart();
     server.get("/v1/tables/t").ok();
     // At once, and as if for the first time.
-    starts_attempt(&server, &location, 1);
+    server.starts_attempt(&location, 1);
 }

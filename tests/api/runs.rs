@@ -16,8 +16,8 @@ fn nightly() -> Value {
 
 /// Its path, once it is planned.
 fn submit(server: &Server, workflow: &Value) -> String {
-    let path = server.post("/v1/workflows", workflow).header("location").to_owned();
-    eventually("it is planned", || (server.get(&path).ok()["status"] == "planned").then_some(()));
+    let path = server.submit(workflow);
+    server.reaches(&path, "planned");
     path
 }
 

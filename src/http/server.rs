@@ -1,0 +1,76 @@
+//! Connections: how many there may be, how long a client may stall, and how they end.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::response::IntoResponse;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_io_timeout::TimeoutWriter;
+use tokio_util::sync::CancellationToken;
+
+use crate::service::Failure;
+
+/// How long a connection beyond the limit is kept, to hear that it is.
+const TURNING_AWAY: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
+
+pub struct ConnectionLimits {
+    pub most: usize,
+    /// For a request's head, for the next request, and for the client to read on in an answer.
+    pub patience: Duration,
+}
+
+/// Answers until `stop`, and then until the requests in progress are done.
+pub async fn serve(listener: TcpListener, router: Router, limits: ConnectionLimits, stop: CancellationToken) {
+    let (places, open) = (Arc::new(Semaphore::new(limits.most)), GracefulShutdown::new());
+    let mut protocol = http1::Builder::new();
+    protocol.timer(TokioTimer::new()).header_read_timeout(limits.patience);
+    while let Some(stream) = stop.run_until_cancelled(accept(&listener)).await {
+        let Ok(place) = Arc::clone(&places).try_acquire_owned() else {
+            tokio::spawn(turn_away(stream));
+            continue;
+        };
+        let mut stream = TimeoutWriter::new(stream);
+        stream.set_timeout(Some(limits.patience));
+        let service = TowerToHyperService::new(router.clone());
+        let connection = open.watch(protocol.serve_connection(TokioIo::new(Box::pin(stream)), service));
+        tokio::spawn(async move {
+            // An error is the client's own: it has gone, stalled, or does not speak HTTP.
+            connection.await.ok();
+            drop(place);
+        });
+    }
+    drop(listener);
+    open.shutdown().await;
+}
+
+async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                // Small answers would otherwise wait for the client's delayed acknowledgement.
+                stream.set_nodelay(true).ok();
+                return stream;
+            }
+            Err(cause) => {
+                tracing::warn!(%cause, "cannot accept a connection");
+                tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+            }
+        }
+    }
+}
+
+async fn turn_away(stream: TcpStream) {
+    tracing::warn!("a connection beyond the limit is turned away");
+    let busy = service_fn(async |_| Ok::<_, Infallible>(Failure::busy("the list of connections").into_response()));
+    let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), busy);
+    tokio::time::timeout(TURNING_AWAY, connection).await.ok();
+}

@@ -1,0 +1,67 @@
+//! All that SQLite and PostgreSQL do differently.
+
+use sqlx::migrate::{Migration, Migrator};
+use sqlx::{AssertSqlSafe, SqlSafeStr};
+
+use super::{Connection, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
+
+impl Engine {
+    /// The first statements on every connection. On both, a commit is on disk before it is acknowledged.
+    pub fn greeting(self) -> &'static str {
+        match self {
+            // Without its limit, the log would keep the size of the largest workflow for good.
+            Self::Sqlite => {
+                "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864"
+            }
+            // A replica that freezes in a transaction must not keep its locks.
+            Self::Postgres => {
+                "SET idle_in_transaction_session_timeout = '30s';
+                 SET default_transaction_isolation = 'read committed';
+                 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+            }
+        }
+    }
+
+    pub fn migrator(self) -> Migrator {
+        let migrator = sqlx::migrate!();
+        // Text then sorts by its bytes, as in SQLite, whatever the server's locale.
+        let bytewise = |migration: &Migration| Migration {
+            sql: AssertSqlSafe(migration.sql.as_str().replace(" TEXT", r#" TEXT COLLATE "C""#)).into_sql_str(),
+            ..migration.clone()
+        };
+        match self {
+            Self::Sqlite => migrator,
+            Self::Postgres => Migrator::with_migrations(migrator.iter().map(bytewise).collect()),
+        }
+    }
+
+    /// Holds a subject until the transaction ends. SQLite has one writer at a time anyway.
+    pub async fn lock(self, subject: &str, tx: &mut Connection) -> Result<()> {
+        if self == Self::Postgres {
+            sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))").bind(subject).execute(tx).await?;
+        }
+        Ok(())
+    }
+
+    /// The database's clock, in milliseconds. Leases go by it, since replicas' clocks may differ.
+    pub fn now(self) -> &'static str {
+        match self {
+            Self::Sqlite => "CAST(unixepoch('subsec') * 1000 AS BIGINT)",
+            Self::Postgres => "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)",
+        }
+    }
+
+    /// Ends a query that is to pass over the rows that others are taking.
+    pub fn skip_locked(self) -> &'static str {
+        match self {
+            Self::Sqlite => "",
+            Self::Postgres => "FOR UPDATE SKIP LOCKED",
+        }
+    }
+}

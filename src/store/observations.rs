@@ -1,0 +1,149 @@
+//! The observations that clusters learn from.
+
+use sqlx::AssertSqlSafe;
+
+use super::{BATCH, Connection, Idempotency, Millis, Result, Scope, Store, Window, new_id, placeholders};
+
+/// The subject of every change to observations. One may outdate all clusters' histories, so they take turns.
+pub(super) const HISTORIES: &str = "histories";
+/// The kind of observation that every cluster learns from, whichever made it.
+const SHARED_KIND: &str = "ml";
+/// The ids of the cluster `$1`, and whether each is among the newest `$2` of its kind, or `$3` of its job.
+const RECENCY: &str = "SELECT id, row_number() OVER (PARTITION BY kind, job ORDER BY id DESC)
+                                  <= CASE WHEN job IS NULL THEN $2 ELSE $3 END AS is_remembered
+                       FROM observations WHERE cluster = $1";
+
+/// How many of the newest observations a cluster learns from.
+#[derive(Clone, Copy)]
+pub struct Remembered {
+    pub of_a_kind: i64,
+    pub of_a_job: i64,
+}
+
+pub struct NewObservation<'a> {
+    pub kind: &'a str,
+    /// For a run that tells only of its own job.
+    pub job: Option<String>,
+    pub key: Option<&'a str>,
+    pub record: String,
+    pub submitted: &'a str,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct ObservationRow {
+    pub id: String,
+    pub kind: String,
+    pub created_at: Millis,
+    pub submitted: String,
+}
+
+impl Store {
+    /// How many were new; `None`, and no change, if the cluster is gone or the request's key is taken.
+    pub async fn add_observations(
+        &self,
+        cluster: &str,
+        observations: &[NewObservation<'_>],
+        key: Option<&Idempotency>,
+    ) -> Result<Option<u64>> {
+        let mut tx = self.begin_on(HISTORIES).await?;
+        if !Scope::Observations(cluster).take(key, cluster, &mut tx).await? {
+            return Ok(None);
+        }
+        let added = add_observations(cluster, observations, &mut tx).await?;
+        if added.is_some() {
+            tx.commit().await?;
+        }
+        Ok(added)
+    }
+
+    /// Oldest first.
+    pub async fn own_records(&self, cluster: &str, most: Remembered) -> Result<Vec<String>> {
+        let sql = format!(
+            "SELECT record FROM observations JOIN ({RECENCY}) AS ages USING (id) WHERE is_remembered ORDER BY id"
+        );
+        let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(cluster).bind(most.of_a_kind).bind(most.of_a_job);
+        query.fetch_all(&self.reader).await
+    }
+
+    /// The newest records that other clusters share with this one, oldest first.
+    pub async fn shared_records(&self, cluster: Option<&str>, most: Remembered) -> Result<Vec<String>> {
+        let sql = "SELECT record FROM (
+                       SELECT id, record FROM observations WHERE kind = $1 AND cluster <> $2 ORDER BY id DESC LIMIT $3
+                   ) AS newest ORDER BY id";
+        let query = sqlx::query_scalar(sql).bind(SHARED_KIND).bind(cluster.unwrap_or_default()).bind(most.of_a_kind);
+        query.fetch_all(&self.reader).await
+    }
+
+    /// Newest first.
+    pub async fn observations(&self, cluster: &str, window: &Window) -> Result<Vec<ObservationRow>> {
+        let sql = "SELECT id, kind, created_at, submitted FROM observations
+                   WHERE cluster = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
+        sqlx::query_as(sql).bind(cluster).bind(window.falling_from()).bind(window.rows()).fetch_all(&self.reader).await
+    }
+
+    pub async fn observation(&self, cluster: &str, id: &str) -> Result<Option<ObservationRow>> {
+        let sql = "SELECT id, kind, created_at, submitted FROM observations WHERE cluster = $1 AND id = $2";
+        sqlx::query_as(sql).bind(cluster).bind(id).fetch_optional(&self.reader).await
+    }
+
+    /// One observation of a cluster, or all.
+    pub async fn delete_observations(&self, cluster: &str, id: Option<&str>) -> Result<()> {
+        let mut tx = self.begin_on(HISTORIES).await?;
+        let sql = "DELETE FROM observations WHERE cluster = $1 AND ($2 IS NULL OR id = $2)";
+        sqlx::query(sql).bind(cluster).bind(id).execute(&mut *tx).await?;
+        if id.is_none() {
+            Scope::Observations(cluster).forget(cluster, &mut tx).await?;
+        }
+        outdate_history(cluster, true, &mut tx).await?;
+        tx.commit().await
+    }
+
+    /// Deletes the observations from `before` that the cluster no longer learns from, so no estimate changes.
+    pub async fn expire_observations(&self, cluster: &str, most: Remembered, before: Millis) -> Result<()> {
+        let sql = format!("SELECT id FROM ({RECENCY}) AS ages WHERE NOT is_remembered AND id < $4");
+        let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(cluster).bind(most.of_a_kind).bind(most.of_a_job);
+        let ids: Vec<String> = query.bind(before.id_bound()).fetch_all(&self.reader).await?;
+        for ids in ids.chunks(BATCH) {
+            let mut tx = self.begin_on(HISTORIES).await?;
+            let sql = format!("DELETE FROM observations WHERE id IN {}", placeholders(1, ids.len()));
+            ids.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, id| query.bind(id)).execute(&mut *tx).await?;
+            tx.commit().await?;
+        }
+        Ok(())
+    }
+}
+
+/// How many were new; `None` if the cluster does not exist. The transaction holds [`HISTORIES`].
+pub(super) async fn add_observations(
+    cluster: &str,
+    observations: &[NewObservation<'_>],
+    tx: &mut Connection,
+) -> Result<Option<u64>> {
+    let shared = observations.iter().any(|observation| observation.kind == SHARED_KIND);
+    if !outdate_history(cluster, shared, tx).await? {
+        return Ok(None);
+    }
+    let (now, mut added) = (Millis::now(), 0);
+    for batch in observations.chunks(BATCH) {
+        let sql = format!(
+            "INSERT INTO observations (id, cluster, kind, job, key, created_at, record, submitted)
+             VALUES {} ON CONFLICT DO NOTHING",
+            placeholders(batch.len(), 8)
+        );
+        let mut query = sqlx::query(AssertSqlSafe(sql));
+        for NewObservation { kind, job, key, record, submitted } in batch {
+            query = query.bind(new_id()).bind(cluster).bind(kind).bind(job).bind(key).bind(now);
+            query = query.bind(record).bind(submitted);
+        }
+        added += query.execute(&mut *tx).await?.rows_affected();
+    }
+    Ok(Some(added))
+}
+
+/// Gives a cluster's history a new version, and every cluster's if what changed may be `shared`. False if the cluster
+/// does not exist.
+pub(super) async fn outdate_history(cluster: &str, shared: bool, tx: &mut Connection) -> Result<bool> {
+    let sql = "UPDATE clusters SET history_version = $1 WHERE name = $2 OR $3 RETURNING name";
+    let outdated: Vec<String> = sqlx::query_scalar(sql).bind(new_id()).bind(cluster).bind(shared).fetch_all(tx).await?;
+    Ok(outdated.iter().any(|name| name == cluster))
+}
