@@ -2,12 +2,17 @@
 //!
 //! The product is the `dagcast` command and its HTTP API. `docs/architecture.md` maps the modules.
 
+// `fuzz/run` builds the tests with libFuzzer's `main` in place of their own.
+#![cfg_attr(fuzzing, no_main)]
+
 mod api;
 mod cancel;
 pub mod cli;
 mod cluster;
 mod cost;
 mod finding;
+#[cfg(test)]
+mod fuzz;
 mod http;
 mod import;
 mod learn;

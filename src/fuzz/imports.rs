@@ -1,0 +1,49 @@
+//! The target of every import. What it answers must be accepted by the routes that it is meant for.
+
+use serde_json::json;
+
+use super::queries::{SHOPS, in_context};
+use super::{named_files, spooled};
+use crate::api::cluster::ClusterBody;
+use crate::api::import::{ImportAnswer, ImportFormat, ImportParameters};
+use crate::api::json;
+use crate::api::observation::ObservationsRequest;
+use crate::api::table::DeclaredTable;
+use crate::api::workflow::WorkflowRequest;
+use crate::cluster::Cluster;
+use crate::import::{Import, Input};
+use crate::planner::Context;
+use crate::refusal::Refusal;
+
+pub fn import(input: &[u8]) -> Result<(), Refusal> {
+    let files: Vec<_> = named_files(input).into_iter().map(|(name, bytes)| (name, spooled(&bytes))).collect();
+    let inputs = files.iter().map(|(name, file)| Input { name: name.clone(), ..Input::of_file(file.path()).unwrap() });
+    let inputs: Vec<Input> = inputs.collect();
+    let parameters = ImportParameters { param: vec!["year=2025".into()], tests: true, ..ImportParameters::default() };
+    in_context(&SHOPS[0], &Cluster::default(), |context| {
+        let import = Import::read(&inputs, &parameters, context.cancel)?;
+        import.table_names();
+        let answer = import.answer(context)?;
+        match send_on(&answer, context) {
+            // A workflow that was given as one is only passed on.
+            Err(refusal) if answer.format != ImportFormat::Workflow => panic!("{refusal}, in {}", json::write(&answer)),
+            outcome => outcome,
+        }
+    })
+}
+
+fn send_on(answer: &ImportAnswer, context: &Context) -> Result<(), Refusal> {
+    for table in answer.tables.values() {
+        json::from_value::<DeclaredTable>(json!(table))?.to_table()?;
+    }
+    if let Some(cluster) = &answer.cluster {
+        json::from_value::<ClusterBody>(cluster.clone())?.to_cluster()?;
+    }
+    if let Some(observations) = &answer.observations {
+        json::from_value::<ObservationsRequest>(json!({"observations": observations}))?;
+    }
+    if let Some(workflow) = &answer.workflow {
+        json::from_value::<WorkflowRequest>(workflow.clone())?.check(context)?;
+    }
+    Ok(())
+}
