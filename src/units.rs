@@ -16,6 +16,8 @@ use utoipa::{PartialSchema, ToSchema};
 
 /// The largest figure in a request or an answer: what fits a signed 64-bit integer in every client.
 const LARGEST: f64 = 9e18;
+/// What [`Bytes::parse`] reads.
+const SIZE_PATTERN: &str = r"^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$";
 
 macro_rules! quantity {
     ($name:ident, $types:expr, $description:literal) => {
@@ -96,8 +98,9 @@ macro_rules! quantity {
 
         impl PartialSchema for $name {
             fn schema() -> RefOr<Schema> {
-                let types = SchemaType::from_iter($types);
-                ObjectBuilder::new().schema_type(types).minimum(Some(0)).description(Some($description)).into()
+                let schema = ObjectBuilder::new().schema_type(SchemaType::from_iter($types));
+                let schema = schema.pattern($types.contains(&Type::String).then_some(SIZE_PATTERN));
+                schema.minimum(Some(0)).maximum(Some(LARGEST)).description(Some($description)).into()
             }
         }
 
@@ -111,11 +114,11 @@ macro_rules! quantity {
 
 quantity!(
     Bytes,
-    [Type::Integer, Type::String],
-    "Bytes. A request may also spell them `1e9`, `\"10g\"` or `\"512 MiB\"`."
+    [Type::Number, Type::String],
+    "Bytes, which are whole in an answer. A request may also spell them `\"10g\"` or `\"512 MiB\"`."
 );
 quantity!(BytesPerSecond, [Type::Number, Type::String], "Bytes a second. A request may also spell them `\"200m\"`.");
-quantity!(Rows, [Type::Integer], "A number of rows. A request may also spell it `1e9`.");
+quantity!(Rows, [Type::Number], "A number of rows, which is whole in an answer.");
 quantity!(Seconds, [Type::Number], "Seconds.");
 
 impl Bytes {

@@ -8,6 +8,7 @@ use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
+use super::check::invalid;
 use super::json::{Count, Map, Text};
 use crate::cluster::{Cluster, SparkConf, Throughput};
 use crate::refusal::Refusal;
@@ -77,7 +78,7 @@ impl ClusterBody {
     pub fn to_cluster(&self) -> Result<Cluster, Refusal> {
         if self.base.is_some() {
             let message = "`base` belongs in the `cluster` of a request; this cluster must stand alone";
-            return Err(Refusal::wrong("invalid_value", message).within("base"));
+            return Err(invalid("base", message));
         }
         self.laid_over(&Cluster::default())
     }

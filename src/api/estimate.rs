@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
+use super::check::{conflict, invalid, missing};
 use super::cluster::ClusterChoice;
 use super::json::{Count, Map};
-use super::scope::{self, Moment, checked_database, conflict};
+use super::scope::{self, Moment, checked_database};
 use super::table::DeclaredTable;
 use crate::cost::Model;
 use crate::cost::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
@@ -45,11 +46,11 @@ pub struct SqlEstimateRequest {
     pub cluster: Option<ClusterChoice>,
     /// Tables for this request only. They hide stored ones.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, DeclaredTable>)]
+    #[schema(value_type = Option<BTreeMap<String, DeclaredTable>>)]
     pub tables: Map<DeclaredTable>,
     /// Values for `:name` and `${name}`.
     #[serde(default)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = Option<Object>)]
     pub parameters: Map<Json>,
     /// Fixes `current_date()` and `current_timestamp()`.
     pub as_of: Option<Moment>,
@@ -103,7 +104,7 @@ pub struct MlBody {
     pub phase: Option<Phase>,
     /// `max_iter`, `trees`, `max_depth` and `k`. Any other name is accepted, and its effect is learned from runs.
     #[serde(default)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = Option<Object>)]
     pub params: Map<Json>,
 }
 
@@ -238,7 +239,7 @@ impl MlBody {
         let features = self.features.map(|Count(features)| features);
         for (field, size) in [("rows", self.rows.map(|rows| rows.0)), ("features", features.map(f64::from))] {
             if size.is_some_and(|size| size < 1.0) {
-                return Err(Refusal::wrong("invalid_value", format!("`{field}` must be at least 1")).within(field));
+                return Err(invalid(field, format!("`{field}` must be at least 1")));
             }
         }
         let param = |(name, value): (&String, &Json)| {
@@ -258,9 +259,9 @@ impl MlBody {
     /// Outside a workflow there is no input to take a size from.
     pub(super) fn to_job(&self) -> Result<ml::Job, Refusal> {
         let MlWork { method, rows, features } = self.to_work()?;
-        let missing = |field| Refusal::wrong("missing_field", format!("the field `{field}` is missing")).within(field);
-        let rows = rows.ok_or_else(|| missing("rows"))?;
-        Ok(ml::Job { method, rows, features: features.ok_or_else(|| missing("features"))? })
+        let absent = |field| missing(field, format!("the field `{field}` is missing"));
+        let rows = rows.ok_or_else(|| absent("rows"))?;
+        Ok(ml::Job { method, rows, features: features.ok_or_else(|| absent("features"))? })
     }
 }
 

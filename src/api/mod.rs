@@ -1,7 +1,9 @@
 //! The wire types, and their conversion to and from the core's.
 
+pub mod check;
 pub mod cluster;
 pub mod estimate;
+mod extent;
 pub mod import;
 pub mod json;
 pub mod observation;

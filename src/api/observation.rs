@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
+use super::check::{checked_name, conflict, each, inside, invalid, missing};
 use super::cluster::{ClusterChoice, SparkConfBody};
 use super::estimate::{MlBody, SqlEstimateRequest};
 use super::json::Map;
-use super::scope::{Moment, checked_database, checked_name, conflict};
+use super::scope::{Moment, checked_database};
 use super::table::DeclaredTable;
 use super::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
@@ -53,11 +54,11 @@ pub struct Observation {
     pub database: Option<String>,
     /// With `sql`: tables for this observation only.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, DeclaredTable>)]
+    #[schema(value_type = Option<BTreeMap<String, DeclaredTable>>)]
     pub tables: Map<DeclaredTable>,
     /// With `sql`: values for `:name` and `${name}`.
     #[serde(default)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = Option<Object>)]
     pub parameters: Map<Json>,
     /// With `sql`: what `current_date()` was.
     pub as_of: Option<Moment>,
@@ -132,19 +133,17 @@ impl ObservationsRequest {
         self.each(|observation| context.cancel.check().and_then(|()| observation.record(&mut scales, context)))
     }
 
-    fn each<'a, T>(&'a self, mut read: impl FnMut(&'a Observation) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
+    fn each<'a, T>(&'a self, read: impl FnMut(&'a Observation) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
         if self.observations.len() > MOST_OBSERVATIONS {
             let message = format!("a request has at most {MOST_OBSERVATIONS} observations");
             return Err(Refusal::too_large("too_many_observations", message).within("observations"));
         }
-        let placed = |(index, observation)| read(observation).map_err(|no| no.within(index).within("observations"));
-        self.observations.iter().enumerate().map(placed).collect()
+        inside("observations", each(&self.observations, read))
     }
 }
 
 impl Observation {
     fn subject(&self) -> Result<Subject<'_>, Refusal> {
-        let missing = |field, message| Err(Refusal::wrong("missing_field", message).within(field));
         let one_kind = "an observation is of `sql` or a `spark_plan`, of `ml`, or of a `workflow_name` and `task`";
         let query = self.sql.as_ref().or(self.spark_plan.as_ref());
         let for_sql = [
@@ -173,9 +172,9 @@ impl Observation {
             }))),
             (None, Some(ml), None, None) => Ok(Subject::Ml(ml)),
             (None, None, Some(workflow), Some(task)) => Ok(Subject::Task { workflow, task }),
-            (None, None, Some(_), None) => missing("task", "`workflow_name` needs a `task`"),
-            (None, None, None, Some(_)) => missing("workflow_name", "`task` needs a `workflow_name`"),
-            (None, None, None, None) => missing("sql", one_kind),
+            (None, None, Some(_), None) => Err(missing("task", "`workflow_name` needs a `task`")),
+            (None, None, None, Some(_)) => Err(missing("workflow_name", "`task` needs a `workflow_name`")),
+            (None, None, None, None) => Err(missing("sql", one_kind)),
             (Some(_), ..) => Err(conflict("sql", one_kind)),
             (None, Some(_), ..) => Err(conflict("ml", one_kind)),
         }
@@ -188,7 +187,7 @@ impl Observation {
         let Self { seconds, rows, output_bytes, .. } = *self;
         match self.subject()? {
             Subject::Sql(_) | Subject::Ml(_) if seconds.0 < 1e-9 => {
-                Err(Refusal::wrong("invalid_value", "a run takes more than 0 seconds").within("seconds"))
+                Err(invalid("seconds", "a run takes more than 0 seconds"))
             }
             Subject::Sql(query) => {
                 let outcome = Outcome { seconds, rows, output_bytes };

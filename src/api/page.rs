@@ -1,7 +1,8 @@
 //! Lists, a page at a time.
 
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{IntoParams, PartialSchema, ToSchema};
 
 use super::json::{Count, spelled};
 use crate::refusal::Refusal;
@@ -13,19 +14,30 @@ const LARGEST_LIMIT: u32 = 1000;
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
-    /// The most entries to return. A page never has more than 1,000.
-    #[serde(default, deserialize_with = "spelled")]
-    #[param(value_type = Option<u32>, minimum = 1, default = 100)]
-    pub limit: Option<Count>,
+    #[param(inline)]
+    pub limit: Option<PageSize>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(transparent)]
+pub struct PageSize(#[serde(deserialize_with = "spelled")] Count);
+
+impl PartialSchema for PageSize {
+    fn schema() -> RefOr<Schema> {
+        let description = format!("The most entries to return. A page never has more than {LARGEST_LIMIT}.");
+        Count::at_least(1).default(Some(DEFAULT_LIMIT.into())).description(Some(description)).into()
+    }
+}
+
+impl ToSchema for PageSize {}
+
 impl Paging {
     pub fn limit(&self) -> Result<u32, Refusal> {
         match self.limit {
-            Some(Count(0)) => Err(Refusal::unreadable("invalid_parameter", "`limit` must be at least 1")),
-            limit => Ok(limit.map_or(DEFAULT_LIMIT, |limit| limit.0.min(LARGEST_LIMIT))),
+            Some(PageSize(Count(0))) => Err(Refusal::unreadable("invalid_parameter", "`limit` must be at least 1")),
+            limit => Ok(limit.map_or(DEFAULT_LIMIT, |PageSize(Count(limit))| limit.min(LARGEST_LIMIT))),
         }
     }
 

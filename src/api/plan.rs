@@ -7,6 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::estimate::{MlPlatforms, Time};
+use super::json::Count;
 use super::scheduling::Scheduler;
 use crate::cost::sql::{Evidence, JoinStrategy, Operator};
 use crate::finding::{Finding, Verdict};
@@ -177,7 +178,7 @@ pub struct StepEstimate {
     pub rows: Option<Rows>,
     /// Of an ML task's input.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub features: Option<u32>,
+    pub features: Option<Count>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_bytes: Option<Bytes>,
     #[serde(flatten)]
@@ -311,9 +312,12 @@ impl StepEstimate {
             Detail::Sql { join_strategies, plan, .. } => {
                 Self { join_strategies: Some(join_strategies), plan: Some(*plan), ..plain }
             }
-            Detail::Ml { rows, features, estimate } => {
-                Self { rows: Some(rows), features: Some(features), platforms: Some((&*estimate).into()), ..plain }
-            }
+            Detail::Ml { rows, features, estimate } => Self {
+                rows: Some(rows),
+                features: Some(Count(features)),
+                platforms: Some((&*estimate).into()),
+                ..plain
+            },
         }
     }
 }

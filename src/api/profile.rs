@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
+use super::check::{each, invalid};
 use super::json::Map;
-use super::table::{DeclaredTable, each, value_of};
+use super::table::{DeclaredTable, value_of};
 use crate::cancel::Cancel;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
@@ -31,7 +32,7 @@ pub struct Profile {
     pub table: DeclaredTable,
     /// Up to 30,000 rows that each had the same chance, as a list for each column. A column may be left out. An array
     /// or a struct is a list, and a map is a list of pairs.
-    #[schema(value_type = BTreeMap<String, Vec<Json>>)]
+    #[schema(value_type = Option<BTreeMap<String, Vec<Json>>>, required)]
     sample: Map<Vec<Json>>,
     /// Up to three.
     #[serde(default)]
@@ -48,7 +49,7 @@ struct KeySampleBody {
     /// Above 0, and at most 1.
     rate: f64,
     /// Up to 15,000 rows, in the form of the uniform sample.
-    #[schema(value_type = BTreeMap<String, Vec<Json>>)]
+    #[schema(value_type = Option<BTreeMap<String, Vec<Json>>>, required)]
     sample: Map<Vec<Json>>,
 }
 
@@ -84,7 +85,7 @@ impl Reader<'_> {
     fn key_sample(&self, KeySampleBody { key, rate, sample }: &KeySampleBody) -> Result<KeySample, Refusal> {
         if *rate <= 0.0 || *rate > 1.0 {
             let message = format!("expected a rate above 0 and at most 1, not {rate}");
-            return Err(Refusal::wrong("invalid_value", message).within("rate"));
+            return Err(invalid("rate", message));
         }
         Ok(KeySample {
             column: self.place(key).map_err(|refusal| refusal.within("key"))?,

@@ -8,8 +8,9 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-use super::json::{self, Count, spelled};
-use super::scope::checked_name;
+use super::check::{checked_name, invalid, missing};
+use super::json;
+use super::page::PageSize;
 use crate::planner::{Measured, Run, RunStatus, RunTask, RunWorkflow};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Rows, Seconds};
@@ -144,10 +145,8 @@ pub struct RunListing {
     /// Only runs in this state.
     #[param(inline)]
     pub status: Option<RunStatus>,
-    /// The most entries to return. A page never has more than 1,000.
-    #[serde(default, deserialize_with = "spelled")]
-    #[param(value_type = Option<u32>, minimum = 1, default = 100)]
-    pub limit: Option<Count>,
+    #[param(inline)]
+    pub limit: Option<PageSize>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
 }
@@ -182,7 +181,7 @@ impl RunRequest {
         let patience = self.lost_after_seconds.unwrap_or(DEFAULT_PATIENCE);
         if patience == Seconds::ZERO || patience > LONGEST_PATIENCE {
             let message = "expected more than 0 seconds, and at most 30 days";
-            return Err(Refusal::wrong("invalid_value", message).within("lost_after_seconds"));
+            return Err(invalid("lost_after_seconds", message));
         }
         let pending = |step: PlannedStep| RunTask {
             task: step.task,
@@ -227,7 +226,7 @@ impl RunEvent {
                 run.end(RunStatus::Cancelled);
                 return Ok(false);
             }
-            (_, None, _) => return Err(Refusal::wrong("missing_field", "this event needs a `task`").within("task")),
+            (_, None, _) => return Err(missing("task", "this event needs a `task`")),
             (_, Some(name), None) => return Err(unknown_task(name).within("task")),
             (_, _, Some(task)) => task,
         };

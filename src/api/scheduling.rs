@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::check::{checked_name, conflict, each, invalid};
 use super::json::Count;
-use super::scope::{checked_name, conflict};
 use crate::planner::{Orderer, Resource, Scheduling};
 use crate::refusal::Refusal;
 use crate::schedule::{self, Goal, Parallel};
@@ -92,7 +92,7 @@ impl SchedulingBody {
     pub(super) fn to_scheduling(&self) -> Result<Scheduling, Refusal> {
         let bandwidth = self.bandwidth_bytes_per_s;
         if bandwidth.is_some_and(|rate| rate.0 < 1e-9) {
-            return Err(Refusal::wrong("invalid_value", "a bandwidth must be above 0").within("bandwidth_bytes_per_s"));
+            return Err(invalid("bandwidth_bytes_per_s", "a bandwidth must be above 0"));
         }
         let effort = self.effort.map(Into::into).unwrap_or_default();
         Ok(match &self.resources {
@@ -152,22 +152,19 @@ fn to_resources(given: &[ResourceBody]) -> Result<Vec<Resource>, Refusal> {
         return Err(Refusal::wrong("invalid_value", "give at least one resource, or leave `resources` out"));
     }
     if given.len() > MOST_RESOURCES {
-        return Err(Refusal::too_large(
-            "too_many_resources",
-            format!("there may be {MOST_RESOURCES} resources at most"),
-        ));
+        let message = format!("there may be {MOST_RESOURCES} resources at most");
+        return Err(Refusal::too_large("too_many_resources", message));
     }
     let mut ids = BTreeSet::new();
-    let mut resource = |ResourceBody { id, speed, platforms }: &ResourceBody| {
+    each(given, |ResourceBody { id, speed, platforms }| {
         let (id, speed) = (checked_name(id, "id")?, speed.unwrap_or(1.0));
         if !ids.insert(id.clone()) {
             return Err(Refusal::wrong("repeated_resource", format!("two resources have the id `{id}`")).within("id"));
         }
         if !SPEEDS.contains(&speed) {
             let message = format!("a speed lies between {:e} and {:e}, not at {speed}", SPEEDS.start(), SPEEDS.end());
-            return Err(Refusal::wrong("invalid_value", message).within("speed"));
+            return Err(invalid("speed", message));
         }
         Ok(Resource { id, speed, platforms: platforms.clone() })
-    };
-    given.iter().enumerate().map(|(index, body)| resource(body).map_err(|refusal| refusal.within(index))).collect()
+    })
 }

@@ -16,8 +16,6 @@ use crate::sql::Parameters;
 use crate::stats::{Catalog, DataType, TableName, Value};
 use crate::workflow::Scope;
 
-const LONGEST_NAME: usize = 1024;
-
 /// A date, or a time as in RFC 3339; without a zone, in UTC.
 #[derive(Clone, Copy, Debug, ToSchema)]
 #[schema(value_type = String, examples("2025-01-15", "2025-01-15T06:00:00Z"))]
@@ -85,23 +83,4 @@ fn scalar(value: &Json) -> Option<Value> {
         Json::String(text) => Some(Value::Text(text.as_str().into())),
         Json::Array(_) | Json::Object(_) => None,
     }
-}
-
-/// The name of a workflow, a task, a platform or a resource: safe to store and to print.
-pub fn checked_name(name: &str, field: &str) -> Result<String, Refusal> {
-    let fault = if name.trim().is_empty() {
-        "a name cannot be empty".to_owned()
-    } else if name.len() > LONGEST_NAME {
-        format!("a name has at most {LONGEST_NAME} bytes, and this one has {}", name.len())
-    } else if name.contains(char::is_control) {
-        format!("the name {name:?} has a control character")
-    } else {
-        return Ok(name.to_owned());
-    };
-    Err(Refusal::wrong("invalid_name", fault).within(field))
-}
-
-/// The refusal of a `field` that another rules out.
-pub fn conflict(field: &str, message: impl Into<String>) -> Refusal {
-    Refusal::wrong("conflicting_fields", message).within(field)
 }

@@ -8,8 +8,9 @@ use serde_json::value::RawValue;
 use utoipa::openapi::{AllOfBuilder, Ref, RefOr, Schema};
 use utoipa::{IntoParams, PartialSchema, ToSchema};
 
-use super::json::{self, Count, spelled};
+use super::json::{self, spelled};
 use super::observation::Accuracy;
+use super::page::PageSize;
 use super::plan::PlanAnswer;
 use super::problem::Problem;
 use crate::finding::Verdict;
@@ -145,10 +146,8 @@ pub struct WorkflowListing {
     /// Only workflows in this state.
     #[param(inline)]
     pub status: Option<WorkflowStatus>,
-    /// The most entries to return. A page never has more than 1,000.
-    #[serde(default, deserialize_with = "spelled")]
-    #[param(value_type = Option<u32>, minimum = 1, default = 100)]
-    pub limit: Option<Count>,
+    #[param(inline)]
+    pub limit: Option<PageSize>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
 }

@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::check::{conflict, each, inside};
 use super::cluster::ClusterBody;
 use super::estimate::Time;
-use super::json::Count;
-use super::scope::conflict;
+use super::extent;
+use super::json::{self, Count};
 use super::workflow::{ParsedWorkflow, WorkflowRequest};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, Severity, Verdict};
+use crate::limits::Limits;
 use crate::planner::{self, Context, Problem};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Seconds};
@@ -56,8 +58,8 @@ pub struct SweepAnswer {
 /// The best plan on one cluster.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct SweepPoint {
-    pub nodes: u32,
-    pub cores_per_node: u32,
+    pub nodes: Count,
+    pub cores_per_node: Count,
     pub executor_memory_bytes: Bytes,
     #[serde(flatten)]
     pub time: Time,
@@ -72,6 +74,11 @@ pub struct SweepPoint {
 }
 
 impl SweepRequest {
+    pub fn read(body: &[u8], limits: Limits) -> Result<Self, Refusal> {
+        extent::check_sweep(body, limits)?;
+        json::read(body)
+    }
+
     /// `workflow` is this request's.
     pub fn sweep(&self, workflow: &ParsedWorkflow, context: &Context) -> Result<SweepAnswer, Refusal> {
         let clusters = self.to_clusters(context.cluster)?;
@@ -86,8 +93,8 @@ impl SweepRequest {
         let (cluster, plan) = (context.cluster, planner::plan(problem, context)?);
         let (time, verdict) = (Time::from(plan.arrangement.time), plan.report.verdict);
         Ok(SweepPoint {
-            nodes: cluster.nodes,
-            cores_per_node: cluster.cores_per_node,
+            nodes: Count(cluster.nodes),
+            cores_per_node: Count(cluster.cores_per_node),
             executor_memory_bytes: cluster.executor_memory,
             time,
             core_hours: cluster.cores() * (time.seconds / HOUR),
@@ -103,11 +110,11 @@ impl SweepRequest {
         let resized = |nodes| Cluster { nodes, ..base.clone() };
         match (&self.nodes, &self.clusters) {
             (Some(_), Some(_)) => Err(conflict("clusters", "give `nodes` or `clusters`, not both")),
-            (Some(nodes), None) => each(nodes, "nodes", |count| match count.0 {
+            (Some(nodes), None) => points(nodes, "nodes", |count| match count.0 {
                 0 => Err(Refusal::wrong("invalid_value", "expected at least 1, not 0")),
                 nodes => Ok(resized(nodes)),
             }),
-            (None, Some(clusters)) => each(clusters, "clusters", |change| match change.base {
+            (None, Some(clusters)) => points(clusters, "clusters", |change| match change.base {
                 Some(_) => {
                     Err(conflict("base", "each of `clusters` changes the workflow's cluster; name the base there"))
                 }
@@ -122,13 +129,13 @@ impl SweepRequest {
     }
 }
 
-fn each<T>(given: &[T], field: &str, read: impl Fn(&T) -> Result<Cluster, Refusal>) -> Result<Vec<Cluster>, Refusal> {
+fn points<T>(given: &[T], field: &str, read: impl Fn(&T) -> Result<Cluster, Refusal>) -> Result<Vec<Cluster>, Refusal> {
     let clusters = match given.len() {
         0 => Err(Refusal::wrong("invalid_value", "a sweep needs at least one point")),
-        1..=MOST_POINTS => given.iter().enumerate().map(|(at, it)| read(it).map_err(|no| no.within(at))).collect(),
+        1..=MOST_POINTS => each(given, read),
         _ => Err(Refusal::too_large("too_many_points", format!("a sweep has at most {MOST_POINTS} points"))),
     };
-    clusters.map_err(|refusal| refusal.within(field))
+    inside(field, clusters)
 }
 
 fn cheapest(points: &[SweepPoint]) -> Option<usize> {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::check::{checked_name, conflict, each, inside, invalid};
 use super::cluster::SparkConfBody;
 use super::estimate::MlBody;
 use super::json::Map;
-use super::scope::{checked_name, conflict};
 use super::table::DeclaredTable;
 use crate::cost::risk::Collect;
 use crate::refusal::Refusal;
@@ -86,15 +86,15 @@ pub struct CostBody {
     pub memory_bytes: Option<Bytes>,
     /// For a parent of which only a part is read, that part: it is what moves between platforms or resources.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, Bytes>)]
+    #[schema(value_type = Option<BTreeMap<String, Bytes>>)]
     pub input_bytes: Map<Bytes>,
     /// Wins over `seconds`.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, Seconds>)]
+    #[schema(value_type = Option<BTreeMap<String, Seconds>>)]
     pub seconds_by_platform: Map<Seconds>,
     /// Wins over `seconds` divided by the resource's `speed`.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, Seconds>)]
+    #[schema(value_type = Option<BTreeMap<String, Seconds>>)]
     pub seconds_by_resource: Map<Seconds>,
 }
 
@@ -113,13 +113,13 @@ impl TaskBody {
         let work = self.work(reader)?;
         let cost = self.cost.as_deref().map(CostBody::to_cost).transpose().map_err(|no| no.within("cost"))?;
         let cost = cost.unwrap_or_default();
-        let read =
-            |(index, name): (usize, &String)| TableName::parse(name).map_err(|no| no.within(index).within("reads"));
         let output = self.output.as_ref().map(|table| table.to_table().map_err(|refusal| refusal.within("output")));
         let delivery = self.delivery(&work)?;
         if self.collect.is_some() && !(matches!(work, Work::Sql(_)) && delivery == Delivery::Held) {
             return Err(conflict("collect", "`collect` needs a query that is no `view` and writes no table"));
         }
+        let reads = inside("reads", each(self.reads.as_deref().unwrap_or_default(), |name| TableName::parse(name)))?;
+        let waivers = inside("waive", each(self.waive.as_deref().unwrap_or_default(), Waiver::entry))?;
         Ok(Task {
             id,
             platform: self.platform(&work, &cost)?,
@@ -128,9 +128,9 @@ impl TaskBody {
             work,
             depends_on: self.depends_on.clone().unwrap_or_default(),
             after: self.after.clone().unwrap_or_default(),
-            reads: self.reads.iter().flatten().enumerate().map(read).collect::<Result<_, _>>()?,
+            reads,
             spark_conf: self.spark_conf.as_ref().map(SparkConfBody::to_conf).unwrap_or_default(),
-            waivers: self.waive.iter().flatten().enumerate().map(Waiver::entry).collect::<Result<_, _>>()?,
+            waivers: waivers.into_iter().collect(),
             cost,
             output: output.transpose()?.map(Arc::new),
         })
@@ -216,12 +216,11 @@ impl TaskBody {
 }
 
 impl Waiver {
-    fn entry((index, waiver): (usize, &Self)) -> Result<(String, String), Refusal> {
-        if waiver.reason.trim().is_empty() {
-            let refusal = Refusal::wrong("invalid_value", "a waiver needs a reason");
-            return Err(refusal.within("reason").within(index).within("waive"));
+    fn entry(&self) -> Result<(String, String), Refusal> {
+        if self.reason.trim().is_empty() {
+            return Err(invalid("reason", "a waiver needs a reason"));
         }
-        Ok((waiver.code.clone(), waiver.reason.clone()))
+        Ok((self.code.clone(), self.reason.clone()))
     }
 }
 

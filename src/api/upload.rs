@@ -1,7 +1,8 @@
 //! The parameters and the answer of an upload.
 
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::openapi::{Ref, RefOr, Schema};
+use utoipa::{IntoParams, PartialSchema, ToSchema};
 
 use super::json::{Count, repeated, spelled};
 use super::table::DeclaredTable;
@@ -20,11 +21,11 @@ pub struct UploadParameters {
     partition: Vec<String>,
     /// Says that the file is only a sample of this many rows.
     #[serde(default, deserialize_with = "spelled")]
-    #[param(value_type = Option<u64>)]
+    #[param(inline)]
     total_rows: Option<Rows>,
     /// The size on disk of all that the file stands for, such as `1e9` or `10g`.
     #[serde(default, deserialize_with = "spelled")]
-    #[param(value_type = Option<String>)]
+    #[param(inline)]
     size_bytes: Option<Bytes>,
     /// `false` keeps no rows, at some cost in accuracy.
     #[serde(default, deserialize_with = "spelled")]
@@ -39,7 +40,7 @@ pub struct UploadParameters {
     header: Option<bool>,
     /// CSV: the lines above the table, where they should not be detected.
     #[serde(default, deserialize_with = "spelled")]
-    #[param(value_type = Option<u32>)]
+    #[param(inline)]
     skip_rows: Option<Count>,
     /// CSV: the decimal mark, where it should not be detected.
     #[param(inline)]
@@ -97,11 +98,32 @@ fn partition(paths: &[String]) -> Result<Vec<(String, String)>, Refusal> {
 }
 
 /// The whole table after an upload.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize)]
 pub struct UploadAnswer {
     #[serde(flatten)]
     pub table: DeclaredTable,
-    /// How the file was read. Absent when an `Idempotency-Key` shows that it was added before.
+    /// Absent when an `Idempotency-Key` shows that it was added before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detected: Option<Detected>,
+}
+
+/// The derived `allOf` would forbid `detected`, since a table allows no further field.
+impl PartialSchema for UploadAnswer {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = DeclaredTable::schema();
+        if let RefOr::T(Schema::Object(table)) = &mut schema {
+            table.properties.insert("detected".to_owned(), Ref::from_schema_name(Detected::name()).into());
+            table.description = Some("The whole table. `detected` is absent if the file was added before.".to_owned());
+            table.examples.clear();
+        }
+        schema
+    }
+}
+
+impl ToSchema for UploadAnswer {
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        schemas.push((Detected::name().into(), Detected::schema()));
+        Detected::schemas(schemas);
+        DeclaredTable::schemas(schemas);
+    }
 }

@@ -7,12 +7,14 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
+use super::check::{checked_name, each, inside, invalid};
 use super::cluster::ClusterChoice;
-use super::json::Map;
+use super::extent;
+use super::json::{self, Map};
 use super::plan::PlanAnswer;
 use super::scheduling::SchedulingBody;
-use super::scope::{self, Moment, checked_database, checked_name};
-use super::table::{DeclaredTable, each};
+use super::scope::{self, Moment, checked_database};
+use super::table::DeclaredTable;
 use super::task::TaskBody;
 use crate::cancel::Cancel;
 use crate::cost::Model;
@@ -49,11 +51,11 @@ pub struct WorkflowRequest {
     pub cluster: Option<ClusterChoice>,
     /// Tables for this request only. They hide stored ones.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, DeclaredTable>)]
+    #[schema(value_type = Option<BTreeMap<String, DeclaredTable>>)]
     pub tables: Map<DeclaredTable>,
     /// Values for `:name` and `${name}` in SQL.
     #[serde(default)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = Option<Object>)]
     pub parameters: Map<Json>,
     /// Fixes `current_date()` and `current_timestamp()`.
     pub as_of: Option<Moment>,
@@ -71,9 +73,14 @@ pub struct ParsedWorkflow<'a> {
 }
 
 impl WorkflowRequest {
+    pub fn read(body: &[u8], limits: Limits) -> Result<Self, Refusal> {
+        extent::check_workflow(body, limits)?;
+        json::read(body)
+    }
+
     pub fn parse(&self, limits: Limits, cancel: &Cancel) -> Result<ParsedWorkflow<'_>, Refusal> {
         if self.tasks.is_empty() {
-            return Err(Refusal::wrong("invalid_value", "a workflow needs at least one task").within("tasks"));
+            return Err(invalid("tasks", "a workflow needs at least one task"));
         }
         self.check_extent(limits)?;
         let parameters = scope::parameters(&self.parameters)?;
@@ -88,10 +95,10 @@ impl WorkflowRequest {
     /// The limits that can be checked by counting.
     pub fn check_extent(&self, limits: Limits) -> Result<(), Refusal> {
         let edges = self.tasks.iter().map(TaskBody::stated_edges).sum();
-        limits.check_tasks(self.tasks.len()).and(limits.check_edges(edges)).map_err(|no| no.within("tasks"))?;
+        extent::check(self.tasks.len(), edges, limits)?;
         scope::check_widths(&self.tables, limits)?;
         let output = |body: &TaskBody| body.output.as_ref().map_or(Ok(()), |table| table.check_width(limits));
-        self.each_task(|body| output(body).map_err(|refusal| refusal.within("output"))).map(drop)
+        self.each_task(|body| inside("output", output(body))).map(drop)
     }
 
     /// The tasks, by index, whose SQL names what their inputs lack. Any other fault is refused.
@@ -100,7 +107,7 @@ impl WorkflowRequest {
     }
 
     fn each_task<T>(&self, read: impl Fn(&TaskBody) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
-        each(&self.tasks, |body| read(body).map_err(|no| no.about_tasks([&body.id]))).map_err(|no| no.within("tasks"))
+        inside("tasks", each(&self.tasks, |body| read(body).map_err(|refusal| refusal.about_tasks([&body.id]))))
     }
 }
 

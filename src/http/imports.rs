@@ -15,6 +15,12 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(import_files))
 }
 
+/// One file of any kind that can be imported.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary, examples("CREATE TABLE paid AS SELECT * FROM orders WHERE total > 0;"))]
+#[expect(dead_code, reason = "it only describes the body")]
+struct ImportFile(Vec<u8>);
+
 /// Files that belong together. A file's name may be a path, such as `orders/_delta_log/00000000000000000000.json`.
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the form")]
@@ -29,7 +35,7 @@ struct ImportForm {
 /// Delta log, Parquet footers or a Storm Flux file, told apart by content. Nothing is stored.
 #[utoipa::path(post, path = "/v1/imports", tag = "Imports", params(ImportParameters),
     request_body(description = "One file as the body, or several as a form",
-        content(("application/octet-stream"), (ImportForm = "multipart/form-data"))),
+        content((ImportFile = "application/octet-stream"), (ImportForm = "multipart/form-data"))),
     responses((status = OK, description = "What the files hold", body = ImportAnswer)))]
 async fn import_files(
     State(app): State<App>,

@@ -7,13 +7,14 @@ use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::get;
 use bytes::Bytes;
-use utoipa::OpenApi as _;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, Header, OpenApi, Ref, ResponseBuilder};
+use utoipa::{OpenApi as _, PartialSchema, ToSchema};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::reply::PROBLEM_JSON;
 use super::{App, no_route};
+use crate::api::json::Count;
 use crate::api::problem::Problem;
 use crate::service::Failure;
 
@@ -52,24 +53,63 @@ async fn missing_file(uri: Uri, response: Response) -> Result<Response, Failure>
     if response.status() == StatusCode::NOT_FOUND { Err(no_route(&uri, &[])) } else { Ok(response) }
 }
 
-/// Gives every operation its problem responses, and those under `/v1` the token.
+/// Each status that a problem can have, and what it means.
+const PROBLEMS: [(StatusCode, &str); 10] = [
+    (StatusCode::BAD_REQUEST, "The request is unreadable"),
+    (StatusCode::UNAUTHORIZED, "There is no token, or a wrong one"),
+    (StatusCode::FORBIDDEN, "The token is read-only, or the `Origin` or `Host` is foreign"),
+    (StatusCode::NOT_FOUND, "The path names nothing"),
+    (StatusCode::REQUEST_TIMEOUT, "The body came too slowly"),
+    (StatusCode::PAYLOAD_TOO_LARGE, "The request is past a limit"),
+    (StatusCode::UNPROCESSABLE_ENTITY, "The request is readable, but wrong or impossible"),
+    (StatusCode::TOO_MANY_REQUESTS, "The server is full"),
+    (StatusCode::INTERNAL_SERVER_ERROR, "A fault in dagcast"),
+    (StatusCode::SERVICE_UNAVAILABLE, "Not now: the storage fails, the deadline has passed, or the server is stopping"),
+];
+
+/// Gives every operation the problems that it can have, and those under `/v1` the token.
 fn completed(mut document: OpenApi) -> OpenApi {
-    let problem = ResponseBuilder::new()
-        .description(
-            "400 unreadable; 401 no token, or a wrong one; 403 a foreign `Origin` or `Host`; 404; 413 too large; \
-             422 readable, but wrong or impossible; 429 full, with `Retry-After`; 503 not now",
-        )
-        .content(PROBLEM_JSON, Content::new(Some(Ref::from_schema_name("Problem"))));
     let components = document.components.get_or_insert_default();
-    components.responses.insert("Problem".to_owned(), problem.build().into());
+    components
+        .responses
+        .extend(PROBLEMS.map(|(status, meaning)| (name_of(status), problem(status, meaning).build().into())));
     components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     let token_if_set = vec![SecurityRequirement::default(), SecurityRequirement::new("token", [""; 0])];
     for (path, item) in &mut document.paths.paths {
         let operations = [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete];
         for operation in operations.into_iter().flatten() {
-            operation.responses.responses.insert("default".to_owned(), Ref::from_response_name("Problem").into());
+            let has_body = operation.request_body.is_some();
+            for (status, _) in PROBLEMS.into_iter().filter(|(status, _)| can_have(*status, path, has_body)) {
+                let response = Ref::from_response_name(name_of(status));
+                operation.responses.responses.insert(status.as_str().to_owned(), response.into());
+            }
             operation.security = path.starts_with("/v1/").then(|| token_if_set.clone());
         }
     }
     document
+}
+
+fn can_have(status: StatusCode, path: &str, has_body: bool) -> bool {
+    match status {
+        StatusCode::INTERNAL_SERVER_ERROR | StatusCode::SERVICE_UNAVAILABLE => true,
+        StatusCode::NOT_FOUND => path.contains('{'),
+        StatusCode::REQUEST_TIMEOUT | StatusCode::PAYLOAD_TOO_LARGE => has_body,
+        StatusCode::UNPROCESSABLE_ENTITY => has_body || path.starts_with("/v1/tables/"),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => !["/healthz", "/readyz"].contains(&path),
+        _ => path.starts_with("/v1/"),
+    }
+}
+
+fn name_of(status: StatusCode) -> String {
+    format!("Problem{}", status.as_str())
+}
+
+fn problem(status: StatusCode, meaning: &str) -> ResponseBuilder {
+    let content = Content::new(Some(Ref::from_schema_name(Problem::name())));
+    let response = ResponseBuilder::new().description(meaning).content(PROBLEM_JSON, content);
+    match status {
+        StatusCode::UNAUTHORIZED => response.header("WWW-Authenticate", Header::new(String::schema())),
+        StatusCode::TOO_MANY_REQUESTS => response.header("Retry-After", Header::new(Count::at_least(1))),
+        _ => response,
+    }
 }

@@ -7,7 +7,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::IntoResponse;
-use utoipa_axum::router::OpenApiRouter;
+use utoipa::openapi::{RefOr, Required};
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 use utoipa_axum::routes;
 
 use super::App;
@@ -19,10 +20,20 @@ use crate::service::{Failure, Service};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
-        .routes(routes!(begin_run))
+        .routes(with_optional_body(routes!(begin_run)))
         .routes(routes!(list_runs))
         .routes(routes!(get_run, change_run, delete_run))
         .routes(routes!(report_events))
+}
+
+/// `request_body = Option<…>` would also allow null.
+fn with_optional_body(mut route: UtoipaMethodRouter<App>) -> UtoipaMethodRouter<App> {
+    for operation in route.1.paths.values_mut().filter_map(|item| item.post.as_mut()) {
+        if let Some(RefOr::T(body)) = &mut operation.request_body {
+            body.required = Some(Required::False);
+        }
+    }
+    route
 }
 
 /// Start a run of a planned workflow

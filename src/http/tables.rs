@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -28,7 +29,20 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(profile_table))
 }
 
-const DATA_FILE: &str = "Parquet, CSV or JSON Lines, plain or compressed, told apart by content";
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+#[expect(dead_code, reason = "it only describes the path, which `TableName` extracts")]
+struct TablePath {
+    /// It ignores letter case, and may be dotted.
+    #[param(example = "shop.orders")]
+    name: String,
+}
+
+/// Parquet, CSV or JSON Lines, plain or compressed, told apart by content.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary, examples("order_id,status\n1,paid\n2,open\n"))]
+#[expect(dead_code, reason = "it only describes the body")]
+struct DataFile(Vec<u8>);
 
 /// List the tables
 #[utoipa::path(get, path = "/v1/tables", tag = "Tables", params(Paging),
@@ -43,7 +57,7 @@ async fn list_tables(
 /// Read a table's statistics
 ///
 /// The answer never holds sampled rows, and can be sent back as a declaration.
-#[utoipa::path(get, path = "/v1/tables/{name}", tag = "Tables", params(("name" = String, Path, example = "shop.orders")),
+#[utoipa::path(get, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
     responses((status = OK, description = "The table", body = DeclaredTable)))]
 async fn get_table(State(service): State<Arc<Service>>, name: TableName, _: NoQuery) -> Result<JsonText, Failure> {
     service.table(&name).await.map(JsonText)
@@ -51,8 +65,8 @@ async fn get_table(State(service): State<Arc<Service>>, name: TableName, _: NoQu
 
 /// Declare a table's statistics
 ///
-/// They replace all that was known of it. Names ignore letter case, and may be dotted.
-#[utoipa::path(put, path = "/v1/tables/{name}", tag = "Tables", params(("name" = String, Path, example = "shop.orders")),
+/// They replace all that was known of it.
+#[utoipa::path(put, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
     request_body = DeclaredTable, responses((status = OK, description = "The table", body = DeclaredTable)))]
 async fn declare_table(
     State(service): State<Arc<Service>>,
@@ -67,7 +81,7 @@ async fn declare_table(
 ///
 /// The rest are kept. Columns are matched by name, and changed in the same way. For a table that was built from
 /// files, a new number of `rows` scales its columns' counts.
-#[utoipa::path(patch, path = "/v1/tables/{name}", tag = "Tables", params(("name" = String, Path, example = "shop.orders")),
+#[utoipa::path(patch, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
     request_body(content = DeclaredTable, example = json!({"rows": 2e7, "columns": [{"name": "day", "max": "2026-03-31"}]})),
     responses((status = OK, description = "The table", body = DeclaredTable)))]
 async fn change_table(
@@ -80,7 +94,7 @@ async fn change_table(
 }
 
 /// Delete a table's statistics
-#[utoipa::path(delete, path = "/v1/tables/{name}", tag = "Tables", params(("name" = String, Path, example = "shop.orders")),
+#[utoipa::path(delete, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_table(State(service): State<Arc<Service>>, name: TableName, _: NoQuery) -> Result<StatusCode, Failure> {
     service.delete_table(&name).await.map(|()| StatusCode::NO_CONTENT)
@@ -90,8 +104,8 @@ async fn delete_table(State(service): State<Arc<Service>>, name: TableName, _: N
 ///
 /// They replace all that was known of it, unless the upload fails. The file itself is not kept.
 #[utoipa::path(put, path = "/v1/tables/{name}/data", tag = "Tables",
-    params(("name" = String, Path, example = "shop.orders"), UploadParameters),
-    request_body(description = DATA_FILE, content_type = "application/octet-stream"),
+    params(TablePath, UploadParameters),
+    request_body(content = DataFile, content_type = "application/octet-stream"),
     responses((status = OK, description = "The table", body = UploadAnswer)))]
 async fn upload_table(
     State(app): State<App>,
@@ -99,18 +113,16 @@ async fn upload_table(
     Query(parameters): Query<UploadParameters>,
     request: Request,
 ) -> Result<JsonText, Failure> {
-    app.service
-        .upload(name, UploadMode::Replace, parameters.to_upload()?, app.bodies.spool(request))
-        .await
-        .map(JsonText)
+    let mode = UploadMode::Replace;
+    app.service.upload(name, mode, parameters.to_upload()?, app.bodies.spool(request)).await.map(JsonText)
 }
 
 /// Add a file to a table's statistics
 ///
 /// Files may be added side by side. The first one creates the table.
 #[utoipa::path(post, path = "/v1/tables/{name}/data", tag = "Tables",
-    params(("name" = String, Path, example = "shop.orders"), UploadParameters, IdempotencyKey),
-    request_body(description = DATA_FILE, content_type = "application/octet-stream"),
+    params(TablePath, UploadParameters, IdempotencyKey),
+    request_body(content = DataFile, content_type = "application/octet-stream"),
     responses((status = OK, description = "The whole table", body = UploadAnswer)))]
 async fn append_to_table(
     State(app): State<App>,
@@ -128,7 +140,7 @@ async fn append_to_table(
 /// For a table that is summarised where it lies, as `dagcast.profile` does in Spark. They replace all that was known
 /// of it.
 #[utoipa::path(put, path = "/v1/tables/{name}/profile", tag = "Tables",
-    params(("name" = String, Path, example = "shop.orders")),
+    params(TablePath),
     request_body = Profile, responses((status = OK, description = "The table", body = DeclaredTable)))]
 async fn profile_table(
     State(service): State<Arc<Service>>,

@@ -13,7 +13,7 @@ use crate::planner::Context;
 impl Service {
     pub async fn sweep(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
         self.compute(async move |service, job| {
-            let request: SweepRequest = json::read(&body)?;
+            let request = SweepRequest::read(&body, service.limits.request)?;
             let setting = service.setting(request.workflow.cluster.as_ref(), job).await;
             let setting = setting.map_err(|failure| failure.within("workflow"))?;
             let workflow =

@@ -71,7 +71,7 @@ impl Service {
             if self.store.unfinished_workflows().await? >= self.limits.backlog.into() {
                 return Err(Failure::busy("the queue of workflows"));
             }
-            let request: WorkflowRequest = json::read(body)?;
+            let request = WorkflowRequest::read(body, self.limits.request)?;
             let setting = self.setting(request.cluster.as_ref(), job).await?;
             let workflow = request.parse(self.limits.request, &job.cancel)?;
             let check = |context: &Context| workflow.check(context);
@@ -87,7 +87,7 @@ impl Service {
 
     pub(super) async fn plan(&self, body: &[u8], now: DateTime<Utc>, job: &Job) -> Result<PlanAnswer, Failure> {
         let began = Instant::now();
-        let request: WorkflowRequest = json::read(body)?;
+        let request = WorkflowRequest::read(body, self.limits.request)?;
         let setting = self.setting(request.cluster.as_ref(), job).await?;
         let workflow = request.parse(self.limits.request, &job.cancel)?;
         let answer = self

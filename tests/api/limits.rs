@@ -123,6 +123,18 @@ fn tasks() {
 }
 
 #[test]
+fn a_large_workflow_is_counted_before_it_is_read() {
+    let (few_tasks, few_edges) = (Limited::to("DAGCAST_MAX_TASKS", 2), Limited::to("DAGCAST_MAX_EDGES", 2));
+    // Reading it would meet the unknown field first.
+    let workflow = json!({"a_long_note": " ".repeat(2 << 20), "tasks": vec![json!({"after": ["a"]}); 3]});
+    for (limited, code) in [(few_tasks, "too_many_tasks"), (few_edges, "too_many_edges")] {
+        for (path, body) in [("/v1/workflows", workflow.clone()), ("/v1/sweeps", json!({"workflow": workflow}))] {
+            limited.is_named_in(&limited.server.post(path, &body).problem(413, code).to_string());
+        }
+    }
+}
+
+#[test]
 fn edges() {
     let limited = Limited::to("DAGCAST_MAX_EDGES", 6);
     let after = |count, last: Vec<Value>| {

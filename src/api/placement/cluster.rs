@@ -5,10 +5,10 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::amounts;
-use super::check::{Names, amount, at_most, between, each, inside};
-use super::check::{optional_amount, optional_count, optional_positive, positive};
+use super::names::Names;
+use super::numbers::{amount, at_most, between, optional_amount, optional_count, optional_positive, positive};
+use crate::api::check::{checked_name, conflict, each, inside};
 use crate::api::json::{Count, Map};
-use crate::api::scope::{checked_name, conflict};
 use crate::refusal::Refusal;
 use crate::stream::{Limits, Network, Node, Owner};
 use crate::units::BytesPerSecond;
@@ -37,7 +37,7 @@ pub struct NodeBody {
     pub speed: Option<f64>,
     /// Further resources, such as `gpu`.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, f64>)]
+    #[schema(value_type = Option<BTreeMap<String, f64>>)]
     pub resources: Map<f64>,
     /// In each direction. By default, unlimited.
     pub bandwidth_bytes_per_s: Option<BytesPerSecond>,

@@ -4,9 +4,10 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::amounts;
-use super::check::{Names, amount, at_most, each, inside, optional_count};
+use super::names::Names;
+use super::numbers::{amount, at_most, optional_count};
+use crate::api::check::{conflict, each, inside, invalid};
 use crate::api::json::{Count, Map};
-use crate::api::scope::conflict;
 use crate::refusal::Refusal;
 use crate::stream::{Component, Role, Variant};
 use crate::units::Bytes;
@@ -34,7 +35,7 @@ pub struct ComponentBody {
     pub service_ms: Option<f64>,
     /// Further resources, such as `gpu`.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, f64>)]
+    #[schema(value_type = Option<BTreeMap<String, f64>>)]
     pub resources: Map<f64>,
     /// Ways to run, of which one is chosen for each executor.
     #[serde(default)]
@@ -90,7 +91,7 @@ impl ComponentBody {
         let mut task_shares = for_each_task(self.task_shares.clone(), tasks, "task_shares")?;
         let all: f64 = task_shares.iter().sum();
         if self.task_shares.is_some() && all == 0.0 {
-            return Err(Refusal::wrong("invalid_value", "some task must have a share above 0").within("task_shares"));
+            return Err(invalid("task_shares", "some task must have a share above 0"));
         }
         task_shares.iter_mut().for_each(|share| *share /= all);
         let state = self.task_state_bytes.as_ref().map(|sizes| sizes.iter().map(|size| size.0).collect());

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::PlacementRequest;
-use super::check::{at_most, between, each, inside, optional_amount, optional_count, optional_positive};
-use super::running::Directory;
+use super::names::Directory;
+use super::numbers::{at_most, between, optional_amount, optional_count, optional_positive};
+use crate::api::check::{checked_name, conflict, each, inside, missing};
 use crate::api::json::{Count, Map};
-use crate::api::scope::{checked_name, conflict};
 use crate::refusal::Refusal;
 use crate::stream::{Configuration, Deployment, Figures, Past};
 
@@ -27,11 +27,11 @@ pub struct ConfigurationBody {
     pub workers: Option<Count>,
     /// By component. Default: the topology's.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, u32>)]
+    #[schema(value_type = Option<BTreeMap<String, Count>>)]
     pub parallelism: Map<Count>,
     /// Anything else that may matter, such as a batch size. One that is left out is 0.
     #[serde(default)]
-    #[schema(value_type = BTreeMap<String, f64>)]
+    #[schema(value_type = Option<BTreeMap<String, f64>>)]
     pub features: Map<f64>,
     /// In a history only.
     pub observed: Option<FiguresBody>,
@@ -60,10 +60,10 @@ impl PlacementRequest {
             at_most(sizes, MOST_SIZES, "sizes and features in `history` and `candidates`")?;
             Ok::<_, Refusal>((t, body.to_configuration(deployment, names, t, &mut past[t].features)?))
         };
-        let missing = |field| Refusal::wrong("missing_field", format!("a past run needs `{field}`")).within(field);
+        let absent = |field| missing(field, format!("a past run needs `{field}`"));
         let trials = each(history.unwrap_or_default(), |body| {
-            body.rate_per_s.ok_or_else(|| missing("rate_per_s"))?;
-            let seen = inside("observed", body.observed.ok_or_else(|| missing("observed"))?.to_figures())?;
+            body.rate_per_s.ok_or_else(|| absent("rate_per_s"))?;
+            let seen = inside("observed", body.observed.ok_or_else(|| absent("observed"))?.to_figures())?;
             read(body, &mut past).map(|(t, run)| past[t].trials.push((run, seen)))
         });
         inside("history", trials)?;

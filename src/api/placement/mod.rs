@@ -1,10 +1,11 @@
 //! Storm topologies, and where their executors go.
 
 pub mod answer;
-mod check;
 mod cluster;
 mod component;
 mod history;
+mod names;
+mod numbers;
 mod running;
 pub mod scale;
 pub mod simulate;
@@ -14,15 +15,17 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use self::answer::PlacementAnswer;
-use self::check::{Names, amount, each, inside};
 use self::cluster::{LimitsBody, NetworkBody, NodeBody, OwnerBody};
 use self::history::ConfigurationBody;
-use self::running::{AssignmentBody, Directory, MeasuredBody, RebalanceBody};
+use self::names::{Directory, Names};
+use self::numbers::{amount, at_most};
+use self::running::{AssignmentBody, MeasuredBody, RebalanceBody};
 use self::scale::ScaleBody;
 use self::simulate::{FailureBody, RateBody};
 use self::topology::TopologyBody;
+use super::check::{checked_name, conflict, each, inside};
+use super::json::Map;
 use super::scheduling::Effort;
-use super::scope::conflict;
 use crate::cancel::Cancel;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
@@ -143,7 +146,7 @@ impl PlacementRequest {
     }
 
     fn declared(&self, limits: Limits, cancel: &Cancel) -> Result<Deployment, Refusal> {
-        inside("topologies", check::at_most(self.topologies.len(), MOST_TOPOLOGIES, "topologies"))?;
+        inside("topologies", at_most(self.topologies.len(), MOST_TOPOLOGIES, "topologies"))?;
         inside("topologies", topology::check_extent(&self.topologies, limits))?;
         let resources = self.resources()?;
         let (nodes, racks) = inside("nodes", cluster::to_nodes(&self.nodes, &resources))?;
@@ -163,7 +166,7 @@ impl PlacementRequest {
         let name_bytes = topologies.iter().flat_map(|topology| {
             topology.components.iter().map(|c| c.parallelism * (topology.name.len() + c.id.len() + longest))
         });
-        check::at_most(name_bytes.sum(), MOST_NAME_BYTES, "bytes of names in the assignments")?;
+        at_most(name_bytes.sum(), MOST_NAME_BYTES, "bytes of names in the assignments")?;
         Ok(Deployment { nodes, racks, resources, topologies, owners, network, limits })
     }
 
@@ -175,7 +178,7 @@ impl PlacementRequest {
         for name in offered.chain(needed) {
             if !resources.contains(name) {
                 resources.push(name.clone());
-                check::at_most(resources.len() - 2, MOST_RESOURCES, "named resources")?;
+                at_most(resources.len() - 2, MOST_RESOURCES, "named resources")?;
             }
         }
         Ok(resources)
@@ -183,10 +186,10 @@ impl PlacementRequest {
 }
 
 /// The amounts of all `resources`, in their order.
-fn amounts(cpu: f64, memory_mb: f64, named: &super::json::Map<f64>, resources: &[String]) -> Result<Vec<f64>, Refusal> {
+fn amounts(cpu: f64, memory_mb: f64, named: &Map<f64>, resources: &[String]) -> Result<Vec<f64>, Refusal> {
     let mut amounts = vec![amount(cpu, "cpu")?, amount(memory_mb, "memory_mb")?];
     for name in named.keys() {
-        inside("resources", super::scope::checked_name(name, name))?;
+        inside("resources", checked_name(name, name))?;
         if resources[..2].contains(name) {
             return Err(conflict(name, format!("`{name}` has a field of its own")).within("resources"));
         }

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::check::{Names, between, each, inside, optional_amount, optional_positive};
+use super::names::{Directory, Names};
+use super::numbers::{between, optional_amount, optional_positive};
+use crate::api::check::{checked_name, conflict, each, inside};
 use crate::api::json::Count;
-use crate::api::scope::{checked_name, conflict};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::stream::{self, Assignment, Current, Deployment, Executor, Flow, Measured, Rebalance, Seat};
@@ -87,24 +88,7 @@ pub struct RebalanceBody {
     pub since_last_seconds: Option<f64>,
 }
 
-/// Finds things by the names that the request gave them.
-pub struct Directory {
-    pub nodes: Names,
-    pub topologies: Names,
-    /// By topology.
-    pub components: Vec<Names>,
-}
-
 impl Directory {
-    pub fn of(deployment: &Deployment) -> Self {
-        let topologies = || deployment.topologies.iter();
-        Self {
-            nodes: Names::of("node", deployment.nodes.iter().map(|node| &node.id)),
-            topologies: Names::of("topology", topologies().map(|topology| &topology.name)),
-            components: topologies().map(|t| Names::of("component", t.components.iter().map(|c| &c.id))).collect(),
-        }
-    }
-
     pub fn current(&self, deployment: &Deployment, bodies: &[AssignmentBody]) -> Result<Current, Refusal> {
         let mut current = Current { seats: Assignment::empty(deployment), lost: BTreeMap::new() };
         let mut workers = BTreeMap::new();

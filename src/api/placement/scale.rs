@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::answer::{PlacementAnswer, Predicted};
-use super::check::{between, inside, optional_amount, optional_count, optional_positive};
 use super::history::FiguresBody;
-use super::running::Directory;
+use super::names::Directory;
+use super::numbers::{between, optional_amount, optional_count, optional_positive};
 use super::topology::most_executors;
 use super::{PlacementRequest, Route};
+use crate::api::check::inside;
 use crate::api::json::Count;
 use crate::cancel::Cancel;
 use crate::limits::Limits;

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::check::{amount, at_most, between, each, inside, optional_amount};
-use super::running::Directory;
+use super::names::Directory;
+use super::numbers::{amount, at_most, between, optional_amount};
 use super::{PlacementRequest, Route};
-use crate::api::scope::conflict;
+use crate::api::check::{conflict, each, inside, missing};
 use crate::cancel::Cancel;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
@@ -54,7 +54,7 @@ impl PlacementRequest {
                 "executor {} of `{}` in `{}` is on no known node; give the `assignments` of a placement as `current`",
                 executor.index, topology.components[executor.component].id, topology.name
             );
-            return Err(Refusal::wrong("missing_field", message).within("current"));
+            return Err(missing("current", message));
         }
         let scenario = self.to_scenario(&deployment)?;
         Ok(SimulationAnswer { topologies: stream::simulate(&deployment, &current.seats, &scenario, cancel)? })

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::check::{Names, amount, at_most, each, inside, optional_count, optional_positive};
 use super::component::{ComponentBody, ComponentKind};
+use super::names::Names;
+use super::numbers::{amount, at_most, optional_count, optional_positive};
+use crate::api::check::{conflict, each, inside, invalid};
 use crate::api::json::Count;
-use crate::api::scope::conflict;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stream::{ACKER, Component, Demand, Grouping, Level, Rates, Rule, Shuffle, Stream, StreamOrder, Topology};
@@ -127,7 +128,7 @@ impl TopologyBody {
 
     pub fn to_topology(&self, owner: Option<usize>, resources: &[String]) -> Result<Topology, Refusal> {
         if self.components.is_empty() {
-            return Err(Refusal::wrong("invalid_value", "a topology needs a component").within("components"));
+            return Err(invalid("components", "a topology needs a component"));
         }
         let mut ids = Names::new("component");
         let components =
@@ -218,7 +219,7 @@ impl RuleBody {
         components.sort_unstable();
         components.dedup();
         let demand = match (self.kind, optional_count(self.max, "max")?, components.len()) {
-            (_, _, 0) => return Err(Refusal::wrong("invalid_value", "a rule needs a component").within("components")),
+            (_, _, 0) => return Err(invalid("components", "a rule needs a component")),
             (RuleKind::Spread, most, _) => Demand::Spread(most.unwrap_or(1)),
             (_, Some(_), _) => return Err(conflict("max", "`max` is for a rule of the kind `spread`")),
             (RuleKind::Together, ..) => Demand::Together,

@@ -1,0 +1,45 @@
+//! The checks that all requests share. Each refusal points at its field.
+
+use crate::refusal::Refusal;
+
+const LONGEST_NAME: usize = 1024;
+
+/// Puts a refusal under a field.
+pub fn inside<T>(field: &str, result: Result<T, Refusal>) -> Result<T, Refusal> {
+    result.map_err(|refusal| refusal.within(field))
+}
+
+/// Converts a list, and puts a refusal under its item's index.
+pub fn each<'a, B, T>(
+    bodies: &'a [B],
+    mut convert: impl FnMut(&'a B) -> Result<T, Refusal>,
+) -> Result<Vec<T>, Refusal> {
+    bodies.iter().enumerate().map(|(index, body)| convert(body).map_err(|refusal| refusal.within(index))).collect()
+}
+
+/// The name of a workflow, a task, a platform or a resource: safe to store and to print.
+pub fn checked_name(name: &str, field: &str) -> Result<String, Refusal> {
+    let fault = if name.trim().is_empty() {
+        "a name cannot be empty".to_owned()
+    } else if name.len() > LONGEST_NAME {
+        format!("a name has at most {LONGEST_NAME} bytes, and this one has {}", name.len())
+    } else if name.contains(char::is_control) {
+        format!("the name {name:?} has a control character")
+    } else {
+        return Ok(name.to_owned());
+    };
+    Err(Refusal::wrong("invalid_name", fault).within(field))
+}
+
+/// The refusal of a `field` that another rules out.
+pub fn conflict(field: &str, message: impl Into<String>) -> Refusal {
+    Refusal::wrong("conflicting_fields", message).within(field)
+}
+
+pub fn invalid(field: &str, message: impl Into<String>) -> Refusal {
+    Refusal::wrong("invalid_value", message).within(field)
+}
+
+pub fn missing(field: &str, message: impl Into<String>) -> Refusal {
+    Refusal::wrong("missing_field", message).within(field)
+}
