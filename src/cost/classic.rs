@@ -22,7 +22,7 @@ pub fn seconds(
         broadcast_side,
         seconds: vec![Seconds::ZERO; plan.node_count],
     };
-    for tree in plan.subqueries.iter().chain([&plan.root]) {
+    for tree in plan.trees() {
         query.task(tree, true);
     }
     query.seconds

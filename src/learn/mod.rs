@@ -20,7 +20,7 @@ pub use errors::{Accuracy, Miss, interval, margin, spread};
 pub use level::{after_own_runs, own_level};
 pub use regression::Prior;
 pub use residual::Residual;
-pub use weights::quantile;
+pub use weights::{quantile, trust};
 
 /// How many runs are worth keeping: older ones have faded to a thousandth.
 pub const REMEMBERED: usize = 2000;

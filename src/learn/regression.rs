@@ -17,6 +17,13 @@ pub struct Prior {
     pub noise: f64,
 }
 
+impl Prior {
+    /// Narrowed, so that runs move the factors only so far as they are to be trusted, from 0 to 1.
+    pub fn tempered(self, trust: f64) -> Self {
+        Self { common: self.common * trust, each: self.each * trust, ..self }
+    }
+}
+
 /// A run in the form that the fit reads.
 pub struct Point {
     /// The terms that are not zero, by rising index. Never empty.

@@ -1,9 +1,16 @@
 //! How much each run counts, and which runs are held out together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// In runs, not by the clock: a quiet cluster keeps what it has learned.
 const HALF_LIFE: f64 = 200.0;
+/// With fewer different jobs than this, a cold start or a wrong size is as likely as a slow machine.
+const ENOUGH_JOBS: usize = 4;
+
+/// How far runs of these jobs speak for their machine: above 0, and 1 once they are enough.
+pub fn trust(jobs: impl IntoIterator<Item = u64>) -> f64 {
+    BTreeSet::from_iter(jobs).len().clamp(1, ENOUGH_JOBS) as f64 / ENOUGH_JOBS as f64
+}
 
 /// For each run, given by its job, a weight that falls with the number of runs since.
 ///

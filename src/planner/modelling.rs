@@ -100,7 +100,7 @@ impl Detail {
     }
 
     pub(super) fn guesses_rows(&self) -> bool {
-        matches!(self, Self::Sql { plan, .. } if plan.basis == Basis::Guess.into())
+        matches!(self, Self::Sql { plan, .. } if plan.basis == Basis::Guess)
     }
 
     pub(super) fn ml(&self, platform: Option<&str>) -> Option<&ml::PlatformEstimate> {

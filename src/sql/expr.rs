@@ -64,6 +64,15 @@ impl Expr {
         Self::new(Kind::Column(column), Vec::new(), data_type)
     }
 
+    /// A function of `args` whose results, and their type, are unknown.
+    pub fn opaque(name: impl Into<Arc<str>>, args: Vec<Expr>) -> Self {
+        Self::new(Kind::Opaque(name.into()), args, DataType::Unknown)
+    }
+
+    pub fn random(data_type: DataType) -> Self {
+        Self::new(Kind::Random, Vec::new(), data_type)
+    }
+
     /// This expression and all within it.
     pub fn parts(&self) -> impl Iterator<Item = &Expr> {
         let (mut next, mut pending) = (Some(self), Vec::new());

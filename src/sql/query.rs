@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use super::parse::Syntax;
+use super::parse::{Body, Syntax};
 use super::plan::{Node, NodeId, Op, Origin, Plan};
 use super::{Target, WriteMode, bind, limits, optimize};
 use crate::finding::Finding;
@@ -62,7 +62,7 @@ impl Query {
 
     /// For a `MERGE`, `UPDATE` or `DELETE` that rewrites only some partitions: a query of what those hold before.
     pub fn changed_partitions(&self) -> Result<Option<Self>, Refusal> {
-        if !matches!(self.definition.syntax.body, super::parse::Body::Change(_)) {
+        if !matches!(self.definition.syntax.body, Body::Change(_)) {
             return Ok(None);
         }
         // Theirs is the binder's first filter on the target; the optimiser would mix it with the condition.
@@ -114,8 +114,7 @@ impl Query {
 
     /// A write to an existing table keeps its partitioning; `CREATE … AS` does not.
     fn stored_partitioning(&self, name: &TableName, mode: WriteMode) -> Option<Vec<String>> {
-        let creates =
-            mode == WriteMode::Replace && matches!(self.definition.syntax.body, super::parse::Body::Query { .. });
+        let creates = mode == WriteMode::Replace && matches!(self.definition.syntax.body, Body::Query { .. });
         let (_, table) = self.definition.sources.get(name).filter(|_| !creates)?.table()?;
         Some(table.partitioned_by.clone())
     }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::eval::{Fuel, Program};
 use super::expr::{Comparison, Expr, Kind};
+use super::plan::ColumnId;
 use crate::stats::{DataType, Value};
 
 const STEPS_TO_FOLD: usize = 20_000;
@@ -33,6 +34,44 @@ impl Expr {
         Self::new(kind, args, DataType::Boolean).simplified()
     }
 
+    /// `AND`.
+    pub fn all(predicates: Vec<Self>) -> Self {
+        connect(Kind::And, predicates)
+    }
+
+    /// `OR`, with what all terms share taken out (it is often a join's key), and equalities on one operand as an `IN`.
+    pub fn any(terms: Vec<Self>) -> Self {
+        let whole = connect(Kind::Or, terms);
+        if whole.kind != Kind::Or {
+            return whole;
+        }
+        if let Some(list) = as_in_list(&whole.args) {
+            return list;
+        }
+        let mut shared: Vec<&Expr> = conjuncts(&whole.args[0]).iter().filter(|part| part.is_deterministic()).collect();
+        for term in &whole.args[1..] {
+            let parts: FxHashSet<&Expr> = conjuncts(term).iter().collect();
+            shared.retain(|part| parts.contains(part));
+            if shared.is_empty() {
+                return whole;
+            }
+        }
+        let taken_out: FxHashSet<&Expr> = shared.iter().copied().collect();
+        let rest = |term| Self::all(conjuncts(term).iter().filter(|part| !taken_out.contains(part)).cloned().collect());
+        let rest = connect(Kind::Or, whole.args.iter().map(rest).collect());
+        Self::all(shared.into_iter().cloned().chain([rest]).collect())
+    }
+
+    /// `IS NULL`.
+    pub fn tested_for_null(self) -> Self {
+        Self::predicate(Kind::IsNull, vec![self])
+    }
+
+    /// `IS NOT NULL`.
+    pub fn tested_for_value(self) -> Self {
+        self.tested_for_null().negated()
+    }
+
     pub fn negated(self) -> Self {
         Self::predicate(Kind::Not, vec![self])
     }
@@ -41,13 +80,23 @@ impl Expr {
         if self.data_type == to { self } else { Self::new(Kind::Cast, vec![self], to).simplified() }
     }
 
+    /// What an `OR` of `AND`s says of some columns alone: `(a = 1 AND b = 2) OR (a = 3 AND b = 4)` gives `a IN (1, 3)`.
+    pub fn implied_on(&self, is_wanted: &dyn Fn(ColumnId) -> bool) -> Option<Self> {
+        let of_term = |term| {
+            let parts = conjuncts(term).iter().filter(|part| part.is_deterministic() && part.columns().all(is_wanted));
+            Some(parts.cloned().collect::<Vec<_>>()).filter(|parts| !parts.is_empty()).map(Self::all)
+        };
+        let terms = Some(&self.args).filter(|_| self.kind == Kind::Or)?;
+        Some(Self::any(terms.iter().map(of_term).collect::<Option<_>>()?))
+    }
+
     /// Normalises the top of an expression whose arguments are normal.
     pub fn simplified(mut self) -> Self {
         let is_constant = |arg: &Self| arg.as_literal().is_some();
         match &self.kind {
             Kind::Column(_) | Kind::Literal(_) => self,
-            Kind::And => connect(Kind::And, self.args),
-            Kind::Or => any(self.args),
+            Kind::And => Self::all(self.args),
+            Kind::Or => Self::any(self.args),
             _ if self.args.iter().all(is_constant) => {
                 let fuel = Fuel::new(STEPS_TO_FOLD);
                 let value =
@@ -71,8 +120,8 @@ impl Expr {
 fn opposite(mut predicate: Expr) -> Expr {
     match predicate.kind {
         Kind::Not if predicate.args.len() == 1 => predicate.args.remove(0),
-        Kind::And => any(predicate.args.into_iter().map(Expr::negated).collect()),
-        Kind::Or => connect(Kind::And, predicate.args.into_iter().map(Expr::negated).collect()),
+        Kind::And => Expr::any(predicate.args.into_iter().map(Expr::negated).collect()),
+        Kind::Or => Expr::all(predicate.args.into_iter().map(Expr::negated).collect()),
         Kind::Compare(comparison) if let Some(negated) = comparison.negated() => {
             Expr { kind: Kind::Compare(negated), ..predicate }
         }
@@ -93,30 +142,6 @@ fn connect(kind: Kind, terms: Vec<Expr>) -> Expr {
         }
     }
     if flat.len() > 1 { Expr::new(kind, flat, DataType::Boolean) } else { flat.pop().unwrap_or(Expr::truth(!decisive)) }
-}
-
-/// `OR`, with what all terms share taken out (it is often a join's key), and equalities on one operand as an `IN`.
-fn any(terms: Vec<Expr>) -> Expr {
-    let whole = connect(Kind::Or, terms);
-    if whole.kind != Kind::Or {
-        return whole;
-    }
-    if let Some(list) = as_in_list(&whole.args) {
-        return list;
-    }
-    let mut shared: Vec<&Expr> = conjuncts(&whole.args[0]).iter().filter(|part| part.is_deterministic()).collect();
-    for term in &whole.args[1..] {
-        let parts: FxHashSet<&Expr> = conjuncts(term).iter().collect();
-        shared.retain(|part| parts.contains(part));
-        if shared.is_empty() {
-            return whole;
-        }
-    }
-    let taken_out: FxHashSet<&Expr> = shared.iter().copied().collect();
-    let rest =
-        |term| connect(Kind::And, conjuncts(term).iter().filter(|part| !taken_out.contains(part)).cloned().collect());
-    let rest = connect(Kind::Or, whole.args.iter().map(rest).collect());
-    connect(Kind::And, shared.into_iter().cloned().chain([rest]).collect())
 }
 
 pub fn conjuncts(predicate: &Expr) -> &[Expr] {

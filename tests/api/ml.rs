@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::{Server, project_file};
+use crate::sql::interval;
 
 const ALGORITHMS: [&str; 7] = [
     "logistic_regression",
@@ -134,6 +135,24 @@ fn a_new_cluster_and_an_unseen_algorithm_start_from_the_others_despite_an_absurd
     let own: Vec<_> = (0..10).map(|n| (bayes(n), python_seconds(&server, "new", &bayes(n)) / 5.0)).collect();
     observe_python(&server, "new", own);
     assert_within(1.15, python_seconds(&server, "new", &bayes(20)), cold[0]);
+}
+
+#[test]
+fn a_first_run_sets_its_own_job_and_neither_rescales_the_others_nor_narrows_their_intervals() {
+    let bayes = |n| job("naive_bayes", size(n).0, size(n).1, json!({}));
+    let others = [bayes(20), job("linear_regression", 300_000, 40, json!({}))];
+    for slowdown in [0.1, 0.5, 3.0, 10.0] {
+        let server = Server::start();
+        let on_python = |ml: &Value| estimate(&server, "default", ml)["platforms"]["python"].take();
+        let (cold, seconds) = (others.each_ref().map(on_python), python_seconds(&server, "default", &bayes(0)));
+        observe_python(&server, "default", [(bayes(0), seconds * slowdown)]);
+
+        assert_within(1.15, python_seconds(&server, "default", &bayes(0)), seconds * slowdown);
+        for (before, after) in cold.iter().zip(others.each_ref().map(on_python)) {
+            assert_within(1.5, number(&after["seconds"]), number(&before["seconds"]));
+            assert!(interval(&after) > interval(before) * 0.999, "{slowdown}: {before}, then {after}");
+        }
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::Server;
+use crate::sql::interval;
 
 struct School(Server);
 
@@ -55,10 +56,6 @@ fn grouping(n: u32) -> String {
 
 fn sorting(n: u32) -> String {
     format!("SELECT c{n}, c58 FROM t WHERE c59 < {} ORDER BY 1", 100 + n % 10 * 80)
-}
-
-fn interval(answer: &Value) -> f64 {
-    answer["seconds_high"].as_f64().unwrap() / answer["seconds_low"].as_f64().unwrap()
 }
 
 #[test]

@@ -26,6 +26,16 @@ fn q_error(estimate: f64, truth: f64) -> f64 {
     (estimate / truth).max(truth / estimate)
 }
 
+/// The top of a time's interval over its bottom.
+pub fn interval(answer: &Value) -> f64 {
+    answer["seconds_high"].as_f64().expect("seconds") / answer["seconds_low"].as_f64().expect("seconds")
+}
+
+pub fn tpch_queries() -> impl Iterator<Item = &'static str> {
+    let named = include_str!("../../bench/estimates_tpch.sql").split("-- name: ").skip(1);
+    named.map(|query| query.split_once('\n').expect("a name, then a query").1)
+}
+
 fn finding<'a>(answer: &'a Value, code: &str) -> Option<&'a Value> {
     answer["findings"].as_array().expect("findings").iter().find(|finding| finding["code"] == code)
 }

@@ -32,6 +32,8 @@ pub struct Correction {
     algorithms: BTreeMap<Key, AlgorithmFit>,
     features: Features,
     residual: Residual,
+    /// Too few different jobs have run to tell a slow machine from a stray run.
+    pub is_tentative: bool,
 }
 
 type Key = (String, Phase);
@@ -70,16 +72,18 @@ impl Correction {
             groups.entry(key(&sample.record.job)).or_default().push(index);
         }
         let with_formula = || samples.iter().filter(|sample| sample.record.job.method.algorithm().is_some());
-        let speed = Speed::fit(with_formula(), cancel)?;
+        let trust = learn::trust(with_formula().map(|sample| sample.job));
+        let speed = Speed::fit(with_formula(), trust, cancel)?;
 
         let mut algorithms = BTreeMap::new();
         let mut misses = vec![Miss::default(); samples.len()];
         for (this, indices) in &groups {
             let own: Vec<&Sample> = indices.iter().map(|&index| &samples[index]).collect();
             let (speed, prior) = if own[0].record.job.method.algorithm().is_some() {
-                let others = Speed::fit(with_formula().filter(|sample| key(&sample.record.job) != *this), cancel)?;
+                let others =
+                    Speed::fit(with_formula().filter(|sample| key(&sample.record.job) != *this), trust, cancel)?;
                 let prior = if others.runs() == 0 { FIRST_ALGORITHM } else { FURTHER_ALGORITHM };
-                (others, prior)
+                (others, prior.tempered(trust))
             } else {
                 (Speed::default(), NO_FORMULA)
             };
@@ -98,7 +102,7 @@ impl Correction {
             let optimism = own.len() as f64 / (own.len() - fit.powers.count()) as f64;
             fit.spread = optimism * learn::spread(&own, platform_spread.max(CALIBRATED_SPREAD));
         }
-        Ok(Self { speed, algorithms, features, residual })
+        Ok(Self { speed, algorithms, features, residual, is_tentative: trust < 1.0 })
     }
 
     pub fn apply(&self, job: &Job, hardware: &Hardware, terms: Terms) -> Terms {
@@ -165,12 +169,12 @@ impl AlgorithmFit {
 }
 
 impl Speed {
-    fn fit<'a>(samples: impl Iterator<Item = &'a Sample<'a>>, cancel: &Cancel) -> Result<Self, Refusal> {
+    fn fit<'a>(samples: impl Iterator<Item = &'a Sample<'a>>, trust: f64, cancel: &Cancel) -> Result<Self, Refusal> {
         let run = |sample: &Sample| {
             let (overheads, work) = sample.terms.split_at(OVERHEADS);
             sample.run(vec![overheads.iter().sum(), work.iter().sum()])
         };
-        Calibration::fit(&samples.map(run).collect::<Vec<_>>(), SPEED, cancel).map(Self)
+        Calibration::fit(&samples.map(run).collect::<Vec<_>>(), SPEED.tempered(trust), cancel).map(Self)
     }
 
     fn runs(&self) -> usize {

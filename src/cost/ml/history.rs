@@ -103,17 +103,19 @@ impl PlatformHistory {
 
     fn support(&self, job: &Job, seconds: f64) -> (EvidenceSource, Support) {
         let has_formula = job.method.algorithm().is_some();
-        let of = |correction: &Correction| {
-            correction.support(job, seconds).or_else(|| correction.support_by_speed().filter(|_| has_formula))
-        };
-        if let Some(support) = of(&self.own) {
-            (EvidenceSource::Cluster, support)
-        } else if let Some(Support { runs, spread }) = of(&self.elsewhere) {
-            (EvidenceSource::OtherClusters, Support { runs, spread: spread.hypot(BETWEEN_CLUSTERS_SPREAD) })
-        } else {
-            let spread = if has_formula { UNSEEN_MACHINE_SPREAD } else { UNKNOWN_ALGORITHM_SPREAD };
-            (EvidenceSource::Defaults, Support { runs: 0, spread })
+        let spread = if has_formula { UNSEEN_MACHINE_SPREAD } else { UNKNOWN_ALGORITHM_SPREAD };
+        let mut known = (EvidenceSource::Defaults, Support { runs: 0, spread });
+        for (source, correction, added) in [
+            (EvidenceSource::OtherClusters, &self.elsewhere, BETWEEN_CLUSTERS_SPREAD),
+            (EvidenceSource::Cluster, &self.own, 0.0),
+        ] {
+            let by_speed = || correction.support_by_speed().filter(|_| has_formula);
+            if let Some(Support { runs, spread }) = correction.support(job, seconds).or_else(by_speed) {
+                let least = if correction.is_tentative && has_formula { known.1.spread } else { 0.0 };
+                known = (source, Support { runs, spread: spread.hypot(added).max(least) });
+            }
         }
+        known
     }
 }
 

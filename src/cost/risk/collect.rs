@@ -5,7 +5,7 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{Need, Risk, driver_heap};
+use super::{Need, Risk, heap_holding};
 use crate::cluster::Cluster;
 use crate::sql::physical::RowShape;
 use crate::sql::rows;
@@ -83,22 +83,10 @@ impl Payload {
     /// So many `bytes` of a table, counted as the plain sum of its values' widths.
     pub fn of(table: &Table, bytes: Bytes, doubt: [f64; 2]) -> Self {
         if table.columns.is_empty() {
-            let (arrow, frame, objects, unpacked, packed) = (bytes, bytes, bytes, bytes, bytes);
-            return Self {
-                rows: None,
-                plain: bytes,
-                arrow,
-                copied: Bytes::ZERO,
-                frame,
-                objects,
-                unpacked,
-                packed,
-                doubt,
-            };
+            return Self::shapeless(bytes, doubt);
         }
         let rows = Rows(bytes / rows::row_width(table).max(Bytes(1.0)));
-        let shapes = table.columns.iter().map(|column| RowShape::of_value(&column.data_type, column.width()));
-        let shape = shapes.fold(RowShape::default(), |shape, value| shape + value);
+        let shape: RowShape = table.columns.iter().map(|it| RowShape::of_value(&it.data_type, it.width())).sum();
         let all = |size: &dyn Fn(&Column) -> Bytes| rows * table.columns.iter().map(|it| size(it)).sum::<Bytes>();
         let distinct = |column: &Column| column.distinct.unwrap_or(rows).min(rows).0;
         let in_frame = |column: &Column| match &column.data_type {
@@ -121,31 +109,27 @@ impl Payload {
         }
     }
 
+    /// Of which only the size is known.
+    fn shapeless(bytes: Bytes, doubt: [f64; 2]) -> Self {
+        let [plain, arrow, frame, objects, unpacked, packed] = [bytes; 6];
+        Self { rows: None, plain, arrow, copied: Bytes::ZERO, frame, objects, unpacked, packed, doubt }
+    }
+
     /// Some of the same rows, whose values take so many bytes.
     pub fn part(&self, plain: Bytes) -> Self {
         if self.plain == Bytes::ZERO {
-            return Self::of(&Table::default(), plain, [1.0; 2]);
+            return Self::shapeless(plain, [1.0; 2]);
         }
         let share = plain / self.plain;
         let [arrow, copied, frame, objects, unpacked, packed] =
             [self.arrow, self.copied, self.frame, self.objects, self.unpacked, self.packed].map(|size| size * share);
-        Self {
-            rows: self.rows.map(|rows| rows * share),
-            plain,
-            arrow,
-            copied,
-            frame,
-            objects,
-            unpacked,
-            packed,
-            doubt: [1.0; 2],
-        }
+        let rows = self.rows.map(|rows| rows * share);
+        Self { rows, plain, arrow, copied, frame, objects, unpacked, packed, doubt: [1.0; 2] }
     }
 
     /// Once it is a pandas frame.
     pub fn in_pandas(&self) -> Need {
-        let (low, high) = (self.arrow.min(self.frame), self.arrow.max(self.frame));
-        Need { low, expected: (low + high) / 2.0, high }.widened(self.doubt)
+        Need::between(self.arrow.min(self.frame), self.arrow.max(self.frame)).widened(self.doubt)
     }
 
     /// The most that Python holds while it takes the rows in.
@@ -163,8 +147,7 @@ impl Payload {
 
     /// The batches, and the frame that is made of them.
     pub fn through_arrow(&self) -> Need {
-        let (low, high) = (self.arrow + self.copied, self.arrow + self.frame);
-        Need { low, expected: (low + high) / 2.0, high }.widened([0.9, 1.1]).widened(self.doubt)
+        Need::between(self.arrow + self.copied, self.arrow + self.frame).widened([0.9, 1.1]).widened(self.doubt)
     }
 
     /// Against the limit on results and the driver's heap. `what` names the rows.
@@ -176,7 +159,7 @@ impl Payload {
             }
             _ => [self.packed, self.packed + self.unpacked].map(|size| Need::around(size, DOUBT)),
         };
-        let (sent, heap) = (sent.widened(self.doubt), driver_heap(held.widened(self.doubt)));
+        let (sent, heap) = (sent.widened(self.doubt), heap_holding(held.widened(self.doubt)));
         let by_limit = cluster.spark.max_result_size.and_then(|limit| Some((sent.against(limit)?, limit)));
         let by_heap = heap.against(cluster.driver_memory);
         let verdict = by_limit.map(|(verdict, _)| verdict).max(by_heap)?;

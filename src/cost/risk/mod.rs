@@ -1,6 +1,6 @@
 //! What may go wrong, and the settings that are worth trying against it.
 //!
-//! A check only proposes settings. [`resolve`] runs the checks again with them, and offers those that clear the finding.
+//! A check only proposes settings. [`resolve`] checks again with them, and offers those that clear the finding.
 
 mod collect;
 mod need;
@@ -8,12 +8,15 @@ mod need;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use collect::{Collect, Payload, Transfer, packed_width, python_shortage};
-pub use need::{Need, driver_heap, size_setting, verdict};
+pub use need::{Need, heap_holding, size_setting, verdict};
 
 use crate::cluster::{Cluster, SparkConf};
 use crate::finding::{Finding, Fix, Verdict};
 use crate::refusal::Refusal;
 use crate::units::Seconds;
+
+/// A key of Spark's configuration, and its value.
+pub type Setting = (&'static str, String);
 
 #[derive(Clone, Debug)]
 pub struct Risk {
@@ -49,14 +52,14 @@ impl Risk {
     }
 
     /// Adds settings to try if the earlier ones do not help. An empty list adds nothing.
-    pub fn or_set(mut self, settings: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+    pub fn or_set(mut self, settings: impl IntoIterator<Item = Setting>) -> Self {
         let settings: SparkConf = settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
         self.remedies.extend((!settings.is_empty()).then_some(settings));
         self
     }
 
     /// Adds a setting to try before the others.
-    pub fn first_set(mut self, setting: Option<(&'static str, String)>) -> Self {
+    pub fn first_set(mut self, setting: Option<Setting>) -> Self {
         self.remedies.splice(..0, setting.map(|(key, value)| SparkConf::from([(key.to_owned(), value)])));
         self
     }
@@ -68,7 +71,7 @@ impl From<Finding> for Risk {
     }
 }
 
-/// One risk for each code, the gravest of its kind, with the first settings under which `check` no longer finds that code.
+/// The gravest risk of each code, with the first settings under which `check` no longer finds that code.
 pub fn resolve(
     found: Trial,
     cluster: &Cluster,

@@ -6,8 +6,8 @@ use std::ops::{Add, Mul};
 use crate::finding::Verdict;
 use crate::units::Bytes;
 
-/// What an idle driver keeps in its heap, with the room that its collector needs.
-const IDLE_DRIVER: Bytes = Bytes(150.0 * Bytes::MIB.0);
+/// What an idle driver or executor keeps in its heap, with the room that its collector needs.
+const IDLE_HEAP: Bytes = Bytes(150.0 * Bytes::MIB.0);
 /// A fix leaves this much room above the top of the interval.
 const HEADROOM: f64 = 1.1;
 /// No fix asks for more memory than this for one process.
@@ -23,6 +23,10 @@ pub struct Need {
 impl Need {
     pub fn exactly(bytes: Bytes) -> Self {
         Self { low: bytes, expected: bytes, high: bytes }
+    }
+
+    pub fn between(low: Bytes, high: Bytes) -> Self {
+        Self { low, expected: (low + high) / 2.0, high }
     }
 
     /// Within a factor of `doubt` either way.
@@ -51,9 +55,9 @@ pub fn verdict(low: f64, high: f64, limit: f64) -> Option<Verdict> {
     (high > limit).then_some(if low > limit { Verdict::Fails } else { Verdict::AtRisk })
 }
 
-/// The heap of a driver that holds `data`.
-pub fn driver_heap(data: Need) -> Need {
-    data + Need::exactly(IDLE_DRIVER)
+/// The heap of a driver or an executor that holds `data`.
+pub fn heap_holding(data: Need) -> Need {
+    data + Need::exactly(IDLE_HEAP)
 }
 
 /// At least `size`, as a round figure that Spark reads.

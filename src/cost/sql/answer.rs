@@ -66,7 +66,7 @@ pub struct Operator {
     pub bytes: Bytes,
     /// Its own part of the query's time, without its inputs'. All operators' seconds add up to the query's.
     pub seconds: Seconds,
-    pub basis: RowBasis,
+    pub basis: Basis,
     /// What Spark takes the size to be when it picks a join.
     pub spark_bytes: Bytes,
     /// On the last operator of each stage.
@@ -78,16 +78,6 @@ pub struct Operator {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(no_recursion)]
     pub inputs: Vec<Operator>,
-}
-
-/// Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RowBasis {
-    Exact,
-    Sample,
-    Statistics,
-    Guess,
 }
 
 /// The operators between two exchanges, which run as one set of tasks. Its seconds are parts of the query's time.
@@ -110,15 +100,4 @@ pub struct StageCost {
     pub disk_seconds: Seconds,
     /// Likewise for the network.
     pub network_seconds: Seconds,
-}
-
-impl From<Basis> for RowBasis {
-    fn from(basis: Basis) -> Self {
-        match basis {
-            Basis::Exact => Self::Exact,
-            Basis::Sample => Self::Sample,
-            Basis::Statistics => Self::Statistics,
-            Basis::Guess => Self::Guess,
-        }
-    }
 }

@@ -5,12 +5,10 @@ use super::answer::StageCost;
 use super::staged::{Elapsed, Resource, Term};
 use crate::cluster::Cluster;
 use crate::sql::physical::{Action, Execution, JoinStrategy, Joins, Stage, Step};
-use crate::sql::plan::{ColumnId, JoinKind, Node, Op, Origin, Plan, WriteMode};
+use crate::sql::plan::{ColumnId, Node, Op, Origin, Plan, WriteMode};
 use crate::sql::rows::Estimates;
 use crate::units::Seconds;
 
-/// A detail names so many columns at most.
-const MOST_NAMES: usize = 8;
 /// Common JSON parsers refuse more than 100 or 128 levels, and an operator takes two.
 const MOST_LEVELS: usize = 44;
 
@@ -101,7 +99,7 @@ impl Explainer<'_> {
             rows: estimate.rows,
             bytes: estimate.bytes(),
             seconds: Seconds::ZERO,
-            basis: estimate.basis.into(),
+            basis: estimate.basis,
             spark_bytes: self.joins.spark_size(node),
             stage: None,
             is_flattened: false,
@@ -136,26 +134,16 @@ impl Explainer<'_> {
             },
             Op::Filter(predicates) => self.names("on ", predicates.iter().flat_map(|predicate| predicate.columns())),
             Op::Compute(_) | Op::Generate(_) => self.names("", node.op.made_columns()),
-            Op::Join(join) => format!("{}{}", join_kind(join.kind), self.names(" on ", node.op.keys())),
+            Op::Join(join) => format!("{}{}", join.kind.name(), self.names(" on ", node.op.keys())),
             Op::Write { mode, .. } => format!("{}{}", write_mode(*mode), self.names(" by ", node.op.keys())),
             op => self.names("by ", op.keys()),
         }
     }
 
-    /// The columns' names after `prefix`, each once; nothing if there are none.
-    pub fn names(&self, prefix: &str, columns: impl IntoIterator<Item = ColumnId>) -> String {
-        let mut names = Vec::new();
-        for name in columns.into_iter().map(|column| self.plan.columns.name(column)) {
-            if names.contains(&name) {
-                continue;
-            }
-            if names.len() == MOST_NAMES {
-                names.push("...");
-                break;
-            }
-            names.push(name);
-        }
-        if names.is_empty() { String::new() } else { format!("{prefix}{}", names.join(", ")) }
+    /// The columns' names after `prefix`; nothing if there are none.
+    fn names(&self, prefix: &str, columns: impl IntoIterator<Item = ColumnId>) -> String {
+        let names = self.plan.columns.listed(columns);
+        if names.is_empty() { names } else { format!("{prefix}{names}") }
     }
 }
 
@@ -205,19 +193,6 @@ fn join_name(strategy: JoinStrategy) -> &'static str {
         JoinStrategy::ShuffleHash => "shuffle_hash_join",
         JoinStrategy::BroadcastNestedLoop => "broadcast_nested_loop_join",
         JoinStrategy::Cartesian => "cartesian_join",
-    }
-}
-
-pub fn join_kind(kind: JoinKind) -> &'static str {
-    match kind {
-        JoinKind::Inner => "inner",
-        JoinKind::Left => "left outer",
-        JoinKind::Right => "right outer",
-        JoinKind::Full => "full outer",
-        JoinKind::Semi => "semi",
-        JoinKind::Anti => "anti",
-        JoinKind::NullAwareAnti => "null-aware anti",
-        JoinKind::Mark(_) => "existence",
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a cluster's observed queries have taught: the costs of terms, then a residual, then each query's own level.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::record::{Counted, SqlRecord};
 use super::staged::{Resource, Term, Work};
@@ -11,8 +11,7 @@ use crate::refusal::Refusal;
 use crate::units::{Seconds, TimeRange};
 
 const PRIOR: Prior = Prior { common: 0.7, each: 0.3, noise: 0.18 };
-/// With fewer different queries than this, a cold JVM or a wrong row count is as likely as a slow cluster.
-const ENOUGH_QUERIES: usize = 4;
+
 /// Of the error on a cluster of which nothing has been observed.
 const DEFAULT_SPREAD: f64 = 0.45;
 /// The same for a time that is all disk, network or unknown functions, whose defaults are the least certain.
@@ -60,9 +59,7 @@ impl SqlHistory {
         let records: Vec<&SqlRecord> = records.into_iter().collect();
         let records = &records[records.len().saturating_sub(REMEMBERED)..];
         let runs: Vec<Run> = records.iter().map(|record| record.to_run()).collect();
-        let queries = BTreeSet::from_iter(runs.iter().map(|run| run.job)).len().clamp(1, ENOUGH_QUERIES);
-        let trust = queries as f64 / ENOUGH_QUERIES as f64;
-        let prior = Prior { common: PRIOR.common * trust, each: PRIOR.each * trust, ..PRIOR };
+        let prior = PRIOR.tempered(learn::trust(runs.iter().map(|run| run.job)));
         let calibration = Calibration::fit(&runs, prior, cancel)?;
         let features: Vec<Vec<f64>> = runs.iter().map(|run| features(&run.terms)).collect();
         let residual = Residual::fit(&features, calibration.held_out(), cancel)?;

@@ -4,6 +4,7 @@ mod answer;
 mod checks;
 mod explain;
 mod history;
+mod memory;
 mod record;
 mod staged;
 mod study;
@@ -14,6 +15,7 @@ pub use history::SqlHistory;
 pub use record::{Outcome, SqlRecord};
 
 use self::checks::Bounds;
+use self::explain::Explainer;
 use self::history::Prediction;
 use self::study::Study;
 use super::risk::{Collect, Payload};
@@ -27,6 +29,7 @@ pub use crate::sql::physical::JoinStrategy;
 use crate::sql::physical::{self, Action, Execution, Joins};
 use crate::sql::plan::{Node, Op, Origin, Scan};
 use crate::sql::rows::{self, Basis, Method};
+use crate::stats::Table;
 
 /// The paper's formulas leave out the processor, and learn nothing.
 const CLASSIC_SPREAD: f64 = 0.8;
@@ -77,34 +80,32 @@ pub fn estimate(
 
     let joins = Joins::choose(plan, &estimates, cluster);
     let run = study.run(&joins, cluster)?;
-    let inspector = study.inspector(&run, &joins, cluster);
+    let explainer = Explainer { plan, estimates: &estimates, joins: &joins };
     let (time, evidence, operators) = match model {
         Model::Classic => {
             let seconds = classic::seconds(plan, &estimates, cluster, &|node| joins.of(node)?.broadcast_side());
             let time = learn::interval(seconds.iter().copied().sum(), CLASSIC_SPREAD);
-            (time, Evidence::default(), inspector.names.classic(&seconds))
+            (time, Evidence::default(), explainer.classic(&seconds))
         }
         Model::Staged => {
             let Prediction { time, evidence, factors } = &run.prediction;
-            (*time, *evidence, inspector.names.staged(&run.execution, &run.elapsed, factors, cluster))
+            (*time, *evidence, explainer.staged(&run.execution, &run.elapsed, factors, cluster))
         }
     };
     let notes = query.findings.iter().chain(&estimates.findings).cloned();
-    let (risks, memory) = (study.risks(&inspector, notes.collect())?, inspector.memory());
+    let risks = study.risks(&study.inspector(&run, &joins, cluster), notes.collect())?;
     let stored_table = |node: &Node| match &node.op {
         Op::Scan(Scan { origin: Origin::Stored(name), .. }) => Some(name.clone()),
         _ => None,
     };
-    let mut output = estimates.output.clone();
-    output.rows = Some(rows);
-    output.files = partitioned_files(&run.execution);
+    let output = Table { rows: Some(rows), files: partitioned_files(&run.execution), ..estimates.output.clone() };
     Ok(SqlEstimate {
         rows,
         output_bytes: bytes,
         doubt,
         time,
         evidence,
-        memory,
+        memory: memory::peak(&run.execution, cluster),
         has_exchanges: run.execution.stages.iter().filter(|stage| stage.launches > 0.0).count() > 1,
         join_strategies: joins.strategies(),
         plan: Operator { rows, bytes, ..operators },
@@ -116,7 +117,7 @@ pub fn estimate(
 
 /// Readers cannot infer these from a table's size.
 fn partitioned_files(execution: &Execution<'_>) -> Option<u64> {
-    match execution.steps[execution.stages[execution.result].last_step()].action {
+    match execution.steps[execution.result_stage().last_step()].action {
         Action::Write { files, partitions } if partitions > 1.0 => Some(files as u64),
         _ => None,
     }

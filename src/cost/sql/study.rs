@@ -2,7 +2,7 @@
 
 use super::Sink;
 use super::checks::{Bounds, Inspector};
-use super::explain::Explainer;
+
 use super::history::{Prediction, SqlHistory};
 use super::staged::{self, Elapsed, Resource, Term, Work};
 use crate::cancel::Cancel;
@@ -52,7 +52,9 @@ impl<'a> Study<'a> {
             run.elapsed.steps.iter().map(seconds).map(Seconds).collect()
         };
         Inspector {
-            names: Explainer { plan: self.plan, estimates: self.estimates, joins },
+            plan: self.plan,
+            estimates: self.estimates,
+            joins,
             bounds: self.bounds,
             execution: &run.execution,
             cluster,
@@ -116,8 +118,8 @@ fn delivery(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl Iter
 /// The spread of the rows that each step works on, weighted by its share of the time. Their errors go together.
 fn rows_spread(execution: &Execution<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
     let weighted = execution.steps.iter().zip(&elapsed.steps).map(|(step, work)| {
-        let source = step.inputs.first().map_or(step, |input| &execution.steps[*input]);
+        let source = execution.input_of(step, 0).unwrap_or(step);
         work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * estimates.of(source.rows_of).spread
     });
-    (weighted.sum::<f64>() / elapsed.total.seconds(|_| 1.0)).min(WIDEST_ROWS_SPREAD)
+    (weighted.sum::<f64>() / elapsed.total.default_seconds()).min(WIDEST_ROWS_SPREAD)
 }

@@ -2,13 +2,15 @@
 
 use sqlparser::ast::{self, BinaryOperator, Expr as Syntax, UnaryOperator};
 
+use super::grouping::grouping_id;
+use super::literal::{literal, spark_type, typed_literal};
 use super::scope::Scope;
 use super::typing::{self, call, compare};
-use super::{Binder, Bound, Env, invalid, unsupported};
-use crate::refusal::Refusal;
+use super::{Binder, Bound, Env, unsupported};
+
 use crate::sql::eval;
 use crate::sql::expr::{Comparison, Expr, Kind};
-use crate::sql::parse::{self, shortened};
+
 use crate::sql::simplify::in_list;
 use crate::stats::{DataType, Value};
 
@@ -40,7 +42,7 @@ impl<'q> Binder<'q> {
     fn identifier(&mut self, name: &ast::Ident, env: &Env) -> Bound<Expr> {
         self.column(std::slice::from_ref(name), env).or_else(|refusal| match name.value.to_lowercase().as_str() {
             "current_user" | "session_user" | "user" => Ok(call("current_user", Vec::new())),
-            "grouping__id" => Ok(Expr::new(Kind::Opaque("grouping_id".into()), Vec::new(), DataType::Long)),
+            "grouping__id" => Ok(grouping_id()),
             "default" => Ok(Expr::null()),
             _ => Err(refusal),
         })
@@ -68,11 +70,9 @@ impl<'q> Binder<'q> {
         let is = |operand, truth| compare(Comparison::NullSafeEqual, operand, Expr::truth(truth));
         let (predicate, is_negated) = match syntax {
             Syntax::UnaryOp { op: UnaryOperator::Not | UnaryOperator::BangNot, expr } => (self.expr(expr, env)?, true),
-            Syntax::IsNull(operand) | Syntax::IsUnknown(operand) => {
-                (Expr::predicate(Kind::IsNull, vec![self.expr(operand, env)?]), false)
-            }
+            Syntax::IsNull(operand) | Syntax::IsUnknown(operand) => (self.expr(operand, env)?.tested_for_null(), false),
             Syntax::IsNotNull(operand) | Syntax::IsNotUnknown(operand) => {
-                (Expr::predicate(Kind::IsNull, vec![self.expr(operand, env)?]), true)
+                (self.expr(operand, env)?.tested_for_null(), true)
             }
             Syntax::IsTrue(operand) => (self.expr(operand, env).map(|operand| is(operand, true))?, false),
             Syntax::IsNotTrue(operand) => (self.expr(operand, env).map(|operand| is(operand, true))?, true),
@@ -148,11 +148,7 @@ impl<'q> Binder<'q> {
             }
             Syntax::CompoundFieldAccess { root, access_chain } => return self.access(root, access_chain, env),
             Syntax::JsonAccess { value, path } => {
-                return Ok(Expr::new(
-                    Kind::Opaque(path.to_string().into()),
-                    vec![self.expr(value, env)?],
-                    DataType::Unknown,
-                ));
+                return Ok(Expr::opaque(path.to_string(), vec![self.expr(value, env)?]));
             }
             Syntax::Lambda(lambda) => return self.lambda(lambda, env),
             _ => return Err(unsupported(syntax)),
@@ -163,7 +159,7 @@ impl<'q> Binder<'q> {
     fn between(&mut self, operand: &'q Syntax, low: &'q Syntax, high: &'q Syntax, env: &Env) -> Bound<Expr> {
         let operand = self.expr(operand, env)?;
         let from = compare(Comparison::GreaterOrEqual, self.copy(&operand)?, self.expr(low, env)?);
-        Ok(Expr::predicate(Kind::And, vec![from, compare(Comparison::LessOrEqual, operand, self.expr(high, env)?)]))
+        Ok(Expr::all(vec![from, compare(Comparison::LessOrEqual, operand, self.expr(high, env)?)]))
     }
 
     fn in_list(&mut self, operand: &'q Syntax, list: &'q [Syntax], env: &Env) -> Bound<Expr> {
@@ -179,7 +175,7 @@ impl<'q> Binder<'q> {
             return Ok(in_list(operand, values));
         }
         let equal = |item| Ok(compare(Comparison::Equal, self.copy(&operand)?, item));
-        Ok(Expr::predicate(Kind::Or, items.into_iter().map(equal).collect::<Bound<_>>()?))
+        Ok(Expr::any(items.into_iter().map(equal).collect::<Bound<_>>()?))
     }
 
     /// `[NOT] [I]LIKE [ANY | ALL] patterns [ESCAPE character]`.
@@ -254,7 +250,7 @@ impl<'q> Binder<'q> {
         let own = scope.columns();
         let captured =
             body.columns().filter(|column| !own.contains(column)).map(|column| self.columns.reference(column));
-        Ok(Expr::new(Kind::Opaque("lambda".into()), captured.collect(), DataType::Unknown))
+        Ok(Expr::opaque("lambda", captured.collect()))
     }
 }
 
@@ -274,8 +270,8 @@ fn operation(op: &BinaryOperator, mut operands: Vec<Expr>) -> Option<Expr> {
         B::LtEq => Comparison::LessOrEqual,
         B::Gt => Comparison::Greater,
         B::GtEq => Comparison::GreaterOrEqual,
-        B::And => return Some(Expr::predicate(Kind::And, operands)),
-        B::Or => return Some(Expr::predicate(Kind::Or, operands)),
+        B::And => return Some(Expr::all(operands)),
+        B::Or => return Some(Expr::any(operands)),
         B::StringConcat => return Some(call("concat", operands)),
         B::PGBitwiseShiftLeft => return Some(call("shiftleft", operands)),
         B::PGBitwiseShiftRight => return Some(call("shiftright", operands)),
@@ -285,7 +281,7 @@ fn operation(op: &BinaryOperator, mut operands: Vec<Expr>) -> Option<Expr> {
     // `(a, b) = (c, d)` is two equalities, and so two keys of a join.
     if comparison == Comparison::Equal && left.kind == Kind::Function("struct") && right.kind == left.kind {
         let pairs = left.args.into_iter().zip(right.args);
-        return Some(Expr::predicate(Kind::And, pairs.map(|(a, b)| compare(comparison, a, b)).collect()));
+        return Some(Expr::all(pairs.map(|(a, b)| compare(comparison, a, b)).collect()));
     }
     Some(compare(comparison, left, right))
 }
@@ -293,42 +289,4 @@ fn operation(op: &BinaryOperator, mut operands: Vec<Expr>) -> Option<Expr> {
 /// The parts of `(a, b)`, or a single expression as its only part.
 pub fn tuple(syntax: &Syntax) -> &[Syntax] {
     if let Syntax::Tuple(parts) = syntax { parts } else { std::slice::from_ref(syntax) }
-}
-
-pub fn literal(value: &ast::Value) -> Option<Expr> {
-    Some(match value {
-        ast::Value::Null => Expr::null(),
-        ast::Value::Boolean(truth) => Expr::truth(*truth),
-        ast::Value::SingleQuotedString(text) => Expr::text(text),
-        ast::Value::HexStringLiteral(hex) => Expr::literal(Value::Text(hex.to_uppercase().into()), DataType::Binary),
-        ast::Value::Number(digits, is_long) => match (digits.parse(), digits.split_once('.').unwrap_or((digits, ""))) {
-            (Ok(whole), _) if *is_long => Expr::literal(Value::Int(whole), DataType::Long),
-            (Ok(whole), _) => Expr::integer(whole),
-            (Err(_), (whole, fraction)) => {
-                let is_double = digits.contains(['e', 'E']);
-                let data_type = if is_double {
-                    DataType::Double
-                } else {
-                    typing::decimal(whole.len() as u32, fraction.len() as u32)
-                };
-                Expr::literal(Value::Float(digits.parse().ok()?), data_type)
-            }
-        },
-        _ => return None,
-    })
-}
-
-fn typed_literal(typed: &ast::TypedString, syntax: &Syntax) -> Bound<Expr> {
-    let data_type = spark_type(&typed.data_type, syntax)?;
-    let value = literal(&typed.value.value).ok_or_else(|| unsupported(syntax))?.cast(data_type.clone());
-    if value.as_literal().is_none_or(Value::is_null) {
-        return Err(
-            invalid(format!("{} is not a {data_type}", shortened(&typed.value.to_string()))).at(parse::start(syntax))
-        );
-    }
-    Ok(value)
-}
-
-fn spark_type(data_type: &ast::DataType, place: &Syntax) -> Bound<DataType> {
-    DataType::parse(&data_type.to_string()).map_err(|refusal: Refusal| refusal.at(parse::start(place)))
 }

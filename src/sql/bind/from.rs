@@ -45,7 +45,7 @@ impl<'q> Binder<'q> {
             _ => return Err(unsupported(factor)),
         };
         relation.scope.alias(alias.as_ref())?;
-        self.charge(relation.scope.names.len())?;
+        self.charge(relation.scope.names().len())?;
         relation.hint = hints.for_table(&relation.scope).or(relation.hint);
         Ok(relation)
     }
@@ -80,7 +80,7 @@ impl<'q> Binder<'q> {
         let added = assumed.filter(|name| !has(name)).map(|name| Arc::new(Column::new(name, DataType::Unknown)));
         let columns = table.columns.iter().cloned().chain(added).collect();
         let relation = self.scan(origin, Arc::new(Table { columns, ..Table::clone(table) }));
-        let unknown = relation.scope.names.iter().filter(|name| &*name.key == UNKNOWN_COLUMNS);
+        let unknown = relation.scope.names().iter().filter(|name| &*name.key == UNKNOWN_COLUMNS);
         self.open_tables.extend(unknown.map(|unknown| (unknown.column, name.clone())));
         relation
     }
@@ -116,6 +116,6 @@ impl<'q> Binder<'q> {
 
 /// A test that this share of the rows pass.
 pub fn sampled_share(share: f64) -> Expr {
-    let random = Expr::new(Kind::Random, Vec::new(), DataType::Double);
+    let random = Expr::random(DataType::Double);
     Expr::predicate(Kind::Compare(Comparison::Less), vec![random, Expr::literal(Value::Float(share), DataType::Double)])
 }

@@ -3,15 +3,16 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier};
 
+use super::assemble::{Clauses, Needs};
 use super::call::function_name;
 use super::scope::Scope;
-use super::select::{Clauses, Needs};
 use super::subquery::Lookup;
 use super::{Binder, Bound, Env, invalid};
 use crate::refusal::Refusal;
 use crate::sql::expr::Expr;
 use crate::sql::parse;
-use crate::sql::plan::{Aggregate, ColumnId, Node, Op};
+use crate::sql::plan::{Aggregate, ColumnId, Node, Op, unique};
+use crate::stats::DataType;
 
 /// Spark's limit.
 const MOST_SETS: usize = 4096;
@@ -54,7 +55,7 @@ impl<'q> Binder<'q> {
         let mut grouping = Grouping { keys: Vec::new(), sets: vec![Vec::new()] };
         for factor in factors {
             let (Factor::Sets(lists) | Factor::Rollup(lists) | Factor::Cube(lists)) = &factor;
-            let mut parts = Vec::new();
+            let mut parts: Vec<Vec<usize>> = Vec::new();
             for list in lists {
                 let first = grouping.keys.len();
                 for key in *list {
@@ -65,6 +66,12 @@ impl<'q> Binder<'q> {
             let count = factor.count().saturating_mul(grouping.sets.len());
             if count > MOST_SETS {
                 return Err(invalid(format!("Spark allows at most {MOST_SETS} grouping sets")).at(parse::start(syntax)));
+            }
+            // A plain key joins every set where it is, so that a long list of them copies nothing.
+            if let (Factor::Sets(_), [keys]) = (&factor, &parts[..]) {
+                self.charge((count * keys.len()).div_ceil(64))?;
+                grouping.sets.iter_mut().for_each(|set| set.extend(keys));
+                continue;
             }
             self.charge(count * grouping.keys.len() / 64)?;
             let choices = factor.sets(&parts);
@@ -117,7 +124,7 @@ impl<'q> Binder<'q> {
             .collect();
         let keys: FxHashSet<ColumnId> = columns.iter().copied().collect();
         let ungrouped: FxHashMap<ColumnId, &str> = input
-            .names
+            .names()
             .iter()
             .filter(|name| !keys.contains(&name.column))
             .map(|name| (name.column, &*name.name))
@@ -134,6 +141,11 @@ impl<'q> Binder<'q> {
         let sets = grouping.sets.iter().map(|set| unique(set.iter().map(|index| columns[*index]).collect())).collect();
         Ok(node.under(Op::Aggregate(Aggregate { keys: unique(columns), sets, calls })))
     }
+}
+
+/// The number of a row's grouping set.
+pub fn grouping_id() -> Expr {
+    Expr { data_type: DataType::Long, ..Expr::opaque("grouping_id", Vec::new()) }
 }
 
 fn later_expressions<'a>(clauses: &'a mut Clauses, needs: &'a mut Needs) -> impl Iterator<Item = &'a mut Expr> {
@@ -191,11 +203,4 @@ impl<'q> Factor<'q> {
         };
         (0..self.count()).map(set).collect()
     }
-}
-
-/// Without repeats, in the order given.
-pub fn unique(mut columns: Vec<ColumnId>) -> Vec<ColumnId> {
-    let mut seen = FxHashSet::default();
-    columns.retain(|column| seen.insert(*column));
-    columns
 }

@@ -40,25 +40,41 @@ impl Hints {
     }
 
     fn add(&mut self, name: String, args: Vec<String>) {
-        let hint = match name.as_str() {
-            "broadcast" | "broadcastjoin" | "mapjoin" => JoinHint::Broadcast,
-            "merge" | "shuffle_merge" | "mergejoin" => JoinHint::Merge,
-            "shuffle_hash" => JoinHint::ShuffleHash,
-            "shuffle_replicate_nl" => JoinHint::ReplicateNestedLoop,
-            "repartition" => return self.partitionings.push((RepartitionKind::Shuffle, args)),
-            "repartition_by_range" => return self.partitionings.push((RepartitionKind::Range, args)),
-            "rebalance" => return self.partitionings.push((RepartitionKind::Rebalance, args)),
-            "coalesce" => return self.partitionings.push((RepartitionKind::Coalesce, args)),
-            _ => return self.unknown.push(name),
-        };
-        self.whole = self.whole.or(args.is_empty().then_some(hint));
-        self.tables.extend(args.into_iter().map(|table| (hint, table, Cell::new(false))));
+        if let Some(hint) = join_hint(&name) {
+            self.whole = self.whole.or(args.is_empty().then_some(hint));
+            self.tables.extend(args.into_iter().map(|table| (hint, table, Cell::new(false))));
+        } else if let Some(kind) = partitioning_hint(&name) {
+            self.partitionings.push((kind, args));
+        } else {
+            self.unknown.push(name);
+        }
     }
 
+    /// The first that names the table.
     pub fn for_table(&self, scope: &Scope) -> Option<JoinHint> {
-        let any_column = scope.names.first()?;
+        let any_column = scope.names().first()?;
         let named = self.tables.iter().filter(|(_, table, _)| any_column.belongs_to(table));
         named.inspect(|(_, _, is_used)| is_used.set(true)).map(|(hint, ..)| *hint).reduce(|first, _| first)
+    }
+}
+
+pub fn join_hint(name: &str) -> Option<JoinHint> {
+    match name {
+        "broadcast" | "broadcastjoin" | "mapjoin" => Some(JoinHint::Broadcast),
+        "merge" | "shuffle_merge" | "mergejoin" => Some(JoinHint::Merge),
+        "shuffle_hash" => Some(JoinHint::ShuffleHash),
+        "shuffle_replicate_nl" => Some(JoinHint::ReplicateNestedLoop),
+        _ => None,
+    }
+}
+
+fn partitioning_hint(name: &str) -> Option<RepartitionKind> {
+    match name {
+        "repartition" => Some(RepartitionKind::Shuffle),
+        "repartition_by_range" => Some(RepartitionKind::Range),
+        "rebalance" => Some(RepartitionKind::Rebalance),
+        "coalesce" => Some(RepartitionKind::Coalesce),
+        _ => None,
     }
 }
 

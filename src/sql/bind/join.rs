@@ -1,5 +1,6 @@
 //! `FROM` with its joins, in the order written.
 
+use rustc_hash::FxHashSet;
 use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, TableFactor};
 
 use super::hints::Hints;
@@ -57,8 +58,8 @@ impl<'q> Binder<'q> {
                 names.iter().filter_map(|name| parse::name_parts(name).pop().cloned()).collect()
             }
             JoinConstraint::Natural => {
-                self.charge(left.scope.names.len() * right.scope.names.len() / 256)?;
-                let is_shared = |name: &&Name| right.scope.visible().any(|other| other.key == name.key);
+                let on_right: FxHashSet<&str> = right.scope.visible().map(|name| &*name.key).collect();
+                let is_shared = |name: &&Name| on_right.contains(&*name.key);
                 let shared = left.scope.visible().filter(is_shared).filter(|name| &*name.key != UNKNOWN_COLUMNS);
                 shared.map(|name| Ident::new(&*name.name)).collect()
             }
@@ -77,11 +78,10 @@ impl<'q> Binder<'q> {
         }
         let mut joined = join(left, right, kind, condition);
         let (node, columns) = self.compute(joined.node, shared.iter().map(|name| &name.value).zip(merged));
-        let first = Scope::of(shared.iter().map(|name| &name.value).zip(columns)).names;
-        for name in &mut joined.scope.names {
-            name.is_hidden |= first.iter().any(|merged| merged.key == name.key);
-        }
-        joined.scope.names.splice(..0, first);
+        let first = Scope::of(shared.iter().map(|name| &name.value).zip(columns)).into_names();
+        let merged: FxHashSet<&str> = first.iter().map(|name| &*name.key).collect();
+        joined.scope.names_mut().iter_mut().for_each(|name| name.is_hidden |= merged.contains(&*name.key));
+        joined.scope.names_mut().splice(..0, first);
         Ok(Relation::new(node, joined.scope))
     }
 
@@ -94,12 +94,12 @@ impl<'q> Binder<'q> {
         mut condition: Vec<Expr>,
         outer: Outer,
     ) -> Bound<Relation> {
-        let own = left.scope.names.len();
-        left.scope.names.extend(right.scope.names.iter().cloned());
+        let own = left.scope.names().len();
+        left.scope.names_mut().extend(right.scope.names().iter().cloned());
         let (on, lookups) = self.row_expr(on, &Env::new(&left.scope, outer))?;
-        left.scope.names.truncate(own);
+        left.scope.names_mut().truncate(own);
         for lookup in lookups {
-            let is_right = |column| right.scope.names.iter().any(|name| name.column == column);
+            let is_right = |column| right.scope.names().iter().any(|name| name.column == column);
             if lookup.condition.iter().flat_map(Expr::columns).any(is_right) {
                 right.node = lookup.joined_to(right.node);
             } else {
@@ -113,7 +113,7 @@ impl<'q> Binder<'q> {
 
 pub fn join(mut left: Relation, right: Relation, kind: JoinKind, condition: Vec<Expr>) -> Relation {
     if !kind.only_probes() {
-        left.scope.names.extend(right.scope.names);
+        left.scope.append(right.scope);
     }
     let join = Join::new(kind, condition, [left.hint, right.hint]);
     Relation::new(Node::new(Op::Join(join), vec![left.node, right.node]), left.scope)

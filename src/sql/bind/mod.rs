@@ -3,30 +3,34 @@
 //! Names are checked strictly, since a wrong one is a mistake that the user wants to hear of. Types are not: an
 //! estimate is still useful where our rules and Spark's differ.
 
+mod assemble;
 mod call;
+mod change;
 mod expression;
 mod from;
 mod grouping;
 mod hints;
 mod inline;
 mod join;
+mod literal;
 mod nested;
 mod printed;
 mod query;
+mod reducers;
 mod reshape;
 mod scope;
 mod select;
+mod statement;
 mod subquery;
 mod typing;
-mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use sqlparser::ast;
 
-use self::scope::Scope;
-use self::select::Needs;
+use self::assemble::Needs;
+use self::scope::{Aliases, Scope};
 use super::expr::Expr;
 use super::plan::{ColumnId, Columns, JoinHint, Node, Op, Plan};
 use super::query::Definition;
@@ -50,10 +54,7 @@ pub fn bind(definition: &Definition) -> Bound<(Plan, Vec<Finding>)> {
             (assumed, size) = (binder.assumed, binder.size);
             continue;
         }
-        let Relation { node, scope, .. } = relation?;
-        let result = scope.visible().map(|name| (name.name.to_string(), name.column)).collect();
-        let plan = Plan { root: node, subqueries: binder.subqueries, result, columns: binder.columns, node_count: 0 };
-        return Ok((plan, binder.findings));
+        return Ok((relation?.into_plan(binder.subqueries, binder.columns), binder.findings));
     }
 }
 
@@ -87,8 +88,7 @@ struct Relation {
 #[derive(Clone, Copy)]
 struct Env<'a> {
     scope: &'a Scope,
-    /// Aliases from the select list, in lower case.
-    aliases: &'a [(String, Expr)],
+    aliases: &'a Aliases,
     /// In `ORDER BY` and `HAVING` an alias hides a column; elsewhere a column hides an alias.
     prefers_aliases: bool,
     outer: Outer<'a>,
@@ -99,7 +99,7 @@ type Outer<'a> = Option<&'a Env<'a>>;
 
 impl<'a> Env<'a> {
     fn new(scope: &'a Scope, outer: Outer<'a>) -> Self {
-        Self { scope, aliases: &[], prefers_aliases: false, outer }
+        Self { scope, aliases: Aliases::NONE, prefers_aliases: false, outer }
     }
 }
 
@@ -110,6 +110,12 @@ impl Relation {
 
     fn under(self, op: Op) -> Self {
         Self { node: self.node.under(op), ..self }
+    }
+
+    /// Still to be optimised, which also numbers its nodes.
+    fn into_plan(self, subqueries: Vec<Node>, columns: Columns) -> Plan {
+        let result = self.scope.visible().map(|name| (name.name.to_string(), name.column)).collect();
+        Plan { root: self.node, subqueries, result, columns, node_count: 0 }
     }
 
     fn filtered(self, predicate: Expr) -> Self {

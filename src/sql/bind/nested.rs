@@ -55,8 +55,7 @@ impl<'q> Binder<'q> {
     }
 
     pub(super) fn field(&mut self, value: Expr, name: &Ident) -> Bound<Expr> {
-        let opaque =
-            |value, data_type| Expr::new(Kind::Opaque(format!(".{}", name.value).into()), vec![value], data_type);
+        let opaque = |value, data_type| opaque_field(&name.value, vec![value], data_type);
         let missing = |of: &DataType| {
             let message = format!("a {} has no field `{}`", shortened(&of.to_string()), shortened(&name.value));
             Refusal::wrong("unknown_column", message).at(position(name.span))
@@ -94,6 +93,11 @@ impl<'q> Binder<'q> {
             other => Err(invalid(format!("`.*` needs a table or a struct, not a {}", shortened(&other.to_string())))),
         }
     }
+}
+
+/// A field of something that we cannot look into.
+pub fn opaque_field(name: &str, of: Vec<Expr>, data_type: DataType) -> Expr {
+    Expr { data_type, ..Expr::opaque(format!(".{name}"), of) }
 }
 
 pub fn structure(fields: Vec<(String, Expr)>) -> Expr {

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::scope::Scope;
@@ -12,7 +13,7 @@ use crate::sql::expr::{Comparison, Expr};
 use crate::sql::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Union};
 use crate::sql::query::Definition;
 use crate::sql::{limits, parse};
-use crate::stats::Value;
+use crate::stats::{DataType, Value};
 
 /// One CTE, linked to those that it can see. It is bound anew at each use, as Spark inlines it.
 pub struct Cte<'q> {
@@ -147,7 +148,11 @@ impl<'q> Binder<'q> {
                 self.union(arms)
             } else {
                 let left = self.union(arms);
-                self.difference(left, arm, if *op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti })
+                self.intersect_or_except(
+                    left,
+                    arm,
+                    if *op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti },
+                )
             };
             arms = vec![if keeps_duplicates { result } else { distinct(result) }];
         }
@@ -158,10 +163,12 @@ impl<'q> Binder<'q> {
     fn aligned(&mut self, arm: Relation, first: &Scope, by_name: bool) -> Bound<Relation> {
         let (expected, found) = (first.visible().count(), arm.scope.visible().count());
         if by_name || first.is_open() || arm.scope.is_open() {
-            let namesake = |key: &str| arm.scope.visible().find(|name| &*name.key == key);
-            let value = |key: &str| namesake(key).map_or_else(Expr::null, |name| self.columns.reference(name.column));
+            let mut namesakes = FxHashMap::default();
+            arm.scope.visible().for_each(|name| _ = namesakes.entry(&*name.key).or_insert(name.column));
+            let value =
+                |key: &str| namesakes.get(key).map_or_else(Expr::null, |column| self.columns.reference(*column));
             let items = first.visible().map(|name| (name.name.to_string(), value(&name.key))).collect();
-            self.charge(expected * found / 256)?;
+            self.charge(expected / 16)?;
             return Ok(self.project(arm, items));
         }
         if expected != found {
@@ -187,8 +194,8 @@ impl<'q> Binder<'q> {
         Relation::new(Node::new(Op::Union(union), arms.into_iter().map(|arm| arm.node).collect()), scope)
     }
 
-    /// `INTERSECT` and `EXCEPT`, as Spark runs them.
-    fn difference(&mut self, left: Relation, right: Relation, kind: JoinKind) -> Relation {
+    /// Spark runs them as a semi and an anti join.
+    fn intersect_or_except(&mut self, left: Relation, right: Relation, kind: JoinKind) -> Relation {
         let pairs = left.scope.columns().into_iter().zip(right.scope.columns());
         let same =
             |(a, b)| typing::compare(Comparison::NullSafeEqual, self.columns.reference(a), self.columns.reference(b));
@@ -211,7 +218,7 @@ impl<'q> Binder<'q> {
     }
 
     pub(super) fn count(&mut self, syntax: &'q ast::Expr) -> Bound<u64> {
-        match self.expr(syntax, &Env::new(&Scope::default(), None))?.cast(crate::stats::DataType::Long).as_literal() {
+        match self.expr(syntax, &Env::new(&Scope::default(), None))?.cast(DataType::Long).as_literal() {
             Some(&Value::Int(count @ 0..)) => Ok(count.unsigned_abs()),
             _ => Err(invalid("a number of rows must be a constant, and not negative").at(parse::start(syntax))),
         }
@@ -219,6 +226,6 @@ impl<'q> Binder<'q> {
 }
 
 pub fn distinct(relation: Relation) -> Relation {
-    let keys = super::grouping::unique(relation.scope.columns());
-    relation.under(Op::Aggregate(Aggregate { keys, sets: Vec::new(), calls: Vec::new() }))
+    let distinct = Aggregate::distinct(relation.scope.columns());
+    relation.under(Op::Aggregate(distinct))
 }

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{self, Ident};
 
-use super::call::{argument_list, function_name, only_where};
+use super::assemble::Clauses;
+use super::call::{argument_list, function_name};
 use super::expression::tuple;
 use super::grouping::Grouping;
+use super::reducers::only_where;
 use super::scope::Scope;
-use super::select::{Clauses, default_name};
+use super::select::default_name;
 use super::{Binder, Bound, Env, Outer, Relation, UNKNOWN_COLUMNS, invalid, typing, unsupported};
-use crate::sql::expr::{Comparison, Expr, Kind};
+use crate::sql::expr::{Comparison, Expr};
 use crate::sql::parse;
 use crate::sql::plan::{Call, ColumnId, Generate, Op, Origin};
 use crate::stats::{Column, DataType, Table, Value};
@@ -148,11 +150,8 @@ impl<'q> Binder<'q> {
         let keys = items.iter().map(|(_, key)| key.clone()).collect();
         for value in values {
             let pairs = by.iter().cloned().zip(self.exprs(tuple(&value.expr), &env)?);
-            let matches = Expr::predicate(
-                Kind::And,
-                pairs.map(|(a, b)| typing::compare(Comparison::NullSafeEqual, a, b)).collect(),
-            );
-            let mut outputs = rustc_hash::FxHashMap::default();
+            let matches = Expr::all(pairs.map(|(a, b)| typing::compare(Comparison::NullSafeEqual, a, b)).collect());
+            let mut outputs = FxHashMap::default();
             for call in &calls {
                 let args = call.args.iter().map(|arg| self.copy(arg)).collect::<Bound<_>>()?;
                 let output = self.new_column(&alias_or_name(value), self.columns.data_type(call.output).clone());
@@ -183,7 +182,7 @@ impl<'q> Binder<'q> {
             .chain(tuple(values).iter().map(default_name).zip(types));
         let scope = self.new_columns(columns.collect());
         let unpivoted: FxHashSet<ColumnId> = args.iter().flat_map(Expr::columns).collect();
-        input.scope.names.retain(|name| !unpivoted.contains(&name.column));
+        input.scope.names_mut().retain(|name| !unpivoted.contains(&name.column));
         let generate = Generate { args, copies: Some(groups.len() as u64), outer: false, columns: scope.columns() };
         Ok(generated(input, generate, scope))
     }
@@ -196,7 +195,7 @@ impl<'q> Binder<'q> {
 }
 
 fn generated(mut input: Relation, generate: Generate, made: Scope) -> Relation {
-    input.scope.names.extend(made.names);
+    input.scope.append(made);
     input.under(Op::Generate(generate))
 }
 

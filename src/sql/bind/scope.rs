@@ -1,7 +1,10 @@
 //! Names of columns, and how one in an expression finds its meaning.
 
+use std::cell::{Cell, OnceCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use sqlparser::ast::{self, Ident};
 
 use super::{Binder, Bound, Env, UNKNOWN_COLUMNS, invalid};
@@ -12,10 +15,20 @@ use crate::sql::parse::{position, shortened};
 use crate::sql::plan::ColumnId;
 use crate::stats::DataType;
 
+/// After so many searches a scope gets an index. One that grows by join after join never does, and needs none.
+const SEARCHES_BEFORE_INDEX: usize = 32;
+
 #[derive(Clone, Default)]
 pub struct Scope {
-    pub names: Vec<Name>,
+    names: Vec<Name>,
+    searches: Cell<usize>,
+    /// The places of the names with each key.
+    index: OnceCell<FxHashMap<Rc<str>, Vec<usize>>>,
 }
+
+/// The items of a select list, by their names in lower case. Of two with one name, the first counts.
+#[derive(Default)]
+pub struct Aliases(BTreeMap<String, Expr>);
 
 #[derive(Clone)]
 pub struct Name {
@@ -51,7 +64,38 @@ impl Name {
 
 impl Scope {
     pub fn of(columns: impl IntoIterator<Item = (impl AsRef<str>, ColumnId)>) -> Self {
-        Self { names: columns.into_iter().map(|(name, column)| Name::new(name.as_ref(), column)).collect() }
+        columns.into_iter().map(|(name, column)| Name::new(name.as_ref(), column)).collect()
+    }
+
+    pub fn names(&self) -> &[Name] {
+        &self.names
+    }
+
+    pub fn names_mut(&mut self) -> &mut Vec<Name> {
+        (self.searches, self.index) = Default::default();
+        &mut self.names
+    }
+
+    pub fn into_names(self) -> Vec<Name> {
+        self.names
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.names_mut().extend(other.names);
+    }
+
+    /// The names with this key, and how many were looked at to find them.
+    fn search(&self, key: &str) -> (Vec<&Name>, usize) {
+        if self.searches.replace(self.searches.get() + 1) < SEARCHES_BEFORE_INDEX {
+            return (self.names.iter().filter(|name| &*name.key == key).collect(), self.names.len());
+        }
+        let index = self.index.get_or_init(|| {
+            let mut index = FxHashMap::<_, Vec<usize>>::default();
+            (0..).zip(&self.names).for_each(|(place, name)| index.entry(Rc::clone(&name.key)).or_default().push(place));
+            index
+        });
+        let places = index.get(key).map_or(&[][..], Vec::as_slice);
+        (places.iter().map(|place| &self.names[*place]).collect(), places.len())
     }
 
     /// What `*` stands for.
@@ -70,7 +114,7 @@ impl Scope {
 
     pub fn qualify(&mut self, qualifier: &str) {
         let qualifier: Rc<str> = qualifier.to_lowercase().into();
-        self.names.retain(|name| !name.is_hidden);
+        self.names_mut().retain(|name| !name.is_hidden);
         self.names.iter_mut().for_each(|name| name.qualifier = Rc::clone(&qualifier));
     }
 
@@ -97,6 +141,28 @@ impl Scope {
     }
 }
 
+impl FromIterator<Name> for Scope {
+    fn from_iter<I: IntoIterator<Item = Name>>(names: I) -> Self {
+        Self { names: names.into_iter().collect(), ..Self::default() }
+    }
+}
+
+impl Aliases {
+    pub const NONE: &Self = &Self(BTreeMap::new());
+
+    pub fn of(items: &[(String, Expr)]) -> Self {
+        let mut aliases = Self::default();
+        aliases.add(items);
+        aliases
+    }
+
+    pub fn add(&mut self, items: &[(String, Expr)]) {
+        for (name, expr) in items {
+            self.0.entry(name.to_lowercase()).or_insert_with(|| expr.clone());
+        }
+    }
+}
+
 impl Binder<'_> {
     /// A column, perhaps qualified, and perhaps followed by fields of a struct.
     pub(super) fn column(&mut self, path: &[Ident], env: &Env) -> Bound<Expr> {
@@ -116,11 +182,11 @@ impl Binder<'_> {
         }
         for (qualifier, _, fields) in &readings {
             let name = &path[path.len() - fields.len() - 1];
-            let has_table = |env: &&Env| env.scope.names.iter().any(|name| name.belongs_to(qualifier));
+            let has_table = |env: &Env| env.scope.names.iter().any(|name| name.belongs_to(qualifier));
             if envs().any(|env| self.assume(qualifier, name, env.scope)) {
                 return Ok(Expr::null());
             }
-            if envs().any(|env| has_table(&env)) {
+            if envs().any(has_table) {
                 break;
             }
         }
@@ -128,9 +194,10 @@ impl Binder<'_> {
     }
 
     fn look_up(&mut self, qualifier: &str, key: &str, env: &Env) -> Bound<Option<Expr>> {
-        self.charge((env.scope.names.len() + env.aliases.len()) / 256)?;
-        let alias = env.aliases.iter().find(|(alias, _)| qualifier.is_empty() && alias == key);
-        let mut found = env.scope.names.iter().filter(|name| &*name.key == key && name.belongs_to(qualifier));
+        let (namesakes, searched) = env.scope.search(key);
+        self.charge(searched / 256)?;
+        let alias = env.aliases.0.get(key).filter(|_| qualifier.is_empty());
+        let mut found = namesakes.into_iter().filter(|name| name.belongs_to(qualifier));
         match (found.next(), alias) {
             (None, None) => Ok(None),
             (Some(first), _) if alias.is_none() || !env.prefers_aliases => {
@@ -141,17 +208,17 @@ impl Binder<'_> {
                 }
             }
             // An alias is written out where it is used, so a chain of them could grow deeper than any expression may.
-            (_, Some((_, expr))) if expr.depth() > limits::CHAIN => {
+            (_, Some(expr)) if expr.depth() > limits::CHAIN => {
                 Err(limits::too_deep("operators in one chain", limits::CHAIN))
             }
-            (_, alias) => alias.map(|(_, expr)| self.copy(expr)).transpose(),
+            (_, alias) => alias.map(|expr| self.copy(expr)).transpose(),
         }
     }
 
     /// Gives the column `name` to the first table in `scope` without a schema, from the next pass on.
     fn assume(&mut self, qualifier: &str, name: &Ident, scope: &Scope) -> bool {
-        let open = scope.names.iter().filter(|name| &*name.key == UNKNOWN_COLUMNS && name.belongs_to(qualifier));
-        let Some(table) = open.into_iter().find_map(|name| self.open_tables.get(&name.column)) else { return false };
+        let mut open = scope.names.iter().filter(|name| &*name.key == UNKNOWN_COLUMNS && name.belongs_to(qualifier));
+        let Some(table) = open.find_map(|name| self.open_tables.get(&name.column)) else { return false };
         self.assumed.entry(table.clone()).or_default().insert(name.value.to_lowercase());
         true
     }
@@ -173,7 +240,7 @@ fn unknown_column(path: &[Ident], env: &Env) -> Refusal {
     let written = shortened(&path.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join("."));
     let names = std::iter::successors(Some(env), |env| env.outer).flat_map(|env| &env.scope.names);
     let columns = names.map(|name| if path.len() > 1 { qualified(name) } else { name.name.to_string() });
-    let known = columns.chain(env.aliases.iter().map(|(alias, _)| alias.clone()));
+    let known = columns.chain(env.aliases.0.keys().cloned());
     Refusal::wrong("unknown_column", format!("there is no column `{written}`"))
         .suggesting(&written, known.filter(|name| !name.ends_with(UNKNOWN_COLUMNS)))
         .at(position(path[0].span))

@@ -1,50 +1,18 @@
-//! One `SELECT`: its clauses become operators in the order in which SQL evaluates them.
+//! The clauses of one `SELECT`, each with the names that it can see.
 
 use sqlparser::ast::{self, SelectItem};
 
-use super::grouping::{Grouping, unique};
+use super::assemble::{Clauses, Needs, Ordering};
+use super::grouping::Grouping;
 use super::hints::Hints;
-use super::scope::{Name, Scope};
+use super::scope::{Aliases, Name};
 use super::subquery::Lookup;
 use super::{Binder, Bound, Env, Outer, Relation, invalid, unsupported};
-use crate::refusal::{Position, Refusal};
+use crate::refusal::Refusal;
 use crate::sql::expr::Expr;
 use crate::sql::parse::{self, shortened};
-use crate::sql::plan::{Aggregate, Call, ColumnId, Generate, Node, Op, Repartition, RepartitionKind, SortKey, Window};
+
 use crate::stats::{DataType, Value};
-
-/// The operators that must run before a clause's expressions can. Each is known to them as a column.
-#[derive(Default)]
-pub struct Needs {
-    pub lookups: Vec<Lookup>,
-    pub aggregates: Vec<Call>,
-    pub windows: Vec<WindowCall>,
-    pub generators: Vec<Generate>,
-    /// Of the first aggregate or window function.
-    pub position: Option<Position>,
-}
-
-#[derive(Clone)]
-pub struct WindowCall {
-    pub call: Call,
-    pub partition: Vec<Expr>,
-    pub order: Vec<Ordering>,
-}
-
-/// An expression, and whether its order is descending.
-pub type Ordering = (Expr, bool);
-
-/// The clauses that are evaluated after grouping.
-#[derive(Default)]
-pub struct Clauses {
-    pub items: Vec<(String, Expr)>,
-    pub having: Option<Expr>,
-    pub qualify: Option<Expr>,
-    pub distribution: Vec<Expr>,
-    pub order: Vec<Ordering>,
-    pub is_distinct: bool,
-    pub is_order_global: bool,
-}
 
 impl<'q> Binder<'q> {
     pub(super) fn select(
@@ -88,6 +56,7 @@ impl<'q> Binder<'q> {
         self.assemble(relation, Clauses { items, order, is_order_global: true, ..Clauses::default() }, None, needs)
     }
 
+    /// Runs `bind`, and returns with its result the operators that the expressions bound in it need.
     pub(super) fn collecting<T>(&mut self, bind: impl FnOnce(&mut Self) -> Bound<T>) -> Bound<(T, Needs)> {
         let around = std::mem::take(&mut self.needs);
         let bound = bind(self);
@@ -119,12 +88,12 @@ impl<'q> Binder<'q> {
         order_by: Option<&'q ast::OrderBy>,
         env: &Env,
     ) -> Bound<(Clauses, Option<Grouping>)> {
-        let (mut items, mut aliases) = (Vec::new(), self.time_windows(&select.group_by, env)?);
+        let (mut items, mut aliases) = (Vec::new(), Aliases::of(&self.time_windows(&select.group_by, env)?));
         for item in &select.projection {
             let bound = self.item(item, &Env { aliases: &aliases, ..*env })?;
             self.charge(bound.len())?;
             if !matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)) {
-                aliases.extend(bound.iter().map(|(name, expr)| (name.to_lowercase(), expr.clone())));
+                aliases.add(&bound);
             }
             items.extend(bound);
         }
@@ -140,8 +109,8 @@ impl<'q> Binder<'q> {
         order.extend(self.orderings(&select.sort_by, &items, env)?);
         if let Some(order_by) = order_by {
             // What `*` brought is in the result too, and there a name may be clear that is not in the input.
-            let all: Vec<_> = items.iter().map(|(name, expr)| (name.to_lowercase(), expr.clone())).collect();
-            order = self.order_by(order_by, &items, &Env { aliases: &all, ..*env })?;
+
+            order = self.order_by(order_by, &items, &Env { aliases: &Aliases::of(&items), ..*env })?;
         }
         let distribution = [clustering, self.exprs(&select.distribute_by, env)?].concat();
         let is_distinct = select.distinct == Some(ast::Distinct::Distinct);
@@ -181,7 +150,7 @@ impl<'q> Binder<'q> {
     ) -> Bound<Vec<(String, Expr)>> {
         let path: Vec<ast::Ident> = prefix.into_iter().flat_map(parse::name_parts).cloned().collect();
         let qualifier = path.iter().map(|part| part.value.to_lowercase()).collect::<Vec<_>>().join(".");
-        let mut items = self.items_of(env.scope.names.iter().filter(|name| name.belongs_to(&qualifier)));
+        let mut items = self.items_of(env.scope.names().iter().filter(|name| name.belongs_to(&qualifier)));
         if items.is_empty() && !path.is_empty() {
             items = self.column(&path, env).and_then(|value| self.fields(value))?;
         }
@@ -190,13 +159,15 @@ impl<'q> Binder<'q> {
         for name in
             except.iter().flat_map(|except| [&except.first_element].into_iter().chain(&except.additional_elements))
         {
-            let (count, known) = (items.len(), items.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>());
+            let count = items.len();
             self.charge(count / 16)?;
             items.retain(|(item, _)| !item.eq_ignore_ascii_case(&name.value));
             if items.len() == count && !env.scope.is_open() {
                 let refusal =
                     Refusal::wrong("unknown_column", format!("there is no column `{}`", shortened(&name.value)));
-                return Err(refusal.suggesting(&name.value, known).at(parse::position(name.span)));
+                return Err(refusal
+                    .suggesting(&name.value, items.iter().map(|(item, _)| item))
+                    .at(parse::position(name.span)));
             }
         }
         Ok(items)
@@ -229,84 +200,6 @@ impl<'q> Binder<'q> {
                 .at(parse::start(syntax))),
         }
     }
-
-    pub(super) fn assemble(
-        &mut self,
-        input: Relation,
-        mut clauses: Clauses,
-        grouping: Option<Grouping>,
-        mut needs: Needs,
-    ) -> Bound<Relation> {
-        let Relation { mut node, scope, hint } = input;
-        if grouping.is_some() || !needs.aggregates.is_empty() {
-            node = self.aggregate(node, &scope, grouping.unwrap_or_default(), &mut clauses, &mut needs)?;
-        }
-        node = super::subquery::filtered(node, clauses.having, needs.lookups);
-        node = self.windows(node, needs.windows);
-        node = super::subquery::filtered(node, clauses.qualify, Vec::new());
-        node = needs.generators.into_iter().fold(node, |node, generate| node.under(Op::Generate(generate)));
-
-        let (names, exprs): (Vec<String>, Vec<Expr>) = clauses.items.into_iter().unzip();
-        let (keys, descending): (Vec<Expr>, Vec<bool>) = clauses.order.into_iter().unzip();
-        let (item_count, key_count) = (names.len(), keys.len());
-        let all = exprs.into_iter().chain(keys).chain(clauses.distribution).collect();
-        let (mut node, columns) = self.compute_once(node, all, &names);
-        let (result, rest) = columns.split_at(item_count);
-        let (keys, distribution) = rest.split_at(key_count);
-        if clauses.is_distinct {
-            node = node.under(Op::Aggregate(Aggregate {
-                keys: unique(columns.clone()),
-                sets: Vec::new(),
-                calls: Vec::new(),
-            }));
-        }
-        if !distribution.is_empty() {
-            let keys = distribution.to_vec();
-            node = node.under(Op::Repartition(Repartition { kind: RepartitionKind::Shuffle, keys, partitions: None }));
-        }
-        if !keys.is_empty() {
-            node = node.under(Op::Sort { keys: sort_keys(keys, descending), global: clauses.is_order_global });
-        }
-        Ok(Relation { node, scope: Scope::of(names.iter().zip(result.iter().copied())), hint })
-    }
-
-    /// As `compute`, with one column for equal expressions. Those past the end of `names` are keys.
-    pub(super) fn compute_once(&mut self, node: Node, exprs: Vec<Expr>, names: &[String]) -> (Node, Vec<ColumnId>) {
-        let mut first_places = rustc_hash::FxHashMap::default();
-        let mut distinct = Vec::new();
-        let places: Vec<usize> = (exprs.iter().enumerate())
-            .map(|(index, expr)| {
-                *first_places.entry(expr).or_insert_with(|| {
-                    distinct.push((names.get(index).map_or("key", String::as_str), expr.clone()));
-                    distinct.len() - 1
-                })
-            })
-            .collect();
-        let (node, columns) = self.compute(node, distinct);
-        (node, places.into_iter().map(|place| columns[place]).collect())
-    }
-
-    /// One operator for the calls that share a window, unless one of them reads another's result.
-    fn windows(&mut self, mut node: Node, mut pending: Vec<WindowCall>) -> Node {
-        while let Some(WindowCall { partition, order, .. }) = pending.first().cloned() {
-            let outputs: rustc_hash::FxHashSet<ColumnId> = pending.iter().map(|window| window.call.output).collect();
-            let is_ready =
-                |call: &Call| !call.args.iter().flat_map(Expr::columns).any(|column| outputs.contains(&column));
-            let mut calls = vec![pending.remove(0).call];
-            let alike = pending
-                .extract_if(.., |other| other.partition == partition && other.order == order && is_ready(&other.call));
-            calls.extend(alike.map(|window| window.call));
-            let (keys, descending): (Vec<Expr>, Vec<bool>) = order.into_iter().unzip();
-            let (input, mut columns) = self.compute_once(node, [partition, keys].concat(), &[]);
-            let order = sort_keys(&columns.split_off(columns.len() - descending.len()), descending);
-            node = input.under(Op::Window(Window { partition: unique(columns), order, calls }));
-        }
-        node
-    }
-}
-
-fn sort_keys(columns: &[ColumnId], descending: Vec<bool>) -> Vec<SortKey> {
-    columns.iter().zip(descending).map(|(&column, descending)| SortKey { column, descending }).collect()
 }
 
 pub fn is_descending(options: &ast::OrderByOptions) -> bool {

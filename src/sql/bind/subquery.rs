@@ -1,15 +1,14 @@
 //! Subqueries in expressions become joins, as in Spark: what ties one to the query around it is the join's condition.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast;
 
-use super::grouping::unique;
 use super::scope::Scope;
 use super::{Binder, Bound, Env, Relation, invalid, typing};
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::parse;
-use crate::sql::plan::{Aggregate, Call, ColumnId, Join, JoinHint, JoinKind, Node, Op, Reducer, Window};
-use crate::stats::DataType;
+use crate::sql::plan::{Aggregate, Call, ColumnId, Join, JoinHint, JoinKind, Node, Op, Reducer, Window, unique};
+use crate::stats::{DataType, Value};
 
 /// A join that supplies a subquery's value as a column.
 pub struct Lookup {
@@ -73,31 +72,36 @@ impl<'q> Binder<'q> {
         let &[mut value] = &scope.columns()[..] else {
             return Err(invalid("a subquery that stands for a value must have one column").at(parse::start(query)));
         };
-        let data_type = self.columns.data_type(value).clone();
         if !is_correlated(&node, &outer_columns(env.scope)) {
-            node.output = vec![value];
-            self.subqueries.push(node);
-            return Ok(Expr::new(Kind::Subquery(self.subqueries.len() - 1), Vec::new(), data_type));
+            return Ok(self.uncorrelated(node, value));
         }
         let total = total_of(&node);
-        let is_count =
-            total.is_some_and(|calls| calls.iter().any(|call| call.output == value && call.function == Reducer::Count));
+        let without_partners = total.as_deref().and_then(|total| value_of_no_rows(total, value));
         if total.is_none() {
             let args = vec![self.columns.reference(value)];
-            value = self.new_column("value", data_type);
+            value = self.new_column("value", self.columns.data_type(value).clone());
             let calls = vec![Call { output: value, function: Reducer::Pick, args, distinct: false }];
             node = node.under(Op::Aggregate(Aggregate { keys: Vec::new(), sets: Vec::new(), calls }));
         }
         let condition = self.decorrelate(&mut node, env.scope);
         self.needs.lookups.push(Lookup { value, condition, kind: JoinKind::Left, negated: JoinKind::Left, node, hint });
         let value = self.columns.reference(value);
-        // A row without partners has a count of 0, where the join gives null.
-        Ok(if is_count { typing::call("coalesce", vec![value, Expr::integer(0)]) } else { value })
+        // The join gives a row without partners null, where a count is 0.
+        Ok(match without_partners {
+            Some(constant) => typing::call("coalesce", vec![value, constant]),
+            None => value,
+        })
+    }
+
+    /// Adds a subquery that runs once, before the query, and returns its value.
+    pub(super) fn uncorrelated(&mut self, node: Node, value: ColumnId) -> Expr {
+        self.subqueries.push(Node { output: vec![value], ..node });
+        Expr::new(Kind::Subquery(self.subqueries.len() - 1), Vec::new(), self.columns.data_type(value).clone())
     }
 
     /// Takes the predicates on `outer`'s columns out of a subquery, and returns them for the join.
     pub(super) fn decorrelate(&mut self, node: &mut Node, outer: &Scope) -> Vec<Expr> {
-        self.size += node.descendants().count() + outer.names.len() / 64;
+        self.size += node.descendants().count() + outer.names().len() / 64;
         self.pull_up(node, &outer_columns(outer), false)
     }
 
@@ -145,7 +149,7 @@ impl<'q> Binder<'q> {
 }
 
 fn outer_columns(scope: &Scope) -> FxHashSet<ColumnId> {
-    scope.names.iter().map(|name| name.column).collect()
+    scope.names().iter().map(|name| name.column).collect()
 }
 
 fn is_correlated(node: &Node, outer: &FxHashSet<ColumnId>) -> bool {
@@ -153,13 +157,34 @@ fn is_correlated(node: &Node, outer: &FxHashSet<ColumnId>) -> bool {
     exprs.flat_map(Expr::columns).any(|column| outer.contains(&column))
 }
 
-/// The calls of the aggregate without keys that gives a subquery its one row, if it has one.
-fn total_of(mut node: &Node) -> Option<&[Call]> {
+/// The operators from the top down to the aggregate without keys that gives a subquery its one row, if it has one.
+fn total_of(mut node: &Node) -> Option<Vec<&Op>> {
+    let mut operators = Vec::new();
     loop {
+        operators.push(&node.op);
         match &node.op {
-            Op::Aggregate(aggregate) if aggregate.keys.is_empty() => return Some(&aggregate.calls),
+            Op::Aggregate(aggregate) if aggregate.keys.is_empty() => return Some(operators),
             Op::Compute(_) | Op::Filter(_) => node = &node.inputs[0],
             _ => return None,
         }
     }
+}
+
+/// What such a total makes of no rows, if that is a constant other than null.
+fn value_of_no_rows(total: &[&Op], value: ColumnId) -> Option<Expr> {
+    let mut constants = FxHashMap::<ColumnId, Expr>::default();
+    for op in total.iter().rev() {
+        let folded = |expr: &Expr| expr.replacing(&|part| constants.get(&part.as_column()?).cloned());
+        let made: Vec<(ColumnId, Expr)> = match op {
+            Op::Aggregate(Aggregate { calls, .. }) => {
+                let result = |call: &Call| Some(Expr::literal(call.function.of_no_rows()?, DataType::Int));
+                calls.iter().filter_map(|call| Some((call.output, result(call)?))).collect()
+            }
+            Op::Compute(columns) => columns.iter().map(|(column, expr)| (*column, folded(expr))).collect(),
+            // A `HAVING`, which is taken to drop the row.
+            _ => return None,
+        };
+        constants.extend(made.into_iter().filter(|(_, expr)| expr.as_literal().is_some()));
+    }
+    constants.remove(&value).filter(|constant| !constant.as_literal().is_some_and(Value::is_null))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::sql::eval::{Builtin, Returns};
+use crate::sql::eval::{self, Builtin, Returns};
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::stats::DataType;
 
@@ -48,7 +48,7 @@ pub fn decimal(whole: u32, scale: u32) -> DataType {
 }
 
 /// The type to which `own` is cast before it is compared with `other`, if it is.
-pub fn comparable(own: &DataType, other: &DataType) -> Option<DataType> {
+fn comparable(own: &DataType, other: &DataType) -> Option<DataType> {
     use DataType::{Boolean, Date, Double, String, Timestamp};
     match (own, other) {
         (String, Date | Timestamp | Boolean) | (Date, Timestamp) => Some(other.clone()),
@@ -95,7 +95,7 @@ fn widen(expr: Expr, to: &DataType) -> Expr {
 /// A call of a built-in function, or of one that we know nothing of.
 pub fn call(name: &str, mut args: Vec<Expr>) -> Expr {
     let Some(builtin) = Builtin::named(name) else {
-        return Expr::new(Kind::Opaque(name.into()), args, DataType::Unknown);
+        return Expr::opaque(name, args);
     };
     let types = || args.iter().map(|arg| &arg.data_type);
     let first = types().next().unwrap_or(&DataType::Unknown);
@@ -169,17 +169,11 @@ fn arithmetic(operator: &str, left: &Expr, right: &Expr) -> DataType {
         Some(constant) if expr.data_type.is_integer() => Some((constant.to_string().len() as u32, 0)),
         _ => digits(&expr.data_type),
     };
-    let has_time =
-        |expr: &Expr| expr.as_literal().and_then(crate::sql::eval::Interval::of).is_some_and(|by| !by.is_whole_days());
+    let has_time = |expr: &Expr| expr.as_literal().and_then(eval::Interval::of).is_some_and(|by| !by.is_whole_days());
     match (&left.data_type, &right.data_type) {
         (Date | Timestamp, Date | Timestamp) => Interval,
-        (Date, _) | (_, Date) => {
-            if has_time(left) || has_time(right) {
-                Timestamp
-            } else {
-                Date
-            }
-        }
+        (Date, _) | (_, Date) if has_time(left) || has_time(right) => Timestamp,
+        (Date, _) | (_, Date) => Date,
         (Timestamp, _) | (_, Timestamp) => Timestamp,
         (Interval, _) | (_, Interval) => Interval,
         (Decimal { .. }, _) | (_, Decimal { .. }) => match (operator, digits_of(left), digits_of(right)) {

@@ -9,7 +9,8 @@ use super::text::{arg, text};
 use super::{as_integer, cast};
 use crate::stats::{DataType, MICROS_PER_DAY, Value};
 
-const SECOND: i64 = 1_000_000;
+pub const MICROS_PER_SECOND: i64 = 1_000_000;
+const SECOND: i64 = MICROS_PER_SECOND;
 const DAY: i64 = MICROS_PER_DAY;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,10 +1,11 @@
 //! Joins: their order, their keys, and the predicates that pass through or follow from them.
 
+use rustc_hash::FxHashSet;
+
 use super::push_down::{PushDown, filtered, size};
 use crate::sql::eval::Builtin;
 use crate::sql::expr::{Comparison, Expr, Kind};
-use crate::sql::plan::{ColumnId, Join, JoinKey, JoinKind, Node, Op};
-use crate::sql::simplify::conjuncts;
+use crate::sql::plan::{Join, JoinKey, JoinKind, Node, Op};
 
 impl PushDown<'_> {
     pub(super) fn join(&mut self, node: Node, mut predicates: Vec<Expr>) -> Node {
@@ -55,9 +56,11 @@ impl PushDown<'_> {
             matches!(&node.op, Op::Join(Join { kind: JoinKind::Inner, hints: [None, None], planned: [None, None], .. }))
         };
         let run = || std::iter::successors(Some(&node), |node| node.inputs.first()).take_while(|node| is_free(node));
-        let has_gap = run().any(|node| !matches!(&node.op, Op::Join(join) if join.residual.iter().any(|predicate| ties(predicate, &node.inputs[0], &node.inputs[1]))));
+        let is_tied = |node: &Node| {
+            node.op.expressions().into_iter().any(|predicate| ties(predicate, &node.inputs[0], &node.inputs[1]))
+        };
         let length = run().count();
-        if length < 2 || !has_gap || !self.afford(length * (length + size(predicates))) {
+        if length < 2 || run().all(is_tied) || !self.afford(length * (length + size(predicates))) {
             return parts(node);
         }
         let (mut joined, mut tables) = (node, Vec::new());
@@ -80,6 +83,7 @@ impl PushDown<'_> {
     /// Moves the equalities between the two sides from the residual to the keys, computing those that are expressions.
     fn find_keys(&mut self, join: &mut Join, sides: &mut [Node; 2]) {
         let mut computed = [Vec::new(), Vec::new()];
+        let mut known: FxHashSet<JoinKey> = join.keys.iter().copied().collect();
         for predicate in std::mem::take(&mut join.residual) {
             let is_on = |operand: &Expr, side: &Node| {
                 operand.columns().next().is_some() && side.covers(operand) && operand.is_deterministic()
@@ -102,7 +106,7 @@ impl PushDown<'_> {
                 })
             });
             let key = JoinKey { left, right, null_safe: predicate.kind == Kind::Compare(Comparison::NullSafeEqual) };
-            if !join.keys.contains(&key) {
+            if known.insert(key) {
                 join.keys.push(key);
             }
         }
@@ -115,33 +119,19 @@ impl PushDown<'_> {
 
     /// From `a = b` and `a > 5` follows `b > 5`: the predicates on side `to` that those on the other side imply.
     fn inferred(&mut self, keys: &[JoinKey], to: usize, on_other: &[Expr], other: &Node) -> Vec<Expr> {
-        let known: Vec<&Expr> = on_other.iter().chain(enforced(other)).collect();
+        let known: Vec<&Expr> = on_other.iter().chain(other.enforced()).collect();
         if !self.afford(known.len() * (keys.len() + 1)) {
             return Vec::new();
         }
         let carried = |predicate: &Expr| {
             let from =
                 predicate.only_column().filter(|_| predicate.is_deterministic() && predicate.kind != Kind::IsNull)?;
-            let pair = keys.iter().map(|key| [key.left, key.right]).find(|pair| pair[1 - to] == from)?;
+            let pair = keys.iter().map(|key| key.columns()).find(|pair| pair[1 - to] == from)?;
             let [a, b] = pair.map(|column| self.columns.data_type(column));
             let is_alike = a == b || (a.is_numeric() && b.is_numeric());
             is_alike.then(|| predicate.replacing(&|part| part.as_column().map(|_| self.columns.reference(pair[to]))))
         };
         known.into_iter().filter_map(carried).collect()
-    }
-}
-
-impl Expr {
-    /// What an `OR` of `AND`s says of some columns alone: `(a = 1 AND b = 2) OR (a = 3 AND b = 4)` gives `a IN (1, 3)`.
-    pub fn implied_on(&self, is_wanted: &dyn Fn(ColumnId) -> bool) -> Option<Expr> {
-        let of_term = |term| {
-            let parts = conjuncts(term).iter().filter(|part| part.is_deterministic() && part.columns().all(is_wanted));
-            Some(parts.cloned().collect::<Vec<_>>())
-                .filter(|parts| !parts.is_empty())
-                .map(|parts| Expr::predicate(Kind::And, parts))
-        };
-        let terms = Some(&self.args).filter(|_| self.kind == Kind::Or)?;
-        Some(Expr::predicate(Kind::Or, terms.iter().map(of_term).collect::<Option<_>>()?))
     }
 }
 
@@ -153,6 +143,7 @@ fn parts(node: Node) -> Result<(Join, [Node; 2]), Box<Node>> {
     }
 }
 
+/// Whether `predicate` reads both sides, and nothing else.
 fn ties(predicate: &Expr, left: &Node, right: &Node) -> bool {
     let (mut on_left, mut on_right) = (false, false);
     let is_within = predicate.columns().all(|column| {
@@ -161,18 +152,6 @@ fn ties(predicate: &Expr, left: &Node, right: &Node) -> bool {
         is_left || is_right
     });
     is_within && on_left && on_right
-}
-
-/// The predicates of the filters near the top of `node` that hold for all its rows.
-fn enforced(node: &Node) -> impl Iterator<Item = &Expr> {
-    const DEEPEST: usize = 16;
-    let chain = std::iter::successors(Some(node), |node| match &node.op {
-        Op::Filter(_) | Op::Compute(_) | Op::Window(_) => node.inputs.first(),
-        Op::Aggregate(aggregate) if aggregate.sets.is_empty() => node.inputs.first(),
-        Op::Join(join) if !join.kind.keeps_unmatched()[1] => node.inputs.first(),
-        _ => None,
-    });
-    chain.take(DEEPEST).flat_map(|node| if let Op::Filter(predicates) = &node.op { &predicates[..] } else { &[] })
 }
 
 /// An outer join whose padded rows are rejected above it needs no padding.

@@ -3,7 +3,7 @@
 use crate::refusal::Refusal;
 use crate::sql::expr::Expr;
 use crate::sql::limits;
-use crate::sql::plan::{ColumnId, Columns, Node, Op};
+use crate::sql::plan::{ColumnId, Columns, Node, Op, sorted};
 
 #[derive(Default)]
 pub struct Pruner {
@@ -33,6 +33,7 @@ impl Pruner {
         self.readers[column.0 as usize] > 0
     }
 
+    /// `loses_order` says that an operator above shuffles the rows, so that sorting them is in vain.
     fn node(&mut self, mut node: Node, loses_order: bool) -> Result<Node, Refusal> {
         if !self.trim(&mut node.op, loses_order) {
             return self.node(node.inputs.remove(0), loses_order);
@@ -51,7 +52,7 @@ impl Pruner {
             node.inputs.push(self.node(input, loses_order)?);
         }
         self.count(&read, -1);
-        self.finish(&mut node, &read);
+        self.finish(&mut node, read);
         self.size += node.output.len();
         if self.size > 2 * limits::PLAN_SIZE { Err(limits::too_complex()) } else { Ok(node) }
     }
@@ -89,9 +90,10 @@ impl Pruner {
         }
     }
 
-    fn finish(&self, node: &mut Node, read: &[ColumnId]) {
+    fn finish(&self, node: &mut Node, read: Vec<ColumnId>) {
         if let Op::Scan(scan) = &mut node.op {
-            scan.columns.retain(|(column, _)| self.is_read(*column) || read.contains(column));
+            let read = sorted(read);
+            scan.columns.retain(|(column, _)| self.is_read(*column) || read.binary_search(column).is_ok());
         }
         node.derive_output();
         node.output.retain(|column| self.is_read(*column));
@@ -108,17 +110,12 @@ impl Node {
             Op::Join(join) if join.kind.only_probes() => self.output.extend(&self.inputs[0].output),
             _ => self.output.extend(self.inputs.iter().flat_map(|input| &input.output)),
         }
-        self.output.sort();
-        self.output.dedup();
+        self.output = sorted(std::mem::take(&mut self.output));
     }
 
     pub(super) fn with_output(mut self) -> Self {
         self.derive_output();
         self
-    }
-
-    pub fn has(&self, column: ColumnId) -> bool {
-        self.output.binary_search(&column).is_ok()
     }
 
     pub(super) fn covers(&self, expr: &Expr) -> bool {

@@ -1,5 +1,7 @@
 //! Predicate push-down: each predicate goes as near to the scans as it can without changing the result.
 
+use rustc_hash::FxHashSet;
+
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::limits;
 use crate::sql::plan::{ColumnId, Columns, Node, Op};
@@ -56,13 +58,12 @@ impl<'a> PushDown<'a> {
 fn through(op: &mut Op, predicates: &mut Vec<Expr>, inputs: &[Node], columns: &Columns) -> Vec<Vec<Expr>> {
     let mut take =
         |passes: &dyn Fn(&Expr) -> bool| predicates.extract_if(.., |predicate| passes(predicate)).collect::<Vec<_>>();
-    let within = |keys: &[ColumnId], predicate: &Expr| predicate.columns().all(|column| keys.contains(&column));
+
     match op {
         Op::Scan(scan) => {
-            let partition_columns = scan.partition_columns();
-            scan.partition_filter = distinct(take(&|predicate| {
-                predicate.columns().next().is_some() && within(&partition_columns, predicate)
-            }));
+            let is_of_partitions = reads_only(&scan.partition_columns());
+            scan.partition_filter =
+                distinct(take(&|predicate| predicate.columns().next().is_some() && is_of_partitions(predicate)));
             Vec::new()
         }
         Op::Compute(computed) => {
@@ -89,12 +90,17 @@ fn through(op: &mut Op, predicates: &mut Vec<Expr>, inputs: &[Node], columns: &C
             union.sources.iter().map(for_input).collect()
         }
         Op::Aggregate(aggregate) if aggregate.sets.is_empty() && !aggregate.keys.is_empty() => {
-            vec![take(&|predicate| within(&aggregate.keys, predicate))]
+            vec![take(&reads_only(&aggregate.keys))]
         }
-        Op::Window(window) => vec![take(&|predicate| within(&window.partition, predicate))],
+        Op::Window(window) => vec![take(&reads_only(&window.partition))],
         Op::Generate(_) | Op::Sort { .. } | Op::Repartition(_) => vec![take(&|predicate| inputs[0].covers(predicate))],
         _ => vec![Vec::new(); inputs.len()],
     }
+}
+
+fn reads_only(columns: &[ColumnId]) -> impl Fn(&Expr) -> bool + use<> {
+    let columns: FxHashSet<ColumnId> = columns.iter().copied().collect();
+    move |predicate| predicate.columns().all(|column| columns.contains(&column))
 }
 
 pub fn filtered(node: Node, predicates: Vec<Expr>) -> Node {
@@ -102,7 +108,7 @@ pub fn filtered(node: Node, predicates: Vec<Expr>) -> Node {
 }
 
 fn distinct(predicates: Vec<Expr>) -> Vec<Expr> {
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     let is_first: Vec<bool> =
         predicates.iter().map(|predicate| seen.insert(predicate) || !predicate.is_deterministic()).collect();
     predicates.into_iter().zip(is_first).filter_map(|(predicate, is_first)| is_first.then_some(predicate)).collect()

@@ -36,7 +36,7 @@ impl PushDown<'_> {
     /// From `a = b` and `a IN (subquery)` follows `b IN (subquery)`.
     fn with_inferred(&mut self, mut node: Node) -> Node {
         let Op::Join(Join { kind: JoinKind::Inner, keys, .. }) = &node.op else { return node };
-        for (pair, from) in keys.iter().flat_map(|key| [0, 1].map(|from| ([key.left, key.right], from))) {
+        for (pair, from) in keys.iter().flat_map(|key| [0, 1].map(|from| (key.columns(), from))) {
             let Some((join, subquery)) = membership(&node.inputs[from], pair[from]) else { continue };
             let to = 1 - from;
             // The copy keeps the subquery's column ids: none of them leaves the join.

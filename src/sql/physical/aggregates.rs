@@ -1,13 +1,13 @@
 //! Aggregates, which Spark runs in phases around a shuffle, and windows.
 
 use super::builder::{Builder, Pipeline};
-use super::exchanges::{HASH_ENTRY, Routing};
+use super::exchanges::Routing;
 use super::layout::{Keys, Layout};
 use super::tasks::Feed;
-use super::{Action, Grouping, RowShape};
+use super::{Action, Grouping, HASH_ENTRY, RowShape};
 use crate::refusal::Refusal;
 use crate::sql::expr::{Comparison, Expr, Kind};
-use crate::sql::plan::{Aggregate, Call, ColumnId, Node, Op, Reducer, Window};
+use crate::sql::plan::{Aggregate, Call, ColumnId, Node, Op, Reducer, Window, sorted};
 use crate::stats::DataType;
 use crate::units::{Bytes, Rows};
 
@@ -53,8 +53,9 @@ impl<'a> Builder<'a> {
         }
         // DISTINCT arguments are first grouped by, as if they were keys.
         if !distinct.is_empty() {
-            let values = distinct.iter().map(|columns| self.groups(input, &joined(keys, columns)) * copies).sum();
-            let keys = joined(keys, &distinct.concat());
+            let with_keys = |columns: &[ColumnId]| sorted([keys, columns].concat());
+            let values = distinct.iter().map(|columns| self.groups(input, &with_keys(columns)) * copies).sum();
+            let keys = with_keys(&distinct.concat());
             let state = self.shape(input, &keys);
             let first =
                 Pass { keys: &keys, groups: groups.max(values), state, collected: Bytes::ZERO, result: state, ..last };
@@ -192,16 +193,9 @@ fn highest_rank(window: &Window, reader: Option<&Op>) -> Option<f64> {
 fn distinct_arguments(calls: &[Call]) -> Vec<Vec<ColumnId>> {
     let matters =
         |call: &&Call| call.distinct && !matches!(call.function, Reducer::Min | Reducer::Max | Reducer::Collect);
-    let columns = |call: &Call| joined(&[], &call.args.iter().flat_map(Expr::columns).collect::<Vec<_>>());
+    let columns = |call: &Call| sorted(call.args.iter().flat_map(Expr::columns));
     let mut lists: Vec<Vec<ColumnId>> = calls.iter().filter(matters).map(columns).collect();
     lists.sort();
     lists.dedup();
     lists
-}
-
-fn joined(first: &[ColumnId], second: &[ColumnId]) -> Vec<ColumnId> {
-    let mut columns = [first, second].concat();
-    columns.sort();
-    columns.dedup();
-    columns
 }

@@ -6,19 +6,17 @@ use super::exchanges::Routing;
 use super::identity::{Digest, Identities};
 use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Cap, Feed, Splitting, Tasks};
-use super::{Action, Execution, Joins, RowShape, Sorting, Stage, StageId, Step, StepId, pruning};
+use super::{Action, BATCH_ROWS, Execution, Joins, RowShape, Sorting, Stage, StageId, Step, StepId, pruning};
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
 use crate::sql::plan::{ColumnId, Node, Op, Plan, Repartition, RepartitionKind};
 use crate::sql::rows::Estimates;
-use crate::stats::DataType;
+
 use crate::units::{Bytes, Rows};
 
 /// A sort keeps a pointer and a key prefix for each row, and as much again to sort them in.
 const SORT_ENTRY: Bytes = Bytes(32.0);
-/// A scan yields whole batches, however few rows a limit wants.
-const BATCH_ROWS: f64 = 4096.0;
 
 pub fn plan_execution<'a>(
     plan: &'a Plan,
@@ -309,15 +307,6 @@ impl<'a> Builder<'a> {
         let of_column = |column: &ColumnId| {
             RowShape::of_value(self.plan.columns.data_type(*column), self.estimates.of(node).column(*column).width)
         };
-        columns.iter().map(of_column).fold(RowShape::default(), |shape, column| shape + column)
-    }
-}
-
-impl RowShape {
-    pub fn of_value(data_type: &DataType, width: Bytes) -> Self {
-        use DataType::{Array, Binary, Decimal, Map, String, Struct, Unknown};
-        let varies = matches!(data_type, String | Binary | Array(_) | Map(..) | Struct(_) | Unknown);
-        let texts = f64::from(varies || matches!(data_type, Decimal { precision: 19.., .. }));
-        Self { values: 1.0, texts, width, text_width: width * texts }
+        columns.iter().map(of_column).sum()
     }
 }

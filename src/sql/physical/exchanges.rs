@@ -6,12 +6,12 @@ use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Feed, Shuffled, Splitting, Tasks};
 use super::{Action, StageId, StepId};
 use crate::sql::plan::{ColumnId, Node};
-use crate::units::{Bytes, Rows};
+use crate::units::Rows;
 
 /// Where a shuffle sends rows.
 #[derive(Clone, Copy)]
 pub struct Routing<'k> {
-    /// None deal the rows out evenly.
+    /// Without any, the rows are dealt out evenly.
     pub keys: &'k [ColumnId],
     /// A number that the user or the operator insists on.
     pub partitions: Option<u32>,
@@ -26,9 +26,6 @@ impl Routing<'_> {
         Self { keys: &[], partitions: Some(1), groups: Rows(1.0), hot_share: 0.0, is_by_range: false };
 }
 
-/// Of a hash table, for each row beyond the row itself.
-pub const HASH_ENTRY: Bytes = Bytes(32.0);
-
 impl<'a> Builder<'a> {
     /// By the hash of some of `input`'s columns; all rows to one task if there are none.
     pub(super) fn routing<'k>(&self, input: &Node, keys: &'k [ColumnId], has_null_keys: bool) -> Routing<'k> {
@@ -38,7 +35,7 @@ impl<'a> Builder<'a> {
         let estimate = self.estimates.of(input);
         let hot_share = |key: &ColumnId| {
             let column = estimate.column(*key);
-            column.hottest_share.max(if has_null_keys { column.null_share } else { 0.0 }).min(1.0)
+            if has_null_keys { column.hottest_share_with_null() } else { column.hottest_share }.min(1.0)
         };
         Routing {
             keys,

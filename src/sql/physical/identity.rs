@@ -6,13 +6,13 @@ use std::hash::{Hash, Hasher};
 use xxhash_rust::xxh64::Xxh64;
 
 use crate::sql::expr::{Comparison, Expr, Kind};
-use crate::sql::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Origin, Plan, Window};
+use crate::sql::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Plan, Window};
 
-/// The same for a query with any parameters. It is stored, so it hashes names and never an enum's numbering.
+/// The same for a query with any parameters. It is stored, so it hashes the names of variants and never their numbers:
+/// renaming one of the plan's makes every cluster forget its queries' own runs.
 pub fn fingerprint(plan: &Plan) -> u64 {
     let identities = Identities::new(plan, false);
-    let roots = plan.subqueries.iter().chain([&plan.root]);
-    Digest::default().numbers(roots.map(|root| identities.node(root))).finish()
+    Digest::default().numbers(plan.trees().map(|root| identities.node(root))).finish()
 }
 
 pub struct Identities<'a> {
@@ -60,9 +60,9 @@ impl<'a> Identities<'a> {
             .numbers(node.op.keys().into_iter().map(|key| self.column(key)))
             .number(in_any_order(node.op.expressions().into_iter().map(|expr| self.expression(expr, node))));
         let digest = match &node.op {
-            Op::Scan(scan) => match &scan.origin {
-                Origin::Stored(name) | Origin::Held(name) => digest.name(&name.as_str()),
-                Origin::Inline => self.constant(digest, &node.id),
+            Op::Scan(scan) => match scan.origin.name() {
+                Some(name) => digest.name(&name.as_str()),
+                None => self.constant(digest, &node.id),
             },
             Op::Join(join) if matches!(join.kind, JoinKind::Mark(_)) => digest,
             Op::Join(join) => digest.name(&join.kind),

@@ -1,14 +1,17 @@
 //! The steps of each join strategy, and what adaptive execution changes about them.
 
 use super::builder::{Builder, Pipeline};
-use super::exchanges::HASH_ENTRY;
+
 use super::joins::{can_broadcast, smaller_side};
 use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Feed, Splitting, Tasks};
-use super::{Action, JoinChoice, JoinStrategy, Joining, StepId};
+use super::{Action, HASH_ENTRY, JoinChoice, JoinStrategy, Joining, StepId};
 use crate::refusal::Refusal;
 use crate::sql::plan::{Join, JoinKind, Node};
 use crate::units::Bytes;
+
+/// Spark counts partitions in 32 bits.
+const MOST_TASKS: f64 = i32::MAX as f64;
 
 impl<'a> Builder<'a> {
     pub(super) fn join(&mut self, node: &'a Node, join: &Join) -> Result<Pipeline, Refusal> {
@@ -22,7 +25,7 @@ impl<'a> Builder<'a> {
                 self.broadcast_join(node, join, sides, choice)
             }
             JoinStrategy::SortMerge | JoinStrategy::ShuffleHash => self.shuffle_join(node, join, sides, choice),
-            JoinStrategy::Cartesian => self.cartesian_join(node, sides, choice),
+            JoinStrategy::Cartesian => self.cartesian_join(node, join, sides, choice),
         };
         match join.kind {
             JoinKind::Inner => pipeline.layout.equate(&join.keys),
@@ -46,7 +49,7 @@ impl<'a> Builder<'a> {
         let (mut streamed, built) = streamed_and_built(sides, choice.build);
         let keys = join.keys_of(choice.build);
         let broadcast = self.broadcast(node, built, &keys, &mut streamed);
-        self.add_join(&mut streamed, node, broadcast, choice, 1.0);
+        self.add_join(&mut streamed, node, join, broadcast, choice, 1.0);
         streamed
     }
 
@@ -88,11 +91,11 @@ impl<'a> Builder<'a> {
         let (built_rows, built_shape) = self.leaving(&built);
         let built_top = absorb(&mut streamed, built);
         if choice.strategy == JoinStrategy::SortMerge {
-            self.add_join(&mut streamed, node, built_top, choice, 0.0);
+            self.add_join(&mut streamed, node, join, built_top, choice, 0.0);
         } else {
             // A task hashes all the partitions that were coalesced into it.
             let hashed_share = 1.0 / streamed.feed.tasks(self.cluster).pieces;
-            self.add_join(&mut streamed, node, built_top, choice, hashed_share);
+            self.add_join(&mut streamed, node, join, built_top, choice, hashed_share);
             self.steps[streamed.top()].memory = built_rows * (built_shape.in_memory() + HASH_ENTRY);
             streamed.layout.order = Keys::default();
         }
@@ -123,7 +126,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A task for each pair of partitions, which computes both anew.
-    fn cartesian_join(&mut self, node: &'a Node, sides: [Pipeline; 2], choice: JoinChoice) -> Pipeline {
+    fn cartesian_join(&mut self, node: &'a Node, join: &Join, sides: [Pipeline; 2], choice: JoinChoice) -> Pipeline {
         let pieces = [0, 1].map(|side| sides[side].feed.tasks(self.cluster).pieces.ceil());
         for (side, pipeline) in sides.iter().enumerate() {
             for step in &pipeline.steps {
@@ -134,7 +137,7 @@ impl<'a> Builder<'a> {
         let right_top = absorb(&mut left, right);
         left.feed = Feed::Fixed(Tasks::even((pieces[0] * pieces[1]).min(MOST_TASKS)));
         left.layout = Layout::default();
-        self.add_join(&mut left, node, right_top, choice, 0.0);
+        self.add_join(&mut left, node, join, right_top, choice, 0.0);
         left
     }
 
@@ -143,18 +146,18 @@ impl<'a> Builder<'a> {
         &mut self,
         streamed: &mut Pipeline,
         node: &'a Node,
+        join: &Join,
         built: StepId,
         choice: JoinChoice,
         hashed_share: f64,
     ) {
-        let keys = |side: usize| node.op.keys().into_iter().skip(side).step_by(2).collect::<Vec<_>>();
-        let in_turn = self.values_in_turn(streamed, &node.inputs[1 - choice.build], &keys(1 - choice.build));
+        let in_turn = self.values_in_turn(streamed, &node.inputs[1 - choice.build], &join.keys_of(1 - choice.build));
         let (table, share) = (&self.steps[built], hashed_share / in_turn);
         let joining = Joining {
             choice,
             is_adapted: self.joins.of(node) != Some(choice),
             working_set: if share > 0.0 {
-                self.groups(&node.inputs[choice.build], &keys(choice.build)).0 * share
+                self.groups(&node.inputs[choice.build], &join.keys_of(choice.build)).0 * share
             } else {
                 0.0
             },
@@ -163,9 +166,6 @@ impl<'a> Builder<'a> {
         self.add_whole(streamed, node, Action::Join(joining)).inputs.insert(choice.build, built);
     }
 }
-
-/// Spark counts partitions in 32 bits.
-const MOST_TASKS: f64 = i32::MAX as f64;
 
 fn keeps_null_keys(join: &Join, side: usize) -> bool {
     join.kind.keeps_unmatched()[side]

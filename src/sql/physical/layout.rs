@@ -1,5 +1,7 @@
 //! What is known of how rows lie: which task has them, and in what order. It spares exchanges and sorts.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::sql::plan::{ColumnId, JoinKey};
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +36,7 @@ impl Keys {
     }
 
     fn are_among(&self, columns: &[ColumnId]) -> bool {
+        let columns: FxHashSet<&ColumnId> = columns.iter().collect();
         self.0.iter().all(|key| key.iter().any(|column| columns.contains(column)))
     }
 }
@@ -51,7 +54,8 @@ impl Layout {
     /// A join asks for more: Spark keeps a partitioning only if it is by all of the join's keys.
     pub fn is_partitioned_by(&self, keys: &[ColumnId]) -> bool {
         let Partitioning::By(own) = &self.partitioning else { return false };
-        own.are_among(keys) && keys.iter().all(|column| own.0.iter().any(|key| key.contains(column)))
+        let columns: FxHashSet<&ColumnId> = own.0.iter().flatten().collect();
+        own.are_among(keys) && keys.iter().all(|key| columns.contains(key))
     }
 
     pub fn is_sorted_by(&self, keys: &[ColumnId]) -> bool {
@@ -64,13 +68,16 @@ impl Layout {
 
     /// After an inner join, what held for a key on one side holds for its partner.
     pub fn equate(&mut self, keys: &[JoinKey]) {
+        let mut partners = FxHashMap::<ColumnId, Vec<ColumnId>>::default();
+        for key in keys {
+            partners.entry(key.left).or_default().push(key.right);
+            partners.entry(key.right).or_default().push(key.left);
+        }
         for columns in self.column_lists() {
-            for JoinKey { left, right, .. } in keys {
-                match (columns.contains(left), columns.contains(right)) {
-                    (true, false) => columns.push(*right),
-                    (false, true) => columns.push(*left),
-                    _ => {}
-                }
+            let (mut known, mut next) = (FxHashSet::from_iter(columns.iter().copied()), 0);
+            while let Some(column) = columns.get(next) {
+                columns.extend(partners.get(column).into_iter().flatten().filter(|partner| known.insert(**partner)));
+                next += 1;
             }
         }
     }

@@ -13,14 +13,15 @@ mod joins;
 mod layout;
 mod pruning;
 mod scans;
+mod shape;
 mod sizes;
 mod tasks;
 
 pub use builder::plan_execution;
-pub use exchanges::HASH_ENTRY;
 pub use identity::fingerprint;
 pub use joins::{JoinChoice, JoinStrategy, Joins};
-pub use scans::Reading;
+pub use scans::{BATCH_ROWS, Reading};
+pub use shape::{HASH_ENTRY, RowShape};
 pub use tasks::{Cap, Tasks};
 
 use super::plan::{ColumnId, Node};
@@ -128,18 +129,6 @@ pub struct Joining {
     pub working_bytes: Bytes,
 }
 
-/// What the cost of moving a row depends on.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct RowShape {
-    pub values: f64,
-    /// How many of the values have no fixed width.
-    pub texts: f64,
-    /// The plain sum of the values' widths.
-    pub width: Bytes,
-    /// The part of `width` that the texts take.
-    pub text_width: Bytes,
-}
-
 /// Steps that run row by row in one set of tasks.
 pub struct Stage {
     /// Never empty; the last is the one whose rows leave.
@@ -155,9 +144,27 @@ impl<'a> Execution<'a> {
     pub fn steps_of(&self, stage: &Stage) -> impl Iterator<Item = &Step<'a>> + Clone {
         stage.steps.iter().map(|step| &self.steps[*step])
     }
+
+    /// Without those that feed only an exchange which an equal one has replaced.
+    pub fn running_steps(&self) -> impl Iterator<Item = &Step<'a>> {
+        self.stages.iter().flat_map(|stage| self.steps_of(stage))
+    }
+
+    pub fn input_of(&self, step: &Step, index: usize) -> Option<&Step<'a>> {
+        step.inputs.get(index).map(|input| &self.steps[*input])
+    }
+
+    pub fn result_stage(&self) -> &Stage {
+        &self.stages[self.result]
+    }
 }
 
 impl Step<'_> {
+    /// Of the rows that it yields.
+    pub fn size_in_memory(&self) -> Bytes {
+        self.rows * self.shape.in_memory()
+    }
+
     /// The memory that it gives up for disk when it must.
     pub fn spillable(&self) -> Bytes {
         if matches!(self.action, Action::Join(_)) { Bytes::ZERO } else { self.memory }
@@ -167,41 +174,5 @@ impl Step<'_> {
 impl Stage {
     pub fn last_step(&self) -> StepId {
         self.steps[self.steps.len() - 1]
-    }
-}
-
-/// What LZ4 and Snappy leave of Spark's rows: the slots are mostly zeros, and text about halves.
-const COMPRESSED_SLOTS: f64 = 0.4;
-const COMPRESSED_TEXT: f64 = 0.55;
-
-/// A Parquet file against the plain widths of its values.
-const STORED_SHARE: f64 = 0.35;
-
-impl RowShape {
-    /// In a table's files.
-    pub fn stored(self) -> Bytes {
-        self.width * STORED_SHARE
-    }
-
-    /// As an `UnsafeRow`: a word of null bits for 64 values, a word for each value, and texts padded to whole words.
-    pub fn in_memory(self) -> Bytes {
-        Bytes(8.0 * ((self.values / 64.0).ceil() + self.values) + 4.0 * self.texts) + self.text_width
-    }
-
-    /// In a shuffle or spill file.
-    pub fn compressed(self) -> Bytes {
-        (self.in_memory() - self.text_width) * COMPRESSED_SLOTS + self.text_width * COMPRESSED_TEXT
-    }
-}
-
-impl std::ops::Add for RowShape {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self {
-            values: self.values + other.values,
-            texts: self.texts + other.texts,
-            width: self.width + other.width,
-            text_width: self.text_width + other.text_width,
-        }
     }
 }

@@ -16,7 +16,7 @@ pub fn dynamic_shares(plan: &Plan, estimates: &Estimates, joins: &Joins) -> Vec<
     for node in plan.nodes() {
         let filters = match &node.op {
             Op::Scan(scan) => {
-                for (id, _) in columns_read(scan).filter(|(_, column)| is_partition_column(scan, column)) {
+                for (id, _) in scan.columns_read().filter(|(_, column)| is_partition_column(scan, column)) {
                     is_partition[id.0 as usize] = true;
                 }
                 !scan.partition_filter.is_empty()
@@ -28,7 +28,7 @@ pub fn dynamic_shares(plan: &Plan, estimates: &Estimates, joins: &Joins) -> Vec<
         let Op::Join(Join { kind: JoinKind::Inner | JoinKind::Semi, keys, .. }) = &node.op else { continue };
         let broadcast = joins.of(node).and_then(|choice| choice.broadcast_side());
         let Some(build) = broadcast.filter(|build| is_filtered[node.inputs[*build].id.0]) else { continue };
-        for key in keys.iter().map(|key| [key.left, key.right]).filter(|key| is_partition[key[1 - build].0 as usize]) {
+        for key in keys.iter().map(|key| key.columns()).filter(|key| is_partition[key[1 - build].0 as usize]) {
             let Some(path) = path_to_scan(&node.inputs[1 - build], key[1 - build]) else { continue };
             let wanted = estimates.of(&node.inputs[build]).column(key[build]).distinct.max(1.0);
             let present = estimates.of(path[path.len() - 1]).column(key[1 - build]).distinct.max(wanted);
@@ -49,7 +49,7 @@ fn path_to_scan(top: &Node, column: ColumnId) -> Option<Vec<&Node>> {
         match node.op {
             Op::Scan(_) => return Some(path),
             Op::Filter(_) | Op::Compute(_) | Op::Join(_) | Op::Aggregate(_) => {
-                path.push(node.inputs.iter().find(|input| input.output.binary_search(&column).is_ok())?);
+                path.push(node.input_with(column)?);
             }
             _ => return None,
         }
@@ -65,7 +65,7 @@ pub fn block_share(scan: &Scan, predicates: &[Expr]) -> f64 {
         let (from, to) = ranges.fold((min, max), |(from, to), range| (from.max(range.0), to.min(range.1)));
         (max > min).then(|| (to - from).max(0.0) / (max - min) + span)
     };
-    columns_read(scan).filter_map(share).fold(1.0, f64::min)
+    scan.columns_read().filter_map(share).fold(1.0, f64::min)
 }
 
 fn accepted_range(predicate: &Expr, column: ColumnId) -> Option<(f64, f64)> {
@@ -80,12 +80,7 @@ fn accepted_range(predicate: &Expr, column: ColumnId) -> Option<(f64, f64)> {
     }
 }
 
-/// None for a table whose schema is unknown.
-pub fn columns_read(scan: &Scan) -> impl Iterator<Item = (ColumnId, &Column)> {
-    scan.columns.iter().filter_map(|(id, index)| Some((*id, &**scan.table.columns.get(*index)?)))
-}
-
+/// Rows in memory have no folders to skip.
 pub fn is_partition_column(scan: &Scan, column: &Column) -> bool {
-    matches!(scan.origin, Origin::Stored(_))
-        && scan.table.partitioned_by.iter().any(|name| name.eq_ignore_ascii_case(&column.name))
+    matches!(scan.origin, Origin::Stored(_)) && scan.is_partitioned_by(column)
 }

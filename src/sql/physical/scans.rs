@@ -3,7 +3,7 @@
 use super::Action;
 use super::builder::{Builder, Pipeline};
 use super::layout::Layout;
-use super::pruning::{block_share, columns_read, is_partition_column};
+use super::pruning::{block_share, is_partition_column};
 use super::sizes::share_of_table;
 use super::tasks::{Cap, Feed, Tasks};
 use crate::cluster::Cluster;
@@ -13,7 +13,7 @@ use crate::sql::rows;
 use crate::stats::{Column, Table};
 use crate::units::Bytes;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Reading {
     /// From disk, as stored. None for rows in memory.
     pub bytes: Bytes,
@@ -24,6 +24,12 @@ pub struct Reading {
     pub share: f64,
 }
 
+impl Reading {
+    const IN_MEMORY: Self = Self { bytes: Bytes::ZERO, parsed_bytes: Bytes::ZERO, files: 0.0, share: 1.0 };
+}
+
+/// A scan yields whole batches, however few rows are wanted.
+pub const BATCH_ROWS: f64 = 4096.0;
 /// A column is clustered if a row group spans at most this share of its values.
 const CLUSTERED_SPAN: f64 = 0.3;
 /// Text as CSV or JSON over the same text compressed.
@@ -32,7 +38,7 @@ const TEXT_COMPRESSION: f64 = 3.5;
 const USUAL_FILE: Bytes = Bytes(128.0 * Bytes::MIB.0);
 
 impl<'a> Builder<'a> {
-    /// `predicates` are those of the filter above the scan.
+    /// `predicates` are those of the filter above the scan, and `least_share` is the share of the rows that pass them.
     pub(super) fn scan(&mut self, node: &'a Node, scan: &Scan, predicates: &[Expr], least_share: f64) -> Pipeline {
         let read: Vec<ColumnId> = scan.columns.iter().map(|(column, _)| *column).collect();
         let (mut rows, shape) = (self.rows(node), self.shape(node, &read));
@@ -48,19 +54,14 @@ impl<'a> Builder<'a> {
             Origin::Held(_) => {
                 let size = self.joins.spark_size(node).max(rows * shape.width);
                 let for_every_core = self.cluster.parallelism().min((size / Bytes::MIB).floor());
-                (
-                    Reading { share: 1.0, ..Reading::default() },
-                    Tasks::even(for_every_core.max((size / USUAL_FILE).ceil())),
-                )
+                (Reading::IN_MEMORY, Tasks::even(for_every_core.max((size / USUAL_FILE).ceil())))
             }
-            Origin::Inline => {
-                (Reading { share: 1.0, ..Reading::default() }, Tasks::even(self.cluster.parallelism().min(rows.0)))
-            }
+            Origin::Inline => (Reading::IN_MEMORY, Tasks::even(self.cluster.parallelism().min(rows.0))),
         };
         let is_clustered = |(_, column): &(ColumnId, &Column)| {
             is_partition_column(scan, column) || column.block_span.is_some_and(|span| span <= CLUSTERED_SPAN)
         };
-        let clustered = columns_read(scan).filter(is_clustered).map(|(column, _)| column).collect();
+        let clustered = scan.columns_read().filter(is_clustered).map(|(column, _)| column).collect();
         let step = self.step(node, Action::Scan(reading), Vec::new(), rows, shape);
         Pipeline { layout: Layout { clustered, ..Layout::default() }, ..Pipeline::new(step, Feed::Fixed(tasks)) }
     }
@@ -107,9 +108,7 @@ fn split_files(file: Bytes, files: f64, table: &Table, all_files: f64, cluster: 
 }
 
 fn likely_files(scan: &Scan, size: Bytes) -> f64 {
-    let partition_columns = scan.table.columns.iter().filter(|column| is_partition_column(scan, column));
-    let partitions: f64 = partition_columns.filter_map(|column| column.distinct).map(|distinct| distinct.0).product();
-    partitions.min(size / Bytes::MIB).max((size / USUAL_FILE).floor()).max(1.0)
+    scan.partition_count().min(size / Bytes::MIB).max((size / USUAL_FILE).floor()).max(1.0)
 }
 
 /// The share of a columnar table's bytes that the scan's columns take.
@@ -120,7 +119,7 @@ fn column_share(scan: &Scan) -> f64 {
     let stored = || scan.table.columns.iter().filter(|column| !is_partition_column(scan, column));
     let is_measured = stored().all(|column| column.disk_bytes.is_some());
     let size = |column: &Column| column.disk_bytes.filter(|_| is_measured).unwrap_or_else(|| encoded_width(column));
-    let read = columns_read(scan).map(|(_, column)| column).filter(|column| !is_partition_column(scan, column));
+    let read = scan.columns_read().map(|(_, column)| column).filter(|column| !is_partition_column(scan, column));
     read.map(size).sum::<Bytes>() / stored().map(|column| size(column)).sum::<Bytes>().max(Bytes(1.0))
 }
 

@@ -4,7 +4,7 @@
 //! types. A filter changes nothing, and a join multiplies. These figures are wrong, and must be wrong in the same way.
 
 use crate::cluster::Cluster;
-use crate::sql::plan::{Aggregate, ColumnId, Join, JoinKind, Node, Op, Origin, Plan, Scan};
+use crate::sql::plan::{Aggregate, ColumnId, Join, JoinKind, Node, Op, Origin, Plan, Scan, sorted};
 use crate::sql::rows::{self, Basis, Estimates};
 use crate::units::Bytes;
 
@@ -20,7 +20,7 @@ pub fn spark_sizes(plan: &Plan, estimates: &Estimates, cluster: &Cluster) -> Vec
     for node in plan.nodes() {
         let size = sizer.counted_size(node).unwrap_or_else(|| sizer.size(node));
         let mut unique_keys = sizer.unique_keys(node);
-        unique_keys.retain(|key| key.iter().all(|column| node.output.binary_search(column).is_ok()));
+        unique_keys.retain(|key| key.iter().all(|column| node.has(*column)));
         unique_keys.truncate(MOST_UNIQUE_KEYS);
         sizer.sizes.push(size.max(Bytes(1.0)).min(CEILING));
         sizer.unique_keys.push(unique_keys);
@@ -115,7 +115,8 @@ impl<'a> Sizer<'a> {
     /// For the left and the right side, whether no two rows have the same join key.
     fn unique_sides(&self, node: &Node, join: &Join) -> [bool; 2] {
         [0, 1].map(|side| {
-            let is_joined = |column: &ColumnId| join.keys.iter().any(|key| [key.left, key.right][side] == *column);
+            let joined = sorted(join.keys_of(side));
+            let is_joined = |column: &ColumnId| joined.binary_search(column).is_ok();
             !join.keys.is_empty()
                 && self.unique_keys[node.inputs[side].id.0].iter().any(|key| key.iter().all(is_joined))
         })

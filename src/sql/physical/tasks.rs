@@ -178,12 +178,13 @@ fn shuffle_tasks(shuffles: &[Shuffled], cluster: &Cluster) -> Tasks {
     if shuffles.iter().all(|shuffle| shuffle.may_split == Splitting::IfLarge) && rebalanced > tasks.pieces {
         return Tasks { cap: Cap::Merged, splits_skew: hot_share > 0.0, ..Tasks::even(rebalanced) };
     }
-    let splits_skew = cluster.spark_version >= (3, 0);
+
     let split: Bytes = shuffles.iter().filter(|shuffle| shuffle.is_split(adaptive)).map(Shuffled::hot_bytes).sum();
-    if splits_skew && split > Bytes::ZERO {
+    if cluster.spark_version >= (3, 0) && split > Bytes::ZERO {
         let added = (split / adaptive.advisory_partition_size.max((bytes - split) / tasks.pieces)).ceil();
         let hot_share = (hot_share - split / bytes).max(0.0);
-        tasks = Tasks { count: tasks.count + added, pieces: tasks.pieces + added, hot_share, splits_skew, ..tasks };
+        tasks =
+            Tasks { count: tasks.count + added, pieces: tasks.pieces + added, hot_share, splits_skew: true, ..tasks };
     }
     tasks
 }

@@ -1,9 +1,9 @@
-//! Filters.
+//! Filters. The statistics give each factor a share, and the best draw measures those that it can run together.
 
 use super::node::{Basis, STATISTICS_SPREAD};
 use super::sample::{self, Draw, Measure};
-use super::statistics::Factor;
-use super::{Estimator, Flow};
+use super::statistics::{Distribution, Factor};
+use super::{Estimator, Flow, ratio};
 use crate::sql::eval::Fuel;
 use crate::sql::expr::Expr;
 use crate::sql::plan::Node;
@@ -20,51 +20,35 @@ impl Estimator<'_> {
             predicates.iter().flat_map(|predicate| self.resolved(predicate).into_conjuncts()).collect();
         let has_subquery = resolved != predicates;
         let mut factors = self.reasoner(node, &estimate).factors(resolved);
-        // The rarest predicate whose share is counted needs no sample, which then only has to tell the rest among its rows.
-        let is_anchor = |factor: &Factor| {
-            factor.is_counted
-                && factor.narrowed.as_ref().is_some_and(|(_, values)| {
-                    values.lineage.rows == estimate.rows.0
-                        && values.lineage.surviving == estimate.rows.0
-                        && values.table.is_some()
-                })
-        };
-        factors.sort_by(|a, b| is_anchor(b).cmp(&is_anchor(a)).then(a.share.total_cmp(&b.share)));
-        let anchors = usize::from(factors.first().is_some_and(is_anchor));
+        let anchors = put_anchor_first(&mut factors, estimate.rows.0);
 
         let best = sample::best(&draws).map(std::ptr::from_ref);
         let (mut filtered, mut reading) = (Vec::new(), None);
         for draw in &draws {
-            let run = Run::new(draw, &factors, anchors, best == Some(draw), node.id.0 as u64, &self.fuel);
-            filtered.extend(run.as_ref().map(|run| run.passing.clone()));
-            reading = reading.or(run.filter(|_| best == Some(draw)));
+            let is_best = best == Some(draw);
+            let Some(run) = Run::new(draw, &factors, anchors, is_best, node.id.0 as u64, &self.fuel) else { continue };
+            filtered.push(run.passing);
+            reading = reading.or(run.measure.map(|measure| (measure, run.has_run)));
         }
         let is_measured =
-            |index: usize| reading.as_ref().is_some_and(|run| run.measure.is_some() && run.has_run[index]);
-        let predicted: f64 =
-            (anchors..factors.len()).filter(|index| is_measured(*index)).map(|index| factors[index].share).product();
+            |index: usize| index >= anchors && reading.as_ref().is_some_and(|(_, has_run)| has_run[index]);
+        let measured = || factors.iter().enumerate().filter(|(index, _)| is_measured(*index)).map(|(_, factor)| factor);
         let mut share = 1.0;
-        if let Some(measure) =
-            reading.as_ref().and_then(|run| run.measure).filter(|_| (anchors..factors.len()).any(is_measured))
-        {
-            let is_guessed =
-                (anchors..factors.len()).any(|index| is_measured(index) && factors[index].guesses.is_fresh());
-            let (measured, spread) = measure.against(predicted, is_guessed);
-            share = measured.min(1.0);
-            estimate
-                .weaken(if measure.resolution > 0.0 || has_subquery { Basis::Sample } else { Basis::Exact }, spread);
+        if let Some((measure, _)) = reading.as_ref().filter(|_| measured().next().is_some()) {
+            let predicted = measured().map(|factor| factor.share).product();
+            let (weighed, spread) = measure.against(predicted, measured().any(|factor| factor.guesses.affects_rows()));
+            share = weighed.min(1.0);
+            let is_exact = measure.resolution <= 0.0 && !has_subquery;
+            estimate.weaken(if is_exact { Basis::Exact } else { Basis::Sample }, spread);
         }
         let mut narrowed = Vec::new();
         for (index, factor) in factors.into_iter().enumerate() {
-            if index < anchors || !is_measured(index) {
+            if !is_measured(index) {
                 share *= factor.share;
-                let is_certain =
-                    index < anchors || factor.predicates.iter().all(|predicate| predicate.as_literal().is_some());
-                if !is_certain {
-                    estimate.weaken(
-                        Basis::Statistics,
-                        STATISTICS_SPREAD * (1.0 - factor.share) / if index == 0 { 2.0 } else { 1.0 },
-                    );
+                if index >= anchors && factor.predicates.iter().any(|predicate| predicate.as_literal().is_none()) {
+                    // Only from the second factor on is independence assumed.
+                    let spread = STATISTICS_SPREAD * (1.0 - factor.share);
+                    estimate.weaken(Basis::Statistics, if index == 0 { spread / 2.0 } else { spread });
                 }
                 self.guesses.extend(factor.guesses);
             }
@@ -74,7 +58,7 @@ impl Estimator<'_> {
         let rows = estimate.rows.0;
         estimate.thin(share);
         for ((column, mut values), own_share) in narrowed {
-            values.thin(rows * own_share, share / own_share.max(f64::MIN_POSITIVE));
+            values.thin(rows * own_share, ratio(share, own_share));
             values.lineage = estimate.columns[&column].lineage;
             estimate.columns.insert(column, values);
         }
@@ -96,6 +80,20 @@ impl Estimator<'_> {
             }
         }
     }
+}
+
+/// Orders the factors, the rarest first, and returns the number of anchors: 1 or 0.
+///
+/// The anchor is the rarest factor whose share is counted in a whole table. It needs no sample, which then only has to
+/// tell the other factors among its rows.
+fn put_anchor_first(factors: &mut [Factor], rows: f64) -> usize {
+    let is_of_whole_table = |values: &Distribution| {
+        values.lineage.rows == rows && values.lineage.surviving == rows && values.table.is_some()
+    };
+    let is_anchor =
+        |factor: &Factor| factor.is_counted && factor.narrowed.as_ref().is_some_and(|(_, it)| is_of_whole_table(it));
+    factors.sort_by(|a, b| is_anchor(b).cmp(&is_anchor(a)).then(a.share.total_cmp(&b.share)));
+    usize::from(factors.first().is_some_and(is_anchor))
 }
 
 /// A filter run on one draw.

@@ -1,5 +1,7 @@
 //! Aggregates and windows.
 
+use rustc_hash::FxHashSet;
+
 use super::guesses::Missing;
 use super::node::{Basis, STATISTICS_SPREAD};
 use super::sample::{self, Draw, Groups};
@@ -40,6 +42,7 @@ impl Estimator<'_> {
         }
         estimate.rows = Rows(groups);
 
+        let sets_of_keys: Vec<FxHashSet<&ColumnId>> = counts.iter().map(|(set, _)| set.iter().collect()).collect();
         for key in keys {
             let Some(values) = estimate.columns.get_mut(key) else { continue };
             let null_groups = (values.null_share * input.estimate.rows.0).min(1.0);
@@ -51,10 +54,8 @@ impl Estimator<'_> {
                 values.domain = values.domain.max(values.distinct);
                 values.lineage.surviving = groups;
             }
-            values.pad(
-                counts.iter().filter(|(set, _)| !set.contains(key)).map(|(_, count)| count.groups).sum::<f64>()
-                    / groups.max(1.0),
-            );
+            let without_key = counts.iter().zip(&sets_of_keys).filter(|(_, set)| !set.contains(key));
+            values.pad(without_key.map(|((_, count), _)| count.groups).sum::<f64>() / groups.max(1.0));
         }
         let lineage = match keys[..] {
             [key] if let Some(values) = estimate.get(key) => values.lineage,
@@ -65,7 +66,7 @@ impl Estimator<'_> {
     }
 
     pub(super) fn window(&mut self, node: &Node, window: &Window, mut flow: Flow) -> Flow {
-        let tested: Vec<&Call> = window.calls.iter().filter(|call| self.use_of(call.output) >= Use::Tested).collect();
+        let tested: Vec<&Call> = window.calls.iter().filter(|call| self.uses.is_tested(call.output)).collect();
         let groups = if tested.is_empty() {
             flow.estimate.groups(&window.partition).0
         } else {
@@ -96,8 +97,7 @@ impl Estimator<'_> {
         lineage: Lineage,
     ) -> Vec<(ColumnId, Distribution)> {
         let result = |call: &Call| {
-            let (data_type, is_tested) =
-                (self.plan.columns.data_type(call.output), self.use_of(call.output) >= Use::Tested);
+            let (data_type, is_tested) = (self.plan.columns.data_type(call.output), self.uses.is_tested(call.output));
             (call.output, self.reasoner(node, input).values_of_call(call, data_type, groups, lineage, is_tested))
         };
         calls.iter().map(result).collect()
@@ -171,7 +171,7 @@ impl Estimator<'_> {
         let is_well_seen = !is_whole && groups.are_well_seen();
         let is_known =
             |call: &Call| is_whole || (is_well_seen && !matches!(call.function, Reducer::Min | Reducer::Max));
-        let is_tested = |call: &Call| self.use_of(call.output) >= Use::Tested;
+        let is_tested = |call: &Call| self.uses.is_tested(call.output);
         // Where a test follows, a draw that has whole groups answers it; scaled totals are the last resort.
         let is_outdone = !is_whole
             && aggregate.calls.iter().any(is_tested)
@@ -182,14 +182,15 @@ impl Estimator<'_> {
         }
         let scale = if is_whole { 1.0 } else { input.estimate.rows.0 / draw.len.max(1) as f64 };
         let is_cheap = |call: &Call| {
-            self.use_of(call.output) == Use::Returned
+            self.uses.of(call.output) == Use::Returned
                 && call.args.iter().all(|arg| arg.args.is_empty())
                 && !call.distinct
         };
         let calls = aggregate.calls.iter().filter(|call| is_known(call) && (is_tested(call) || is_cheap(call)));
-        let mut result = draw.only(&|column| aggregate.keys.contains(&column)).take(&groups.firsts);
+        let keys: FxHashSet<ColumnId> = aggregate.keys.iter().copied().collect();
+        let mut result = draw.only(&|column| keys.contains(&column)).take(&groups.firsts);
         result.add(calls.filter_map(|call| Some((call.output, groups.reduce(call, scale, &self.fuel)?))).collect());
-        result.key.retain(|key| aggregate.keys.contains(key));
+        result.key.retain(|key| keys.contains(key));
         if !is_whole {
             (result.rate, result.is_real, result.has_whole_keys) =
                 ((seen as f64 / all_groups.max(1.0)).min(1.0), false, false);
@@ -200,6 +201,7 @@ impl Estimator<'_> {
     }
 }
 
+/// Those of `keys` that the draw has.
 fn present(draw: &Draw, keys: &[ColumnId]) -> Vec<ColumnId> {
     keys.iter().copied().filter(|key| draw.has(*key)).collect()
 }

@@ -24,7 +24,7 @@ pub struct Guesses {
     missing: BTreeMap<TableName, BTreeMap<Missing, BTreeSet<String>>>,
     notes: Vec<Finding>,
     /// Whether the rows of the current operator rest on a guess.
-    is_fresh: bool,
+    affects_rows: bool,
 }
 
 impl Guesses {
@@ -33,7 +33,7 @@ impl Guesses {
     }
 
     pub fn of_column(&mut self, values: &Distribution, missing: Missing) {
-        self.is_fresh = true;
+        self.affects_rows = true;
         if let Some(table) = &values.table {
             self.of_table(table, missing, Some(&values.shape.name));
         }
@@ -41,7 +41,7 @@ impl Guesses {
 
     /// For a guess that no statistic would spare.
     pub fn of_rows(&mut self) {
-        self.is_fresh = true;
+        self.affects_rows = true;
     }
 
     pub fn note(&mut self, finding: Finding) {
@@ -51,19 +51,20 @@ impl Guesses {
     }
 
     pub fn extend(&mut self, other: Self) {
-        self.is_fresh |= other.is_fresh;
+        self.affects_rows |= other.affects_rows;
         for (table, missing) in other.missing {
             let own = self.missing.entry(table).or_default();
             missing.into_iter().for_each(|(missing, columns)| own.entry(missing).or_default().extend(columns));
         }
     }
 
-    pub fn is_fresh(&self) -> bool {
-        self.is_fresh
+    pub fn affects_rows(&self) -> bool {
+        self.affects_rows
     }
 
-    pub fn take_fresh(&mut self) -> bool {
-        std::mem::take(&mut self.is_fresh)
+    /// Whether its rows rested on a guess.
+    pub fn end_operator(&mut self) -> bool {
+        std::mem::take(&mut self.affects_rows)
     }
 
     pub fn into_findings(self) -> Vec<Finding> {

@@ -11,19 +11,23 @@ mod guesses;
 mod join;
 mod node;
 mod output;
+mod partitions;
 mod rowwise;
 mod sample;
 mod scan;
 mod statistics;
+mod uses;
+mod written;
 
 use chrono::{DateTime, Utc};
 
 use self::guesses::Guesses;
 pub use self::node::{Basis, NodeEstimate};
-pub use self::output::{appended, replacing};
 use self::sample::Draw;
-pub use self::scan::{row_width, table_extent};
+pub use self::scan::{STORED_SHARE, row_width, table_extent};
 use self::statistics::Reasoner;
+use self::uses::{Use, Uses};
+pub use self::written::{appended, replacing};
 use super::Query;
 use super::eval::Fuel;
 use super::expr::{Expr, Kind};
@@ -64,7 +68,7 @@ pub fn estimate(query: &Query, method: Method, cancel: &Cancel) -> Result<Estima
         plan,
         method,
         now: query.definition.now,
-        uses: uses(plan),
+        uses: Uses::new(plan),
         subquery_values: Vec::new(),
         guesses: Guesses::default(),
         fuel: Fuel::new(STEPS),
@@ -80,8 +84,8 @@ pub fn estimate(query: &Query, method: Method, cancel: &Cancel) -> Result<Estima
         let mut flow = estimator.operator(node, inputs.collect());
         // Nothing comes of nothing, however little is known of the operator or its other input.
         if flow.estimate.rows == Rows::ZERO && node.inputs.iter().any(|input| nodes[input.id.0].is_empty()) {
-            (flow.estimate.basis, flow.estimate.spread) = (Basis::Exact, 0.0);
-            estimator.guesses.take_fresh();
+            flow.estimate.make_exact();
+            estimator.guesses.end_operator();
         }
         let flow = estimator.finish(node, flow);
         if plan.subqueries.get(estimator.subquery_values.len()).is_some_and(|subquery| subquery.id == node.id) {
@@ -98,8 +102,7 @@ struct Estimator<'q> {
     plan: &'q Plan,
     method: Method,
     now: DateTime<Utc>,
-    /// By column.
-    uses: Vec<Use>,
+    uses: Uses,
     subquery_values: Vec<Option<Value>>,
     guesses: Guesses,
     fuel: Fuel,
@@ -110,16 +113,6 @@ struct Flow {
     estimate: NodeEstimate,
     /// Samples of those rows, each drawn in another way.
     draws: Vec<Draw>,
-}
-
-/// How much an estimate of rows depends on a column's values, from least to most.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Use {
-    Carried,
-    /// Another task may test it.
-    Returned,
-    Tested,
-    Key,
 }
 
 impl Estimator<'_> {
@@ -140,12 +133,13 @@ impl Estimator<'_> {
 
     /// Keeps what the operators above can use.
     fn finish(&mut self, node: &Node, mut flow: Flow) -> Flow {
-        if self.guesses.take_fresh() {
+        if self.guesses.end_operator() {
             flow.estimate.weaken(Basis::Guess, node::GUESS_SPREAD);
         }
         // The rows themselves overrule all reasoning about them, unless a subquery's value was only estimated.
         if let Some(all) = flow.draws.iter().find(|draw| draw.is_exact()).filter(|_| self.plan.subqueries.is_empty()) {
-            (flow.estimate.rows, flow.estimate.basis, flow.estimate.spread) = (Rows(all.len as f64), Basis::Exact, 0.0);
+            flow.estimate.rows = Rows(all.len as f64);
+            flow.estimate.make_exact();
         }
         flow.estimate.keep(node);
         let is_wanted = |column: &ColumnId| node.has(*column) && self.is_drawn_by(*column);
@@ -161,11 +155,7 @@ impl Estimator<'_> {
 
     /// Whether a sample drawn by this column's values would serve an operator above, or a reader of the result.
     fn is_drawn_by(&self, column: ColumnId) -> bool {
-        self.use_of(column) == Use::Key || self.plan.root.has(column)
-    }
-
-    fn use_of(&self, column: ColumnId) -> Use {
-        self.uses[column.0 as usize]
+        self.uses.of(column) == Use::Key || self.plan.root.has(column)
     }
 
     /// With the values of scalar subqueries filled in, where they could be estimated.
@@ -189,44 +179,15 @@ impl Flow {
             let values = sample::best(&self.draws)?.column(column)?;
             Some(values.dictionary[*values.codes.first()? as usize].clone())
         };
-        self.estimate
-            .get(column)?
-            .constant()
-            .cloned()
-            .or_else(sampled)
-            .or_else(|| self.estimate.get(column)?.quantile(0.5))
+        let values = self.estimate.get(column)?;
+        if self.estimate.basis == Basis::Exact && (self.estimate.is_empty() || values.null_share >= 1.0) {
+            return Some(Value::Null);
+        }
+        values.constant().cloned().or_else(sampled).or_else(|| values.quantile(0.5))
     }
 }
 
-/// Evaluating an expression on a sample is the dearest thing here, so it is done only where rows depend on it.
-fn uses(plan: &Plan) -> Vec<Use> {
-    let mut uses = vec![Use::Carried; plan.columns.len()];
-    let mut marks: Vec<(ColumnId, Use)> = plan.result.iter().map(|(_, column)| (*column, Use::Returned)).collect();
-    marks.extend(plan.subqueries.iter().flat_map(|subquery| &subquery.output).map(|column| (*column, Use::Tested)));
-    for node in plan.nodes().collect::<Vec<_>>().into_iter().rev() {
-        marks.drain(..).for_each(|(column, mark)| uses[column.0 as usize] = mark.max(uses[column.0 as usize]));
-        let is_tested = |column: ColumnId| uses[column.0 as usize] >= Use::Tested;
-        let tested: Vec<&Expr> = match &node.op {
-            Op::Compute(columns) => {
-                columns.iter().filter(|(column, _)| is_tested(*column)).map(|(_, expr)| expr).collect()
-            }
-            Op::Aggregate(super::plan::Aggregate { calls, .. }) | Op::Window(super::plan::Window { calls, .. }) => {
-                calls.iter().filter(|call| is_tested(call.output)).flat_map(|call| &call.args).collect()
-            }
-            op => op.expressions(),
-        };
-        marks.extend(tested.into_iter().flat_map(Expr::columns).map(|column| (column, Use::Tested)));
-        match &node.op {
-            Op::Join(_) | Op::Aggregate(_) | Op::Window(_) => {
-                marks.extend(node.op.keys().into_iter().map(|key| (key, Use::Key)))
-            }
-            Op::Union(union) => {
-                let pairs = union.sources.iter().flat_map(|sources| sources.iter().zip(&union.columns));
-                marks.extend(pairs.filter(|(_, column)| is_tested(**column)).map(|(source, _)| (*source, Use::Tested)));
-            }
-            _ => {}
-        }
-    }
-    marks.into_iter().for_each(|(column, mark)| uses[column.0 as usize] = mark.max(uses[column.0 as usize]));
-    uses
+/// `part / whole`, where nothing of nothing is 0.
+fn ratio(part: f64, whole: f64) -> f64 {
+    part / whole.max(f64::MIN_POSITIVE)
 }

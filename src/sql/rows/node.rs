@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
+use utoipa::ToSchema;
+
 use super::statistics::{Distribution, left_after};
 use crate::sql::plan::{ColumnId, Node, NodeId, Op};
 use crate::units::{Bytes, Rows};
@@ -13,8 +16,11 @@ pub const GUESS_SPREAD: f64 = 1.2;
 /// Products of many joins would overflow even a float.
 const MOST_ROWS: f64 = 1e24;
 
-/// What a figure rests on, from the firmest to the weakest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.
+// Ordered from the firmest to the weakest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = RowBasis)]
 pub enum Basis {
     #[default]
     Exact,
@@ -44,6 +50,13 @@ pub struct ColumnFigures {
     /// The share of rows that hold the most common value but null.
     pub hottest_share: f64,
     pub width: Bytes,
+}
+
+impl ColumnFigures {
+    /// Null is a key like any other to a shuffle or a group.
+    pub fn hottest_share_with_null(self) -> f64 {
+        self.hottest_share.max(self.null_share)
+    }
 }
 
 impl NodeEstimate {
@@ -108,9 +121,14 @@ impl NodeEstimate {
         self.rows = self.rows * share;
     }
 
+    /// Adds the error of one more step.
     pub(super) fn weaken(&mut self, basis: Basis, spread: f64) {
         self.basis = self.basis.max(basis);
         self.spread = self.spread.hypot(spread);
+    }
+
+    pub(super) fn make_exact(&mut self) {
+        (self.basis, self.spread) = (Basis::Exact, 0.0);
     }
 
     /// Drops the columns that do not leave `node`, and brings the figures into agreement.

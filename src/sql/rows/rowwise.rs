@@ -18,7 +18,7 @@ const FEW_ROWS: usize = 1_000;
 impl Estimator<'_> {
     pub(super) fn compute(&mut self, node: &Node, mut flow: Flow, columns: &[(ColumnId, Expr)]) -> Flow {
         let columns: Vec<_> =
-            columns.iter().map(|(column, expr)| (*column, self.resolved(expr), self.use_of(*column))).collect();
+            columns.iter().map(|(column, expr)| (*column, self.resolved(expr), self.uses.of(*column))).collect();
         let mut reasoner = self.reasoner(node, &flow.estimate);
         let values = |(column, expr, usage): &(ColumnId, Expr, Use)| {
             (*column, if *usage == Use::Carried { reasoner.rough_values_of(expr) } else { reasoner.values_of(expr) })
@@ -26,7 +26,7 @@ impl Estimator<'_> {
         let values: Vec<_> = columns.iter().map(values).collect();
         flow.estimate.columns.extend(values);
         for draw in &mut flow.draws {
-            let least = if draw.len <= FEW_ROWS { Use::Returned } else { Use::Tested };
+            let least = least_use(draw);
             let needed = columns.iter().filter(|(.., usage)| *usage >= least);
             draw.add(
                 needed.filter_map(|(column, expr, _)| Some((*column, draw.evaluate(expr, &self.fuel)?))).collect(),
@@ -124,13 +124,11 @@ impl Estimator<'_> {
         self.fuel.burn(draws.iter().map(|draw| draw.cost(draw.len)).sum())?;
         let thinned: Vec<Draw> =
             draws.iter().zip(0..).map(|(draw, salt)| draw.without_surplus().thinned(rate / draw.rate, salt)).collect();
-        let mut stacked = Draw::empty(thinned.iter().map(|draw| draw.len).sum(), rate);
+        let mut stacked = Draw::without_columns(thinned.iter().map(|draw| draw.len).sum(), rate);
         // Inputs that read one sample hold the same rows, which would pass for repeats in the whole.
-        stacked.is_real = draws.iter().all(|draw| draw.is_real);
-        if !stacked.is_whole() && draws.windows(2).any(|pair| pair[0].shares_rows_with(pair[1])) {
-            stacked.is_real = false;
-        }
-        let least = if stacked.len <= FEW_ROWS { Use::Returned } else { Use::Tested };
+        let has_repeats = !stacked.is_whole() && draws.windows(2).any(|pair| pair[0].shares_rows_with(pair[1]));
+        stacked.is_real = !has_repeats && draws.iter().all(|draw| draw.is_real);
+        let least = least_use(&stacked);
         let column = |(index, column): (usize, &ColumnId)| {
             self.fuel.burn(20 * stacked.len)?;
             let mut values = Vec::with_capacity(stacked.len);
@@ -144,12 +142,17 @@ impl Estimator<'_> {
             .columns
             .iter()
             .enumerate()
-            .filter(|(_, column)| self.use_of(**column) >= least)
+            .filter(|(_, column)| self.uses.of(**column) >= least)
             .filter_map(column)
             .collect();
         stacked.add(columns);
         Some(stacked)
     }
+}
+
+/// Of the columns that are worth computing on a draw.
+fn least_use(draw: &Draw) -> Use {
+    if draw.len <= FEW_ROWS { Use::Returned } else { Use::Tested }
 }
 
 pub fn limit(mut flow: Flow, count: Option<u64>, offset: u64) -> Flow {
@@ -160,16 +163,13 @@ pub fn limit(mut flow: Flow, count: Option<u64>, offset: u64) -> Flow {
         return flow;
     }
     // A limit far below the rows holds however wrong they are.
-    if rows * (2.0 * estimate.spread).exp() < left && estimate.basis != Basis::Guess || rows == 0.0 && offset == 0 {
-        (estimate.basis, estimate.spread) = (Basis::Exact, 0.0);
+    let is_far_below = rows * (2.0 * estimate.spread).exp() < left && estimate.basis != Basis::Guess;
+    if is_far_below || (rows == 0.0 && offset == 0) {
+        estimate.make_exact();
     }
     estimate.thin(rows / estimate.rows.0);
     estimate.rows = Rows(rows);
     // Any rows stand for those that the limit keeps.
-    let kept = sample::best(&flow.draws).map(|draw| {
-        let mut kept = draw.thinned(rows / draw.len.max(1) as f64, 0);
-        (kept.rate, kept.is_real, kept.has_whole_keys) = ((kept.len as f64 / rows.max(1.0)).min(0.99), false, false);
-        kept
-    });
+    let kept = sample::best(&flow.draws).map(|draw| draw.thinned(rows / draw.len.max(1) as f64, 0).standing_for(rows));
     Flow { draws: kept.into_iter().collect(), ..flow }
 }

@@ -1,6 +1,7 @@
 //! What ends, but far later than it could.
 
 use super::*;
+use crate::sql::tpch_queries;
 
 fn events(key: Value) -> Value {
     let mut user = number("user", 4e7);
@@ -153,13 +154,10 @@ fn small_files_are_reported_to_their_writer_and_their_readers() {
 #[test]
 fn tpch_raises_no_warning_on_a_cluster_that_suits_its_scale() {
     let server = Server::start();
-    let queries = std::fs::read_to_string(crate::harness::project_file("bench/estimates_tpch.sql")).unwrap();
-    let queries: Vec<&str> =
-        queries.split("-- name: ").skip(1).filter_map(|named| Some(named.split_once('\n')?.1)).collect();
-    assert_eq!(queries.len(), 22);
+    assert_eq!(tpch_queries().count(), 22);
     let scale_one: Value = serde_json::from_str(include_str!("tpch.json")).unwrap();
     for (scale, nodes, partitions) in [(1.0, 1, "200"), (10.0, 2, "200"), (100.0, 10, "200"), (1000.0, 50, "2000")] {
-        for sql in &queries {
+        for sql in tpch_queries() {
             let mut job =
                 Job::query(&server, sql, &scaled(&scale_one, scale)).set("spark.sql.shuffle.partitions", partitions);
             job.1["cluster"]["nodes"] = nodes.into();

@@ -115,6 +115,25 @@ async fn estimates_on_whole_tables_are_exact() {
 }
 
 #[tokio::test]
+async fn a_subquery_of_no_rows_has_its_true_value() {
+    let mut both = Both::start().await;
+    both.create("r", ["a", "b"], (0..40).map(|id| [id % 10, id].map(Some))).await;
+    for condition in [
+        "(SELECT count(*) FROM r s WHERE s.a = r.a AND s.b > 35) = 0",
+        "(SELECT count(*) + 1 FROM r s WHERE s.a = r.a AND s.b > 35) = 1",
+        "(SELECT coalesce(sum(b), 0) FROM r s WHERE s.a = r.a AND s.b > 35) < 37",
+        "(SELECT count(*) FROM r s WHERE s.a = r.a AND s.b > 25 HAVING count(*) > 1) IS NULL",
+        "(SELECT count(*) FROM r WHERE b > 99) = 0",
+        "b > coalesce((SELECT max(b) FROM r WHERE b > 99), 29)",
+        "b > (SELECT max(b) FROM r WHERE b > 99)",
+        "b = (SELECT b FROM r WHERE b > 99)",
+    ] {
+        let (estimate, truth) = both.count(&format!("SELECT * FROM r WHERE {condition}")).await;
+        assert_eq!(q_error(estimate, truth), 1.0, "{condition}: {estimate}, truly {truth}");
+    }
+}
+
+#[tokio::test]
 async fn estimates_on_samples_see_correlation_and_skew() {
     let (mut both, mut random) = (Both::start().await, Random::seed_from_u64(2));
     let signup = |user: i64| user * 7919 % 1000;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{finding, q_error, rows_of};
+use super::{finding, interval, q_error, rows_of};
 use crate::harness::Server;
 
 fn tables() -> Value {
@@ -31,6 +31,8 @@ fn even_and_independent_columns_get_their_arithmetic() {
         ("SELECT * FROM sales WHERE shop = 1", 305_000.0),
         ("SELECT * FROM sales WHERE shop = 2", 5000.0),
         ("SELECT * FROM sales WHERE shop <> 1", 495_000.0),
+        ("SELECT * FROM sales WHERE shop NOT IN (1, 2)", 490_000.0),
+        ("SELECT * FROM sales WHERE shop NOT IN (1, NULL)", 1.0),
         ("SELECT * FROM sales WHERE shop IS NULL", 2e5),
         ("SELECT * FROM sales WHERE year(day) = 2021", 1e6 * 365.0 / 1461.0),
         ("SELECT * FROM sales WHERE month(day) = 3 AND id % 10 = 0", 1e6 / 120.0),
@@ -70,8 +72,8 @@ fn a_guess_is_named_and_widens_the_interval() {
         "{messages:?}"
     );
     assert!(messages.contains(&&json!("for `shops`, these are guessed: its rows")), "{messages:?}");
-    let width = |answer: &Value| answer["seconds_high"].as_f64().unwrap() / answer["seconds_low"].as_f64().unwrap();
-    assert!(width(&guessed) > width(&known));
+
+    assert!(interval(&guessed) > interval(&known));
 }
 
 #[test]

@@ -75,7 +75,15 @@ fn so_it_is_for_declared_statistics() {
 fn a_change_rewrites_only_the_partitions_that_it_can_touch() {
     let server = server(|day| format!("partition=day=2025-01-{day:02}"));
     let merge = "MERGE INTO events e USING (SELECT 1 AS id) s ON e.id = s.id AND e.day >= '2025-01-11'";
+    let from_a_day = |on: &str| {
+        let source = "(SELECT day, id + 90 AS id, kind FROM events WHERE day = '2025-01-07') s";
+        format!(
+            "MERGE INTO events e USING {source} ON {on} WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+        )
+    };
     for (sql, rewritten, afterwards) in [
+        (from_a_day("e.id = s.id AND s.day = e.day"), 190.0, 840.0),
+        (from_a_day("e.id = s.id"), 840.0, 840.0),
         ("UPDATE events SET kind = 'view' WHERE day = '2025-01-07' AND id > 50".to_owned(), 100.0, 750.0),
         ("UPDATE events SET kind = 'view' WHERE id > 50".to_owned(), 750.0, 750.0),
         ("DELETE FROM events WHERE day = '2025-01-07' AND kind = 'click'".to_owned(), 75.0, 725.0),

@@ -85,6 +85,23 @@ fn generated_sql_is_estimated() {
 }
 
 #[test]
+fn thousands_of_columns_are_estimated() {
+    const WIDTH: usize = 5000;
+    let server = Server::start();
+    let columns = Vec::from_iter((0..WIDTH).map(|index| json!({ "name": format!("c{index}"), "type": "int" })));
+    server.put("/v1/tables/wide", &json!({ "rows": 70, "columns": columns })).ok();
+    let each =
+        |call: &str| chain(WIDTH, ", ", |index| format!("{} AS c{index}", call.replace('#', &format!("c{index}"))));
+    for (sql, expected) in [
+        (format!("SELECT {} FROM wide", each("lag(#) OVER (ORDER BY wide.c0)")), 70.0),
+        (format!("SELECT {} FROM wide", each("sum(#) / max(#) - min(#) / count(#)")), 1.0),
+        (nested(6, &format!("SELECT {} FROM (", each("# + # * #")), "SELECT * FROM wide", ")"), 70.0),
+    ] {
+        assert_eq!(rows(&server, &sql), expected, "{}", &sql[..80]);
+    }
+}
+
+#[test]
 fn the_deepest_sql_that_is_allowed_does_not_overflow_the_stack() {
     let server = server();
     let ctes = chain(990, ", ", |step| {

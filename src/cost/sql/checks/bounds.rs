@@ -1,5 +1,7 @@
 //! How far the rows of each operator may be from their estimate, and whether a missing statistic decides the verdict.
 
+use rustc_hash::FxHashSet;
+
 use super::Inspector;
 use super::joins::{EXPLOSION, MANY_ROWS};
 use crate::learn;
@@ -20,6 +22,7 @@ struct Bound {
     ceiling: f64,
     /// The rows go back to a table that was never counted.
     is_blind: bool,
+    /// The factors on the rows for the ends of their interval.
     doubt: [f64; 2],
 }
 
@@ -92,7 +95,11 @@ impl Bounds {
 fn has_unique_keys(node: &Node, join: &Join, side: usize, estimates: &Estimates) -> bool {
     let (input, keys) = (estimates.of(&node.inputs[side]), join.keys_of(side));
     let counted: Vec<ColumnId> = keys.iter().copied().filter(|key| !input.column(*key).is_guessed).collect();
-    let is_grouped = matches!(&node.inputs[side].op, Op::Aggregate(it) if it.sets.is_empty() && it.keys.iter().all(|key| keys.contains(key)));
+    let joined: FxHashSet<&ColumnId> = keys.iter().collect();
+    let is_grouped = match &node.inputs[side].op {
+        Op::Aggregate(aggregate) => aggregate.sets.is_empty() && aggregate.keys.iter().all(|key| joined.contains(key)),
+        _ => false,
+    };
     is_grouped || (!counted.is_empty() && input.groups(&counted).0 * NEARLY_ONE >= input.rows.0)
 }
 
@@ -108,7 +115,7 @@ impl Inspector<'_> {
         if self.bounds.is_blind(node) {
             return true;
         }
-        if self.names.estimates.of(node).basis != Basis::Guess {
+        if self.estimates.of(node).basis != Basis::Guess {
             return false;
         }
         let ceiling = self.bounds.ceiling(node);

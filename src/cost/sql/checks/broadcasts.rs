@@ -1,7 +1,7 @@
 //! What passes through the driver: broadcast tables, and the reports of a stage's tasks.
 
 use super::Inspector;
-use crate::cost::risk::{Need, Risk, driver_heap, packed_width, verdict};
+use crate::cost::risk::{Need, Risk, Setting, heap_holding, packed_width, verdict};
 use crate::finding::Verdict;
 use crate::learn;
 use crate::sql::physical::{Action, HASH_ENTRY, StageId, Step, StepId};
@@ -38,23 +38,18 @@ impl<'a> Inspector<'a> {
         all.iter().filter_map(too_large).collect()
     }
 
-    pub(super) fn broadcast_tables(&self) -> Bytes {
-        let steps = self.execution.stages.iter().flat_map(|stage| self.execution.steps_of(stage));
-        let sent = steps.filter(|step| matches!(step.action, Action::Broadcast) && !step.inputs.is_empty());
-        sent.map(|step| step.rows * (step.shape.in_memory() + HASH_ENTRY)).sum()
-    }
-
     /// Without those that adaptive execution makes: it has measured them.
     fn planned_broadcasts(&self) -> Vec<Broadcast<'a>> {
         let of_join = |step: &'a Step<'a>| {
             let (Action::Join(joining), Op::Join(join)) = (&step.action, &step.node.op) else { return None };
             let side = joining.choice.broadcast_side().filter(|_| !joining.is_adapted)?;
-            let (id, built) = (step.inputs[side], self.input(step, side).filter(|built| !built.inputs.is_empty())?);
-            let (row, estimate) = (built.shape.in_memory(), self.names.estimates.of(&step.node.inputs[side]));
+            let (id, built) =
+                (step.inputs[side], self.execution.input_of(step, side).filter(|built| !built.inputs.is_empty())?);
+            let (row, estimate) = (built.shape.in_memory(), self.estimates.of(&step.node.inputs[side]));
             let packed = |id: &ColumnId| {
                 let column = estimate.column(*id);
                 let distinct = if column.is_guessed { built.rows.0 } else { column.distinct };
-                packed_width(self.names.plan.columns.data_type(*id), column.width, distinct, row)
+                packed_width(self.plan.columns.data_type(*id), column.width, distinct, row)
             };
             let table = if join.keys.is_empty() { row } else { row + HASH_ENTRY };
             let doubt = self.bounds.doubt(&step.node.inputs[side]);
@@ -68,12 +63,12 @@ impl<'a> Inspector<'a> {
                     .widened(doubt),
             })
         };
-        self.execution.stages.iter().flat_map(|stage| self.execution.steps_of(stage)).filter_map(of_join).collect()
+        self.execution.running_steps().filter_map(of_join).collect()
     }
 
     fn too_large(&self, broadcast: &Broadcast, others: Need) -> Option<Risk> {
         let (&Broadcast { step, join, side, table, packed, .. }, cluster) = (broadcast, self.cluster);
-        let is_long = |column| self.names.plan.columns.data_type(column).is_integer();
+        let is_long = |column| self.plan.columns.data_type(column).is_integer();
         let most_rows = match &join.keys[..] {
             [] => MOST_ROWS,
             [key] if is_long(key.left) => MOST_ROWS,
@@ -88,9 +83,9 @@ impl<'a> Inspector<'a> {
             by_rows.map(|it| (it, format!("Spark refuses {} rows or more", Rows(most_rows)))),
         ];
 
-        // At its peak the driver holds the collected rows, the table with the page that it has outgrown, and a packed copy.
-        let on_driver = driver_heap(table * 2.0 + packed * 2.0 + others);
-        let on_executor = driver_heap(table + packed + others);
+        // At its peak the driver holds the rows, the table with the page that it has outgrown, and a packed copy.
+        let on_driver = heap_holding(table * 2.0 + packed * 2.0 + others);
+        let on_executor = heap_holding(table + packed + others);
         let limits = [
             cluster.spark.max_result_size.map(|limit| ("spark.driver.maxResultSize", "the tasks send", packed, limit)),
             Some(("spark.driver.memory", "the driver needs", on_driver, cluster.driver_memory)),
@@ -153,7 +148,7 @@ impl<'a> Inspector<'a> {
     /// Why Spark broadcasts it, and how to keep it from that.
     fn origin(&self, broadcast: &Broadcast) -> (String, &'static str) {
         let Broadcast { step, join, side, .. } = broadcast;
-        let believed = self.names.joins.spark_size(&step.node.inputs[*side]);
+        let believed = self.joins.spark_size(&step.node.inputs[*side]);
         match join {
             Join { kind: JoinKind::NullAwareAnti, .. } => (
                 "as `NOT IN` always does".to_owned(),
@@ -172,7 +167,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// Adaptive execution can still broadcast what proves small.
-    fn without_broadcast(&self, broadcast: &Broadcast) -> Vec<(&'static str, String)> {
+    fn without_broadcast(&self, broadcast: &Broadcast) -> Vec<Setting> {
         let threshold =
             self.cluster.spark.broadcast_threshold.filter(|_| broadcast.join.hints[broadcast.side].is_none());
         let inherits = self.cluster.adaptive().is_some_and(|it| it.broadcast_threshold.is_none());
@@ -184,8 +179,7 @@ impl<'a> Inspector<'a> {
 
     /// The limit on results counts the reports of the last stage's tasks, even where they return no rows.
     pub(super) fn too_many_results(&self) -> Option<Risk> {
-        let (tasks, limit) =
-            (self.execution.stages[self.execution.result].tasks.count, self.cluster.spark.max_result_size?);
+        let (tasks, limit) = (self.execution.result_stage().tasks.count, self.cluster.spark.max_result_size?);
         let reports = Need::around(TASK_REPORT * tasks, 2.0);
         let verdict = reports.against(limit)?;
         let message = format!(

@@ -33,7 +33,7 @@ impl Inspector<'_> {
 
     /// Of a shuffled hash join.
     fn hash_table(&self, step: &Step, stage: &Stage, joining: &Joining, join: &Join) -> Option<Risk> {
-        let (tasks, built) = (stage.tasks, self.input(step, joining.choice.build)?);
+        let (tasks, built) = (stage.tasks, self.execution.input_of(step, joining.choice.build)?);
         let input = &step.node.inputs[joining.choice.build];
         let hot_share = if tasks.splits_skew {
             0.0
@@ -63,8 +63,8 @@ impl Inspector<'_> {
 
     /// `collect_list` and its kin make one value of all of a group's.
     fn collected_group(&self, node: &Node, keys: &[ColumnId], calls: &[Call]) -> Option<Risk> {
-        let (input, columns) = (&node.inputs[0], &self.names.plan.columns);
-        let (estimate, rows) = (self.names.estimates.of(input), self.largest_group(input, keys));
+        let (input, columns) = (&node.inputs[0], &self.plan.columns);
+        let (estimate, rows) = (self.estimates.of(input), self.largest_group(input, keys));
         let keeps_values = |call: &&Call| {
             call.function == Reducer::Collect
                 && matches!(columns.data_type(call.output), DataType::Array(_) | DataType::String)
@@ -96,8 +96,8 @@ impl Inspector<'_> {
 
     /// The rows of the most common combination of keys, null among them.
     pub(super) fn largest_group(&self, node: &Node, keys: &[ColumnId]) -> Rows {
-        let estimate = self.names.estimates.of(node);
-        let share = |key: &ColumnId| estimate.column(*key).hottest_share.max(estimate.column(*key).null_share);
+        let estimate = self.estimates.of(node);
+        let share = |key: &ColumnId| estimate.column(*key).hottest_share_with_null();
         let even = estimate.rows / estimate.groups(keys).max(Rows(1.0));
         (estimate.rows * keys.iter().map(share).product::<f64>()).max(Rows(even))
     }

@@ -39,20 +39,20 @@ impl Inspector<'_> {
         if files < many || size / files >= SMALL_FILE {
             return None;
         }
-        let input = self.names.estimates.of(&step.node.inputs[0]);
+        let input = self.estimates.of(&step.node.inputs[0]);
         let hint = if self.cluster.adaptive().is_some() && self.cluster.spark_version >= (3, 2) {
             "REBALANCE"
         } else {
             "REPARTITION"
         };
-        let (names, fewer) = (self.names.names("", keys.clone()), partitions.max((size / GOOD_FILE).ceil()));
+        let (names, fewer) = (self.plan.columns.listed(keys.clone()), partitions.max((size / GOOD_FILE).ceil()));
         if keys.iter().any(|key| input.column(*key).is_guessed) {
             let message = format!(
                 "how many files the write makes depends on the distinct values of `{names}`, which are guessed"
             );
             let advice =
                 format!("declare them or upload the data; `/*+ {hint}({names}) */` keeps the files few in any case");
-            return (is_scattered).then(|| Risk::new(Verdict::Unknown, "missing_statistics", message, advice));
+            return is_scattered.then(|| Risk::new(Verdict::Unknown, "missing_statistics", message, advice));
         }
         let advice = match (is_scattered, keys.is_empty()) {
             (false, _) => format!(
@@ -81,9 +81,7 @@ impl Inspector<'_> {
     fn read_files(&self, step: &Step, scan: &Scan, files: f64) -> Option<Risk> {
         let (table, all_files) = (&scan.table, scan.table.files? as f64);
         let size = rows::table_extent(table).1;
-        let is_key = |name: &String| table.partitioned_by.iter().any(|key| key.eq_ignore_ascii_case(name));
-        let keys = table.columns.iter().filter(|column| is_key(&column.name));
-        let partitions: f64 = keys.filter_map(|column| column.distinct).map(|distinct| distinct.0.max(1.0)).product();
+        let partitions = scan.partition_count();
         let is_scattered = all_files >= partitions * SCATTERED;
         if files < if is_scattered { MANY_FILES } else { MANY_PARTITIONS } || size / all_files >= SMALL_FILE / 2.0 {
             return None;
@@ -98,7 +96,7 @@ impl Inspector<'_> {
         } else {
             format!("partition the table by something coarser, with at most {} values", Rows(fewest))
         };
-        // The write is the place to mend it, so it comes first.
+        // It has no size, so that the write, which is the place to mend it, comes first.
         Some(Risk::new(Verdict::Slow, "small_files", message, advice))
     }
 }

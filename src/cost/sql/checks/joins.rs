@@ -19,7 +19,7 @@ const LOOKUP_ROWS: f64 = 500.0;
 impl Inspector<'_> {
     pub(super) fn explosion(&self, step: &Step) -> Option<Risk> {
         let (Action::Join(_), Op::Join(join)) = (&step.action, &step.node.op) else { return None };
-        let rows = [self.input(step, 0)?.rows, self.input(step, 1)?.rows];
+        let rows = [self.execution.input_of(step, 0)?.rows, self.execution.input_of(step, 1)?.rows];
         if join.keys.is_empty() { self.cross_join(step, join, rows) } else { self.many_to_many(step, join, rows) }
     }
 
@@ -53,7 +53,7 @@ impl Inspector<'_> {
 
     fn many_to_many(&self, step: &Step, join: &Join, rows: [Rows; 2]) -> Option<Risk> {
         let sides = &step.node.inputs;
-        let inputs = [0, 1].map(|side| self.names.estimates.of(&sides[side]));
+        let inputs = [0, 1].map(|side| self.estimates.of(&sides[side]));
         let keys = [0, 1].map(|side| inputs[side].groups(&join.keys_of(side)).max(Rows(1.0)));
         let is_counted = (0..2).all(|side| join.keys_of(side).iter().all(|key| !inputs[side].column(*key).is_guessed));
         // The rest of the condition is tested on every pair with equal keys, however few pass.

@@ -1,7 +1,7 @@
 //! The settings that make a stage's tasks smaller, or give each more memory.
 
 use super::Inspector;
-use crate::cost::risk::{Need, size_setting};
+use crate::cost::risk::{Need, Setting, size_setting};
 use crate::sql::physical::{Action, Cap, Stage};
 use crate::units::Bytes;
 
@@ -10,7 +10,7 @@ const MOST_PARTITIONS: f64 = 16_777_216.0;
 
 impl Inspector<'_> {
     /// The settings that give a stage `factor` times its tasks, if any do.
-    pub(super) fn more_tasks(&self, stage: &Stage, factor: f64) -> Vec<(&'static str, String)> {
+    pub(super) fn more_tasks(&self, stage: &Stage, factor: f64) -> Vec<Setting> {
         let (tasks, slots, spark) = (stage.tasks, self.cluster.slots(), &self.cluster.spark);
         let wanted = ((tasks.pieces * factor / slots).ceil() * slots).min(MOST_PARTITIONS);
         let smaller = |size: Bytes| size_setting(size / factor);
@@ -42,7 +42,7 @@ impl Inspector<'_> {
     }
 
     /// The setting under which each task of a busy executor may have `each`.
-    pub(super) fn more_memory(&self, each: Need) -> Option<(&'static str, String)> {
+    pub(super) fn more_memory(&self, each: Need) -> Option<Setting> {
         let heap = self.cluster.heap_for_tasks(each.high);
         Need::exactly(heap).setting().map(|size| (self.cluster.executor_memory_key(), size))
     }

@@ -1,10 +1,10 @@
 //! A key so common that its task holds up the stage.
 
 use super::Inspector;
-use super::stages::{ADAPTIVE, Load, size};
-use crate::cost::risk::Risk;
+use super::stages::{ADAPTIVE, Load};
+use crate::cost::risk::{Risk, Setting};
 use crate::finding::Verdict;
-use crate::sql::physical::Action;
+use crate::sql::physical::{Action, Step};
 use crate::sql::plan::Op;
 
 /// Spark's own measure of a skewed partition, against the median.
@@ -21,8 +21,9 @@ impl Inspector<'_> {
             Action::ShuffleRead { keys, hot_share, .. } => Some((step, keys, *hot_share)),
             _ => None,
         });
-        let (step, keys, share) = hot.max_by(|a, b| (size(a.0).0 * a.2).total_cmp(&(size(b.0).0 * b.2)))?;
-        let is_null = keys.iter().all(|key| self.names.estimates.of(step.rows_of).column(*key).null_share >= share);
+        let hot_bytes = |(step, _, share): &(&Step, _, f64)| step.size_in_memory().0 * share;
+        let (step, keys, share) = hot.max_by(|a, b| hot_bytes(a).total_cmp(&hot_bytes(b)))?;
+        let is_null = keys.iter().all(|key| self.estimates.of(step.rows_of).column(*key).null_share >= share);
         let message = format!(
             "in {}, {:.0}% of the rows of {} have {} key, so one task gets {} and the others {} each; \
              more partitions do not help",
@@ -49,7 +50,7 @@ impl Inspector<'_> {
             Some(adaptive) if !adaptive.skew_join => vec![on("spark.sql.adaptive.skewJoin.enabled")],
             Some(_) => Vec::new(),
         };
-        let and = |more: Vec<(&'static str, String)>| [splitting.clone(), more].concat();
+        let and = |more: Vec<Setting>| [splitting.clone(), more].concat();
         let sooner = vec![
             ("spark.sql.adaptive.skewJoin.skewedPartitionFactor", "2".to_owned()),
             ("spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", "64m".to_owned()),

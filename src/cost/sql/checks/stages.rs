@@ -47,11 +47,13 @@ impl<'a> Inspector<'a> {
         let sources = steps
             .clone()
             .filter(|step| matches!(step.action, Action::Scan(_) | Action::ShuffleRead { .. } | Action::Union));
-        let Some(source) = sources.clone().max_by(|a, b| size(a).0.total_cmp(&size(b).0)) else { return Vec::new() };
+        let Some(source) = sources.clone().max_by(|a, b| a.size_in_memory().0.total_cmp(&b.size_in_memory().0)) else {
+            return Vec::new();
+        };
         let load = Load {
             stage,
             source,
-            bytes: sources.map(size).sum(),
+            bytes: sources.map(Step::size_in_memory).sum(),
             memory: steps.map(Step::spillable).sum(),
             limit: tasks.memory(self.cluster),
             idle: self.time_in_tasks(stage) * (1.0 - 1.0 / (slots * tasks.critical_share(slots))),
@@ -187,8 +189,4 @@ impl<'a> Inspector<'a> {
             risk.or_set([merging]).or_set([(self.partitions_key(), enough.to_string())])
         })
     }
-}
-
-pub fn size(step: &Step) -> Bytes {
-    step.rows * step.shape.in_memory()
 }

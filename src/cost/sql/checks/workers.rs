@@ -6,13 +6,13 @@ use super::Inspector;
 use crate::cost::risk::{Need, Payload, Risk};
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::physical::{Action, Stage, Step};
-use crate::sql::plan::{Call, ColumnId, Node, Op, Reducer};
+use crate::sql::plan::{Call, ColumnId, Node, Op, Reducer, sorted};
 use crate::stats::{Column, Table};
 use crate::units::{Bytes, Rows};
 
 /// An idle worker. It is forked, and shares much of its libraries with the others.
 const WORKER: Need = Need { low: Bytes(30e6), expected: Bytes(60e6), high: Bytes(100e6) };
-const BATCH_ROWS: &str = "spark.sql.execution.arrow.maxRecordsPerBatch";
+const BATCH_SETTING: &str = "spark.sql.execution.arrow.maxRecordsPerBatch";
 
 /// The rows that a step sends to Python at once.
 struct Portion {
@@ -53,13 +53,16 @@ impl Inspector<'_> {
         );
         let fewer = (portion.largest.0 * (limit / need.high) / 4.0).floor().max(1.0);
         let risk = Risk::new(verdict, "python_memory", message, advice).sized(need.high.0);
-        Some(risk.or_set((!portion.is_group).then(|| (BATCH_ROWS, fewer.to_string()))).or_set(key.zip(need.setting())))
+        Some(
+            risk.or_set((!portion.is_group).then(|| (BATCH_SETTING, fewer.to_string())))
+                .or_set(key.zip(need.setting())),
+        )
     }
 
     fn portion(&self, step: &Step, stage: &Stage) -> Option<Portion> {
         let group = |keys: &[ColumnId], calls: &[Call]| {
             let (input, calls) = (&step.node.inputs[0], calls.iter().filter(|call| call.function == Reducer::Python));
-            let estimate = self.names.estimates.of(input);
+            let estimate = self.estimates.of(input);
             let usual = Rows(estimate.rows / estimate.groups(keys).max(Rows(1.0)));
             let columns = sent(calls.flat_map(|call| &call.args))?;
             Some(Portion { columns, largest: self.largest_group(input, keys), usual, is_group: true })
@@ -73,7 +76,7 @@ impl Inspector<'_> {
             ) => {
                 let calls = op.expressions().into_iter().flat_map(Expr::parts);
                 let columns = sent(calls.filter(|part| matches!(part.kind, Kind::Python(_))))?;
-                let in_a_task = self.input(step, 0)?.rows * stage.tasks.largest_share();
+                let in_a_task = self.execution.input_of(step, 0)?.rows * stage.tasks.largest_share();
                 let batch = self.cluster.spark.arrow_batch.map_or(in_a_task, |batch| in_a_task.min(Rows(batch.into())));
                 Some(Portion { columns, largest: batch, usual: batch, is_group: false })
             }
@@ -83,8 +86,7 @@ impl Inspector<'_> {
 
     fn as_table(&self, node: &Node, columns: &[ColumnId]) -> Table {
         let column = |id: &ColumnId| {
-            let (figures, data_type) =
-                (self.names.estimates.of(node).column(*id), self.names.plan.columns.data_type(*id));
+            let (figures, data_type) = (self.estimates.of(node).column(*id), self.plan.columns.data_type(*id));
             let distinct = (!figures.is_guessed).then_some(Rows(figures.distinct));
             Arc::new(Column { distinct, average_bytes: Some(figures.width), ..Column::new("", data_type.clone()) })
         };
@@ -94,8 +96,5 @@ impl Inspector<'_> {
 
 /// The columns that some expressions read, each once; `None` if there are none.
 fn sent<'e>(expressions: impl Iterator<Item = &'e Expr>) -> Option<Vec<ColumnId>> {
-    let mut columns: Vec<ColumnId> = expressions.flat_map(Expr::columns).collect();
-    columns.sort();
-    columns.dedup();
-    (!columns.is_empty()).then_some(columns)
+    Some(sorted(expressions.flat_map(Expr::columns))).filter(|columns| !columns.is_empty())
 }

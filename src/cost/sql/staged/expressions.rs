@@ -1,6 +1,6 @@
 //! The work of evaluating an expression.
 
-use super::terms::{Term, Work};
+use super::{Term, Work};
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::plan::{ColumnId, Node};
 use crate::sql::rows::Estimates;
@@ -68,8 +68,7 @@ impl Evaluation<'_> {
     }
 
     fn width(&self, column: ColumnId) -> f64 {
-        let source = self.node.inputs.iter().find(|input| input.output.binary_search(&column).is_ok());
-        source.map_or(0.0, |input| self.estimates.of(input).column(column).width.0)
+        self.node.input_with(column).map_or(0.0, |input| self.estimates.of(input).column(column).width.0)
     }
 }
 

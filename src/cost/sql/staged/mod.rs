@@ -1,4 +1,4 @@
-//! The stage model: counts the work of the plan that Spark would run, and finds how much of it lies on the way to the end.
+//! The stage model: counts the work of the plan that Spark would run, and how much of it lies on the way to the end.
 //!
 //! The result is an amount of each [`Term`] that is already divided among cores and overlapping stages. So a query's
 //! time is a plain sum of amounts times costs, and the costs can be learned by regression.
@@ -6,8 +6,10 @@
 mod expressions;
 mod steps;
 mod terms;
+mod work;
 
-pub use terms::{Resource, Term, Work};
+pub use terms::{Resource, Term};
+pub use work::Work;
 
 use self::steps::Counter;
 use super::Sink;
@@ -56,7 +58,7 @@ pub fn elapsed(
 ) -> Result<Elapsed, Refusal> {
     let mut steps = vec![Work::default(); execution.steps.len()];
     let mut spans: Vec<Span> = Vec::new();
-    let result = execution.stages[execution.result].last_step();
+    let result = execution.result_stage().last_step();
     let sink = |id: StepId| {
         if id == result && matches!(execution.steps[id].action, Action::Output) { sink } else { Sink::Nowhere }
     };
@@ -69,10 +71,10 @@ pub fn elapsed(
         };
         for (id, in_tasks) in stage.steps.iter().zip(overlap_transfers(stage.steps.iter().map(count).collect())) {
             let in_driver = driver_work(execution, stage, *id, sink(*id), cluster);
-            span.load += in_tasks.seconds(|_| 1.0) / cluster.slots() + in_driver.seconds(|_| 1.0);
+            span.load += in_tasks.default_seconds() / cluster.slots() + in_driver.default_seconds();
             steps[*id] = in_tasks.times(stage.tasks.critical_share(cluster.slots()));
             steps[*id] += &in_driver;
-            span.finish += steps[*id].seconds(|_| 1.0);
+            span.finish += steps[*id].default_seconds();
         }
         spans.push(span);
     }

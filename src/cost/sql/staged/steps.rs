@@ -1,7 +1,7 @@
 //! The work of each physical step, summed over its tasks.
 
 use super::expressions::{Evaluation, is_decimal, is_text};
-use super::terms::{Term, Work};
+use super::{Term, Work};
 use crate::cluster::{Cluster, Throughput};
 use crate::cost::sql::Sink;
 use crate::sql::physical::{
@@ -186,10 +186,7 @@ impl Counter<'_> {
         if join.residual.is_empty() || join.kind.only_probes() {
             return self.step.rows.0;
         }
-        let distinct = |side: usize| {
-            let keys: Vec<ColumnId> = join.keys.iter().map(|key| [key.left, key.right][side]).collect();
-            self.estimates.of(&self.step.node.inputs[side]).groups(&keys)
-        };
+        let distinct = |side: usize| self.estimates.of(&self.step.node.inputs[side]).groups(&join.keys_of(side));
         self.step.rows.0.max(all_pairs / distinct(0).max(distinct(1)).max(Rows(1.0)).0)
     }
 
@@ -239,9 +236,9 @@ impl Counter<'_> {
         Evaluation { node: self.step.node, estimates: self.estimates }
     }
 
+    /// The rows that an input of the step hands it.
     fn input(&self, index: usize) -> (f64, RowShape) {
-        let input = self.step.inputs.get(index).map(|input| &self.execution.steps[*input]);
-        input.map(|input| (input.rows.0, input.shape)).unwrap_or_default()
+        self.execution.input_of(self.step, index).map(|input| (input.rows.0, input.shape)).unwrap_or_default()
     }
 
     fn type_of(&self, column: ColumnId) -> &DataType {

@@ -4,10 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::columns::Item;
 use super::expression::Place;
-use super::{Converter, Rows};
+use super::{Converter, Output};
+use crate::sql::bind::assemble::Clauses;
 use crate::sql::bind::grouping::Grouping;
 use crate::sql::bind::scope::{Name, Scope};
-use crate::sql::bind::select::Clauses;
 use crate::sql::bind::{Bound, Relation};
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::parse::printed::{Attribute, Text, invalid};
@@ -31,7 +31,7 @@ pub struct Sets {
 
 impl Converter<'_, '_> {
     /// `[keys], [results]`, of which an empty list is left out. Python's also lists its functions between the two.
-    pub(super) fn aggregate(&mut self, text: Text, input: Rows) -> Bound<Rows> {
+    pub(super) fn aggregate(&mut self, text: Text, input: Output) -> Bound<Output> {
         let lists: Vec<Text> = text.arguments().into_iter().filter(|argument| argument.is_list()).collect();
         let is_keys = |list: &&Text| {
             let list = list.list();
@@ -46,7 +46,7 @@ impl Converter<'_, '_> {
     }
 
     /// `(keys=[…], functions=[…], output=[…])`, or with `attributes` and `results` in place of `output`.
-    pub(super) fn aggregate_stage(&mut self, args: &str, input: Rows) -> Bound<Rows> {
+    pub(super) fn aggregate_stage(&mut self, args: &str, input: Output) -> Bound<Output> {
         let unreadable = || invalid("this aggregate lacks its `keys`, `functions` or `output`");
         let (keys, rest) =
             args.split_once('=').and_then(|(_, it)| it.split_once(", functions=")).ok_or_else(unreadable)?;
@@ -72,8 +72,7 @@ impl Converter<'_, '_> {
         let mut values = Vec::new();
         for function in &functions.items {
             let call = ["partial_", "merge_", "finalmerge_"].iter().find_map(|stage| function.after(stage));
-            let value = self.expr(call.unwrap_or(*function), &input.attributes, Place::Group)?;
-            values.push(if value.as_column().is_some() { value } else { self.reduced(value)? });
+            values.push(self.reduction(call.unwrap_or(*function), &input)?);
         }
         if values.is_empty() {
             input = without_distinct(input, Some(&keys));
@@ -84,19 +83,19 @@ impl Converter<'_, '_> {
             return self.grouped(input, keys, items, output.hidden);
         };
         for (attribute, value) in Text::plain(attributes).named_list().attributes().zip(&values) {
-            value
-                .as_column()
-                .inspect(|column| input.attributes.insert(attribute.id, Name::new(attribute.name, *column)));
+            if let Some(column) = value.as_column() {
+                input.attributes.bind(attribute, column);
+            }
         }
         let masked = input.attributes.mask(results);
         let items = self.items(&Text { raw: results, masked: &masked }.named_list().items, &input, Place::Row)?;
         self.grouped(input, keys, items, 0)
     }
 
-    fn grouping_keys(&mut self, list: Text, mut input: Rows) -> Bound<(Rows, Scope)> {
+    fn grouping_keys(&mut self, list: Text, mut input: Output) -> Bound<(Output, Scope)> {
         let list = list.list();
         let mut items = self.items(&list.items, &input, Place::Row)?;
-        self.fill(&mut items, list.hidden, &input.relation.scope.names)?;
+        self.fill(&mut items, list.hidden, input.relation.scope.names())?;
         let own = std::mem::take(&mut input.relation.scope);
         let mut input = self.replaced(input, items);
         let keys = std::mem::replace(&mut input.relation.scope, own);
@@ -110,7 +109,7 @@ impl Converter<'_, '_> {
         output: Vec<Attribute>,
         keys: &Scope,
         values: Vec<Expr>,
-        input: &mut Rows,
+        input: &mut Output,
     ) -> Bound<Vec<Item>> {
         let key_columns: FxHashSet<ColumnId> = keys.columns().into_iter().collect();
         let key_of = |it: &Attribute| input.attributes.get(*it).filter(|column| key_columns.contains(column));
@@ -154,8 +153,8 @@ impl Converter<'_, '_> {
         self.expr(Text { raw: &raw, masked: &attributes.mask(&raw) }, &attributes, Place::Row)
     }
 
-    fn grouped(&mut self, mut input: Rows, keys: Scope, mut items: Vec<Item>, hidden: usize) -> Bound<Rows> {
-        self.fill(&mut items, hidden, &[&keys.names[..], &input.relation.scope.names].concat())?;
+    fn grouped(&mut self, mut input: Output, keys: Scope, mut items: Vec<Item>, hidden: usize) -> Bound<Output> {
+        self.fill(&mut items, hidden, &[keys.names(), input.relation.scope.names()].concat())?;
         let sets = input.begun.sets.take();
         let mut keys = keys.columns();
         keys.retain(|key| sets.as_ref().is_none_or(|sets| sets.id != Some(*key)));
@@ -174,7 +173,7 @@ impl Converter<'_, '_> {
         let grouping = Grouping { keys: keys.iter().map(|key| self.binder.columns.reference(*key)).collect(), sets };
         let (needs, input) =
             (std::mem::take(&mut self.binder.needs), Relation { scope: Scope::default(), ..input.relation });
-        let mut rows = Rows::new(self.binder.assemble(input, clauses, Some(grouping), needs)?, ids);
+        let mut rows = Output::new(self.binder.assemble(input, clauses, Some(grouping), needs)?, ids);
         rows.attributes.is_open = hidden > 0;
         Ok(rows)
     }
@@ -191,7 +190,7 @@ impl Converter<'_, '_> {
             calls.any(|call| value.columns().any(|column| column == call.output))
         };
         if is_call && !reads_results() {
-            return self.reduced(value);
+            return Ok(self.reduced(value));
         }
         value.args = value.args.into_iter().map(|arg| self.of_groups(arg, grouped)).collect::<Bound<_>>()?;
         Ok(value)
@@ -199,7 +198,7 @@ impl Converter<'_, '_> {
 }
 
 /// Takes off an aggregate without calls, if it has these `keys`: it is an earlier stage of the one to come.
-fn without_distinct(mut rows: Rows, keys: Option<&Scope>) -> Rows {
+fn without_distinct(mut rows: Output, keys: Option<&Scope>) -> Output {
     let Op::Aggregate(Aggregate { keys: own, calls, sets }) = &rows.relation.node.op else { return rows };
     if calls.is_empty() && sets.is_empty() && keys.is_none_or(|keys| keys.columns() == *own) {
         rows.relation.node = rows.relation.node.inputs.remove(0);

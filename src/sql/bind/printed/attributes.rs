@@ -25,7 +25,7 @@ pub struct Attributes {
 impl Attributes {
     /// `ids` has an item for each name of `scope`.
     pub fn define(&mut self, scope: &Scope, ids: impl IntoIterator<Item = Option<u64>>) {
-        for (name, id) in scope.names.iter().zip(ids) {
+        for (name, id) in scope.names().iter().zip(ids) {
             match id {
                 Some(id) => self.insert(id, name.clone()),
                 None => self.unlisted.entry(Rc::clone(&name.key)).or_default().push(name.clone()),
@@ -35,6 +35,13 @@ impl Attributes {
 
     pub fn insert(&mut self, id: u64, name: Name) {
         self.by_id.insert(id, name);
+    }
+
+    /// Lets `attribute` mean `column`, and returns its name.
+    pub fn bind(&mut self, attribute: Attribute, column: ColumnId) -> Name {
+        let name = Name::new(attribute.name, column);
+        self.insert(attribute.id, name.clone());
+        name
     }
 
     pub fn len(&self) -> usize {

@@ -3,13 +3,14 @@
 use rustc_hash::FxHashSet;
 
 use super::expression::Place;
-use super::{Converter, Rows};
+use super::{Converter, Output};
+use crate::sql::bind::assemble::{Clauses, Ordering, WindowCall, sort_keys};
+use crate::sql::bind::nested::opaque_field;
 use crate::sql::bind::scope::{Name, Scope};
-use crate::sql::bind::select::{Clauses, WindowCall};
 use crate::sql::bind::{Bound, Relation};
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::parse::printed::{Attribute, Operator, Text};
-use crate::sql::plan::{Call, ColumnId, Reducer};
+use crate::sql::plan::{Call, ColumnId, Reducer, SortKey};
 use crate::stats::DataType;
 
 pub struct Item {
@@ -27,7 +28,7 @@ impl Item {
 
 impl Converter<'_, '_> {
     /// `attribute`, or `expression AS attribute`.
-    pub(super) fn item(&mut self, text: Text, input: &Rows, place: Place) -> Bound<Item> {
+    pub(super) fn item(&mut self, text: Text, input: &Output, place: Place) -> Bound<Item> {
         let (value, attribute) = text.split_once(" AS ").unwrap_or((text, text));
         let value = match Attribute::of(text.raw).filter(|_| !text.masked.contains(" AS ")) {
             Some(bare) if input.attributes.get(bare).is_none() && !bare.name.contains('#') => self.lost(bare.name),
@@ -36,7 +37,7 @@ impl Converter<'_, '_> {
         Ok(Item::new(Attribute::of(attribute.raw), value))
     }
 
-    pub(super) fn items(&mut self, list: &[Text], input: &Rows, place: Place) -> Bound<Vec<Item>> {
+    pub(super) fn items(&mut self, list: &[Text], input: &Output, place: Place) -> Bound<Vec<Item>> {
         list.iter().map(|item| self.item(*item, input, place)).collect()
     }
 
@@ -63,41 +64,41 @@ impl Converter<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn project(&mut self, list: Text, mut input: Rows) -> Bound<Rows> {
+    pub(super) fn project(&mut self, list: Text, mut input: Output) -> Bound<Output> {
         let list = list.named_list();
         let mut items = self.items(&list.items, &input, Place::Row)?;
-        self.fill(&mut items, list.hidden, &input.relation.scope.names)?;
+        self.fill(&mut items, list.hidden, input.relation.scope.names())?;
         input.attributes.is_open |= list.hidden > 0;
         Ok(self.replaced(input, items))
     }
 
     /// `input` with these columns in place of its own. Its attributes stay in sight, for lists that were cut.
-    pub(super) fn replaced(&mut self, mut input: Rows, items: Vec<Item>) -> Rows {
+    pub(super) fn replaced(&mut self, mut input: Output, items: Vec<Item>) -> Output {
         let (ids, items): (Vec<_>, Vec<_>) = items.into_iter().map(|item| (item.id, (item.name, item.value))).unzip();
         input.relation = self.binder.project(input.relation, items);
-        for (name, id) in input.relation.scope.names.iter().zip(ids) {
+        for (name, id) in input.relation.scope.names().iter().zip(ids) {
             id.inspect(|id| input.attributes.insert(*id, name.clone()));
         }
         input
     }
 
     /// `input` with these columns after its own.
-    pub(super) fn extended(&mut self, mut input: Rows, items: Vec<Item>) -> Rows {
-        let own = std::mem::take(&mut input.relation.scope.names);
+    pub(super) fn extended(&mut self, mut input: Output, items: Vec<Item>) -> Output {
+        let own = std::mem::take(&mut input.relation.scope).into_names();
         let mut rows = self.replaced(input, items);
-        rows.relation.scope.names.splice(..0, own);
+        rows.relation.scope.names_mut().splice(..0, own);
         rows
     }
 
-    /// A column for each expression of a list, without the order that may follow it.
-    pub(super) fn keys(&mut self, list: &[Text], mut input: Rows) -> Bound<(Rows, Vec<(ColumnId, bool)>)> {
+    /// A column for each expression of a list, with the order that may follow it.
+    pub(super) fn keys(&mut self, list: &[Text], mut input: Output) -> Bound<(Output, Vec<SortKey>)> {
         let (keys, descending): (Vec<Expr>, Vec<bool>) = self.orderings(list, &input)?.into_iter().unzip();
         let columns;
         (input.relation.node, columns) = self.binder.compute_once(input.relation.node, keys, &[]);
-        Ok((input, columns.into_iter().zip(descending).collect()))
+        Ok((input, sort_keys(&columns, descending)))
     }
 
-    fn orderings(&mut self, list: &[Text], input: &Rows) -> Bound<Vec<(Expr, bool)>> {
+    fn orderings(&mut self, list: &[Text], input: &Output) -> Bound<Vec<Ordering>> {
         let ordering = |key: &Text| {
             let (key, is_descending) = ordered(*key).unwrap_or((*key, false));
             Ok((self.expr(key, &input.attributes, Place::Row)?, is_descending))
@@ -106,7 +107,7 @@ impl Converter<'_, '_> {
     }
 
     /// `[calls], [partition], [order]`, of which an empty list is left out.
-    pub(super) fn window(&mut self, text: Text, input: Rows) -> Bound<Rows> {
+    pub(super) fn window(&mut self, text: Text, input: Output) -> Bound<Output> {
         let (mut input, arguments) = (input.unsorted(), text.arguments());
         let keys = arguments.iter().skip(1).filter(|list| list.is_list()).flat_map(|list| list.list().items);
         let (order, partition): (Vec<Text>, Vec<Text>) = keys.partition(|key| ordered(*key).is_some());
@@ -116,14 +117,12 @@ impl Converter<'_, '_> {
         for item in list.items {
             let (value, attribute) = item.split_once(" AS ").unwrap_or((item, item));
             let call = value.split_once(" windowspecdefinition(").map_or(value, |(call, _)| call);
-            let value = self.expr(call, &input.attributes, Place::Group)?;
-            let value = if value.as_column().is_some() { value } else { self.reduced(value)? };
-            items.push(Item::new(Attribute::of(attribute.raw), value));
+            items.push(Item::new(Attribute::of(attribute.raw), self.reduction(call, &input)?));
         }
         input.attributes.is_open |= list.hidden > 0;
         let mut needs = std::mem::take(&mut self.binder.needs);
         let size: usize = partition.iter().chain(order.iter().map(|(key, _)| key)).map(|key| key.parts().count()).sum();
-        self.binder.charge(needs.aggregates.len() * (size + needs.aggregates.len() / 64))?;
+        self.binder.charge(needs.aggregates.len() * size)?;
         let over = |call| WindowCall { call, partition: partition.clone(), order: order.clone() };
         needs.windows = std::mem::take(&mut needs.aggregates).into_iter().map(over).collect();
         let scope = std::mem::take(&mut input.relation.scope);
@@ -131,37 +130,42 @@ impl Converter<'_, '_> {
         Ok(self.extended(input, items))
     }
 
+    /// The result of an aggregate or window function, whether we know it or not.
+    pub(super) fn reduction(&mut self, call: Text, input: &Output) -> Bound<Expr> {
+        let value = self.expr(call, &input.attributes, Place::Group)?;
+        Ok(if value.as_column().is_some() { value } else { self.reduced(value) })
+    }
+
     /// The result of a call over many rows that makes `value` of them.
-    pub(super) fn reduced(&mut self, value: Expr) -> Bound<Expr> {
+    pub(super) fn reduced(&mut self, value: Expr) -> Expr {
         let output = self.binder.new_column("value", value.data_type.clone());
         let (function, args) = match value.kind {
             Kind::Python(_) => (Reducer::Python, value.args),
             Kind::Opaque(_) => (Reducer::Other, value.args),
             _ => (Reducer::Pick, vec![value]),
         };
-        let output = self.binder.aggregate_call(Call { output, function, args, distinct: false })?;
-        Ok(self.binder.columns.reference(output))
+        let output = self.binder.aggregate_call(Call { output, function, args, distinct: false });
+        self.binder.columns.reference(output)
     }
 
     /// A reused exchange or a cache lists the columns of its plan under ids of its own.
-    pub(super) fn renamed(&mut self, operator: &Operator, mut input: Rows) -> Rows {
+    pub(super) fn renamed(&mut self, operator: &Operator, mut input: Output) -> Output {
         let [_, list, _] = Text::plain(&operator.args).first_list().unwrap_or_default();
         input.attributes.forget_ids();
-        for (attribute, name) in list.named_list().attributes().zip(&input.relation.scope.names) {
+        for (attribute, name) in list.named_list().attributes().zip(input.relation.scope.names()) {
             if attribute.name.eq_ignore_ascii_case(&name.name) || operator.name != "ReusedExchange" {
-                input.attributes.insert(attribute.id, Name::new(attribute.name, name.column));
+                input.attributes.bind(attribute, name.column);
             }
         }
         input
     }
 
     /// The columns into which a typed `Dataset` unpacks its objects.
-    pub(super) fn objects(&mut self, list: Text, input: Rows) -> Rows {
+    pub(super) fn objects(&mut self, list: Text, input: Output) -> Output {
         let objects: Vec<Expr> =
             self.binder.items_of(input.relation.scope.visible().take(1)).into_iter().map(|it| it.1).collect();
         let field = |attribute: Attribute| {
-            let kind = Kind::Opaque(format!(".{}", attribute.name).into());
-            Item::new(Some(attribute), Expr::new(kind, objects.clone(), type_of(attribute)))
+            Item::new(Some(attribute), opaque_field(attribute.name, objects.clone(), type_of(attribute)))
         };
         let items = list.named_list().attributes().map(field).collect();
         self.replaced(input, items)
@@ -171,14 +175,12 @@ impl Converter<'_, '_> {
     pub(super) fn declared<'t>(
         &mut self,
         columns: impl Iterator<Item = (Attribute<'t>, DataType)>,
-        rows: &mut Rows,
+        rows: &mut Output,
     ) -> Scope {
         let declare = |(attribute, data_type): (Attribute, DataType)| {
-            let name = Name::new(attribute.name, self.binder.new_column(attribute.name, data_type));
-            rows.attributes.insert(attribute.id, name.clone());
-            name
+            rows.attributes.bind(attribute, self.binder.new_column(attribute.name, data_type))
         };
-        Scope { names: columns.map(declare).collect() }
+        columns.map(declare).collect()
     }
 }
 

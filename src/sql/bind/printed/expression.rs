@@ -7,6 +7,7 @@ use super::attributes::Attributes;
 use super::functions::is_function;
 use super::literal::{Until, typed};
 use crate::refusal::Refusal;
+use crate::sql::bind::nested::opaque_field;
 use crate::sql::bind::typing;
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::parse::printed::{KNOWN, LOST, MASK, Text};
@@ -287,8 +288,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
                     None => self.word(),
                 };
                 let value_again = self.converter.binder.copy(&value)?;
-                let opaque =
-                    |_| Expr::new(Kind::Opaque(format!(".{name}").into()), vec![value_again], DataType::Unknown);
+                let opaque = |_| opaque_field(name, vec![value_again], DataType::Unknown);
                 value = self.converter.binder.field(value, &Ident::new(name)).unwrap_or_else(opaque);
             } else {
                 return Ok(value);

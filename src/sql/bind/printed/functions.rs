@@ -2,9 +2,9 @@
 
 use super::expression::{Fault, Parser, Place, Read, Term};
 use super::literal::Until;
-use crate::sql::bind::call::{is_reducer, only_where};
+use crate::sql::bind::reducers::{is_reducer, only_where};
 use crate::sql::bind::typing;
-use crate::sql::eval::Builtin;
+use crate::sql::eval::{Builtin, MICROS_PER_SECOND};
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::plan::{Call, Reducer};
 use crate::stats::DataType;
@@ -27,7 +27,6 @@ const WRAPPERS: [&str; 14] = [
     "collationkey",
 ];
 const TAKE_A_PATTERN: [&str; 6] = ["startswith", "endswith", "contains", "rlike", "regexp_extract", "regexp_replace"];
-const MICROS: i64 = 1_000_000;
 
 /// Whether `name(` starts a call even where no attribute follows.
 pub fn is_function(name: &str) -> bool {
@@ -47,7 +46,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
             "lambdafunction" => {
                 let body = self.take_enclosed()?;
                 let captured = self.converter.columns_in(body, self.attributes);
-                return Ok(Expr::new(Kind::Opaque("lambda".into()), captured, DataType::Unknown));
+                return Ok(Expr::opaque("lambda", captured));
             }
             _ => {}
         }
@@ -84,7 +83,10 @@ impl<'t> Parser<'_, '_, '_, 't> {
             terms.push(self.term(0, until.text_if(is_pattern))?);
         }
         self.expect(")")?;
-        let is_appended = |term: &Term| matches!(term, Term::Constant(text) if *text == "None" || text.starts_with("Some(") || text.ends_with("Type"));
+        let is_appended = |term: &Term| match term {
+            Term::Constant(text) => *text == "None" || text.starts_with("Some(") || text.ends_with("Type"),
+            Term::Expr(_) => false,
+        };
         let last_value = terms.iter().rposition(|term| matches!(term, Term::Expr(_))).unwrap_or(0);
         let appended = terms.iter().skip(last_value + 1).position(is_appended);
         terms.truncate(appended.filter(|_| !name.starts_with("precise")).map_or(terms.len(), |at| last_value + 1 + at));
@@ -112,7 +114,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
         if matches!(call, Call { function: Reducer::Rank | Reducer::DenseRank, .. }) {
             call.args.clear();
         }
-        let output = binder.aggregate_call(call)?;
+        let output = binder.aggregate_call(call);
         Ok(binder.columns.reference(output))
     }
 
@@ -153,17 +155,19 @@ impl<'t> Parser<'_, '_, '_, 't> {
             }
             // The bounds of a time window are computed in microseconds.
             ("precisetimestampconversion", [_, _, to]) if *to == Expr::text("LongType") => {
-                return Ok(scaled("*", args.swap_remove(0).cast(DataType::Long), MICROS, DataType::Long));
+                return Ok(scaled("*", args.swap_remove(0).cast(DataType::Long), MICROS_PER_SECOND, DataType::Long));
             }
             ("precisetimestampconversion", [_, ..]) => {
-                return Ok(scaled("div", args.swap_remove(0), MICROS, DataType::Long).cast(DataType::Timestamp));
+                return Ok(
+                    scaled("div", args.swap_remove(0), MICROS_PER_SECOND, DataType::Long).cast(DataType::Timestamp)
+                );
             }
             ("toprettystring", [_, ..]) => return Ok(args.swap_remove(0).cast(DataType::String)),
             ("size", [_, ..]) => return Ok(typing::call(name, vec![args.swap_remove(0)])),
             ("gettimestamp", _) => "to_timestamp",
             ("struct", _) => "named_struct",
             // Named after the static method that does the work, which is no function of the user's.
-            _ if name.contains('.') => return Ok(Expr::new(Kind::Opaque(name.into()), args, DataType::Unknown)),
+            _ if name.contains('.') => return Ok(Expr::opaque(name, args)),
             _ => name,
         };
         Ok(self.converter.binder.rewritten(name, args)?)

@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expression::{Place, uncast};
 use super::value::is_lost;
-use super::{Converter, Rows, hint};
-use crate::sql::bind::scope::Name;
+use super::{Converter, Output, hint};
+
 use crate::sql::bind::{Bound, join::join, typing};
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::parse::printed::{Attribute, Operator, Text, invalid};
@@ -60,14 +60,14 @@ impl<'t> Arguments<'t> {
 }
 
 impl Converter<'_, '_> {
-    pub(super) fn join(&mut self, operator: &Operator, inputs: Vec<Rows>) -> Bound<Rows> {
+    pub(super) fn join(&mut self, operator: &Operator, inputs: Vec<Output>) -> Bound<Output> {
         let count = inputs.len();
-        let [left, right] = <[Rows; 2]>::try_from(inputs)
+        let [left, right] = <[Output; 2]>::try_from(inputs)
             .map_err(|_| invalid(format!("`{}` has {count} inputs, and needs two", operator.name)))?;
-        let Rows { relation: mut left, mut attributes, .. } = left;
-        let Rows { relation: mut right, attributes: of_right, .. } = right;
+        let Output { relation: mut left, mut attributes, .. } = left;
+        let Output { relation: mut right, attributes: of_right, .. } = right;
         self.binder.charge((attributes.len() + of_right.len()) / 16)?;
-        let anchors = [&left, &right].map(|side| side.scope.names.first().map(|name| name.column));
+        let anchors = [&left, &right].map(|side| side.scope.names().first().map(|name| name.column));
         // Columns are made in rising order, and the right input is bound after the left.
         let first_of_right = right.node.descendants().flat_map(|node| node.op.made_columns()).min();
         self.binder.charge(right.node.descendants().count() / 16)?;
@@ -128,10 +128,9 @@ impl Converter<'_, '_> {
         }
         let exists = arguments.kind.trim_start_matches("ExistenceJoin(").trim_end_matches(')');
         if let (JoinKind::Mark(column), Some(exists)) = (kind, Attribute::of(exists)) {
-            relation.scope.names.push(Name::new(exists.name, column));
-            attributes.insert(exists.id, Name::new(exists.name, column));
+            relation.scope.names_mut().push(attributes.bind(exists, column));
         }
-        Ok(Rows { relation, attributes, begun: Default::default() })
+        Ok(Output { relation, attributes, begun: Default::default() })
     }
 
     /// A key whose definition was not printed must still belong to a side, or its join would pass for a cross join.
@@ -199,7 +198,7 @@ pub fn implied_by(predicate: &Expr) -> Vec<Expr> {
     let (mut tests, mut pending) = (Vec::new(), vec![predicate]);
     while let Some(part) = pending.pop() {
         match part.kind {
-            Kind::Column(_) => tests.push(Expr::predicate(Kind::IsNull, vec![part.clone()]).negated()),
+            Kind::Column(_) => tests.push(part.clone().tested_for_value()),
             Kind::Compare(Comparison::NullSafeEqual) | Kind::Function("coalesce") => {}
             Kind::Compare(_) | Kind::In(_) | Kind::Like(_) | Kind::Not | Kind::Cast | Kind::Function(_) => {
                 pending.extend(&part.args);

@@ -2,10 +2,10 @@
 
 use sqlparser::ast;
 
-use crate::sql::bind::expression::literal;
+use crate::sql::bind::literal::literal;
 use crate::sql::bind::nested::structure;
 use crate::sql::bind::typing;
-use crate::sql::expr::{Expr, Kind};
+use crate::sql::expr::Expr;
 use crate::sql::parse::printed::{KNOWN, LOST};
 use crate::stats::{DataType, Value};
 
@@ -82,7 +82,7 @@ pub fn typed(text: &str, like: &DataType) -> Expr {
             Some(nested(items, like))
         }
         // Some arrays are printed as Java objects.
-        _ if text.starts_with("org.apache.spark.") => Some(guessed("array")),
+        _ if text.starts_with("org.apache.spark.") => Some(Expr::opaque("array", Vec::new())),
         _ if like.is_numeric() => text.parse().ok().map(|number| Expr::literal(Value::Float(number), DataType::Double)),
         _ if matches!(like, DataType::Date | DataType::Timestamp) => Some(Expr::text(text).cast(DataType::Interval)),
         _ => None,
@@ -93,7 +93,7 @@ pub fn typed(text: &str, like: &DataType) -> Expr {
 /// The items of an array, or the fields of a struct. Deeper ones are not read.
 fn nested(items: &str, like: &DataType) -> Expr {
     if items.contains('[') {
-        return guessed("array");
+        return Expr::opaque("array", Vec::new());
     }
     let items = items.split(',').filter(|_| !items.is_empty());
     match like {
@@ -102,10 +102,6 @@ fn nested(items: &str, like: &DataType) -> Expr {
         ),
         _ => typing::call("array", items.map(|item| typed(item, &DataType::Unknown)).collect()),
     }
-}
-
-fn guessed(name: &str) -> Expr {
-    Expr::new(Kind::Opaque(name.into()), Vec::new(), DataType::Unknown)
 }
 
 /// Spark prints no number with a leading zero.

@@ -18,6 +18,7 @@ mod value;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::attributes::Attributes;
+use super::hints::join_hint;
 use super::{Binder, Bound, Relation};
 use crate::finding::{Finding, Severity};
 use crate::sql::expr::Expr;
@@ -48,7 +49,7 @@ struct Converter<'b, 'q> {
 }
 
 /// What an operator hands to its reader.
-struct Rows {
+struct Output {
     /// Its scope lists the operator's output.
     relation: Relation,
     attributes: Attributes,
@@ -87,7 +88,7 @@ fn drop_implied(mut pending: Vec<&mut Node>, implied: &FxHashSet<Expr>) {
 
 impl Converter<'_, '_> {
     /// Kept small, because whole plans recurse through here.
-    fn operator(&mut self, index: usize) -> Bound<Rows> {
+    fn operator(&mut self, index: usize) -> Bound<Output> {
         let operator = &self.printed.operators[index];
         self.descend()?;
         self.binder.charge(limits::PLAN_SIZE / limits::OPERATORS + operator.args.len() / 64)?;
@@ -97,16 +98,16 @@ impl Converter<'_, '_> {
         }
         let rows = self.applied(operator, inputs).map_err(|refusal| refusal.at(operator.position()))?;
         self.depth -= 1;
-        self.binder.charge(rows.relation.scope.names.len() / 16)?;
+        self.binder.charge(rows.relation.scope.names().len() / 16)?;
         Ok(rows)
     }
 
-    fn applied(&mut self, operator: &Operator, inputs: Vec<Rows>) -> Bound<Rows> {
+    fn applied(&mut self, operator: &Operator, inputs: Vec<Output>) -> Bound<Output> {
         let name = operator.name.as_str();
         if let Some(leaf) = &operator.leaf {
             return self.leaf(operator, leaf);
         }
-        match (name, <[Rows; 1]>::try_from(inputs)) {
+        match (name, <[Output; 1]>::try_from(inputs)) {
             (_, Err(inputs)) if inputs.is_empty() => self.unknown_source(operator),
             (_, Err(inputs)) if join::is_join(name) => self.join(operator, inputs),
             ("Union", Err(inputs)) => self.union(inputs),
@@ -120,7 +121,7 @@ impl Converter<'_, '_> {
         }
     }
 
-    fn unary(&mut self, operator: &Operator, mut input: Rows) -> Bound<Rows> {
+    fn unary(&mut self, operator: &Operator, mut input: Output) -> Bound<Output> {
         let name = operator.name.as_str();
         self.binder.charge(input.attributes.len() / 256)?;
         match name {
@@ -161,7 +162,7 @@ impl Converter<'_, '_> {
         }
     }
 
-    fn filter(&mut self, condition: Text, input: Rows) -> Bound<Rows> {
+    fn filter(&mut self, condition: Text, input: Output) -> Bound<Output> {
         let predicate = self.condition(condition, &input.attributes)?;
         Ok(input.changed(|relation| relation.filtered(predicate)))
     }
@@ -181,16 +182,10 @@ impl Converter<'_, '_> {
 
 /// From `(strategy=broadcast)`.
 fn hint(text: &str) -> Option<JoinHint> {
-    match text.split_once("strategy=")?.1.split(')').next()? {
-        "broadcast" => Some(JoinHint::Broadcast),
-        "merge" => Some(JoinHint::Merge),
-        "shuffle_hash" => Some(JoinHint::ShuffleHash),
-        "shuffle_replicate_nl" => Some(JoinHint::ReplicateNestedLoop),
-        _ => None,
-    }
+    join_hint(text.split_once("strategy=")?.1.split(')').next()?)
 }
 
-impl Rows {
+impl Output {
     /// `ids` has an item for each column of `relation`.
     fn new(relation: Relation, ids: impl IntoIterator<Item = Option<u64>>) -> Self {
         let mut attributes = Attributes::default();

@@ -4,19 +4,19 @@ use rustc_hash::FxHashMap;
 
 use super::columns::{Item, type_of};
 use super::expression::Place;
-use super::{Converter, Rows};
+use super::{Converter, Output};
 use crate::finding::{Finding, Severity};
 use crate::sql::bind::Bound;
-use crate::sql::bind::scope::Name;
+
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::parse::printed::{Attribute, Text};
 use crate::sql::parse::shortened;
-use crate::sql::plan::{Call, ColumnId, Generate, Op, Reducer, Window};
+use crate::sql::plan::{Call, ColumnId, Generate, Op, Reducer, Window, unique};
 use crate::stats::DataType;
 
 impl Converter<'_, '_> {
     /// `[calls], [their results]`.
-    pub(super) fn python_columns(&mut self, text: Text, input: Rows) -> Bound<Rows> {
+    pub(super) fn python_columns(&mut self, text: Text, input: Output) -> Bound<Output> {
         let arguments = text.arguments();
         let [calls, results] =
             [arguments.first(), arguments.get(1)].map(|it| it.copied().unwrap_or_default().named_list());
@@ -33,7 +33,7 @@ impl Converter<'_, '_> {
 
     /// `mapInPandas` and `applyInPandas`: `keys, function(columns)#id, [columns]`. The function is taken to return a row
     /// for each that it gets, and to leave a column as it is if it keeps the name.
-    pub(super) fn python_rows(&mut self, text: Text, input: Rows, is_grouped: bool) -> Bound<Rows> {
+    pub(super) fn python_rows(&mut self, text: Text, input: Output, is_grouped: bool) -> Bound<Output> {
         let (mut input, arguments) = (input.unsorted(), text.arguments());
         let at = arguments.iter().position(|it| !it.is_list() && it.masked.contains(")#")).unwrap_or(0);
         let name = arguments.get(at).and_then(|call| call.as_call()).map_or("", |(name, _)| name);
@@ -44,8 +44,8 @@ impl Converter<'_, '_> {
         );
         self.binder.note(Finding::new(Severity::Info, "unknown_function", message));
 
-        let own = std::mem::take(&mut input.relation.scope.names);
-        let sent = crate::sql::bind::grouping::unique(own.iter().map(|name| name.column).collect());
+        let own = std::mem::take(&mut input.relation.scope).into_names();
+        let sent = unique(own.iter().map(|name| name.column).collect());
         let sent: Vec<Expr> = sent.into_iter().map(|column| self.binder.columns.reference(column)).collect();
         let call = if is_grouped {
             // A logical cogroup only counts its keys, which are its first columns.
@@ -55,7 +55,7 @@ impl Converter<'_, '_> {
                 Ok(count) => (input, own.iter().take(count).map(|name| name.column).collect()),
                 Err(_) => self
                     .keys(&keys.list().items, input)
-                    .map(|(rows, keys)| (rows, keys.iter().map(|it| it.0).collect()))?,
+                    .map(|(rows, keys)| (rows, keys.iter().map(|key| key.column).collect()))?,
             };
             let output = self.binder.new_column(name, DataType::Long);
             let calls = vec![Call { output, function: Reducer::Python, args: sent, distinct: false }];
@@ -72,17 +72,16 @@ impl Converter<'_, '_> {
         let made = self.declared(new.map(|attribute| (attribute, type_of(attribute))), &mut input);
         for attribute in list.attributes() {
             let Some(column) = kept(&attribute).or(input.attributes.get(attribute)) else { continue };
-            input.attributes.insert(attribute.id, Name::new(attribute.name, column));
-            input.relation.scope.names.push(Name::new(attribute.name, column));
+            input.relation.scope.names_mut().push(input.attributes.bind(attribute, column));
         }
         input.attributes.is_open |= list.hidden > 0;
         Ok(input.under(row_for_row(call, made.columns())))
     }
 
-    pub(super) fn unknown(&mut self, name: &str, text: Text, mut input: Rows) -> Rows {
+    pub(super) fn unknown(&mut self, name: &str, text: Text, mut input: Output) -> Output {
         self.note_unknown_operator(name, "hand on every row that it gets");
         input.attributes.is_open = true;
-        let work = Expr::new(Kind::Opaque(name.into()), self.columns_in(text, &input.attributes), DataType::Unknown);
+        let work = Expr::opaque(name, self.columns_in(text, &input.attributes));
         input.under(row_for_row(work, Vec::new()))
     }
 }

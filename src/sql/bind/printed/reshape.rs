@@ -6,13 +6,13 @@ use sqlparser::ast::{Ident, ObjectName};
 use super::aggregate::Sets;
 use super::columns::{Item, ordered};
 use super::expression::Place;
-use super::{Converter, Rows};
+use super::{Converter, Output};
+use crate::sql::bind::grouping::grouping_id;
 use crate::sql::bind::scope::Name;
 use crate::sql::bind::{Bound, from::sampled_share, typing};
-use crate::sql::expr::{Comparison, Expr, Kind};
+use crate::sql::expr::{Comparison, Expr};
 use crate::sql::parse::printed::{Attribute, Text};
-use crate::sql::plan::{ColumnId, Generate, Op, Repartition, RepartitionKind, SortKey};
-use crate::stats::DataType;
+use crate::sql::plan::{ColumnId, Generate, Op, Repartition, RepartitionKind};
 
 fn numbers<T: std::str::FromStr>(text: Text) -> Vec<T> {
     let value = |argument: Text| argument.raw.rsplit('=').next()?.parse().ok();
@@ -20,7 +20,7 @@ fn numbers<T: std::str::FromStr>(text: Text) -> Vec<T> {
 }
 
 /// `limit, offset`, where the limit counts the skipped rows too, and is -1 for none.
-pub fn limit(name: &str, text: Text, input: Rows) -> Rows {
+pub fn limit(name: &str, text: Text, input: Output) -> Output {
     let numbers = numbers::<i64>(text);
     let [first, second] = [0, 1].map(|place| numbers.get(place).and_then(|number| u64::try_from(*number).ok()));
     let (end, offset) = if name == "Offset" { (None, first.unwrap_or(0)) } else { (first, second.unwrap_or(0)) };
@@ -28,7 +28,7 @@ pub fn limit(name: &str, text: Text, input: Rows) -> Rows {
 }
 
 /// `lower bound, upper bound, …`.
-pub fn sample(text: Text, input: Rows) -> Rows {
+pub fn sample(text: Text, input: Output) -> Output {
     match numbers::<f64>(text)[..] {
         [from, to, ..] if (0.0..1.0).contains(&(to - from)) => {
             input.changed(|it| it.filtered(sampled_share(to - from)))
@@ -39,20 +39,15 @@ pub fn sample(text: Text, input: Rows) -> Rows {
 
 impl Converter<'_, '_> {
     /// `[keys], is global`.
-    pub(super) fn sort(&mut self, text: Text, input: Rows) -> Bound<Rows> {
+    pub(super) fn sort(&mut self, text: Text, input: Output) -> Bound<Output> {
         let arguments = text.arguments();
         let global = arguments.iter().any(|argument| argument.raw == "true");
-        self.sorted(arguments.first().copied().unwrap_or_default(), global, input)
-    }
-
-    fn sorted(&mut self, list: Text, global: bool, input: Rows) -> Bound<Rows> {
-        let (input, keys) = self.keys(&list.list().items, input)?;
-        let keys = keys.into_iter().map(|(column, descending)| SortKey { column, descending }).collect();
+        let (input, keys) = self.keys(&arguments.first().copied().unwrap_or_default().list().items, input)?;
         Ok(input.under(Op::Sort { keys, global }))
     }
 
     /// `limit, [order], [output]`, perhaps in brackets and with labels.
-    pub(super) fn take_ordered(&mut self, text: Text, input: Rows) -> Bound<Rows> {
+    pub(super) fn take_ordered(&mut self, text: Text, input: Output) -> Bound<Output> {
         let text = text.after("(").and_then(|rest| rest.before(")")).unwrap_or(text);
         let [_, order, rest] = text.first_list().unwrap_or_default();
         let [_, output, _] = rest.first_list().unwrap_or_default();
@@ -65,11 +60,11 @@ impl Converter<'_, '_> {
             .map(|key| key.after(" ").unwrap_or(key))
             .collect();
         let (input, keys) = self.keys(&keys, input)?;
-        let keys = keys.into_iter().map(|(column, descending)| SortKey { column, descending }).collect();
+
         self.project(output, limit("", text, input.under(Op::Sort { keys, global: true })))
     }
 
-    pub(super) fn repartition(&mut self, name: &str, text: Text, input: Rows) -> Bound<Rows> {
+    pub(super) fn repartition(&mut self, name: &str, text: Text, input: Output) -> Bound<Output> {
         let mut arguments = text.arguments();
         let says = |word: &str| arguments.iter().any(|argument| argument.raw.starts_with(word));
         let kind = match name {
@@ -92,30 +87,30 @@ impl Converter<'_, '_> {
         let partitions = arguments.iter().find_map(|it| it.raw.parse().ok()).filter(|count| *count > 0 && is_counted);
         let kind = if keys.iter().any(|key| ordered(*key).is_some()) { RepartitionKind::Range } else { kind };
         let (input, keys) = self.keys(&keys, input)?;
-        let keys = keys.into_iter().map(|(column, _)| column).collect();
+        let keys = keys.into_iter().map(|key| key.column).collect();
         Ok(input.under(Op::Repartition(Repartition { kind, keys, partitions })))
     }
 
     /// The result has the attributes of the first input. Others are padded or cut to its columns.
-    pub(super) fn union(&mut self, mut inputs: Vec<Rows>) -> Bound<Rows> {
+    pub(super) fn union(&mut self, mut inputs: Vec<Output>) -> Bound<Output> {
         let mut attributes = std::mem::take(&mut inputs[0].attributes);
         let first = inputs[0].relation.scope.clone();
-        self.binder.charge(first.names.len() * inputs.len() + attributes.len() / 16)?;
+        self.binder.charge(first.names().len() * inputs.len() + attributes.len() / 16)?;
         let mut arms = Vec::new();
-        for Rows { relation, .. } in inputs.into_iter().map(Rows::unsorted) {
+        for Output { relation, .. } in inputs.into_iter().map(Output::unsorted) {
             let mut items = self.binder.items_of(relation.scope.visible());
-            items.resize(first.names.len(), (String::new(), Expr::null()));
+            items.resize(first.names().len(), (String::new(), Expr::null()));
             arms.push(self.binder.project(relation, items));
         }
         let relation = self.binder.union(arms);
         let places: FxHashMap<(&str, ColumnId), ColumnId> =
-            first.names.iter().map(|name| (&*name.key, name.column)).zip(relation.scope.columns()).collect();
+            first.names().iter().map(|name| (&*name.key, name.column)).zip(relation.scope.columns()).collect();
         attributes.carry(|name| places.get(&(&*name.key, name.column)).copied());
-        Ok(Rows { relation, attributes, begun: Default::default() })
+        Ok(Output { relation, attributes, begun: Default::default() })
     }
 
     /// `generator(…), …, is outer, …, [columns]`.
-    pub(super) fn generate(&mut self, text: Text, mut input: Rows) -> Bound<Rows> {
+    pub(super) fn generate(&mut self, text: Text, mut input: Output) -> Bound<Output> {
         let arguments = text.arguments();
         let (name, values) = arguments.first().and_then(|call| call.as_call()).unwrap_or_default();
         // The last step of INTERSECT ALL and EXCEPT ALL, which repeats few rows.
@@ -132,15 +127,15 @@ impl Converter<'_, '_> {
         if let Some(collection) = generate.args.first().filter(|_| !generate.outer) {
             let size = typing::call("size", vec![collection.clone()]);
             self.implied.insert(typing::compare(Comparison::Greater, size, Expr::integer(0)));
-            self.implied.insert(Expr::predicate(Kind::IsNull, vec![collection.clone()]).negated());
+            self.implied.insert(collection.clone().tested_for_value());
         }
         input.attributes.define(&scope, columns.iter().map(|column| Some(column.id)));
-        input.relation.scope.names.extend(scope.names);
+        input.relation.scope.append(scope);
         Ok(input.under(Op::Generate(generate)))
     }
 
     /// `[[a row], [another]], [columns]`: several rows of each, for grouping sets, `UNPIVOT` or sliding windows.
-    pub(super) fn expand(&mut self, text: Text, mut input: Rows) -> Bound<Rows> {
+    pub(super) fn expand(&mut self, text: Text, mut input: Output) -> Bound<Output> {
         let arguments = text.arguments();
         let [rows, columns] = [arguments.first(), arguments.get(1)].map(|list| list.copied().unwrap_or_default());
         let (rows, columns) = (rows.list(), columns.named_list());
@@ -171,17 +166,16 @@ impl Converter<'_, '_> {
         let typed = varying.iter().map(|(column, it)| (*column, typing::common(it.iter().map(|it| &it.data_type))));
         let made = self.declared(typed, &mut input);
         let named = |column: &Attribute| Some(Name::new(column.name, input.attributes.get(*column)?));
-        input.relation.scope.names = columns.iter().filter_map(named).collect();
+        input.relation.scope = columns.iter().filter_map(named).collect();
         let args = varying.into_iter().flat_map(|(_, values)| values).collect();
         let copies = Some((rows.items.len() + rows.hidden) as u64);
         Ok(input.under(Op::Generate(Generate { args, copies, outer: false, columns: made.columns() })))
     }
 
-    fn grouping_sets(&mut self, columns: &[Attribute], values: Vec<Vec<Expr>>, set_id: usize, input: Rows) -> Rows {
+    fn grouping_sets(&mut self, columns: &[Attribute], values: Vec<Vec<Expr>>, set_id: usize, input: Output) -> Output {
         let is_given = |value: &Expr| *value != Expr::null();
         let value = |(place, (column, values)): (usize, (&Attribute, &Vec<Expr>))| {
-            let id =
-                (place == set_id).then(|| Expr::new(Kind::Opaque("grouping_id".into()), Vec::new(), DataType::Long));
+            let id = (place == set_id).then(grouping_id);
             Item::new(Some(*column), id.or(values.iter().find(|it| is_given(it)).cloned()).unwrap_or_else(Expr::null))
         };
         let items = columns.iter().zip(&values).enumerate().map(value).collect();

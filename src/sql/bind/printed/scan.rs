@@ -6,18 +6,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::columns::type_of;
 use super::expression::Place;
-use super::{Converter, Rows, drop_implied};
+use super::{Converter, Output, drop_implied};
 use crate::cancel::Cancel;
 use crate::finding::{Finding, Severity};
 use crate::sql::bind::scope::{Name, Scope};
 use crate::sql::bind::{Bound, Relation, UNKNOWN_COLUMNS};
-use crate::sql::expr::{Expr, Kind};
+use crate::sql::expr::Expr;
 use crate::sql::parse::printed::{Attribute, Leaf, LeafKind, Operator, Text, invalid};
 use crate::sql::parse::shortened;
-use crate::sql::plan::{Origin, Plan};
+use crate::sql::plan::Origin;
 use crate::sql::{Query, Source, optimize, rows};
 use crate::stats::{Column, DataType, Table, TableName};
-use crate::units::{self, Bytes};
+use crate::units::{Bytes, Rows};
 
 /// What people type in, or bring from pandas, where Spark does not say how much it is.
 const LOCAL_ROWS: f64 = 1_000.0;
@@ -25,7 +25,7 @@ const LOCAL_ROWS: f64 = 1_000.0;
 const MOST_FILLED_CACHES: usize = 8;
 
 impl Converter<'_, '_> {
-    pub(super) fn leaf(&mut self, operator: &Operator, leaf: &Leaf) -> Bound<Rows> {
+    pub(super) fn leaf(&mut self, operator: &Operator, leaf: &Leaf) -> Bound<Output> {
         let list = Text::plain(&leaf.columns).named_list();
         let listed: Vec<Attribute> = list.attributes().collect();
         let source = leaf.names.iter().find_map(|name| self.binder.definition.sources.get(name));
@@ -56,8 +56,8 @@ impl Converter<'_, '_> {
         let others = relation.scope.visible().filter(|name| list.hidden > 0 && unlisted.contains_key(&*name.key));
         names.extend(others.cloned());
         ids.resize(names.len(), None);
-        let mut rows = Rows::new(Relation { scope: Scope { names }, ..relation }, ids);
-        rows.relation.scope.names.truncate(listed.len() + list.hidden);
+        let mut rows = Output::new(Relation { scope: Scope::from_iter(names), ..relation }, ids);
+        rows.relation.scope.names_mut().truncate(listed.len() + list.hidden);
         rows.attributes.is_open = is_open;
 
         let masked = rows.attributes.mask(&leaf.predicates);
@@ -65,14 +65,14 @@ impl Converter<'_, '_> {
         // A plain tree cuts this list at a hundred characters.
         let predicates = predicates.into_iter().filter(|predicate| !predicate.raw.contains("..."));
         let predicates = predicates.map(|it| self.expr(it, &rows.attributes, Place::Row)).collect::<Bound<_>>()?;
-        Ok(rows.changed(|relation| relation.filtered(Expr::predicate(Kind::And, predicates))))
+        Ok(rows.changed(|relation| relation.filtered(Expr::all(predicates))))
     }
 
     /// For rows of which the request has no statistics.
     fn guessed(&mut self, leaf: &Leaf, listed: &[Attribute]) -> (Origin, Arc<Table>) {
         let mut table = Table { format: leaf.format.clone(), ..Table::default() };
         match (leaf.kind, leaf.names.last(), leaf.size) {
-            (LeafKind::Empty, ..) => table.rows = Some(units::Rows::ZERO),
+            (LeafKind::Empty, ..) => table.rows = Some(Rows::ZERO),
             (LeafKind::Table, Some(name), size) => {
                 if leaf.is_path_cut {
                     let message =
@@ -84,11 +84,11 @@ impl Converter<'_, '_> {
             }
             (LeafKind::Local, _, Some(size)) => {
                 let width: Bytes = listed.iter().map(|it| type_of(*it).default_width()).sum();
-                table.rows = Some(units::Rows((size / (width + Bytes(8.0))).ceil()));
+                table.rows = Some(Rows((size / (width + Bytes(8.0))).ceil()));
             }
             (kind, name, _) => {
                 let is_local = kind == LeafKind::Local;
-                table.rows = is_local.then_some(units::Rows(LOCAL_ROWS));
+                table.rows = is_local.then_some(Rows(LOCAL_ROWS));
                 let name = name.map_or("a source without a name", TableName::as_str);
                 let message = format!("for `{name}`, which is no table, these are guessed: its rows");
                 let severity = if is_local { Severity::Info } else { Severity::Warning };
@@ -100,49 +100,47 @@ impl Converter<'_, '_> {
     }
 
     /// `(start, end, step=1, …)`. Its column's id is not printed.
-    fn range(&mut self, args: &str) -> Bound<Rows> {
+    fn range(&mut self, args: &str) -> Bound<Output> {
         let numbers = args.split(['(', ',', '=', ')']).filter_map(|word| word.trim().parse().ok()).take(3);
         let bounds: Vec<Expr> = numbers.map(Expr::integer).collect();
         let relation = self.binder.range(&bounds).map_err(|_| invalid("this `Range` lacks its bounds or its step"))?;
-        Ok(Rows::new(relation, [None]))
+        Ok(Output::new(relation, [None]))
     }
 
-    pub(super) fn unknown_source(&mut self, operator: &Operator) -> Bound<Rows> {
+    pub(super) fn unknown_source(&mut self, operator: &Operator) -> Bound<Output> {
         let needs_input = ["Filter", "Project", "Sort", "Join", "Aggregate", "Exchange", "Union", "Window", "Limit"];
         if needs_input.iter().any(|name| operator.name.ends_with(name)) && operator.name != "ReusedExchange" {
             return Err(invalid(format!("`{}` has no input; the plan may be cut off here", operator.name)));
         }
         self.note_unknown_operator(&operator.name, "read a table of unknown size");
-        let mut rows = Rows::new(self.binder.scan(Origin::Inline, Arc::default()), []);
+        let mut rows = Output::new(self.binder.scan(Origin::Inline, Arc::default()), []);
         let [_, list, _] = Text::plain(&operator.args).first_list().unwrap_or_default();
         let listed: Vec<Attribute> = list.named_list().attributes().collect();
         if !listed.is_empty() {
             let table = with_columns(Arc::default(), &Leaf::default(), &listed, false);
-            rows = Rows::new(self.binder.scan(Origin::Inline, table), listed.iter().map(|it| Some(it.id)));
+            rows = Output::new(self.binder.scan(Origin::Inline, table), listed.iter().map(|it| Some(it.id)));
         }
         rows.attributes.is_open = true;
         Ok(rows)
     }
 
     /// A cache whose adaptive plan has ended is filled, and is read from memory. Any other is still to be computed.
-    pub(super) fn cached(&mut self, operator: &Operator, mut input: Rows) -> Bound<Rows> {
+    pub(super) fn cached(&mut self, operator: &Operator, mut input: Output) -> Bound<Output> {
         let plan = operator.inputs.first().map(|plan| &self.printed.operators[*plan]);
         if plan.is_some_and(|plan| plan.args.contains("isFinalPlan=true")) && self.filled_caches < MOST_FILLED_CACHES {
             self.filled_caches += 1;
             let table = Arc::new(self.statistics(input.relation)?);
             let held =
                 self.binder.scan(Origin::Held(TableName::parse(&format!("cache {}", self.filled_caches))?), table);
-            let ids = vec![None; held.scope.names.len()];
-            input = Rows::new(held, ids);
+            let ids = vec![None; held.scope.names().len()];
+            input = Output::new(held, ids);
         }
         Ok(self.renamed(operator, input))
     }
 
-    fn statistics(&mut self, Relation { node: mut root, scope, .. }: Relation) -> Bound<Table> {
-        drop_implied(vec![&mut root], &self.implied);
-        let result = scope.visible().map(|name| (name.name.to_string(), name.column)).collect();
-        let (subqueries, columns) = (self.binder.subqueries.clone(), self.binder.columns.clone());
-        let plan = optimize::optimize(Plan { root, subqueries, result, columns, node_count: 0 })?;
+    fn statistics(&mut self, mut relation: Relation) -> Bound<Table> {
+        drop_implied(vec![&mut relation.node], &self.implied);
+        let plan = optimize::optimize(relation.into_plan(self.binder.subqueries.clone(), self.binder.columns.clone()))?;
         let query = Query { plan, findings: Vec::new(), definition: self.binder.definition.clone() };
         let estimates = rows::estimate(&query, rows::Method::Sampled, &Cancel::default())?;
         estimates.findings.into_iter().for_each(|finding| self.binder.note(finding));

@@ -9,15 +9,13 @@ use crate::sql::bind::{Bound, Relation};
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::parse::printed::{Attribute, KNOWN, LOST, Text, invalid};
 use crate::sql::parse::shortened;
-use crate::sql::plan::ColumnId;
-use crate::stats::DataType;
 
 impl Converter<'_, '_> {
     /// What cannot be read becomes an unknown function of the columns that it names.
     pub(super) fn expr(&mut self, text: Text, attributes: &Attributes, place: Place) -> Bound<Expr> {
         Ok(self.parsed(text, attributes, place)?.unwrap_or_else(|| {
             self.note_unreadable(text.raw);
-            Expr::new(Kind::Opaque("expression".into()), self.columns_in(text, attributes), DataType::Unknown)
+            Expr::opaque("expression", self.columns_in(text, attributes))
         }))
     }
 
@@ -35,7 +33,7 @@ impl Converter<'_, '_> {
             (predicate, rest) = rest.split_once(" AND ").unwrap_or((rest, Text::default()));
             predicates.push(self.expr(balanced(predicate), attributes, Place::Row)?);
         }
-        Ok(Expr::predicate(Kind::And, predicates))
+        Ok(Expr::all(predicates))
     }
 
     fn parsed(&mut self, text: Text, attributes: &Attributes, place: Place) -> Bound<Option<Expr>> {
@@ -83,14 +81,11 @@ impl Converter<'_, '_> {
             return Ok(value.clone());
         }
         let around = std::mem::take(&mut self.binder.needs);
-        let Relation { mut node, scope, .. } = self.operator(root)?.relation;
+        let Relation { node, scope, .. } = self.operator(root)?.relation;
         self.binder.needs = around;
-        let column: ColumnId = *scope.columns().first().ok_or_else(|| invalid("a subquery here has no column"))?;
-        node.output = vec![column];
-        self.binder.subqueries.push(node);
-        let (kind, data_type) =
-            (Kind::Subquery(self.binder.subqueries.len() - 1), self.binder.columns.data_type(column));
-        Ok(self.subqueries.entry(id).or_insert(Expr::new(kind, Vec::new(), data_type.clone())).clone())
+        let column = *scope.columns().first().ok_or_else(|| invalid("a subquery here has no column"))?;
+        let value = self.binder.uncorrelated(node, column);
+        Ok(self.subqueries.entry(id).or_insert(value).clone())
     }
 
     /// Stands for a column whose definition was not printed.
@@ -103,7 +98,7 @@ impl Converter<'_, '_> {
                 ),
             );
         }
-        Expr::new(Kind::Opaque(format!("#{name}").into()), Vec::new(), DataType::Unknown)
+        Expr::opaque(format!("#{name}"), Vec::new())
     }
 
     fn note_unreadable(&mut self, expression: &str) {

@@ -10,6 +10,8 @@ use crate::stats::{Sample, SampleColumn, Value};
 
 /// An operator that would make more rows than this makes a sample of them.
 pub const MOST_ROWS: usize = 60_000;
+/// The highest rate of a draw that is not the very rows, as a rate of 1 promises.
+pub const NEARLY_WHOLE: f64 = 0.99;
 /// In place of a row's index, for the nulls that an outer join adds.
 pub const PADDING: u32 = u32::MAX;
 
@@ -63,7 +65,8 @@ impl Draw {
         Self { len: sample.rows, rate: sample.rate, is_real: true, parts: vec![part], ..Self::default() }
     }
 
-    pub fn empty(len: usize, rate: f64) -> Self {
+    /// Its columns are still to be added.
+    pub fn without_columns(len: usize, rate: f64) -> Self {
         Self { len, rate, ..Self::default() }
     }
 
@@ -195,6 +198,24 @@ impl Draw {
     pub fn thinned(&self, share: f64, salt: u64) -> Self {
         let rows: Vec<u32> = (0..self.len as u32).filter(|row| chance(salt, (*row).into()) < share).collect();
         Self { is_real: self.is_real && share >= 1.0, ..self.take(&rows) }
+    }
+
+    /// As a sample of so many `rows`, which are not the ones that it was drawn from.
+    pub fn standing_for(self, rows: f64) -> Self {
+        Self {
+            rate: (self.len as f64 / rows.max(1.0)).min(NEARLY_WHOLE),
+            is_real: false,
+            has_whole_keys: false,
+            ..self
+        }
+    }
+
+    /// With a column that says whether each row has a partner.
+    pub fn marked(&self, column: ColumnId, marks: impl Iterator<Item = bool>) -> Self {
+        let mut marked = self.clone();
+        let dictionary = [Value::Bool(false), Value::Bool(true)].into();
+        marked.add(vec![(column, SampleColumn { dictionary, codes: marks.map(u32::from).collect() })]);
+        marked
     }
 
     pub fn without_surplus(&self) -> Self {

@@ -5,7 +5,7 @@ use std::ops::Bound;
 use super::Draw;
 use crate::sql::eval::{Fuel, Program};
 use crate::sql::expr::{Expr, Kind};
-use crate::sql::plan::ColumnId;
+use crate::sql::plan::sorted;
 use crate::sql::rows::statistics::Constraint;
 use crate::stats::{SampleColumn, Value};
 
@@ -89,9 +89,7 @@ impl Draw {
     }
 
     fn for_rows(&self, expr: &Expr, rows: &[u32], fuel: &Fuel, mut take: impl FnMut(u32, Value)) -> Option<()> {
-        let mut ids: Vec<ColumnId> = expr.columns().collect();
-        ids.sort();
-        ids.dedup();
+        let ids = sorted(expr.columns());
         fuel.burn(ids.len() * self.len / 4)?;
         let columns: Vec<SampleColumn> = ids.iter().map(|id| self.column(*id)).collect::<Option<_>>()?;
         let program = Program::compile(expr, &ids, fuel)?;

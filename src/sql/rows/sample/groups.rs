@@ -8,6 +8,7 @@ use crate::sql::eval::Fuel;
 use crate::sql::plan::{Call, ColumnId, Reducer, SortKey};
 use crate::stats::{SampleColumn, Value};
 
+/// A group that was seen so often is not a rare one.
 const OFTEN: u32 = 3;
 
 pub struct Groups<'a> {

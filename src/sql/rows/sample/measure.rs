@@ -1,5 +1,7 @@
 //! Weighs what a sample shows against what the statistics predict.
 
+use crate::sql::rows::ratio;
+
 /// How far statistics tend to be off, as (chance, standard deviation of the log of the error): columns are often
 /// truly independent, sometimes a little correlated, and sometimes the statistics say nothing at all.
 const ERRORS_OF_STATISTICS: [(f64, f64); 3] = [(0.45, 0.015), (0.25, 0.3), (0.3, 2.5)];
@@ -25,8 +27,7 @@ impl Measure {
         }
         let value = y / x;
         // The last term keeps a few units that happen to agree from looking certain.
-        let variance = (yy - 2.0 * value * xy + value * value * xx).max(0.0) / (y * y).max(f64::MIN_POSITIVE)
-            + 1.0 / (count * count);
+        let variance = ratio((yy - 2.0 * value * xy + value * value * xx).max(0.0), y * y) + 1.0 / (count * count);
         (x > 0.0).then_some(Self { value, variance: variance * unseen, resolution: unseen / x })
     }
 
@@ -40,7 +41,7 @@ impl Measure {
         if self.value <= 0.0 {
             // No hit rules out much more than one hit's worth, and says nothing of less.
             // A prediction of many hits is simply wrong, and the truth may then be far under one.
-            let expected = (predicted / self.resolution.max(f64::MIN_POSITIVE)).min(1e6);
+            let expected = ratio(predicted, self.resolution).min(1e6);
             let bounded =
                 self.resolution * (expected / (1.0 + expected).powf(1.5)).max(0.1 * (expected / 10.0).min(1.0));
             return (bounded, if self.resolution > 0.0 { 0.7 } else { 0.0 });

@@ -3,11 +3,12 @@
 mod draw;
 mod evaluate;
 mod groups;
+mod matching;
 mod measure;
 mod pairing;
 mod stand_in;
 
-pub use draw::{Draw, MOST_ROWS, best};
+pub use draw::{Draw, MOST_ROWS, NEARLY_WHOLE, best};
 pub use groups::Groups;
 pub use measure::Measure;
 pub use pairing::Pairing;

@@ -3,20 +3,14 @@
 //! Two samples drawn row by row hardly meet: at 1% each, one pair in ten thousand is left. They join at the rate of one
 //! of them if the other is a whole table, or if both were drawn by the hash of the join key.
 
-use rustc_hash::FxHashMap;
-
 use super::draw::{MOST_ROWS, PADDING};
-use super::evaluate::in_use;
-use super::groups::combined_ids;
+use super::matching::Matching;
 use super::measure::unseen_kinds;
 use super::{Draw, Measure, chance};
 use crate::sql::eval::Fuel;
 use crate::sql::expr::Expr;
-use crate::sql::plan::{ColumnId, Join, JoinKey, JoinKind};
-use crate::stats::{SampleColumn, Value};
-
-/// Stands for a key that has no partner.
-const ALONE: u32 = u32::MAX;
+use crate::sql::plan::{ColumnId, Join, JoinKind};
+use crate::sql::rows::ratio;
 
 /// Arrays of two hold the left side, then the right.
 pub struct Pairing {
@@ -50,8 +44,7 @@ impl Pairing {
             None if left.shares_rows_with(right) && !(left.key.is_empty() && right.key.is_empty()) => return None,
             None => left.rate * right.rate,
         };
-        let keeps = join.kind.keeps_unmatched();
-        let needs_all_partners = [keeps[0] || join.kind.only_probes(), keeps[1]];
+        let needs_all_partners = needs_all_partners(join.kind);
         let serves = |side: usize| {
             sides[1 - side].is_whole() || (key.is_some() && sides[side].len as f64 * rate / sides[side].rate >= ENOUGH)
         };
@@ -75,19 +68,13 @@ impl Pairing {
             _ => Some(sides[side].clone()),
         };
         let sides = [cut(0)?, cut(1)?];
-        let (ids, count) = key_ids(&sides, &join.keys)?;
-        let buckets = Buckets::new(&ids[1], count);
-        let mut left_sizes = vec![0.0; count];
-        ids[0].iter().filter(|id| **id != ALONE).for_each(|id| left_sizes[*id as usize] += 1.0);
-        let partners = [
-            ids[0].iter().map(|id| buckets.rows(*id).len() as f64).collect::<Vec<_>>(),
-            ids[1].iter().map(|id| left_sizes.get(*id as usize).copied().unwrap_or_default()).collect(),
-        ];
+        let matching = Matching::new(&sides, &join.keys)?;
+        let partners = matching.partners();
         let total: f64 = partners[0].iter().sum();
         let is_counted = residual.is_empty() && (key.is_some() || !sides[0].shares_rows_with(&sides[1]));
         let listed =
             if is_counted && join.kind.only_probes() { 0.0 } else { (MOST_ROWS as f64 / total.max(1.0)).min(1.0) };
-        let pairs = buckets.pairs(&ids[0], listed);
+        let pairs = matching.pairs(listed);
         fuel.burn(sides[0].cost(pairs[0].len()) + sides[1].cost(pairs[0].len()))?;
         let pairing = Self { sides, pairs, listed, partners, counted: 1.0, is_complete, key };
         if is_counted { Some(pairing) } else { pairing.filtered(residual, fuel) }
@@ -113,7 +100,7 @@ impl Pairing {
         self.sides.iter().all(Draw::is_exact) && self.counted >= 1.0
     }
 
-    /// Whether that side's rows stand only for those whose key is not null.
+    /// Whether the rows stand only for those whose key is not null.
     pub fn lacks_null_keys(&self) -> bool {
         self.key.is_some()
     }
@@ -163,19 +150,18 @@ impl Pairing {
             .max(1e-6);
         let measure = |value: f64| Measure {
             value,
-            variance: error / (value * value).max(f64::MIN_POSITIVE),
+            variance: ratio(error, value * value),
             resolution: 1.0 / (own.len as f64 * reach),
         };
         Some([measure(value), measure(1.0 - value)])
     }
 
-    /// A draw of the join's result; `None` if that needs to know which rows have no partner, and these draws cannot tell.
+    /// A draw of the join's result; `None` if these draws cannot tell which rows have no partner, and it must.
     pub fn result(&self, kind: JoinKind) -> Option<Draw> {
         let keeps = kind.keeps_unmatched();
-        let is_judged = [keeps[0] || kind.only_probes(), keeps[1]];
-        if (0..2).any(|side| {
-            is_judged[side] && !(self.is_complete[side] && self.counted >= 1.0 && self.sides[1 - side].surplus == 0.0)
-        }) {
+        let has_all_partners =
+            |side: usize| self.is_complete[side] && self.counted >= 1.0 && self.sides[1 - side].surplus == 0.0;
+        if (0..2).any(|side| needs_all_partners(kind)[side] && !has_all_partners(side)) {
             return None;
         }
         let rows = |side: usize, has_partner: bool| {
@@ -185,7 +171,7 @@ impl Pairing {
         let mut result = match kind {
             JoinKind::Semi => left.take(&rows(0, true).collect::<Vec<_>>()),
             JoinKind::Anti | JoinKind::NullAwareAnti => left.take(&rows(0, false).collect::<Vec<_>>()),
-            JoinKind::Mark(column) => marked(left, column, self.partners[0].iter().map(|count| *count > 0.0)),
+            JoinKind::Mark(column) => left.marked(column, self.partners[0].iter().map(|count| *count > 0.0)),
             _ => {
                 let mut pairs = self.pairs.clone();
                 for side in (0..2).filter(|side| keeps[*side]) {
@@ -228,109 +214,15 @@ impl Pairing {
     }
 }
 
-pub fn marked(draw: &Draw, column: ColumnId, marks: impl Iterator<Item = bool>) -> Draw {
-    let mut marked = draw.clone();
-    let dictionary = [Value::Bool(false), Value::Bool(true)].into();
-    marked.add(vec![(column, SampleColumn { dictionary, codes: marks.map(u32::from).collect() })]);
-    marked
+/// For each side, whether the result depends on a row's having no partner at all.
+fn needs_all_partners(kind: JoinKind) -> [bool; 2] {
+    let [left, right] = kind.keeps_unmatched();
+    [left || kind.only_probes(), right]
 }
 
 /// A join key by which one side was drawn, if the other was too or can be cut to match.
 fn shared_key(sides: [&Draw; 2], join: &Join) -> Option<[ColumnId; 2]> {
-    let mut keys = join.keys.iter().map(|key| [key.left, key.right]);
+    let mut keys = join.keys.iter().map(|key| key.columns());
     let is_shared = |key: &[ColumnId; 2]| (0..2).all(|side| sides[side].has_whole_groups(&key[side..=side]));
     keys.find(is_shared).filter(|_| !sides.iter().all(|side| side.is_whole()))
-}
-
-/// For each row of each side a number under the returned count, the same for rows whose keys are equal.
-fn key_ids(sides: &[Draw; 2], keys: &[JoinKey]) -> Option<([Vec<u32>; 2], usize)> {
-    let (mut codes, mut count) = (Vec::new(), 1);
-    for key in keys {
-        let columns = [sides[0].column(key.left)?, sides[1].column(key.right)?];
-        // The side with fewer rows looks its values up in the other's dictionary.
-        let few = usize::from(sides[1].len < sides[0].len);
-        let mut pair =
-            [columns[1 - few].codes.to_vec(), translated(&columns[few], &columns[1 - few].dictionary, key.null_safe)];
-        pair.rotate_left(1 - few);
-        codes.push(pair);
-        count = columns[1 - few].dictionary.len();
-    }
-    if codes.len() == 1 {
-        return Some((codes.pop()?, count));
-    }
-    let mut numbers = FxHashMap::default();
-    let ids = [0, 1].map(|side| {
-        let columns: Vec<&[u32]> = codes.iter().map(|pair| &pair[side][..]).collect();
-        let ids = combined_ids(&columns, sides[side].len, &mut numbers).into_iter().enumerate();
-        ids.map(|(row, id)| if columns.iter().any(|codes| codes[row] == ALONE) { ALONE } else { id }).collect()
-    });
-    Some((ids, numbers.len()))
-}
-
-/// The codes that `values` have in another dictionary.
-fn translated(values: &SampleColumn, dictionary: &[Value], null_joins: bool) -> Vec<u32> {
-    let (mut translations, mut next) = (vec![ALONE; values.dictionary.len()], 0);
-    let rows: Vec<u32> = (0..values.codes.len() as u32).collect();
-    for code in in_use(values, &rows) {
-        let value = &values.dictionary[code];
-        // Both dictionaries rise, so the search gallops on from where the last one ended.
-        let mut leap = 1;
-        while dictionary.get(next + leap - 1).is_some_and(|known| known < value) {
-            (next, leap) = (next + leap, leap * 2);
-        }
-        next += dictionary[next..dictionary.len().min(next + leap - 1)].partition_point(|known| known < value);
-        if dictionary.get(next) == Some(value) && (null_joins || !value.is_null()) {
-            translations[code] = next as u32;
-        }
-    }
-    values.codes.iter().map(|code| translations[*code as usize]).collect()
-}
-
-/// Rows sorted by the number of their key.
-struct Buckets {
-    starts: Vec<u32>,
-    rows: Vec<u32>,
-}
-
-impl Buckets {
-    fn new(ids: &[u32], count: usize) -> Self {
-        let keyed = || (0..).zip(ids).filter(|(_, id)| **id != ALONE);
-        let mut starts = vec![0; count + 2];
-        keyed().for_each(|(_, id)| starts[*id as usize + 2] += 1);
-        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let mut rows = vec![0; ids.len()];
-        for (row, id) in keyed() {
-            let next = &mut starts[*id as usize + 1];
-            rows[*next as usize] = row;
-            *next += 1;
-        }
-        Self { starts, rows }
-    }
-
-    fn rows(&self, id: u32) -> &[u32] {
-        if id == ALONE {
-            &[]
-        } else {
-            &self.rows[self.starts[id as usize] as usize..self.starts[id as usize + 1] as usize]
-        }
-    }
-
-    /// A share of the pairs between rows with `ids` and these: one from each stretch of equal length.
-    fn pairs(&self, ids: &[u32], share: f64) -> [Vec<u32>; 2] {
-        let mut pairs = [Vec::new(), Vec::new()];
-        let place = |index: usize| {
-            if share >= 1.0 { index as u64 } else { ((index as f64 + chance(1, index as u64)) / share) as u64 }
-        };
-        let (mut passed, mut next) = (0, place(0));
-        for (row, id) in (0..).zip(ids) {
-            let partners = self.rows(*id);
-            while let Some(partner) = usize::try_from(next - passed).ok().and_then(|index| partners.get(index)) {
-                pairs[0].push(row);
-                pairs[1].push(*partner);
-                next = place(pairs[0].len());
-            }
-            passed += partners.len() as u64;
-        }
-        pairs
-    }
 }

@@ -4,11 +4,12 @@
 //! |A ⋈ B ⋈ C| = |A ⋈ B| · |B ⋈ C| / |B|.
 
 use super::draw::{MOST_ROWS, PADDING};
-use super::pairing::marked;
+
 use super::{Draw, chance};
 use crate::sql::eval::Fuel;
 use crate::sql::plan::{ColumnId, Join, JoinKind};
 
+/// With fewer values than this, letting the rows of a key share their fate would be all or nothing.
 const MANY_KEYS: usize = 500;
 
 pub struct StandIn<'a> {
@@ -37,7 +38,7 @@ impl StandIn<'_> {
             return None;
         }
         fuel.burn(draw.cost(4 * draw.len))?;
-        // Rows with one key share their fate, unless keys are so few that this would be all or nothing.
+        // Rows with one key share their fate.
         let key = self
             .keys()
             .find_map(|(own, _)| draw.column(own))
@@ -50,7 +51,7 @@ impl StandIn<'_> {
         let mut result = match kind {
             JoinKind::Semi => draw.take(&rows(true)),
             JoinKind::Anti | JoinKind::NullAwareAnti => draw.take(&rows(false)),
-            JoinKind::Mark(column) => marked(draw, column, (0..draw.len as u32).map(has_partner)),
+            JoinKind::Mark(column) => draw.marked(column, (0..draw.len as u32).map(has_partner)),
             _ => self.paired(draw, has_partner, luck),
         };
         result.is_real = false;
@@ -88,6 +89,6 @@ impl StandIn<'_> {
 
     /// Each key's column on this side, and on the other.
     fn keys(&self) -> impl Iterator<Item = (ColumnId, ColumnId)> {
-        self.join.keys.iter().map(|key| if self.side == 0 { (key.left, key.right) } else { (key.right, key.left) })
+        self.join.keys.iter().map(|key| (key.on(self.side), key.on(1 - self.side)))
     }
 }

@@ -14,6 +14,7 @@ pub enum Constraint {
     Null,
     /// Rising and distinct.
     OneOf(Arc<[Value]>),
+    /// Likewise, and without null.
     NoneOf(Arc<[Value]>),
     Range(Bound<Value>, Bound<Value>),
 }
@@ -29,6 +30,8 @@ impl Constraint {
             (Kind::IsNull, [operand]) if is_plain(operand) => Some(Self::Null),
             (Kind::Not, [inner]) => match Self::of(inner)? {
                 Self::Null => Some(Self::NOT_NULL),
+                // Any value might be the null in the list.
+                Self::OneOf(values) if values.first().is_some_and(Value::is_null) => Some(Self::OneOf([].into())),
                 Self::OneOf(values) if inner.kind != Kind::Compare(Comparison::NullSafeEqual) => {
                     Some(Self::NoneOf(values))
                 }
@@ -122,7 +125,7 @@ impl Constraint {
             Self::Null => value.is_null(),
             _ if value.is_null() => false,
             Self::OneOf(values) => values.binary_search(value).is_ok(),
-            Self::NoneOf(values) => values.binary_search(value).is_err() && !values.first().is_some_and(Value::is_null),
+            Self::NoneOf(values) => values.binary_search(value).is_err(),
             Self::Range(low, high) => (low.as_ref(), high.as_ref()).contains(value),
         }
     }

@@ -3,21 +3,28 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::distribution::BUCKETS;
 use super::selectivity::all_shares;
 use super::{Distribution, Lineage, Reasoner};
 use crate::sql::eval::{self, Program};
 use crate::sql::expr::{Expr, Kind};
-use crate::sql::plan::{Call, Reducer};
+
 use crate::stats::{Column, DataType, Value, ValueCount};
 use crate::units::{Bytes, Rows};
+
+/// The functions that keep or reverse the order of each argument.
+const MONOTONE: &str = "+ - * div negative floor ceil round sqrt exp ln greatest least year date_add date_sub \
+    add_months datediff date_trunc trunc last_day timestamp_seconds unix_timestamp";
 
 impl Reasoner<'_> {
     /// Exact where the expression reads one column whose every value is counted.
     pub fn values_of(&mut self, expr: &Expr) -> Distribution {
         let rough = self.rough_values_of(expr);
         match self.mapped_counts(expr) {
-            Some(counts) => Distribution { lineage: rough.lineage, ..rough.with_counts(counts) }.thinned_like(&rough),
+            Some(counts) => {
+                let counted = rough.with_counts(counts);
+                // The counts say which values there could be, and the rough figures how few rows are left to hold them.
+                Distribution { distinct: counted.distinct.min(rough.distinct.max(1.0)), ..counted }
+            }
             None => rough,
         }
     }
@@ -132,7 +139,7 @@ impl Reasoner<'_> {
         Distribution::mixed(&parts, lineage)
     }
 
-    /// For functions that keep or reverse the order of each argument, from their results at the arguments' ends.
+    /// Of a monotone function, from its results at the arguments' ends.
     fn range_of(&self, expr: &Expr, args: &[Distribution]) -> Option<(Value, Value)> {
         let is_monotone = match &expr.kind {
             Kind::Cast => args[0].shape.data_type != DataType::String && expr.data_type != DataType::String,
@@ -157,71 +164,7 @@ impl Reasoner<'_> {
         corners.iter().min().cloned().zip(corners.iter().max().cloned())
     }
 
-    /// The results of an aggregate or window function, for `groups` groups of the input's rows.
-    pub fn values_of_call(
-        &mut self,
-        call: &Call,
-        data_type: &DataType,
-        groups: f64,
-        lineage: Lineage,
-        is_tested: bool,
-    ) -> Distribution {
-        let size = (self.input.rows.0 / groups.max(1.0)).max(1.0);
-        let argument = call.args.first().map(|arg| self.rough_values_of(arg));
-        let is_tested = is_tested
-            && self.fuel.burn(BUCKETS * argument.as_ref().map_or(0, |values| values.common().len())).is_some();
-        let typical = |values: &Distribution| {
-            (0..8)
-                .map(|index| values.quantile((f64::from(index) + 0.5) / 8.0)?.as_number())
-                .sum::<Option<f64>>()
-                .map(|sum| sum / 8.0)
-        };
-        let counted = |values: &Distribution| {
-            if call.distinct { values.distinct.min(size) } else { size * (1.0 - values.null_share) }
-        };
-        let values = match (call.function, &argument) {
-            (Reducer::RowNumber | Reducer::Rank | Reducer::DenseRank, _) => {
-                self.ranged_values(Value::Int(1), Value::Int(size.ceil() as i64), size, data_type)
-            }
-            (Reducer::Count, Some(argument)) => self.values_around(counted(argument), groups, data_type),
-            (Reducer::Sum, Some(argument)) if let Some(mean) = typical(argument) => {
-                self.values_around(counted(argument) * mean, groups, data_type)
-            }
-            (Reducer::Min | Reducer::Max, Some(argument)) => {
-                let greatest = call.function == Reducer::Max;
-                match if greatest { &argument.shape.max } else { &argument.shape.min } {
-                    Some(end) if groups <= 1.0 => self.constant_values(end, data_type),
-                    _ if is_tested => argument.extremes(size, greatest),
-                    _ => argument.clone(),
-                }
-            }
-            (Reducer::Pick, Some(argument)) => argument.clone(),
-            (Reducer::Average, Some(argument)) => Distribution { width: data_type.default_width(), ..argument.clone() },
-            (Reducer::Collect, Some(argument)) if matches!(data_type, DataType::Array(_) | DataType::String) => {
-                let shape =
-                    Arc::new(Column { average_items: Some(counted(argument)), ..Column::new("", data_type.clone()) });
-                Distribution { shape, width: argument.width * counted(argument), ..self.unknown_values(data_type) }
-            }
-            _ => self.unknown_values(data_type),
-        };
-        Distribution { lineage, table: None, ..values }
-    }
-
-    /// Totals of groups whose sizes we do not know: skewed, with this mean.
-    fn values_around(&self, mean: f64, groups: f64, data_type: &DataType) -> Distribution {
-        // The octiles of a log-normal distribution with σ = 0.6 and a mean of 1, from its 1st to its 99.9th percentile.
-        const SPREAD: [f64; 9] = [0.21, 0.42, 0.56, 0.69, 0.84, 1.01, 1.25, 1.67, 5.3];
-        let value =
-            |number: f64| if data_type.is_integer() { Value::Int(number.round() as i64) } else { Value::Float(number) };
-        let mut histogram: Vec<Value> =
-            SPREAD.iter().map(|factor| value(if groups > 1.0 { mean * factor } else { mean })).collect();
-        histogram.sort();
-        let distinct = (!data_type.is_integer()).then_some(Rows(groups));
-        let shape = Column { histogram, distinct, ..Column::new("", data_type.clone()) };
-        Distribution::new(Arc::new(shape), Lineage::new(self.node, groups), self.method)
-    }
-
-    fn ranged_values(&self, min: Value, max: Value, distinct: f64, data_type: &DataType) -> Distribution {
+    pub(super) fn ranged_values(&self, min: Value, max: Value, distinct: f64, data_type: &DataType) -> Distribution {
         let shape = Column {
             min: Some(min),
             max: Some(max),
@@ -231,7 +174,7 @@ impl Reasoner<'_> {
         self.values_shaped(shape)
     }
 
-    fn constant_values(&self, value: &Value, data_type: &DataType) -> Distribution {
+    pub(super) fn constant_values(&self, value: &Value, data_type: &DataType) -> Distribution {
         let width = if let Value::Text(text) = value { Bytes(text.len() as f64) } else { data_type.default_width() };
         let average_items = if let Value::Nested(items) = value { Some(items.len() as f64) } else { None };
         let values = self.values_shaped(Column { average_items, ..Column::new("", data_type.clone()) });
@@ -246,16 +189,6 @@ impl Reasoner<'_> {
         Distribution::new(Arc::new(shape), Lineage::new(self.node, self.input.rows.0), self.method)
     }
 }
-
-impl Distribution {
-    /// Counts say which values there could be; `other` knows how few rows are left to hold them.
-    fn thinned_like(self, other: &Self) -> Self {
-        Self { distinct: self.distinct.min(other.distinct.max(1.0)), ..self }
-    }
-}
-
-const MONOTONE: &str = "+ - * div timestamp_seconds negative floor ceil round sqrt exp ln year date_add date_sub add_months datediff date_trunc \
-                        trunc last_day greatest least unix_timestamp";
 
 /// How many values an expression can have, whatever its arguments.
 fn most_values(expr: &Expr, shape: &Column) -> Option<f64> {

@@ -1,13 +1,12 @@
 //! What is known of one column's values at one place in a plan.
 
 use std::borrow::Cow;
-use std::ops::Bound;
+
 use std::sync::Arc;
 
-use super::Constraint;
 use super::histogram::Histogram;
 use crate::sql::plan::NodeId;
-use crate::sql::rows::Method;
+use crate::sql::rows::{Method, ratio};
 use crate::stats::{Column, DataType, TableName, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
@@ -55,7 +54,7 @@ impl Lineage {
 
 /// Of `distinct` values spread evenly over `rows`, how many are left in a random share of those rows.
 pub fn left_after(distinct: f64, rows: f64, share: f64) -> f64 {
-    let repeats = (rows / distinct.max(f64::MIN_POSITIVE)).max(1.0);
+    let repeats = ratio(rows, distinct).max(1.0);
     if share >= 1.0 { distinct } else { -distinct * (repeats.min(1e30) * (-share.max(0.0)).ln_1p()).exp_m1() }
 }
 
@@ -147,7 +146,7 @@ impl Distribution {
     }
 
     pub fn share_of_count(&self, count: &ValueCount) -> f64 {
-        count.rows.0 / self.shape_rows.max(f64::MIN_POSITIVE)
+        ratio(count.rows.0, self.shape_rows)
     }
 
     pub fn constant(&self) -> Option<&Value> {
@@ -172,11 +171,13 @@ impl Distribution {
         !self.is_domain_guessed && self.distinct > 0.95 * self.lineage.surviving * (1.0 - self.null_share)
     }
 
+    /// Keeps a share of so many `rows`, chosen without regard to this column.
     pub fn thin(&mut self, rows: f64, share: f64) {
         self.distinct = left_after(self.distinct, rows * (1.0 - self.null_share), share);
         self.lineage.surviving = left_after(self.lineage.surviving, rows, share);
     }
 
+    /// Brings the figures down to what so many rows can hold.
     pub fn fit(&mut self, rows: f64) {
         self.distinct = self.distinct.max(1.0).min(rows * (1.0 - self.null_share)).min(self.domain);
         self.lineage.surviving = self.lineage.surviving.min(rows);
@@ -187,7 +188,8 @@ impl Distribution {
         self.null_share += (1.0 - self.null_share) * share_of_all.clamp(0.0, 1.0);
     }
 
-    fn bounds(&self) -> Option<Cow<'_, [Value]>> {
+    /// Of its histogram, or else of one bucket from the least value to the greatest.
+    pub(super) fn bounds(&self) -> Option<Cow<'_, [Value]>> {
         if self.shape.histogram.len() >= 2 {
             return Some(Cow::Borrowed(&self.shape.histogram));
         }
@@ -207,136 +209,13 @@ impl Distribution {
         };
         counts.iter().find(reaches).or(counts.last()).map(|count| count.value.clone())
     }
-
-    /// The share of all rows that meet `constraint`; `None` for a range on a column whose own range is not known.
-    pub fn share(&self, constraint: &Constraint) -> Option<f64> {
-        let of_values = match (constraint, self.counts()) {
-            (Constraint::Null, _) => return Some(self.null_share),
-            (Constraint::Range(Bound::Unbounded, Bound::Unbounded), _) => 1.0,
-            (_, Some(counts)) => {
-                constraint.among(counts).map(|count| count.rows.0).sum::<f64>() / self.shape_rows.max(f64::MIN_POSITIVE)
-            }
-            (Constraint::OneOf(values), None) => self.share_of_points(values),
-            (Constraint::NoneOf(values), None) => 1.0 - self.share_of_points(values),
-            (Constraint::Range(low, high), None) => {
-                let (from, to) = self.extent(low, high)?;
-                // A closed range that touches the column at all is taken to hold a value.
-                let least = if [low, high].contains(&&Bound::Unbounded) { 0.0 } else { 1.0 / self.domain.max(1.0) };
-                let counted = Histogram(&self.shape.histogram).text_share(constraint);
-                if to > from { counted.unwrap_or(to - from).max(least) } else { 0.0 }
-            }
-        };
-        Some(of_values.clamp(0.0, 1.0) * (1.0 - self.null_share))
-    }
-
-    /// Equality, by the first that knows: the range, the common values, the sketch, the distinct count.
-    fn share_of_points(&self, values: &[Value]) -> f64 {
-        let Column { min, max, most_common, sketch, .. } = &*self.shape;
-        let is_possible = |value: &&Value| {
-            !value.is_null()
-                && min.as_ref().is_none_or(|min| min <= value)
-                && max.as_ref().is_none_or(|max| max >= value)
-        };
-        let possible: Vec<&Value> = values.iter().filter(is_possible).collect();
-        // Where there is a sketch, the paper asks nothing else.
-        let common = if sketch.is_some() && self.method == Method::Classic { &[][..] } else { most_common };
-        let share_of =
-            |counts: &mut dyn Iterator<Item = &ValueCount>| counts.map(|count| self.share_of_count(count)).sum::<f64>();
-        let asked: std::collections::BTreeSet<&Value> =
-            common.iter().map(|count| &count.value).filter(|value| possible.binary_search(value).is_ok()).collect();
-        let average = (1.0 - share_of(&mut common.iter())).max(0.0) / (self.domain - common.len() as f64).max(1.0);
-        let uncommon = possible.iter().filter(|value| !asked.contains(**value)).map(|value| {
-            let Some(sketch) = sketch else { return average };
-            // Other values add to every counter, so the sketch can tell only a count that stands clear of them.
-            let (counted, noise) = (sketch.rows(value).0, sketch.noise().0);
-            let is_crowded = self.domain > self.shape_rows / noise.max(f64::MIN_POSITIVE);
-            let own = if is_crowded { counted - noise } else { counted };
-            if !is_crowded || own > noise { own / self.shape_rows } else { average.min(counted / self.shape_rows) }
-        });
-        uncommon.sum::<f64>() + share_of(&mut common.iter().filter(|count| asked.contains(&count.value)))
-    }
-
-    /// The shares of values that lie before a range, and before its end.
-    fn extent(&self, low: &Bound<Value>, high: &Bound<Value>) -> Option<(f64, f64)> {
-        let bounds = self.bounds()?;
-        let histogram = Histogram(&bounds);
-        let below = |value: &Value, inclusive: bool| {
-            let own = self.share_of_points(std::slice::from_ref(value));
-            let share = if bounds.len() == 2 {
-                // Between a bare minimum and maximum, the last value needs its room too.
-                let room = if *value <= bounds[1] { 1.0 - 1.0 / self.domain.max(1.0) } else { 1.0 };
-                histogram.below(value, false) * room + if inclusive { own } else { 0.0 }
-            } else {
-                // A value's rows lie on both sides of its place in the histogram.
-                histogram.below(value, inclusive) + own.min(histogram.depth()) * if inclusive { 0.5 } else { -0.5 }
-            };
-            if inclusive { share.max(own) } else { share.min(1.0 - own).max(0.0) }
-        };
-        let from = match low {
-            Bound::Unbounded => 0.0,
-            Bound::Included(value) => below(value, false),
-            Bound::Excluded(value) => below(value, true),
-        };
-        let to = match high {
-            Bound::Unbounded => 1.0,
-            Bound::Included(value) => below(value, true),
-            Bound::Excluded(value) => below(value, false),
-        };
-        Some((from.min(1.0), to.min(1.0)))
-    }
-
-    /// The values of the rows that meet `constraint`, which are `share` of all.
-    pub fn narrowed(&self, constraint: &Constraint, share: f64) -> Self {
-        let common = self.shape.most_common.iter().filter(|count| constraint.allows(&count.value));
-        let of_values = share / (1.0 - self.null_share).max(f64::MIN_POSITIVE);
-        let mut shape = Column { most_common: common.cloned().collect(), ..self.bare_shape() };
-        let domain = match (constraint, self.counts()) {
-            (Constraint::Null, _) => return self.with_counts(vec![ValueCount { value: Value::Null, rows: Rows(1.0) }]),
-            (Constraint::Range(Bound::Unbounded, Bound::Unbounded), _) => {
-                return Self { null_share: 0.0, ..self.clone() };
-            }
-            (_, Some(counts)) => return self.with_counts(constraint.among(counts).cloned().collect()),
-            (Constraint::OneOf(values), None) => {
-                let count = |value: &Value| ValueCount {
-                    value: value.clone(),
-                    rows: Rows(self.share_of_points(std::slice::from_ref(value))),
-                };
-                let is_cheap = values.len() * self.shape.most_common.len() < 1_000_000;
-                let evenly =
-                    |value: &Value| ValueCount { value: value.clone(), rows: Rows(f64::from(!value.is_null())) };
-                return self.with_counts(
-                    values.iter().map(|value| if is_cheap { count(value) } else { evenly(value) }).collect(),
-                );
-            }
-            (Constraint::NoneOf(values), None) => {
-                (shape.min, shape.max, shape.histogram) =
-                    (self.shape.min.clone(), self.shape.max.clone(), self.shape.histogram.clone());
-                self.domain - values.len() as f64
-            }
-            (Constraint::Range(low, high), None) => {
-                if let Some(((from, to), bounds)) = self.extent(low, high).zip(self.bounds()) {
-                    let bound = |index| {
-                        Histogram(&bounds).quantile(from + (to - from).max(0.0) * index as f64 / BUCKETS as f64)
-                    };
-                    shape.histogram = (0..=BUCKETS).map(bound).collect();
-                    (shape.min, shape.max) = (shape.histogram.first().cloned(), shape.histogram.last().cloned());
-                }
-                self.domain * of_values
-            }
-        };
-        let (shape_rows, domain) = (self.shape_rows * of_values, domain.max(1.0));
-        let distinct = self.distinct * domain / self.domain.max(1.0);
-        Self { shape: Arc::new(shape), shape_rows, domain, distinct, null_share: 0.0, ..self.clone() }
-    }
 }
 
 /// How many values the type and range of a column leave room for.
 fn possible_values(column: &Column) -> Option<f64> {
-    match (
-        &column.data_type,
-        column.min.as_ref().or(column.histogram.first()),
-        column.max.as_ref().or(column.histogram.last()),
-    ) {
+    let min = column.min.as_ref().or(column.histogram.first());
+    let max = column.max.as_ref().or(column.histogram.last());
+    match (&column.data_type, min, max) {
         (DataType::Boolean, ..) => Some(2.0),
         (_, Some(min @ (Value::Int(_) | Value::Date(_))), Some(max)) => Some(max.as_number()? - min.as_number()? + 1.0),
         _ => None,

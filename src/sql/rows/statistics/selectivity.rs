@@ -1,13 +1,14 @@
 //! The share of rows that pass predicates, if columns are independent.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use super::{Constraint, Distribution};
 use crate::sql::eval::{Fuel, Program};
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::plan::{ColumnId, NodeId};
 use crate::sql::rows::guesses::{Guesses, Missing};
-use crate::sql::rows::{Method, NodeEstimate};
+use crate::sql::rows::{Method, NodeEstimate, ratio};
 use crate::stats::{Value, ValueCount};
 use crate::units::Rows;
 
@@ -84,10 +85,8 @@ impl Reasoner<'_> {
         }
         let (mut share, mut values, mut is_counted) = (1.0, values.clone(), true);
         for constraint in &constraints {
-            let needs_no_values = matches!(
-                constraint,
-                Constraint::Null | Constraint::Range(std::ops::Bound::Unbounded, std::ops::Bound::Unbounded)
-            );
+            let needs_no_values =
+                matches!(constraint, Constraint::Null | Constraint::Range(Bound::Unbounded, Bound::Unbounded));
             is_counted &= values.counts().is_some() || (needs_no_values && values.shape.nulls.is_some());
             let passing = self.constrained(&values, constraint);
             share *= passing;
@@ -113,7 +112,8 @@ impl Reasoner<'_> {
         }
         self.fuel.burn(values.common().len()).and_then(|()| values.share(constraint)).unwrap_or_else(|| {
             self.guesses.of_column(values, Missing::Range);
-            let is_closed = matches!(constraint, Constraint::Range(low, high) if ![low, high].contains(&&std::ops::Bound::Unbounded));
+            let is_closed =
+                matches!(constraint, Constraint::Range(low, high) if ![low, high].contains(&&Bound::Unbounded));
             (1.0 - values.null_share) * if is_closed { UNKNOWN_SHARE * UNKNOWN_SHARE } else { UNKNOWN_SHARE }
         })
     }
@@ -166,9 +166,9 @@ impl Reasoner<'_> {
         let equal = 1.0 / left.domain.max(right.domain).max(1.0);
         let below = |index| {
             let probe = right.quantile((index as f64 + 0.5) / PROBES as f64)?;
-            let under = Constraint::Range(std::ops::Bound::Unbounded, std::ops::Bound::Excluded(probe));
+            let under = Constraint::Range(Bound::Unbounded, Bound::Excluded(probe));
             self.fuel.burn(left.common().len() + right.common().len())?;
-            Some(left.share(&under)? / (1.0 - left.null_share).max(f64::MIN_POSITIVE) / PROBES as f64)
+            Some(ratio(left.share(&under)?, 1.0 - left.null_share) / PROBES as f64)
         };
         match comparison {
             Comparison::Equal | Comparison::NullSafeEqual => equal,
