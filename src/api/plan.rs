@@ -333,8 +333,8 @@ impl From<&Placement<'_>> for PlatformChoice {
     }
 }
 
-impl From<planner::Baseline> for Baseline {
-    fn from(planner::Baseline { switches, peak, seconds }: planner::Baseline) -> Self {
+impl From<schedule::Totals> for Baseline {
+    fn from(schedule::Totals { switches, peak, seconds }: schedule::Totals) -> Self {
         Self { switches, peak_bytes: peak, seconds }
     }
 }

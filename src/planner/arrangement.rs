@@ -9,27 +9,21 @@ use super::scheduling::{Orderer, Resource, Scheduling};
 use super::{Context, Problem};
 use crate::finding::{Finding, Verdict};
 use crate::refusal::Refusal;
-use crate::schedule::{self, Found, Goal, Graph, Parallel, Pool, Sequence, Step, TaskId, Timetable, Unfit};
+use crate::schedule::{self, Found, Goal, Graph, Parallel, Pool, Sequence, Step, TaskId, Timetable, Totals, Unfit};
 use crate::units::{Bytes, Seconds, TimeRange};
 
 pub struct Arrangement {
     pub layout: Layout,
     pub time: TimeRange,
     /// One task after another, whatever the layout.
-    pub kahn: Baseline,
-    pub platform_first: Baseline,
+    pub kahn: Totals,
+    pub platform_first: Totals,
 }
 
 pub enum Layout {
     /// With what the search knows, if it ran.
     Sequential(Sequence, Option<Found>),
     Parallel(Timetable),
-}
-
-pub struct Baseline {
-    pub switches: usize,
-    pub peak: Bytes,
-    pub seconds: Seconds,
 }
 
 impl Layout {
@@ -51,20 +45,13 @@ pub struct Arranger<'a> {
 
 impl Arranger<'_> {
     pub fn arrange(&self, findings: &mut Findings) -> Result<Arrangement, Refusal> {
-        let baseline = |order: Vec<TaskId>| {
-            let Sequence { switches, peak, seconds, .. } = self.judge(&order, None);
-            Baseline { switches, peak, seconds }
-        };
+        let baseline = |order: Vec<TaskId>| schedule::totals(self.graph, &order, &prices(self.problem, self.context));
         let (layout, time) = match &self.problem.scheduling {
             Scheduling::Sequential { orderer, goal, .. } => self.one_after_another(*orderer, *goal, findings)?,
             Scheduling::Parallel { scheduler, resources, .. } => self.side_by_side(*scheduler, resources, findings)?,
         };
         let (kahn, platform_first) = (schedule::kahn(self.graph), schedule::platform_first(self.graph));
         Ok(Arrangement { layout, time, kahn: baseline(kahn), platform_first: baseline(platform_first) })
-    }
-
-    fn judge(&self, order: &[TaskId], memory_limit: Option<Bytes>) -> Sequence {
-        schedule::judge(self.graph, order, &prices(self.problem, self.context), memory_limit)
     }
 
     fn duration(&self, id: TaskId) -> TimeRange {
@@ -85,7 +72,7 @@ impl Arranger<'_> {
                 (found.order.clone(), Some(found))
             }
         };
-        let sequence = self.judge(&order, goal.memory_limit);
+        let sequence = schedule::judge(self.graph, &order, &prices(self.problem, self.context), goal.memory_limit);
         if let Some(most) = goal.max_switches.filter(|&most| sequence.switches > most) {
             return Err(too_many_switches(most, sequence.switches, found.as_ref()));
         }

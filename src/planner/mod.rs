@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 
-pub use arrangement::{Arrangement, Baseline, Layout};
+pub use arrangement::{Arrangement, Layout};
 pub use check::{check, unbound};
 pub use costing::TaskCost;
 pub use findings::Report;

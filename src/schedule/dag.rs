@@ -45,7 +45,7 @@ impl Dag {
     /// Edges are `(from, to)`, and may repeat.
     pub fn new(tasks: usize, edges: impl IntoIterator<Item = (TaskId, TaskId)>) -> Result<Self, Cycle> {
         let edges: Vec<_> = edges.into_iter().collect();
-        let parents = Lists::group(tasks, edges.iter().copied()).reversed();
+        let parents = Lists::group(tasks, edges.iter().map(|&(from, to)| (to, from))).into_sets();
         Ok(Self { order: parents_first(&parents)?, children: parents.reversed(), parents })
     }
 

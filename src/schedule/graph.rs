@@ -51,6 +51,9 @@ impl Graph {
                 read[index] = edge.read;
             }
         }
+        if read.iter().all(Option::is_some) {
+            return Ok(Self { inputs: dag.parents.clone(), readers: dag.children.clone(), read, dag, tasks });
+        }
         let reads = dag.parents.pairs().zip(&read).filter_map(|(pair, read)| read.and(Some(pair)));
         let inputs = Lists::group(tasks.len(), reads);
         Ok(Self { readers: inputs.reversed(), inputs, read, dag, tasks })

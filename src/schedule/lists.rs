@@ -13,16 +13,16 @@ pub struct Lists<T> {
 impl<T: Copy + Default> Lists<T> {
     /// Sorts `(id, item)` pairs into `ids` lists in linear time. Each list keeps the order in which its items came.
     pub fn group(ids: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Self {
-        let mut starts = vec![0u32; ids + 1];
-        pairs.clone().for_each(|(id, _)| starts[id + 1] += 1);
-        for id in 0..ids {
+        // While a list is filled, the entry after its own is its cursor, which ends where the next list starts.
+        let mut starts = vec![0u32; ids + 2];
+        pairs.clone().for_each(|(id, _)| starts[id + 2] += 1);
+        for id in 1..=ids {
             starts[id + 1] += starts[id];
         }
-        let mut items = vec![T::default(); starts[ids] as usize];
-        let mut next = starts.clone();
+        let mut items = vec![T::default(); starts.pop().unwrap_or(0) as usize];
         pairs.for_each(|(id, item)| {
-            items[next[id] as usize] = item;
-            next[id] += 1;
+            items[starts[id + 1] as usize] = item;
+            starts[id + 1] += 1;
         });
         Self { starts, items }
     }
@@ -49,16 +49,29 @@ impl<T> Lists<T> {
 }
 
 impl Lists<usize> {
-    /// The same edges the other way round, each once, and each list in rising order.
-    pub fn reversed(&self) -> Self {
-        let mut last = vec![usize::MAX; self.ids()];
-        let mut turned = Vec::with_capacity(self.total());
-        self.pairs().for_each(|(id, item)| {
-            if std::mem::replace(&mut last[item], id) != id {
-                turned.push((item, id));
+    /// Each list in rising order, with each item once.
+    pub fn into_sets(mut self) -> Self {
+        let mut kept = 0;
+        for id in 0..self.ids() {
+            let (span, first) = (self.span(id), kept);
+            self.items[span.clone()].sort_unstable();
+            for at in span {
+                if kept == first || self.items[kept - 1] != self.items[at] {
+                    self.items[kept] = self.items[at];
+                    kept += 1;
+                }
             }
-        });
-        Self::group(self.ids(), turned.iter().copied())
+            self.starts[id] = first as u32;
+        }
+        self.starts.pop();
+        self.starts.push(kept as u32);
+        self.items.truncate(kept);
+        self
+    }
+
+    /// The same edges the other way round, each list in rising order.
+    pub fn reversed(&self) -> Self {
+        Self::group(self.ids(), self.pairs().map(|(id, item)| (item, id)))
     }
 }
 

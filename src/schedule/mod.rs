@@ -22,6 +22,6 @@ pub use dag::{Cycle, Dag, TaskId};
 pub use graph::{Edge, Graph, PlatformId, Task};
 pub use parallel::{Parallel, Pool, Resource, Timetable, Unfit};
 pub use sequential::{
-    Alternative, Costs, Found, Goal, Objective, Sequence, Spilling, judge, kahn, platform_first, search,
+    Alternative, Costs, Found, Goal, Objective, Sequence, Spilling, Totals, judge, kahn, platform_first, search, totals,
 };
 pub use step::Step;

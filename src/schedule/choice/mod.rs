@@ -10,7 +10,7 @@ use self::labels::Labels;
 use super::budget::{Budget, Effort};
 use super::dag::TaskId;
 use super::graph::{Graph, PlatformId};
-use super::sequential::{Costs, fewest_switches, judge};
+use super::sequential::{Costs, fewest_switches, totals};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::units::Seconds;
@@ -102,7 +102,7 @@ impl Chooser<'_> {
         self.apply(&picks);
         let order = budget.share(0.01, |budget| fewest_switches(self.graph, budget).order);
         budget.spend(TRIAL_STEPS * self.graph.size());
-        Trial { picks, seconds: judge(self.graph, &order, self.costs, None).seconds, order }
+        Trial { picks, seconds: totals(self.graph, &order, self.costs).seconds, order }
     }
 
     /// Starts from the best picks if switches were free, and from each popular platform for all.

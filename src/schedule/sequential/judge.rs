@@ -31,45 +31,80 @@ pub struct Sequence {
     pub spilling: Option<Spilling>,
 }
 
+/// The figures of a [`Sequence`] that has no limit on memory, for one who needs no steps.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Totals {
+    pub switches: usize,
+    pub peak: Bytes,
+    pub seconds: Seconds,
+}
+
 /// `order` holds each task once, after its parents.
 pub fn judge(graph: &Graph, order: &[TaskId], costs: &Costs, memory_limit: Option<Bytes>) -> Sequence {
-    let mut steps: Vec<Step> = Vec::with_capacity(order.len());
-    let mut memory = Memory::new(graph);
-    for (&task, platform) in order.iter().zip(platforms_along(graph, order)) {
+    let exceeded = memory_limit.filter(|limit| peak(graph, order).0 > limit.whole() as f64);
+    let mut spills = exceeded.map(|limit| Spills::plan(graph, order, limit, costs));
+    let (mut memory, mut clock) = (Memory::new(graph), Clock::new(graph, costs));
+    let mut steps = Vec::with_capacity(order.len());
+    for (position, (&task, platform)) in order.iter().zip(platforms_along(graph, order)).enumerate() {
         memory.start(task);
         let (live, mut release) = (memory.live(), Vec::new());
         memory.finish(task, |output| release.push(output));
-        let (start, finish) = (Seconds::ZERO, Seconds::ZERO);
-        steps.push(Step { task, platform, resource: None, start, finish, live, release, spill: Vec::new() });
+        let (on_disk, spill) = spills.as_mut().map(|spills| spills.take(position)).unwrap_or_default();
+        let start = clock.run(task, platform, on_disk);
+        steps.push(Step { task, platform, resource: None, start, finish: clock.now, live, release, spill });
     }
-    let peak = memory.peak();
-    let spills = memory_limit
-        .filter(|limit| peak.0 > limit.whole() as f64)
-        .map(|limit| Spills::plan(graph, order, limit, costs));
+    Sequence {
+        steps,
+        switches: clock.switches,
+        peak: memory.peak(),
+        seconds: clock.now,
+        switch_seconds: costs.switch * clock.switches as f64,
+        move_seconds: clock.move_seconds,
+        spilling: spills.map(|spills| spills.summary),
+    }
+}
 
-    let mut ran_on = vec![None; order.len()];
-    let mut current = steps.first().and_then(|step| step.platform);
-    let (mut clock, mut move_seconds) = (Seconds::ZERO, Seconds::ZERO);
-    for (position, step) in steps.iter_mut().enumerate() {
-        ran_on[step.task] = step.platform;
-        if std::mem::replace(&mut current, step.platform) != step.platform {
-            clock += costs.switch;
-        }
-        for (_, bytes) in graph.incoming(step.task).filter(|&(parent, _)| ran_on[parent] != step.platform) {
-            move_seconds += bytes / costs.between_platforms;
-            clock += bytes / costs.between_platforms;
-        }
-        if let Some(spills) = &spills {
-            clock += spills.seconds_before[position];
-            step.spill.clone_from(&spills.after[position]);
-        }
-        step.start = clock;
-        clock += graph.tasks[step.task].seconds;
-        step.finish = clock;
+pub fn totals(graph: &Graph, order: &[TaskId], costs: &Costs) -> Totals {
+    let mut clock = Clock::new(graph, costs);
+    for (&task, platform) in order.iter().zip(platforms_along(graph, order)) {
+        clock.run(task, platform, Seconds::ZERO);
     }
-    let switches = switches(graph, order);
-    let (switch_seconds, spilling) = (costs.switch * switches as f64, spills.map(|spills| spills.summary));
-    Sequence { steps, switches, peak, seconds: clock, switch_seconds, move_seconds, spilling }
+    Totals { switches: clock.switches, peak: peak(graph, order), seconds: clock.now }
+}
+
+/// The time while tasks run one after another.
+struct Clock<'a> {
+    graph: &'a Graph,
+    costs: &'a Costs,
+    now: Seconds,
+    switches: usize,
+    move_seconds: Seconds,
+    current: Option<PlatformId>,
+    ran_on: Vec<Option<PlatformId>>,
+}
+
+impl<'a> Clock<'a> {
+    fn new(graph: &'a Graph, costs: &'a Costs) -> Self {
+        let ran_on = vec![None; graph.tasks.len()];
+        Self { graph, costs, now: Seconds::ZERO, switches: 0, move_seconds: Seconds::ZERO, current: None, ran_on }
+    }
+
+    /// Switches, moves the task's inputs, waits for the disk, and runs the task. Returns its start.
+    fn run(&mut self, task: TaskId, platform: Option<PlatformId>, on_disk: Seconds) -> Seconds {
+        self.ran_on[task] = platform;
+        if std::mem::replace(&mut self.current, platform).is_some_and(|last| Some(last) != platform) {
+            self.switches += 1;
+            self.now += self.costs.switch;
+        }
+        for (_, bytes) in self.graph.incoming(task).filter(|&(parent, _)| self.ran_on[parent] != platform) {
+            let seconds = bytes / self.costs.between_platforms;
+            self.move_seconds += seconds;
+            self.now += seconds;
+        }
+        let start = self.now + on_disk;
+        self.now = start + self.graph.tasks[task].seconds;
+        start
+    }
 }
 
 /// Changes of platform along `tasks`, skipping those that run anywhere.

@@ -9,7 +9,8 @@ use crate::schedule::graph::Graph;
 pub fn kahn(graph: &Graph) -> Vec<TaskId> {
     let dag = &graph.dag;
     let mut waiting = Countdown::of(&dag.parents);
-    let mut order: Vec<TaskId> = dag.sources().collect();
+    let mut order = Vec::with_capacity(graph.tasks.len());
+    order.extend(dag.sources());
     let mut head = 0;
     while let Some(&task) = order.get(head) {
         order.extend(waiting.tick(dag.children(task)));

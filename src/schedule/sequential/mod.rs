@@ -6,7 +6,7 @@ mod platform_first;
 mod search;
 mod spill;
 
-pub use judge::{Costs, Sequence, judge, platforms_along, switches};
+pub use judge::{Costs, Sequence, Totals, judge, platforms_along, switches, totals};
 pub use kahn::kahn;
 pub use platform_first::platform_first;
 pub use search::{Alternative, Found, Goal, Objective, fewest_switches, search};

@@ -50,8 +50,8 @@ struct ReadyList<'a> {
 
 impl<'a> ReadyList<'a> {
     fn new(graph: &'a Graph) -> Self {
-        let queues = vec![VecDeque::new(); graph.platforms() + 1];
-        Self { graph, tasks: Vec::new(), taken: vec![false; graph.tasks.len()], head: 0, queues }
+        let (tasks, queues) = (graph.tasks.len(), vec![VecDeque::new(); graph.platforms() + 1]);
+        Self { graph, tasks: Vec::with_capacity(tasks), taken: vec![false; tasks], head: 0, queues }
     }
 
     fn anywhere(&self) -> usize {

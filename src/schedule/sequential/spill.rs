@@ -29,8 +29,8 @@ pub struct Spilling {
 pub struct Spills {
     pub summary: Spilling,
     /// For each position of the order, the outputs that leave after it.
-    pub after: Vec<Vec<TaskId>>,
-    pub seconds_before: Vec<Seconds>,
+    after: Vec<Vec<TaskId>>,
+    seconds_before: Vec<Seconds>,
 }
 
 /// An output is on disk between two positions that use it.
@@ -71,6 +71,11 @@ impl Spills {
             on_disk += after[position].iter().map(|&output| graph.exact_output(output)).sum::<u128>();
         }
         Self { summary, after, seconds_before }
+    }
+
+    /// The time on the disk before the task at `position`, and the outputs that leave after it.
+    pub fn take(&mut self, position: usize) -> (Seconds, Vec<TaskId>) {
+        (self.seconds_before[position], std::mem::take(&mut self.after[position]))
     }
 }
 

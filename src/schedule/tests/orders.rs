@@ -74,6 +74,8 @@ fn the_judge_agrees_with_the_definitions() {
         case.assert_is_order(&order);
         let judged = judge(&case.graph(), &order, &COSTS, None);
         assert_eq!((judged.switches, judged.peak.whole()), case.switches_and_peak(&order));
+        let Sequence { switches, peak, seconds, .. } = judged;
+        assert_eq!(totals(&case.graph(), &order, &COSTS), Totals { switches, peak, seconds });
         for (position, step) in judged.steps.iter().enumerate() {
             assert_eq!(step.live.0, case.live_at(&order, position));
             let last_user =
