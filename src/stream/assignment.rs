@@ -51,6 +51,11 @@ impl Assignment {
         self.executors(topology).filter(|(_, seat)| seat.is_none()).map(|(executor, _)| executor)
     }
 
+    /// Whether no executor has a seat.
+    pub fn is_empty(&self) -> bool {
+        self.seats().next().is_none()
+    }
+
     pub fn is_whole(&self, topology: usize) -> bool {
         self.unseated(topology).next().is_none()
     }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::assignment::Seat;
-use super::topology::Topology;
+use super::topology::{Component, Topology};
 
 /// Amounts of resources are indexed as [`Deployment::resources`], which begins with these two.
 pub const CPU: usize = 0;
@@ -13,6 +13,9 @@ pub const MEMORY: usize = 1;
 
 /// Sums of decimal fractions must not overflow a capacity that they fill exactly.
 pub const SLACK: f64 = 1e-7;
+
+/// More executors than any request has.
+pub const PLENTY: usize = 1 << 40;
 
 #[derive(Clone, Debug)]
 pub struct Deployment {
@@ -98,7 +101,12 @@ impl Deployment {
         self.nodes[node].capacity[resource] * share
     }
 
-    /// The same for two seats just if they share a scope of this level.
+    /// The tuples a second that an executor can handle in a seat. Infinite if its service time is not known.
+    pub fn capacity_per_s(&self, component: &Component, executor: usize, seat: Seat) -> f64 {
+        1000.0 * self.nodes[seat.node].speed / component.service_ms(executor, seat.variant)
+    }
+
+    /// Names the scope of this level that a seat is in.
     pub fn scope(&self, level: Level, seat: Seat) -> (usize, usize) {
         match level {
             Level::Worker => (seat.node, seat.slot),
@@ -145,4 +153,9 @@ impl Node {
     pub fn watts(&self, cpu: f64) -> f64 {
         self.idle_watts + (self.peak_watts - self.idle_watts) * self.utilization(cpu).min(1.0)
     }
+}
+
+/// How many executors with this `need` of a resource fit into what is `free` of it.
+pub fn fitting(free: f64, need: f64) -> usize {
+    if need == 0.0 { PLENTY } else { (((free + SLACK) / need) as usize).min(PLENTY) }
 }

@@ -5,7 +5,8 @@
 use std::collections::BTreeMap;
 
 use super::deployment::CPU;
-use super::rates::{Rates, yield_of};
+use super::order::StreamOrder;
+use super::rates::{handled_per_s, yield_of};
 use super::topology::{Component, Measured, Pair, Role, Topology};
 use crate::refusal::Refusal;
 
@@ -26,7 +27,8 @@ pub struct Flow {
 /// Takes in the components' `measured` and these flows.
 pub fn absorb(topology: &mut Topology, flows: &[Flow]) -> Result<(), Refusal> {
     topology.components.iter_mut().for_each(absorb_loads);
-    let Rates { order, mut handled, .. } = Rates::of(topology)?;
+    let order = StreamOrder::of(topology);
+    let mut handled = handled_per_s(topology, &order)?;
     let mut between: BTreeMap<_, Vec<Flow>> = BTreeMap::new();
     flows.iter().for_each(|flow| between.entry((flow.to, flow.from)).or_default().push(*flow));
     for &c in &order.components {
@@ -90,13 +92,11 @@ fn absorb_flows(topology: &mut Topology, streams: &[usize], flows: &[Flow], hand
     let tuple_bytes = if tuples > 0.0 { bytes / tuples } else { topology.streams[first].tuple_bytes.max(1.0) };
     let tuples_of = |flow: &Flow| flow.tuples_per_s.unwrap_or(flow.bytes_per_s.unwrap_or(0.0) / tuple_bytes.max(1e-9));
     let all: f64 = flows.iter().map(tuples_of).sum();
-    let mut pairs: Vec<Pair> = flows
-        .iter()
-        .filter_map(|flow| flow.executors.map(|(sender, receiver)| (sender, receiver, tuples_of(flow))))
-        .filter_map(|(sender, receiver, tuples)| {
-            (tuples > 0.0).then_some(Pair { sender, receiver, share: tuples / all })
-        })
-        .collect();
+    let pair = |flow: &Flow| {
+        let (sender, receiver) = flow.executors?;
+        Some(Pair { sender, receiver, share: tuples_of(flow) / all })
+    };
+    let mut pairs: Vec<Pair> = flows.iter().filter_map(pair).filter(|pair| pair.share > 0.0).collect();
     pairs.sort_by_key(|pair| (pair.sender, pair.receiver));
     if all > 0.0 && carried(topology, streams, handled) == 0.0 {
         revive(topology, first, handled);

@@ -9,6 +9,7 @@ mod baselines;
 mod deployment;
 mod judge;
 mod measure;
+mod order;
 mod policy;
 mod rates;
 mod replan;
@@ -18,13 +19,15 @@ mod search;
 mod shortage;
 mod simulate;
 mod topology;
+mod words;
 
 pub use assignment::{Assignment, Executor, Seat};
 pub use deployment::{CPU, Deployment, Level, Limits, MEMORY, Network, Node, Owner};
 pub use judge::{Judge, Performance, Prediction, Violation};
 pub use measure::{Flow, absorb};
+pub use order::StreamOrder;
 pub use policy::{Current, Objective, Outcome, Policy, Rebalance, Strategy};
-pub use rates::{Rates, StreamOrder};
+pub use rates::Rates;
 pub use replan::place;
 pub use scale::{
     Configuration, Figures, Goal, LEAST_TRIALS, Load, Migration, Obstacle, Past, Resizing, Scaled, Scaling, scale,

@@ -28,8 +28,8 @@ pub enum Strategy {
     Partition,
 }
 
-/// What to minimise. `traffic`, the default, is the bytes between nodes and then between workers; it also settles the
-/// ties of the others.
+/// What to minimise. `traffic`, the default, is the bytes between nodes, then between racks, then between workers; it
+/// also settles the ties of the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = PlacementObjective)]
@@ -119,6 +119,6 @@ impl Policy {
 
 impl Current {
     pub fn is_empty(&self) -> bool {
-        self.lost.is_empty() && self.seats.seats().next().is_none()
+        self.lost.is_empty() && self.seats.is_empty()
     }
 }

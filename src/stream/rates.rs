@@ -1,5 +1,6 @@
 //! The tuples that flow through a topology if nothing holds them back. No placement changes these.
 
+use super::order::StreamOrder;
 use super::topology::{Grouping, Role, Stream, Topology};
 use crate::refusal::Refusal;
 
@@ -16,23 +17,16 @@ pub struct Rates {
     pub handled: Vec<f64>,
     /// By stream: what it delivers, copies included.
     pub carried: Vec<f64>,
+    /// By stream: the same in bytes.
+    pub bytes_per_s: Vec<f64>,
     /// By component and executor: its share of `handled`, if locality plays no part.
     pub shares: Vec<Vec<f64>>,
-}
-
-/// The components with each sender before its receivers, but for the streams that close a cycle.
-#[derive(Clone, Debug)]
-pub struct StreamOrder {
-    pub components: Vec<usize>,
-    /// By component: the streams that it reads.
-    pub inputs: Vec<Vec<usize>>,
-    position: Vec<usize>,
 }
 
 impl Rates {
     pub fn of(topology: &Topology) -> Result<Self, Refusal> {
         let order = StreamOrder::of(topology);
-        let handled = settle(topology, &order)?;
+        let handled = handled_per_s(topology, &order)?;
         let carried: Vec<f64> = topology.streams.iter().map(|s| handled[s.from] * yield_of(topology, s)).collect();
         let shares = topology.components.iter().enumerate().map(|(c, component)| {
             let mut shares = vec![0.0; component.parallelism];
@@ -45,7 +39,13 @@ impl Rates {
             }
             shares
         });
-        Ok(Self { shares: shares.collect(), order, handled, carried })
+        let bytes_per_s = topology.streams.iter().zip(&carried).map(|(s, tuples)| tuples * s.tuple_bytes).collect();
+        Ok(Self { shares: shares.collect(), order, handled, carried, bytes_per_s })
+    }
+
+    /// Each sender's and each receiver's share of a stream, if locality plays no part.
+    pub fn ends(&self, topology: &Topology, stream: &Stream) -> [Vec<f64>; 2] {
+        [self.sending(topology, stream.from, &self.shares[stream.from]), topology.spread(stream)]
     }
 
     /// Each executor's share of a component's output, given its share of the input. What a `global` stream brings to
@@ -70,8 +70,8 @@ pub fn yield_of(topology: &Topology, stream: &Stream) -> f64 {
     emitted * stream.share * topology.copies(stream)
 }
 
-/// One pass in stream order is exact without cycles. With them, passes repeat until nothing grows.
-fn settle(topology: &Topology, order: &StreamOrder) -> Result<Vec<f64>, Refusal> {
+/// By component. One pass in stream order is exact without cycles. With them, passes repeat until nothing grows.
+pub fn handled_per_s(topology: &Topology, order: &StreamOrder) -> Result<Vec<f64>, Refusal> {
     let mut handled = vec![0.0; topology.components.len()];
     let mut growing = None;
     for _ in 0..MOST_ROUNDS {
@@ -102,35 +102,4 @@ fn diverging(topology: &Topology, component: usize) -> Refusal {
         topology.components[component].id, topology.name
     );
     Refusal::wrong("diverging_rates", message)
-}
-
-impl StreamOrder {
-    /// The reverse of the order in which a depth-first walk from the spouts leaves the components.
-    pub fn of(topology: &Topology) -> Self {
-        let count = topology.components.len();
-        let (mut inputs, mut unwalked) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-        for (s, stream) in topology.streams.iter().enumerate() {
-            inputs[stream.to].push(s);
-            unwalked[stream.from].push(stream.to);
-        }
-        let (mut seen, mut components) = (vec![false; count], Vec::with_capacity(count));
-        let spouts = (0..count).rev().filter(|&c| topology.components[c].is_spout());
-        for root in spouts.chain(0..count) {
-            let mut path = Vec::from_iter((!std::mem::replace(&mut seen[root], true)).then_some(root));
-            while let Some(&last) = path.last() {
-                match unwalked[last].pop() {
-                    Some(next) => path.extend((!std::mem::replace(&mut seen[next], true)).then_some(next)),
-                    None => components.extend(path.pop()),
-                }
-            }
-        }
-        components.reverse();
-        let mut position = vec![0; count];
-        components.iter().enumerate().for_each(|(at, &c)| position[c] = at);
-        Self { components, inputs, position }
-    }
-
-    pub fn closes_cycle(&self, stream: &Stream) -> bool {
-        self.position[stream.to] <= self.position[stream.from]
-    }
 }

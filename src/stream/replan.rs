@@ -4,8 +4,9 @@
 //! same figure cannot gain in both directions.
 
 use super::assignment::Assignment;
-use super::judge::{Judge, Prediction, Violation, figure};
+use super::judge::{Judge, Prediction, Violation};
 use super::policy::{Current, Objective, Outcome, Policy, Proposal, Rebalance, Strategy};
+use super::words::{counted, percent, rounded};
 use super::{baselines, search};
 use crate::refusal::Refusal;
 
@@ -31,10 +32,10 @@ pub fn place(judge: &Judge, current: &Current, policy: &Policy) -> Result<Outcom
     reasons.extend((!evicted.is_empty()).then(|| format!("{} must make way", counted(evicted.len(), "topology"))));
     reasons.extend((!unplaced.is_empty()).then(|| format!("{} cannot be placed", counted(unplaced.len(), "topology"))));
     reasons.extend(match policy.rebalance {
-        _ if current.seats.seats().next().is_none() => None,
+        _ if current.seats.is_empty() => None,
         None => Some("what runs stays put, since `rebalance` is not given".to_owned()),
         Some(Rebalance { cooldown_left_seconds: left, .. }) if left > 0.0 => {
-            Some(format!("what runs stays put for the {} s that are left of the cooldown", figure(left)))
+            Some(format!("what runs stays put for the {} s that are left of the cooldown", rounded(left)))
         }
         Some(_) => verdict,
     });
@@ -99,7 +100,7 @@ fn weigh(
         return Ok((faster > 0.0, format!("a rebalance {verdict} the throughput by {}", percent(faster.abs()))));
     }
     let (name, from, to) = compared(objective, &before, &after);
-    let (gain, change) = (gain(from, to), format!("{name} from {} to {}", figure(from), figure(to)));
+    let (gain, change) = (gain(from, to), format!("{name} from {} to {}", rounded(from), rounded(to)));
     // A plan that wins here must not lose above, or the next request would go back.
     let is_no_loss = faster > -1e-9 && severity(&still_broken) <= severity(&broken) + 1e-9;
     Ok(if gain <= 1e-9 || !is_no_loss {
@@ -133,16 +134,4 @@ fn gain(before: f64, after: f64) -> f64 {
 
 fn severity(violations: &[Violation]) -> f64 {
     violations.iter().map(|violation| 1.0 - violation.allowed / violation.value).sum()
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
-}
-
-pub fn counted(count: usize, thing: &str) -> String {
-    match thing.strip_suffix('y') {
-        _ if count == 1 => format!("1 {thing}"),
-        Some(stem) => format!("{count} {stem}ies"),
-        None => format!("{count} {thing}s"),
-    }
 }

@@ -35,9 +35,8 @@ impl Routing {
         let mut shares = rates.shares.clone();
         for &c in &rates.order.components {
             let component = &topology.components[c];
-            let capacity = layout[c].iter().enumerate().map(|(executor, seat)| {
-                1000.0 * deployment.nodes[seat.node].speed / component.service_ms(executor, seat.variant)
-            });
+            let seats = layout[c].iter().enumerate();
+            let capacity = seats.map(|(executor, &seat)| deployment.capacity_per_s(component, executor, seat));
             let received = vec![0.0; component.parallelism];
             let mut bolt = Bolt { deployment, layout, capacity: capacity.collect(), received };
             // Load-aware streams fit themselves around the others.

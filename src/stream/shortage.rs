@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::assignment::Assignment;
-use super::deployment::{Deployment, Level, MEMORY, SLACK};
-use super::judge::{Judge, figure};
-use super::replan::counted;
+use super::deployment::{Deployment, Level, MEMORY, SLACK, Tenant};
+use super::judge::Judge;
 use super::topology::{Demand, Rule, Topology};
+use super::words::{counted, rounded};
 
 #[derive(Clone, Debug, Default)]
 pub struct Shortage {
@@ -51,9 +51,12 @@ impl Shortage {
             inquiry.nodes(others, t);
             topology.rules.iter().for_each(|rule| inquiry.rule(rule));
         }
-        inquiry.short("executors", f64::from(inquiry.shortage.missing.is_empty()) * left.max(1) as f64, || {
-            format!("nothing is short in total, but no way was found to seat {}", counted(left.max(1), "executor"))
-        });
+        if inquiry.shortage.missing.is_empty() {
+            let left = left.max(1);
+            let reason =
+                format!("nothing is short in total, but no way was found to seat {}", counted(left, "executor"));
+            return Self::new("executors", left as f64, reason);
+        }
         inquiry.shortage
     }
 }
@@ -120,7 +123,7 @@ impl Inquiry<'_> {
         let needs = self.topology.components.iter().map(|component| (component.least_need(0, MEMORY), &component.id));
         let Some((need, id)) = needs.max_by(|a, b| a.0.total_cmp(&b.0)) else { return };
         self.short("worker_heap_mb", need - heap, || {
-            format!("an executor of `{id}` needs {} MB, but `worker_heap_mb` is {}", figure(need), figure(heap))
+            format!("an executor of `{id}` needs {} MB, but `worker_heap_mb` is {}", rounded(need), rounded(heap))
         });
         let (needed, workers) = (workers_by_heap(self.topology), self.workers);
         if need <= heap {
@@ -132,7 +135,7 @@ impl Inquiry<'_> {
 
     fn slots(&mut self, t: usize) {
         let (needed, free) = (workers_by_heap(self.topology), self.offers.iter().map(|offer| offer.slots).sum());
-        let is_reserved = self.deployment.tenant(t) != super::deployment::Tenant::Everyone;
+        let is_reserved = self.deployment.tenant(t) != Tenant::Everyone;
         let whose = if is_reserved { "nodes that it can have to itself" } else { "nodes open to it" };
         self.count_short("slots", needed, free, || {
             format!("it needs {}, and the {whose} have {free} free", counted(needed, "slot"))
@@ -146,8 +149,8 @@ impl Inquiry<'_> {
             self.short(name, need - free, || {
                 format!(
                     "it needs {} of `{name}`, and the nodes that can take it have {} free",
-                    figure(need),
-                    figure(free)
+                    rounded(need),
+                    rounded(free)
                 )
             });
         }
@@ -171,7 +174,7 @@ impl Inquiry<'_> {
             let Some((need, c)) = needs.max_by(|a, b| a.0.total_cmp(&b.0)) else { return };
             let id = &self.topology.components[c].id;
             self.short(name, need - free, || {
-                let (need, free) = (figure(need), figure(free));
+                let (need, free) = (rounded(need), rounded(free));
                 format!(
                     "an executor of `{id}` needs {need} of `{name}`, but the emptiest node, `{node}`, has {free} free"
                 )
@@ -254,8 +257,8 @@ impl Inquiry<'_> {
                 self.short(what, need - most, || {
                     format!(
                         "together, {names} need {} of `{what}` in one place, and can have {}",
-                        figure(need),
-                        figure(most)
+                        rounded(need),
+                        rounded(most)
                     )
                 });
             }

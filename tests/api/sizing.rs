@@ -173,6 +173,16 @@ fn a_limit_on_latency_is_met_with_as_few_executors_as_brute_force_needs() {
 }
 
 #[test]
+fn a_topology_that_fits_an_empty_node_is_sized_as_if_it_were_alone() {
+    let (server, mut request) = (Server::start(), word_count(1000.0));
+    request["limits"] = json!({"max_latency_ms": 6});
+    let alone = scale(&server, &request)["sizing"][0].take();
+    let neighbour = json!({"name": "first", "components": [{"id": "idle", "kind": "spout", "cpu": 380}]});
+    request["topologies"].as_array_mut().unwrap().insert(0, neighbour);
+    assert_eq!(scale(&server, &request)["sizing"][1], alone);
+}
+
+#[test]
 fn a_budget_is_spent_where_it_carries_most() {
     let server = Server::start();
     let most = (1..15).map(|split| (500 * split).min(200 * (15 - split))).max().unwrap();

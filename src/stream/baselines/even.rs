@@ -1,6 +1,7 @@
 //! Round robin: Storm's `DefaultScheduler` and `EvenScheduler`, and S-Storm, which only picks other slots.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::ledger::{Ledger, Slot, divided, java_order};
 use crate::refusal::Refusal;
@@ -60,12 +61,13 @@ fn free_uneven_workers(ledger: &mut Ledger, t: usize) {
         ledger.assignment.workers(t).into_iter().partition(|&(node, _)| ledger.is_closed[node]);
     let free: usize = (0..ledger.deployment.nodes.len()).map(|node| ledger.free_slot_count(node)).sum();
     let workers = topology.workers.min(closed.len() + running.len() + free);
-    let mut sizes: Vec<usize> = divided(topology.executor_count(), workers).collect();
+    let mut wanted: BTreeMap<usize, usize> = BTreeMap::new();
+    divided(topology.executor_count(), workers).for_each(|size| *wanted.entry(size).or_default() += 1);
     for (node, slot) in closed.into_iter().chain(running) {
-        match sizes.iter().position(|&size| size == ledger.workers[node][&slot].executors.len()) {
-            Some(at) => drop(sizes.swap_remove(at)),
-            None if ledger.is_closed[node] => {}
-            None => ledger.free_slot((node, slot)),
+        match wanted.get_mut(&ledger.workers[node][&slot].executors.len()) {
+            Some(count) if *count > 0 => *count -= 1,
+            _ if ledger.is_closed[node] => {}
+            _ => ledger.free_slot((node, slot)),
         }
     }
 }

@@ -53,9 +53,8 @@ fn pairs(ledger: &Ledger, t: usize) -> Vec<(f64, [Executor; 2])> {
             pairs.extend(stream.pairs.iter().map(|seen| pair(seen.sender, seen.receiver, seen.share)));
             continue;
         }
-        let senders = rates.sending(topology, stream.from, &rates.shares[stream.from]);
-        let receivers: Vec<_> =
-            topology.spread(stream).into_iter().enumerate().filter(|(_, share)| *share > 0.0).collect();
+        let [senders, receivers] = rates.ends(topology, stream);
+        let receivers: Vec<_> = receivers.into_iter().enumerate().filter(|(_, share)| *share > 0.0).collect();
         let count = senders.len().max(receivers.len());
         pairs.extend((0..count).map(|turn| {
             let (sender, (receiver, share)) = (turn * senders.len() / count, receivers[turn * receivers.len() / count]);

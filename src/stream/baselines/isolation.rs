@@ -9,8 +9,8 @@ use super::even;
 use super::ledger::{Ledger, divided, java_order};
 use crate::refusal::Refusal;
 use crate::stream::assignment::Executor;
-use crate::stream::replan::counted;
 use crate::stream::shortage::Shortage;
+use crate::stream::words::counted;
 
 /// What is still to be placed of an isolated topology.
 struct Wish {
@@ -24,7 +24,10 @@ pub fn schedule(ledger: &mut Ledger) -> Result<(), Refusal> {
     let isolated =
         deployment.topologies.iter().enumerate().filter_map(|(t, topology)| Some((t, topology.isolated_nodes?)));
     let mut wishes: BTreeMap<usize, Wish> = isolated.map(|(t, machines)| (t, Wish::of(ledger, t, machines))).collect();
-    (0..deployment.nodes.len()).for_each(|node| keep_or_free(ledger, node, &mut wishes));
+    for node in 0..deployment.nodes.len() {
+        ledger.judge.cancel.check()?;
+        keep_or_free(ledger, node, &mut wishes);
+    }
 
     let mut hosts: Vec<usize> = (0..deployment.nodes.len()).filter(|&node| !ledger.is_closed[node]).collect();
     hosts.sort_by_cached_key(|&n| {
@@ -63,10 +66,8 @@ pub fn schedule(ledger: &mut Ledger) -> Result<(), Refusal> {
 
 impl Wish {
     /// A topology that runs whole and alone wishes for nothing, however it came to be so.
-    fn of(ledger: &mut Ledger, t: usize, machines: usize) -> Self {
-        let nodes = ledger.assignment.nodes(t);
-        let is_alone = nodes.iter().all(|&node| ledger.workers[node].values().all(|worker| worker.topology == t));
-        if is_alone && ledger.assignment.is_whole(t) {
+    fn of(ledger: &Ledger, t: usize, machines: usize) -> Self {
+        if ledger.is_alone(t) && ledger.assignment.is_whole(t) {
             return Self { workers: Vec::new(), shares: Vec::new() };
         }
         let topology = &ledger.deployment.topologies[t];

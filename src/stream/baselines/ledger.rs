@@ -123,6 +123,12 @@ impl<'a> Ledger<'a> {
         self.assignment.unseated(topology).collect()
     }
 
+    /// Whether a topology shares none of its nodes.
+    pub fn is_alone(&self, topology: usize) -> bool {
+        let mut neighbours = self.assignment.nodes(topology).into_iter().flat_map(|node| self.workers[node].values());
+        neighbours.all(|worker| worker.topology == topology)
+    }
+
     pub fn free_slots(&self, node: usize) -> impl Iterator<Item = Slot> {
         let slots = if self.is_closed[node] { 0 } else { self.deployment.nodes[node].slots };
         (0..slots).filter(move |slot| !self.workers[node].contains_key(slot)).map(move |slot| (node, slot))

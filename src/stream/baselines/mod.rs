@@ -23,7 +23,7 @@ use crate::refusal::Refusal;
 /// A rebalance starts from an empty cluster, as Storm's does.
 pub fn propose(judge: &Judge, current: &Current, policy: &Policy) -> Result<Proposal, Refusal> {
     let mut proposal = schedule(judge, &current.seats, policy)?;
-    if policy.may_move() && current.seats.seats().next().is_some() {
+    if policy.may_move() && !current.seats.is_empty() {
         let mut kept = Assignment::empty(judge.deployment);
         let unmovable = current.seats.seats().filter(|(_, seat)| !judge.deployment.nodes[seat.node].schedulable);
         unmovable.for_each(|(executor, seat)| kept.set(executor, Some(seat)));

@@ -9,9 +9,9 @@ use super::ledger::Ledger;
 use crate::refusal::Refusal;
 use crate::stream::assignment::Executor;
 use crate::stream::deployment::Level;
-use crate::stream::replan::counted;
 use crate::stream::shortage::Shortage;
 use crate::stream::topology::Demand;
+use crate::stream::words::counted;
 
 type Nodes = BTreeSet<usize>;
 
@@ -34,8 +34,7 @@ pub fn schedule(ledger: &mut Ledger) -> Result<(), Refusal> {
     let (mut pools, mut unpooled) = (BTreeMap::new(), Vec::new());
     for t in 0..deployment.topologies.len() {
         let nodes = ledger.assignment.nodes(t);
-        let is_alone = nodes.iter().all(|&node| ledger.workers[node].values().all(|worker| worker.topology == t));
-        if let Some((owner, max_nodes)) = deployment.pool(t).filter(|_| is_alone) {
+        if let Some((owner, max_nodes)) = deployment.pool(t).filter(|_| ledger.is_alone(t)) {
             pools.entry(owner).or_insert(Pool { max_nodes, nodes: BTreeMap::new() }).nodes.insert(t, nodes);
         } else {
             commons.default_pool.extend(nodes);
@@ -76,11 +75,9 @@ impl Pool {
         };
         for &node in &taken {
             ledger.free_node(node);
-            [&mut commons.idle, &mut commons.default_pool].into_iter().chain(self.nodes.values_mut()).for_each(
-                |held| {
-                    held.remove(&node);
-                },
-            );
+            for held in [&mut commons.idle, &mut commons.default_pool].into_iter().chain(self.nodes.values_mut()) {
+                held.remove(&node);
+            }
         }
         let nodes = self.nodes.entry(t).or_default();
         nodes.extend(taken);

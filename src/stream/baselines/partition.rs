@@ -65,8 +65,7 @@ impl Graph {
         let executors: Vec<_> =
             topology.executors().map(|(component, index)| Executor { topology: t, component, index }).collect();
         let first = |c: usize| executors.partition_point(|executor| executor.component < c);
-        let bytes_per_s: Vec<f64> =
-            topology.streams.iter().zip(&rates.carried).map(|(s, tuples)| tuples * s.tuple_bytes).collect();
+        let bytes_per_s = rates.bytes_per_s.clone();
         let mut vertices = vec![Vertex::default(); executors.len()];
         for (s, stream) in topology.streams.iter().enumerate() {
             let (from, to) = (first(stream.from), first(stream.to));
@@ -77,10 +76,9 @@ impl Graph {
                     vertices[vertex].weight += bytes;
                 }
             }
-            let sending = rates.sending(topology, stream.from, &rates.shares[stream.from]);
-            let sides = [(from, &sending), (to, &topology.spread(stream))];
-            for (side, (first, shares)) in sides.into_iter().enumerate().filter(|_| stream.pairs.is_empty()) {
-                for (vertex, &share) in vertices[first..].iter_mut().zip(shares) {
+            let sides = [from, to].into_iter().zip(rates.ends(topology, stream));
+            for (side, (first, shares)) in sides.enumerate().filter(|_| stream.pairs.is_empty()) {
+                for (vertex, share) in vertices[first..].iter_mut().zip(shares) {
                     vertex.ends.push((s, side, share));
                     vertex.weight += bytes_per_s[s] * share;
                 }
@@ -97,20 +95,18 @@ impl Graph {
         loop {
             ledger.judge.cancel.check()?;
             let merit = |v: usize| {
-                let ends = self.vertices[v]
-                    .ends
-                    .iter()
-                    .map(|&(s, side, share)| self.bytes_per_s[s] * share * inside[s][1 - side]);
-                (measured[v] + ends.sum::<f64>(), self.vertices[v].weight)
+                let Vertex { ends, weight, .. } = &self.vertices[v];
+                let attached = ends.iter().map(|&(s, side, share)| self.bytes_per_s[s] * share * inside[s][1 - side]);
+                (measured[v] + attached.sum::<f64>(), *weight)
             };
             let fitting =
                 pool.iter().enumerate().filter(|&(_, &v)| ledger.fit(&[self.executors[v]], |resource| room[resource]));
             let best =
                 fitting.map(|(at, &v)| (merit(v), at)).reduce(|best, next| if next.0 > best.0 { next } else { best });
             let Some(vertex) = best.map(|(_, at)| pool.remove(at)) else { return Ok(part) };
-            room.iter_mut()
-                .enumerate()
-                .for_each(|(resource, room)| *room -= ledger.need(self.executors[vertex], resource));
+            for (resource, room) in room.iter_mut().enumerate() {
+                *room -= ledger.need(self.executors[vertex], resource);
+            }
             self.vertices[vertex].ends.iter().for_each(|&(s, side, share)| inside[s][side] += share);
             self.vertices[vertex].edges.iter().for_each(|&(other, bytes)| measured[other] += bytes);
             part.push(vertex);

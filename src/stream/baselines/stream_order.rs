@@ -26,12 +26,14 @@ pub fn schedule(ledger: &mut Ledger, t: usize) -> Result<(), Refusal> {
         for index in 0..topology.components[component].parallelism {
             ledger.judge.cancel.check()?;
             let executor = Executor { topology: t, component, index };
+            if ledger.assignment.seat(executor).is_some() {
+                continue;
+            }
             let rank = |&&(node, slot): &&Slot| {
                 let load = ledger.workers[node].get(&slot).map_or(0, |worker| worker.executors.len());
                 (load >= most, !upstream.contains(&(node, slot)), load)
             };
-            if let Some(&slot) = workers.iter().min_by_key(rank).filter(|_| ledger.assignment.seat(executor).is_none())
-            {
+            if let Some(&slot) = workers.iter().min_by_key(rank) {
                 ledger.seat(executor, slot);
             }
         }

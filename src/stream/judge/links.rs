@@ -31,7 +31,7 @@ impl Judge<'_> {
             let routing = Routing::of(self.deployment, topology, &self.rates[t], &layout);
             for (s, stream) in topology.streams.iter().enumerate() {
                 self.cancel.check()?;
-                let all = self.rates[t].carried[s] * stream.tuple_bytes;
+                let all = self.rates[t].bytes_per_s[s];
                 for pool in &routing.pools[s] {
                     let receivers = by_node(&pool.receivers, &layout[stream.to]);
                     for (from, sent) in by_node(&pool.senders, &layout[stream.from]) {

@@ -1,11 +1,13 @@
 //! The one judge of placements. Strategies only propose; every figure that users see comes from here.
 
-mod flow;
 mod links;
+mod steady;
 mod violations;
+mod wire;
 
-pub use flow::{Crossing, Steady};
-pub use violations::{Violation, figure};
+pub use steady::Steady;
+pub use violations::Violation;
+pub use wire::Crossing;
 
 use super::assignment::Assignment;
 use super::deployment::{CPU, Deployment, Node, SLACK};
@@ -47,6 +49,11 @@ pub struct NodeLoad {
 }
 
 impl NodeLoad {
+    /// Above 1 if the node is overbooked, but never for rounding alone.
+    pub fn cpu_utilization(&self, node: &Node) -> f64 {
+        node.utilization(self.used[CPU] - SLACK)
+    }
+
     /// Of the busier direction; 0 if the node names no bandwidth.
     pub fn link_utilization(&self, node: &Node) -> f64 {
         node.bandwidth_bytes_per_s.map_or(0.0, |most| self.sent_bytes_per_s.max(self.received_bytes_per_s) / most)
@@ -78,7 +85,7 @@ impl<'a> Judge<'a> {
         let mut nodes = self.loads(assignment);
         let mut steadies = Vec::new();
         for t in 0..deployment.topologies.len() {
-            let slowdown = |node: usize| deployment.nodes[node].utilization(nodes[node].used[CPU] - SLACK).max(1.0);
+            let slowdown = |node: usize| nodes[node].cpu_utilization(&deployment.nodes[node]).max(1.0);
             let steady = assignment.layout(t).map(|seats| Steady::of(self, t, &seats, slowdown));
             for host in steady.iter().flat_map(|steady| &steady.hosts) {
                 nodes[host.node].sent_bytes_per_s += host.sent_bytes_per_s;
@@ -111,23 +118,30 @@ impl<'a> Judge<'a> {
         let deployment = self.deployment;
         let idle = NodeLoad { used: vec![0.0; deployment.resources.len()], ..NodeLoad::default() };
         let mut nodes = vec![idle; deployment.nodes.len()];
-        for (t, topology) in deployment.topologies.iter().enumerate() {
-            assignment.workers(t).iter().for_each(|&(node, _)| nodes[node].workers += 1);
-            for (executor, seat) in assignment.seats_of(t) {
-                nodes[seat.node].executors += 1;
-                for (resource, used) in nodes[seat.node].used.iter_mut().enumerate() {
-                    *used += topology.components[executor.component].need(executor.index, seat.variant, resource);
-                }
+        (0..deployment.topologies.len()).for_each(|t| self.charge(&mut nodes, assignment, t, 1));
+        nodes
+    }
+
+    /// Adds a topology to the nodes' loads or, with a `sign` of -1, takes it off again.
+    pub fn charge(&self, nodes: &mut [NodeLoad], assignment: &Assignment, t: usize, sign: isize) {
+        for (node, _) in assignment.workers(t) {
+            nodes[node].workers = nodes[node].workers.strict_add_signed(sign);
+        }
+        for (executor, seat) in assignment.seats_of(t) {
+            let (component, load) =
+                (&self.deployment.topologies[t].components[executor.component], &mut nodes[seat.node]);
+            load.executors = load.executors.strict_add_signed(sign);
+            for (resource, used) in load.used.iter_mut().enumerate() {
+                *used += sign as f64 * component.need(executor.index, seat.variant, resource);
             }
         }
-        nodes
     }
 
     /// Back-pressure slows all of a topology's spouts to what its most overloaded executor, CPU or link can take.
     fn performance(&self, t: usize, steady: Steady, loads: &[NodeLoad]) -> Performance {
         let strain = |n: usize| {
             let (node, load) = (&self.deployment.nodes[n], &loads[n]);
-            node.utilization(load.used[CPU] - SLACK).max(load.link_utilization(node))
+            load.cpu_utilization(node).max(load.link_utilization(node))
         };
         let by_load = |a: &(usize, f64), b: &(usize, f64)| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0));
         let component =

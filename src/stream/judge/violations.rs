@@ -9,6 +9,7 @@ use super::{Judge, Prediction};
 use crate::stream::assignment::Assignment;
 use crate::stream::deployment::{CPU, Level, MEMORY, SLACK, Tenant};
 use crate::stream::topology::{Demand, Rule};
+use crate::stream::words::rounded;
 
 /// A capacity, rule or limit that the assignments break.
 #[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
@@ -24,11 +25,6 @@ pub struct Violation {
     pub value: f64,
     pub allowed: f64,
     pub message: String,
-}
-
-/// A number as a sentence has it.
-pub fn figure(value: f64) -> f64 {
-    if value.abs() < 1e12 { (value * 1000.0).round() / 1000.0 } else { value }
 }
 
 struct Audit<'a> {
@@ -64,7 +60,7 @@ impl Audit<'_> {
         let node = of.node.map(|n| deployment.nodes[n].id.clone());
         let named = |word: &str, name: &Option<String>| name.as_ref().map(|name| format!(" {word} `{name}`"));
         let place: String = named("of", &topology).into_iter().chain(named("on", &node)).collect();
-        let message = format!("{}{place} is {}, and may be {} at most", what(), figure(value), figure(allowed));
+        let message = format!("{}{place} is {}, and may be {} at most", what(), rounded(value), rounded(allowed));
         self.found.push(Violation { limit, topology, node, value, allowed, message });
     }
 

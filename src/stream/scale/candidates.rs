@@ -50,10 +50,8 @@ impl Past {
         let mut choices = Vec::new();
         for mut configuration in candidates {
             sizer.cancel.check()?;
-            if sizer
-                .workers_for(&load.with_sizes(&configuration.sizes)?)
-                .is_none_or(|least| least > configuration.workers)
-            {
+            let least_workers = sizer.workers_for(&load.with_sizes(&configuration.sizes)?);
+            if least_workers.is_none_or(|least| least > configuration.workers) {
                 continue;
             }
             if configuration.rate_per_s == 0.0 {

@@ -6,6 +6,7 @@
 use super::load::Load;
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
+use crate::stream::order::Path;
 
 /// An executor that takes less than this share off the latency is not worth having.
 const LEAST_GAIN: f64 = 0.001;
@@ -21,14 +22,14 @@ pub fn shorten(
     let mut is_open: Vec<bool> = (0..load.service.len()).map(|c| load.is_sizable(c)).collect();
     loop {
         cancel.check()?;
-        let (latency_ms, path) = slowest_path(load, hop_ms);
+        let Path { time: latency_ms, components, .. } = slowest_path(load, hop_ms);
         if latency_ms <= goal_ms {
             return Ok(());
         }
-        let steps: Vec<_> = path.into_iter().filter(|&c| is_open[c]).filter_map(|c| next_size(load, c)).collect();
-        let best = steps.into_iter().max_by(|a, b| a.gain_ms.total_cmp(&b.gain_ms));
+        let growths = components.into_iter().filter(|&c| is_open[c]).filter_map(|c| next_size(load, c, cancel));
+        let best = growths.min_by(|a, b| b.gain_ms.total_cmp(&a.gain_ms));
         let Some(Growth { component, size, .. }) = best.filter(|it| it.gain_ms > LEAST_GAIN * latency_ms) else {
-            return Ok(());
+            return cancel.check();
         };
         let before = std::mem::replace(&mut load.topology.components[component].parallelism, size);
         load.settle()?;
@@ -39,19 +40,9 @@ pub fn shorten(
     }
 }
 
-/// Its milliseconds and its components, if every stream takes `hop_ms`.
-pub fn slowest_path(load: &Load, hop_ms: f64) -> (f64, Vec<usize>) {
-    let mut reach: Vec<Option<(f64, Option<usize>)>> = vec![None; load.service.len()];
-    for &c in &load.order.components {
-        let inputs = load.order.inputs[c].iter().map(|&s| &load.topology.streams[s]).filter(|stream| !stream.acks);
-        let ways = inputs.filter_map(|stream| Some((reach[stream.from]?.0 + hop_ms, Some(stream.from))));
-        let start = load.topology.components[c].is_spout().then_some((0.0, None));
-        let longest = ways.chain(start).max_by(|a, b| a.0.total_cmp(&b.0));
-        reach[c] = longest.map(|(ms, from)| (ms + stay_ms(load, c), from));
-    }
-    let ends = reach.iter().enumerate().filter_map(|(c, reach)| Some(((*reach)?.0, c)));
-    let Some((ms, last)) = ends.max_by(|a, b| a.0.total_cmp(&b.0)) else { return (0.0, Vec::new()) };
-    (ms, std::iter::successors(Some(last), |&c| reach[c]?.1).collect())
+/// In milliseconds, if every stream takes `hop_ms`.
+pub fn slowest_path(load: &Load, hop_ms: f64) -> Path {
+    load.order.slowest_path(&load.topology, |c| stay_ms(load, c), |_| Some(hop_ms))
 }
 
 struct Growth {
@@ -62,14 +53,14 @@ struct Growth {
 }
 
 /// Tasks come whole, so one executor more may change nothing where a few more would.
-fn next_size(load: &mut Load, c: usize) -> Option<Growth> {
+fn next_size(load: &mut Load, c: usize, cancel: &Cancel) -> Option<Growth> {
     let (present, stay) = (load.topology.components[c].parallelism, stay_ms(load, c));
     let sizes = load.sizes_from(c, present + 1).filter(|&size| size > present).take_while(|&size| size <= 2 * present);
     let growth = |size| {
         let gain_ms = (stay - load.with_size(c, size, stay_ms)) / (size - present) as f64;
         Growth { component: c, size, gain_ms }
     };
-    sizes.map(growth).find(|growth| growth.gain_ms > stay * 1e-9)
+    sizes.take_while(|_| cancel.check().is_ok()).map(growth).find(|growth| growth.gain_ms > stay * 1e-9)
 }
 
 /// A tuple's mean time in a component.

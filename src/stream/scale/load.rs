@@ -3,10 +3,12 @@
 //! It rests on true processing rates, tuples over busy time, which back-pressure does not distort: Kalavri et al.,
 //! "Three steps is all you need" (DS2), OSDI 2018. Where executors run is left out, but for their speed.
 
+use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::stream::deployment::CPU;
-use crate::stream::rates::{Rates, StreamOrder, yield_of};
-use crate::stream::topology::{Component, Grouping, Role, Topology};
+use crate::stream::order::StreamOrder;
+use crate::stream::rates::{handled_per_s, yield_of};
+use crate::stream::topology::{Component, Grouping, Role, Stream, Topology};
 
 /// An executor that takes this many times as long as its component's median is slow, and no guide to the others.
 const SLOW: f64 = 2.0;
@@ -30,7 +32,8 @@ pub struct Load {
 impl Load {
     /// `variants` are those that the components run as, and `speed` is that of the slowest node.
     pub fn new(measured: &Topology, variants: &[usize], speed: f64) -> Result<Self, Refusal> {
-        let Rates { order, handled, .. } = Rates::of(measured)?;
+        let order = StreamOrder::of(measured);
+        let handled = handled_per_s(measured, &order)?;
         let components = || measured.components.iter().zip(&handled).zip(variants);
         let cpu_per_tuple: Vec<_> = components().map(|((it, &handled), &v)| measured_cpu(it, v, handled)).collect();
         let service = components().zip(&cpu_per_tuple).map(|(((component, _), &variant), cpu)| {
@@ -75,10 +78,9 @@ impl Load {
 
     /// Follows a change of sizes or rates downstream.
     pub fn settle(&mut self) -> Result<(), Refusal> {
-        self.handled = Rates::of(&self.topology)?.handled;
-        for ((component, cpu), handled) in
-            self.topology.components.iter_mut().zip(&self.cpu_per_tuple).zip(&self.handled)
-        {
+        self.handled = handled_per_s(&self.topology, &self.order)?;
+        let components = self.topology.components.iter_mut().zip(&self.cpu_per_tuple).zip(&self.handled);
+        for ((component, cpu), handled) in components {
             if let (Some(cpu), [variant]) = (cpu, &mut component.variants[..]) {
                 variant.needs[CPU] =
                     (cpu * handled / component.parallelism as f64).min(100.0_f64.max(variant.needs[CPU]));
@@ -93,11 +95,23 @@ impl Load {
         let own = component.spout_rate().unwrap_or(0.0);
         let mut tuples: Vec<f64> =
             (0..component.parallelism).map(|executor| own * component.key_share(executor)).collect();
-        for stream in self.order.inputs[c].iter().map(|&s| &self.topology.streams[s]) {
-            let delivered = self.handled[stream.from] * yield_of(&self.topology, stream);
+        for (stream, delivered) in self.inflows(c) {
             tuples.iter_mut().zip(self.topology.spread(stream)).for_each(|(sum, share)| *sum += delivered * share);
         }
         tuples.into_iter().map(|tuples| tuples * self.service[c]).collect()
+    }
+
+    /// One stream for each grouping by which a component is fed, and the tuples a second of all that are grouped so.
+    fn inflows(&self, c: usize) -> Vec<(&Stream, f64)> {
+        let mut inflows: Vec<(&Stream, f64)> = Vec::new();
+        for stream in self.order.inputs[c].iter().map(|&s| &self.topology.streams[s]) {
+            let delivered = self.handled[stream.from] * yield_of(&self.topology, stream);
+            match inflows.iter_mut().find(|(like, _)| like.grouping == stream.grouping) {
+                Some((_, sum)) => *sum += delivered,
+                None => inflows.push((stream, delivered)),
+            }
+        }
+        inflows
     }
 
     pub fn busiest(&self, c: usize) -> f64 {
@@ -118,15 +132,14 @@ impl Load {
     }
 
     /// Gives every component the fewest executors that keep its busiest at `target`, or as near as any number does.
-    pub fn fit(&mut self, target: f64) -> Result<(), Refusal> {
+    pub fn fit(&mut self, target: f64, cancel: &Cancel) -> Result<(), Refusal> {
         for c in self.order.components.clone() {
             if self.is_sizable(c) {
-                self.fit_component(c, target);
+                self.fit_component(c, target, cancel)?;
             }
             // Copies for more executors are more tuples downstream.
             if !self.topology.components[c].is_spout() {
-                let inputs = self.order.inputs[c].iter().map(|&s| &self.topology.streams[s]);
-                self.handled[c] = inputs.map(|it| self.handled[it.from] * yield_of(&self.topology, it)).sum();
+                self.handled[c] = self.inflows(c).iter().map(|(_, delivered)| delivered).sum();
             }
         }
         self.settle()
@@ -148,14 +161,15 @@ impl Load {
         })
     }
 
-    fn fit_component(&mut self, c: usize, target: f64) {
+    fn fit_component(&mut self, c: usize, target: f64, cancel: &Cancel) -> Result<(), Refusal> {
         let Component { tasks, ref task_shares, .. } = self.topology.components[c];
         let tolerance = if task_shares.is_empty() { 1.0 } else { NEAR_ENOUGH };
         let (best, alone) = (self.with_size(c, tasks, Self::busiest), self.with_size(c, 1, Self::busiest));
         let enough = if best <= target { target } else { best * tolerance } * (1.0 + 1e-9);
-        let mut sizes = self.sizes_from(c, (alone / enough) as usize);
+        let mut sizes = self.sizes_from(c, (alone / enough) as usize).take_while(|_| cancel.check().is_ok());
         let size = sizes.find(|&size| self.with_size(c, size, Self::busiest) <= enough);
         self.topology.components[c].parallelism = size.unwrap_or(tasks);
+        cancel.check()
     }
 }
 

@@ -23,12 +23,11 @@ pub use diagnosis::Obstacle;
 pub use learned::{Configuration, Figures};
 pub use load::Load;
 pub use migration::Migration;
-pub use sizer::Sized;
 
 use self::migration::Handover;
 use self::ranges::Heir;
 use self::room::Room;
-use self::sizer::Sizer;
+use self::sizer::{Sizer, Sizes};
 use super::assignment::Assignment;
 use super::deployment::Deployment;
 use super::judge::Judge;
@@ -40,6 +39,7 @@ use super::topology::{Component, Topology};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 
+/// How far an executor's share of the keys may lie above the mean, unless `max_imbalance` says.
 const IMBALANCE: f64 = 0.2;
 
 /// `fewest_resources`, the default, meets the rate and the limits. The others take what the cluster has.
@@ -82,7 +82,7 @@ pub struct Scaled {
 pub struct Resizing {
     /// At the old sizes.
     pub present: Load,
-    pub sized: Sized,
+    pub sized: Sizes,
     /// Whether its executors, workers or queues change.
     pub is_changed: bool,
     pub runs: bool,
@@ -109,10 +109,17 @@ pub fn scale(
     cancel: &Cancel,
 ) -> Result<Scaled, Refusal> {
     let judge = Judge::new(deployment, cancel)?;
-    let mut resizings = Vec::new();
+    let (mut room, mut resizings) = (Room::beside(&judge, &current.seats), Vec::new());
     for t in 0..deployment.topologies.len() {
-        let resizing = Resizing::of(&judge, current, policy, scaling, t, room_for(&judge, current, &resizings));
-        resizings.push(resizing.map_err(|refusal| refusal.within(t).within("topologies"))?);
+        room.vacate(t);
+        let resizing = Resizing::of(&judge, current, policy, scaling, t, &room);
+        let resizing = resizing.map_err(|refusal| refusal.within(t).within("topologies"))?;
+        if resizing.is_changed || !current.seats.runs(t) {
+            room.take(&resizing.sized.load.topology);
+        } else {
+            room.restore(t);
+        }
+        resizings.push(resizing);
     }
     loop {
         let topologies = resizings.iter().zip(&deployment.topologies).map(|(it, old)| it.topology(old)).collect();
@@ -141,7 +148,7 @@ impl Resizing {
         policy: &Policy,
         scaling: &Scaling,
         t: usize,
-        room: Room,
+        room: &Room,
     ) -> Result<Self, Refusal> {
         let (deployment, cancel) = (judge.deployment, judge.cancel);
         let (topology, seats) = (&deployment.topologies[t], &current.seats.0[t]);
@@ -161,7 +168,7 @@ impl Resizing {
         let mut sized = sizer.size(topology, &present, &scaling.past[t], runs)?;
         sized.obstacle = diagnosis::of_measurements(deployment, topology, seats).or(sized.obstacle);
         if runs && policy.rebalance.is_some_and(|rebalance| rebalance.cooldown_left_seconds > 0.0) {
-            sized = Sized { load: present.clone(), choice: None, ..sized };
+            sized = Sizes { load: present.clone(), choice: None, ..sized };
         }
         let imbalance = deployment.limits.max_imbalance.unwrap_or(IMBALANCE);
         let heirs = topology.components.iter().zip(sized.load.sizes()).map(|(old, size)| {
@@ -181,11 +188,9 @@ impl Resizing {
         let mut topology = self.sized.load.topology.clone();
         if !self.is_changed {
             topology.streams.clone_from(&old.streams);
-            topology
-                .components
-                .iter_mut()
-                .zip(&old.components)
-                .for_each(|(new, old)| new.measured.clone_from(&old.measured));
+            for (new, old) in topology.components.iter_mut().zip(&old.components) {
+                new.measured.clone_from(&old.measured);
+            }
         }
         topology
     }
@@ -205,27 +210,13 @@ impl Resizing {
         } else if self.attempt == Attempt::Unchanged {
             let message = format!("the {} executors that it needs cannot be placed", topology.executor_count());
             self.sized =
-                Sized { load: self.present.clone(), obstacle: Some((Obstacle::Cluster, message)), choice: None };
+                Sizes { load: self.present.clone(), obstacle: Some((Obstacle::Cluster, message)), choice: None };
             self.heirs =
                 self.present.topology.components.iter().map(|it| ranges::as_storm_cuts(it, it.parallelism)).collect();
             self.is_changed = false;
         }
         true
     }
-}
-
-/// What the next topology may take, once the `earlier` ones have their new sizes.
-fn room_for(judge: &Judge, current: &Current, earlier: &[Resizing]) -> Room {
-    let moving = || earlier.iter().enumerate().filter(|(t, it)| it.is_changed || !current.seats.runs(*t));
-    let mut staying = current.seats.clone();
-    for t in moving().map(|(t, _)| t).chain([earlier.len()]) {
-        staying.0[t].iter_mut().for_each(|seats| seats.fill(None));
-    }
-    let mut room = Room::beside(judge.deployment, &judge.loads(&staying));
-    for (_, resizing) in moving() {
-        room.take(&resizing.sized.load.topology);
-    }
-    room
 }
 
 /// At the rates to size for: those that are offered, and what clears the backlog in time.
@@ -254,10 +245,11 @@ fn slowest_speed(deployment: &Deployment, current: &Current, t: usize) -> f64 {
 fn carry(current: &Current, resizings: &[Resizing], is_kept: bool) -> Current {
     let of_topology = |(t, resizing): (usize, &Resizing)| {
         let topology = &resizing.sized.load.topology;
+        let has_workers = current.seats.workers(t).len() <= topology.workers;
         let of_component = |(c, heirs): (usize, &Vec<Heir>)| {
             let stays = match resizing.attempt {
                 _ if !is_kept || !resizing.is_changed => true,
-                Attempt::KeepSeats => current.seats.workers(t).len() <= topology.workers,
+                Attempt::KeepSeats => has_workers,
                 Attempt::KeepState => has_state(&topology.components[c]),
                 _ => false,
             };

@@ -1,75 +1,90 @@
-//! What is left of the cluster, and the fewest workers that a topology takes of it.
+//! What is left of the cluster while topologies are sized in turn, and the fewest workers that one takes of it.
 
-use crate::stream::deployment::{CPU, Deployment, MEMORY, SLACK};
-use crate::stream::judge::NodeLoad;
+use crate::stream::assignment::Assignment;
+use crate::stream::deployment::{CPU, MEMORY, PLENTY, fitting};
+use crate::stream::judge::{Judge, NodeLoad};
 use crate::stream::topology::{Component, Topology};
 
-#[derive(Clone)]
-pub struct Room(Vec<Free>);
-
-#[derive(Clone)]
-struct Free {
-    resources: Vec<f64>,
-    slots: usize,
-    executors: usize,
+pub struct Room<'a> {
+    judge: &'a Judge<'a>,
+    running: &'a Assignment,
+    loads: Vec<NodeLoad>,
+    /// The nodes that take new workers, those with most CPU to spare first.
+    order: Vec<usize>,
 }
 
-impl Room {
-    /// Beside what the nodes already carry.
-    pub fn beside(deployment: &Deployment, loads: &[NodeLoad]) -> Self {
-        let most = deployment.limits.max_executors_per_node.unwrap_or(usize::MAX);
-        let free = |(n, load): (usize, &NodeLoad)| Free {
-            resources: load.used.iter().enumerate().map(|(r, used)| deployment.usable(n, r) - used).collect(),
-            slots: if deployment.nodes[n].schedulable {
-                deployment.nodes[n].slots.saturating_sub(load.workers)
-            } else {
-                0
-            },
-            executors: most.saturating_sub(load.executors),
-        };
-        let mut nodes: Vec<Free> = loads.iter().enumerate().map(free).collect();
-        nodes.sort_by(|a, b| b.resources[CPU].total_cmp(&a.resources[CPU]));
-        Self(nodes)
+/// What each of a component's executors needs, and how many of them have no seat yet.
+type Waiting = (Vec<f64>, usize);
+
+impl<'a> Room<'a> {
+    pub fn beside(judge: &'a Judge<'a>, running: &'a Assignment) -> Self {
+        let nodes = &judge.deployment.nodes;
+        let order = (0..nodes.len()).filter(|&node| nodes[node].schedulable).collect();
+        Self { judge, running, loads: judge.loads(running), order }
     }
 
+    /// Begins a topology's turn: what it runs on is free for it to take.
+    pub fn vacate(&mut self, t: usize) {
+        self.judge.charge(&mut self.loads, self.running, t, -1);
+        let spare = |node: usize| self.judge.deployment.usable(node, CPU) - self.loads[node].used[CPU];
+        self.order.sort_by(|&a, &b| spare(b).total_cmp(&spare(a)).then(a.cmp(&b)));
+    }
+
+    /// Ends the turn of a topology that stays as it runs.
+    pub fn restore(&mut self, t: usize) {
+        self.judge.charge(&mut self.loads, self.running, t, 1);
+    }
+
+    /// Ends the turn of a topology that is to be placed anew.
+    pub fn take(&mut self, topology: &Topology) {
+        for (node, load) in self.first_fit(topology).0 {
+            self.loads[node] = load;
+        }
+    }
+
+    /// None if some of its executors find no room.
     pub fn workers_for(&self, topology: &Topology) -> Option<usize> {
-        self.clone().take(topology)
+        let (filled, is_whole) = self.first_fit(topology);
+        let workers: usize = filled.iter().map(|(node, load)| load.workers - self.loads[*node].workers).sum();
+        is_whole.then_some(workers.max(topology.isolated_nodes.unwrap_or(1)))
     }
 
-    /// Seats a topology by first fit, the largest executors first. Returns its workers, or `None` if some are left over.
-    pub fn take(&mut self, topology: &Topology) -> Option<usize> {
-        let needs = |component: &Component| {
-            let resources = 0..component.variants[0].needs.len();
-            (resources.map(|r| component.least_need(0, r)).collect::<Vec<f64>>(), component.parallelism)
-        };
-        let mut waiting: Vec<(Vec<f64>, usize)> = topology.components.iter().map(needs).collect();
+    /// The largest executors go first. Returns the nodes' new loads, and whether all executors have a seat.
+    fn first_fit(&self, topology: &Topology) -> (Vec<(usize, NodeLoad)>, bool) {
+        let deployment = self.judge.deployment;
+        let needs = |it: &Component| (0..deployment.resources.len()).map(|r| it.least_need(0, r)).collect();
+        let mut waiting: Vec<Waiting> = topology.components.iter().map(|it| (needs(it), it.parallelism)).collect();
         waiting.sort_by(|a, b| b.0[CPU].total_cmp(&a.0[CPU]).then(b.0[MEMORY].total_cmp(&a.0[MEMORY])));
-        let mut workers = 0;
-        for node in &mut self.0 {
-            while node.slots > 0 && node.fill_worker(&mut waiting, topology.worker_heap_mb.unwrap_or(f64::INFINITY)) {
-                (node.slots, workers) = (node.slots - 1, workers + 1);
+        let (heap_mb, mut filled) = (topology.worker_heap_mb.unwrap_or(f64::INFINITY), Vec::new());
+        for &node in &self.order {
+            let mut load = self.loads[node].clone();
+            while load.workers < deployment.nodes[node].slots
+                && self.fill_worker(node, &mut load, heap_mb, &mut waiting)
+            {
+                load.workers += 1;
             }
+            filled.push((node, load));
             if waiting.is_empty() {
-                return Some(workers.max(topology.isolated_nodes.unwrap_or(1)));
+                break;
             }
         }
-        None
+        (filled, waiting.is_empty())
     }
-}
 
-impl Free {
     /// False if no executor fits.
-    fn fill_worker(&mut self, waiting: &mut Vec<(Vec<f64>, usize)>, mut heap_mb: f64) -> bool {
-        let times = |free: f64, need: f64| if need > 0.0 { ((free + SLACK) / need) as usize } else { usize::MAX };
-        let mut is_used = false;
+    fn fill_worker(&self, node: usize, load: &mut NodeLoad, mut heap_mb: f64, waiting: &mut Vec<Waiting>) -> bool {
+        let (deployment, before) = (self.judge.deployment, load.executors);
+        let most = deployment.limits.max_executors_per_node.unwrap_or(PLENTY);
         waiting.retain_mut(|(needs, count)| {
-            let of_resources = self.resources.iter().zip(needs.iter()).map(|(&free, &need)| times(free, need));
-            let taken = of_resources.fold(times(heap_mb, needs[MEMORY]).min(self.executors).min(*count), usize::min);
-            self.resources.iter_mut().zip(needs.iter()).for_each(|(free, need)| *free -= need * taken as f64);
+            let seats = fitting(heap_mb, needs[MEMORY]).min(most.saturating_sub(load.executors)).min(*count);
+            let by_resource = (0..needs.len()).map(|r| fitting(deployment.usable(node, r) - load.used[r], needs[r]));
+            let taken = by_resource.fold(seats, usize::min);
+            load.used.iter_mut().zip(needs.iter()).for_each(|(used, need)| *used += need * taken as f64);
+            load.executors += taken;
             heap_mb -= needs[MEMORY] * taken as f64;
-            (self.executors, *count, is_used) = (self.executors - taken, *count - taken, is_used || taken > 0);
+            *count -= taken;
             *count > 0
         });
-        is_used
+        load.executors > before
     }
 }

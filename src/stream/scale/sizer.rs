@@ -20,7 +20,7 @@ const HALVINGS: usize = 30;
 
 pub struct Sizer<'a> {
     pub scaling: &'a Scaling,
-    pub room: Room,
+    pub room: &'a Room<'a>,
     pub max_executors: usize,
     pub max_latency_ms: Option<f64>,
     /// What a stream takes once the topology has several workers.
@@ -28,7 +28,7 @@ pub struct Sizer<'a> {
     pub cancel: &'a Cancel,
 }
 
-pub struct Sized {
+pub struct Sizes {
     /// At the rate that was asked for, with its new sizes, workers and queue.
     pub load: Load,
     pub obstacle: Option<Diagnosis>,
@@ -37,13 +37,13 @@ pub struct Sized {
 
 impl Sizer<'_> {
     /// `measured` is the topology as it was given, and `present` its load at the rate to be carried.
-    pub fn size(&self, measured: &Topology, present: &Load, past: &Past, runs: bool) -> Result<Sized, Refusal> {
+    pub fn size(&self, measured: &Topology, present: &Load, past: &Past, runs: bool) -> Result<Sizes, Refusal> {
         if let Some(choice) = past.choose(present, self)? {
             let mut load = present.with_sizes(&choice.configuration.sizes)?;
             load.topology.workers = choice.configuration.workers;
             let message = "by its history, no candidate meets the rate and the limits; this one carries the most";
             let obstacle = (!choice.will_do).then(|| (Obstacle::History, message.to_owned()));
-            return Ok(Sized { load, obstacle, choice: Some(choice) });
+            return Ok(Sizes { load, obstacle, choice: Some(choice) });
         }
         let (mut load, obstacle) = self.by_queueing(present)?;
         if self.is_settled(present, &load, runs) {
@@ -53,7 +53,7 @@ impl Sizer<'_> {
             load.topology.workers = self.workers_for(&load).unwrap_or(load.topology.workers);
         }
         load.topology.queue_tuples = self.queue_tuples(measured, present, &load);
-        Ok(Sized { load, obstacle, choice: None })
+        Ok(Sizes { load, obstacle, choice: None })
     }
 
     /// `None` if there are too many executors, or the cluster cannot hold them.
@@ -83,7 +83,7 @@ impl Sizer<'_> {
             // Past what the first component can ever carry, executors for the others would idle.
             let mut widest =
                 present.with_sizes(&Vec::from_iter(present.topology.components.iter().map(|it| it.tasks)))?;
-            widest.fit(0.0)?;
+            widest.fit(0.0, self.cancel)?;
             let most = widest.bottleneck().map_or(1.0, |(_, busy)| self.target() / busy);
             load = self.greatest(present, 1.0, most.max(1.0), fits)?;
         }
@@ -94,8 +94,9 @@ impl Sizer<'_> {
                 shorten(&mut load, goal_ms, hop_ms, fits, self.cancel)?;
             }
         }
-        if let Some((most, ms)) =
-            self.max_latency_ms.map(|most| (most, self.latency_ms(&load))).filter(|it| it.1 > it.0)
+        if let Some(most) = self.max_latency_ms
+            && let ms = self.latency_ms(&load)
+            && ms > most
         {
             let message =
                 format!("more executors will not help: the latency stays at {ms:.3} ms, over the limit of {most}");
@@ -108,7 +109,7 @@ impl Sizer<'_> {
     fn fitted(&self, present: &Load, factor: f64) -> Result<Load, Refusal> {
         self.cancel.check()?;
         let mut scaled = present.at_rates(|_, rate| rate * factor)?;
-        scaled.fit(self.target())?;
+        scaled.fit(self.target(), self.cancel)?;
         Ok(scaled)
     }
 
@@ -162,7 +163,7 @@ impl Sizer<'_> {
     }
 
     fn latency_ms(&self, load: &Load) -> f64 {
-        slowest_path(load, self.hop_ms(load)).0
+        slowest_path(load, self.hop_ms(load)).time
     }
 
     fn hop_ms(&self, load: &Load) -> f64 {

@@ -33,7 +33,7 @@ impl Search<'_> {
         self.deferred = queue.clone();
         for &topology in &queue {
             self.deferred.retain(|&other| other != topology);
-            self.state.want(topology, proposal.evicted.iter().all(|&evicted| evicted != topology));
+            self.state.want(topology, !proposal.evicted.contains(&topology));
             if self.is_cancelled() || !self.state.tenancies[topology].is_wanted {
                 continue;
             }
@@ -46,10 +46,8 @@ impl Search<'_> {
                 continue;
             }
             self.state.want(topology, false);
-            let workers = deployment.topologies[topology].workers;
-            proposal
-                .unplaced
-                .push((topology, Shortage::of(self.judge, &self.state.assignment(), topology, workers, left)));
+            let (others, workers) = (self.state.assignment(), deployment.topologies[topology].workers);
+            proposal.unplaced.push((topology, Shortage::of(self.judge, &others, topology, workers, left)));
         }
         proposal
     }

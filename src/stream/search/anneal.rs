@@ -2,7 +2,7 @@
 
 use super::Search;
 use super::figures::{Figure, Reading};
-use super::state::Snapshot;
+use super::journal::Snapshot;
 use crate::schedule::Budget;
 use crate::stream::deployment::CPU;
 
@@ -13,6 +13,7 @@ const MOVE_PRICE: f64 = 0.2;
 const MENDING_MOVE_PRICE: f64 = 0.5;
 /// The first temperature of a run, against a typical worsening.
 pub const HEAT: f64 = 0.3;
+const POLISHING_HEAT: f64 = 0.3;
 /// A round gets this many steps for each executor, within the bounds on their number.
 const ROUND_STEPS_EACH: f64 = 1500.0;
 const FEWEST_ROUNDS: usize = 4;
@@ -64,6 +65,16 @@ impl Search<'_> {
             });
             self.keep_better(stages, &mut best);
         }
+    }
+
+    /// One descent from the present state, which stays if the judge finds the result worse.
+    pub fn polish(&mut self, stages: &[Stage], budget: &mut Budget) {
+        if self.movable.is_empty() || self.nodes.is_empty() {
+            return;
+        }
+        let mut best = Best { values: self.values(stages), snapshot: self.state.snapshot() };
+        self.descend(stages, POLISHING_HEAT, budget);
+        self.keep_better(stages, &mut best);
     }
 
     /// Afterwards the state and `best` are the same.
@@ -118,6 +129,7 @@ impl Search<'_> {
         self.waiting() == 0
     }
 
+    /// Anneals each figure in turn, with the earlier ones capped where they stand.
     pub fn descend(&mut self, stages: &[Stage], heat: f64, budget: &mut Budget) {
         let mut caps = Vec::new();
         for (at, &(figure, part)) in stages.iter().enumerate() {

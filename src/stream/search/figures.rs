@@ -21,6 +21,7 @@ pub enum Figure {
     Moves,
     NodeTraffic,
     WorkerTraffic,
+    RackTraffic,
     WorstLatency,
     TotalLatency,
     Nodes,
@@ -70,6 +71,7 @@ impl Search<'_> {
             Figure::Moves => Reading { value: state.moves as f64, guide: 0.3 * state.restarts as f64 },
             Figure::NodeTraffic => (state.kept.of_all - state.kept.on_node).into(),
             Figure::WorkerTraffic => (state.kept.of_all - state.kept.in_worker).into(),
+            Figure::RackTraffic => state.wanted().map(|topology| state.between_racks(topology)).sum::<f64>().into(),
             Figure::WorstLatency => Reading {
                 value: self.worst_of(|steady| steady.latency_ms),
                 guide: self.sum_of(|steady| 0.3 * steady.latency_ms + 0.1 * steady.total_delay_ms),
@@ -106,6 +108,7 @@ impl Search<'_> {
         let leaving: fn(&Crossing) -> f64 = match figure {
             Figure::NodeTraffic => |crossing| crossing.leaves_node,
             Figure::WorkerTraffic => |crossing| crossing.leaves_worker,
+            Figure::RackTraffic => |crossing| crossing.leaves_rack,
             _ => return self.read(figure).value,
         };
         self.sum_of(|steady| steady.crossings.iter().map(|crossing| crossing.bytes_per_s * leaving(crossing)).sum())
@@ -114,7 +117,7 @@ impl Search<'_> {
     /// Differences below this are errors of rounding.
     pub fn noise(&self, figure: Figure, value: f64) -> f64 {
         match figure {
-            Figure::NodeTraffic | Figure::WorkerTraffic => 1e-11 * self.state.kept.of_all.abs(),
+            Figure::NodeTraffic | Figure::WorkerTraffic | Figure::RackTraffic => 1e-11 * self.state.kept.of_all.abs(),
             _ => 1e-11 * value.abs() + 1e-12,
         }
     }

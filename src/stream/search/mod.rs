@@ -1,14 +1,27 @@
 //! The one search: simulated annealing on how many executors of each row sit in each slot.
 //!
-//! Capacities and rules are kept by every move (`room`). All else is a [`Figure`], and a request is a list of them in
-//! the order in which they matter: budgets, limits, the objective, then what settles its ties.
+//! Capacities and rules are kept by every move. All else is a figure, and a request is a list of figures in the order
+//! in which they matter: budgets, limits, the objective, then what settles its ties.
+//!
+//! | To | |
+//! | --- | --- |
+//! | describe the executors | [`rows`], with their [`ports`] |
+//! | hold a placement | [`state`], with its [`journal`], its [`traffic`], the [`room`] that is left and its [`layout`] |
+//! | find a first one | [`admit`] and [`seat`], and the baselines as [`starts`] |
+//! | say what is better | [`figures`], in the order of the [`aims`] |
+//! | improve it | [`anneal`], with [`moves`] made of [`picks`], [`cargo`] and [`reshuffle`] |
 
 mod admit;
+mod aims;
 mod anneal;
+mod cargo;
 mod figures;
+mod journal;
 mod layout;
 mod moves;
 mod picks;
+mod ports;
+mod reshuffle;
 mod room;
 mod rows;
 mod seat;
@@ -16,15 +29,13 @@ mod starts;
 mod state;
 mod traffic;
 
-use self::anneal::Stage;
-use self::figures::Figure;
+use self::journal::Snapshot;
 use self::rows::Rows;
-use self::state::{Snapshot, State};
-use super::assignment::Assignment;
+use self::state::State;
 use super::judge::Judge;
 use super::policy::{Current, Objective, Policy, Proposal};
 use crate::refusal::Refusal;
-use crate::schedule::{Budget, Dice, Effort};
+use crate::schedule::{Dice, Effort};
 
 struct Search<'a> {
     judge: &'a Judge<'a>,
@@ -34,8 +45,9 @@ struct Search<'a> {
     objective: Objective,
     max_moves: Option<usize>,
     max_restarts: Option<usize>,
-    /// Those that can take an executor.
+    /// Those that can take an executor, and the same by rack.
     nodes: Vec<usize>,
+    racks: Vec<Vec<usize>>,
     /// The rows that may move: as a flag for each, as a list, and with one entry for each executor.
     is_movable: Vec<bool>,
     movable: Vec<usize>,
@@ -57,22 +69,23 @@ struct Search<'a> {
 pub fn propose(judge: &Judge, current: &Current, policy: &Policy) -> Result<Proposal, Refusal> {
     let rows = Rows::new(judge, &current.seats)?;
     let mut search = Search::new(judge, &rows, current, policy);
-    let may_move = policy.may_move() && current.seats.seats().next().is_some();
+    let may_move = policy.may_move() && !current.seats.is_empty();
     let mut proposal = search.admit(current, may_move, policy.evict);
     judge.cancel.check()?;
     search.allow_moves(search.state.moves > 0);
-    if current.seats.seats().next().is_none() {
+    if current.seats.is_empty() {
         search.collect_starts()?;
     }
-    search.pursue(&[(Figure::Moves, 1.0)], &[]);
+    search.improve();
     if may_move {
         search.allow_moves(true);
-        if search.values(&[(Figure::Excess, 1.0), (Figure::Breach, 1.0)]).iter().any(|&broken| broken > 0.0) {
-            search.mend();
-        }
+        search.mend();
     }
     proposal.assignment = search.state.assignment();
-    proposal.alternative = may_move.then(|| search.rebalance());
+    if may_move {
+        search.rebalance();
+        proposal.alternative = Some(search.state.assignment());
+    }
     judge.cancel.check()?;
     Ok(proposal)
 }
@@ -81,6 +94,8 @@ impl<'a> Search<'a> {
     fn new(judge: &'a Judge<'a>, rows: &'a Rows, current: &Current, policy: &Policy) -> Self {
         let (deployment, rebalance) = (judge.deployment, policy.rebalance.unwrap_or_default());
         let nodes = deployment.nodes.iter().enumerate().filter(|(_, node)| node.schedulable && node.slots > 0);
+        let mut racks = vec![Vec::new(); deployment.racks.len()];
+        nodes.clone().for_each(|(n, node)| racks[node.rack].push(n));
         Self {
             judge,
             state: State::new(deployment, rows, judge.cancel),
@@ -90,6 +105,7 @@ impl<'a> Search<'a> {
             max_moves: rebalance.max_moves.map(|most| most.saturating_sub(current.lost.len())),
             max_restarts: rebalance.max_restarts,
             nodes: nodes.map(|(node, _)| node).collect(),
+            racks,
             is_movable: Vec::new(),
             movable: Vec::new(),
             tickets: Vec::new(),
@@ -110,91 +126,6 @@ impl<'a> Search<'a> {
         self.movable = (0..rows.len()).filter(|&row| self.is_movable[row]).collect();
         self.tickets = self.movable.iter().flat_map(|&row| rows[row].executors.iter().map(move |_| row)).collect();
         self.state.spend(rows.len() + self.tickets.len());
-    }
-
-    /// Optimises with `first` ahead of the objective and `then` right behind it.
-    fn pursue(&mut self, first: &[Stage], then: &[Stage]) {
-        let (objective, ties) = self.aims();
-        let (kept, skew) = (self.hard_limits(), (Figure::Skew, if then.is_empty() { 0.3 } else { 0.0 }));
-        let soft = [(Figure::Breach, 1.0), (Figure::Overload, 1.0)];
-        let aims = [&[skew], &objective[..], then, &ties].concat();
-        // Whatever asks the judge is slow. So the traffic is cut first, and the limits join in only if they are broken.
-        let before = (self.values(&soft), self.state.snapshot());
-        if matches!(self.objective, Objective::Latency | Objective::Recovery)
-            && self.state.moves == 0
-            && then.is_empty()
-        {
-            self.run(&[&kept, first, &[skew, (Figure::NodeTraffic, 1.0)]].concat(), 0.3);
-        }
-        self.run(&[&kept, first, &aims].concat(), 1.0);
-        let after = self.values(&soft);
-        if after.iter().any(|&broken| broken > 0.0) {
-            if before.0 < after {
-                self.state.restore(&before.1);
-            }
-            self.run(&[&kept, first, &soft, &aims].concat(), 2.0);
-        }
-    }
-
-    fn mend(&mut self) {
-        let stages = [(Figure::Overdraft, 0.2), (Figure::Excess, 1.0), (Figure::Breach, 1.0), (Figure::Moves, 1.0)];
-        self.run(&[&stages[..], &self.aims().0].concat(), 1.0);
-    }
-
-    fn rebalance(&mut self) -> Assignment {
-        self.pursue(&[], &[(Figure::Moves, 0.4)]);
-        self.state.assignment()
-    }
-
-    /// The budgets, and what runs now breaks and must break no further.
-    fn hard_limits(&mut self) -> Vec<Stage> {
-        let has_budget = self.max_moves.or(self.max_restarts).is_some();
-        let is_broken =
-            self.read(Figure::Excess).value > 0.0 && self.movable.iter().any(|&row| self.state.home(row).is_some());
-        let limits = [(has_budget, (Figure::Overdraft, 0.2)), (is_broken, (Figure::Excess, 0.2))];
-        limits.into_iter().filter(|limit| limit.0).map(|limit| limit.1).collect()
-    }
-
-    /// The objective's figures, and those that settle its ties.
-    fn aims(&self) -> (Vec<Stage>, Vec<Stage>) {
-        let (rows, nodes) = (self.state.rows, &self.state.deployment.nodes);
-        let objective = match self.objective {
-            Objective::Traffic => vec![(Figure::NodeTraffic, 1.0), (Figure::WorkerTraffic, 0.3)],
-            Objective::Latency if rows.groups.len() > 1 => {
-                vec![(Figure::WorstLatency, 2.0), (Figure::TotalLatency, 2.0)]
-            }
-            Objective::Latency => vec![(Figure::WorstLatency, 4.0)],
-            Objective::Nodes => vec![(Figure::Nodes, 1.0)],
-            Objective::Energy => vec![(Figure::Watts, 1.0)],
-            Objective::Balance => vec![(Figure::Imbalance, 2.0)],
-            Objective::Recovery => vec![(Figure::Recovery, 2.0)],
-        };
-        let mut ties = Vec::new();
-        if self.objective != Objective::Traffic {
-            ties.extend([(Figure::NodeTraffic, 1.0), (Figure::WorkerTraffic, 0.2)]);
-        }
-        let has_choice = rows.kinds.len() > rows.rows.len() || nodes.iter().any(|node| node.speed != nodes[0].speed);
-        ties.extend((has_choice && rows.kinds.iter().any(|kind| kind.busy > 0.0)).then_some((Figure::Service, 0.2)));
-        (objective, ties)
-    }
-
-    fn run(&mut self, stages: &[Stage], times: f64) {
-        let asks_judge = matches!(self.objective, Objective::Latency | Objective::Recovery);
-        self.optimise(stages, &mut self.budget(if asks_judge { 3.0 * times } else { times }));
-    }
-
-    /// In steps, never in time, so that answers repeat. A step is about one look at a stream's end or a resource.
-    fn budget(&self, times: f64) -> Budget<'a> {
-        let executors = self.state.rows.rows.iter().map(|row| row.executors.len()).sum::<usize>() as f64;
-        // Small, tight cases need the most restarts. In large ones a greedy start is near the best already.
-        let most = (20e6 * (800.0 / executors.max(800.0))).max(3e3 * executors);
-        let normal = (4e4 * executors * self.nodes.len().min(16) as f64).clamp(1e5, most);
-        let effort = match self.effort {
-            Effort::Low => 0.1,
-            Effort::Normal => 1.0,
-            Effort::High => 10.0,
-        };
-        Budget::of_steps(normal * effort * times, self.judge.cancel)
     }
 
     /// The executors that are due and have no seat.

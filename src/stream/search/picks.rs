@@ -89,7 +89,7 @@ impl Search<'_> {
             left < 0.0
         };
         self.state.spend(4 + (r.ports.len() + r.partners.len()) / 2);
-        if let Some(port) = r.ports.iter().find(|port| reaches(port.share * port.bytes_per_s)) {
+        if let Some(port) = r.ports.iter().find(|port| reaches(port.bytes_per_s())) {
             return Some(self.dice.pick(&rows.groups[r.topology].ends[port.stream][1 - port.side]));
         }
         r.partners.iter().find(|(_, bytes)| reaches(*bytes)).map(|&(partner, _)| partner)
@@ -123,6 +123,22 @@ impl Search<'_> {
             return Target { node, slot: is_apart.then(|| self.state.opening(row, node)).flatten() };
         };
         Target { node: self.state.workers[slot].node, slot: Some(slot) }
+    }
+
+    /// Mostly in the rack of one of a row's neighbours. Of two such nodes the emptier, which has less to lose.
+    pub fn node_in_other_rack(&mut self, row: usize, source: usize) -> Option<usize> {
+        let nodes = &self.state.deployment.nodes;
+        let near = if self.dice.chance(0.8) {
+            let neighbour = self.neighbour(row)?;
+            self.find(neighbour).map(|(slot, _)| self.state.workers[slot].node)?
+        } else {
+            self.dice.pick(&self.nodes)
+        };
+        let rack = &self.racks[nodes[near].rack];
+        if rack.is_empty() || nodes[near].rack == nodes[source].rack {
+            return None;
+        }
+        [self.dice.pick(rack), self.dice.pick(rack)].into_iter().min_by_key(|&node| self.state.hosts[node].executors)
     }
 
     /// One, some or all of a count.

@@ -1,16 +1,8 @@
 //! The hard limits: how many executors may go where.
 
 use super::state::State;
-use crate::stream::deployment::{CPU, Level, SLACK};
+use crate::stream::deployment::{CPU, Level, PLENTY, SLACK, fitting};
 use crate::stream::topology::Demand;
-
-/// More than any row has.
-const PLENTY: usize = 1 << 40;
-
-/// How many of something fit.
-pub fn fitting(free: f64, need: f64) -> usize {
-    if need == 0.0 { PLENTY } else { (((free + SLACK) / need) as usize).min(PLENTY) }
-}
 
 impl State<'_> {
     /// In a slot that the kind's topology holds or may open.
@@ -25,10 +17,8 @@ impl State<'_> {
         let host = &self.hosts[node];
         self.spend(1 + host.free.len());
         let seats = self.most_executors(node).saturating_sub(host.executors);
-        host.free
-            .iter()
-            .zip(&self.rows.kinds[kind].needs)
-            .fold(seats, |room, (&free, &need)| room.min(fitting(free, need)))
+        let amounts = host.free.iter().zip(&self.rows.kinds[kind].needs);
+        amounts.fold(seats, |room, (&free, &need)| room.min(fitting(free, need)))
     }
 
     /// What the heap and the rules allow.

@@ -1,19 +1,19 @@
 //! Executors that nothing tells apart form a row, so the search moves counts and not individuals.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::ports::{Channel, Port, exact, ports};
 use crate::refusal::Refusal;
 use crate::stream::assignment::{Assignment, Seat};
 use crate::stream::deployment::MEMORY;
 use crate::stream::judge::Judge;
 use crate::stream::rates::Rates;
-use crate::stream::routing::CONGESTED;
 use crate::stream::shortage::least_workers;
-use crate::stream::topology::{Demand, Locality, Stream, Topology};
+use crate::stream::topology::{Demand, Stream, Topology};
 
-pub const SENDS: usize = 0;
-pub const RECEIVES: usize = 1;
+/// Executors that need nothing still count.
+const LEAST_SIZE: f64 = 1e-4;
 
 pub struct Rows {
     pub rows: Vec<Row>,
@@ -22,6 +22,7 @@ pub struct Rows {
     pub groups: Vec<Group>,
 }
 
+#[derive(Clone, Default)]
 pub struct Row {
     pub topology: usize,
     pub component: usize,
@@ -35,8 +36,8 @@ pub struct Row {
     pub partners: Vec<(usize, f64)>,
     /// The rules of its topology that name it.
     pub rules: Vec<usize>,
-    /// The components that must be in one place with it, itself included.
-    pub companions: Vec<usize>,
+    /// The same for the rows of a topology that must be in one place.
+    pub party: Option<usize>,
     pub is_acker: bool,
     /// The bytes a second that an executor sends and receives.
     pub weight: f64,
@@ -53,23 +54,11 @@ pub struct Kind {
     pub busy: f64,
 }
 
-/// One end of a stream.
-#[derive(Clone, Copy)]
-pub struct Port {
-    pub stream: usize,
-    /// [`SENDS`] or [`RECEIVES`].
-    pub side: usize,
-    /// Of the stream, for each executor.
-    pub share: f64,
-    pub bytes_per_s: f64,
-    pub locality: Locality,
-    /// How many times their even share the receivers can carry.
-    pub headroom: f64,
-}
-
 /// The rows of one topology.
 pub struct Group {
     pub rows: Range<usize>,
+    /// By stream.
+    pub channels: Vec<Channel>,
     /// By stream and side.
     pub ends: Vec<[Vec<usize>; 2]>,
     pub bytes_per_s: f64,
@@ -91,7 +80,9 @@ impl Rows {
     fn add_topology(&mut self, judge: &Judge, t: usize, current: &Assignment, mean: &[f64]) -> Result<(), Refusal> {
         let (deployment, topology, rates) = (judge.deployment, &judge.deployment.topologies[t], &judge.rates[t]);
         let first = self.rows.len();
-        let mut ports = ports(topology, rates);
+        let channels: Vec<Channel> = (0..topology.streams.len()).map(|s| Channel::of(topology, rates, s)).collect();
+        let mut ports = ports(topology, rates, &channels);
+        let acker = topology.streams.iter().find(|stream| stream.acks).map(|stream| stream.to);
         let mut is_paired: Vec<_> = topology.components.iter().map(|c| vec![false; c.parallelism]).collect();
         for stream in &topology.streams {
             for pair in &stream.pairs {
@@ -99,20 +90,20 @@ impl Rows {
             }
         }
         let mut row_of: Vec<Vec<usize>> = vec![Vec::new(); topology.components.len()];
-        for (c, component) in topology.components.iter().enumerate() {
+        for (c, party) in parties(topology).into_iter().enumerate() {
+            let names_it = |&rule: &usize| topology.rules[rule].components.binary_search(&c).is_ok();
+            let rules = (0..topology.rules.len()).filter(names_it).collect();
+            let blank = Row { topology: t, component: c, rules, party, is_acker: acker == Some(c), ..Row::default() };
             let mut alike = BTreeMap::new();
-            for executor in 0..component.parallelism {
+            for executor in 0..topology.components[c].parallelism {
                 judge.cancel.check()?;
                 let (home, ports) = (current.0[t][c][executor], std::mem::take(&mut ports[c][executor]));
                 let kinds = kinds(topology, rates, c, executor, self.rows.len());
                 let loads = kinds.iter().flat_map(|kind| kind.needs.iter().copied().chain([exact(kind.busy)]));
                 let shares = ports.iter().flat_map(|port| [port.stream as f64, port.share]);
                 let traits: Vec<u64> = loads.chain(shares).map(f64::to_bits).collect();
-                let row =
-                    *alike.entry((home, is_paired[c][executor].then_some(executor), traits)).or_insert_with(|| {
-                        self.add_row(topology, (t, c), home, ports, kinds, mean);
-                        self.rows.len() - 1
-                    });
+                let known = alike.entry((home, is_paired[c][executor].then_some(executor), traits));
+                let row = *known.or_insert_with(|| self.add_row(Row { home, ports, ..blank.clone() }, kinds, mean));
                 self.rows[row].executors.push(executor);
                 row_of[c].push(row);
             }
@@ -122,48 +113,29 @@ impl Rows {
             self.rows[row].ports.iter().for_each(|port| ends[port.stream][port.side].push(row));
         }
         let mut bytes_per_s = 0.0;
-        for (stream, carried) in topology.streams.iter().zip(&rates.carried) {
-            let bytes = carried * stream.tuple_bytes;
+        for (stream, &bytes) in topology.streams.iter().zip(&rates.bytes_per_s) {
             bytes_per_s += if stream.pairs.is_empty() { bytes } else { self.add_pairs(stream, bytes, &row_of) };
         }
-        let ackers = topology.streams.iter().find(|s| s.acks).map_or(0, |s| topology.components[s.to].parallelism);
+        let ackers = acker.map_or(0, |c| topology.components[c].parallelism);
         let ackers_each = ackers.div_ceil(least_workers(deployment, t).min(topology.workers));
-        self.groups.push(Group { rows: first..self.rows.len(), ends, bytes_per_s, ackers_each });
+        self.groups.push(Group { rows: first..self.rows.len(), channels, ends, bytes_per_s, ackers_each });
         Ok(())
     }
 
-    fn add_row(
-        &mut self,
-        topology: &Topology,
-        (t, c): (usize, usize),
-        home: Option<Seat>,
-        ports: Vec<Port>,
-        kinds: Vec<Kind>,
-        mean_node: &[f64],
-    ) {
-        // Executors that need nothing still count.
-        const LEAST_SIZE: f64 = 1e-4;
-        let shares = |kind: &Kind| {
+    /// Fills in what follows from the row's ports and kinds, and returns its number.
+    fn add_row(&mut self, row: Row, kinds: Vec<Kind>, mean_node: &[f64]) -> usize {
+        let size = |kind: &Kind| {
             let offered = kind.needs.iter().zip(mean_node).filter(|(_, mean)| **mean > 0.0);
             offered.map(|(need, mean)| need / mean).fold(LEAST_SIZE, f64::max)
         };
-        let rules: Vec<usize> =
-            (0..topology.rules.len()).filter(|&r| topology.rules[r].components.contains(&c)).collect();
         self.rows.push(Row {
-            topology: t,
-            component: c,
-            executors: Vec::new(),
-            home,
             kinds: self.kinds.len()..self.kinds.len() + kinds.len(),
-            partners: Vec::new(),
-            companions: if rules.is_empty() { Vec::new() } else { companions(topology, c) },
-            rules,
-            is_acker: topology.streams.iter().any(|stream| stream.acks && stream.to == c),
-            weight: ports.iter().map(|port| port.share * port.bytes_per_s).sum(),
-            size: kinds.iter().map(shares).fold(f64::INFINITY, f64::min),
-            ports,
+            weight: row.ports.iter().map(Port::bytes_per_s).sum(),
+            size: kinds.iter().map(size).fold(f64::INFINITY, f64::min),
+            ..row
         });
         self.kinds.extend(kinds);
+        self.rows.len() - 1
     }
 
     /// Returns the bytes that could cross: an executor's tuples to itself never do.
@@ -208,45 +180,13 @@ fn kinds(topology: &Topology, rates: &Rates, c: usize, executor: usize, row: usi
     kinds
 }
 
-/// By component and executor, for the streams that carry something and were not measured pair by pair.
-fn ports(topology: &Topology, rates: &Rates) -> Vec<Vec<Vec<Port>>> {
-    let mut ports: Vec<_> = topology.components.iter().map(|c| vec![Vec::new(); c.parallelism]).collect();
-    for (s, stream) in topology.streams.iter().enumerate() {
-        let (bytes_per_s, locality) = (rates.carried[s] * stream.tuple_bytes, topology.locality(stream));
-        if bytes_per_s == 0.0 || !stream.pairs.is_empty() {
-            continue;
-        }
-        let receiver = &topology.components[stream.to];
-        let service_ms = receiver.variants.iter().map(|variant| variant.service_ms).fold(0.0, f64::max);
-        let headroom = CONGESTED / (rates.handled[stream.to] * service_ms / 1000.0 / receiver.parallelism as f64);
-        let headroom = if locality == Locality::Worker { f64::INFINITY } else { headroom };
-        let (sending, spread) =
-            (rates.sending(topology, stream.from, &rates.shares[stream.from]), topology.spread(stream));
-        for (side, c, shares) in [(SENDS, stream.from, &sending), (RECEIVES, stream.to, &spread)] {
-            for (executor, &share) in shares.iter().enumerate().filter(|(_, share)| exact(**share) > 0.0) {
-                ports[c][executor].push(Port { stream: s, side, share: exact(share), bytes_per_s, locality, headroom });
-            }
-        }
+/// By component: the same number for all that `together` rules join, directly or through others.
+fn parties(topology: &Topology) -> Vec<Option<usize>> {
+    let mut parties = vec![None; topology.components.len()];
+    for (number, rule) in topology.rules.iter().enumerate().filter(|(_, rule)| rule.demand == Demand::Together) {
+        let joined: BTreeSet<usize> = rule.components.iter().filter_map(|&c| parties[c]).collect();
+        parties.iter_mut().flatten().filter(|party| joined.contains(&**party)).for_each(|party| *party = number);
+        rule.components.iter().for_each(|&c| parties[c] = Some(number));
     }
-    ports
-}
-
-/// Rounds a share so that sums of such shares have no error, and return to exactly 0.
-fn exact(share: f64) -> f64 {
-    const GRAIN: f64 = (1_u64 << 48) as f64;
-    (share * GRAIN).round() / GRAIN
-}
-
-/// Those that `together` rules join to a component, directly or through others.
-fn companions(topology: &Topology, component: usize) -> Vec<usize> {
-    let mut unused: Vec<_> = topology.rules.iter().filter(|rule| rule.demand == Demand::Together).collect();
-    let mut found: Vec<usize> = Vec::new();
-    while let Some(at) =
-        unused.iter().position(|rule| rule.components.iter().any(|c| *c == component || found.binary_search(c).is_ok()))
-    {
-        found.extend(&unused.swap_remove(at).components);
-        found.sort_unstable();
-        found.dedup();
-    }
-    found
+    parties
 }

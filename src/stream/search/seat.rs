@@ -45,12 +45,20 @@ impl Search<'_> {
         cells
     }
 
+    pub fn lift_worker(&mut self, slot: usize) -> Vec<Cell> {
+        self.lift_from(slot, |_| true)
+    }
+
     pub fn lift_node(&mut self, node: usize) {
-        self.state.hosts[node].open.clone().into_iter().for_each(|slot| drop(self.lift_from(slot, |_| true)));
+        for slot in self.state.hosts[node].open.clone() {
+            self.lift_worker(slot);
+        }
     }
 
     pub fn lift_topology(&mut self, topology: usize) {
-        self.state.tenancies[topology].open.clone().into_iter().for_each(|slot| drop(self.lift_from(slot, |_| true)));
+        for slot in self.state.tenancies[topology].open.clone() {
+            self.lift_worker(slot);
+        }
     }
 
     /// In the worker that suits the row best, or else in a new one; as the fastest variant that fits.
@@ -121,9 +129,9 @@ impl Search<'_> {
     /// Where the row runs now, else beside its topology, else on the roomiest of some other nodes.
     fn best_vacancy(&mut self, row: usize, avoided: Option<usize>) -> Option<Vacancy> {
         let (state, r) = (&self.state, &self.state.rows.rows[row]);
-        let vacancy = |node| if Some(node) == avoided { None } else { self.vacancy(row, node) };
-        if let Some(home) = r.home.and_then(|home| vacancy(home.node)) {
-            return Some(home);
+        let home = r.home.map(|home| home.node).filter(|&node| Some(node) != avoided);
+        if let Some(found) = home.and_then(|node| self.vacancy(row, node)) {
+            return Some(found);
         }
         let offset = self.dice.unit();
         let vacancy = |node| if Some(node) == avoided { None } else { self.vacancy(row, node) };
@@ -136,6 +144,7 @@ impl Search<'_> {
         others.filter_map(vacancy).take(3).max_by_key(|found| found.room.min(state.waiting[row]))
     }
 
+    /// Seats what waits of these rows on a node, a few executors at a time, until it is full.
     pub fn fill(&mut self, node: usize, rows: &[usize], filling: Filling) {
         // Small, so that it decides only where nothing attracts.
         const SEED: f64 = 1e-6;
@@ -169,10 +178,11 @@ impl Search<'_> {
     }
 
     /// Seats a topology on the nodes that hold most of it, and its remainder on the smallest node that holds all that.
+    /// Chance sways the choice of nodes by factors of up to e^`spread`.
     pub fn build(&mut self, topology: usize, spread: f64) {
         let rows = Vec::from_iter(self.state.rows.groups[topology].rows.clone());
         let mut ports = rows.iter().flat_map(|&row| &self.state.rows.rows[row].ports);
-        let is_sliced = ports.any(|port| port.locality != Locality::None) && self.dice.chance(0.5);
+        let is_sliced = ports.any(|port| port.channel.locality != Locality::None) && self.dice.chance(0.5);
         let filling = if is_sliced { Filling::Slice } else { Filling::Greedy };
         for slot in self.state.tenancies[topology].open.clone() {
             self.fill(self.state.workers[slot].node, &rows, filling);

@@ -1,7 +1,8 @@
-//! A placement under change. Executors are lifted and put; whatever was done since the last commit can be undone.
+//! A placement under change, with the counts that the search reads kept up to date.
 
 use std::cell::Cell as Counter;
 
+use super::journal::{Change, Journal};
 use super::rows::Rows;
 use super::traffic::Kept;
 use crate::cancel::Cancel;
@@ -29,9 +30,9 @@ pub struct State<'a> {
     pub restarts: usize,
     /// Ackers beyond a worker's fair number.
     pub bunched: usize,
+    pub journal: Journal,
+    /// The steps that have yet to be charged to a budget.
     work: Counter<usize>,
-    journal: Vec<Change>,
-    committed: Kept,
 }
 
 #[derive(Clone, Default)]
@@ -49,12 +50,14 @@ pub struct Worker {
     ackers: usize,
 }
 
+/// The executors of one kind in a worker.
 #[derive(Clone, Copy)]
 pub struct Cell {
     pub kind: usize,
     pub count: usize,
 }
 
+/// What is taken of a node.
 pub struct Host {
     pub first_slot: usize,
     /// The slots in use.
@@ -64,8 +67,10 @@ pub struct Host {
     pub executors: usize,
 }
 
+/// Where one topology runs.
 #[derive(Default)]
 pub struct Tenancy {
+    /// If not, it has no seats and waits for none.
     pub is_wanted: bool,
     /// Its workers' slots.
     pub open: Vec<usize>,
@@ -74,18 +79,6 @@ pub struct Tenancy {
     pub steady: Option<Steady>,
     /// Zeroed `ends` of workers that have closed.
     spare_ends: Vec<Vec<[f64; 2]>>,
-}
-
-#[derive(Clone, Copy)]
-struct Change {
-    slot: usize,
-    kind: usize,
-    by: isize,
-}
-
-pub struct Snapshot {
-    wanted: Vec<bool>,
-    changes: Vec<Change>,
 }
 
 impl<'a> State<'a> {
@@ -111,9 +104,8 @@ impl<'a> State<'a> {
             moves: 0,
             restarts: 0,
             bunched: 0,
+            journal: Journal::default(),
             work: Counter::new(0),
-            journal: Vec::new(),
-            committed: Kept::default(),
         };
         (0..deployment.topologies.len()).for_each(|topology| state.want(topology, true));
         let homes: Vec<_> = (0..rows.rows.len()).filter_map(|row| Some((row, state.home(row)?))).collect();
@@ -132,7 +124,7 @@ impl<'a> State<'a> {
         Some((self.hosts[home.node].first_slot + home.slot, self.rows.home_kind(row)?))
     }
 
-    /// A topology that is not wanted has no seats and waits for none. This cannot be undone.
+    /// This cannot be undone.
     pub fn want(&mut self, topology: usize, is_wanted: bool) {
         if self.tenancies[topology].is_wanted == is_wanted {
             return;
@@ -156,46 +148,6 @@ impl<'a> State<'a> {
         (0..self.tenancies.len()).filter(|&topology| self.tenancies[topology].is_wanted)
     }
 
-    pub fn put(&mut self, slot: usize, kind: usize, count: usize) {
-        self.record(Change { slot, kind, by: count as isize });
-    }
-
-    pub fn lift(&mut self, slot: usize, kind: usize, count: usize) {
-        self.record(Change { slot, kind, by: -(count as isize) });
-    }
-
-    pub fn commit(&mut self) {
-        self.journal.clear();
-        self.committed = self.kept;
-    }
-
-    pub fn undo(&mut self) {
-        while let Some(change) = self.journal.pop() {
-            self.apply(Change { by: -change.by, ..change });
-        }
-        self.kept = self.committed;
-    }
-
-    /// Of the state at the last commit.
-    pub fn snapshot(&self) -> Snapshot {
-        let slots = self.tenancies.iter().flat_map(|tenancy| &tenancy.open);
-        let cells = slots.flat_map(|&slot| self.workers[slot].cells.iter().map(move |cell| (slot, cell)));
-        let seated = cells.map(|(slot, cell)| Change { slot, kind: cell.kind, by: cell.count as isize });
-        let undone = self.journal.iter().rev().map(|&change| Change { by: -change.by, ..change });
-        let changes: Vec<Change> = seated.chain(undone).collect();
-        self.spend(changes.len() / 2);
-        Snapshot { wanted: self.tenancies.iter().map(|tenancy| tenancy.is_wanted).collect(), changes }
-    }
-
-    pub fn restore(&mut self, snapshot: &Snapshot) {
-        (0..self.tenancies.len()).for_each(|topology| self.want(topology, false));
-        // The running sums have drifted.
-        self.kept = Kept::default();
-        snapshot.wanted.iter().enumerate().for_each(|(topology, &is_wanted)| self.want(topology, is_wanted));
-        snapshot.changes.iter().for_each(|&change| self.apply(change));
-        self.commit();
-    }
-
     /// Counts steps for the budget.
     pub fn spend(&self, steps: usize) {
         self.work.set(self.work.get() + steps);
@@ -205,14 +157,8 @@ impl<'a> State<'a> {
         self.work.take()
     }
 
-    fn record(&mut self, change: Change) {
-        if change.by != 0 {
-            self.journal.push(change);
-            self.apply(change);
-        }
-    }
-
-    fn apply(&mut self, Change { slot, kind, by }: Change) {
+    /// Without a record in the journal.
+    pub fn apply(&mut self, Change { slot, kind, by }: Change) {
         let rows = self.rows;
         let (r, row) = (rows.kinds[kind].row, rows.row_of(kind));
         if self.workers[slot].topology.is_none() {

@@ -5,9 +5,10 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::phase::{Input, Phase, Stage};
+use super::phase::{Phase, Stage};
 use super::queues::Queues;
 use crate::learn::quantile;
+use crate::stream::topology::Topology;
 
 /// Over the tuples that the spouts emitted. All 0 if there were none.
 #[derive(Debug, Serialize, ToSchema)]
@@ -30,36 +31,39 @@ struct Stay {
     down: f64,
     fixed: f64,
     random: f64,
-    /// The share of the component's tuples that go to this executor or an earlier one.
+    /// The share of the component's tuples that go to this executor, and to it or an earlier one.
+    share: f64,
     up_to_share: f64,
 }
 
-impl Probes {
-    pub fn send(
-        &mut self,
-        count: usize,
-        emitted: f64,
-        phase: &Phase,
-        queues: &Queues,
-        down_seconds: &[f64],
-        random: &mut Xoshiro256PlusPlus,
-    ) {
-        if emitted <= 0.0 {
-            return;
-        }
+/// The slowest path through the queues as they stand: each component's stays, after the delay of the stream to it.
+pub struct Route(Vec<(f64, Vec<Stay>)>);
+
+impl Route {
+    pub fn of(topology: &Topology, phase: &Phase, queues: &Queues, down_seconds: &[f64]) -> Self {
         let mut stays: Vec<Vec<Stay>> = phase.stages.iter().map(|_| Vec::new()).collect();
         phase.stages.iter().for_each(|stage| stays[stage.component] = stays_in(stage, queues, down_seconds));
-        let path = slowest_path(phase, &stays);
-        for _ in 0..count {
-            let mut clock = 0.0_f64;
-            for &(component, delay) in &path {
-                let (stays, key) = (&stays[component], random.random::<f64>());
-                let stay = &stays[stays.partition_point(|stay| stay.up_to_share <= key).min(stays.len() - 1)];
-                let draw = -(1.0 - random.random::<f64>()).ln();
-                clock = (clock + delay).max(stay.down) + stay.fixed + stay.random * draw;
-            }
-            self.times.push((clock * 1000.0, emitted / count as f64));
-        }
+        let mean = |c: usize| stays[c].iter().map(|stay| stay.share * (stay.down + stay.fixed + stay.random)).sum();
+        let path = phase.order.slowest_path(topology, mean, |s| phase.delay_seconds[s]);
+        let delay = |c: usize| path.entered_by[c].and_then(|s| phase.delay_seconds[s]).unwrap_or(0.0);
+        Self(path.components.iter().map(|&c| (delay(c), std::mem::take(&mut stays[c]))).collect())
+    }
+
+    /// Of one random tuple.
+    fn seconds(&self, random: &mut Xoshiro256PlusPlus) -> f64 {
+        self.0.iter().fold(0.0, |clock, (delay, stays)| {
+            let key = random.random::<f64>();
+            let stay = &stays[stays.partition_point(|stay| stay.up_to_share <= key).min(stays.len() - 1)];
+            let draw = -(1.0 - random.random::<f64>()).ln();
+            (clock + delay).max(stay.down) + stay.fixed + stay.random * draw
+        })
+    }
+}
+
+impl Probes {
+    /// Between them, they stand for the tuples that were `emitted`.
+    pub fn send(&mut self, count: usize, emitted: f64, route: &Route, random: &mut Xoshiro256PlusPlus) {
+        self.times.extend((0..count).map(|_| (route.seconds(random) * 1000.0, emitted / count as f64)));
     }
 
     /// Of the probes since the last call.
@@ -82,29 +86,9 @@ fn stays_in(stage: &Stage, queues: &Queues, down_seconds: &[f64]) -> Vec<Stay> {
         let spare = server.capacity_per_s - stage.handled_per_s * server.share;
         let random = mean.min(1.0 / if spare > 0.0 { spare } else { server.capacity_per_s });
         up_to_share += server.share;
-        Stay { down: down_seconds[server.node], fixed: mean - random, random, up_to_share }
+        Stay { down: down_seconds[server.node], fixed: mean - random, random, share: server.share, up_to_share }
     });
     stays.collect()
-}
-
-/// From a spout on: each component, and the delay of the stream that leads to it. Acks are on no tuple's path.
-fn slowest_path(phase: &Phase, stays: &[Vec<Stay>]) -> Vec<(usize, f64)> {
-    // By component: the mean time up to its end, and the input by which that comes.
-    let mut reach: Vec<(f64, Option<&Input>)> = vec![(f64::NEG_INFINITY, None); stays.len()];
-    for stage in &phase.stages {
-        let inputs = stage.inputs.iter().filter(|input| !input.closes_cycle && !input.acks && input.tuples > 0.0);
-        let ways = inputs.map(|input| (reach[input.from].0 + input.delay_seconds, Some(input)));
-        let start = (if stage.is_spout { 0.0 } else { f64::NEG_INFINITY }, None);
-        let (before, by) = ways.fold(start, |best, way| if way.0 > best.0 { way } else { best });
-        let shared = stage.servers.iter().zip(&stays[stage.component]);
-        let stay: f64 = shared.map(|(server, stay)| server.share * (stay.down + stay.fixed + stay.random)).sum();
-        reach[stage.component] = (before + stay, by);
-    }
-    let last = (0..reach.len()).max_by(|&a, &b| reach[a].0.total_cmp(&reach[b].0));
-    let backwards = std::iter::successors(last, |&c| reach[c].1.map(|input| input.from));
-    let mut path: Vec<_> = backwards.map(|c| (c, reach[c].1.map_or(0.0, |input| input.delay_seconds))).collect();
-    path.reverse();
-    path
 }
 
 fn mean(times: &[(f64, f64)]) -> Option<f64> {

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 pub use latency::Latency;
 
-use self::latency::Probes;
+use self::latency::{Probes, Route};
 use self::phase::Phase;
 use self::queues::Queues;
 use super::assignment::Assignment;
@@ -98,6 +98,7 @@ struct Trace {
     /// Of the spouts' tuples.
     arrived: f64,
     completed: f64,
+    /// The one under way. Until it is closed, its figures are sums.
     interval: Interval,
     timeline: Vec<Interval>,
     /// The greatest utilisation so far, and whose it was.
@@ -131,10 +132,13 @@ pub fn simulate(
                 phases = Phase::all(&loaded, assignment, cancel)?;
             }
             let down_seconds = scenario.down_seconds(deployment.nodes.len(), now, seconds);
-            for (trace, phase) in traces.iter_mut().zip(&phases) {
+            for ((trace, phase), topology) in traces.iter_mut().zip(&phases).zip(&deployment.topologies) {
                 cancel.check()?;
                 let emitted = trace.advance(phase, &down_seconds, seconds);
-                trace.probes.send(probes, emitted, phase, &trace.queues, &down_seconds, &mut random);
+                if emitted > 0.0 {
+                    let route = Route::of(topology, phase, &trace.queues, &down_seconds);
+                    trace.probes.send(probes, emitted, &route, &mut random);
+                }
             }
         }
         traces.iter_mut().for_each(|trace| trace.close_interval((point + 1) as f64 * span, span));

@@ -3,14 +3,17 @@
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::stream::assignment::Assignment;
-use crate::stream::deployment::{CPU, Deployment, SLACK};
+use crate::stream::deployment::Deployment;
 use crate::stream::judge::{Judge, NodeLoad, Performance};
+use crate::stream::order::StreamOrder;
 use crate::stream::rates::yield_of;
-use crate::stream::routing::Routing;
 
 pub struct Phase {
-    /// Senders before their receivers.
+    pub order: StreamOrder,
+    /// In that order.
     pub stages: Vec<Stage>,
+    /// By stream. None for one that carries nothing.
+    pub delay_seconds: Vec<Option<f64>>,
     pub queue_tuples: f64,
     /// What all spouts offer, and the most that the nodes' CPUs and links let them emit.
     pub offered_per_s: f64,
@@ -34,9 +37,7 @@ pub struct Input {
     pub from: usize,
     /// Tuples delivered for each that the sender handles.
     pub tuples: f64,
-    pub delay_seconds: f64,
     pub closes_cycle: bool,
-    pub acks: bool,
 }
 
 pub struct Server {
@@ -61,23 +62,20 @@ impl Phase {
     fn of(judge: &Judge, assignment: &Assignment, t: usize, seen: &Performance, loads: &[NodeLoad]) -> Option<Self> {
         let (deployment, rates, layout) = (judge.deployment, &judge.rates[t], assignment.layout(t)?);
         let topology = &deployment.topologies[t];
-        let shares = Routing::of(deployment, topology, rates, &layout).shares;
         let input = |&s: &usize| {
             let stream = &topology.streams[s];
             Input {
                 from: stream.from,
                 tuples: yield_of(topology, stream),
-                delay_seconds: seen.steady.crossings[s].delay_ms / 1000.0,
                 closes_cycle: rates.order.closes_cycle(stream),
-                acks: stream.acks,
             }
         };
         let stage = |&c: &usize| {
             let component = &topology.components[c];
-            let servers = layout[c].iter().zip(&shares[c]).enumerate().map(|(executor, (seat, &share))| {
-                let capacity =
-                    1000.0 * deployment.nodes[seat.node].speed / component.service_ms(executor, seat.variant);
-                Server { node: seat.node, share, capacity_per_s: capacity }
+            let seats = layout[c].iter().zip(&seen.steady.shares[c]).enumerate();
+            let servers = seats.map(|(executor, (&seat, &share))| {
+                let capacity_per_s = deployment.capacity_per_s(component, executor, seat);
+                Server { node: seat.node, share, capacity_per_s }
             });
             Stage {
                 component: c,
@@ -92,12 +90,16 @@ impl Phase {
         // CPU is declared as a reservation, which holds nothing back until a node is overbooked.
         let strain = |n: usize| {
             let (node, load) = (&deployment.nodes[n], &loads[n]);
-            let cpu = Some(node.utilization(load.used[CPU] - SLACK)).filter(|cpu| *cpu > 1.0).unwrap_or(0.0);
+            let cpu = Some(load.cpu_utilization(node)).filter(|cpu| *cpu > 1.0).unwrap_or(0.0);
             cpu.max(load.link_utilization(node))
         };
         let strain = seen.steady.hosts.iter().map(|host| strain(host.node)).fold(0.0, f64::max);
+        let delays = topology.streams.iter().zip(&seen.steady.crossings);
+        let delays = delays.map(|(it, crossing)| (yield_of(topology, it) > 0.0).then_some(crossing.delay_ms / 1000.0));
         Some(Self {
+            order: rates.order.clone(),
             stages,
+            delay_seconds: delays.collect(),
             queue_tuples: topology.queue_tuples as f64,
             offered_per_s,
             ceiling_per_s: if strain > 0.0 && offered_per_s > 0.0 { offered_per_s / strain } else { f64::INFINITY },

@@ -23,6 +23,49 @@ fn traffic_is_cut_between_nodes_and_then_between_workers() {
     assert_near(placed.figure("inter_worker_bytes_per_s"), 35_000.0);
 }
 
+/// With node `n` in the rack `n % racks`.
+fn in_racks(racks: usize, mut case: Value) -> Value {
+    for (n, node) in case["nodes"].as_array_mut().unwrap().iter_mut().enumerate() {
+        node["rack"] = (n % racks).to_string().into();
+    }
+    case
+}
+
+fn racks_of(placed: &Placement, name: &str, racks: usize) -> BTreeSet<usize> {
+    placed.hosts(name).iter().map(|id| id[1..].parse::<usize>().unwrap() % racks).collect()
+}
+
+#[test]
+fn of_equal_traffic_between_nodes_the_least_crosses_racks() {
+    let server = Server::start();
+    let topologies = ["w", "x", "y", "z"].map(|name| chain(name, 3, &[("a", 1, 100), ("b", 1, 100), ("c", 1, 100)]));
+    let placed = place_soundly(&server, &in_racks(4, request(nodes(12, 100), topologies)));
+    assert_eq!(["w", "x", "y", "z"].map(|name| racks_of(&placed, name, 4).len()), [1; 4]);
+
+    // No rack holds it all, so the lightest stream is cut: as declared, and as measured between executors.
+    let mut topology = chain("t", 4, &["a", "b", "c", "d"].map(|id| (id, 1, 100)));
+    topology["streams"][1]["tuple_bytes"] = 1.into();
+    let case = in_racks(2, request(nodes(4, 100), [topology]));
+    let flows = [("a", "b"), ("b", "c"), ("c", "d")].map(|(from, to)| {
+        json!({"topology": "t", "from": from, "to": to, "from_executor": 0, "to_executor": 0, "tuples_per_s": 10})
+    });
+    for case in [with(&case, json!({"measured": {"flows": flows}})), case] {
+        let placed = place_soundly(&server, &case);
+        let [a, b, c, d] = ["a", "b", "c", "d"].map(|id| racks_of(&placed, id, 2));
+        assert_eq!((a, c), (b, d));
+    }
+}
+
+#[test]
+fn a_new_executor_joins_its_senders_rack_but_none_that_runs_moves_for_a_rack() {
+    let server = Server::start();
+    let case = in_racks(3, request(nodes(6, 100), [chain("t", 2, &[("a", 1, 100), ("b", 1, 100)])]));
+    let half = with(&case, json!({"current": running("t", 0, &[("a", &["n2"])])}));
+    assert_eq!(place_soundly(&server, &half).hosts("t"), ["n2", "n5"]);
+    let current = running("t", 0, &[("a", &["n0"]), ("b", &["n1"])]);
+    assert_eq!(place(&server, &with(&case, json!({"current": current, "rebalance": {}})))["changed"], false);
+}
+
 #[test]
 fn locality_aware_shuffles_get_a_whole_pipeline_in_each_worker() {
     let topology = chain("t", 4, &[("a", 4, 100), ("b", 4, 100), ("c", 8, 100)]);

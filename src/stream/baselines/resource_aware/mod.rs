@@ -6,6 +6,7 @@ mod strategy;
 use super::ledger::{Ledger, java_order};
 use crate::refusal::Refusal;
 use crate::stream::deployment::{CPU, MEMORY, SLACK};
+use crate::stream::topology::Topology;
 
 const ATTEMPTS: usize = 5;
 
@@ -60,20 +61,16 @@ fn is_enough_free(ledger: &Ledger, t: usize) -> bool {
 fn turns(ledger: &Ledger) -> Result<Vec<usize>, Refusal> {
     let deployment = ledger.deployment;
     let topologies = &deployment.topologies;
-    let needs: Vec<[f64; 2]> = (0..topologies.len())
-        .map(|t| {
-            [CPU, MEMORY]
-                .map(|r| topologies[t].executors().map(|(c, e)| topologies[t].components[c].need(e, 0, r)).sum())
-        })
-        .collect();
+    let need = |it: &Topology, resource| it.executors().map(|(c, e)| it.components[c].need(e, 0, resource)).sum();
+    let needs: Vec<[f64; 2]> = topologies.iter().map(|it| [need(it, CPU), need(it, MEMORY)]).collect();
     let mut left = [CPU, MEMORY].map(|r| deployment.nodes.iter().map(|node| node.capacity[r]).sum::<f64>());
     // The topologies without an owner are the last one's.
     let guarantees = deployment.owners.iter().map(|owner| [-owner.guaranteed_cpu, -owner.guaranteed_memory_mb]);
     let mut owners: Vec<([f64; 2], Vec<usize>)> =
         guarantees.chain([[0.0; 2]]).map(|beyond| (beyond, Vec::new())).collect();
     let mut queue = Vec::from_iter(0..topologies.len());
-    queue
-        .sort_by_cached_key(|&t| (topologies[t].priority, !ledger.assignment.runs(t), java_order(&topologies[t].name)));
+    let rank = |&t: &usize| (topologies[t].priority, !ledger.assignment.runs(t), java_order(&topologies[t].name));
+    queue.sort_by_cached_key(rank);
     queue.iter().rev().for_each(|&t| owners[topologies[t].owner.unwrap_or(deployment.owners.len())].1.push(t));
     let mut order = Vec::new();
     loop {

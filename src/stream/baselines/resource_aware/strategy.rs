@@ -29,21 +29,15 @@ pub fn schedule(ledger: &mut Ledger, t: usize) -> Result<usize, Refusal> {
         return Ok(order.len());
     }
     let (mut racks, mut counts) = (vec![Vec::new(); deployment.racks.len()], vec![0; deployment.nodes.len()]);
-    deployment
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, node)| node.schedulable)
-        .for_each(|(n, node)| racks[node.rack].push(n));
+    for (n, node) in deployment.nodes.iter().enumerate().filter(|(_, node)| node.schedulable) {
+        racks[node.rack].push(n);
+    }
     ledger.assignment.seats_of(t).for_each(|(_, seat)| counts[seat.node] += 1);
+    let is_acker = |executor: &Executor| deployment.topologies[t].components[executor.component].id == ACKER;
     let mut packing = Packing {
         slots: (0..deployment.nodes.len()).map(|node| ledger.free_slots(node).collect()).collect(),
         counts,
-        ackers: order
-            .iter()
-            .copied()
-            .filter(|e| deployment.topologies[t].components[e.component].id == ACKER)
-            .collect(),
+        ackers: order.iter().copied().filter(is_acker).collect(),
         with_acker: BTreeSet::new(),
         ledger,
     };

@@ -4,8 +4,6 @@ import static io.dagcast.storm.Scene.letter;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.io.IOException;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -24,25 +22,11 @@ import org.apache.storm.scheduler.multitenant.MultitenantScheduler;
 import org.apache.storm.scheduler.resource.ResourceAwareScheduler;
 import org.apache.storm.topology.ComponentConfigurationDeclarer;
 import org.apache.storm.topology.TopologyBuilder;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 
 /** The service's four native strategies, through the plug-in, against Storm's own classes on seeded random cases. */
-class BaselineTest {
+class BaselineTest extends WithServer {
     private static final int CASES = Integer.getInteger("cases", 200);
-    private static Server server;
-
-    @BeforeAll
-    static void serve(@TempDir Path folder) throws IOException {
-        server = new Server(folder);
-    }
-
-    @AfterAll
-    static void stop() {
-        server.close();
-    }
 
     @Test
     void evenPutsEveryExecutorOnTheSamePort() throws Exception {
@@ -168,12 +152,9 @@ class BaselineTest {
     private static void addNodes(Scene scene, Random random, int slots) {
         int racks = 1 + random.nextInt(3);
         for (int index = 0, nodes = 2 + random.nextInt(9); index < nodes; index++) {
-            Map<String, Double> resources = Map.of(
-                    "cpu.pcore.percent",
-                    100.0 * (2 + random.nextInt(7)),
-                    "memory.mb",
-                    1024.0 * (2 + random.nextInt(7)));
-            scene.node(letter(index), "rack" + index % racks, slots > 0 ? slots : 1 + random.nextInt(4), resources);
+            double cpu = 100 * (2 + random.nextInt(7));
+            double memoryMb = 1024 * (2 + random.nextInt(7));
+            scene.node(letter(index), "rack" + index % racks, slots > 0 ? slots : 1 + random.nextInt(4), cpu, memoryMb);
         }
     }
 

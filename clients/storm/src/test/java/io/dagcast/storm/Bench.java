@@ -46,14 +46,12 @@ final class Bench {
         try (Scene scene =
                 new Scene(ReflectionUtils.newInstance(job.get("scheduler").asText()), conf)) {
             for (JsonNode node : job.at("/request/nodes")) {
-                Map<String, Double> resources = Map.of(
-                        "cpu.pcore.percent", node.get("cpu").asDouble(),
-                        "memory.mb", node.get("memory_mb").asDouble());
                 scene.node(
                         node.get("id").asText(),
                         node.get("rack").asText(),
                         node.get("slots").asInt(),
-                        resources);
+                        node.get("cpu").asDouble(),
+                        node.get("memory_mb").asDouble());
             }
             for (JsonNode topology : job.at("/request/topologies")) {
                 scene.submit(

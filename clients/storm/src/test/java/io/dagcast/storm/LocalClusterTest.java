@@ -5,7 +5,6 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.net.ServerSocket;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -26,19 +25,16 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 
 /** Real Nimbus, ZooKeeper, three supervisors and their workers, against the real service. */
-class LocalClusterTest {
+class LocalClusterTest extends WithServer {
     private static final Fields KEY = new Fields("key");
 
-    private static Server server;
     private static LocalCluster storm;
     private String name;
 
     @BeforeAll
-    static void start(@TempDir Path folder) throws Exception {
-        server = new Server(folder);
+    static void start() throws Exception {
         int thriftPort;
         try (ServerSocket free = new ServerSocket(0)) {
             thriftPort = free.getLocalPort();
@@ -69,7 +65,6 @@ class LocalClusterTest {
 
     @AfterAll
     static void stop() throws Exception {
-        server.close();
         storm.close();
     }
 

@@ -5,8 +5,6 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.io.IOException;
-import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -19,26 +17,12 @@ import org.apache.storm.scheduler.WorkerSlot;
 import org.apache.storm.topology.SharedOffHeapWithinNode;
 import org.apache.storm.topology.TopologyBuilder;
 import org.apache.storm.tuple.Fields;
-import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 
 /** What Storm knows reaches the real service, and its answer reaches Storm. Storm's own accounts are the judge. */
-class PlacementTest {
-    private static Server server;
+class PlacementTest extends WithServer {
     private Scene scene;
-
-    @BeforeAll
-    static void serve(@TempDir Path folder) throws IOException {
-        server = new Server(folder);
-    }
-
-    @AfterAll
-    static void stop() {
-        server.close();
-    }
 
     @AfterEach
     void theServiceAnsweredEveryRound() {
@@ -47,6 +31,9 @@ class PlacementTest {
     }
 
     private void start(int nodes, Map<String, Object> settings) {
+        if (scene != null) {
+            theServiceAnsweredEveryRound();
+        }
         scene = new Scene(new DagcastScheduler(), server.settings(settings));
         for (int node = 0; node < nodes; node++) {
             scene.node("n" + node, 4, 100, 2048);

@@ -50,7 +50,11 @@ final class Scene implements AutoCloseable {
     }
 
     Scene node(String id, int slots, double cpu, double memoryMb) {
-        return node(id, "rack", slots, Map.of("cpu.pcore.percent", cpu, "memory.mb", memoryMb));
+        return node(id, "rack", slots, cpu, memoryMb);
+    }
+
+    Scene node(String id, String rack, int slots, double cpu, double memoryMb) {
+        return node(id, rack, slots, Map.of("cpu.pcore.percent", cpu, "memory.mb", memoryMb));
     }
 
     Scene node(String id, String rack, int slots, Map<String, Double> resources) {
