@@ -9,6 +9,7 @@ Needs Java, Linux, `cargo build --release` and `pip install pyspark pandas pyarr
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -20,8 +21,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from estimates import HERE, Dagcast, serving
-from pyspark.sql import SparkSession
+from local_spark import start_spark
+from server import Json, Server, command_line, memory_bytes, start
 
 GROWTH = 1.25
 FILES = 8
@@ -79,10 +80,10 @@ def write_table(folder: Path, rows: int, *, repeats_texts: bool) -> None:
         pq.write_table(pa.table({"k": keys, "text": texts}), folder / f"{part}.parquet", use_dictionary=["text"])
 
 
-def finding(dagcast: Dagcast, job: Job, rows: int) -> dict[str, Any]:
+def finding(server: Server, job: Job, rows: int) -> Json:
     """The job's finding at this size, from declared statistics; of none, only the verdict."""
 
-    def table(rows: int, stored_width: int, *columns: dict[str, Any]) -> dict[str, Any]:
+    def table(rows: int, stored_width: int, *columns: Json) -> Json:
         key = {"name": "k", "type": "bigint", "distinct": rows, "nulls": 0, "min": 0, "max": rows - 1}
         return {"rows": rows, "size_bytes": rows * stored_width, "files": FILES, "columns": [key, *columns]}
 
@@ -94,14 +95,14 @@ def finding(dagcast: Dagcast, job: Job, rows: int) -> dict[str, Any]:
         "tables": {"t": table(rows, width, text), "probe": {**table(PROBE_ROWS, 8), "size_bytes": "1g"}},
         "cluster": {"spark_version": "4.1", "python_memory_bytes": job.python_bytes, "spark_conf": LOCAL | job.conf},
     }
-    findings = json.loads(dagcast.send("POST", "/v1/estimates/sql", json.dumps(request).encode()))["findings"]
+    findings = server.post("/v1/estimates/sql", request)["findings"]
     return next((found for found in findings if found["code"] == job.code), {"verdict": "fits"})
 
 
-def first_size(dagcast: Dagcast, job: Job, verdicts: set[str]) -> int:
+def first_size(server: Server, job: Job, verdicts: set[str]) -> int:
     """The fewest rows that get one of these verdicts, to within 3%."""
     rows = 20_000
-    while finding(dagcast, job, rows)["verdict"] not in verdicts:
+    while finding(server, job, rows)["verdict"] not in verdicts:
         rows = int(rows * 1.03)
         if rows > PROBE_ROWS:
             sys.exit(f"dagcast never says {verdicts} of {job.sql}")
@@ -110,11 +111,7 @@ def first_size(dagcast: Dagcast, job: Job, verdicts: set[str]) -> int:
 
 def run_in_this_process(job: Job, conf: dict[str, str], sizes: list[int], folder: Path) -> None:
     """Prints each size that passes, and raises at the first that does not."""
-    builder = SparkSession.builder
-    quiet = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
-    for key, value in (quiet | LOCAL | job.conf | conf).items():
-        builder = builder.config(key, value)
-    spark: Any = builder.getOrCreate()
+    spark: Any = start_spark(conf=LOCAL | job.conf | conf)
     spark.range(PROBE_ROWS).toDF("k").createTempView("probe")
     for rows in sizes:
         spark.read.parquet(str(folder / str(rows))).createOrReplaceTempView("t")
@@ -123,7 +120,7 @@ def run_in_this_process(job: Job, conf: dict[str, str], sizes: list[int], folder
             result.toPandas()
         else:
             result.write.format("noop").mode("overwrite").save()
-        peak = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+        peak = memory_bytes(os.getpid(), "VmHWM")
         if peak > job.python_bytes:
             raise MemoryError(f"Python peaked at {peak} bytes")
         print(f"passed {rows}", flush=True)
@@ -144,9 +141,9 @@ def run(name: str, conf: dict[str, str], sizes: list[int], folder: Path) -> list
     return [int(rows) for rows in re.findall(r"^passed (\d+)", child.stdout, re.MULTILINE)]
 
 
-def compare(dagcast: Dagcast, name: str, folder: Path) -> bool:
+def compare(server: Server, name: str, folder: Path) -> bool:
     job = JOBS[name]
-    risky, hopeless = first_size(dagcast, job, {"at_risk", "fails"}), first_size(dagcast, job, {"fails"})
+    risky, hopeless = first_size(server, job, {"at_risk", "fails"}), first_size(server, job, {"fails"})
     sizes = [int(risky / 1.04)]
     while sizes[-1] < hopeless:
         sizes.append(min(int(sizes[-1] * GROWTH), hopeless))
@@ -157,16 +154,15 @@ def compare(dagcast: Dagcast, name: str, folder: Path) -> bool:
         return False
     failed = sizes[len(passed)]
     print(f"{row}{failed:>12,}", end="  ", flush=True)
-    fix = finding(dagcast, job, failed)["fix"]["spark_conf"]
+    fix = finding(server, job, failed)["fix"]["spark_conf"]
     is_fixed = run(name, fix, [failed], folder) == [failed]
     print("passes" if is_fixed else "FAILS", "with", *(f"{key}={value}" for key, value in fix.items()), flush=True)
     return is_fixed
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = command_line(__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"by default all: {', '.join(JOBS)}")
-    parser.add_argument("--binary", type=Path, default=HERE.parent / "target/release/dagcast")
     parser.add_argument("--child", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.jobs) - set(JOBS):
@@ -178,8 +174,8 @@ def main() -> None:
     print(f"{'rows':16}{'at_risk from':>14}{'fails from':>12}{'Spark passed':>14}{'and failed':>12}  the fix")
     outcomes = []
     for name in args.jobs or JOBS:
-        with TemporaryDirectory() as folder, serving(args.binary, Path(folder), []) as dagcast:
-            outcomes.append(compare(dagcast, name, Path(folder)))
+        with TemporaryDirectory() as folder, start(args.binary) as server:
+            outcomes.append(compare(server, name, Path(folder)))
     if not all(outcomes):
         sys.exit("below the bar")
 

@@ -123,7 +123,9 @@ def health(binary: Path) -> bool:
             broken = finish()["broken"]
     counted = re.findall(r'route="/v1/workflows",status="(\d+)"} (\d+)', metrics)
     statuses = Counter({status: int(count) for status, count in counted})
-    workers, at_work = (float(re.findall(rf"\ndagcast_{name} (\S+)", metrics)[0]) for name in ["workers", "workers_busy"])
+    workers, at_work = (
+        float(re.findall(rf"\ndagcast_{name} (\S+)", metrics)[0]) for name in ["workers", "workers_busy"]
+    )
     print(f"health: 99th percentile {idle * 1e3:.2f} ms idle, and {busy * 1e3:.2f} ms with the workers saturated")
     print(f"  ratio {busy / idle:.1f} (at most {MOST_HEALTH_SLOWDOWN})")
     print(f"  {at_work:.0f} of {workers:.0f} workers busy; answers by status {dict(statuses)}; {broken} broken")

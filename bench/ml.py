@@ -1,63 +1,31 @@
 #!/usr/bin/env python3
 """Errors of the ML model on recorded timings of scikit-learn and MLlib.
 
-Usage: bench/ml.py [BINARY]
-
 Each row starts a server on an empty database, posts some timings as observations, and scores others by formula (12).
 The default coefficients were fitted to the set `fit`, so only `inside` and `beyond` are ever scored.
 """
 
 import json
 import random
-import re
-import subprocess
-import sys
-import tempfile
-import time
-import urllib.request
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
 
-HERE = Path(__file__).resolve().parent
+from server import Json, command_line, start
+
 CLUSTER = {"nodes": 1, "cores_per_node": 2}
 FOLDS = 5
-Case = dict[str, Any]
-Scored = list[tuple[Case, dict[str, Any]]]
+Case = Json
+Scored = list[tuple[Case, Json]]
 
 
-@contextmanager
-def server(binary: str) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+") as log:
-        command = [binary, "serve", "--listen", "127.0.0.1:0", "--database", f"sqlite://{folder}/db"]
-        process = subprocess.Popen(command, stderr=log)
-        try:
-            while not (found := re.search(r'"address":"([^"]+)"', Path(log.name).read_text())):
-                if process.poll() is not None:
-                    sys.exit(Path(log.name).read_text())
-                time.sleep(0.02)
-            yield f"http://{found[1]}"
-        finally:
-            process.kill()
-            process.wait()
-
-
-def send(method: str, url: str, body: dict[str, Any]) -> Any:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(urllib.request.Request(url, json.dumps(body).encode(), method=method)) as reply:
-        return json.load(reply)
-
-
-def predict(binary: str, known: list[Case], scored: list[Case], teacher: str = "here") -> Scored:
-    with server(binary) as url:
+def predict(binary: Path, known: list[Case], scored: list[Case], teacher: str = "here") -> Scored:
+    with start(binary) as server:
         for name in {"here", teacher}:
-            send("PUT", f"{url}/v1/clusters/{name}", CLUSTER)
+            server.send("PUT", f"/v1/clusters/{name}", CLUSTER)
         runs = [{"ml": c["ml"], "platform": on, "seconds": s} for c in known for on, s in c["seconds"].items()]
         if runs:
-            send("POST", f"{url}/v1/clusters/{teacher}/observations", {"observations": runs})
-        return [(c, send("POST", f"{url}/v1/estimates/ml", {"ml": c["ml"], "cluster": "here"})) for c in scored]
+            server.post(f"/v1/clusters/{teacher}/observations", {"observations": runs})
+        return [(c, server.post("/v1/estimates/ml", {"ml": c["ml"], "cluster": "here"})) for c in scored]
 
 
 def report(title: str, scored: Scored) -> None:
@@ -74,8 +42,8 @@ def slowed(cases: list[Case]) -> list[Case]:
 
 
 def main() -> None:
-    binary = sys.argv[1] if len(sys.argv) > 1 else str(HERE.parent / "target/release/dagcast")
-    cases = [json.loads(line) for line in (HERE / "ml-timings.jsonl").read_text().splitlines()]
+    binary = command_line(__doc__).parse_args().binary
+    cases = [json.loads(line) for line in Path(__file__).with_name("ml-timings.jsonl").read_text().splitlines()]
     fit, inside, beyond = ([c for c in cases if c["set"] == name] for name in ("fit", "inside", "beyond"))
     unseen = inside + beyond
 

@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The traffic of every placement strategy on 48 generated cases, against the least that is known. Needs only Python.
 
 Each case records that least (`best`; CP-SAT proved 18 of them optimal) and what METIS reached, with the best number of
@@ -5,34 +6,31 @@ parts and repaired to fit. A strategy counts where it places everything and brea
 behind another in any case, or over 2% above the best in the mean.
 """
 
-import argparse
 import json
 import statistics
 import sys
 from pathlib import Path
-from typing import Any
 
-from server import ask, serve
+from server import Json, ask, command_line, serve
 
 BASELINES = ["partition", "heaviest_pairs", "r_storm", "resource_aware", "stream_order", "slot_aware", "even"]
 BAR = 1.02
 
 
-def traffic(url: str, request: dict[str, Any]) -> float | None:
+def traffic(url: str, request: Json) -> float | None:
     answer = ask(f"{url}/v1/placements", request)
     return None if answer["unplaced"] or answer["violations"] else float(answer["predicted"]["inter_node_bytes_per_s"])
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/dagcast"))
+    binary = command_line(__doc__).parse_args().binary
     lines = Path(__file__).with_name("placement-cases.jsonl").read_text().splitlines()
     cases = [json.loads(line) for line in lines]
     settings = {"search": {}, "search, low effort": {"effort": "low"}} | {
         name: {"strategy": name} for name in BASELINES
     }
     found: dict[str, list[float | None]] = {"METIS": [case["peers"]["metis"] for case in cases]}
-    with serve(parser.parse_args().binary) as url:
+    with serve(binary) as url:
         for name, setting in settings.items():
             found[name] = [traffic(url, case["request"] | setting) for case in cases]
 

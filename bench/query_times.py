@@ -8,8 +8,6 @@ that Spark plans for it. Takes about 7 minutes on two cores.
 Needs Java, `cargo build --release` and `pip install ./clients/python pyspark tpchgen-cli`.
 """
 
-import argparse
-import random
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,10 +16,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import dagcast
-from estimates import read_queries, seconds_of, serving, spark_plan, start_spark
-from profiles import make_tpch
+import tpch
+from local_spark import mirror_spark, spark_plan, start_spark, time_rounds
+from server import command_line, start
 
-HERE = Path(__file__).resolve().parent
 KINDS = ("Scan", "Broadcast join", "Shuffle join")
 Times = Mapping[str, float]
 
@@ -29,13 +27,6 @@ Times = Mapping[str, float]
 def kind_of(spark: Any, sql: str) -> str:
     plan = spark_plan(spark, sql).toString()
     return "Broadcast join" if "BroadcastHashJoin" in plan else "Shuffle join" if "Join" in plan else "Scan"
-
-
-def time_round(spark: Any, queries: dict[str, str], seed: int) -> Times:
-    def run(name: str) -> float:
-        return seconds_of(lambda: spark.sql(queries[name]).write.format("noop").mode("overwrite").save())
-
-    return {name: run(name) for name in random.Random(seed).sample(list(queries), len(queries))}
 
 
 def error(predicted: Times, actual: Times, names: list[str]) -> float:
@@ -50,7 +41,7 @@ def scaled_to_fit(predicted: Times, actual: Times) -> Times:
 
 
 def measure(spark: Any, client: dagcast.Client, repeats: int) -> None:
-    queries = read_queries("query_times.sql")
+    queries = tpch.read_queries("query_times.sql")
 
     def predict(model: str, cluster: str) -> Times:
         def ask(sql: str) -> Any:
@@ -59,7 +50,7 @@ def measure(spark: Any, client: dagcast.Client, repeats: int) -> None:
         return {name: ask(sql)["seconds"] for name, sql in queries.items()}
 
     classic, staged, untaught = predict("classic", "taught"), predict("staged", "taught"), predict("staged", "default")
-    _, *rounds = [time_round(spark, queries, seed) for seed in range(1 + repeats)]
+    rounds = time_rounds(spark, queries, repeats)
     usual = {name: median(times[name] for times in rounds) for name in queries}
     kinds = {name: kind_of(spark, sql) for name, sql in queries.items()}
     for name in queries:
@@ -83,23 +74,22 @@ def measure(spark: Any, client: dagcast.Client, repeats: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = command_line(__doc__)
     parser.add_argument("step", nargs="?", choices=["calibrate", "measure"], help="only this step; needs --folder")
     parser.add_argument("--folder", type=Path, help="keeps the server's database from one step to the next")
     parser.add_argument("--data", type=Path, help="a folder with lineitem.parquet and the rest; by default, generated")
-    parser.add_argument("--binary", type=Path, default=HERE.parent / "target/release/dagcast")
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
     if args.step and not args.folder:
         parser.error("a single step needs --folder")
     with TemporaryDirectory() as temporary:
-        folder, data = args.folder or Path(temporary), args.data or Path(temporary)
-        folder.mkdir(parents=True, exist_ok=True)
+        data = args.data or Path(temporary)
         if args.data is None:
-            make_tpch(data)
+            tpch.generate(data)
         tables = sorted(data.glob("*.parquet")) if args.step != "calibrate" else []
-        with start_spark(tables) as spark, serving(args.binary, folder, tables) as server:
-            client = dagcast.Client(f"http://127.0.0.1:{server.connection.port}", patience_seconds=60)
+        with start_spark(tables) as spark, start(args.binary, folder=args.folder) as server:
+            mirror_spark(server, tables)
+            client = dagcast.Client(server.url, patience_seconds=60)
             if args.step != "measure":
                 spark.sql(f"CREATE DATABASE scratch LOCATION '{temporary}/scratch'")
                 # As long as the default call gives its queries. Its fits teach another model.

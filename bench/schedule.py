@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The schedulers' speed and peak memory beside dask.order, and how they scale. Needs Linux and `pip install dask`.
 
 Our time runs from a list of edges to an order, so it includes building the graph. dask.order is handed its

@@ -15,7 +15,7 @@ import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 Json = dict[str, Any]
@@ -35,12 +35,16 @@ class Server:
         self.url = f"http://127.0.0.1:{port}"
         self._connection = http.client.HTTPConnection("127.0.0.1", port, blocksize=1 << 20)
 
-    def send(self, method: str, path: str, body: Json | BinaryIO | None = None) -> bytes:
+    def send(self, method: str, path: str, body: Json | Path | None = None) -> bytes:
         """The answer's bytes. A refusal ends the benchmark."""
         # Between requests, only a connection that the server has closed as idle is readable.
         if self._connection.sock and select.select([self._connection.sock], [], [], 0)[0]:
             self.close()
-        self._connection.request(method, path, json.dumps(body).encode() if isinstance(body, dict) else body)
+        if isinstance(body, Path):
+            with body.open("rb") as file:
+                self._connection.request(method, path, file, {"Content-Length": str(body.stat().st_size)})
+        else:
+            self._connection.request(method, path, None if body is None else json.dumps(body).encode())
         reply = self._connection.getresponse()
         answer = reply.read()
         if reply.status >= 300:
@@ -51,8 +55,7 @@ class Server:
         return json.loads(self.send("POST", path, request))
 
     def upload(self, table: str, file: Path) -> Json:
-        with file.open("rb") as body:
-            return json.loads(self.send("PUT", f"/v1/tables/{table}/data", body))
+        return json.loads(self.send("PUT", f"/v1/tables/{table}/data", file))
 
     def close(self) -> None:
         self._connection.close()

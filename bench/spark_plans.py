@@ -1,35 +1,33 @@
 #!/usr/bin/env python3
 """How far the estimate of a printed plan is from that of its SQL, on the 22 TPC-H queries with the tables uploaded.
 
-The plans are those that tests/spark/record_plans.py recorded. Needs `cargo build --release` and `pip install pyspark`.
+The plans are those that tests/spark/record_plans.py recorded. Needs `cargo build --release` and
+`pip install tpchgen-cli`.
 """
 
-import argparse
 import gzip
 import json
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from estimates import HERE, Dagcast, serving
+import tpch
+from local_spark import mirror_spark
+from server import ROOT, Json, Server, command_line, start
 
-Answer = dict[str, Any]
 
-
-def factor(a: Answer, b: Answer, field: str) -> float:
+def factor(a: Json, b: Json, field: str) -> float:
     low, high = sorted(max(float(answer[field]), 1e-3) for answer in (a, b))
     return high / low
 
 
-def said(answer: Answer) -> tuple[str, set[str]]:
+def said(answer: Json) -> tuple[str, set[str]]:
     return answer["verdict"], {finding["code"] for finding in answer["findings"]}
 
 
-def compare(dagcast: Dagcast, recording: Path) -> None:
-    def ask(**request: str) -> Answer:
-        answer: Answer = json.loads(dagcast.send("POST", "/v1/estimates/sql", json.dumps(request).encode()))
-        return answer
+def compare(server: Server, recording: Path) -> None:
+    def ask(**request: str) -> Json:
+        return server.post("/v1/estimates/sql", request)
 
     recorded = json.loads(gzip.decompress(recording.read_bytes()))
     cases = [recorded[f"tpch/q{number:02}"] for number in range(1, 23)]
@@ -48,13 +46,16 @@ def compare(dagcast: Dagcast, recording: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with lineitem.parquet and the rest, at scale 1")
-    parser.add_argument("--binary", type=Path, default=HERE.parent / "target/release/dagcast")
+    parser = command_line(__doc__)
+    parser.add_argument("--data", type=Path, help="a folder with lineitem.parquet and the rest; by default, generated")
     args = parser.parse_args()
-    with TemporaryDirectory() as folder, serving(args.binary, Path(folder), sorted(args.data.glob("*.parquet"))) as it:
-        for recording in sorted((HERE.parent / "tests/spark").glob("plans-*.json.gz")):
-            compare(it, recording)
+    with TemporaryDirectory() as temporary, start(args.binary) as server:
+        data = args.data or Path(temporary)
+        if args.data is None:
+            tpch.generate(data)
+        mirror_spark(server, sorted(data.glob("*.parquet")))
+        for recording in sorted((ROOT / "tests/spark").glob("plans-*.json.gz")):
+            compare(server, recording)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from server import Json, ask, serve
+from server import ROOT, Json, ask, command_line, serve
 
-ROOT = Path(__file__).resolve().parent.parent
 PLUGIN = ROOT / "clients" / "storm"
 DEFAULT = "org.apache.storm.scheduler.DefaultScheduler"
 RESOURCE_AWARE = "org.apache.storm.scheduler.resource.ResourceAwareScheduler"
@@ -209,9 +208,8 @@ def r_storm(url: str, args: argparse.Namespace) -> int:
 
 def main() -> int:
     experiments = {"speed": speed, "r-storm": r_storm}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = command_line(__doc__)
     parser.add_argument("experiment", choices=experiments)
-    parser.add_argument("--binary", type=Path, default=ROOT / "target/release/dagcast")
     parser.add_argument("--no-build", action="store_true", help="use the Java classes of the last run")
     parser.add_argument("--rounds", type=int, default=5, help="speed: rounds of each scheduler")
     parser.add_argument("--seed", type=int, default=1, help="speed: seeds the topologies")

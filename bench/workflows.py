@@ -28,6 +28,7 @@ import dagcast
 import numpy
 import pandas
 import pyarrow.parquet
+from local_spark import start_spark
 from pyspark.sql import DataFrame, SparkSession
 from workflows_cases import CASES
 
@@ -81,17 +82,12 @@ def compare_orders(case: str, folder: Path, scale: float, repeats: int) -> None:
     files = sorted(folder.glob("*.parquet"))
     data_bytes = sum(pyarrow.parquet.read_table(file).nbytes for file in files)
     memory_bytes = round(data_bytes / DATA_OVER_MEMORY)
-    settings: dict[str, Any] = {
+    conf = {
         "spark.driver.memory": "2g",
-        "spark.sql.shuffle.partitions": os.cpu_count(),
+        "spark.sql.shuffle.partitions": str(os.cpu_count()),
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
-        "spark.ui.enabled": False,
-        "spark.ui.showConsoleProgress": False,
     }
-    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
-    spark.sparkContext.setLogLevel("ERROR")
-    for file in files:
-        spark.read.parquet(str(file)).createTempView(file.stem)
+    spark = start_spark(files, conf)
     flow = dagcast.Workflow(case, spark, client=dagcast.Client(patience_seconds=60))
     add_tasks(flow)
 

@@ -1,12 +1,12 @@
 """The three workflows of bench/workflows.py. For each, one function writes its tables and one adds its tasks."""
 
-import subprocess
 from pathlib import Path
 from typing import Any
 
 import dagcast
 import numpy
 import pandas
+import tpch
 from pyspark.sql import functions
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
@@ -72,9 +72,7 @@ def figure_1(flow: dagcast.Workflow) -> None:
 
 
 def tpch_data(folder: Path, scale: float) -> None:
-    tables = "--tables=customer,lineitem,orders,part"
-    command = ["tpchgen-cli", "parquet", f"--scale-factor={0.05 * scale}", tables, f"--output-dir={folder}"]
-    subprocess.run(command, check=True)
+    tpch.generate(folder, 0.05 * scale, "customer", "lineitem", "orders", "part")
 
 
 def marts(flow: dagcast.Workflow) -> None:

@@ -102,6 +102,20 @@ test("a view says that it is loading, and that the server is gone", async ({ pag
   await expect(page.getByRole("alert")).toContainText("The server does not answer");
 });
 
+test("a busy server is asked again when it says, unless that is far off", async ({ page }) => {
+  const refusals = [
+    { status: 429, headers: { "Retry-After": "1" } },
+    { status: 503, headers: { "Retry-After": "1" } },
+    { status: 503, headers: { "Retry-After": "3600" } },
+  ];
+  await page.route("**/v1/tables?*", (route) => (refusals.length ? route.fulfill(refusals.shift()) : route.continue()));
+  await page.goto("/#/tables");
+  await expect(page.getByRole("alert")).toContainText("status 503");
+  expect(refusals).toEqual([]);
+  await button(page, "Try again").click();
+  await expect(page.getByText("No table yet")).toBeVisible();
+});
+
 test("the chosen theme outlasts a reload", async ({ page }) => {
   await page.goto("/");
   await expect(page.locator("body")).toHaveCSS("background-color", "rgb(245, 246, 248)");
@@ -111,18 +125,28 @@ test("the chosen theme outlasts a reload", async ({ page }) => {
 });
 
 test.describe("with a token", () => {
-  test.use({ token: "a-secret-of-some-length" });
+  test.use({ settings: { DAGCAST_TOKEN: "a-secret-of-some-length", DAGCAST_READ_TOKEN: "a-secret-that-may-read" } });
+
+  const enter = async (page, token) => {
+    await page.getByLabel("Token", { exact: true }).fill(token);
+    await page.keyboard.press("Enter");
+  };
+
+  test("a read-only one plans, and is told why it cannot submit", async ({ page }) => {
+    await page.goto("/#/workflows/examples/first");
+    await enter(page, "a-secret-that-may-read");
+    await expect(stat(region(page, "Verdict"), "Time")).toHaveText(/^\d/);
+    await button(page, "Submit").click();
+    await expect(page.getByRole("alert")).toContainText("read_only");
+    await expect(page.getByRole("dialog")).toBeHidden();
+  });
 
   test("it is asked for until it is right, and kept until it is forgotten", async ({ page }) => {
-    const enter = async (token) => {
-      await page.getByLabel("Token", { exact: true }).fill(token);
-      await page.keyboard.press("Enter");
-    };
     await page.goto("/#/clusters");
-    await enter("wrong");
+    await enter(page, "wrong");
     await expect(page.getByRole("alert")).toHaveText("That token is not this server's.");
     await audit(page, "token");
-    await enter("a-secret-of-some-length");
+    await enter(page, "a-secret-of-some-length");
     await expect(link(page, "default")).toBeVisible();
     await page.reload();
     await expect(link(page, "default")).toBeVisible();

@@ -17,14 +17,14 @@ const BINARY = resolve(ROOT, process.env.DAGCAST_BINARY ?? "target/debug/dagcast
 export const example = (name) => JSON.parse(readFileSync(join(ROOT, "examples", `${name}.json`), "utf8"));
 
 export const test = base.extend({
-  token: [undefined, { option: true }],
+  /** The server's environment variables. */
+  settings: [{}, { option: true }],
 
-  server: async ({ token }, use) => {
+  server: async ({ settings }, use) => {
     const cwd = mkdtempSync(join(tmpdir(), "dagcast-web-"));
-    const env = token ? { DAGCAST_TOKEN: token } : {};
     const child = spawn(BINARY, ["serve", "--listen", "127.0.0.1:0"], {
       cwd,
-      env,
+      env: settings,
       stdio: ["ignore", "ignore", "pipe"],
     });
     const exited = once(child, "exit");

@@ -16,6 +16,7 @@ import pytest
 from conftest import free_port
 
 import dagcast
+from dagcast._server import Server
 
 #: Far longer than any test, so a wait that is not cut short shows whatever the machine's load.
 FOR_EVER = 3600
@@ -32,10 +33,12 @@ def proxy(server_url, tamper):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0))) or None
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             with opener.open(urllib.request.Request(server_url + self.path, sent, method=self.command)) as real:
-                self.status, self.ended = real.status, ended
+                self.status, self.retry_after, self.ended = real.status, None, ended
                 body = tamper(self, real.read())
             with contextlib.suppress(OSError):
                 self.send_response(self.status)
+                if self.retry_after:
+                    self.send_header("Retry-After", self.retry_after)
                 self.end_headers()
                 self.wfile.write(body)
 
@@ -71,6 +74,11 @@ def failing(request, body):
     return b"oops"
 
 
+def busy(request, body, status=429, seconds=FOR_EVER):
+    request.status, request.retry_after = status, seconds
+    return b""
+
+
 def garbled(request, body):
     return b"<html>Sign in</html>"
 
@@ -86,7 +94,11 @@ def backwards(request, body):
 
 
 def once_running(fault):
-    return lambda request, body: fault(request, body) if request.path.endswith("/events") else body
+    def tamper(request, body):
+        return fault(request, body) if request.path.endswith("/events") else body
+
+    tamper.__name__ = f"then_{fault.__name__}"
+    return tamper
 
 
 def job(name, spark, client=None):
@@ -103,8 +115,8 @@ def warnings(caplog):
 
 @pytest.mark.parametrize(
     "fault",
-    [silent, dripping, failing, garbled, empty, backwards, *map(once_running, (silent, failing, empty))],
-    ids=["silent", "dripping", "failing", "garbled", "empty", "backwards", "then-silent", "then-failing", "then-empty"],
+    [silent, dripping, failing, busy, garbled, empty, backwards, *map(once_running, (silent, failing, empty))],
+    ids=lambda fault: fault.__name__,
 )
 def test_a_faulty_service_costs_one_warning(spark, server_url, name, fault, caplog):
     with proxy(server_url, fault) as (url, _):
@@ -119,6 +131,33 @@ def test_a_faulty_service_costs_one_warning(spark, server_url, name, fault, capl
 def test_an_absent_service_costs_one_warning(spark, name, url, caplog):
     assert job(name, spark, dagcast.Client(url)).run()["third"] == 42
     assert len(warnings(caplog)) == 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_service_is_asked_again_when_it_says(server_url, status, caplog):
+    asked = []
+
+    def busy_at_first(request, body):
+        asked.append(time.monotonic())
+        return busy(request, body, status, seconds=1) if len(asked) == 1 else body
+
+    with proxy(server_url, busy_at_first) as (url, _):
+        cluster = dagcast.Client(url, patience_seconds=60).attempt("GET", "/v1/clusters/default")
+    assert cluster["name"] == "default" and not warnings(caplog)
+    assert len(asked) == 2 and asked[1] - asked[0] >= 1
+
+
+def test_a_read_only_token_is_refused_a_run_and_still_gets_estimates(spark, name, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("DAGCAST_TOKEN", "a-secret-that-may-write")
+    monkeypatch.setenv("DAGCAST_READ_TOKEN", "a-secret-that-may-read")
+    server = Server(tmp_path / "dagcast.db")
+    client = dagcast.Client(server.url, token="a-secret-that-may-read", patience_seconds=60)
+    run = job(name, spark, client).run()
+    estimate = dagcast.check(spark.range(7), client=client)
+    server.stop()
+    assert (run["third"], run.plan, estimate.rows) == (42, None, 7)
+    [warning] = warnings(caplog)
+    assert "read_only" in warning
 
 
 def test_patience_is_for_all_calls_together(spark, server_url, name, caplog):

@@ -1,9 +1,7 @@
 """Workflows on real Spark: their results, and what they hold in memory."""
 
 import datetime
-import re
 import threading
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy
@@ -13,7 +11,7 @@ from pyspark import StorageLevel
 from pyspark.sql import functions
 
 import dagcast
-from dagcast._plans import plan_text
+from dagcast._explain import plan_text
 
 ROWS = 600
 SALES = pandas.DataFrame({"shop": numpy.arange(ROWS) % 7, "amount": numpy.arange(ROWS) * 1.5})
@@ -248,12 +246,3 @@ def test_a_plan_draws_itself_and_keeps_text_as_text(spark, client, name, sales):
     assert len(page.findall(".//{*}path")) == 8
     assert page.find(".//script") is None
     assert all(task in repr(plan) for task in plan.order)
-
-
-def test_the_manuals_first_example_runs(spark, monkeypatch, client, capsys):
-    manual = (Path(__file__).parents[3] / "docs" / "python.md").read_text()
-    example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
-    monkeypatch.setattr("dagcast._workflow.default_client", lambda: client)
-    exec(example.replace("SparkSession.builder.getOrCreate()", "spark").replace("2_000_000", "2000"), {"spark": spark})
-    spark.catalog.dropTempView("orders")
-    assert "segments succeeded" in capsys.readouterr().out

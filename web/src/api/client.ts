@@ -18,19 +18,22 @@ export class ApiError extends Error {
   }
 }
 
-const TRIES_WHEN_FULL = 5;
+const MOST_TRIES = 5;
+const LONGEST_WAIT_SECONDS = 5;
 
 /** The path of a route from its segments, which may be any text. */
 export const v1 = (...segments: string[]): string => ["v1", ...segments.map(encodeURIComponent)].join("/");
 
-/** The answer's JSON. Waits for a token if the server wants one, and for room if it is full. */
+/** The answer's JSON. Waits for a token if the server wants one, and tries again when it says to. */
 export async function send<T>(request: ApiRequest): Promise<T> {
   for (let tries = 1; ; tries++) {
     const used = token();
-    const { status, responseText: text } = await exchange(request, used);
+    const answer = await exchange(request, used);
+    const { status, responseText: text } = answer;
     if (status >= 200 && status < 300) return (text ? (request.parse ?? JSON.parse)(text) : undefined) as T;
+    const wait = secondsToWait(answer);
     if (status === 401) await (used === token() ? askForToken() : undefined);
-    else if (status === 429 && tries < TRIES_WHEN_FULL) await new Promise((resume) => setTimeout(resume, 1000));
+    else if (wait !== undefined && tries < MOST_TRIES) await new Promise((resume) => setTimeout(resume, wait * 1000));
     else throw new ApiError(readProblem(status, text));
   }
 }
@@ -54,6 +57,12 @@ function exchange({ method = "GET", path, body, signal, onProgress }: ApiRequest
     signal?.addEventListener("abort", () => request.abort());
     request.send(body);
   });
+}
+
+/** What a full or unready server asks for, unless it is too long to sit through. */
+function secondsToWait(answer: XMLHttpRequest): number | undefined {
+  const seconds = Number(answer.getResponseHeader("Retry-After") ?? NaN);
+  return [429, 503].includes(answer.status) && seconds <= LONGEST_WAIT_SECONDS ? seconds : undefined;
 }
 
 function readProblem(status: number, text: string): Problem {

@@ -27,7 +27,7 @@ export function TokenPrompt() {
       <form class="stack" onSubmit={submit}>
         <h2 id="token-title">This server needs a token</h2>
         <p class="muted">
-          It is the server's <code>DAGCAST_TOKEN</code>, and is kept until you close this tab.
+          It is the server's <code>DAGCAST_TOKEN</code> or a read-only one, and is kept until you close this tab.
         </p>
         <label class="field">
           Token

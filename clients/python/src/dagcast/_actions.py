@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._client import Json
 from ._cluster import is_connect
-from ._plans import plan_text, uncut_plans
+from ._explain import plan_text, uncut_plans
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

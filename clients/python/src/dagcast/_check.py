@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Literal
 
 from ._client import Client, Json, default_client
 from ._cluster import describe_cluster
+from ._explain import plan_text
 from ._observe import unobserved
-from ._plan import duration, finding_line, size
-from ._plans import plan_text
+from ._text import duration, finding_line, size
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -53,6 +53,14 @@ class Refused(ServiceError):
         return f"{self.problem.get('detail')} ({self.problem['code']}{f' at {place}' if place else ''})"
 
 
+class _Busy(OSError):
+    """The server, or a proxy before it, did nothing and asks to be called again."""
+
+    def __init__(self, status: int, wait_seconds: int) -> None:
+        super().__init__(f"HTTP {status}: it is busy, or not ready")
+        self.wait_seconds = max(wait_seconds, 1)
+
+
 def disabled() -> bool:
     return os.environ.get("DAGCAST_DISABLED", "").strip().lower() not in ("", "0", "false", "no", "off")
 
@@ -117,13 +125,16 @@ class Client:
         headers: Mapping[str, str] | None = None,
         timeout_seconds: float = 60.0,
     ) -> Json:
-        """Calls a route, or raises a `ServiceError`. The timeout covers everything, the name's look-up too."""
+        """Calls a route, or raises a `ServiceError`.
+
+        The timeout covers everything: the name's look-up, and further tries after a `Retry-After`.
+        """
         if disabled():
             raise Unavailable("DAGCAST_DISABLED is set")
         log.debug("dagcast: %s %s %s", method, path, body)
         timeout_seconds = max(timeout_seconds, 0.001)
         try:
-            answer = in_background(lambda: self._exchange(method, path, body, headers or {}, timeout_seconds))
+            answer = in_background(lambda: self._keep_trying(method, path, body, headers or {}, timeout_seconds))
             if not wait([answer], timeout_seconds).done:
                 raise TimeoutError(f"no answer within {timeout_seconds:.2g} s")
             return answer.result()
@@ -204,6 +215,18 @@ class Client:
         with self._changed:
             self._down_since = None
 
+    def _keep_trying(
+        self, method: str, path: str, body: Json | bytes | None, headers: Mapping[str, str], timeout_seconds: float
+    ) -> Json:
+        deadline = time.monotonic() + timeout_seconds
+        while True:
+            try:
+                return self._exchange(method, path, body, headers, timeout_seconds)
+            except _Busy as busy:
+                if time.monotonic() + busy.wait_seconds >= deadline:
+                    raise
+                time.sleep(busy.wait_seconds)
+
     def _exchange(
         self, method: str, path: str, body: Json | bytes | None, headers: Mapping[str, str], timeout_seconds: float
     ) -> Json:
@@ -222,13 +245,20 @@ class Client:
                 return {} if response.status == 204 else _decode(response.read(_MOST_ANSWER_BYTES))
         except urllib.error.HTTPError as error:
             with error:
-                if error.headers.get_content_type() != "application/problem+json":
-                    raise
-                problem = _decode(error.read(_MOST_ANSWER_BYTES))
-            # These say nothing about the request: the next would fare no better.
-            if error.code in (401, 403, 429) or error.code >= 500 or "code" not in problem:
-                raise OSError(f"HTTP {error.code}: {problem.get('detail')}") from None
-            raise Refused(problem) from None
+                raise _failure(error) from None
+
+
+def _failure(answer: urllib.error.HTTPError) -> Exception:
+    status, retry_after = answer.code, answer.headers.get("Retry-After", "")
+    if status in (429, 503) and retry_after.isdecimal():
+        return _Busy(status, int(retry_after))
+    if answer.headers.get_content_type() != "application/problem+json":
+        return answer
+    problem = _decode(answer.read(_MOST_ANSWER_BYTES))
+    # These say nothing about the request: the next would fare no better. A read-only token's 403 is not among them.
+    if status in (401, 429) or status >= 500 or problem.get("code") in (None, "foreign_host", "foreign_origin"):
+        return OSError(f"HTTP {status}: {problem.get('detail')}")
+    return Refused(problem)
 
 
 def _encode(body: Json | bytes | None) -> bytes | None:

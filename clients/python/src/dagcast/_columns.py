@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ._sql import identifier
+
 if TYPE_CHECKING:
     from pyspark.sql.types import DataType
 
@@ -19,7 +21,8 @@ _TIMESTAMPS = ("timestamp", "timestamp_ntz")
 _MEASURES = (*_INTEGERS, *_FLOATS, *_TIMESTAMPS, "decimal", "date")
 _TEXTS = ("string", "char", "varchar", "binary")
 _SCALARS = (*_MEASURES, *_TEXTS, "boolean")
-_NESTED = ("array", "map", "struct")
+_COLLECTIONS = ("array", "map")
+_NESTED = (*_COLLECTIONS, "struct")
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ def type_name(data_type: Any) -> str:
     if kind == "map":
         return f"map<{type_name(data_type.keyType)},{type_name(data_type.valueType)}>"
     if kind == "struct":
-        return f"struct<{','.join(f'{quoted(field.name)}:{type_name(field.dataType)}' for field in data_type)}>"
+        return f"struct<{','.join(f'{identifier(field.name)}:{type_name(field.dataType)}' for field in data_type)}>"
     if kind == "string":
         return kind  # Without its collation.
     if kind in _SCALARS:
@@ -112,23 +115,28 @@ def type_name(data_type: Any) -> str:
     return "interval" if "interval" in kind else "variant"
 
 
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+def _items(sql: str, data_type: Any) -> tuple[str, Any]:
+    """An array, or a map as the array of its entries, and the type of one item."""
+    from pyspark.sql.types import StructType
+
+    if data_type.typeName() == "array":
+        return sql, data_type.elementType
+    return f"map_entries({sql})", StructType().add("key", data_type.keyType).add("value", data_type.valueType)
+
+
+def _fields(sql: str, data_type: Any) -> list[tuple[str, Any]]:
+    return [(f"{sql}.{identifier(field.name)}", field.dataType) for field in data_type]
 
 
 def _portable(sql: str, data_type: Any, depth: int = 0) -> str:
     """The value in bounded size, and of a type that `to_json` and `xxhash64` take."""
     kind, item = data_type.typeName(), f"item{depth}"
-    if kind == "array":
-        part = _portable(item, data_type.elementType, depth + 1)
-        return f"transform(slice({sql}, 1, {_MOST_ITEMS}), {item} -> {part})"
-    if kind == "map":
-        key = _portable(f"{item}.key", data_type.keyType, depth + 1)
-        value = _portable(f"{item}.value", data_type.valueType, depth + 1)
-        return f"transform(slice(map_entries({sql}), 1, {_MOST_ITEMS}), {item} -> struct({key} AS k, {value} AS v))"
+    if kind in _COLLECTIONS:
+        items, item_type = _items(sql, data_type)
+        return f"transform(slice({items}, 1, {_MOST_ITEMS}), {item} -> {_portable(item, item_type, depth + 1)})"
     if kind == "struct":
-        parts = (_portable(f"{sql}.{quoted(field.name)}", field.dataType, depth) for field in data_type)
-        return f"IF({sql} IS NULL, NULL, struct({', '.join(f'{part} AS f{n}' for n, part in enumerate(parts))}))"
+        parts = (f"{_portable(*field, depth)} AS f{n}" for n, field in enumerate(_fields(sql, data_type)))
+        return f"IF({sql} IS NULL, NULL, struct({', '.join(parts)}))"
     if kind == "float":
         return f"double({sql})"
     if kind in _MEASURES or kind == "boolean":
@@ -141,17 +149,12 @@ def _portable(sql: str, data_type: Any, depth: int = 0) -> str:
 def _width(sql: str, data_type: Any, depth: int = 0) -> str:
     """The bytes of the whole value, where a number counts as a word. 0 for a null."""
     kind, item, total = data_type.typeName(), f"item{depth}", f"total{depth}"
-    if kind == "array":
-        part = _width(item, data_type.elementType, depth + 1)
-        return f"coalesce(aggregate({sql}, 0L, ({total}, {item}) -> {total} + {part}), 0)"
-    if kind == "map":
-        key = _width(f"{item}.key", data_type.keyType, depth + 1)
-        value = _width(f"{item}.value", data_type.valueType, depth + 1)
-        return f"coalesce(aggregate(map_entries({sql}), 0L, ({total}, {item}) -> {total} + {key} + {value}), 0)"
+    if kind in _COLLECTIONS:
+        items, item_type = _items(sql, data_type)
+        part = _width(item, item_type, depth + 1)
+        return f"coalesce(aggregate({items}, 0L, ({total}, {item}) -> {total} + {part}), 0)"
     if kind == "struct":
-        return " + ".join(
-            ["0L", *(_width(f"{sql}.{quoted(field.name)}", field.dataType, depth) for field in data_type)]
-        )
+        return " + ".join(["0L", *(_width(*field, depth) for field in _fields(sql, data_type))])
     if kind in _MEASURES or kind == "boolean":
         return f"IF({sql} IS NULL, 0, 8)"
     return f"coalesce(octet_length({sql if kind in _TEXTS else f'string({sql})'}), 0)"

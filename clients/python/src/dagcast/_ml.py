@@ -11,6 +11,7 @@ from ._client import Json
 from ._cluster import is_connect
 from ._frames import is_pandas, is_spark, to_pandas, to_spark
 from ._graph import AUTO, PYTHON, SPARK, suggestion
+from ._sql import identifier
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -270,4 +271,4 @@ def _doubles(names: Sequence[str]) -> list[Any]:
 def _column(name: str) -> Any:
     from pyspark.sql import functions
 
-    return functions.col(f"`{name.replace('`', '``')}`")
+    return functions.col(identifier(name))

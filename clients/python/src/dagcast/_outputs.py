@@ -15,8 +15,8 @@ from collections.abc import Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any
 
 from ._cluster import is_connect
+from ._explain import plan_text, planned_bytes, unplanned
 from ._frames import distinguished, is_pandas, is_spark, settings, without_plan
-from ._plans import plan_text, unplanned
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -84,7 +84,7 @@ class CachedFrame(LazyFrame):
             with contextlib.suppress(Exception):
                 self.free()
             raise
-        self.size_bytes = _stored_bytes(spark, self.value) or _planned_bytes(self.value)
+        self.size_bytes = _stored_bytes(spark, self.value) or _uncompressed_bytes(self.value)
 
     def free(self) -> None:
         self.value.unpersist(blocking=True)
@@ -204,10 +204,9 @@ def _stored_bytes(spark: SparkSession, cached: DataFrame) -> int | None:
     return None
 
 
-def _planned_bytes(cached: DataFrame) -> int | None:
+def _uncompressed_bytes(cached: DataFrame) -> int | None:
     """The size that the optimiser has for a filled cache: that of its columns before they were compressed."""
     with contextlib.suppress(Exception):
-        plan = plan_text(cached, "cost")
-        if size := re.search(r"InMemoryRelation .*?sizeInBytes=([\d.]+) (B|KiB|MiB|GiB|TiB|PiB)", plan):
-            return round(float(size[1]) * (1 << 10 * "BKMGTP".index(size[2][0])))
+        if relation := re.search(r"InMemoryRelation .*sizeInBytes.*", plan_text(cached, "cost")):
+            return planned_bytes(relation[0])
     return None

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ._client import in_background
-from ._plan import duration
+from ._text import duration
 
 _REDRAW_SECONDS = 0.25
 _BAR_WIDTH = 20

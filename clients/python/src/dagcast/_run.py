@@ -13,10 +13,11 @@ from typing import Any
 from ._client import Json, ServiceError, in_background, segment
 from ._executor import Executor, TaskRun
 from ._frames import RUN_SETTINGS, is_pandas, is_spark, settings
-from ._plan import Plan, Step, duration, finding_line, size, table
+from ._plan import Plan, Step
 from ._planning import Planner, PlanOptions, check_options
 from ._progress import Progress, shown
 from ._reporter import Reporter
+from ._text import duration, finding_line, size, table
 from ._warming import warm_up
 
 _MOST_COLUMNS_REPORTED = 40

@@ -85,7 +85,13 @@ def plain_name(name: str) -> str:
     return ".".join(part.strip("`") for part in re.findall(_PART, name.lower()))
 
 
+def identifier(name: str) -> str:
+    """A column's or a field's name, of any characters, as SQL spells it."""
+    return "`" + name.replace("`", "``") + "`"
+
+
 def quoted(name: str) -> str:
+    """A table's `plain_name` as SQL spells it."""
     return ".".join(f"`{part}`" for part in name.split("."))
 
 

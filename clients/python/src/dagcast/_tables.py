@@ -10,17 +10,13 @@ from typing import TYPE_CHECKING
 
 from ._client import Json
 from ._columns import type_name
-from ._plans import plan_text, unplanned
+from ._explain import plan_text, planned_bytes, unplanned
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 # An optimised plan of one line, with what Spark takes for its size.
-_SCAN = re.compile(
-    r"== Optimized Logical Plan ==\n(?P<relation>(?:HiveTable)?Relation.*), "
-    r"Statistics\(sizeInBytes=(?P<size>[\d.E+]+) (?P<unit>\w+).*\n\n"
-)
-_UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
+_SCAN = re.compile(r"== Optimized Logical Plan ==\n(?P<relation>(?:HiveTable)?Relation.*), (?P<size>Statistics.*)\n\n")
 _FORMAT = re.compile(r"^Relation .*\] (parquet|orc|csv|json|text|avro|xml|jdbc)", re.IGNORECASE)
 _CODECS = {
     "snappy": "snappy",
@@ -77,9 +73,8 @@ def _scanned(frame: DataFrame) -> Json | None:
     if not scan:
         return None
     figures: Json = {}
-    # A size in exbibytes means that Spark does not know.
-    if scan["unit"] in _UNITS:
-        figures["size_bytes"] = round(float(scan["size"]) * _UNITS[scan["unit"]])
+    if (size_bytes := planned_bytes(scan["size"])) is not None:
+        figures["size_bytes"] = size_bytes
     if named := _FORMAT.search(scan["relation"]):
         figures["format"] = named[1].lower()
     return figures

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _UNCUT = {"spark.sql.debug.maxToStringFields": "10000", "spark.sql.maxMetadataStringLength": "10000"}
+# A size in exbibytes means that Spark does not know.
+_UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
 _printing = threading.RLock()
 
 
@@ -29,6 +32,12 @@ def plan_text(frame: DataFrame, mode: str | None = None) -> str:
             return "\n".join(fresh._explain_string(mode=mode) for mode in modes)
         explain = fresh._sc._jvm.PythonSQLUtils.explainString
         return "\n".join(explain(fresh._jdf.queryExecution(), mode) for mode in modes)
+
+
+def planned_bytes(operator: str) -> int | None:
+    """The size that Spark gives an operator, on its line of a plan in the mode `cost`."""
+    size = re.search(r"sizeInBytes=([\d.E+]+) (\w+)", operator)
+    return round(float(size[1]) * _UNITS[size[2]]) if size and size[2] in _UNITS else None
 
 
 def unplanned(frame: DataFrame) -> DataFrame:
