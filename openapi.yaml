@@ -33,12 +33,12 @@ paths:
           - failed
       - name: limit
         in: query
-        description: The most entries to return. A page never has more than 1,000.
         required: false
         schema:
           type: integer
-          format: int32
+          description: The most entries to return. A page never has more than 1000.
           default: 100
+          maximum: 4294967295
           minimum: 1
       - name: cursor
         in: query
@@ -53,8 +53,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Page_WorkflowEntry'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -117,8 +127,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/WorkflowEntry'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -141,8 +167,20 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/StoredWorkflow'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -161,8 +199,20 @@ paths:
       responses:
         '204':
           description: Deleted
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -185,8 +235,20 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/WorkflowRequest'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -210,8 +272,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/SweepAnswer'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -234,8 +312,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/SqlEstimate'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -258,8 +352,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/MlEstimate'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -272,12 +382,12 @@ paths:
       parameters:
       - name: limit
         in: query
-        description: The most entries to return. A page never has more than 1,000.
         required: false
         schema:
           type: integer
-          format: int32
+          description: The most entries to return. A page never has more than 1000.
           default: 100
+          maximum: 4294967295
           minimum: 1
       - name: cursor
         in: query
@@ -292,8 +402,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Page_TableEntry'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -307,6 +427,7 @@ paths:
       parameters:
       - name: name
         in: path
+        description: It ignores letter case, and may be dotted.
         required: true
         schema:
           type: string
@@ -318,8 +439,22 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Table'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -327,11 +462,12 @@ paths:
       tags:
       - Tables
       summary: Declare a table's statistics
-      description: They replace all that was known of it. Names ignore letter case, and may be dotted.
+      description: They replace all that was known of it.
       operationId: declare_table
       parameters:
       - name: name
         in: path
+        description: It ignores letter case, and may be dotted.
         required: true
         schema:
           type: string
@@ -349,8 +485,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Table'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -362,6 +516,7 @@ paths:
       parameters:
       - name: name
         in: path
+        description: It ignores letter case, and may be dotted.
         required: true
         schema:
           type: string
@@ -369,8 +524,22 @@ paths:
       responses:
         '204':
           description: Deleted
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -385,6 +554,7 @@ paths:
       parameters:
       - name: name
         in: path
+        description: It ignores letter case, and may be dotted.
         required: true
         schema:
           type: string
@@ -407,8 +577,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Table'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -422,6 +610,7 @@ paths:
       parameters:
       - name: name
         in: path
+        description: It ignores letter case, and may be dotted.
         required: true
         schema:
           type: string
@@ -441,15 +630,23 @@ paths:
         description: Says that the file is only a sample of this many rows.
         required: false
         schema:
-          type: integer
-          format: int64
+          type:
+          - number
+          description: A number of rows, which is whole in an answer.
+          maximum: 9000000000000000000
           minimum: 0
       - name: size_bytes
         in: query
         description: The size on disk of all that the file stands for, such as `1e9` or `10g`.
         required: false
         schema:
-          type: string
+          type:
+          - number
+          - string
+          description: Bytes, which are whole in an answer. A request may also spell them `"10g"` or `"512 MiB"`.
+          maximum: 9000000000000000000
+          minimum: 0
+          pattern: ^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$
       - name: keep_sample
         in: query
         description: '`false` keeps no rows, at some cost in accuracy.'
@@ -481,7 +678,8 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          description: A whole number. A request may also spell it `1e3`.
+          maximum: 4294967295
           minimum: 0
       - name: decimal
         in: query
@@ -518,9 +716,11 @@ paths:
           items:
             type: string
       requestBody:
-        description: Parquet, CSV or JSON Lines, plain or compressed, told apart by content
         content:
-          application/octet-stream: {}
+          application/octet-stream:
+            schema:
+              $ref: '#/components/schemas/DataFile'
+        required: true
       responses:
         '200':
           description: The table
@@ -528,8 +728,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/UploadAnswer'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -542,6 +760,7 @@ paths:
       parameters:
       - name: name
         in: path
+        description: It ignores letter case, and may be dotted.
         required: true
         schema:
           type: string
@@ -561,15 +780,23 @@ paths:
         description: Says that the file is only a sample of this many rows.
         required: false
         schema:
-          type: integer
-          format: int64
+          type:
+          - number
+          description: A number of rows, which is whole in an answer.
+          maximum: 9000000000000000000
           minimum: 0
       - name: size_bytes
         in: query
         description: The size on disk of all that the file stands for, such as `1e9` or `10g`.
         required: false
         schema:
-          type: string
+          type:
+          - number
+          - string
+          description: Bytes, which are whole in an answer. A request may also spell them `"10g"` or `"512 MiB"`.
+          maximum: 9000000000000000000
+          minimum: 0
+          pattern: ^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$
       - name: keep_sample
         in: query
         description: '`false` keeps no rows, at some cost in accuracy.'
@@ -601,7 +828,8 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          description: A whole number. A request may also spell it `1e3`.
+          maximum: 4294967295
           minimum: 0
       - name: decimal
         in: query
@@ -648,9 +876,11 @@ paths:
           maxLength: 255
           minLength: 1
       requestBody:
-        description: Parquet, CSV or JSON Lines, plain or compressed, told apart by content
         content:
-          application/octet-stream: {}
+          application/octet-stream:
+            schema:
+              $ref: '#/components/schemas/DataFile'
+        required: true
       responses:
         '200':
           description: The whole table
@@ -658,8 +888,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/UploadAnswer'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -675,6 +923,7 @@ paths:
       parameters:
       - name: name
         in: path
+        description: It ignores letter case, and may be dotted.
         required: true
         schema:
           type: string
@@ -692,8 +941,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Table'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -706,12 +973,12 @@ paths:
       parameters:
       - name: limit
         in: query
-        description: The most entries to return. A page never has more than 1,000.
         required: false
         schema:
           type: integer
-          format: int32
+          description: The most entries to return. A page never has more than 1000.
           default: 100
+          maximum: 4294967295
           minimum: 1
       - name: cursor
         in: query
@@ -726,8 +993,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Page_Cluster'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -752,8 +1029,20 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Cluster'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -783,8 +1072,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Cluster'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -804,8 +1111,20 @@ paths:
       responses:
         '204':
           description: Deleted
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -824,12 +1143,12 @@ paths:
         example: default
       - name: limit
         in: query
-        description: The most entries to return. A page never has more than 1,000.
         required: false
         schema:
           type: integer
-          format: int32
+          description: The most entries to return. A page never has more than 1000.
           default: 100
+          maximum: 4294967295
           minimum: 1
       - name: cursor
         in: query
@@ -844,8 +1163,20 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Page_StoredObservation'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -887,8 +1218,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Learned'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -907,8 +1256,20 @@ paths:
       responses:
         '204':
           description: Deleted
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -937,8 +1298,20 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/StoredObservation'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -962,8 +1335,20 @@ paths:
       responses:
         '204':
           description: Deleted
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -990,8 +1375,20 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ClusterAccuracy'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1023,7 +1420,7 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/RunRequest'
-        required: true
+        required: false
       responses:
         '201':
           description: The run
@@ -1035,8 +1432,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1075,12 +1490,12 @@ paths:
           - lost
       - name: limit
         in: query
-        description: The most entries to return. A page never has more than 1,000.
         required: false
         schema:
           type: integer
-          format: int32
+          description: The most entries to return. A page never has more than 1000.
           default: 100
+          maximum: 4294967295
           minimum: 1
       - name: cursor
         in: query
@@ -1095,8 +1510,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Page_Run'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1119,8 +1544,20 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1139,8 +1576,20 @@ paths:
       responses:
         '204':
           description: Deleted
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1168,8 +1617,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1199,8 +1666,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1246,7 +1731,9 @@ paths:
       requestBody:
         description: One file as the body, or several as a form
         content:
-          application/octet-stream: {}
+          application/octet-stream:
+            schema:
+              $ref: '#/components/schemas/ImportFile'
           multipart/form-data:
             schema:
               $ref: '#/components/schemas/ImportForm'
@@ -1258,8 +1745,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Import'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1282,8 +1785,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Placement'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1327,8 +1846,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ScaledPlacement'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1389,8 +1924,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Simulation'
-        default:
-          $ref: '#/components/responses/Problem'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '408':
+          $ref: '#/components/responses/Problem408'
+        '413':
+          $ref: '#/components/responses/Problem413'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
       security:
       - {}
       - token: []
@@ -1407,8 +1958,10 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Health'
-        default:
-          $ref: '#/components/responses/Problem'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
   /readyz:
     get:
       tags:
@@ -1423,8 +1976,10 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Health'
-        default:
-          $ref: '#/components/responses/Problem'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
   /metrics:
     get:
       tags:
@@ -1439,8 +1994,14 @@ paths:
             application/openmetrics-text:
               schema:
                 type: string
-        default:
-          $ref: '#/components/responses/Problem'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
 components:
   schemas:
     Accuracy:
@@ -1510,8 +2071,7 @@ components:
           description: 'For a component with `variants`. Default: the first.'
       additionalProperties: false
     Average:
-      type: number
-      format: double
+      $ref: '#/components/schemas/Bytes'
       description: A number that keeps its fraction, and is not negative.
     Baseline:
       type: object
@@ -1540,16 +2100,20 @@ components:
           $ref: '#/components/schemas/Baseline'
     Bytes:
       type:
-      - integer
+      - number
       - string
-      description: Bytes. A request may also spell them `1e9`, `"10g"` or `"512 MiB"`.
+      description: Bytes, which are whole in an answer. A request may also spell them `"10g"` or `"512 MiB"`.
+      maximum: 9000000000000000000
       minimum: 0
+      pattern: ^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$
     BytesPerSecond:
       type:
       - number
       - string
       description: Bytes a second. A request may also spell them `"200m"`.
+      maximum: 9000000000000000000
       minimum: 0
+      pattern: ^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$
     Cluster:
       type: object
       description: The machines that a workflow runs on. A node is one Spark executor.
@@ -1770,21 +2334,27 @@ components:
             description: What the task needs beyond its inputs.
           - type: 'null'
         input_bytes:
-          type: object
+          type:
+          - object
+          - 'null'
           description: 'For a parent of which only a part is read, that part: it is what moves between platforms or resources.'
           additionalProperties:
             $ref: '#/components/schemas/Bytes'
           propertyNames:
             type: string
         seconds_by_platform:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Wins over `seconds`.
           additionalProperties:
             $ref: '#/components/schemas/Seconds'
           propertyNames:
             type: string
         seconds_by_resource:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Wins over `seconds` divided by the resource's `speed`.
           additionalProperties:
             $ref: '#/components/schemas/Seconds'
@@ -1793,9 +2363,18 @@ components:
       additionalProperties: false
     Count:
       type: integer
-      format: int32
       description: A whole number. A request may also spell it `1e3`.
+      maximum: 4294967295
       minimum: 0
+    DataFile:
+      type: string
+      format: binary
+      description: Parquet, CSV or JSON Lines, plain or compressed, told apart by content.
+      examples:
+      - |
+        order_id,status
+        1,paid
+        2,open
     DateOrder:
       type: string
       description: Whether `01/02/2024` has its day first (`dmy`) or its month (`mdy`).
@@ -2069,6 +2648,12 @@ components:
           items:
             $ref: '#/components/schemas/Finding'
           description: What was left out or assumed, and why.
+    ImportFile:
+      type: string
+      format: binary
+      description: One file of any kind that can be imported.
+      examples:
+      - CREATE TABLE paid AS SELECT * FROM orders WHERE total > 0;
     ImportForm:
       type: object
       description: Files that belong together. A file's name may be a path, such as `orders/_delta_log/00000000000000000000.json`.
@@ -2116,7 +2701,9 @@ components:
           format: double
           description: Above 0, and at most 1.
         sample:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Up to 15,000 rows, in the form of the uniform sample.
           additionalProperties:
             type: array
@@ -2378,7 +2965,9 @@ components:
             description: Default `fit`.
           - type: 'null'
         params:
-          type: object
+          type:
+          - object
+          - 'null'
           description: '`max_iter`, `trees`, `max_depth` and `k`. Any other name is accepted, and its effect is learned from runs.'
       additionalProperties: false
     MlEstimate:
@@ -2522,14 +3111,18 @@ components:
           - 'null'
           description: With `sql`, where names are looked up first. With `task`, the workflow's; left out, the run counts for all.
         tables:
-          type: object
+          type:
+          - object
+          - 'null'
           description: 'With `sql`: tables for this observation only.'
           additionalProperties:
             $ref: '#/components/schemas/Table'
           propertyNames:
             type: string
         parameters:
-          type: object
+          type:
+          - object
+          - 'null'
           description: 'With `sql`: values for `:name` and `${name}`.'
         as_of:
           oneOf:
@@ -3052,8 +3645,8 @@ components:
     PlacementObjective:
       type: string
       description: |-
-        What to minimise. `traffic`, the default, is the bytes between nodes and then between workers; it also settles the
-        ties of the others.
+        What to minimise. `traffic`, the default, is the bytes between nodes, then between racks, then between workers; it
+        also settles the ties of the others.
       enum:
       - traffic
       - latency
@@ -3630,7 +4223,9 @@ components:
             Needs `rows`, and each column's `nulls` and `distinct`. A column's counts are exact if its `most_common` covers
             every row; otherwise its values spread as in the sample, from `min` to `max`.
         sample:
-          type: object
+          type:
+          - object
+          - 'null'
           description: |-
             Up to 30,000 rows that each had the same chance, as a list for each column. A column may be left out. An array
             or a struct is a list, and a map is a list of pairs.
@@ -3742,8 +4337,9 @@ components:
       - guess
     Rows:
       type:
-      - integer
-      description: A number of rows. A request may also spell it `1e9`.
+      - number
+      description: A number of rows, which is whole in an answer.
+      maximum: 9000000000000000000
       minimum: 0
     RuleKind:
       type: string
@@ -4106,6 +4702,7 @@ components:
       type:
       - number
       description: Seconds.
+      maximum: 9000000000000000000
       minimum: 0
     Severity:
       type: string
@@ -4444,14 +5041,18 @@ components:
           - $ref: '#/components/schemas/ClusterChoice'
           - type: 'null'
         tables:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Tables for this request only. They hide stored ones.
           additionalProperties:
             $ref: '#/components/schemas/Table'
           propertyNames:
             type: string
         parameters:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Values for `:name` and `${name}`.
         as_of:
           oneOf:
@@ -4635,12 +5236,10 @@ components:
               description: Of the result; for an ML task, of its input.
             - type: 'null'
           features:
-            type:
-            - integer
-            - 'null'
-            format: int32
-            description: Of an ML task's input.
-            minimum: 0
+            oneOf:
+            - $ref: '#/components/schemas/Count'
+              description: Of an ML task's input.
+            - type: 'null'
           output_bytes:
             oneOf:
             - $ref: '#/components/schemas/Bytes'
@@ -4786,7 +5385,9 @@ components:
           format: double
           description: Divides service times. Default 1.
         resources:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Further resources, such as `gpu`.
           additionalProperties:
             type: number
@@ -4854,13 +5455,9 @@ components:
         - findings
         properties:
           nodes:
-            type: integer
-            format: int32
-            minimum: 0
+            $ref: '#/components/schemas/Count'
           cores_per_node:
-            type: integer
-            format: int32
-            minimum: 0
+            $ref: '#/components/schemas/Count'
           executor_memory_bytes:
             $ref: '#/components/schemas/Bytes'
           core_hours:
@@ -5307,7 +5904,9 @@ components:
           format: double
           description: For each tuple, on a node of speed 1. Without it, an executor takes no time.
         resources:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Further resources, such as `gpu`.
           additionalProperties:
             type: number
@@ -5360,16 +5959,18 @@ components:
             description: 'Default: the topology''s.'
           - type: 'null'
         parallelism:
-          type: object
+          type:
+          - object
+          - 'null'
           description: 'By component. Default: the topology''s.'
           additionalProperties:
-            type: integer
-            format: int32
-            minimum: 0
+            $ref: '#/components/schemas/Count'
           propertyNames:
             type: string
         features:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Anything else that may matter, such as a batch size. One that is left out is 0.
           additionalProperties:
             type: number
@@ -5479,16 +6080,65 @@ components:
           propertyNames:
             type: string
     UploadAnswer:
-      allOf:
-      - $ref: '#/components/schemas/Table'
-      - type: object
-        properties:
-          detected:
-            oneOf:
-            - $ref: '#/components/schemas/Detected'
-              description: How the file was read. Absent when an `Idempotency-Key` shows that it was added before.
-            - type: 'null'
-      description: The whole table after an upload.
+      type: object
+      description: The whole table. `detected` is absent if the file was added before.
+      properties:
+        name:
+          type:
+          - string
+          - 'null'
+          description: In answers; a request's is ignored.
+          readOnly: true
+        rows:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+          - type: 'null'
+        size_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+            description: On disk.
+          - type: 'null'
+        format:
+          type:
+          - string
+          - 'null'
+          description: Default `parquet`.
+        compression:
+          type:
+          - string
+          - 'null'
+        files:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+          - type: 'null'
+        partitioned_by:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+        columns:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/Column'
+          description: With none, a query may name any column.
+        source_version:
+          type:
+          - string
+          - 'null'
+          description: Any text that names the state of the data, by which its sender can tell whether to count it again.
+        updated_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: In answers; a request's is ignored.
+          readOnly: true
+        detected:
+          $ref: '#/components/schemas/Detected'
+      additionalProperties: false
     Value: {}
     Verdict:
       type: string
@@ -5579,14 +6229,18 @@ components:
           - $ref: '#/components/schemas/ClusterChoice'
           - type: 'null'
         tables:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Tables for this request only. They hide stored ones.
           additionalProperties:
             $ref: '#/components/schemas/Table'
           propertyNames:
             type: string
         parameters:
-          type: object
+          type:
+          - object
+          - 'null'
           description: Values for `:name` and `${name}` in SQL.
         as_of:
           oneOf:
@@ -5654,8 +6308,72 @@ components:
       - replace_partitions
       - merge
   responses:
-    Problem:
-      description: 400 unreadable; 401 no token, or a wrong one; 403 a foreign `Origin` or `Host`; 404; 413 too large; 422 readable, but wrong or impossible; 429 full, with `Retry-After`; 503 not now
+    Problem400:
+      description: The request is unreadable
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem401:
+      description: There is no token, or a wrong one
+      headers:
+        WWW-Authenticate:
+          schema:
+            type: string
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem403:
+      description: The token is read-only, or the `Origin` or `Host` is foreign
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem404:
+      description: The path names nothing
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem408:
+      description: The body came too slowly
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem413:
+      description: The request is past a limit
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem422:
+      description: The request is readable, but wrong or impossible
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem429:
+      description: The server is full
+      headers:
+        Retry-After:
+          schema:
+            type: integer
+            maximum: 4294967295
+            minimum: 1
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem500:
+      description: A fault in dagcast
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem503:
+      description: 'Not now: the storage fails, the deadline has passed, or the server is stopping'
       content:
         application/problem+json:
           schema:

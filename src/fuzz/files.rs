@@ -8,12 +8,13 @@ use crate::api::profile::Profile;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadParameters;
 use crate::cancel::Cancel;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::{Summary, TextOptions, Upload, Value, read_footer};
 use crate::units::Rows;
 
 pub fn summarised(file: &[u8], upload: &Upload, earlier: Option<&Summary>) -> Result<Summary, Refusal> {
-    let (summary, _) = Summary::of_file(spooled(file).path(), upload, earlier, &Cancel::default())?;
+    let (summary, _) = Summary::of_file(spooled(file).path(), upload, earlier, Limits::default(), &Cancel::default())?;
     Ok(checked(summary))
 }
 
@@ -57,7 +58,8 @@ pub fn csv_cells(input: &[u8]) -> Result<(), Refusal> {
         ..TextOptions::default()
     };
     let table = summarised(file.as_bytes(), &Upload { text, ..Upload::default() }, None).unwrap().table();
-    let column = table.samples.as_ref().unwrap().uniform.columns[1].as_ref().unwrap();
+    // A column of long texts is not sampled.
+    let Some(column) = &table.samples.as_ref().unwrap().uniform.columns[1] else { return Ok(()) };
     let mut found: Vec<Value> = column.codes.iter().map(|&code| column.dictionary[code as usize].clone()).collect();
     let value = |cell: &&str| if cell.is_empty() { Value::Null } else { Value::Text((*cell).into()).shortened() };
     let mut written: Vec<Value> = cells.iter().map(value).collect();
@@ -81,7 +83,7 @@ pub fn json_lines(input: &[u8]) -> Result<(), Refusal> {
 
 /// Where both can be read, the footer and the pages have as many rows.
 pub fn parquet(input: &[u8]) -> Result<(), Refusal> {
-    let footer = read_footer(spooled(input).path(), 0..input.len() as u64);
+    let footer = read_footer(spooled(input).path(), 0..input.len() as u64, Limits::default());
     let pages = summarised(input, &Upload::default(), None)?.table();
     if pages.format.as_deref() == Some("parquet") {
         assert_eq!(footer?.rows, pages.rows);
@@ -90,7 +92,7 @@ pub fn parquet(input: &[u8]) -> Result<(), Refusal> {
 }
 
 pub fn profile(input: &[u8]) -> Result<(), Refusal> {
-    let summary = checked(json::read::<Profile>(input)?.to_summary(&Cancel::default())?);
+    let summary = checked(json::read::<Profile>(input)?.to_summary(Limits::default(), &Cancel::default())?);
     summary.merge(&summary, &Cancel::default()).map(drop)
 }
 

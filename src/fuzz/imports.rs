@@ -12,17 +12,20 @@ use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::cluster::Cluster;
 use crate::import::{Import, Input};
+use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::Refusal;
 
 pub fn import(input: &[u8]) -> Result<(), Refusal> {
     let files: Vec<_> = named_files(input).into_iter().map(|(name, bytes)| (name, spooled(&bytes))).collect();
-    let inputs = files.iter().map(|(name, file)| Input { name: name.clone(), ..Input::of_file(file.path()).unwrap() });
+    let inputs = files
+        .iter()
+        .map(|(name, file)| Input { name: name.clone(), ..Input::of_file(file.path(), Limits::default()).unwrap() });
     let inputs: Vec<Input> = inputs.collect();
     let parameters = ImportParameters { param: vec!["year=2025".into()], tests: true, ..ImportParameters::default() };
     in_context(&SHOPS[0], &Cluster::default(), |context| {
-        let import = Import::read(&inputs, &parameters, context.cancel)?;
-        import.table_names();
+        let import = Import::read(&inputs, &parameters, context.limits, context.cancel)?;
+        import.table_names(context.limits, context.cancel);
         let answer = import.answer(context)?;
         match send_on(&answer, context) {
             // A workflow that was given as one is only passed on.
@@ -43,7 +46,7 @@ fn send_on(answer: &ImportAnswer, context: &Context) -> Result<(), Refusal> {
         json::from_value::<ObservationsRequest>(json!({"observations": observations}))?;
     }
     if let Some(workflow) = &answer.workflow {
-        json::from_value::<WorkflowRequest>(workflow.clone())?.check(context)?;
+        json::from_value::<WorkflowRequest>(workflow.clone())?.parse(context.limits, context.cancel)?.check(context)?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! A fuzz target for each parser, and a short seeded run of them all. `docs/fuzzing.md` tells how to run them for long.
+//! A fuzz target for each parser, and a short seeded run of them all. `fuzz/run` runs them for long.
 
 mod files;
 #[cfg(fuzzing)]

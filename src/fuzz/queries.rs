@@ -11,6 +11,7 @@ use crate::api::estimate::SqlEstimateRequest;
 use crate::api::json;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
+use crate::limits::Limits;
 use crate::planner::{Context, History};
 use crate::refusal::Refusal;
 use crate::stats::{Catalog, Table, TableName, Upload};
@@ -32,7 +33,14 @@ pub static SHOPS: LazyLock<[Catalog; 3]> = LazyLock::new(|| {
 
 pub fn in_context<T>(catalog: &Catalog, cluster: &Cluster, call: impl FnOnce(&Context) -> T) -> T {
     let now = DateTime::from_timestamp(1_740_000_000, 0).unwrap();
-    call(&Context { catalog, cluster, history: &History::default(), now, cancel: &Cancel::default() })
+    call(&Context {
+        catalog,
+        cluster,
+        history: &History::default(),
+        now,
+        limits: Limits::default(),
+        cancel: &Cancel::default(),
+    })
 }
 
 pub fn sql(input: &[u8]) -> Result<(), Refusal> {
@@ -72,7 +80,7 @@ fn in_a_shop(input: &[u8], request: Json) -> Result<(), Refusal> {
 
 fn estimated(request: &SqlEstimateRequest, catalog: &Catalog) -> Result<(), Refusal> {
     let cluster = ClusterChoice::resolve(request.cluster.as_ref(), Cluster::default())?;
-    let answer = in_context(catalog, &cluster, |context| request.estimate(context))?;
+    let answer = in_context(catalog, &cluster, |context| request.parse(context.limits)?.estimate(context))?;
     let times = [answer.time.seconds_low.0, answer.time.seconds.0, answer.time.seconds_high.0];
     let sizes = [answer.rows.0, answer.output_bytes.0, answer.memory_bytes.0];
     // An infinite figure is answered as the largest that there is.

@@ -5,11 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 /// In runs, not by the clock: a quiet cluster keeps what it has learned.
 const HALF_LIFE: f64 = 200.0;
 /// With fewer different jobs than this, a cold start or a wrong size is as likely as a slow machine.
-const ENOUGH_JOBS: usize = 4;
+const ENOUGH_JOBS: f64 = 4.0;
+/// A job's further run rules out a cold start, but not a wrong size.
+const JOBS_PER_REPEAT: f64 = 1.0 / 3.0;
 
-/// How far runs of these jobs speak for their machine: above 0, and 1 once they are enough.
-pub fn trust(jobs: impl IntoIterator<Item = u64>) -> f64 {
-    BTreeSet::from_iter(jobs).len().clamp(1, ENOUGH_JOBS) as f64 / ENOUGH_JOBS as f64
+/// How far runs, each given by its job, speak for their machine: above 0, and 1 once they are enough.
+pub fn trust(runs: impl IntoIterator<Item = u64>) -> f64 {
+    let runs = Vec::from_iter(runs);
+    let jobs = BTreeSet::from_iter(&runs).len();
+    (jobs as f64 + JOBS_PER_REPEAT * (runs.len() - jobs) as f64).clamp(1.0, ENOUGH_JOBS) / ENOUGH_JOBS
 }
 
 /// For each run, given by its job, a weight that falls with the number of runs since.

@@ -13,7 +13,6 @@ use serde_json::value::RawValue;
 
 use super::observations::new_observation;
 use super::{Failure, Job, Service, idempotency, is_id, stored, window};
-use crate::api::check::checked_name;
 use crate::api::cluster::ClusterChoice;
 use crate::api::json;
 use crate::api::page::{Page, Paging};

@@ -31,7 +31,8 @@ impl Value {
             }
             DataType::Timestamp => {
                 let (days, time) = iso_date(trimmed)?;
-                i64::from(days).checked_mul(MICROS_PER_DAY)?.checked_add(time_of_day(time)?).map(Self::Timestamp)
+                let micros = i64::from(days).checked_mul(MICROS_PER_DAY)?.checked_add(time_of_day(time)?)?;
+                DateTime::from_timestamp_micros(micros).map(|_| Self::Timestamp(micros))
             }
             DataType::Interval | DataType::Array(_) | DataType::Map(..) | DataType::Struct(_) => None,
         }

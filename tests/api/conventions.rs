@@ -109,8 +109,8 @@ fn a_body_over_the_limit_is_answered_even_to_a_client_that_sends_it_all_first() 
 
 #[test]
 fn a_body_that_would_swell_in_memory_is_refused_unread() {
-    let body = format!(r#"{{"tasks": [{}{{}}]}}"#, "{},".repeat(4_000_000));
-    Server::start().send("POST", "/v1/workflows", &[], body).problem(413, "body_too_large");
+    let body = format!(r#"{{"nodes": [{}{{}}]}}"#, "{},".repeat(4_000_000));
+    Server::start().send("POST", "/v1/placements", &[], body).problem(413, "body_too_large");
 }
 
 #[test]

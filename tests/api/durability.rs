@@ -152,6 +152,12 @@ fn a_hundred_kills_lose_nothing_and_repeat_nothing() {
     Load::through(&mut started(&Database::new()), |server, load| {
         for _ in 0..100 {
             thread::sleep(Duration::from_micros(random.random_range(0..20_000)));
+            // One that is cut off five times is rightly given up.
+            eventually("no workflow is on a late attempt", || {
+                let log = server.log();
+                let late = log.iter().rfind(|line| line["span"]["attempt"].as_u64() > Some(2));
+                late.is_none_or(|line| line["message"] != "planning").then_some(())
+            });
             server.restart();
             load.goes_on(server, 2);
         }

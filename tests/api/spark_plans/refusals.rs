@@ -20,6 +20,7 @@ fn a_refusal_names_the_cause_and_the_line() {
     for (plan, code, line) in [
         ("SELECT * FROM orders".to_owned(), "invalid_plan", Some(1)),
         (" \n".to_owned(), "invalid_plan", None),
+        ("(3) Range\nOutput [1]: [id#0L]".to_owned(), "invalid_plan", None),
         ("== Physical Plan ==\nProject [id#0L]\n+- Filter (id#0L > 1)".to_owned(), "invalid_plan", Some(3)),
         (format!("Project [id#0L]\n+- Filter (id#0L > 1)\n+- {SCAN}"), "invalid_plan", Some(3)),
         (format!("Join Inner\n+- {SCAN}"), "invalid_plan", Some(1)),

@@ -82,7 +82,8 @@ pub fn parse(text: &str) -> Result<(Syntax, Vec<Reference>), Refusal> {
     twins::describe(&mut tree, &helpers.filter_map(|section| section.tree().ok()).collect::<Vec<_>>());
     let target = writes::target(&mut tree.operators)?;
     let Tree { operators, subqueries } = tree;
-    if operators.iter().all(|operator| operator.leaf.is_none()) && !main.lines.iter().any(|(_, it)| it.contains('#')) {
+    let has_columns = || main.lines.iter().any(|(_, line)| line.contains('#'));
+    if operators.is_empty() || operators.iter().all(|operator| operator.leaf.is_none()) && !has_columns() {
         return Err(not_a_plan().at(operators.first().map(Operator::position)));
     }
     let reads = leaves::references(&operators);
