@@ -87,7 +87,9 @@ def flatmap_case(_: HookContext, case: Case) -> strategies.SearchStrategy[Case]:
     bodies = [grafted(example, *graft) for graft in grafts(example, case.body)] or [example]
 
     def with_body(body: Any) -> Case:
-        case.body = body
+        # A case that is assigned its own absent body would count as invalid.
+        if body is not case.body:
+            case.body = body
         return case
 
     return strategies.sampled_from([*bodies * 3, case.body]).map(with_body)

@@ -204,15 +204,16 @@ impl Visitor<'_> for Amount {
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<f64, E> {
-        if number < 0 {
-            Err(E::invalid_value(de::Unexpected::Signed(number), &self))
-        } else {
-            self.visit_f64(number as f64)
-        }
+        let number = number.try_into().map_err(|_| E::invalid_value(de::Unexpected::Signed(number), &self))?;
+        self.visit_u64(number)
     }
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<f64, E> {
-        self.visit_f64(number as f64)
+        if number <= LARGEST as u64 {
+            Ok(number as f64)
+        } else {
+            Err(E::invalid_value(de::Unexpected::Unsigned(number), &self))
+        }
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<f64, E> {

@@ -14,11 +14,16 @@ pub fn each<'a, B, T>(
     bodies: &'a [B],
     mut convert: impl FnMut(&'a B) -> Result<T, Refusal>,
 ) -> Result<Vec<T>, Refusal> {
-    bodies.iter().enumerate().map(|(index, body)| convert(body).map_err(|refusal| refusal.within(index))).collect()
+    // Collecting results would not know the length, and would move the items each time it grows.
+    let mut items = Vec::with_capacity(bodies.len());
+    for (index, body) in bodies.iter().enumerate() {
+        items.push(convert(body).map_err(|refusal| refusal.within(index))?);
+    }
+    Ok(items)
 }
 
 /// The name of a workflow, a task, a platform or a resource: safe to store and to print.
-pub fn checked_name(name: &str, field: &str) -> Result<String, Refusal> {
+pub fn checked_name<'a>(name: &'a str, field: &str) -> Result<&'a str, Refusal> {
     let fault = if name.trim().is_empty() {
         "a name cannot be empty".to_owned()
     } else if name.len() > LONGEST_NAME {
@@ -26,7 +31,7 @@ pub fn checked_name(name: &str, field: &str) -> Result<String, Refusal> {
     } else if name.contains(char::is_control) {
         format!("the name {name:?} has a control character")
     } else {
-        return Ok(name.to_owned());
+        return Ok(name);
     };
     Err(Refusal::wrong("invalid_name", fault).within(field))
 }

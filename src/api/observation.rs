@@ -200,9 +200,14 @@ impl Observation {
             Subject::Task { workflow, task } => {
                 let database = checked_database(&self.database)?.map(str::to_lowercase);
                 Ok(Record::Task(TaskRecord {
-                    workflow: checked_name(workflow, "workflow_name")?,
-                    task: checked_name(task, "task")?,
-                    platform: self.platform.as_deref().map(|name| checked_name(name, "platform")).transpose()?,
+                    workflow: checked_name(workflow, "workflow_name")?.to_owned(),
+                    task: checked_name(task, "task")?.to_owned(),
+                    platform: self
+                        .platform
+                        .as_deref()
+                        .map(|name| checked_name(name, "platform"))
+                        .transpose()?
+                        .map(str::to_owned),
                     scale: scales
                         .of(workflow, database.as_deref(), conf, context)?
                         .and_then(|it| it.get(task).cloned()),

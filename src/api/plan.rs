@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::Arc;
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -33,7 +34,7 @@ pub struct PlanAnswer {
 pub struct Plan {
     pub scheduler: Scheduler,
     /// The tasks' ids, by their start.
-    pub order: Vec<String>,
+    pub order: Vec<Arc<str>>,
     /// From the first start to the last finish, without the tasks whose time is unknown.
     #[serde(flatten)]
     pub time: Time,
@@ -71,7 +72,7 @@ pub struct PlanDetails {
     pub alternatives: Option<Vec<Alternative>>,
     /// With resources: tasks of which each waits for the one before, up to the last finish.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub critical_path: Option<Vec<String>>,
+    pub critical_path: Option<Vec<Arc<str>>>,
 }
 
 /// What it takes to stay within `memory_limit_bytes` where no order found does.
@@ -119,7 +120,7 @@ pub struct Baseline {
 /// One task's place in the plan. Switching, moving and spilling take the time between steps.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Step {
-    pub task: String,
+    pub task: Arc<str>,
     /// For an `auto` task, the one that was chosen.
     pub platform: String,
     /// For an `any` task, the platform that is current.
@@ -129,10 +130,10 @@ pub struct Step {
     pub resource: Option<String>,
     /// The tasks whose output it reads, those that its SQL and `reads` imply included.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub depends_on: Vec<String>,
+    pub depends_on: Vec<Arc<str>>,
     /// Further tasks that must come first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub after: Vec<String>,
+    pub after: Vec<Arc<str>>,
     pub start_seconds: Seconds,
     pub finish_seconds: Seconds,
     /// Null if the task has no cost; the totals then leave it out.
@@ -146,10 +147,10 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<Bytes>,
     /// The outputs to free after this step.
-    pub release: Vec<String>,
+    pub release: Vec<Arc<str>>,
     /// The outputs to move to disk after this step.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub spill: Vec<String>,
+    pub spill: Vec<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub choice: Option<Box<PlatformChoice>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -255,7 +256,7 @@ struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    fn tasks(&self, ids: &[TaskId]) -> Vec<String> {
+    fn tasks(&self, ids: &[TaskId]) -> Vec<Arc<str>> {
         ids.iter().map(|&id| self.problem.workflow.task(id).id.clone()).collect()
     }
 
@@ -288,7 +289,7 @@ impl<'a> Names<'a> {
     }
 
     /// A view or a written table holds nothing that could be freed.
-    fn held(&self, ids: &[TaskId]) -> Vec<String> {
+    fn held(&self, ids: &[TaskId]) -> Vec<Arc<str>> {
         let tasks = ids.iter().map(|&id| self.problem.workflow.task(id));
         tasks.filter(|task| task.delivery == Delivery::Held).map(|task| task.id.clone()).collect()
     }

@@ -231,7 +231,7 @@ impl RunEvent {
             (_, _, Some(task)) => task,
         };
         if let Some(platform) = &self.platform {
-            task.platform = checked_name(platform, "platform")?;
+            task.platform = checked_name(platform, "platform")?.to_owned();
         }
         match self.kind {
             EventKind::Waiting => run.wait(task),

@@ -157,7 +157,7 @@ fn to_resources(given: &[ResourceBody]) -> Result<Vec<Resource>, Refusal> {
     }
     let mut ids = BTreeSet::new();
     each(given, |ResourceBody { id, speed, platforms }| {
-        let (id, speed) = (checked_name(id, "id")?, speed.unwrap_or(1.0));
+        let (id, speed) = (checked_name(id, "id")?.to_owned(), speed.unwrap_or(1.0));
         if !ids.insert(id.clone()) {
             return Err(Refusal::wrong("repeated_resource", format!("two resources have the id `{id}`")).within("id"));
         }

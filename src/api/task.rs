@@ -109,7 +109,7 @@ impl TaskBody {
     }
 
     pub(super) fn to_task(&self, reader: &Arc<SqlReader>) -> Result<Task, Refusal> {
-        let id = checked_name(&self.id, "id")?;
+        let id = checked_name(&self.id, "id")?.into();
         let work = self.work(reader)?;
         let cost = self.cost.as_deref().map(CostBody::to_cost).transpose().map_err(|no| no.within("cost"))?;
         let cost = cost.unwrap_or_default();
@@ -154,7 +154,7 @@ impl TaskBody {
 
     fn platform(&self, work: &Work, cost: &DeclaredCost) -> Result<Platform, Refusal> {
         let default = if matches!(work, Work::Sql(_)) { Platform::SPARK } else { Platform::PYTHON };
-        let platform = Platform::named(&checked_name(self.platform.as_deref().unwrap_or(default), "platform")?);
+        let platform = Platform::named(checked_name(self.platform.as_deref().unwrap_or(default), "platform")?);
         if platform == Platform::Auto && matches!(work, Work::Opaque) && cost.seconds_by_platform.is_empty() {
             return Err(conflict("platform", "`auto` needs `ml` or `cost.seconds_by_platform` to choose from"));
         }
@@ -228,7 +228,7 @@ impl CostBody {
     fn to_cost(&self) -> Result<DeclaredCost, Refusal> {
         for name in self.seconds_by_platform.keys() {
             let place = |refusal: Refusal| refusal.within("seconds_by_platform");
-            if !matches!(Platform::named(&checked_name(name, name).map_err(place)?), Platform::Named(_)) {
+            if !matches!(Platform::named(checked_name(name, name).map_err(place)?), Platform::Named(_)) {
                 return Err(place(Refusal::wrong("invalid_name", format!("`{name}` is not a platform")).within(name)));
             }
         }

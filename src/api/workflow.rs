@@ -131,12 +131,12 @@ impl ParsedWorkflow<'_> {
     /// How large each task is today, by its id.
     pub fn scales(&self, context: &Context) -> Result<HashMap<String, Scale>, Refusal> {
         let scales = planner::scales(&self.to_problem(context)?, context)?;
-        Ok(self.tasks.iter().map(|task| task.id.clone()).zip(scales).collect())
+        Ok(self.tasks.iter().map(|task| task.id.to_string()).zip(scales).collect())
     }
 
     pub(super) fn to_problem(&self, context: &Context) -> Result<Problem, Refusal> {
         let request = self.request;
-        let name = request.name.as_deref().map(|name| checked_name(name, "name")).transpose()?;
+        let name = request.name.as_deref().map(|name| checked_name(name, "name")).transpose()?.map(str::to_owned);
         let scheduling = request.scheduling.as_ref().unwrap_or(&SchedulingBody::default()).to_scheduling();
         let scheduling = scheduling.map_err(|refusal| refusal.within("scheduling"))?;
         let scope = scope::scope(context.catalog, &request.database, &request.tables)?;

@@ -2,6 +2,7 @@
 
 use comfy_table::presets::NOTHING;
 use comfy_table::{CellAlignment, Table};
+use std::borrow::Borrow;
 
 use super::printable;
 use crate::api::json;
@@ -18,7 +19,7 @@ type Column = (&'static str, CellAlignment, fn(&Step) -> Option<String>);
 const COLUMNS: [Column; 11] = {
     use CellAlignment::{Left, Right};
     [
-        ("task", Left, |step| Some(step.task.clone())),
+        ("task", Left, |step| Some(step.task.to_string())),
         ("platform", Left, |step| Some(step.platform.clone())),
         ("resource", Left, |step| step.resource.clone()),
         ("start", Right, |step| Some(step.start_seconds.to_string())),
@@ -90,7 +91,7 @@ fn some_bytes(bytes: Bytes) -> Option<String> {
     (bytes > Bytes::ZERO).then(|| bytes.to_string())
 }
 
-fn some_names(names: &[String], most: usize) -> Option<String> {
+fn some_names(names: &[impl Borrow<str>], most: usize) -> Option<String> {
     match names.split_at_checked(most) {
         Some((shown, rest)) if !rest.is_empty() => Some(format!("{} and {} more", shown.join(", "), rest.len())),
         _ => (!names.is_empty()).then(|| names.join(", ")),

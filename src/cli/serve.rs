@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::http::uri::Authority;
@@ -129,12 +130,12 @@ impl Serve {
         let listener =
             TcpListener::bind(self.listen).await.map_err(about(format!("cannot listen on {}", self.listen)))?;
         let service = Service::new(Store::open(&self.database).await?, self.limits.of_service()).await?;
-        let (draining, stopping) = (CancellationToken::new(), CancellationToken::new());
+        let (draining, stopping) = (Arc::new(AtomicBool::new(false)), CancellationToken::new());
         let app = App {
             service: Arc::clone(&service),
             bodies: Arc::new(self.limits.of_bodies()),
             metrics: Arc::default(),
-            draining: draining.clone(),
+            draining: Arc::clone(&draining),
         };
         let router = http::router(app, guard);
 
@@ -148,7 +149,7 @@ impl Serve {
 
         signal.await;
         tracing::info!("stopping");
-        draining.cancel();
+        draining.store(true, Ordering::Relaxed);
         tokio::time::sleep(self.drain_seconds).await;
         stopping.cancel();
         let finish = async {

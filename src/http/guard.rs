@@ -1,15 +1,12 @@
 //! Who may call `/v1`.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Request, State};
+use axum::extract::{FromRequestParts, Request};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::middleware::Next;
-use axum::response::Response;
 use subtle::ConstantTimeEq;
 
 use super::extract::Query;
@@ -35,15 +32,19 @@ pub enum Guard {
     Anonymous { allowed_hosts: Vec<Authority> },
 }
 
-pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Result<Response, Failure> {
-    let (mut head, body) = request.into_parts();
-    if head.uri.path().split('/').nth(1) == Some("v1") {
-        match &*guard {
-            Guard::Tokens { full, read_only } => check_token(&mut head, full.as_deref(), read_only.as_deref()).await?,
-            Guard::Anonymous { allowed_hosts } => check_site(&head.headers, allowed_hosts)?,
+impl Guard {
+    pub(super) async fn admit(&self, request: Request) -> Result<Request, Failure> {
+        let (mut head, body) = request.into_parts();
+        if head.uri.path().split('/').nth(1) == Some("v1") {
+            match self {
+                Self::Tokens { full, read_only } => {
+                    check_token(&mut head, full.as_deref(), read_only.as_deref()).await?
+                }
+                Self::Anonymous { allowed_hosts } => check_site(&head.headers, allowed_hosts)?,
+            }
         }
+        Ok(Request::from_parts(head, body))
     }
-    Ok(next.run(Request::from_parts(head, body)).await)
 }
 
 async fn check_token(head: &mut Parts, full: Option<&str>, read_only: Option<&str>) -> Result<(), Failure> {

@@ -1,5 +1,7 @@
 //! What orchestrators ask. Neither route waits for the pool.
 
+use std::sync::atomic::Ordering;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -37,7 +39,7 @@ async fn health() -> Json<Health> {
 /// It is ready while the database answers, until it is told to stop. Otherwise the status is 503.
 #[utoipa::path(get, path = "/readyz", tag = "Health", responses((status = OK, description = "Ready", body = Health)))]
 async fn readiness(State(app): State<App>) -> Result<Json<Health>, Failure> {
-    if app.draining.is_cancelled() {
+    if app.draining.load(Ordering::Relaxed) {
         return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "draining", "the server is shutting down"));
     }
     app.service.check_storage().await?;

@@ -1,14 +1,13 @@
 //! What is kept of every request: its id, a line in the log, and its share of the metrics.
 
-use std::sync::Arc;
+use std::mem;
 use std::time::Instant;
 
-use axum::extract::{MatchedPath, Request, State};
+use axum::extract::{MatchedPath, Request};
 use axum::http::Method;
 use axum::http::header::{HeaderName, HeaderValue};
-use axum::middleware::Next;
 use axum::response::Response;
-use tracing::{Instrument, Span};
+use tracing::Span;
 use uuid::Uuid;
 
 use super::Metrics;
@@ -20,9 +19,10 @@ const LONGEST_REQUEST_ID: usize = 128;
 const CLIENT_GONE: u16 = 499;
 
 /// Written when dropped, which is also how a request ends if its client hangs up.
-struct Entry {
-    metrics: Arc<Metrics>,
-    span: Span,
+pub struct Entry<'a> {
+    pub span: Span,
+    metrics: &'a Metrics,
+    id: String,
     method: Method,
     route: Option<MatchedPath>,
     began: Instant,
@@ -30,7 +30,27 @@ struct Entry {
     code: Option<ProblemCode>,
 }
 
-impl Drop for Entry {
+impl<'a> Entry<'a> {
+    pub fn begin(request: &Request, metrics: &'a Metrics) -> Self {
+        let (id, route) = (request_id(request), request.extensions().get::<MatchedPath>().cloned());
+        // Without the query string, which can hold a partition's value.
+        let (method, path) = (request.method().clone(), request.uri().path());
+        let span = match path {
+            "/healthz" | "/readyz" | "/metrics" => tracing::debug_span!("request", id, method = method.as_str(), path),
+            _ => tracing::info_span!("request", id, method = method.as_str(), path),
+        };
+        Self { span, metrics, id, method, route, began: Instant::now(), status: CLIENT_GONE, code: None }
+    }
+
+    pub fn close(mut self, mut response: Response) -> Response {
+        self.status = response.status().as_u16();
+        self.code = response.extensions_mut().remove();
+        response.headers_mut().extend(HeaderValue::try_from(mem::take(&mut self.id)).map(|id| (REQUEST_ID, id)));
+        response
+    }
+}
+
+impl Drop for Entry<'_> {
     fn drop(&mut self) {
         let time = self.began.elapsed();
         self.metrics.count(&self.method, self.route.as_ref().map(MatchedPath::as_str), self.status, time);
@@ -39,22 +59,6 @@ impl Drop for Entry {
             self.span.in_scope(|| tracing::info!(status = self.status, code, seconds = time.as_secs_f64(), "answered"));
         }
     }
-}
-
-pub async fn keep(State(metrics): State<Arc<Metrics>>, request: Request, next: Next) -> Response {
-    let (id, route) = (request_id(&request), request.extensions().get::<MatchedPath>().cloned());
-    // Without the query string, which can hold a partition's value.
-    let (method, path) = (request.method().clone(), request.uri().path());
-    let span = match path {
-        "/healthz" | "/readyz" | "/metrics" => tracing::debug_span!("request", id, method = method.as_str(), path),
-        _ => tracing::info_span!("request", id, method = method.as_str(), path),
-    };
-    let mut entry = Entry { metrics, span, method, route, began: Instant::now(), status: CLIENT_GONE, code: None };
-    let mut response = next.run(request).instrument(entry.span.clone()).await;
-    entry.status = response.status().as_u16();
-    entry.code = response.extensions_mut().remove();
-    response.headers_mut().extend(HeaderValue::try_from(id).map(|id| (REQUEST_ID, id)));
-    response
 }
 
 /// A client's own id is kept only if it is fit for a log.

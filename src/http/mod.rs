@@ -24,15 +24,16 @@ mod workflows;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use axum::Router;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::header::{HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{Method, StatusCode, Uri};
-use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
-use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use body::BodyLimits;
@@ -40,6 +41,7 @@ pub use guard::Guard;
 pub use metrics::Metrics;
 pub use server::{ConnectionLimits, serve};
 
+use self::journal::Entry;
 use crate::refusal::Refusal;
 use crate::service::{Failure, Service};
 
@@ -49,7 +51,7 @@ pub struct App {
     pub bodies: Arc<BodyLimits>,
     pub metrics: Arc<Metrics>,
     /// Set when the server has been told to stop.
-    pub draining: CancellationToken,
+    pub draining: Arc<AtomicBool>,
 }
 
 pub fn router(app: App, guard: Guard) -> Router {
@@ -66,25 +68,29 @@ pub fn router(app: App, guard: Guard) -> Router {
         .merge(metrics::routes())
         .split_for_parts();
     let paths: Vec<String> = document.paths.paths.keys().cloned().collect();
-    let metrics = Arc::clone(&app.metrics);
-    // From the innermost layer to the outermost.
+    let reception = Arc::new(Reception { guard, metrics: Arc::clone(&app.metrics) });
     routes
         .merge(openapi::routes(document))
         .merge(ui::routes())
         .fallback(move |uri: Uri| async move { no_route(&uri, &paths) })
         .method_not_allowed_fallback(wrong_method)
         .with_state(app)
-        .layer(from_fn_with_state(Arc::new(guard), guard::check))
-        .layer(from_fn(shield))
-        .layer(from_fn_with_state(metrics, journal::keep))
+        .layer(from_fn_with_state(reception, receive))
 }
 
-/// Sees to it that every client gets an answer, even from a handler that panics, and takes it for what it is.
-async fn shield(request: Request, next: Next) -> Response {
-    let answered = AssertUnwindSafe(next.run(linger::lingering(request))).catch_unwind().await;
-    let mut response = answered.unwrap_or_else(|_| Failure::internal("a handler panicked").into_response());
+struct Reception {
+    guard: Guard,
+    metrics: Arc<Metrics>,
+}
+
+/// What every request passes through. Its client gets an answer even from a handler that panics.
+async fn receive(State(reception): State<Arc<Reception>>, request: Request, next: Next) -> Response {
+    let entry = Entry::begin(&request, &reception.metrics);
+    let answer = async { Ok(next.run(reception.guard.admit(linger::lingering(request)).await?).await) };
+    let answered = AssertUnwindSafe(answer).catch_unwind().instrument(entry.span.clone()).await;
+    let mut response = answered.unwrap_or_else(|_| Err(Failure::internal("a handler panicked"))).into_response();
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response
+    entry.close(response)
 }
 
 fn no_route(uri: &Uri, known: &[String]) -> Failure {

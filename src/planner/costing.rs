@@ -253,7 +253,7 @@ impl<'a, 'b> Costing<'a, 'b> {
         let Some(offer) = in_python.filter(|_| workflow.task(id).platform == Platform::Auto) else { return Ok(()) };
         let is_on_spark = &|input| workflow.task(input).platforms() == [Some(Platform::SPARK)];
         let task = InPython { workflow, costs, is_on_spark, id, cost, bystanders: Bytes::ZERO };
-        cost.offers[offer].obstacle = task.obstacle(&task.cluster(self.context.cluster)?);
+        cost.offers[offer].obstacle = task.obstacle(&*task.cluster(self.context.cluster)?);
         Ok(())
     }
 

@@ -96,7 +96,7 @@ impl<'a> Findings<'a> {
                 listed.truncate(EXAMPLES);
                 let message = format!("there are {} findings `{code}`; {EXAMPLES} are listed", tasks.len());
                 tasks.dedup();
-                let tasks = tasks.into_iter().map(|id| self.workflow.task(id).id.clone()).collect();
+                let tasks = tasks.into_iter().map(|id| self.workflow.task(id).id.to_string()).collect();
                 listed.push(Finding { tasks, ..Finding::of(verdict, &code, message) });
             }
             listed

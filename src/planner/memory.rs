@@ -1,5 +1,8 @@
 //! The memory that a workflow takes outside its queries: in the Python process, on the way there, and in Spark's cache.
 
+use std::borrow::Cow;
+use std::fmt;
+
 use super::costing::{Offer, TaskCost};
 use super::findings::Findings;
 use super::flow::cluster_for;
@@ -27,28 +30,36 @@ pub struct InPython<'a> {
 
 impl InPython<'_> {
     /// With the settings of the tasks whose rows it fetches, and then its own.
-    pub fn cluster(&self, base: &Cluster) -> Result<Cluster, Refusal> {
-        let mut tasks = self.handed_over().filter(|input| self.is_fetched(*input)).chain([self.id]);
-        tasks.try_fold(base.clone(), |cluster, id| Ok(cluster_for(self.workflow.task(id), &cluster)?.into_owned()))
+    pub fn cluster<'c>(&self, base: &'c Cluster) -> Result<Cow<'c, Cluster>, Refusal> {
+        let mut cluster = Cow::Borrowed(base);
+        for id in self.handed_over().filter(|input| self.is_fetched(*input)).chain([self.id]) {
+            if let Cow::Owned(changed) = cluster_for(self.workflow.task(id), &cluster)? {
+                cluster = Cow::Owned(changed);
+            }
+        }
+        Ok(cluster)
     }
 
     fn risks(&self, cluster: &Cluster) -> Vec<Risk> {
         let transfer = Transfer::between_tasks(cluster);
         let on_driver = |input: TaskId| {
-            let what = format!("the output of `{}`", self.workflow.task(input).id);
-            self.payload(input).on_driver(transfer, &what, cluster)
+            let what = format_args!("the output of `{}`", self.workflow.task(input).id);
+            self.payload(input).on_driver(transfer, what, cluster)
         };
         let mut risks: Vec<Risk> =
             self.handed_over().filter(|input| self.is_fetched(*input)).filter_map(on_driver).collect();
-        let mut what = "the task, with its inputs as pandas frames".to_owned();
-        if self.bystanders > Bytes::ZERO {
-            what += &format!(" and {} of outputs that later tasks read", self.bystanders);
-        }
+        let what = fmt::from_fn(|f| {
+            f.write_str("the task, with its inputs as pandas frames")?;
+            if self.bystanders > Bytes::ZERO {
+                write!(f, " and {} of outputs that later tasks read", self.bystanders)?;
+            }
+            Ok(())
+        });
         // The model of an ML job has its own finding, which counts the data.
         let ml =
             self.cost.detail.ml(Some(Platform::PYTHON)).filter(|_| self.workflow.task(self.id).cost.memory.is_none());
         if !ml.is_some_and(|ml| ml.findings.iter().any(|finding| finding.code == "python_memory")) {
-            risks.extend(python_shortage(self.need(transfer), &what, cluster));
+            risks.extend(python_shortage(self.need(transfer), what, cluster));
         }
         risks
     }

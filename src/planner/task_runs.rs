@@ -67,7 +67,7 @@ impl TaskHistory {
     }
 
     pub fn runs<'a>(&'a self, problem: &Problem, task: &Task, today: Option<&'a Scale>) -> Runs<'a> {
-        let all = problem.name.as_ref().and_then(|name| self.0.get(name)?.get(&task.id));
+        let all = problem.name.as_ref().and_then(|name| self.0.get(name)?.get(&*task.id));
         // A view's step is not the work of its query.
         let all = all.filter(|_| !task.delivery.is_view()).map(Vec::as_slice).unwrap_or_default();
         Runs::new(all, problem.database.as_deref(), today)

@@ -11,6 +11,7 @@ mod imports;
 mod observations;
 mod placements;
 mod pool;
+mod priority;
 mod queue;
 mod runs;
 mod spool;

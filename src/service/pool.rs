@@ -10,10 +10,13 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::Failure;
+use super::priority::Thread;
 use crate::cancel::Cancel;
 
 /// The SQL front end recurses, within limits that need this much. Only the pages that are touched take memory.
 pub const STACK_BYTES: usize = 256 << 20;
+/// Shorter work frees its core soon enough, and would only be slowed by giving way.
+const LONG_WORK: Duration = Duration::from_millis(20);
 
 pub struct Pool {
     /// Only its blocking threads are used. They take work in order, and end when idle, which gives their stacks back.
@@ -80,7 +83,7 @@ impl Pool {
         let (runtime, span, asked) = (Handle::current(), tracing::Span::current(), Instant::now());
         let on_worker = move || {
             let (_span, working) = (span.enter(), Working::begin(&state, place));
-            beginning.get_or_init(Instant::now);
+            beginning.get_or_init(|| (Instant::now(), Thread::current()));
             tracing::debug!("at work");
             let job = Job { cancel, round: state.round_after(asked) };
             let result = runtime.block_on(async {
@@ -99,9 +102,16 @@ impl Pool {
         self.threads.as_ref().map(|threads| threads.spawn_blocking(on_worker));
 
         // The wait for a worker does not count towards the deadline.
-        while let Some(left) = self.deadline.checked_sub(began.get().map_or(Duration::ZERO, Instant::elapsed)) {
-            if let Ok(result) = tokio::time::timeout(left, &mut answered).await {
+        let mut pause = LONG_WORK;
+        loop {
+            if let Ok(result) = tokio::time::timeout(pause.min(self.deadline), &mut answered).await {
                 return result.unwrap_or_else(|_| Err(Failure::internal("the work panicked")));
+            }
+            let Some((began, thread)) = began.get() else { continue };
+            let Some(left) = self.deadline.checked_sub(began.elapsed()) else { break };
+            if began.elapsed() >= LONG_WORK {
+                thread.give_way();
+                pause = left;
             }
         }
         let detail = format!("the work was stopped at the server's deadline of {:?}", self.deadline);

@@ -8,6 +8,7 @@ mod scope;
 mod task;
 mod writes;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -105,10 +106,13 @@ impl Workflow {
     /// The views among a task's inputs, each with whether the task's SQL takes it into its own query.
     pub fn views(&self, id: TaskId) -> impl Iterator<Item = (TaskId, bool)> {
         let links = &self.links[id];
-        let in_sql = self.tasks[id].mentions().filter(|(.., mention)| !matches!(mention, Mention::Reads(_)));
-        let in_sql = in_sql.flat_map(|(fuller_names, name, _)| fuller_names.iter().chain([name]));
-        let task = |name| if let Some(&Origin::Task(input)) = links.sources.get(name) { Some(input) } else { None };
-        let in_sql: BTreeSet<TaskId> = in_sql.filter_map(task).collect();
+        let named_in_sql = move || -> BTreeSet<TaskId> {
+            let in_sql = self.tasks[id].mentions().filter(|(.., mention)| !matches!(mention, Mention::Reads(_)));
+            let names = in_sql.flat_map(|(fuller_names, name, _)| fuller_names.iter().chain([name]));
+            let task = |name| if let Some(&Origin::Task(input)) = links.sources.get(name) { Some(input) } else { None };
+            names.filter_map(task).collect()
+        };
+        let in_sql = LazyCell::new(named_in_sql);
         let views = links.inputs.iter().copied().filter(|&input| self.tasks[input].delivery.is_view());
         views.map(move |view| (view, in_sql.contains(&view) && self.tasks[view].is_plain_view()))
     }
@@ -165,7 +169,7 @@ impl<'a> Ids<'a> {
     fn new(tasks: &'a [Task]) -> Result<Self, Refusal> {
         let mut numbers = HashMap::with_capacity(tasks.len());
         for (id, task) in tasks.iter().enumerate() {
-            if let Some(first) = numbers.insert(task.id.as_str(), id) {
+            if let Some(first) = numbers.insert(&*task.id, id) {
                 let message = format!("tasks {first} and {id} both have the id `{}`", task.id);
                 return Err(about(id, task)(Refusal::wrong("repeated_task", message).within("id")));
             }
@@ -205,7 +209,7 @@ impl<'a> Ids<'a> {
 fn about(id: TaskId, task: &Task) -> impl Fn(Refusal) -> Refusal {
     move |refusal| {
         let refusal = refusal.within(id).within("tasks");
-        if refusal.place.tasks.is_empty() { refusal.about_tasks([&task.id]) } else { refusal }
+        if refusal.place.tasks.is_empty() { refusal.about_tasks([&*task.id]) } else { refusal }
     }
 }
 

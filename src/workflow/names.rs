@@ -106,7 +106,7 @@ impl<'a> LowerCaseIds<'a> {
         let mut others = self.others(name, reader);
         match (others.next(), others.next()) {
             (Some(first), Some(second)) => {
-                let (first, second) = (&self.tasks[first].id, &self.tasks[second].id);
+                let (first, second) = (&*self.tasks[first].id, &*self.tasks[second].id);
                 let message = format!("`{name}` may mean the task `{first}` or `{second}`: names ignore letter case");
                 Err(Refusal::wrong("ambiguous_name", message).about_tasks([first, second]))
             }

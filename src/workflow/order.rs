@@ -33,5 +33,5 @@ fn refuse(cycle: &[TaskId], tasks: &[Task], links: &[Links]) -> Refusal {
         message += &format!("; if `{reader}` should read `{table}` as it was before `{writer}` writes it, ");
         message += &format!("add `{reader}` to the `after` of `{writer}`");
     }
-    about(cycle[0], first)(Refusal::wrong("cycle", message).about_tasks(cycle.iter().map(|&id| &tasks[id].id)))
+    about(cycle[0], first)(Refusal::wrong("cycle", message).about_tasks(cycle.iter().map(|&id| &*tasks[id].id)))
 }

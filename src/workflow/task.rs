@@ -14,7 +14,7 @@ use crate::units::{Bytes, Rows, Seconds};
 
 #[derive(Debug)]
 pub struct Task {
-    pub id: String,
+    pub id: Arc<str>,
     pub platform: Platform,
     pub work: Work,
     pub delivery: Delivery,

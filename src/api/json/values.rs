@@ -149,8 +149,8 @@ impl<'de, V: Deserialize<'de>> Deserialize<'de> for Map<V> {
 pub fn spelled<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
     let text = String::deserialize(deserializer)?;
     // Python's clients write `True`.
-    let scalar = serde_json::from_str(&text.to_lowercase()).unwrap_or_else(|_| text.as_str().into());
-    let read = match (T::deserialize::<serde_json::Value>(scalar), text.as_str()) {
+    let scalar = serde_json::from_str(&text.to_lowercase()).ok().filter(|it: &serde_json::Value| !it.is_null());
+    let read = match (T::deserialize(scalar.unwrap_or_else(|| text.as_str().into())), text.as_str()) {
         // A bare `?dry_run` can only mean yes.
         (Err(error), "" | "0" | "1") => T::deserialize(serde_json::Value::Bool(text != "0")).or(Err(error)),
         (read, _) => read,

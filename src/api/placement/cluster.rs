@@ -187,7 +187,7 @@ pub fn find_or_add_owner(owners: &mut Vec<Owner>, id: &str) -> Result<usize, Ref
     if let Some(known) = owners.iter().position(|owner| owner.id == id) {
         return Ok(known);
     }
-    let id = checked_name(id, "owner")?;
+    let id = checked_name(id, "owner")?.to_owned();
     owners.push(Owner { id, max_nodes: None, guaranteed_cpu: 0.0, guaranteed_memory_mb: 0.0 });
     Ok(owners.len() - 1)
 }

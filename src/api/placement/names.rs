@@ -23,7 +23,7 @@ impl Names {
     }
 
     pub fn add(&mut self, name: &str, field: &str) -> Result<String, Refusal> {
-        let name = checked_name(name, field)?;
+        let name = checked_name(name, field)?.to_owned();
         if self.numbers.insert(name.clone(), self.numbers.len()).is_some() {
             let message = format!("there is already a {} `{name}`", self.kind);
             return Err(Refusal::wrong("repeated_name", message).within(field));

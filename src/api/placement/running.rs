@@ -99,7 +99,7 @@ impl Directory {
             }
             let slot = body.slot.0 as usize;
             let Some(node) = self.nodes.get(&body.node) else {
-                current.lost.insert(executor, (checked_name(&body.node, "node")?, slot));
+                current.lost.insert(executor, (checked_name(&body.node, "node")?.to_owned(), slot));
                 return Ok(());
             };
             let slots = deployment.nodes[node].slots;

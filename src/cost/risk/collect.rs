@@ -2,6 +2,8 @@
 //!
 //! The sizes were measured on Spark 4.3, CPython 3.11 and pandas 3; `docs/findings.md` lists them.
 
+use std::fmt::Display;
+
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -151,7 +153,7 @@ impl Payload {
     }
 
     /// Against the limit on results and the driver's heap. `what` names the rows.
-    pub fn on_driver(&self, transfer: Transfer, what: &str, cluster: &Cluster) -> Option<Risk> {
+    pub fn on_driver(&self, transfer: Transfer, what: impl Display, cluster: &Cluster) -> Option<Risk> {
         let [sent, held] = match transfer {
             // The heap passes batches on as they come, but they may come faster than Python reads them.
             Transfer::PandasFromArrow => {
@@ -181,7 +183,7 @@ impl Payload {
 }
 
 /// Of the driver's Python process. `what` says what it holds.
-pub fn python_shortage(need: Need, what: &str, cluster: &Cluster) -> Option<Risk> {
+pub fn python_shortage(need: Need, what: impl Display, cluster: &Cluster) -> Option<Risk> {
     let limit = cluster.python_memory;
     let verdict = need.against(limit)?;
     let message = format!("Python needs {need} for {what}, and may use {limit}");
