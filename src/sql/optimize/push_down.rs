@@ -1,13 +1,15 @@
 //! Predicate push-down: each predicate goes as near to the scans as it can without changing the result.
 
+use std::cell::Cell;
+
 use rustc_hash::FxHashSet;
 
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::limits;
 use crate::sql::plan::{ColumnId, Columns, Node, Op};
 
-/// A predicate that would grow past this stays where it is.
-const LARGEST_MOVED: usize = 2_000;
+/// The size of all the predicates that grow by passing one projection. Any further one stays where it is.
+const MOST_GROWN: usize = 2_000;
 
 pub struct PushDown<'a> {
     pub columns: &'a mut Columns,
@@ -70,10 +72,17 @@ fn through(op: &mut Op, predicates: &mut Vec<Expr>, inputs: &[Node], columns: &C
             // Columns are made in rising order.
             let definition =
                 |column| computed.binary_search_by_key(&column, |(id, _)| *id).ok().map(|index| &computed[index].1);
+            let room = Cell::new(MOST_GROWN);
             let moved = take(&|predicate| {
-                let added = || predicate.columns().filter_map(definition).flat_map(Expr::parts).take(LARGEST_MOVED);
-                let is_small = added().next().is_none() || added().count() + predicate.parts().count() < LARGEST_MOVED;
-                is_small && added().all(|part| part.kind != Kind::Random)
+                let definitions: Vec<&Expr> = predicate.columns().filter_map(definition).collect();
+                if definitions.iter().all(|value| value.parts().nth(1).is_none() && value.kind != Kind::Random) {
+                    return true;
+                }
+                let parts = || predicate.parts().chain(definitions.iter().flat_map(|value| value.parts()));
+                let size = parts().take(room.get()).count();
+                let passes = size < room.get() && parts().all(|part| part.kind != Kind::Random);
+                room.update(|room| if passes { room - size } else { room });
+                passes
             });
             let rewritten =
                 moved.iter().map(|predicate| predicate.replacing(&|part| definition(part.as_column()?).cloned()));

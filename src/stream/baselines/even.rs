@@ -10,8 +10,7 @@ use crate::stream::shortage::Shortage;
 /// CPU and memory are ignored.
 pub fn schedule(ledger: &mut Ledger, t: usize) -> Result<(), Refusal> {
     free_uneven_workers(ledger, t);
-    let mut slots = interleaved_slots(ledger);
-    slots.truncate(ledger.spare_workers(t));
+    let slots = interleaved_slots(ledger, ledger.spare_workers(t));
     deal(ledger, t, &slots);
     Ok(())
 }
@@ -29,14 +28,14 @@ pub fn schedule_slot_aware(ledger: &mut Ledger, t: usize) -> Result<(), Refusal>
     Ok(())
 }
 
-/// One from each node in turn, the nodes with most free slots first.
-pub fn interleaved_slots(ledger: &Ledger) -> Vec<Slot> {
-    let mut nodes = Vec::from_iter(0..ledger.deployment.nodes.len());
-    nodes.sort_by_cached_key(|&n| (Reverse(ledger.free_slot_count(n)), java_order(&ledger.deployment.nodes[n].id)));
+/// Up to `count` free slots: one from each node in turn, the nodes with most free slots first.
+pub fn interleaved_slots(ledger: &Ledger, count: usize) -> Vec<Slot> {
+    let mut nodes = Vec::from_iter(ledger.nodes_by_id.iter().map(|&node| (ledger.free_slot_count(node), node)));
+    nodes.sort_by_key(|&(free, _)| Reverse(free));
     let mut slots: Vec<(usize, Slot)> =
-        nodes.into_iter().flat_map(|node| ledger.free_slots(node).enumerate()).collect();
+        nodes.into_iter().take(count).flat_map(|(_, node)| ledger.free_slots(node).enumerate()).collect();
     slots.sort_by_key(|&(turn, _)| turn);
-    slots.into_iter().map(|(_, slot)| slot).collect()
+    slots.into_iter().take(count).map(|(_, slot)| slot).collect()
 }
 
 pub fn no_free_slot() -> Shortage {

@@ -21,6 +21,8 @@ pub struct Ledger<'a> {
     pub workers: Vec<BTreeMap<usize, Worker>>,
     /// Nodes that take no new worker.
     pub is_closed: Vec<bool>,
+    /// As Java sorts them.
+    pub nodes_by_id: Vec<usize>,
     pub shortages: BTreeMap<usize, Shortage>,
     /// By topology.
     worker_counts: Vec<usize>,
@@ -36,6 +38,8 @@ pub struct Worker {
 impl<'a> Ledger<'a> {
     pub fn new(judge: &'a Judge<'a>, current: &Assignment) -> Self {
         let deployment = judge.deployment;
+        let mut nodes_by_id = Vec::from_iter(0..deployment.nodes.len());
+        nodes_by_id.sort_by_cached_key(|&node| java_order(&deployment.nodes[node].id));
         let mut ledger = Self {
             judge,
             deployment,
@@ -43,6 +47,7 @@ impl<'a> Ledger<'a> {
             used: vec![vec![0.0; deployment.resources.len()]; deployment.nodes.len()],
             workers: vec![BTreeMap::new(); deployment.nodes.len()],
             is_closed: deployment.nodes.iter().map(|node| !node.schedulable).collect(),
+            nodes_by_id,
             shortages: BTreeMap::new(),
             worker_counts: vec![0; deployment.topologies.len()],
         };

@@ -13,7 +13,7 @@ use crate::stream::assignment::Executor;
 pub fn schedule(ledger: &mut Ledger, t: usize) -> Result<(), Refusal> {
     let (topology, order) = (&ledger.deployment.topologies[t], &ledger.judge.rates[t].order);
     let running = ledger.assignment.workers(t).into_iter().filter(|&(node, _)| !ledger.is_closed[node]);
-    let new = interleaved_slots(ledger).into_iter().take(ledger.spare_workers(t));
+    let new = interleaved_slots(ledger, ledger.spare_workers(t));
     let workers: Vec<Slot> = running.chain(new).take(topology.executor_count()).collect();
     if workers.is_empty() {
         ledger.shortages.insert(t, no_free_slot());
