@@ -108,8 +108,9 @@ impl<'a> Parser<'a> {
             if !fields.is_empty() && !self.eat(',') {
                 return Err(self.expected("`,` or `>`"));
             }
-            let name = if self.eat('`') { self.quoted('`')? } else { self.word().to_owned() };
-            if name.is_empty() {
+            let is_quoted = self.eat('`');
+            let name = if is_quoted { self.quoted('`')? } else { self.word().to_owned() };
+            if name.is_empty() && !is_quoted {
                 return Err(self.expected("a field's name"));
             }
             self.eat(':');

@@ -127,8 +127,9 @@ impl Project {
             };
             // For a model, adapters count what a merge changed, or the one row of a status message.
             let rows = result.adapter_response["rows_affected"].as_u64().filter(|_| kind == "seed");
+            let rows = rows.map(|rows| Rows(rows as f64));
             if let Some((rows, table)) = rows.zip(self.relation(id)) {
-                import.pipeline.described.entry(table).or_default().rows = Some(Rows(rows as f64));
+                import.pipeline.described.entry(table).or_default().rows = Some(rows);
             }
             let invocation = run.metadata.invocation_id.as_ref().or(run.metadata.generated_at.as_ref());
             let key = invocation.map(|invocation| super::key("dbt", &[invocation, id]));
