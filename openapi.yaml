@@ -2722,7 +2722,9 @@ components:
         added:
           type: integer
           format: int64
-          description: The observations in the batch, less those whose `key` the cluster already had.
+          description: |-
+            The observations in the batch, less those whose `key` the cluster already had. A repeat under an
+            `Idempotency-Key` adds nothing, and counts them all.
           minimum: 0
         accuracy:
           $ref: '#/components/schemas/ClusterAccuracy'
@@ -6374,6 +6376,12 @@ components:
             $ref: '#/components/schemas/Problem'
     Problem503:
       description: 'Not now: the storage fails, the deadline has passed, or the server is stopping'
+      headers:
+        Retry-After:
+          schema:
+            type: integer
+            maximum: 4294967295
+            minimum: 1
       content:
         application/problem+json:
           schema:

@@ -97,7 +97,7 @@ fn check(is_within: bool, code: &'static str, message: impl FnOnce() -> String) 
 }
 
 /// `setting` is the end of a flag's name.
-fn past(fault: impl fmt::Display, limit: impl fmt::Display, setting: &str) -> String {
+pub fn past(fault: impl fmt::Display, limit: impl fmt::Display, setting: &str) -> String {
     let variable = setting.to_uppercase().replace('-', "_");
     format!("{fault}; the limit is {limit}, and --max-{setting} or DAGCAST_MAX_{variable} raises it")
 }

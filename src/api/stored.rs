@@ -40,7 +40,8 @@ pub struct StoredObservation {
 /// What a cluster knows after a batch of observations.
 #[derive(Serialize, ToSchema)]
 pub struct Learned {
-    /// The observations in the batch, less those whose `key` the cluster already had.
+    /// The observations in the batch, less those whose `key` the cluster already had. A repeat under an
+    /// `Idempotency-Key` adds nothing, and counts them all.
     pub added: u64,
     pub accuracy: Accuracy,
 }

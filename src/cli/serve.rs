@@ -148,19 +148,20 @@ impl Serve {
         }
 
         signal.await;
+        let insisted = stop_signal()?;
         tracing::info!("stopping");
         draining.store(true, Ordering::Relaxed);
-        tokio::time::sleep(self.drain_seconds).await;
-        stopping.cancel();
         let finish = async {
+            tokio::time::sleep(self.drain_seconds).await;
+            stopping.cancel();
             let (served, worked) = tokio::join!(requests, workers);
             service.close().await;
             worked.and(served)
         };
-        let insisted = stop_signal()?;
+        let out_of_time = tokio::time::sleep(self.drain_seconds + GRACE);
         tokio::select! {
             finished = finish => finished?,
-            () = tokio::time::sleep(GRACE) => tracing::warn!("requests in progress were cut off after {GRACE:?}"),
+            () = out_of_time => tracing::warn!("requests in progress were cut off after {GRACE:?}"),
             () = insisted => tracing::warn!("requests in progress were cut off by a second signal"),
         }
         tracing::info!("stopped");

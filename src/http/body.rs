@@ -1,6 +1,5 @@
 //! Receiving request bodies, in bounded memory and time.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::BodyDataStream;
@@ -8,36 +7,37 @@ use axum::extract::{FromRequest, Request};
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use bytes::Bytes;
 use futures_util::StreamExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::pace::Pace;
+use super::room::{Held, Room};
 use super::{App, form};
 use crate::refusal::Refusal;
 use crate::service::{Failure, Spool, SpooledFiles};
-use crate::units;
-
-/// The JSON bodies in memory at one time may add up to this many of the largest.
-const LARGEST_BODIES_HELD: u64 = 4;
-const LEAST_HELD_BYTES: u64 = 256 << 20;
+use crate::{limits, units};
 
 pub struct BodyLimits {
-    json_bytes: u64,
-    upload_bytes: u64,
+    json: SizeLimit,
+    upload: SizeLimit,
     patience: Duration,
-    /// One permit for each byte.
-    memory: Arc<Semaphore>,
+    requests: Room,
+    pub(super) answers: Room,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct SizeLimit {
+    pub bytes: u64,
+    setting: &'static str,
 }
 
 impl BodyLimits {
     pub fn new(json_bytes: u64, upload_bytes: u64, patience: Duration) -> Self {
-        let held =
-            json_bytes.saturating_mul(LARGEST_BODIES_HELD).clamp(LEAST_HELD_BYTES, Semaphore::MAX_PERMITS as u64);
-        Self { json_bytes, upload_bytes, patience, memory: Arc::new(Semaphore::new(held as usize)) }
-    }
-
-    fn reserve(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Failure> {
-        let reserved = Arc::clone(&self.memory).try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
-        reserved.map_err(|_| Failure::busy("the memory for requests"))
+        Self {
+            json: SizeLimit { bytes: json_bytes, setting: "json-bytes" },
+            upload: SizeLimit { bytes: upload_bytes, setting: "upload-bytes" },
+            patience,
+            requests: Room::new("the memory for requests", json_bytes),
+            answers: Room::new("the memory for answers", json_bytes),
+        }
     }
 
     pub async fn spool(&self, request: Request) -> Result<Spool, Failure> {
@@ -46,7 +46,7 @@ impl BodyLimits {
             return Err(Refusal::unreadable("unreadable_body", message).into());
         }
         let mut spool = Spool::new(request.uri().query().unwrap_or_default()).map_err(Failure::storage)?;
-        let mut chunks = Chunks::of(request, self.upload_bytes, self.patience)?;
+        let mut chunks = Chunks::of(request, self.upload, self.patience)?;
         while let Some(chunk) = chunks.next().await? {
             spool.write(&chunk).await.map_err(Failure::storage)?;
         }
@@ -56,7 +56,7 @@ impl BodyLimits {
     /// The files of a form, or else the body as one file of this `name`.
     pub async fn spool_files(&self, request: Request, name: String) -> Result<SpooledFiles, Failure> {
         if is_form(&request) {
-            return form::spool(request, self.upload_bytes, Pace::new(self.patience)).await;
+            return form::spool(request, self.upload, Pace::new(self.patience)).await;
         }
         let spool = self.spool(request).await?;
         Ok(SpooledFiles { files: vec![(name, 0..spool.length())], spool })
@@ -70,25 +70,14 @@ fn is_form(request: &Request) -> bool {
 /// A whole body, whatever its `Content-Type`, and not yet parsed: that is work for the pool.
 pub struct JsonBody(pub Bytes);
 
-struct HeldBody {
-    bytes: Vec<u8>,
-    memory: OwnedSemaphorePermit,
-}
-
-impl AsRef<[u8]> for HeldBody {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
 impl FromRequest<App> for JsonBody {
     type Rejection = Failure;
 
     async fn from_request(request: Request, App { bodies, .. }: &App) -> Result<Self, Failure> {
-        let mut chunks = Chunks::of(request, bodies.json_bytes, bodies.patience)?;
-        let mut held = HeldBody { bytes: Vec::new(), memory: bodies.reserve(0)? };
+        let mut chunks = Chunks::of(request, bodies.json, bodies.patience)?;
+        let mut held = Held { bytes: Vec::new(), room: bodies.requests.take(0)? };
         while let Some(chunk) = chunks.next().await? {
-            held.memory.merge(bodies.reserve(chunk.len())?);
+            held.room.merge(bodies.requests.take(chunk.len() as u64)?);
             held.bytes.extend_from_slice(&chunk);
         }
         Ok(Self(Bytes::from_owner(held)))
@@ -98,14 +87,14 @@ impl FromRequest<App> for JsonBody {
 struct Chunks {
     stream: BodyDataStream,
     received: u64,
-    limit: u64,
+    limit: SizeLimit,
     pace: Pace,
 }
 
 impl Chunks {
-    fn of(request: Request, limit: u64, patience: Duration) -> Result<Self, Refusal> {
+    fn of(request: Request, limit: SizeLimit, patience: Duration) -> Result<Self, Refusal> {
         let announced = request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        check_length(announced.unwrap_or(0), limit)?;
+        limit.check(announced.unwrap_or(0))?;
         Ok(Self { stream: request.into_body().into_data_stream(), received: 0, limit, pace: Pace::new(patience) })
     }
 
@@ -116,16 +105,18 @@ impl Chunks {
         let length = chunk.as_ref().map_or(0, Bytes::len);
         self.pace.received(length);
         self.received += length as u64;
-        check_length(self.received, self.limit)?;
+        self.limit.check(self.received)?;
         Ok(chunk)
     }
 }
 
-fn check_length(length: u64, limit: u64) -> Result<(), Refusal> {
-    if length > limit { Err(over_limit(limit)) } else { Ok(()) }
-}
+impl SizeLimit {
+    fn check(self, length: u64) -> Result<(), Refusal> {
+        if length > self.bytes { Err(self.refusal()) } else { Ok(()) }
+    }
 
-pub(super) fn over_limit(limit: u64) -> Refusal {
-    let message = format!("the body is over this server's limit of {}", units::Bytes(limit as f64));
-    Refusal::too_large("body_too_large", message)
+    pub fn refusal(self) -> Refusal {
+        let limit = units::Bytes(self.bytes as f64);
+        Refusal::too_large("body_too_large", limits::past("the body is too large", limit, self.setting))
+    }
 }

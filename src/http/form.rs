@@ -11,7 +11,7 @@ use axum::http::StatusCode;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 
-use super::body::over_limit;
+use super::body::SizeLimit;
 use super::pace::Pace;
 use crate::refusal::Refusal;
 use crate::service::{Failure, Spool, SpooledFiles};
@@ -21,13 +21,13 @@ const LONGEST_NAME: usize = 2048;
 /// The parser holds in memory whatever is not yet known to be a file's content.
 const MOST_UNPARSED_BYTES: usize = 64 << 20;
 
-pub async fn spool(request: Request, limit: u64, mut pace: Pace) -> Result<SpooledFiles, Failure> {
+pub async fn spool(request: Request, limit: SizeLimit, mut pace: Pace) -> Result<SpooledFiles, Failure> {
     let unparsed = Arc::new(AtomicUsize::new(0));
     let mut request = request.map(|body| bounded(body, Arc::clone(&unparsed)));
-    DefaultBodyLimit::max(limit.try_into().unwrap_or(usize::MAX)).apply(&mut request);
+    DefaultBodyLimit::max(limit.bytes.try_into().unwrap_or(usize::MAX)).apply(&mut request);
     let mut form = Multipart::from_request(request, &()).await.map_err(|rejection| broken(&rejection.body_text()))?;
     let refused = |error: MultipartError| match error.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => over_limit(limit),
+        StatusCode::PAYLOAD_TOO_LARGE => limit.refusal(),
         _ => broken(&error.body_text()),
     };
 

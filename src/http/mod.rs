@@ -15,6 +15,7 @@ mod openapi;
 mod pace;
 mod placements;
 mod reply;
+mod room;
 mod runs;
 mod server;
 mod sweeps;
@@ -68,7 +69,7 @@ pub fn router(app: App, guard: Guard) -> Router {
         .merge(metrics::routes())
         .split_for_parts();
     let paths: Vec<String> = document.paths.paths.keys().cloned().collect();
-    let reception = Arc::new(Reception { guard, metrics: Arc::clone(&app.metrics) });
+    let reception = Arc::new(Reception { guard, app: app.clone() });
     routes
         .merge(openapi::routes(document))
         .merge(ui::routes())
@@ -80,13 +81,21 @@ pub fn router(app: App, guard: Guard) -> Router {
 
 struct Reception {
     guard: Guard,
-    metrics: Arc<Metrics>,
+    app: App,
 }
 
-/// What every request passes through. Its client gets an answer even from a handler that panics.
+/// What every request passes through. Its client gets an answer even if the handler panics, or the store hangs.
 async fn receive(State(reception): State<Arc<Reception>>, request: Request, next: Next) -> Response {
-    let entry = Entry::begin(&request, &reception.metrics);
-    let answer = async { Ok(next.run(reception.guard.admit(linger::lingering(request)).await?).await) };
+    let Reception { guard, app } = &*reception;
+    let (entry, is_safe) = (Entry::begin(&request, &app.metrics), request.method().is_safe());
+    let answer = async {
+        let request = guard.admit(linger::lingering(request)).await?;
+        tokio::select! {
+            biased;
+            answer = next.run(request) => app.bodies.answers.hold(answer, is_safe).await,
+            failure = app.service.until_storage_is_gone() => Err(failure),
+        }
+    };
     let answered = AssertUnwindSafe(answer).catch_unwind().instrument(entry.span.clone()).await;
     let mut response = answered.unwrap_or_else(|_| Err(Failure::internal("a handler panicked"))).into_response();
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

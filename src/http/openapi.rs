@@ -109,7 +109,9 @@ fn problem(status: StatusCode, meaning: &str) -> ResponseBuilder {
     let response = ResponseBuilder::new().description(meaning).content(PROBLEM_JSON, content);
     match status {
         StatusCode::UNAUTHORIZED => response.header("WWW-Authenticate", Header::new(String::schema())),
-        StatusCode::TOO_MANY_REQUESTS => response.header("Retry-After", Header::new(Count::at_least(1))),
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+            response.header("Retry-After", Header::new(Count::at_least(1)))
+        }
         _ => response,
     }
 }

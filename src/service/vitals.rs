@@ -10,6 +10,8 @@ use crate::{learn, store};
 
 /// Shorter than a probe or a scrape waits.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// So many checks in a row must fail before work is given up, since a busy store may miss one.
+const MISSED_CHECKS: usize = 3;
 
 pub struct Vitals {
     pub workers: usize,
@@ -30,6 +32,20 @@ pub fn time_histogram() -> Histogram {
 impl Service {
     pub async fn check_storage(&self) -> Result<(), Failure> {
         promptly(self.store.ping()).await
+    }
+
+    /// A database that has gone without a word would leave a statement waiting for ever.
+    pub async fn until_storage_is_gone(&self) -> Failure {
+        let mut missed = 0;
+        loop {
+            tokio::time::sleep(PATIENCE).await;
+            // Boxed, since few requests get here, and each would carry its size.
+            match Box::pin(self.check_storage()).await {
+                Ok(()) => missed = 0,
+                Err(failure) if missed + 1 == MISSED_CHECKS => return failure,
+                Err(_) => missed += 1,
+            }
+        }
     }
 
     pub async fn vitals(&self) -> Vitals {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::http::StatusCode;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use tokio::sync::broadcast::Receiver;
@@ -19,6 +20,14 @@ use crate::store::{Scope, WorkflowFilter, WorkflowRow};
 
 const POLL: Duration = Duration::from_millis(100);
 
+struct Receipt {
+    id: String,
+    /// False for a repeat under the same key.
+    is_new: bool,
+    /// The ids of all that finish from now on.
+    finished: Receiver<String>,
+}
+
 impl Service {
     pub async fn dry_run(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
         self.compute(async move |service, job| {
@@ -29,44 +38,45 @@ impl Service {
 
     /// Checks and queues a workflow, and waits a little for its plan.
     pub async fn submit(self: &Arc<Self>, body: Bytes, key: Option<String>) -> Result<StoredWorkflow, Failure> {
-        let (id, finished) = self.compute(async move |service, job| service.enqueue(&body, key, job).await).await?;
-        let Some(finished) = finished else { return self.workflow(&id).await };
-        tokio::time::timeout(self.limits.wait, self.until_finished(&id, finished)).await.ok();
-        let workflow = self.workflow(&id).await?;
-        match workflow.entry.error {
-            // Some faults only show in planning. While its sender is still here, a workflow with one is bad input
-            // like any other: refused, and not stored.
-            Some(problem) if problem.status < 500 => {
-                self.store.delete_workflow(&id).await?;
-                Err(Failure(problem.into()))
-            }
-            _ => Ok(workflow),
+        loop {
+            let (body, key) = (body.clone(), key.clone());
+            let Receipt { id, is_new, finished } =
+                self.compute(async move |service, job| service.enqueue(&body, key, job).await).await?;
+            // A repeat waits too, and so outlasts the first request: it never acknowledges what that one then deletes.
+            tokio::time::timeout(self.limits.wait, self.until_finished(&id, finished)).await.ok();
+            let workflow = match self.workflow(&id).await {
+                Err(failure) if !is_new && failure.0.status == StatusCode::NOT_FOUND => continue,
+                found => found?,
+            };
+            return match workflow.entry.error {
+                // Some faults only show in planning. While its sender is still here, a workflow with one is bad input
+                // like any other: refused, and not stored.
+                Some(problem) if problem.status < 500 => {
+                    if is_new {
+                        self.store.delete_workflow(&id).await?;
+                    }
+                    Err(Failure(problem.into()))
+                }
+                _ => Ok(workflow),
+            };
         }
     }
 
     /// Another replica may be the one that plans it, and of that only the store tells.
     async fn until_finished(&self, id: &str, mut finished: Receiver<String>) {
-        loop {
+        while self.store.is_unfinished(id).await.unwrap_or(true) {
             let announced = async { while !finished.recv().await.is_ok_and(|other| other == id) {} };
-            if tokio::time::timeout(POLL, announced).await.is_ok()
-                || !self.store.is_unfinished(id).await.unwrap_or(true)
-            {
+            if tokio::time::timeout(POLL, announced).await.is_ok() {
                 return;
             }
         }
     }
 
-    /// The workflow's id and, unless it was submitted before, the ids of all that finish from now on.
-    async fn enqueue(
-        &self,
-        body: &[u8],
-        key: Option<String>,
-        job: &Job,
-    ) -> Result<(String, Option<Receiver<String>>), Failure> {
+    async fn enqueue(&self, body: &[u8], key: Option<String>, job: &Job) -> Result<Receipt, Failure> {
         let key = idempotency(key, body);
         loop {
             if let Some(id) = self.replay(Scope::Workflows, key.as_ref()).await? {
-                return Ok((id, None));
+                return Ok(Receipt { id, is_new: false, finished: self.finished.subscribe() });
             }
             if self.store.unfinished_workflows().await? >= self.limits.backlog.into() {
                 return Err(Failure::busy("the queue of workflows"));
@@ -80,7 +90,7 @@ impl Service {
             let finished = self.finished.subscribe();
             if let Some(id) = self.store.enqueue(request.name.as_deref(), &json::decode(body)?, key.as_ref()).await? {
                 self.enqueued.notify_one();
-                return Ok((id, Some(finished)));
+                return Ok(Receipt { id, is_new: true, finished });
             }
         }
     }

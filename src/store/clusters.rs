@@ -1,6 +1,6 @@
 //! Clusters.
 
-use super::observations::{HISTORIES, outdate_history};
+use super::observations::outdate_history;
 use super::{Millis, Result, Scope, Store, Window, new_id};
 
 #[derive(sqlx::FromRow)]
@@ -16,8 +16,10 @@ impl Store {
     pub async fn write_cluster(&self, name: &str, description: &str, now: Millis, replace: bool) -> Result<()> {
         let sql = "INSERT INTO clusters (name, history_version, updated_at, description) VALUES ($1, $2, $3, $4)
                    ON CONFLICT (name) DO UPDATE SET updated_at = $3, description = $4 WHERE $5";
-        let query = sqlx::query(sql).bind(name).bind(new_id()).bind(now).bind(description).bind(replace);
-        query.execute(&self.writer).await.map(drop)
+        // Or a batch that all clusters share could miss this one, and leave its history's version as it is.
+        let mut tx = self.begin_teaching().await?;
+        sqlx::query(sql).bind(name).bind(new_id()).bind(now).bind(description).bind(replace).execute(&mut *tx).await?;
+        tx.commit().await
     }
 
     pub async fn cluster(&self, name: &str) -> Result<Option<ClusterRow>> {
@@ -38,7 +40,7 @@ impl Store {
 
     /// With its observations.
     pub async fn delete_cluster(&self, name: &str) -> Result<()> {
-        let mut tx = self.begin_on(HISTORIES).await?;
+        let mut tx = self.begin_teaching().await?;
         sqlx::query("DELETE FROM clusters WHERE name = $1").bind(name).execute(&mut *tx).await?;
         Scope::Observations(name).forget(name, &mut tx).await?;
         outdate_history(name, true, &mut tx).await?;

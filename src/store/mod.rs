@@ -38,6 +38,8 @@ pub struct Store {
     /// Apart from the writers, so that reads go on while those wait for a lock.
     reader: AnyPool,
     writer: AnyPool,
+    /// For changes to what clusters have learned. They take turns, and must not keep the other writers waiting.
+    teacher: AnyPool,
 }
 
 impl Store {
@@ -49,6 +51,7 @@ impl Store {
     pub async fn close(&self) {
         self.reader.close().await;
         self.writer.close().await;
+        self.teacher.close().await;
     }
 
     /// A transaction that begins once every other on the same subject has ended, in any replica.

@@ -1,11 +1,9 @@
 //! The observations that clusters learn from.
 
-use sqlx::AssertSqlSafe;
+use sqlx::{Any, AssertSqlSafe, Transaction};
 
 use super::{BATCH, Connection, Idempotency, Millis, Result, Scope, Store, Window, new_id, placeholders};
 
-/// The subject of every change to observations. One may outdate all clusters' histories, so they take turns.
-pub(super) const HISTORIES: &str = "histories";
 /// The kind of observation that every cluster learns from, whichever made it.
 const SHARED_KIND: &str = "ml";
 /// The ids of the cluster `$1`, and whether each is among the newest `$2` of its kind, or `$3` of its job.
@@ -38,6 +36,13 @@ pub struct ObservationRow {
 }
 
 impl Store {
+    /// Begins a change to observations or clusters. One may outdate all clusters' histories, so they take turns.
+    pub(super) async fn begin_teaching(&self) -> Result<Transaction<'static, Any>> {
+        let mut tx = self.teacher.begin().await?;
+        self.engine.lock("histories", &mut tx).await?;
+        Ok(tx)
+    }
+
     /// How many were new; `None`, and no change, if the cluster is gone or the request's key is taken.
     pub async fn add_observations(
         &self,
@@ -45,7 +50,7 @@ impl Store {
         observations: &[NewObservation<'_>],
         key: Option<&Idempotency>,
     ) -> Result<Option<u64>> {
-        let mut tx = self.begin_on(HISTORIES).await?;
+        let mut tx = self.begin_teaching().await?;
         if !Scope::Observations(cluster).take(key, cluster, &mut tx).await? {
             return Ok(None);
         }
@@ -88,7 +93,7 @@ impl Store {
 
     /// One observation of a cluster, or all.
     pub async fn delete_observations(&self, cluster: &str, id: Option<&str>) -> Result<()> {
-        let mut tx = self.begin_on(HISTORIES).await?;
+        let mut tx = self.begin_teaching().await?;
         let sql = "DELETE FROM observations WHERE cluster = $1 AND ($2 IS NULL OR id = $2)";
         sqlx::query(sql).bind(cluster).bind(id).execute(&mut *tx).await?;
         if id.is_none() {
@@ -104,7 +109,7 @@ impl Store {
         let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(cluster).bind(most.of_a_kind).bind(most.of_a_job);
         let ids: Vec<String> = query.bind(before.id_bound()).fetch_all(&self.reader).await?;
         for ids in ids.chunks(BATCH) {
-            let mut tx = self.begin_on(HISTORIES).await?;
+            let mut tx = self.begin_teaching().await?;
             let sql = format!("DELETE FROM observations WHERE id IN {}", placeholders(1, ids.len()));
             ids.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, id| query.bind(id)).execute(&mut *tx).await?;
             tx.commit().await?;
@@ -113,7 +118,7 @@ impl Store {
     }
 }
 
-/// How many were new; `None` if the cluster does not exist. The transaction holds [`HISTORIES`].
+/// How many were new; `None` if the cluster does not exist. The transaction is from [`Store::begin_teaching`].
 pub(super) async fn add_observations(
     cluster: &str,
     observations: &[NewObservation<'_>],

@@ -1,5 +1,6 @@
 //! From a URL to a database that is up to date.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
@@ -8,13 +9,13 @@ use sqlx::{AnyPool, ConnectOptions, Connection as _, Executor};
 
 use super::{Connection, Engine, Error, Result, Store};
 
-/// How long a statement waits for its turn in SQLite.
-const SQLITE_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a statement waits for its turn among those that cannot run side by side.
+const TURN_PATIENCE: Duration = Duration::from_secs(30);
 /// Shorter, since this is also how long it takes to find that the server is gone.
 const POSTGRES_PATIENCE: Duration = Duration::from_secs(5);
 /// Of readers, and of PostgreSQL's writers.
 const CONNECTIONS: u32 = 8;
-/// The driver passes over any other, and a misspelt `sslmode` must not go unnoticed.
+/// The driver would pass over any other, a misspelt `sslmode` too.
 const POSTGRES_PARAMETERS: [&str; 12] = [
     "sslmode",
     "sslrootcert",
@@ -50,8 +51,7 @@ impl Store {
         let (database, opened) = match url.split_once(':') {
             Some(("sqlite", file)) => (format!("the database {url}"), Self::open_sqlite(file).await),
             Some(("postgres" | "postgresql", _)) => {
-                check_parameters(url)?;
-                ("the PostgreSQL database".to_owned(), Self::open_postgres(url).await)
+                ("the PostgreSQL database".to_owned(), Self::open_postgres(&as_libpq_reads(url)?).await)
             }
             _ => return Err(OpenError::UnknownKind),
         };
@@ -67,11 +67,11 @@ impl Store {
         // Escaped, so that no part of the path is read as a host, or tidied away.
         let path = path.trim_start_matches("//").replace('/', "%2F").replace('#', "%23");
         let options: AnyConnectOptions = format!("sqlite:{path}?mode=rwc&{parameters}").parse()?;
-        connect(engine, &options, SQLITE_PATIENCE).await?.close().await?;
+        connect(engine, &options, TURN_PATIENCE).await?.close().await?;
 
         // An in-memory database lasts only while its connection is open.
         let lasting = AnyPoolOptions::new().idle_timeout(None).max_lifetime(None).test_before_acquire(false);
-        let lasting = lasting.acquire_timeout(SQLITE_PATIENCE);
+        let lasting = lasting.acquire_timeout(TURN_PATIENCE);
         // One connection makes the writers queue fairly, where several would poll the lock.
         let writer = pool(engine, &options, lasting.clone().max_connections(1));
         engine.migrator().run(&writer).await?;
@@ -82,7 +82,7 @@ impl Store {
         } else {
             writer.clone()
         };
-        Ok(Self { engine, reader, writer })
+        Ok(Self { engine, reader, teacher: writer.clone(), writer })
     }
 
     async fn open_postgres(url: &str) -> Result<Self> {
@@ -95,16 +95,27 @@ impl Store {
         engine.migrator().run(&mut first).await?;
         first.close().await?;
         let sizes = AnyPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(POSTGRES_PATIENCE);
-        Ok(Self { engine, reader: pool(engine, &options, sizes.clone()), writer: pool(engine, &options, sizes) })
+        let in_turn = AnyPoolOptions::new().max_connections(2).acquire_timeout(TURN_PATIENCE);
+        let [reader, writer, teacher] = [sizes.clone(), sizes, in_turn].map(|sizes| pool(engine, &options, sizes));
+        Ok(Self { engine, reader, writer, teacher })
     }
 }
 
-fn check_parameters(url: &str) -> std::result::Result<(), OpenError> {
+/// The driver is laxer than libpq in two ways, either of which could leave the server's certificate unchecked.
+fn as_libpq_reads(url: &str) -> std::result::Result<String, OpenError> {
     // What cannot be parsed is reported when it is opened.
-    let Ok(options) = url.parse::<AnyConnectOptions>() else { return Ok(()) };
-    let mut names = options.database_url.query_pairs().map(|(name, _)| name);
-    let unknown = names.find(|name| !POSTGRES_PARAMETERS.contains(&name.as_ref()));
-    unknown.map_or(Ok(()), |name| Err(OpenError::UnknownParameter(name.into_owned())))
+    let Ok(options) = url.parse::<AnyConnectOptions>() else { return Ok(url.to_owned()) };
+    let mut url = options.database_url;
+    let parameters: HashMap<String, String> = url.query_pairs().into_owned().collect();
+    if let Some(unknown) = parameters.keys().filter(|name| !POSTGRES_PARAMETERS.contains(&name.as_str())).min() {
+        // It may be the rest of a password that has an ampersand.
+        let name = if parameters.contains_key("password") { "…" } else { unknown };
+        return Err(OpenError::UnknownParameter(name.to_owned()));
+    }
+    if parameters.contains_key("sslrootcert") && parameters.get("sslmode").is_some_and(|mode| mode == "require") {
+        url.query_pairs_mut().append_pair("sslmode", "verify-ca");
+    }
+    Ok(url.into())
 }
 
 /// A pool would try again until its time is up, and then hide the cause.

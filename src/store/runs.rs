@@ -2,7 +2,7 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::observations::{HISTORIES, add_observations};
+use super::observations::add_observations;
 use super::{BATCH, Idempotency, Millis, NewObservation, Result, Scope, Store, Window, new_id, placeholders, sought};
 
 #[derive(sqlx::FromRow)]
@@ -73,7 +73,8 @@ impl Store {
 
     /// False, and no change, if the run has changed or gone since `read` was read.
     pub async fn update_run(&self, read: &RunRow, update: &RunUpdate<'_>) -> Result<bool> {
-        let (mut tx, RunState { status, lost_at, state }) = (self.writer.begin().await?, &update.run);
+        let RunState { status, lost_at, state } = &update.run;
+        let mut tx = if update.lessons.is_some() { self.begin_teaching().await? } else { self.writer.begin().await? };
         let sql = "UPDATE runs SET version = version + 1, status = $3, lost_at = $4, state = $5, changed_at = $6
                    WHERE id = $1 AND version = $2";
         let query = sqlx::query(sql).bind(&read.id).bind(read.version).bind(status).bind(lost_at).bind(state);
@@ -85,7 +86,6 @@ impl Store {
             sqlx::query(sql).bind(&read.id).bind(*task).bind(state).execute(&mut *tx).await?;
         }
         if let Some((cluster, observations)) = &update.lessons {
-            self.engine.lock(HISTORIES, &mut tx).await?;
             // The run goes on even if its cluster has been deleted.
             add_observations(cluster, observations, &mut tx).await?;
         }

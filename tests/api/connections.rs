@@ -60,6 +60,23 @@ fn a_body_that_keeps_coming_may_take_longer_than_the_timeout() {
 }
 
 #[test]
+fn answers_that_nobody_reads_take_only_so_much_memory() {
+    let server = Server::start_with(&[("DAGCAST_MAX_JSON_BYTES", "64m")]);
+    let large = server.submit(&json!({"tasks": [{"id": "a"}], "parameters": {"padding": "x".repeat(60 << 20)}}));
+    let ask = || {
+        let mut connection = connect(&server, &format!("GET {large}/request HTTP/1.1\r\nHost: localhost\r\n\r\n"));
+        let mut status = [0; 12];
+        connection.read_exact(&mut status).unwrap();
+        (String::from_utf8_lossy(&status[9..]).into_owned(), connection)
+    };
+    let deaf = [(); 5].map(|()| ask());
+    assert_eq!(deaf.each_ref().map(|(status, _)| status), ["200", "200", "200", "200", "429"]);
+    server.post("/v1/workflows", &json!({"tasks": [{"id": "a"}]})).ok();
+    drop(deaf);
+    eventually("there is room again", || (ask().0 == "200").then_some(()));
+}
+
+#[test]
 fn a_connection_beyond_the_limit_gets_429_until_a_client_that_reads_nothing_is_dropped() {
     let mut server = Server::start();
     let large = server.submit(&json!({"tasks": [{"id": "a"}], "parameters": {"padding": "x".repeat(32 << 20)}}));

@@ -14,7 +14,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::json;
 
 use crate::harness::{Client, Database, Postgres, Reply, Server, eventually};
-use crate::queue::{NO_WAIT, quick, tangle};
+use crate::queue::{NO_WAIT, lengthy, quick};
 
 const ROWS_OF_A_FILE: usize = 50;
 
@@ -205,7 +205,7 @@ fn a_plan_that_is_made_while_the_database_is_gone_is_saved_when_it_is_back() {
     let postgres = Postgres::start();
     let settings = [NO_WAIT, ("DAGCAST_LEASE_SECONDS", "1000")];
     let server = Server::on(&Database::postgres(&postgres.url), &settings);
-    let workflow = server.submit(&tangle(1000, "low"));
+    let workflow = server.submit(&lengthy());
     server.starts_attempt(&workflow, 1);
     server.signal("STOP");
     postgres.run("crash");
@@ -214,6 +214,15 @@ fn a_plan_that_is_made_while_the_database_is_gone_is_saved_when_it_is_back() {
     postgres.run("start");
     eventually("it is ready", || (server.get("/readyz").status == 200).then_some(()));
     server.reaches(&workflow, "planned");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; .ci/postgres runs it"]
+fn a_request_whose_statement_is_never_answered_gets_503() {
+    let postgres = Postgres::start();
+    let server = Server::on(&Database::postgres(&postgres.url), &[]);
+    let _lock = server.database.hold("LOCK TABLE clusters");
+    server.get("/v1/clusters").problem(503, "storage_unavailable");
 }
 
 #[test]

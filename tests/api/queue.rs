@@ -31,6 +31,11 @@ pub fn quick() -> Value {
     tangle(5, "low")
 }
 
+/// Takes some seconds to plan: long enough to be caught at it, and short enough to be waited for.
+pub fn lengthy() -> Value {
+    tangle(1000, "normal")
+}
+
 /// Quick to check, and far longer to plan than any test watches it.
 pub fn slow() -> Value {
     tangle(2000, "high")
@@ -84,10 +89,10 @@ fn a_retried_workflow_is_stored_once() {
 #[test]
 fn work_cut_off_by_a_crash_is_taken_up_again() {
     let mut server = Server::start_with(&[NO_WAIT, SHORT_LEASE]);
-    let location = server.submit(&tangle(300, "low"));
+    let location = server.submit(&lengthy());
     server.starts_attempt(&location, 1);
     server.restart();
-    assert_eq!(server.reaches(&location, "planned")["plan"], server.plan(&tangle(300, "low"))["plan"]);
+    assert_eq!(server.reaches(&location, "planned")["plan"], server.plan(&lengthy())["plan"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::harness::{Database, Postgres, Server, eventually};
-use crate::queue::{LONG_WAIT, NO_WAIT, SHORT_LEASE, quick, tangle};
+use crate::queue::{LONG_WAIT, NO_WAIT, lengthy, quick};
 
 fn pair(settings: &[(&str, &str)]) -> [Server; 2] {
     let database = Database::new();
@@ -29,7 +29,7 @@ fn told(server: &Server, message: &str) -> Vec<String> {
 
 /// A workflow that takes a while, and the replicas with the one that is planning it first.
 fn in_the_middle_of_a_plan(workflow: &Value) -> (String, [Server; 2]) {
-    let mut replicas = pair(&[NO_WAIT, SHORT_LEASE]);
+    let mut replicas = pair(&[NO_WAIT, ("DAGCAST_LEASE_SECONDS", "2")]);
     let path = replicas[0].submit(workflow);
     let planner = eventually("one plans it", || replicas.iter().position(|it| !told(it, "planning").is_empty()));
     replicas.swap(0, planner);
@@ -84,6 +84,34 @@ fn changes_that_race_through_both_replicas_all_count_once() {
 }
 
 #[test]
+fn a_workflow_that_is_refused_in_planning_is_acknowledged_to_none_of_its_repeats() {
+    let replicas = pair(&[LONG_WAIT]);
+    let tasks = json!([{"id": "a", "platform": "spark"}, {"id": "b", "platform": "python"}]);
+    let workflow = json!({"tasks": tasks, "scheduling": {"max_switches": 0}}).to_string();
+    at_once(&replicas, 8, |server, _| {
+        server.send("POST", "/v1/workflows", &[("idempotency-key", "k")], &workflow).problem(422, "limit_not_met")
+    });
+    assert!(replicas[0].list("/v1/workflows").is_empty());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; .ci/postgres runs it"]
+fn a_replica_that_is_stuck_while_it_teaches_holds_up_only_clusters_and_their_observations() {
+    let server = Server::start_with(&[("DAGCAST_WORKERS", "32")]);
+    let run = json!({"observations": [{"workflow_name": "w", "task": "t", "seconds": 1}]});
+    let stuck = server.database.hold("SELECT pg_advisory_xact_lock(hashtextextended('histories', 0))");
+    thread::scope(|scope| {
+        let mut waiting = vec![scope.spawn(|| server.put("/v1/clusters/new", &json!({})).ok())];
+        waiting.extend((0..12).map(|_| scope.spawn(|| server.post("/v1/clusters/default/observations", &run).ok())));
+        eventually("all wait", || server.get("/metrics").text.contains("\ndagcast_workers_busy 13").then_some(()));
+        server.put("/v1/tables/t", &json!({})).ok();
+        server.reaches(&server.submit(&quick()), "planned");
+        assert!(waiting.iter().all(|request| !request.is_finished()));
+        drop(stuck);
+    });
+}
+
+#[test]
 fn the_replicas_share_one_queue_and_plan_each_workflow_once() {
     let replicas = pair(&[LONG_WAIT]);
     let paths = at_once(&replicas, 24, |server, _| {
@@ -98,7 +126,7 @@ fn the_replicas_share_one_queue_and_plan_each_workflow_once() {
 
 #[test]
 fn when_a_replica_is_killed_while_it_plans_another_finishes_the_job_once() {
-    let request = tangle(1000, "low");
+    let request = lengthy();
     let (workflow, [mut planner, other]) = in_the_middle_of_a_plan(&request);
     planner.kill();
     assert_eq!(other.reaches(&workflow, "planned")["plan"], other.plan(&request)["plan"]);
@@ -108,7 +136,7 @@ fn when_a_replica_is_killed_while_it_plans_another_finishes_the_job_once() {
 #[test]
 #[ignore = "needs PostgreSQL; .ci/postgres runs it"]
 fn a_replica_that_wakes_after_its_lease_has_run_out_changes_nothing() {
-    let (workflow, [planner, other]) = in_the_middle_of_a_plan(&tangle(1000, "low"));
+    let (workflow, [planner, other]) = in_the_middle_of_a_plan(&lengthy());
     planner.signal("STOP");
     let planned = other.reaches(&workflow, "planned");
     planner.signal("CONT");

@@ -151,6 +151,7 @@ fn a_database_that_cannot_be_opened_is_explained_without_its_password() {
         ("postgres://ada:secret@localhost:port/db", "invalid port"),
         (&format!("postgres://ada:secret@{closed}/db"), "refused"),
         (&format!("postgres://ada@{closed}/db?pasword=secret"), "`pasword`"),
+        (&format!("postgres://ada@{closed}/db?password=top&secret"), "is none of"),
     ] {
         let message = refusal(url);
         assert!(message.contains(cause) && !message.contains("secret"), "{url}: {message}");
@@ -176,6 +177,7 @@ fn postgres_is_trusted_only_with_the_right_certificate_and_password() {
     let url = &postgres.url;
     for (wrong, cause) in [
         (url.split("&sslrootcert").next().unwrap(), "UnknownIssuer"),
+        (&url.replace("verify-full", "require").replace("authority.crt", "server.crt"), "UnknownIssuer"),
         (&url.replace("localhost", "127.0.0.1"), "not valid for name"),
         (&url.replace("verify-full", "disable"), "no encryption"),
         (&url.replace("hunter2", "hunter3"), "password authentication failed"),

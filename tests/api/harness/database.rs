@@ -1,7 +1,8 @@
 //! A database for one test: in SQLite, or in the PostgreSQL that `TEST_POSTGRES_URL` names.
 
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{ChildStdin, Command, Stdio};
 use std::sync::Arc;
 use std::{env, fs, thread};
 
@@ -60,6 +61,16 @@ impl Database {
             }
             Home::Postgres { .. } => drop(output_of(psql(&self.url).args(["--command", sql]))),
         }
+    }
+
+    /// Runs a statement in PostgreSQL, in a transaction that lasts until the result is dropped.
+    pub fn hold(&self, sql: &str) -> ChildStdin {
+        #[expect(clippy::zombie_processes, reason = "it ends with its input")]
+        let session = psql(&self.url).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("psql");
+        let (mut input, output) = session.stdin.zip(session.stdout).expect("pipes");
+        writeln!(input, "BEGIN; {sql};\n\\echo held").expect("psql reads");
+        assert!(BufReader::new(output).lines().any(|line| line.is_ok_and(|line| line == "held")), "{sql} failed");
+        input
     }
 
     /// As docs/operations.md says, while servers use it.
