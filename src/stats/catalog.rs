@@ -15,14 +15,16 @@ pub struct TableName(Arc<str>);
 
 impl TableName {
     pub fn parse(name: &str) -> Result<Self, Refusal> {
-        let fault = if name.len() > LONGEST_NAME {
-            format!("a table's name has at most {LONGEST_NAME} bytes, and this one has {}", name.len())
+        // Some letters are longer in lower case.
+        let lower = name.to_lowercase();
+        let fault = if lower.len() > LONGEST_NAME {
+            format!("a table's name has at most {LONGEST_NAME} bytes, and this one has {}", lower.len())
         } else if name.split('.').any(|part| part.trim().is_empty()) {
             format!("the table name {name:?} has an empty part")
         } else if name.contains(char::is_control) {
             format!("the table name {name:?} has a control character")
         } else {
-            return Ok(Self(name.to_lowercase().into()));
+            return Ok(Self(lower.into()));
         };
         Err(Refusal::wrong("invalid_name", fault))
     }
