@@ -8,7 +8,6 @@ use axum::http::Method;
 use axum::http::header::{HeaderName, HeaderValue};
 use axum::response::Response;
 use tracing::Span;
-use uuid::Uuid;
 
 use super::Metrics;
 use super::reply::ProblemCode;
@@ -65,5 +64,6 @@ impl Drop for Entry<'_> {
 fn request_id(request: &Request) -> String {
     let is_fit = |id: &&str| (1..=LONGEST_REQUEST_ID).contains(&id.len()) && id.bytes().all(|it| it.is_ascii_graphic());
     let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(is_fit);
-    given.map_or_else(|| Uuid::now_v7().to_string(), str::to_owned)
+    // `Uuid`'s own constructors would ask the kernel for each request's random bytes.
+    given.map_or_else(|| uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string(), str::to_owned)
 }

@@ -45,13 +45,22 @@ pub struct Arranger<'a> {
 
 impl Arranger<'_> {
     pub fn arrange(&self, findings: &mut Findings) -> Result<Arrangement, Refusal> {
-        let baseline = |order: Vec<TaskId>| schedule::totals(self.graph, &order, &prices(self.problem, self.context));
-        let (layout, time) = match &self.problem.scheduling {
-            Scheduling::Sequential { orderer, goal, .. } => self.one_after_another(*orderer, *goal, findings)?,
-            Scheduling::Parallel { scheduler, resources, .. } => self.side_by_side(*scheduler, resources, findings)?,
-        };
         let (kahn, platform_first) = (schedule::kahn(self.graph), schedule::platform_first(self.graph));
-        Ok(Arrangement { layout, time, kahn: baseline(kahn), platform_first: baseline(platform_first) })
+        let (layout, time) = match self.problem.scheduling {
+            Scheduling::Sequential { orderer, goal, effort, .. } => match orderer {
+                Orderer::Kahn => self.one_after_another(&kahn, None, goal, findings)?,
+                Orderer::PlatformFirst => self.one_after_another(&platform_first, None, goal, findings)?,
+                Orderer::Search => {
+                    let found = schedule::search(self.graph, goal, effort, self.context.cancel)?;
+                    self.one_after_another(&found.order.clone(), Some(found), goal, findings)?
+                }
+            },
+            Scheduling::Parallel { scheduler, ref resources, .. } => {
+                self.side_by_side(scheduler, resources, findings)?
+            }
+        };
+        let baseline = |order| schedule::totals(self.graph, order, &prices(self.problem, self.context));
+        Ok(Arrangement { layout, time, kahn: baseline(&kahn), platform_first: baseline(&platform_first) })
     }
 
     fn duration(&self, id: TaskId) -> TimeRange {
@@ -60,19 +69,12 @@ impl Arranger<'_> {
 
     fn one_after_another(
         &self,
-        orderer: Orderer,
+        order: &[TaskId],
+        found: Option<Found>,
         goal: Goal,
         findings: &mut Findings,
     ) -> Result<(Layout, TimeRange), Refusal> {
-        let (order, found) = match orderer {
-            Orderer::Kahn => (schedule::kahn(self.graph), None),
-            Orderer::PlatformFirst => (schedule::platform_first(self.graph), None),
-            Orderer::Search => {
-                let found = schedule::search(self.graph, goal, self.problem.scheduling.effort(), self.context.cancel)?;
-                (found.order.clone(), Some(found))
-            }
-        };
-        let sequence = schedule::judge(self.graph, &order, &prices(self.problem, self.context), goal.memory_limit);
+        let sequence = schedule::judge(self.graph, order, &prices(self.problem, self.context), goal.memory_limit);
         if let Some(most) = goal.max_switches.filter(|&most| sequence.switches > most) {
             return Err(too_many_switches(most, sequence.switches, found.as_ref()));
         }
