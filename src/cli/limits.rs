@@ -5,6 +5,7 @@ use clap::builder::RangedU64ValueParser;
 
 use super::size;
 use crate::limits::Limits;
+use crate::units::Bytes;
 
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
@@ -22,9 +23,9 @@ pub struct RequestLimitFlags {
     #[arg(default_value_t = Limits::default().columns)]
     max_columns: usize,
     /// The longest SQL statement. A plan that Spark printed may be 8 times as long
-    #[arg(long, env = "DAGCAST_MAX_SQL_BYTES", value_name = "SIZE", value_parser = size)]
-    #[arg(default_value_t = Limits::default().sql_bytes as u64)]
-    max_sql_bytes: u64,
+    #[arg(long, env = "DAGCAST_MAX_SQL_BYTES", value_name = "SIZE", value_parser = bytes)]
+    #[arg(default_value_t = Bytes(Limits::default().sql_bytes as f64))]
+    max_sql_bytes: Bytes,
     /// The most brackets within brackets in SQL, up to 800
     #[arg(long, env = "DAGCAST_MAX_SQL_DEPTH", value_name = "N", value_parser = up_to(Limits::DEEPEST_SQL))]
     #[arg(default_value_t = Limits::default().sql_depth)]
@@ -34,9 +35,9 @@ pub struct RequestLimitFlags {
     #[arg(default_value_t = Limits::default().executors)]
     max_executors: usize,
     /// The most that a compressed file may unpack to
-    #[arg(long, env = "DAGCAST_MAX_UNPACKED_BYTES", value_name = "SIZE", value_parser = size)]
-    #[arg(default_value_t = Limits::default().unpacked_bytes)]
-    max_unpacked_bytes: u64,
+    #[arg(long, env = "DAGCAST_MAX_UNPACKED_BYTES", value_name = "SIZE", value_parser = bytes)]
+    #[arg(default_value_t = Bytes(Limits::default().unpacked_bytes as f64))]
+    max_unpacked_bytes: Bytes,
 }
 
 impl RequestLimitFlags {
@@ -45,12 +46,17 @@ impl RequestLimitFlags {
             tasks: self.max_tasks,
             edges: self.max_edges,
             columns: self.max_columns,
-            sql_bytes: self.max_sql_bytes.try_into().unwrap_or(usize::MAX),
+            sql_bytes: self.max_sql_bytes.whole().try_into().unwrap_or(usize::MAX),
             sql_depth: self.max_sql_depth,
             executors: self.max_executors,
-            unpacked_bytes: self.max_unpacked_bytes,
+            unpacked_bytes: self.max_unpacked_bytes.whole(),
         }
     }
+}
+
+/// As `Bytes`, a default shows in the help with its unit.
+fn bytes(text: &str) -> Result<Bytes, &'static str> {
+    size(text).map(|size| Bytes(size as f64))
 }
 
 /// Tasks and executors are numbered in 32 bits.
