@@ -92,7 +92,11 @@ impl From<Refusal> for Failure {
 
 impl From<store::Error> for Failure {
     fn from(error: store::Error) -> Self {
-        Self::storage(error)
+        match error {
+            // Work that was given up may outlast the store by a moment, which is no cause for an alarm in the log.
+            store::Error::PoolClosed => Self::new(StatusCode::SERVICE_UNAVAILABLE, STORAGE, "the server is stopping"),
+            error => Self::storage(error),
+        }
     }
 }
 
@@ -103,4 +107,20 @@ fn shortened(text: String) -> String {
     }
     let (head, tail) = (LONGEST_TEXT / 2, text.len() - LONGEST_TEXT / 2);
     format!("{}…{}", &text[..text.floor_char_boundary(head)], &text[text.ceil_char_boundary(tail)..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Store;
+
+    #[tokio::test]
+    async fn a_store_that_was_closed_has_not_failed() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&format!("sqlite://{}", folder.path().join("dagcast.db").display())).await.unwrap();
+        store.close().await;
+        let failure = Failure::from(store.ping().await.unwrap_err());
+        assert_eq!(failure.to_string(), "the server is stopping");
+        assert!(failure.is_passing());
+    }
 }
