@@ -2559,6 +2559,58 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Fix'
           - type: 'null'
+    FindingCode:
+      type: string
+      description: The kind of a finding.
+      enum:
+      - BroadcastTooLarge
+      - BroadcastTimeout
+      - ResultTooLarge
+      - PythonMemory
+      - ExecutorMemory
+      - GroupTooLarge
+      - MemoryLimitExceeded
+      - SkewedJoin
+      - SkewedShuffle
+      - ExplodingJoin
+      - CrossJoin
+      - LowParallelism
+      - Spill
+      - TooManyPartitions
+      - SmallFiles
+      - RecomputedView
+      - CacheSpill
+      - OutputsSpilled
+      - MlCacheSpill
+      - MissingStatistics
+      - GuessedInput
+      - MissingCost
+      - MissingOutputSize
+      - RecursiveQuery
+      - UnknownOperator
+      - UnknownAlgorithm
+      - ReleaseOutputs
+      - PlatformNotModelled
+      - NewerThanStatistics
+      - UnknownFunction
+      - TruncatedPlan
+      - IgnoredHint
+      - AssumedParameters
+      - UnknownTables
+      - UnresolvedSql
+      - NotCompiled
+      - IncompleteLog
+      - UnsupportedFeature
+      - MissingFile
+      - SkippedStatements
+      - SkippedTests
+      - SkippedNodes
+      - SkippedRuns
+      - OwnRuns
+      - LogSummary
+      - DeltaVersion
+      - UnnamedTable
+      - CustomGrouping
     Fix:
       type: object
       description: What to do about a finding.
@@ -6159,9 +6211,7 @@ components:
       - reason
       properties:
         code:
-          type: string
-          examples:
-          - missing_cost
+          $ref: '#/components/schemas/FindingCode'
         reason:
           type: string
       additionalProperties: false

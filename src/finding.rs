@@ -1,18 +1,123 @@
 //! What an estimate has to tell its reader, and the verdict that sums it up.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::units::Seconds;
 
+/// Declares each code once, with the name that answers and waivers use.
+macro_rules! finding_codes {
+    ($($variant:ident = $name:literal,)*) => {
+        /// The kind of a finding.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+        pub enum FindingCode {
+            $(#[serde(rename = $name)] $variant,)*
+        }
+
+        impl FindingCode {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+finding_codes! {
+    // Limits that a job may exceed.
+    BroadcastTooLarge = "broadcast_too_large",
+    BroadcastTimeout = "broadcast_timeout",
+    ResultTooLarge = "result_too_large",
+    PythonMemory = "python_memory",
+    ExecutorMemory = "executor_memory",
+    GroupTooLarge = "group_too_large",
+    MemoryLimitExceeded = "memory_limit_exceeded",
+    // Wasted time.
+    SkewedJoin = "skewed_join",
+    SkewedShuffle = "skewed_shuffle",
+    ExplodingJoin = "exploding_join",
+    CrossJoin = "cross_join",
+    LowParallelism = "low_parallelism",
+    Spill = "spill",
+    TooManyPartitions = "too_many_partitions",
+    SmallFiles = "small_files",
+    RecomputedView = "recomputed_view",
+    CacheSpill = "cache_spill",
+    OutputsSpilled = "outputs_spilled",
+    MlCacheSpill = "ml_cache_spill",
+    // Missing knowledge.
+    MissingStatistics = "missing_statistics",
+    GuessedInput = "guessed_input",
+    MissingCost = "missing_cost",
+    MissingOutputSize = "missing_output_size",
+    RecursiveQuery = "recursive_query",
+    UnknownOperator = "unknown_operator",
+    UnknownAlgorithm = "unknown_algorithm",
+    // Information.
+    ReleaseOutputs = "release_outputs",
+    PlatformNotModelled = "platform_not_modelled",
+    NewerThanStatistics = "newer_than_statistics",
+    UnknownFunction = "unknown_function",
+    TruncatedPlan = "truncated_plan",
+    IgnoredHint = "ignored_hint",
+    AssumedParameters = "assumed_parameters",
+    // Raised only by imports.
+    UnknownTables = "unknown_tables",
+    UnresolvedSql = "unresolved_sql",
+    NotCompiled = "not_compiled",
+    IncompleteLog = "incomplete_log",
+    UnsupportedFeature = "unsupported_feature",
+    MissingFile = "missing_file",
+    SkippedStatements = "skipped_statements",
+    SkippedTests = "skipped_tests",
+    SkippedNodes = "skipped_nodes",
+    SkippedRuns = "skipped_runs",
+    OwnRuns = "own_runs",
+    LogSummary = "log_summary",
+    DeltaVersion = "delta_version",
+    UnnamedTable = "unnamed_table",
+    CustomGrouping = "custom_grouping",
+}
+
+impl FindingCode {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|code| code.name() == name)
+    }
+}
+
+/// Codes sort by name, so that the order of findings does not depend on the order of the list above.
+impl Ord for FindingCode {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name().cmp(other.name())
+    }
+}
+
+impl PartialOrd for FindingCode {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for FindingCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
 /// Something to know about a query or a task before it runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     /// Stable, for programs and waivers.
-    #[schema(example = "missing_statistics")]
-    pub code: String,
+    // A string in the schema, so that a generated client can read the codes of later versions.
+    #[schema(value_type = String, example = "missing_statistics")]
+    pub code: FindingCode,
     pub severity: Severity,
     /// What this finding alone leads to. An answer's verdict is the worst of its findings'.
     #[serde(default)]
@@ -62,18 +167,17 @@ pub enum Verdict {
 
 impl Finding {
     /// A warning leads to `unknown`, and an error to `fails`.
-    pub fn new(severity: Severity, code: &str, message: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, code: FindingCode, message: impl Into<String>) -> Self {
         let verdict = match severity {
             Severity::Info => Verdict::Fits,
             Severity::Warning => Verdict::Unknown,
             Severity::Error => Verdict::Fails,
         };
-        let (code, message) = (code.to_owned(), message.into());
-        Self { code, severity, verdict, task: None, tasks: Vec::new(), message, fix: None }
+        Self { code, severity, verdict, task: None, tasks: Vec::new(), message: message.into(), fix: None }
     }
 
     /// With the severity that goes with `verdict`.
-    pub fn of(verdict: Verdict, code: &str, message: impl Into<String>) -> Self {
+    pub fn of(verdict: Verdict, code: FindingCode, message: impl Into<String>) -> Self {
         Self::new(Severity::Info, code, message).leading_to(verdict)
     }
 

@@ -11,6 +11,7 @@ use super::estimate::MlBody;
 use super::json::Map;
 use super::table::DeclaredTable;
 use crate::cost::risk::Collect;
+use crate::finding::FindingCode;
 use crate::refusal::Refusal;
 use crate::sql::WriteMode;
 use crate::stats::TableName;
@@ -59,7 +60,8 @@ pub struct TaskBody {
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Waiver {
-    #[schema(examples("missing_cost"))]
+    // Text, because workflows were stored before their waivers' codes were checked.
+    #[schema(value_type = FindingCode)]
     pub code: String,
     pub reason: String,
 }
@@ -216,11 +218,15 @@ impl TaskBody {
 }
 
 impl Waiver {
-    fn entry(&self) -> Result<(String, String), Refusal> {
+    fn entry(&self) -> Result<(FindingCode, String), Refusal> {
         if self.reason.trim().is_empty() {
             return Err(invalid("reason", "a waiver needs a reason"));
         }
-        Ok((self.code.clone(), self.reason.clone()))
+        let code = FindingCode::named(&self.code).ok_or_else(|| {
+            let known = FindingCode::ALL.iter().map(|code| code.name());
+            invalid("code", format!("no finding has the code `{}`", self.code)).suggesting(&self.code, known)
+        })?;
+        Ok((code, self.reason.clone()))
     }
 }
 

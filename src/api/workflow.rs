@@ -18,6 +18,7 @@ use super::table::DeclaredTable;
 use super::task::TaskBody;
 use crate::cancel::Cancel;
 use crate::cost::Model;
+use crate::finding::FindingCode;
 use crate::limits::Limits;
 use crate::planner::{self, Context, Problem, Scale};
 use crate::refusal::Refusal;
@@ -76,6 +77,14 @@ impl WorkflowRequest {
     pub fn read(body: &[u8], limits: Limits) -> Result<Self, Refusal> {
         extent::check_workflow(body, limits)?;
         json::read(body)
+    }
+
+    /// For a stored request, whose waivers may be misspelt. Such a waiver never had an effect.
+    pub fn without_unknown_waivers(mut self) -> Self {
+        for waivers in self.tasks.iter_mut().filter_map(|task| task.waive.as_mut()) {
+            waivers.retain(|waiver| FindingCode::named(&waiver.code).is_some());
+        }
+        self
     }
 
     pub fn parse(&self, limits: Limits, cancel: &Cancel) -> Result<ParsedWorkflow<'_>, Refusal> {

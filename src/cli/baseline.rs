@@ -9,7 +9,18 @@ use crate::finding::{Finding, Verdict};
 /// What `dagcast plan --json` printed. Its other fields are passed over, so any version's will do.
 #[derive(Default, Deserialize)]
 pub struct Baseline {
-    findings: Vec<Finding>,
+    findings: Vec<KnownFinding>,
+}
+
+/// The code is text, because another version may have codes that this one lacks.
+#[derive(Deserialize)]
+struct KnownFinding {
+    code: String,
+    #[serde(default)]
+    verdict: Verdict,
+    task: Option<String>,
+    #[serde(default)]
+    tasks: Vec<String>,
 }
 
 impl Baseline {
@@ -25,7 +36,7 @@ impl Baseline {
             }
         }
         let new_part = |finding: &Finding| {
-            let is_new = |task: Option<&str>| worst.get(&(finding.code.as_str(), task)) < Some(&finding.verdict);
+            let is_new = |task: Option<&str>| worst.get(&(finding.code.name(), task)) < Some(&finding.verdict);
             // One that sums up many is about each of their tasks.
             let tasks: Vec<String> = finding.tasks.iter().filter(|task| is_new(Some(task))).cloned().collect();
             let has_news = if finding.tasks.is_empty() { is_new(finding.task.as_deref()) } else { !tasks.is_empty() };

@@ -10,7 +10,7 @@ use super::pipeline::{Pipeline, full_name};
 use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::planner::Context;
 use crate::refusal::Refusal;
 use crate::sql::WriteMode;
@@ -81,7 +81,7 @@ fn declare_inputs(pipeline: &Pipeline, given: &mut Object, context: &Context) ->
     (!blank.is_empty()).then(|| {
         let message = format!("nothing tells the size of {}; the workflow declares that as unknown", listed(&blank));
         let fix = "store the statistics and import again, or give them to `dagcast plan` with --table";
-        Finding::new(Severity::Warning, "unknown_tables", message).with_fix(fix)
+        Finding::new(Severity::Warning, FindingCode::UnknownTables, message).with_fix(fix)
     })
 }
 
@@ -109,7 +109,7 @@ fn described<'a>(pipeline: &'a Pipeline, name: &TableName) -> Option<&'a Declare
 }
 
 fn unresolved(pipeline: &Pipeline) -> Vec<Finding> {
-    let finding = |message| Finding::new(Severity::Warning, "unresolved_sql", message);
+    let finding = |message| Finding::new(Severity::Warning, FindingCode::UnresolvedSql, message);
     let mut faults = pipeline.steps.iter().filter_map(|step| Some((step, step.fault.as_ref()?)));
     let explained = faults.by_ref().take(MOST_EXPLAINED).map(|(step, fault)| {
         let within = fault.place.position.map(|at| format!(" (at {at} of its SQL)")).unwrap_or_default();

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::document::{Object, without_gaps};
 use super::{Input, listed, plain_name};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::refusal::Refusal;
 
 /// A file that is only included may have any one of these. A workflow has none.
@@ -43,7 +43,9 @@ pub fn topologies(
         }
         if !missing.is_empty() {
             let message = format!("what is included from {} is left out", listed(&missing));
-            findings.push(Finding::new(Severity::Warning, "missing_file", message).with_fix("send them in one form"));
+            findings.push(
+                Finding::new(Severity::Warning, FindingCode::MissingFile, message).with_fix("send them in one form"),
+            );
         }
         let flux = Flux { document: whole.into(), values };
         topologies.push(flux.topology(input, findings).map_err(input.about())?);
@@ -158,7 +160,7 @@ impl Flux<'_> {
             "custom" if class.ends_with("PartialKeyGrouping") => "partial_key",
             "custom" => {
                 let message = format!("the custom grouping from `{from}` to `{to}` is taken to spread tuples evenly");
-                findings.push(Finding::new(Severity::Info, "custom_grouping", message));
+                findings.push(Finding::new(Severity::Info, FindingCode::CustomGrouping, message));
                 "shuffle"
             }
             "none" => "shuffle",

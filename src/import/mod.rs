@@ -35,7 +35,7 @@ use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::Refusal;
@@ -110,7 +110,9 @@ impl Import {
     fn add_table(&mut self, name: Option<&str>, table: DeclaredTable) -> Result<(), Refusal> {
         if name.is_none() {
             let message = format!("the files do not tell their table's name, so it is called `{NAMELESS_TABLE}`");
-            self.findings.push(Finding::new(Severity::Info, "unnamed_table", message).with_fix("name it with `table`"));
+            self.findings.push(
+                Finding::new(Severity::Info, FindingCode::UnnamedTable, message).with_fix("name it with `table`"),
+            );
         }
         let name = TableName::parse(name.unwrap_or(NAMELESS_TABLE))?.to_string();
         table.to_table().map_err(|refusal| refusal.within(&name).within("tables"))?;

@@ -7,7 +7,7 @@ use super::findings::Findings;
 use super::platforms::{Platforms, prices};
 use super::scheduling::{Orderer, Resource, Scheduling};
 use super::{Context, Problem};
-use crate::finding::{Finding, Verdict};
+use crate::finding::{Finding, FindingCode, Verdict};
 use crate::refusal::Refusal;
 use crate::schedule::{self, Found, Goal, Graph, Parallel, Pool, Sequence, Step, TaskId, Timetable, Totals, Unfit};
 use crate::units::{Bytes, Seconds, TimeRange};
@@ -96,14 +96,14 @@ impl Arranger<'_> {
             );
             let fix =
                 format!("raise `memory_limit_bytes` to {}, or have large outputs written to tables", peak.whole());
-            let finding = Finding::of(Verdict::Slow, "outputs_spilled", message).with_fix(fix);
+            let finding = Finding::of(Verdict::Slow, FindingCode::OutputsSpilled, message).with_fix(fix);
             findings.add(step.task, finding);
         }
         if let Some((id, needed)) = spilling.too_large {
             let name = &self.problem.workflow.task(id).id;
             let message = format!("the inputs and output of `{name}` alone are {needed}, and the limit is {limit}");
             let fix = format!("raise `memory_limit_bytes` to {}, or have them written to tables", needed.whole());
-            let finding = Finding::of(Verdict::Fails, "memory_limit_exceeded", message).with_fix(fix);
+            let finding = Finding::of(Verdict::Fails, FindingCode::MemoryLimitExceeded, message).with_fix(fix);
             findings.add(id, finding);
         }
     }
@@ -178,5 +178,5 @@ fn too_many_switches(most: usize, switches: usize, found: Option<&Found>) -> Ref
 fn unstated_resource(task: &str, resource: &str) -> Finding {
     let message = format!("`{task}` has no time on `{resource}`, so its longest on any other resource is taken");
     let fix = "complete its `seconds_by_resource`, or keep it off that resource with a `platform`";
-    Finding::of(Verdict::Unknown, "missing_cost", message).with_fix(fix)
+    Finding::of(Verdict::Unknown, FindingCode::MissingCost, message).with_fix(fix)
 }

@@ -10,6 +10,7 @@ use super::{Context, Problem};
 use crate::cost::Model;
 use crate::cost::risk::{Need, Payload, Risk};
 use crate::cost::sql::{Evidence, Job, Sink};
+use crate::finding::FindingCode;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::sql::{Query, rows};
@@ -190,7 +191,7 @@ impl<'a, 'b> Costing<'a, 'b> {
         if inherits_gap {
             risks.iter_mut().for_each(Risk::rest_on_a_guess);
         }
-        let has_gap = inherits_gap || risks.iter().any(|risk| risk.finding.code == "missing_statistics");
+        let has_gap = inherits_gap || risks.iter().any(|risk| risk.finding.code == FindingCode::MissingStatistics);
         let is_stated = has_rows || task.cost.output.is_some() || runs.output().is_some();
         let cost = TaskCost {
             offers,

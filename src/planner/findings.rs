@@ -8,7 +8,7 @@ use super::modelling::Detail;
 use super::platforms::Platforms;
 use crate::cost::risk::Risk;
 use crate::cost::sql::EvidenceSource;
-use crate::finding::{Finding, Verdict};
+use crate::finding::{Finding, FindingCode, Verdict};
 use crate::schedule::TaskId;
 use crate::workflow::{Delivery, Platform, Task, Work, Workflow};
 
@@ -34,7 +34,7 @@ impl FromIterator<Finding> for Report {
 pub struct Findings<'a> {
     workflow: &'a Workflow,
     /// By code and verdict.
-    kinds: BTreeMap<(String, Verdict), Kind>,
+    kinds: BTreeMap<(FindingCode, Verdict), Kind>,
 }
 
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl<'a> Findings<'a> {
                 risk.finding.message += &format!(" (waived: {reason})");
                 risk.finding = risk.finding.leading_to(Verdict::Fits);
             }
-            let kind = self.kinds.entry((risk.finding.code.clone(), risk.finding.verdict)).or_default();
+            let kind = self.kinds.entry((risk.finding.code, risk.finding.verdict)).or_default();
             kind.tasks.push(id);
             kind.largest.insert(kind.largest.partition_point(|other| other.size >= risk.size), risk);
             kind.largest.truncate(MOST_OF_A_KIND);
@@ -97,7 +97,7 @@ impl<'a> Findings<'a> {
                 let message = format!("there are {} findings `{code}`; {EXAMPLES} are listed", tasks.len());
                 tasks.dedup();
                 let tasks = tasks.into_iter().map(|id| self.workflow.task(id).id.to_string()).collect();
-                listed.push(Finding { tasks, ..Finding::of(verdict, &code, message) });
+                listed.push(Finding { tasks, ..Finding::of(verdict, code, message) });
             }
             listed
         });
@@ -114,14 +114,14 @@ fn missing_cost(task: &Task, offer: &Offer) -> Option<Finding> {
         Work::Opaque => ("it has neither a cost nor an observed run", "state its `cost`, or post an observation of it"),
     };
     let message = format!("the totals leave out `{}`: {cause}", task.id);
-    Some(Finding::of(Verdict::Unknown, "missing_cost", message).with_fix(fix))
+    Some(Finding::of(Verdict::Unknown, FindingCode::MissingCost, message).with_fix(fix))
 }
 
 fn missing_output_size(task: &Task, cost: &TaskCost) -> Option<Finding> {
     (cost.output.is_none() && task.delivery == Delivery::Held).then(|| {
         let message = format!("the peak leaves out the output of `{}`, whose size is unknown", task.id);
         let fix = "state its `cost.output_bytes` or its `output`, or post an observation of it";
-        Finding::of(Verdict::Unknown, "missing_output_size", message).with_fix(fix)
+        Finding::of(Verdict::Unknown, FindingCode::MissingOutputSize, message).with_fix(fix)
     })
 }
 
@@ -129,7 +129,8 @@ fn missing_output_size(task: &Task, cost: &TaskCost) -> Option<Finding> {
 fn guessed_input(task: &Task, input: &Task, lacks_statistics: bool) -> Finding {
     let message = format!("the estimate of `{}` rests on the rows of `{}`, which are a guess", task.id, input.id);
     let fix = format!("supply the statistics that are missing upstream, or state the `output` of `{}`", input.id);
-    Finding::of(if lacks_statistics { Verdict::Unknown } else { Verdict::Fits }, "guessed_input", message).with_fix(fix)
+    Finding::of(if lacks_statistics { Verdict::Unknown } else { Verdict::Fits }, FindingCode::GuessedInput, message)
+        .with_fix(fix)
 }
 
 fn borrowed_model(task: &Task, cost: &TaskCost, offer: &Offer) -> Option<Finding> {
@@ -142,5 +143,5 @@ fn borrowed_model(task: &Task, cost: &TaskCost, offer: &Offer) -> Option<Finding
         _ => return None,
     };
     let message = format!("there is no model of `{platform}`, so `{}` is estimated as on {engine}", task.id);
-    Some(Finding::of(Verdict::Fits, "platform_not_modelled", message))
+    Some(Finding::of(Verdict::Fits, FindingCode::PlatformNotModelled, message))
 }

@@ -9,7 +9,7 @@ use super::flow::cluster_for;
 use super::platforms::Platforms;
 use crate::cluster::Cluster;
 use crate::cost::risk::{self, Need, Risk, Transfer, Trial, python_shortage};
-use crate::finding::Verdict;
+use crate::finding::{FindingCode, Verdict};
 use crate::refusal::Refusal;
 use crate::schedule::{Step, TaskId};
 use crate::units::Bytes;
@@ -58,7 +58,7 @@ impl InPython<'_> {
         // The model of an ML job has its own finding, which counts the data.
         let ml =
             self.cost.detail.ml(Some(Platform::PYTHON)).filter(|_| self.workflow.task(self.id).cost.memory.is_none());
-        if !ml.is_some_and(|ml| ml.findings.iter().any(|finding| finding.code == "python_memory")) {
+        if !ml.is_some_and(|ml| ml.findings.iter().any(|finding| finding.code == FindingCode::PythonMemory)) {
             risks.extend(python_shortage(self.need(transfer), what, cluster));
         }
         risks
@@ -200,12 +200,12 @@ fn cache_spill(peak: Bytes, cluster: &Cluster) -> Option<Risk> {
                   or plan with the objective `memory`";
     let heap = Need::exactly(cluster.heap_with(peak / f64::from(cluster.nodes)));
     let more = heap.setting().map(|size| (cluster.executor_memory_key(), size));
-    Some(Risk::new(Verdict::Slow, "cache_spill", message, advice).or_set(more))
+    Some(Risk::new(Verdict::Slow, FindingCode::CacheSpill, message, advice).or_set(more))
 }
 
 fn release_in_time(peak: Bytes, cached: Bytes, cluster: &Cluster) -> Option<Risk> {
     let pool = Some(pool(cluster)).filter(|pool| peak <= *pool && cached > *pool)?;
     let message = format!("the tasks cache {cached} in all, and the executors can hold {pool}");
     let advice = format!("unpersist each output after the step whose `release` names it; the peak is then {peak}");
-    Some(Risk::new(Verdict::Fits, "release_outputs", message, advice))
+    Some(Risk::new(Verdict::Fits, FindingCode::ReleaseOutputs, message, advice))
 }

@@ -6,7 +6,7 @@ use super::platforms::Platforms;
 use crate::cluster::Cluster;
 use crate::cost::risk::Risk;
 use crate::cost::sql::NOTABLE_TIME;
-use crate::finding::Verdict;
+use crate::finding::{FindingCode, Verdict};
 use crate::schedule::{Step, TaskId};
 use crate::units::{Bytes, Seconds};
 use crate::workflow::Workflow;
@@ -67,8 +67,10 @@ pub fn check(
                 } else {
                     format!("write its {output} to a table once, which can be dropped after `{last}`")
                 };
-                findings
-                    .add_risks(id, vec![Risk::new(Verdict::Slow, "recomputed_view", message, advice).sized(again.0)]);
+                findings.add_risks(
+                    id,
+                    vec![Risk::new(Verdict::Slow, FindingCode::RecomputedView, message, advice).sized(again.0)],
+                );
             }
         }
         paid[id] = all;

@@ -133,7 +133,7 @@ impl Service {
         let mut workflows: Vec<WorkflowRequest> = Vec::new();
         for name in request.workflow_names() {
             if let Some(workflow) = self.store.newest_workflow_request(name).await? {
-                workflows.push(stored(&workflow)?);
+                workflows.push(stored::<WorkflowRequest>(&workflow)?.without_unknown_waivers());
             }
         }
         let history = Arc::clone(&self.fitted(Some(&cluster.name), &cluster.history_version, cancel).await?.history);

@@ -106,7 +106,7 @@ impl Service {
             let message = format!("the workflow `{id}` has no plan to run; its status must be `planned`");
             return Err(Refusal::wrong("not_planned", message).into());
         };
-        let workflow: WorkflowRequest = stored(&self.workflow_request(id).await?)?;
+        let workflow = stored::<WorkflowRequest>(&self.workflow_request(id).await?)?.without_unknown_waivers();
         let cluster = ClusterChoice::base(workflow.cluster.as_ref()).map(str::to_owned);
         let teaches = cluster.is_some() && workflow.name.is_some();
         let scales = if teaches { self.scales(&workflow, job).await } else { Ok(HashMap::new()) };

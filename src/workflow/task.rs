@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::cluster::SparkConf;
 use crate::cost::ml;
 use crate::cost::risk::Collect;
+use crate::finding::FindingCode;
 use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
 use crate::sql::{Parameters, Reference, Statement, Target, WriteMode};
@@ -25,7 +26,7 @@ pub struct Task {
     pub reads: Vec<TableName>,
     pub spark_conf: SparkConf,
     /// For each code of a finding, why it is accepted.
-    pub waivers: BTreeMap<String, String>,
+    pub waivers: BTreeMap<FindingCode, String>,
     pub cost: DeclaredCost,
     /// Declared statistics of what the task makes.
     pub output: Option<Arc<Table>>,

@@ -18,7 +18,7 @@ use self::job::ALGORITHMS;
 use super::risk::Need;
 use super::sql::{Evidence, EvidenceSource};
 use crate::cluster::Cluster;
-use crate::finding::{Finding, Verdict};
+use crate::finding::{Finding, FindingCode, Verdict};
 use crate::units::{Bytes, TimeRange};
 
 /// The true need for memory is taken to lie within this factor of the estimate.
@@ -81,7 +81,7 @@ fn python_shortage(needed: Bytes, limit: Bytes) -> Option<Finding> {
     let message = format!("scikit-learn needs about {needed} with the data, and one Python process may use {limit}");
     let enough = needed * MEMORY_DOUBT;
     let fix = format!("run it on `spark`, train on a sample, or raise `python_memory_bytes` above {enough}");
-    Some(Finding::of(verdict, "python_memory", message).with_fix(fix))
+    Some(Finding::of(verdict, FindingCode::PythonMemory, message).with_fix(fix))
 }
 
 fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<Finding> {
@@ -89,7 +89,7 @@ fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<Finding> {
         let message =
             format!("MLlib caches about {needed} and the executors hold {pool}, so each pass reads from disk");
         let fix = format!("give the executors {:.1} times the memory in all, or train on a sample", needed / pool);
-        Finding::of(Verdict::Slow, "ml_cache_spill", message).with_fix(fix)
+        Finding::of(Verdict::Slow, FindingCode::MlCacheSpill, message).with_fix(fix)
     })
 }
 
@@ -101,9 +101,9 @@ fn assumption(job: &Job, evidence: Evidence) -> Option<Finding> {
         let message = format!("there is no formula for `{name}`, so its {guessed} guessed");
         let known = ALGORITHMS.map(|(name, _)| name).join(", ");
         let fix = format!("post its runs as observations, from which its time is learned, or name one of: {known}");
-        return Some(Finding::of(Verdict::Unknown, "unknown_algorithm", message).with_fix(fix));
+        return Some(Finding::of(Verdict::Unknown, FindingCode::UnknownAlgorithm, message).with_fix(fix));
     }
     let assumed: Vec<String> = method.assumed().map(|(param, value)| format!("`{param}` = {value}")).collect();
     let message = format!("assumed for `{name}`: {}", assumed.join(", "));
-    (!assumed.is_empty()).then(|| Finding::of(Verdict::Fits, "assumed_parameters", message))
+    (!assumed.is_empty()).then(|| Finding::of(Verdict::Fits, FindingCode::AssumedParameters, message))
 }

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::{Need, Risk, heap_holding};
 use crate::cluster::Cluster;
+use crate::finding::FindingCode;
 use crate::sql::physical::RowShape;
 use crate::sql::rows;
 use crate::stats::{Column, DataType, Table};
@@ -178,7 +179,7 @@ impl Payload {
         let rows = self.rows.map(|rows| format!(", {rows} rows,")).unwrap_or_default();
         let message = format!("{what}{rows} goes to the driver: {}", causes.join("; "));
         let advice = "write it to a table, or aggregate, filter or limit it first (which changes the result)";
-        Some(Risk::new(verdict, "result_too_large", message, advice).sized(sent.high.0).or_set(settings))
+        Some(Risk::new(verdict, FindingCode::ResultTooLarge, message, advice).sized(sent.high.0).or_set(settings))
     }
 }
 
@@ -194,7 +195,7 @@ pub fn python_shortage(need: Need, what: impl Display, cluster: &Cluster) -> Opt
     );
     // Without a container the setting would clear the finding here, and change nothing there.
     let overhead = cluster.driver_overhead().and(need.setting()).map(|size| ("spark.driver.memoryOverhead", size));
-    Some(Risk::new(verdict, "python_memory", message, advice).sized(need.high.0).or_set(overhead))
+    Some(Risk::new(verdict, FindingCode::PythonMemory, message, advice).sized(need.high.0).or_set(overhead))
 }
 
 /// What LZ4 leaves of a value in a row of `row` bytes. It keeps every byte that varies, and three for each match.

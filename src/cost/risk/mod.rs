@@ -11,7 +11,7 @@ pub use collect::{Collect, Payload, Transfer, packed_width, python_shortage};
 pub use need::{Need, heap_holding, size_setting, verdict};
 
 use crate::cluster::{Cluster, SparkConf};
-use crate::finding::{Finding, Fix, Verdict};
+use crate::finding::{Finding, FindingCode, Fix, Verdict};
 use crate::refusal::Refusal;
 use crate::units::Seconds;
 
@@ -36,7 +36,7 @@ pub struct Trial {
 }
 
 impl Risk {
-    pub fn new(verdict: Verdict, code: &str, message: String, advice: impl Into<String>) -> Self {
+    pub fn new(verdict: Verdict, code: FindingCode, message: String, advice: impl Into<String>) -> Self {
         Finding::of(verdict, code, message).with_fix(advice).into()
     }
 
@@ -79,8 +79,8 @@ pub fn resolve(
 ) -> Result<Vec<Risk>, Refusal> {
     let Trial { mut risks, seconds } = found;
     risks.sort_by(|a, b| b.finding.verdict.cmp(&a.finding.verdict).then(b.size.total_cmp(&a.size)));
-    let mut by_code = BTreeMap::<&String, Vec<&Risk>>::new();
-    risks.iter().for_each(|risk| by_code.entry(&risk.finding.code).or_default().push(risk));
+    let mut by_code = BTreeMap::<FindingCode, Vec<&Risk>>::new();
+    risks.iter().for_each(|risk| by_code.entry(risk.finding.code).or_default().push(risk));
     let mut resolved = Vec::new();
     for (&code, alike) in &by_code {
         let gravest = alike[0];
@@ -95,7 +95,7 @@ pub fn resolve(
             let trial = check(&changed)?;
             let is_in_the_way = |left: &Risk| {
                 let is_new = !by_code.contains_key(&left.finding.code);
-                left.finding.code == *code || (is_new && left.finding.verdict >= finding.verdict)
+                left.finding.code == code || (is_new && left.finding.verdict >= finding.verdict)
             };
             if !trial.risks.iter().any(is_in_the_way) {
                 finding.fix = finding.fix.map(|fix| by_setting(&fix.text, settings, seconds, &trial));

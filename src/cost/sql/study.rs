@@ -8,7 +8,7 @@ use super::staged::{self, Elapsed, Resource, Term, Work};
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::cost::risk::{self, Collect, Payload, Risk, Transfer, Trial, python_shortage};
-use crate::finding::{Finding, Severity, Verdict};
+use crate::finding::{Finding, FindingCode, Severity, Verdict};
 use crate::refusal::Refusal;
 use crate::sql::physical::{self, Execution, Joins};
 use crate::sql::plan::Plan;
@@ -73,7 +73,7 @@ impl<'a> Study<'a> {
         };
         let mut risks = risk::resolve(self.trial(inspector), inspector.cluster, retry)?;
 
-        let is_gap = |note: &Finding| note.code == "missing_statistics" && note.severity == Severity::Warning;
+        let is_gap = |note: &Finding| note.code == FindingCode::MissingStatistics && note.severity == Severity::Warning;
         let decides =
             notes.iter().any(is_gap) && (inspector.hangs_on_a_guess() || self.may_overflow(inspector.cluster));
         if decides {

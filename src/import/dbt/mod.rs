@@ -13,7 +13,7 @@ use super::document::without_gaps;
 use super::{Import, listed, plain_name};
 use crate::api::json;
 use crate::cancel::Cancel;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::TableName;
@@ -107,7 +107,7 @@ impl Project {
         if is_partial || !COMMANDS_THAT_RUN.contains(&command) {
             let cause = if is_partial { "a run on few or no rows".to_owned() } else { format!("`{command}`") };
             let message = format!("the run results come from {cause}, so their times are not run times");
-            let finding = Finding::new(Severity::Info, "skipped_runs", message);
+            let finding = Finding::new(Severity::Info, FindingCode::SkippedRuns, message);
             import.findings.push(finding.with_fix("send the run_results.json of `dbt build` or `dbt run`"));
             return;
         }
@@ -140,7 +140,7 @@ impl Project {
         }
         if !unfinished.is_empty() {
             let message = format!("what failed or was skipped gives no run time: {}", listed(&unfinished));
-            import.findings.push(Finding::new(Severity::Info, "skipped_runs", message));
+            import.findings.push(Finding::new(Severity::Info, FindingCode::SkippedRuns, message));
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::artifacts::{Manifest, Node};
 use crate::cancel::Cancel;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::import::pipeline::{Product, Step};
 use crate::import::script::{backticked, quoted, tables_read};
 use crate::import::{listed, plain_name};
@@ -171,18 +171,24 @@ fn findings(manifest: &Manifest, with_tests: bool, uncompiled: usize) -> Vec<Fin
             uncompiled,
             Finding::new(
                 Severity::Warning,
-                "not_compiled",
+                FindingCode::NotCompiled,
                 format!("nodes that hold only Jinja have no cost: {uncompiled}"),
             )
             .with_fix("run `dbt compile`, and import its manifest.json"),
         ),
         (
             tests,
-            info("skipped_tests", format!("dbt's tests are queries too, but are left out: {tests}"))
+            info(FindingCode::SkippedTests, format!("dbt's tests are queries too, but are left out: {tests}"))
                 .with_fix("ask for them with `tests=true`, or --tests"),
         ),
-        (ephemeral, info("skipped_nodes", format!("ephemeral models are costed within their readers: {ephemeral}"))),
-        (hooks, info("skipped_nodes", format!("the hooks at the start and end of a run are left out: {hooks}"))),
+        (
+            ephemeral,
+            info(FindingCode::SkippedNodes, format!("ephemeral models are costed within their readers: {ephemeral}")),
+        ),
+        (
+            hooks,
+            info(FindingCode::SkippedNodes, format!("the hooks at the start and end of a run are left out: {hooks}")),
+        ),
     ];
     all.into_iter().filter(|(count, _)| *count > 0).map(|(_, finding)| finding).collect()
 }

@@ -17,7 +17,7 @@ use super::{Input, listed};
 use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::cancel::Cancel;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::refusal::Refusal;
 use crate::stats::{DataType, Table, read_records, unreadable};
 
@@ -182,17 +182,17 @@ impl Replay {
         let broken = || Refusal::unreadable("unreadable_file", "the Delta log's `schemaString` is no schema");
         let table = self.tally.table(&metadata.fields().ok_or_else(broken)?, metadata.partition_columns);
         let mut findings =
-            vec![Finding::new(Severity::Info, "delta_version", format!("the log ends at version {version}"))];
+            vec![Finding::new(Severity::Info, FindingCode::DeltaVersion, format!("the log ends at version {version}"))];
         if table.rows.is_none() {
             let message = "some of the table's files have no statistics in the log, so its rows are unknown";
             let fix = "run `ANALYZE TABLE … COMPUTE DELTA STATISTICS`, or state its `rows`";
-            findings.push(Finding::new(Severity::Warning, "missing_statistics", message).with_fix(fix));
+            findings.push(Finding::new(Severity::Warning, FindingCode::MissingStatistics, message).with_fix(fix));
         }
         let unknown = self.protocol.map(|protocol| protocol.unknown_features()).unwrap_or_default();
         if !unknown.is_empty() {
             let message =
                 format!("the table needs {}, which is not followed; the figures may be off", listed(&unknown));
-            findings.push(Finding::new(Severity::Warning, "unsupported_feature", message));
+            findings.push(Finding::new(Severity::Warning, FindingCode::UnsupportedFeature, message));
         }
         Ok(Snapshot {
             name: metadata.name,

@@ -16,7 +16,7 @@ use self::queries::Queries;
 use super::Input;
 use super::lines::Lines;
 use crate::cancel::Cancel;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::{Refusal, RefusalKind};
@@ -112,7 +112,7 @@ impl Logs {
     }
 
     fn warn(&mut self, message: String) {
-        self.findings.push(Finding::new(Severity::Warning, "incomplete_log", message));
+        self.findings.push(Finding::new(Severity::Warning, FindingCode::IncompleteLog, message));
     }
 
     /// Every stored table that a plan may mean.
@@ -128,15 +128,18 @@ impl Logs {
         let mut learned = Learned { findings: self.findings, ..Learned::default() };
         for (index, application) in self.applications.iter().enumerate() {
             let (queries, findings) = (Queries::of(application, context)?, &mut learned.findings);
-            findings.push(Finding::new(Severity::Info, "log_summary", summary(application)));
+            findings.push(Finding::new(Severity::Info, FindingCode::LogSummary, summary(application)));
             if application.forgotten_queries > 0 {
                 let message =
                     format!("the log's first {} queries are left out, for their size", application.forgotten_queries);
-                findings.push(Finding::new(Severity::Info, "skipped_runs", message));
+                findings.push(Finding::new(Severity::Info, FindingCode::SkippedRuns, message));
             }
             if queries.cluster().is_none() {
-                let finding =
-                    Finding::new(Severity::Warning, "incomplete_log", "the log lacks its start, and so its cluster");
+                let finding = Finding::new(
+                    Severity::Warning,
+                    FindingCode::IncompleteLog,
+                    "the log lacks its start, and so its cluster",
+                );
                 findings.push(finding.with_fix("send all parts of a rolled log together"));
             }
             learned.observations.extend(queries.observations(context, findings)?);

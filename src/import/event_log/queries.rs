@@ -12,7 +12,7 @@ use crate::api::json;
 use crate::api::observation::ObservationsRequest;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::import::assemble::MOST_EXPLAINED;
 use crate::import::document::without_gaps;
 use crate::import::{key, listed, plain_name};
@@ -82,7 +82,7 @@ impl<'a> Queries<'a> {
     /// A query teaches the cluster's costs if its work is known. Else it tells only of its own next run.
     pub fn observations(&self, context: &Context, findings: &mut Vec<Finding>) -> Result<Vec<Json>, Refusal> {
         let (mut observations, mut latest_end) = (Vec::new(), 0);
-        let mut remarks = BTreeMap::<(&str, &str), Vec<&str>>::new();
+        let mut remarks = BTreeMap::<(FindingCode, &str), Vec<&str>>::new();
         for (index, Query { id, execution, tables, is_measured }) in self.queries.iter().enumerate() {
             let mut remark = |code, text| remarks.entry((code, text)).or_default().push(id);
             let (start, end) = (execution.start, execution.end.unwrap_or_default());
@@ -90,7 +90,10 @@ impl<'a> Queries<'a> {
             let shared = latest_end.min(end).saturating_sub(start).saturating_add(end.saturating_sub(next_start));
             latest_end = latest_end.max(end);
             if execution.has_failed || end <= start {
-                remark("skipped_runs", if execution.has_failed { "failed" } else { "have no end in the log" });
+                remark(
+                    FindingCode::SkippedRuns,
+                    if execution.has_failed { "failed" } else { "have no end in the log" },
+                );
                 continue;
             }
             let key = key("spark", &[self.application.id.as_deref().unwrap_or_default(), id, &start.to_string()]);
@@ -110,7 +113,7 @@ impl<'a> Queries<'a> {
                 }
                 _ => "did work of unknown size, and so tell only of themselves",
             };
-            remark("own_runs", cause);
+            remark(FindingCode::OwnRuns, cause);
             observations.push(json!({"key": key, "seconds": seconds, "workflow_name": self.name(), "task": id}));
         }
         findings.extend(remarks.into_iter().map(|((code, text), ids)| {
@@ -153,7 +156,7 @@ impl<'a> Queries<'a> {
                     self.queries.iter().zip(&faults).filter_map(|(query, fault)| Some((query, fault.as_ref()?)));
                 findings.extend(unread.take(MOST_EXPLAINED).map(|(query, fault)| {
                     let message = format!("its plan cannot be read, so the task has no estimate: {}", fault.message);
-                    Finding::new(Severity::Warning, "unresolved_sql", message).for_task(&query.id)
+                    Finding::new(Severity::Warning, FindingCode::UnresolvedSql, message).for_task(&query.id)
                 }));
                 return Ok(Some(workflow));
             }

@@ -19,7 +19,7 @@ use super::{Input, listed};
 use crate::api::json::Map;
 use crate::api::scope;
 use crate::cancel::Cancel;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::sql::Parameters;
@@ -126,7 +126,7 @@ impl<'a> Scripts<'a> {
     pub fn finish(self) -> Option<Finding> {
         let skipped: Vec<&str> = self.skipped.iter().map(String::as_str).collect();
         let message = format!("statements that touch no table are no tasks: {}", listed(&skipped));
-        (!skipped.is_empty()).then(|| Finding::new(Severity::Info, "skipped_statements", message))
+        (!skipped.is_empty()).then(|| Finding::new(Severity::Info, FindingCode::SkippedStatements, message))
     }
 
     fn statement(&mut self, text: &str, origin: String) -> Result<(), Refusal> {

@@ -7,7 +7,7 @@ use super::reducers::is_reducer;
 use super::select::default_name;
 use super::typing::{self, compare};
 use super::{Binder, Bound, Env};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::eval::{Builtin, Interval, MICROS_PER_SECOND};
 use crate::sql::expr::{Comparison, Expr};
 use crate::sql::parse::{self, shortened};
@@ -115,7 +115,7 @@ impl<'q> Binder<'q> {
              and it has as many distinct values as its arguments",
             shortened(name)
         );
-        self.note(Finding::new(Severity::Info, "unknown_function", message));
+        self.note(Finding::new(Severity::Info, FindingCode::UnknownFunction, message));
     }
 
     pub(super) fn arguments(&mut self, function: &'q ast::Function, env: &Env) -> Bound<Vec<Expr>> {

@@ -6,7 +6,7 @@ use sqlparser::ast::{self, Ident};
 
 use super::scope::Scope;
 use super::{Binder, Env, Relation};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::parse::shortened;
 use crate::sql::plan::{JoinHint, Op, Repartition, RepartitionKind};
 
@@ -86,7 +86,7 @@ impl Binder<'_> {
             unmatched.map(|(_, table, _)| format!("no table in this FROM is called `{}`", shortened(table)));
         for cause in unmatched.chain(hints.unknown.iter().map(|name| format!("there is no hint `{}`", shortened(name))))
         {
-            self.note(Finding::new(Severity::Info, "ignored_hint", format!("a hint is ignored: {cause}")));
+            self.note(Finding::new(Severity::Info, FindingCode::IgnoredHint, format!("a hint is ignored: {cause}")));
         }
         // The leftmost is outermost, and makes the others void.
         if let Some((kind, args)) = hints.partitionings.first() {

@@ -8,7 +8,7 @@ use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::scope::Scope;
 use super::{Binder, Bound, Env, Outer, Relation, invalid, typing, unsupported};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::expr::{Comparison, Expr};
 use crate::sql::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Union};
 use crate::sql::query::Definition;
@@ -90,7 +90,7 @@ impl<'q> Binder<'q> {
         let mut relation = match &*cte.syntax.query.body {
             SetExpr::SetOperation { left, .. } if cte.is_anchor => {
                 let message = format!("the recursive CTE `{}` is taken to stop after one round", cte.key);
-                self.note(Finding::new(Severity::Warning, "recursive_query", message));
+                self.note(Finding::new(Severity::Warning, FindingCode::RecursiveQuery, message));
                 self.set_expr(left, outer)?
             }
             SetExpr::SetOperation { .. } if cte.is_recursive => {

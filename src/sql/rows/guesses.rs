@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::statistics::Distribution;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::parse::shortened;
 use crate::stats::TableName;
 
@@ -87,9 +87,13 @@ fn finding(table: &TableName, missing: &BTreeMap<Missing, BTreeSet<String>>) -> 
     let guessed: Vec<String> = missing.iter().rev().map(describe).collect();
     let severity =
         if missing.keys().any(|missing| *missing >= Missing::Distinct) { Severity::Warning } else { Severity::Info };
-    Finding::new(severity, "missing_statistics", format!("for `{table}`, these are guessed: {}", guessed.join("; ")))
-        .with_fix(format!(
-            "upload the table's data, or declare what `ANALYZE TABLE {table} COMPUTE STATISTICS FOR ALL COLUMNS` finds; \
+    Finding::new(
+        severity,
+        FindingCode::MissingStatistics,
+        format!("for `{table}`, these are guessed: {}", guessed.join("; ")),
+    )
+    .with_fix(format!(
+        "upload the table's data, or declare what `ANALYZE TABLE {table} COMPUTE STATISTICS FOR ALL COLUMNS` finds; \
              for a task's output, declare it in its `output`"
-        ))
+    ))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::node::{Basis, STATISTICS_SPREAD};
 use super::statistics::{Constraint, Distribution};
 use super::{Estimator, Flow, sample};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::eval::days_of;
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::plan::{ColumnId, Node, Scan, sorted};
@@ -74,7 +74,7 @@ impl Estimator<'_> {
                 "the query reads partitions of `{table}` whose `{name}` is newer than its statistics; they \
                  are sized like the latest ones"
             );
-            self.guesses.note(Finding::new(Severity::Info, "newer_than_statistics", message));
+            self.guesses.note(Finding::new(Severity::Info, FindingCode::NewerThanStatistics, message));
         }
     }
 }

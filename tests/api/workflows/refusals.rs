@@ -34,6 +34,7 @@ fn wrong_tasks() {
         [[{"id": "a", "sql": "SELECT 1", "ml": ml}], "conflicting_fields", "/tasks/0/ml"],
         [[{"id": "a", "ml": {"algorithm": "kmeans", "rows": 10}}], "missing_field", "/tasks/0/ml/features"],
         [[{"id": "a", "waive": [{"code": "x", "reason": " "}]}], "invalid_value", "/tasks/0/waive/0/reason"],
+        [[{"id": "a", "waive": [{"code": "missing_costs", "reason": "a mail"}]}], "invalid_value", "/tasks/0/waive/0/code", "missing_cost"],
         [[{"id": "a", "spark_conf": {"spark.executor.cores": 0}}], "invalid_setting", "/tasks/0/spark_conf/spark.executor.cores"]
     ]);
     assert_refused(&Server::start(), &cases, |tasks| json!({"tables": {"events": table(10)}, "tasks": tasks}));

@@ -2,7 +2,7 @@
 
 use super::Inspector;
 use crate::cost::risk::{Need, Risk, Setting, heap_holding, packed_width, verdict};
-use crate::finding::Verdict;
+use crate::finding::{FindingCode, Verdict};
 use crate::learn;
 use crate::sql::physical::{Action, HASH_ENTRY, StageId, Step, StepId};
 use crate::sql::plan::{ColumnId, Join, JoinHint, JoinKind, Op};
@@ -116,7 +116,7 @@ impl<'a> Inspector<'a> {
             causes.join(", and "),
         );
         let advice = if is_refused { format!("{advice}; more memory does not help") } else { advice.to_owned() };
-        let risk = Risk::new(verdict, "broadcast_too_large", message, advice).sized(table.high.0);
+        let risk = Risk::new(verdict, FindingCode::BroadcastTooLarge, message, advice).sized(table.high.0);
         Some(risk.or_set(self.without_broadcast(broadcast)).or_set(settings))
     }
 
@@ -132,7 +132,8 @@ impl<'a> Inspector<'a> {
             self.tables(&broadcast.step.node.inputs[broadcast.side]),
             time.expected,
         );
-        let risk = Risk::new(verdict, "broadcast_timeout", message, self.origin(broadcast).1).sized(time.high.0);
+        let risk =
+            Risk::new(verdict, FindingCode::BroadcastTimeout, message, self.origin(broadcast).1).sized(time.high.0);
         Some(risk.or_set([("spark.sql.broadcastTimeout", ((time.high.0 / 150.0).ceil() * 300.0).min(1e9).to_string())]))
     }
 
@@ -186,7 +187,8 @@ impl<'a> Inspector<'a> {
             "the {} tasks of the last stage report {reports} to the driver, and `spark.driver.maxResultSize` is {limit}",
             Rows(tasks)
         );
-        let risk = Risk::new(verdict, "result_too_large", message, "run fewer and larger tasks").sized(reports.high.0);
+        let risk = Risk::new(verdict, FindingCode::ResultTooLarge, message, "run fewer and larger tasks")
+            .sized(reports.high.0);
         Some(risk.or_set(reports.setting().map(|size| ("spark.driver.maxResultSize", size))))
     }
 }

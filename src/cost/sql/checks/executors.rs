@@ -2,6 +2,7 @@
 
 use super::Inspector;
 use crate::cost::risk::{Need, Risk};
+use crate::finding::FindingCode;
 use crate::sql::expr::Expr;
 use crate::sql::physical::{Action, Joining, Stage, Step};
 use crate::sql::plan::{Call, ColumnId, Join, Node, Op, Reducer};
@@ -53,7 +54,7 @@ impl Inspector<'_> {
         let prefers_hashing = !self.cluster.spark.prefer_sort_merge;
         let busy = self.cluster.task_memory();
         Some(
-            Risk::new(verdict, "executor_memory", message, advice)
+            Risk::new(verdict, FindingCode::ExecutorMemory, message, advice)
                 .sized(need.high / busy)
                 .or_set(prefers_hashing.then(|| ("spark.sql.join.preferSortMergeJoin", "true".to_owned())))
                 .or_set(self.more_tasks(stage, need.high / busy * 1.2))
@@ -91,7 +92,7 @@ impl Inspector<'_> {
             "add a finer key, leave that group out, or keep only the values that are needed (all change the result)";
         let more =
             in_heap.setting().filter(|_| too_long.is_none()).map(|size| (self.cluster.executor_memory_key(), size));
-        Some(Risk::new(verdict, "group_too_large", message, advice).sized(in_heap.high.0).or_set(more))
+        Some(Risk::new(verdict, FindingCode::GroupTooLarge, message, advice).sized(in_heap.high.0).or_set(more))
     }
 
     /// The rows of the most common combination of keys, null among them.

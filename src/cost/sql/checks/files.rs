@@ -2,7 +2,7 @@
 
 use super::Inspector;
 use crate::cost::risk::Risk;
-use crate::finding::Verdict;
+use crate::finding::{FindingCode, Verdict};
 use crate::sql::physical::{Action, Step};
 use crate::sql::plan::{Op, Scan};
 use crate::sql::rows;
@@ -52,7 +52,7 @@ impl Inspector<'_> {
             );
             let advice =
                 format!("declare them or upload the data; `/*+ {hint}({names}) */` keeps the files few in any case");
-            return is_scattered.then(|| Risk::new(Verdict::Unknown, "missing_statistics", message, advice));
+            return is_scattered.then(|| Risk::new(Verdict::Unknown, FindingCode::MissingStatistics, message, advice));
         }
         let advice = match (is_scattered, keys.is_empty()) {
             (false, _) => format!(
@@ -75,7 +75,7 @@ impl Inspector<'_> {
             Rows(files),
             size / files
         );
-        Some(Risk::new(Verdict::Slow, "small_files", message, advice).sized(files))
+        Some(Risk::new(Verdict::Slow, FindingCode::SmallFiles, message, advice).sized(files))
     }
 
     fn read_files(&self, step: &Step, scan: &Scan, files: f64) -> Option<Risk> {
@@ -97,6 +97,6 @@ impl Inspector<'_> {
             format!("partition the table by something coarser, with at most {} values", Rows(fewest))
         };
         // It has no size, so that the write, which is the place to mend it, comes first.
-        Some(Risk::new(Verdict::Slow, "small_files", message, advice))
+        Some(Risk::new(Verdict::Slow, FindingCode::SmallFiles, message, advice))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Inspector;
 use crate::cost::risk::Risk;
-use crate::finding::Verdict;
+use crate::finding::{FindingCode, Verdict};
 use crate::sql::expr::{Comparison, Expr, Kind};
 use crate::sql::physical::{Action, Step};
 use crate::sql::plan::{Join, Op};
@@ -48,7 +48,7 @@ impl Inspector<'_> {
             }
             _ => "add an equality that the condition implies, such as on a day or a bucket that both sides compute",
         };
-        Some(Risk::new(Verdict::Slow, "cross_join", message, advice).sized(pairs.0))
+        Some(Risk::new(Verdict::Slow, FindingCode::CrossJoin, message, advice).sized(pairs.0))
     }
 
     fn many_to_many(&self, step: &Step, join: &Join, rows: [Rows; 2]) -> Option<Risk> {
@@ -82,6 +82,6 @@ impl Inspector<'_> {
         );
         let advice = "aggregate one side to one row for each key first, or add the missing key to the condition \
                       (both change the result)";
-        Some(Risk::new(Verdict::Slow, "exploding_join", message, advice).sized(pairs.0))
+        Some(Risk::new(Verdict::Slow, FindingCode::ExplodingJoin, message, advice).sized(pairs.0))
     }
 }

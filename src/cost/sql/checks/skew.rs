@@ -3,7 +3,7 @@
 use super::Inspector;
 use super::stages::{ADAPTIVE, Load};
 use crate::cost::risk::{Risk, Setting};
-use crate::finding::Verdict;
+use crate::finding::{FindingCode, Verdict};
 use crate::sql::physical::{Action, Step};
 use crate::sql::plan::Op;
 
@@ -37,7 +37,7 @@ impl Inspector<'_> {
         let bytes = (load.bytes * tasks.largest_share()).0;
         if !matches!(step.node.op, Op::Join(_)) {
             let advice = "handle the rows of that key apart, or add a second key that spreads them";
-            return Some(Risk::new(Verdict::Slow, "skewed_shuffle", message, advice).sized(bytes));
+            return Some(Risk::new(Verdict::Slow, FindingCode::SkewedShuffle, message, advice).sized(bytes));
         }
         let advice = if is_null {
             "send the rows with a null key round the join, and add them back with `UNION ALL`"
@@ -55,7 +55,8 @@ impl Inspector<'_> {
             ("spark.sql.adaptive.skewJoin.skewedPartitionFactor", "2".to_owned()),
             ("spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", "64m".to_owned()),
         ];
-        let risk = Risk::new(Verdict::Slow, "skewed_join", message, advice).sized(bytes).or_set(splitting.clone());
+        let risk =
+            Risk::new(Verdict::Slow, FindingCode::SkewedJoin, message, advice).sized(bytes).or_set(splitting.clone());
         Some(
             risk.or_set((is_null && version >= (4, 3)).then(|| on("spark.sql.shuffle.spreadNullJoinKeys.enabled")))
                 .or_set(and(vec![on("spark.sql.adaptive.forceOptimizeSkewedJoin")]))

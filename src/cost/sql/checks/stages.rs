@@ -2,7 +2,7 @@
 
 use super::{Inspector, NOTABLE_TIME};
 use crate::cost::risk::{Need, Risk};
-use crate::finding::Verdict;
+use crate::finding::{FindingCode, Verdict};
 use crate::sql::physical::{Action, Cap, Stage, Step};
 use crate::sql::plan::Op;
 use crate::units::{Bytes, Rows, Seconds};
@@ -124,7 +124,7 @@ impl<'a> Inspector<'a> {
             slots - count,
             load.idle,
         );
-        let risk = Risk::new(Verdict::Slow, "low_parallelism", message, advice).sized(load.idle.0);
+        let risk = Risk::new(Verdict::Slow, FindingCode::LowParallelism, message, advice).sized(load.idle.0);
         Some(if window.is_some() {
             risk
         } else {
@@ -153,7 +153,7 @@ impl<'a> Inspector<'a> {
                 Rows((load.memory / shared).ceil())
             ),
         };
-        let risk = Risk::new(Verdict::Slow, "spill", message, advice).sized(each / shared);
+        let risk = Risk::new(Verdict::Slow, FindingCode::Spill, message, advice).sized(each / shared);
         Some(
             risk.or_set(self.more_tasks(load.stage, each / shared / FILL))
                 .or_set(self.more_memory(Need::exactly(each))),
@@ -181,8 +181,9 @@ impl<'a> Inspector<'a> {
             None => (ADAPTIVE, "true".to_owned()),
             Some(_) => ("spark.sql.adaptive.coalescePartitions.enabled", "true".to_owned()),
         };
-        let risk = Risk::new(Verdict::Slow, "too_many_partitions", message, format!("ask for {enough} partitions"))
-            .sized(load.bytes.0);
+        let risk =
+            Risk::new(Verdict::Slow, FindingCode::TooManyPartitions, message, format!("ask for {enough} partitions"))
+                .sized(load.bytes.0);
         Some(if tasks.cap == Cap::Asked {
             risk
         } else {

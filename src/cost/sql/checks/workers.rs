@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Inspector;
 use crate::cost::risk::{Need, Payload, Risk};
+use crate::finding::FindingCode;
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::physical::{Action, Stage, Step};
 use crate::sql::plan::{Call, ColumnId, Node, Op, Reducer, sorted};
@@ -52,7 +53,7 @@ impl Inspector<'_> {
             key.unwrap_or("python_memory_bytes"),
         );
         let fewer = (portion.largest.0 * (limit / need.high) / 4.0).floor().max(1.0);
-        let risk = Risk::new(verdict, "python_memory", message, advice).sized(need.high.0);
+        let risk = Risk::new(verdict, FindingCode::PythonMemory, message, advice).sized(need.high.0);
         Some(
             risk.or_set((!portion.is_group).then(|| (BATCH_SETTING, fewer.to_string())))
                 .or_set(key.zip(need.setting())),

@@ -20,7 +20,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::attributes::Attributes;
 use super::hints::join_hint;
 use super::{Binder, Bound, Relation};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::expr::Expr;
 use crate::sql::limits;
 use crate::sql::parse::printed::{Operator, Printed, Text, invalid};
@@ -176,7 +176,7 @@ impl Converter<'_, '_> {
     fn note_unknown_operator(&mut self, name: &str, guess: &str) {
         let message = format!("the operator `{}` is not known here; it is taken to {guess}", shortened(name));
         let fix = "make it a task of its own, and declare its `cost` and `output`";
-        self.binder.note(Finding::new(Severity::Warning, "unknown_operator", message).with_fix(fix));
+        self.binder.note(Finding::new(Severity::Warning, FindingCode::UnknownOperator, message).with_fix(fix));
     }
 }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::columns::{Item, type_of};
 use super::expression::Place;
 use super::{Converter, Output};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::bind::Bound;
 
 use crate::sql::expr::{Expr, Kind};
@@ -42,7 +42,7 @@ impl Converter<'_, '_> {
              keeps as they are",
             shortened(name)
         );
-        self.binder.note(Finding::new(Severity::Info, "unknown_function", message));
+        self.binder.note(Finding::new(Severity::Info, FindingCode::UnknownFunction, message));
 
         let own = std::mem::take(&mut input.relation.scope).into_names();
         let sent = unique(own.iter().map(|name| name.column).collect());

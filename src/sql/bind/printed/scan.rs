@@ -8,7 +8,7 @@ use super::columns::type_of;
 use super::expression::Place;
 use super::{Converter, Output, drop_implied};
 use crate::cancel::Cancel;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::bind::scope::{Name, Scope};
 use crate::sql::bind::{Bound, Relation, UNKNOWN_COLUMNS};
 use crate::sql::expr::Expr;
@@ -78,7 +78,7 @@ impl Converter<'_, '_> {
                     let message =
                         format!("Spark cut the path `{}` short, so it names no table", shortened(name.as_str()));
                     let fix = "print the plan in the mode `formatted`, or with spark.sql.maxMetadataStringLength=10000";
-                    self.binder.note(Finding::new(Severity::Info, "truncated_plan", message).with_fix(fix));
+                    self.binder.note(Finding::new(Severity::Info, FindingCode::TruncatedPlan, message).with_fix(fix));
                 }
                 return (Origin::Stored(name.clone()), Arc::new(Table { size, ..table }));
             }
@@ -93,7 +93,7 @@ impl Converter<'_, '_> {
                 let message = format!("for `{name}`, which is no table, these are guessed: its rows");
                 let severity = if is_local { Severity::Info } else { Severity::Warning };
                 let fix = "declare a table of that name, or of the name of a temporary view over it";
-                self.binder.note(Finding::new(severity, "missing_statistics", message).with_fix(fix));
+                self.binder.note(Finding::new(severity, FindingCode::MissingStatistics, message).with_fix(fix));
             }
         }
         (Origin::Inline, Arc::new(table))

@@ -4,7 +4,7 @@ use super::Converter;
 use super::attributes::Attributes;
 use super::expression::{Fault, Parser, Place, mark};
 use super::literal::Until;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::bind::{Bound, Relation};
 use crate::sql::expr::{Expr, Kind};
 use crate::sql::parse::printed::{Attribute, KNOWN, LOST, Text, invalid};
@@ -93,7 +93,7 @@ impl Converter<'_, '_> {
         if self.printed.is_cut {
             let message = "Spark cut the plan's lists of columns short, so the columns that they hide are guessed";
             self.binder.note(
-                Finding::new(Severity::Info, "truncated_plan", message).with_fix(
+                Finding::new(Severity::Info, FindingCode::TruncatedPlan, message).with_fix(
                     "print the plan in the mode `formatted`, or with spark.sql.debug.maxToStringFields=10000",
                 ),
             );
@@ -106,7 +106,7 @@ impl Converter<'_, '_> {
             "the expression `{}` cannot be read, so its results are guessed: a third of the rows pass a test on it",
             shortened(expression)
         );
-        self.binder.note(Finding::new(Severity::Info, "unknown_function", message));
+        self.binder.note(Finding::new(Severity::Info, FindingCode::UnknownFunction, message));
     }
 }
 
