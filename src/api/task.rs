@@ -196,12 +196,8 @@ impl TaskBody {
         if self.view.is_some_and(|view| view != implied.is_view()) {
             return contradiction("view");
         }
-        let last_part = |name: &TableName| name.as_str().rsplit('.').next().map(str::to_owned);
-        let is_same = |a: &TableName, b: &TableName| {
-            a == b || (a.as_str().contains('.') != b.as_str().contains('.') && last_part(a) == last_part(b))
-        };
         match (&mut implied, writes, stated_mode) {
-            (Delivery::Written { table, .. }, Some(stated), _) if !is_same(table, &stated) => contradiction("writes"),
+            (Delivery::Written { table, .. }, Some(stated), _) if !table.may_be(&stated) => contradiction("writes"),
             (Delivery::Written { mode, .. }, _, Some(stated)) if stated != *mode => {
                 // Whether INSERT OVERWRITE keeps the other partitions is a setting of the session, not in its text.
                 if (*mode, stated) != (WriteMode::Replace, WriteMode::ReplacePartitions) {

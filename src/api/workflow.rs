@@ -152,7 +152,8 @@ impl ParsedWorkflow<'_> {
         Ok(Problem {
             name,
             database: scope.database().map(str::to_owned),
-            workflow: Workflow::new(Arc::clone(&self.tasks), &scope, context.limits, context.cancel)?,
+            workflow: Workflow::new(Arc::clone(&self.tasks), &scope, context.limits, context.cancel)?
+                .with_overwrite_mode_of(context.cluster),
             as_of: Moment::or(request.as_of, context.now),
             model: request.model.unwrap_or_default(),
             scheduling,

@@ -33,6 +33,8 @@ pub struct SparkSettings {
     pub file_compression_factor: f64,
     pub parquet_filter_pushdown: bool,
     pub dynamic_partition_pruning: bool,
+    /// Whether `INSERT OVERWRITE` keeps the partitions for which it has no rows.
+    pub dynamic_overwrite: bool,
     pub shuffle_partitions: u32,
     pub reuse_exchanges: bool,
     /// `None` when automatic broadcasts are off.
@@ -94,6 +96,7 @@ impl Default for SparkSettings {
             file_compression_factor: 1.0,
             parquet_filter_pushdown: true,
             dynamic_partition_pruning: true,
+            dynamic_overwrite: false,
             shuffle_partitions: 200,
             reuse_exchanges: true,
             broadcast_threshold: Some(Bytes::MIB * 10.0),
@@ -196,6 +199,7 @@ impl Cluster {
             "spark.sql.sources.fileCompressionFactor" => spark.file_compression_factor = factor(value)?,
             "spark.sql.parquet.filterPushdown" => spark.parquet_filter_pushdown = switch(value)?,
             "spark.sql.optimizer.dynamicPartitionPruning.enabled" => spark.dynamic_partition_pruning = switch(value)?,
+            "spark.sql.sources.partitionOverwriteMode" => spark.dynamic_overwrite = is_dynamic(value)?,
             // Databricks' way to leave it to adaptive execution.
             "spark.sql.shuffle.partitions" if value == "auto" => {}
             "spark.sql.shuffle.partitions" => spark.shuffle_partitions = count(value)?,
@@ -225,6 +229,14 @@ impl Adaptive {
             _ => {}
         }
         Ok(())
+    }
+}
+
+fn is_dynamic(mode: &str) -> Result<bool, Expected> {
+    match mode.to_ascii_lowercase().as_str() {
+        "dynamic" => Ok(true),
+        "static" => Ok(false),
+        _ => Err("static or dynamic"),
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::document::{Object, fill_in, merge, without_gaps};
 use super::listed;
-use super::pipeline::{Pipeline, full_name};
+use super::pipeline::Pipeline;
 use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
@@ -71,11 +71,11 @@ fn declare_inputs(pipeline: &Pipeline, given: &mut Object, context: &Context) ->
     let needed = pipeline.inputs().into_iter().chain(overwritten.map(|product| &product.name));
     let tables: BTreeMap<String, DeclaredTable> = needed
         .filter(|name| !is_supplied(name))
-        .map(|name| (full_name(name, database).to_string(), described(pipeline, name).cloned().unwrap_or_default()))
+        .map(|name| (name.qualified(database).to_string(), described(pipeline, name).cloned().unwrap_or_default()))
         .collect();
     fill_in(given, "tables", tables.iter().map(|(name, table)| (name.clone(), json!(table))));
 
-    let inputs: BTreeSet<TableName> = pipeline.inputs().into_iter().map(|name| full_name(name, database)).collect();
+    let inputs: BTreeSet<TableName> = pipeline.inputs().into_iter().map(|name| name.qualified(database)).collect();
     let is_blank = |name: &&str| tables.get(*name).is_some_and(|it| it.rows.is_none() && it.size_bytes.is_none());
     let blank: Vec<&str> = inputs.iter().map(TableName::as_str).filter(is_blank).collect();
     (!blank.is_empty()).then(|| {

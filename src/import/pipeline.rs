@@ -10,13 +10,11 @@ use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
 use crate::refusal::Refusal;
 use crate::sql::WriteMode;
-use crate::stats::TableName;
+use crate::stats::{Spellings, TableName};
 use crate::workflow::Platform;
 
 /// Counting each table that a step reads through views.
 const MOST_READS: usize = 10_000_000;
-/// A name means the same table with or without these.
-const DEFAULTS: [&str; 3] = ["spark_catalog.", "hive_metastore.", "default."];
 
 #[derive(Default)]
 pub struct Pipeline {
@@ -63,18 +61,15 @@ struct Use {
     last_change: Option<usize>,
     readers_since: Vec<usize>,
     /// Of a view, the tables that it reads.
-    beneath: Vec<TableName>,
+    beneath: BTreeSet<TableName>,
 }
 
 impl Pipeline {
     /// Orders each read after the last write, and each write after the last write and the reads since.
     pub fn link(&mut self, cancel: &Cancel) -> Result<(), Refusal> {
         let database = self.database.clone();
-        let full = |name: &TableName| without_defaults(full_name(name, database.as_deref()));
-        let changed: BTreeSet<TableName> = self.steps.iter().flat_map(Step::changes).map(full).collect();
-        let key =
-            |name: &TableName| name.meanings(database.as_deref()).map(|it| full(&it)).find(|it| changed.contains(it));
-
+        let full = |name: &TableName| name.qualified(database.as_deref());
+        let mut changed = Spellings::new(self.steps.iter().flat_map(Step::changes).map(full));
         let mut uses = BTreeMap::<TableName, Use>::new();
         let (mut last_barrier, mut all_reads) = (None, 0);
         for index in 0..self.steps.len() {
@@ -85,17 +80,23 @@ impl Pipeline {
                 after.extend(last_barrier.replace(index).unwrap_or(0)..index);
             }
 
-            let reads: Vec<TableName> = step.reads.iter().filter_map(key).collect();
+            let mut reads = BTreeSet::new();
+            for name in step.reads.iter().map(full) {
+                for table in changed.of(&name)? {
+                    // A table that only may be the one that is read gives an order, but no input.
+                    let means = |a: &TableName, b: &TableName| a.meanings(None).any(|it| it == *b);
+                    let writer = uses.get(&table).and_then(|used| used.last_change);
+                    let writer = writer.filter(|&writer| self.steps[writer].product.is_some());
+                    depends_on.extend(writer.filter(|_| means(&name, &table) || means(&table, &name)));
+                    reads.insert(table);
+                }
+            }
             // A view is lazy: its reader reads the tables beneath it, as they are now.
-            let mut pending: Vec<(TableName, Option<usize>)> =
-                reads.iter().rev().map(|it| (it.clone(), None)).collect();
-            let mut seen: BTreeSet<TableName> = reads.iter().cloned().collect();
+            let mut pending: Vec<(TableName, Option<usize>)> = reads.iter().map(|it| (it.clone(), None)).collect();
+            let mut seen = reads.clone();
             while let Some((table, view)) = pending.pop() {
                 let used = uses.entry(table).or_default();
-                match (used.last_change, view) {
-                    (Some(writer), None) if self.steps[writer].product.is_some() => drop(depends_on.insert(writer)),
-                    (writer, _) => after.extend(writer.filter(|_| writer > view)),
-                }
+                after.extend(used.last_change.filter(|&writer| Some(writer) > view));
                 used.readers_since.push(index);
                 let unseen = used.beneath.iter().filter(|&table| seen.insert(table.clone()));
                 pending.extend(unseen.map(|table| (table.clone(), used.last_change)));
@@ -106,11 +107,13 @@ impl Pipeline {
                 return Err(Refusal::too_large("too_many_edges", message));
             }
 
-            for table in step.changes() {
-                let used = uses.entry(full(table)).or_default();
-                after.extend(used.readers_since.drain(..).chain(used.last_change.replace(index)));
+            for table in step.changes().map(full) {
+                after.extend(changed.of(&table)?.iter().filter_map(|it| uses.get(it)?.last_change));
+                let used = uses.entry(table).or_default();
+                after.extend(used.readers_since.drain(..));
+                used.last_change = Some(index);
                 if let Some(product) = &step.product {
-                    used.beneath = if product.mode.is_none() { reads.clone() } else { Vec::new() };
+                    used.beneath = if product.mode.is_none() { reads.clone() } else { BTreeSet::new() };
                 }
             }
             after.retain(|earlier| *earlier != index && !depends_on.contains(earlier));
@@ -122,12 +125,18 @@ impl Pipeline {
     /// The tables that must exist before the first step: those that are read, or added to, before a step makes them.
     pub fn inputs(&self) -> BTreeSet<&TableName> {
         let database = self.database.as_deref();
-        let (mut made, mut inputs) = (BTreeSet::new(), BTreeSet::new());
+        let (mut made, mut shortened, mut inputs) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         for step in &self.steps {
             let added_to = step.product.iter().filter(|it| it.mode.is_some_and(|mode| mode != WriteMode::Replace));
             let needed = step.reads.iter().chain(added_to.map(|product| &product.name));
-            inputs.extend(needed.filter(|name| !name.meanings(database).any(|meaning| made.contains(&meaning))));
-            made.extend(step.product.iter().map(|product| full_name(&product.name, database)));
+            let is_made = |name: &TableName| {
+                name.meanings(database).any(|it| made.contains(&it)) || shortened.contains(&name.qualified(database))
+            };
+            inputs.extend(needed.filter(|name| !is_made(name)));
+            if let Some(name) = step.product.as_ref().map(|product| product.name.qualified(database)) {
+                shortened.extend(name.meanings(None));
+                made.insert(name);
+            }
         }
         inputs
     }
@@ -170,14 +179,4 @@ impl Step {
     pub fn names(&self) -> impl Iterator<Item = &TableName> {
         self.reads.iter().chain(self.changes())
     }
-}
-
-/// A bare name is in the `database`.
-pub fn full_name(name: &TableName, database: Option<&str>) -> TableName {
-    name.meanings(database).next().filter(|_| !name.as_str().contains('.')).unwrap_or_else(|| name.clone())
-}
-
-fn without_defaults(name: TableName) -> TableName {
-    let rest = DEFAULTS.iter().fold(name.as_str(), |name, default| name.strip_prefix(default).unwrap_or(name));
-    TableName::parse(rest).unwrap_or(name)
 }

@@ -25,7 +25,10 @@ const KEPT: &[&str] = &[
     "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes",
     "spark.sql.autoBroadcastJoinThreshold",
     "spark.sql.broadcastTimeout",
+    "spark.sql.cbo.enabled",
     "spark.sql.exchange.reuse",
+    "spark.sql.execution.arrow.enabled",
+    "spark.sql.execution.arrow.maxRecordsPerBatch",
     "spark.sql.execution.arrow.pyspark.enabled",
     "spark.sql.files.maxPartitionBytes",
     "spark.sql.files.minPartitionNum",
@@ -37,6 +40,7 @@ const KEPT: &[&str] = &[
     "spark.sql.shuffle.partitions",
     "spark.sql.shuffle.spreadNullJoinKeys.enabled",
     "spark.sql.sources.fileCompressionFactor",
+    "spark.sql.sources.partitionOverwriteMode",
     "spark.submit.deployMode",
     "spark.task.cpus",
 ];

@@ -66,6 +66,15 @@ impl Statement {
         self.syntax.target.as_ref()
     }
 
+    /// Whether it inserts into a table that exists, and leaves what an overwrite replaces to `partitionOverwriteMode`.
+    pub fn follows_overwrite_mode(&self) -> bool {
+        match &self.syntax.body {
+            Body::Insert(_) => true,
+            Body::Printed(printed) => parse::printed::follows_overwrite_mode(&printed.operators),
+            Body::Query { .. } | Body::Change(_) => false,
+        }
+    }
+
     /// Checks every name and builds the plan. `now` is what `current_timestamp()` returns.
     pub fn bind(
         &self,

@@ -15,7 +15,7 @@ mod table;
 mod type_name;
 mod value;
 
-pub use catalog::{Catalog, TableName};
+pub use catalog::{Catalog, Spellings, TableName};
 pub use data_type::{DataType, Field};
 pub use files::{
     DateOrder, DecimalMark, Detected, TextOptions, Unpacked, check_width, legacy_encoding, other_format, partition_of,

@@ -4,6 +4,7 @@
 
 mod names;
 mod order;
+mod overwrite;
 mod scope;
 mod task;
 mod writes;

@@ -1,5 +1,6 @@
 //! What the names in SQL and `reads` mean: what another task writes, else another task's id, else a stored table.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::task::Mention;
@@ -23,34 +24,50 @@ pub fn table_names(tasks: &[Task], database: Option<&str>) -> BTreeSet<TableName
 
 /// Fills in what each task reads and changes, and adds the edges that this implies.
 pub fn resolve(tasks: &[Task], links: &mut [Links], scope: &Scope, cancel: &Cancel) -> Result<(), Refusal> {
+    let (ids, database) = (LowerCaseIds::new(tasks), scope.database());
+    let written_names = tasks.iter().filter_map(|task| task.delivery.name());
+    let read_names = tasks.iter().flat_map(Task::mentions).map(|(_, name, _)| name);
+    let read_names = read_names.filter(|name| !ids.numbers.contains_key(name.as_str()));
+    let named: LazyCell<BTreeSet<TableName>, _> =
+        LazyCell::new(|| written_names.chain(read_names).map(|name| name.qualified(database)).collect());
+
     let mut written: BTreeMap<TableName, WrittenTable> = BTreeMap::new();
     for (id, task) in tasks.iter().enumerate() {
-        if let Some(name) = task.delivery.name() {
-            let full_name = scope.written_name(name);
-            let table = written.entry(full_name.clone()).or_insert_with(|| WrittenTable::new(scope.find(name)));
-            table.writers.push(id);
-            links[id].defines = Some(full_name);
-        }
+        let Some(name) = task.delivery.name() else { continue };
+        let stored = scope.find(name);
+        let full_name = stored.as_ref().map(|stored| stored.name.clone()).unwrap_or_else(|| {
+            // A new table takes the shortest spelling that any task uses, as the longer ones find it too.
+            let full = name.qualified(database);
+            full.meanings(None).filter(|it| named.contains(it)).min_by_key(|it| it.as_str().len()).unwrap_or(full)
+        });
+        written.entry(full_name.clone()).or_insert_with(|| WrittenTable::new(stored)).writers.push(id);
+        links[id].defines = Some(full_name);
     }
 
-    let ids = LowerCaseIds::new(tasks);
+    // As a last resort, `shop.orders` means a `main.shop.orders` that a task writes.
+    let shortened: BTreeMap<TableName, TableName> =
+        written.keys().flat_map(|full| full.meanings(None).skip(1).map(|short| (short, full.clone()))).collect();
+
     for (id, task) in tasks.iter().enumerate() {
         cancel.check()?;
         for (fuller_names, name, mention) in task.mentions() {
             let is_written = |name: &TableName| {
-                name.meanings(scope.database()).any(|full| written.get(&full).is_some_and(|it| it.writers != [id]))
+                name.meanings(database).any(|full| written.get(&full).is_some_and(|it| it.writers != [id]))
             };
             let exists = |name: &&TableName| {
                 is_written(name) || ids.others(name, id).next().is_some() || scope.find(name).is_some()
             };
             let name = fuller_names.iter().find(exists).unwrap_or(name);
             let refuse = |refusal| about(id, task)(mention.place(refusal));
-            let full_name = name.meanings(scope.database()).find(|meaning| written.contains_key(meaning));
+            let stored = scope.find(name);
+            let is_known = |it: &TableName| written.contains_key(it) || stored.as_ref().is_some_and(|s| s.name == *it);
+            let longer = || shortened.get(&name.qualified(database)).filter(|_| !exists(&name)).cloned();
+            let full_name = longer().or_else(|| name.meanings(database).find(is_known));
             if let Some(table) = full_name.and_then(|name| written.get_mut(&name)).filter(|it| it.writers != [id]) {
                 table.reads.push(Read { task: id, name, mention });
             } else if let Some(other) = ids.only_other(name, id).map_err(refuse)? {
                 links[id].read(name, Origin::Task(other));
-            } else if let Some(stored) = scope.find(name) {
+            } else if let Some(stored) = stored {
                 links[id].read(name, Origin::Stored(stored));
             } else if !matches!(mention, Mention::Plan(_)) {
                 let others = tasks.iter().filter(|other| other.id != task.id);
@@ -59,7 +76,8 @@ pub fn resolve(tasks: &[Task], links: &mut [Links], scope: &Scope, cancel: &Canc
             }
         }
     }
-    writes::link(written.into_values().collect(), tasks, links, cancel)
+    writes::link(written.into_values().collect(), tasks, links, cancel)?;
+    writes::order_spellings(tasks, links, database, cancel)
 }
 
 impl Links {

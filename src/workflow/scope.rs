@@ -49,10 +49,4 @@ impl Scope {
     pub fn unknown<'a>(&'a self, name: &TableName, other_names: impl IntoIterator<Item = &'a str>) -> Refusal {
         self.catalog.unknown(name, self.database(), other_names)
     }
-
-    /// The table that a write to `name` changes or, if there is none yet, creates.
-    pub(super) fn written_name(&self, name: &TableName) -> TableName {
-        let in_database = || name.meanings(self.database()).next().filter(|_| !name.as_str().contains('.'));
-        self.find(name).map(|stored| stored.name).or_else(in_database).unwrap_or_else(|| name.clone())
-    }
 }

@@ -13,7 +13,7 @@ use crate::sql::{Parameters, Reference, Statement, Target, WriteMode};
 use crate::stats::{Table, TableName};
 use crate::units::{Bytes, Rows, Seconds};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Task {
     pub id: Arc<str>,
     pub platform: Platform,
@@ -41,7 +41,7 @@ pub enum Platform {
     Auto,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Work {
     /// Code that we cannot look into.
     Opaque,
@@ -50,16 +50,17 @@ pub enum Work {
 }
 
 /// A statement that parses.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SqlWork {
     kept: Kept,
     /// Whether it is a plan that Spark printed.
     is_plan: bool,
     reads: Vec<Reference>,
     pub target: Option<Target>,
+    pub(super) follows_overwrite_mode: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Kept {
     Parsed(Statement),
     Text(String, Arc<SqlReader>),
@@ -166,9 +167,10 @@ impl SqlWork {
     pub fn new(text: &str, is_plan: bool, reader: &Arc<SqlReader>) -> Result<Self, Refusal> {
         let statement = reader.parse(text, is_plan)?;
         let (reads, target) = (statement.reads().to_vec(), statement.target().cloned());
+        let follows_overwrite_mode = statement.follows_overwrite_mode();
         let kept =
             if reader.keeps_trees { Kept::Parsed(statement) } else { Kept::Text(text.into(), Arc::clone(reader)) };
-        Ok(Self { kept, is_plan, reads, target })
+        Ok(Self { kept, is_plan, reads, target, follows_overwrite_mode })
     }
 
     pub fn parse(&self) -> Result<Statement, Refusal> {

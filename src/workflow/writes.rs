@@ -9,12 +9,14 @@
 //! (stored)                                (after load_2)
 //! ```
 
+use std::collections::BTreeMap;
+
 use super::task::Mention;
 use super::{Links, Origin, StoredTable, Task, TaskId, about, order};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::schedule::Dag;
-use crate::stats::TableName;
+use crate::stats::{Spellings, TableName};
 
 /// Finding who is ordered before whom is linear for each table, so thousands of tables, each read long before it is
 /// written, make it quadratic.
@@ -70,6 +72,41 @@ pub fn link(tables: Vec<WrittenTable>, tasks: &[Task], links: &mut [Links], canc
         for (read, origin) in found {
             links[read.task].read(read.name, origin);
         }
+    }
+    Ok(())
+}
+
+/// Keeps the request's order between tasks whose tables have different names, but may be the same.
+pub fn order_spellings(
+    tasks: &[Task],
+    links: &mut [Links],
+    database: Option<&str>,
+    cancel: &Cancel,
+) -> Result<(), Refusal> {
+    if links.iter().all(|links| links.defines.is_none()) {
+        return Ok(());
+    }
+    let mut written = Spellings::new(links.iter().flat_map(|it| &it.defines).map(|name| name.qualified(database)));
+    let mut last_writers = BTreeMap::<TableName, TaskId>::new();
+    let mut readers = BTreeMap::<TableName, Vec<TaskId>>::new();
+    for id in order::topological(tasks, links)? {
+        cancel.check()?;
+        let read = links[id].sources.values().filter_map(|origin| match origin {
+            Origin::Stored(stored) => Some(&stored.name),
+            Origin::Task(writer) => links[*writer].defines.as_ref(),
+        });
+        let mut after = Vec::new();
+        for name in read.chain(&links[id].defines).map(|name| name.qualified(database)) {
+            for other in written.of(&name)?.into_iter().filter(|other| *other != name) {
+                after.extend(last_writers.get(&other));
+                readers.entry(other).or_default().push(id);
+            }
+        }
+        if let Some(name) = links[id].defines.as_ref().map(|name| name.qualified(database)) {
+            after.extend(readers.remove(&name).into_iter().flatten().filter(|reader| *reader != id));
+            last_writers.insert(name, id);
+        }
+        links[id].after.append(&mut after);
     }
     Ok(())
 }

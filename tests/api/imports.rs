@@ -3,7 +3,9 @@
 mod dbt;
 mod event_logs;
 mod flux;
+mod overwrites;
 mod scripts;
+mod table_names;
 mod tables;
 mod workflows;
 
@@ -49,6 +51,12 @@ fn set(words: &str) -> BTreeSet<String> {
 fn entry<'a>(list: &'a Value, field: &str, value: &str) -> &'a Value {
     let found = list.as_array().and_then(|list| list.iter().find(|entry| entry[field] == value));
     found.unwrap_or_else(|| panic!("no {field} is {value} in {list}"))
+}
+
+/// The estimated rows of a task of a plan.
+#[track_caller]
+fn rows(plan: &Value, id: &str) -> f64 {
+    entry(&plan["plan"]["steps"], "task", id)["estimate"]["rows"].as_f64().unwrap()
 }
 
 #[track_caller]

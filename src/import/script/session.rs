@@ -57,10 +57,16 @@ impl Session {
         let argument = sql[first.end()..].trim();
         if first.is("use") {
             match rest {
-                [kind, _, ..] if kind.is_any(&["catalog", "role", "warehouse"]) => {}
+                [kind, _, ..] if kind.is_any(&["role", "warehouse"]) => {}
+                [kind, _, ..] if kind.is("catalog") => self.enter_catalog(&rest[1..]),
                 [kind, _, ..] if kind.is_any(&["database", "namespace", "schema"]) => self.enter(&rest[1..]),
                 _ => self.enter(rest),
             }
+        } else if let [kind, name] = rest
+            && first.is("set")
+            && kind.is("catalog")
+        {
+            self.enter_catalog(&[*name]);
         } else if first.is("reset") {
             self.conf.retain(|key, _| !argument.is_empty() && key != argument);
         } else if let Some((key, value)) = argument.split_once('=') {
@@ -78,8 +84,17 @@ impl Session {
         Ok(())
     }
 
+    /// A database that is named alone is in the current catalog.
     fn enter(&mut self, name: &[Word]) {
-        self.database = name_at(name, 0).map(|name| name.table.to_string()).or(self.database.take());
+        let Some(name) = name_at(name, 0).map(|name| name.table) else { return };
+        let catalog = self.database.as_deref().and_then(|it| it.split_once('.')).filter(|_| name.is_bare());
+        self.database = Some(catalog.map_or(name.to_string(), |(catalog, _)| format!("{catalog}.{name}")));
+    }
+
+    fn enter_catalog(&mut self, name: &[Word]) {
+        let catalog = name.first().map(|word| word.name().unwrap_or(word.text.trim_matches('\'')));
+        let database = catalog.and_then(|catalog| TableName::parse(&format!("{catalog}.default")).ok());
+        self.database = database.map(|it| it.to_string()).or(self.database.take());
     }
 }
 

@@ -6,7 +6,7 @@ use super::names::{Name, Names};
 use super::words::Word;
 use super::{INSTANT, QUERIES, Scripts, WRITES, quoted, schema};
 use crate::api::table::DeclaredTable;
-use crate::import::pipeline::{Product, Step, full_name};
+use crate::import::pipeline::{Product, Step};
 use crate::refusal::Refusal;
 use crate::sql::{Reference, Statement, Target, WriteMode};
 use crate::stats::TableName;
@@ -83,15 +83,15 @@ impl Scripts<'_> {
 
     /// What must stand before a name, if `USE` has led away from the workflow's database.
     fn prefix(&self, name: &TableName) -> Option<String> {
-        let database = self.session.database.as_ref().filter(|_| self.session.database != self.pipeline.database)?;
-        // A session starts there.
-        let database = Some(database).filter(|name| self.pipeline.database.is_some() || *name != "default")?;
-        let is_bare = !name.as_str().contains('.') && !self.session.temporary.contains(name);
-        Some(format!("{}.", quoted(&TableName::parse(database).ok().filter(|_| is_bare)?)))
+        let full = self.qualified(name);
+        let namespace = full.as_str().strip_suffix(name.as_str())?.strip_suffix('.')?;
+        Some(format!("{}.", quoted(&TableName::parse(namespace).ok()?)))
     }
 
     fn qualified(&self, name: &TableName) -> TableName {
-        full_name(name, self.prefix(name).and(self.session.database.as_deref()))
+        let (here, start) = (self.session.database.as_deref(), self.pipeline.database.as_deref());
+        let full = name.qualified(here);
+        if full == name.qualified(start) || self.session.temporary.contains(name) { name.clone() } else { full }
     }
 }
 

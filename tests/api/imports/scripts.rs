@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};
 
-use super::{edges, entry, message, send, send_form, set};
+use super::{edges, entry, message, rows, send, send_form, set};
 use crate::harness::Server;
 
 /// The import, which the planner must take as it stands, and its plan.
@@ -18,10 +18,6 @@ fn imported(server: &Server, query: &str, script: &str) -> (Value, Value) {
 
 fn task<'a>(import: &'a Value, id: &str) -> &'a Value {
     entry(&import["workflow"]["tasks"], "id", id)
-}
-
-fn rows(plan: &Value, id: &str) -> f64 {
-    entry(&plan["plan"]["steps"], "task", id)["estimate"]["rows"].as_f64().unwrap()
 }
 
 #[test]
@@ -115,7 +111,7 @@ fn use_and_set_hold_for_what_follows() {
 
 #[test]
 fn a_table_is_one_however_much_of_its_name_is_written() {
-    let script = "INSERT INTO t SELECT 1; USE other; DROP TABLE t; USE default; SELECT * FROM t; DROP TABLE spark_catalog.default.t";
+    let script = "USE default; INSERT INTO t SELECT 1; USE other; DROP TABLE t; USE default; SELECT * FROM t; DROP TABLE spark_catalog.default.t";
     let (import, _) = imported(&Server::start(), "", script);
     assert_eq!(edges(&import), set("insert_t>select_t insert_t>drop_t_2 select_t>drop_t_2"));
 }

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::leaves::{Leaf, LeafKind};
 pub use self::text::{Attribute, KNOWN, LOST, MASK, Text};
+pub use self::writes::follows_overwrite_mode;
 use super::{Body, Syntax};
 use crate::refusal::{Position, Refusal};
 use crate::sql::Reference;

@@ -24,6 +24,19 @@ pub fn target(operators: &mut [Operator]) -> Result<Option<Target>, Refusal> {
     Ok(target)
 }
 
+/// Catalogs' own writers show the mode in their operator's name, and a writer's option wins over the session's setting.
+pub fn follows_overwrite_mode(operators: &[Operator]) -> bool {
+    let is_insert = |name: &str| ["InsertIntoHadoopFsRelationCommand", "SaveIntoDataSourceCommand"].contains(&name);
+    let mut writers = operators.iter().filter(|operator| operator.writes).peekable();
+    writers.peek().is_some() && writers.all(|it| is_insert(&it.name) && !has_overwrite_mode(it, "static"))
+}
+
+/// Options are printed as `[key=value]` or as `Map(key -> value)`.
+fn has_overwrite_mode(operator: &Operator, mode: &str) -> bool {
+    let args = operator.args.to_lowercase();
+    ["=", " -> "].iter().any(|sign| args.contains(&format!("partitionoverwritemode{sign}{mode}")))
+}
+
 fn mode(operator: &Operator) -> Option<WriteMode> {
     let says = |word| Text::plain(&operator.args).arguments().iter().any(|argument| argument.raw == word);
     Some(match operator.name.as_str() {
@@ -43,8 +56,7 @@ fn mode(operator: &Operator) -> Option<WriteMode> {
 fn replacement(operator: &Operator, appends: bool) -> WriteMode {
     let arguments = Text::plain(&operator.args).arguments();
     let has_static_partition = arguments.get(1).is_some_and(|it| it.is_list() && it.raw.contains('='));
-    let is_dynamic = operator.args.to_lowercase().contains("partitionoverwritemode=dynamic");
-    match (appends, has_static_partition || is_dynamic) {
+    match (appends, has_static_partition || has_overwrite_mode(operator, "dynamic")) {
         (true, _) => WriteMode::Append,
         (false, true) => WriteMode::ReplacePartitions,
         (false, false) => WriteMode::Replace,
