@@ -188,7 +188,9 @@ paths:
       tags:
       - Workflows
       summary: Delete a workflow
-      description: Its runs go with it. If it is still being planned, that stops.
+      description: |-
+        Its runs go with it, so it is refused while one of them has not ended. If it is still being planned, that
+        stops.
       operationId: delete_workflow
       parameters:
       - name: id
@@ -207,6 +209,12 @@ paths:
           $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
+        '409':
+          description: A run has not ended
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
         '429':
           $ref: '#/components/responses/Problem429'
         '500':
@@ -435,6 +443,10 @@ paths:
       responses:
         '200':
           description: The table
+          headers:
+            ETag:
+              schema:
+                type: string
           content:
             application/json:
               schema:
@@ -472,6 +484,18 @@ paths:
         schema:
           type: string
         example: shop.orders
+      - name: If-Match
+        in: header
+        description: The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the answer is 412 and nothing changes if the name is taken.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -481,6 +505,10 @@ paths:
       responses:
         '200':
           description: The table
+          headers:
+            ETag:
+              schema:
+                type: string
           content:
             application/json:
               schema:
@@ -495,6 +523,8 @@ paths:
           $ref: '#/components/responses/Problem404'
         '408':
           $ref: '#/components/responses/Problem408'
+        '412':
+          $ref: '#/components/responses/Problem412'
         '413':
           $ref: '#/components/responses/Problem413'
         '422':
@@ -521,6 +551,18 @@ paths:
         schema:
           type: string
         example: shop.orders
+      - name: If-Match
+        in: header
+        description: The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the answer is 412 and nothing changes if the name is taken.
+        required: false
+        schema:
+          type: string
       responses:
         '204':
           description: Deleted
@@ -532,6 +574,8 @@ paths:
           $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
+        '412':
+          $ref: '#/components/responses/Problem412'
         '422':
           $ref: '#/components/responses/Problem422'
         '429':
@@ -559,6 +603,18 @@ paths:
         schema:
           type: string
         example: shop.orders
+      - name: If-Match
+        in: header
+        description: The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the answer is 412 and nothing changes if the name is taken.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -573,6 +629,10 @@ paths:
       responses:
         '200':
           description: The table
+          headers:
+            ETag:
+              schema:
+                type: string
           content:
             application/json:
               schema:
@@ -587,6 +647,8 @@ paths:
           $ref: '#/components/responses/Problem404'
         '408':
           $ref: '#/components/responses/Problem408'
+        '412':
+          $ref: '#/components/responses/Problem412'
         '413':
           $ref: '#/components/responses/Problem413'
         '422':
@@ -604,8 +666,8 @@ paths:
     put:
       tags:
       - Tables
-      summary: Build a table's statistics from a file
-      description: They replace all that was known of it, unless the upload fails. The file itself is not kept.
+      summary: Build a table's statistics from files
+      description: They replace all that was known of it, unless the upload fails. The files themselves are not kept.
       operationId: upload_table
       parameters:
       - name: name
@@ -715,15 +777,35 @@ paths:
           type: array
           items:
             type: string
+      - name: If-Match
+        in: header
+        description: The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the answer is 412 and nothing changes if the name is taken.
+        required: false
+        schema:
+          type: string
       requestBody:
+        description: One file as the body, or several as a form
         content:
           application/octet-stream:
             schema:
               $ref: '#/components/schemas/DataFile'
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/DataForm'
         required: true
       responses:
         '200':
           description: The table
+          headers:
+            ETag:
+              schema:
+                type: string
           content:
             application/json:
               schema:
@@ -738,6 +820,8 @@ paths:
           $ref: '#/components/responses/Problem404'
         '408':
           $ref: '#/components/responses/Problem408'
+        '412':
+          $ref: '#/components/responses/Problem412'
         '413':
           $ref: '#/components/responses/Problem413'
         '422':
@@ -754,7 +838,7 @@ paths:
     post:
       tags:
       - Tables
-      summary: Add a file to a table's statistics
+      summary: Add files to a table's statistics
       description: Files may be added side by side. The first one creates the table.
       operationId: append_to_table
       parameters:
@@ -875,15 +959,35 @@ paths:
           type: string
           maxLength: 255
           minLength: 1
+      - name: If-Match
+        in: header
+        description: The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the answer is 412 and nothing changes if the name is taken.
+        required: false
+        schema:
+          type: string
       requestBody:
+        description: One file as the body, or several as a form
         content:
           application/octet-stream:
             schema:
               $ref: '#/components/schemas/DataFile'
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/DataForm'
         required: true
       responses:
         '200':
           description: The whole table
+          headers:
+            ETag:
+              schema:
+                type: string
           content:
             application/json:
               schema:
@@ -898,6 +1002,8 @@ paths:
           $ref: '#/components/responses/Problem404'
         '408':
           $ref: '#/components/responses/Problem408'
+        '412':
+          $ref: '#/components/responses/Problem412'
         '413':
           $ref: '#/components/responses/Problem413'
         '422':
@@ -928,6 +1034,18 @@ paths:
         schema:
           type: string
         example: shop.orders
+      - name: If-Match
+        in: header
+        description: The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the answer is 412 and nothing changes if the name is taken.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -937,6 +1055,10 @@ paths:
       responses:
         '200':
           description: The table
+          headers:
+            ETag:
+              schema:
+                type: string
           content:
             application/json:
               schema:
@@ -951,6 +1073,8 @@ paths:
           $ref: '#/components/responses/Problem404'
         '408':
           $ref: '#/components/responses/Problem408'
+        '412':
+          $ref: '#/components/responses/Problem412'
         '413':
           $ref: '#/components/responses/Problem413'
         '422':
@@ -1025,6 +1149,10 @@ paths:
       responses:
         '200':
           description: The cluster
+          headers:
+            ETag:
+              schema:
+                type: string
           content:
             application/json:
               schema:
@@ -1059,6 +1187,18 @@ paths:
         schema:
           type: string
         example: default
+      - name: If-Match
+        in: header
+        description: The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the answer is 412 and nothing changes if the name is taken.
+        required: false
+        schema:
+          type: string
       requestBody:
         content:
           application/json:
@@ -1068,6 +1208,10 @@ paths:
       responses:
         '200':
           description: The cluster
+          headers:
+            ETag:
+              schema:
+                type: string
           content:
             application/json:
               schema:
@@ -1082,6 +1226,8 @@ paths:
           $ref: '#/components/responses/Problem404'
         '408':
           $ref: '#/components/responses/Problem408'
+        '412':
+          $ref: '#/components/responses/Problem412'
         '413':
           $ref: '#/components/responses/Problem413'
         '422':
@@ -1108,6 +1254,18 @@ paths:
         schema:
           type: string
         example: default
+      - name: If-Match
+        in: header
+        description: The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+        required: false
+        schema:
+          type: string
+      - name: If-None-Match
+        in: header
+        description: With `*`, the answer is 412 and nothing changes if the name is taken.
+        required: false
+        schema:
+          type: string
       responses:
         '204':
           description: Deleted
@@ -1119,6 +1277,8 @@ paths:
           $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
+        '412':
+          $ref: '#/components/responses/Problem412'
         '429':
           $ref: '#/components/responses/Problem429'
         '500':
@@ -2375,6 +2535,17 @@ components:
         order_id,status
         1,paid
         2,open
+    DataForm:
+      type: object
+      description: Files of one table. If one of them is refused, none is stored.
+      required:
+      - file
+      properties:
+        file:
+          type: array
+          items:
+            type: string
+            format: binary
     DateOrder:
       type: string
       description: Whether `01/02/2024` has its day first (`dmy`) or its month (`mdy`).
@@ -6390,6 +6561,12 @@ components:
             $ref: '#/components/schemas/Problem'
     Problem408:
       description: The body came too slowly
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+    Problem412:
+      description: What is stored is not as `If-Match` or `If-None-Match` expects
       content:
         application/problem+json:
           schema:

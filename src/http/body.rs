@@ -8,6 +8,7 @@ use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use bytes::Bytes;
 use futures_util::StreamExt;
 
+use super::form::PlainFields;
 use super::pace::Pace;
 use super::room::{Held, Room};
 use super::{App, form};
@@ -40,25 +41,22 @@ impl BodyLimits {
         }
     }
 
-    pub async fn spool(&self, request: Request) -> Result<Spool, Failure> {
+    /// The files of a form, or else the body as one file of this `name`.
+    pub(super) async fn spool_files(
+        &self,
+        request: Request,
+        name: String,
+        fields: PlainFields,
+    ) -> Result<SpooledFiles, Failure> {
         if is_form(&request) {
-            let message = "send the file itself as the body, not a form: with curl, -T FILE in place of -F";
-            return Err(Refusal::unreadable("unreadable_body", message).into());
+            return form::spool(request, fields, self.upload, Pace::new(self.patience)).await;
         }
         let mut spool = Spool::new(request.uri().query().unwrap_or_default()).map_err(Failure::storage)?;
         let mut chunks = Chunks::of(request, self.upload, self.patience)?;
         while let Some(chunk) = chunks.next().await? {
             spool.write(&chunk).await.map_err(Failure::storage)?;
         }
-        spool.finished().await.map_err(Failure::storage)
-    }
-
-    /// The files of a form, or else the body as one file of this `name`.
-    pub async fn spool_files(&self, request: Request, name: String) -> Result<SpooledFiles, Failure> {
-        if is_form(&request) {
-            return form::spool(request, self.upload, Pace::new(self.patience)).await;
-        }
-        let spool = self.spool(request).await?;
+        let spool = spool.finished().await.map_err(Failure::storage)?;
         Ok(SpooledFiles { files: vec![(name, 0..spool.length())], spool })
     }
 }

@@ -10,12 +10,12 @@ use utoipa_axum::routes;
 
 use super::App;
 use super::body::JsonBody;
-use super::extract::{IdempotencyKey, NoQuery, Path, Query};
+use super::extract::{IdempotencyKey, NoQuery, Path, PreconditionHeaders, Query};
 use crate::api::cluster::ClusterBody;
 use crate::api::observation::{Accuracy, ObservationsRequest};
 use crate::api::page::{Page, Paging};
 use crate::api::stored::{Learned, StoredObservation};
-use crate::service::{Failure, Service};
+use crate::service::{Failure, Precondition, Service, Versioned};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -40,40 +40,44 @@ async fn list_clusters(
 ///
 /// Every field has the value that estimates use, after the defaults and `spark_conf`.
 #[utoipa::path(get, path = "/v1/clusters/{name}", tag = "Clusters", params(("name" = String, Path, example = "default")),
-    responses((status = OK, description = "The cluster", body = ClusterBody)))]
+    responses((status = OK, description = "The cluster", body = ClusterBody, headers(("ETag" = String)))))]
 async fn get_cluster(
     State(service): State<Arc<Service>>,
     Path(name): Path<String>,
     _: NoQuery,
-) -> Result<Json<ClusterBody>, Failure> {
-    service.cluster(&name).await.map(Json)
+) -> Result<Versioned<Json<ClusterBody>>, Failure> {
+    Ok(service.cluster(&name).await?.map(Json))
 }
 
 /// Describe a cluster
 ///
 /// A cluster that exists keeps what it has learned.
-#[utoipa::path(put, path = "/v1/clusters/{name}", tag = "Clusters", params(("name" = String, Path, example = "default")),
-    request_body = ClusterBody, responses((status = OK, description = "The cluster", body = ClusterBody)))]
+#[utoipa::path(put, path = "/v1/clusters/{name}", tag = "Clusters",
+    params(("name" = String, Path, example = "default"), PreconditionHeaders), request_body = ClusterBody,
+    responses((status = OK, description = "The cluster", body = ClusterBody, headers(("ETag" = String)))))]
 async fn put_cluster(
     State(service): State<Arc<Service>>,
     Path(name): Path<String>,
     _: NoQuery,
+    expected: Precondition,
     JsonBody(body): JsonBody,
-) -> Result<Json<ClusterBody>, Failure> {
-    service.put_cluster(name, body).await.map(Json)
+) -> Result<Versioned<Json<ClusterBody>>, Failure> {
+    Ok(service.put_cluster(name, body, expected).await?.map(Json))
 }
 
 /// Delete a cluster and its observations
 ///
 /// `default` always exists, so it returns to the defaults instead.
-#[utoipa::path(delete, path = "/v1/clusters/{name}", tag = "Clusters", params(("name" = String, Path, example = "default")),
+#[utoipa::path(delete, path = "/v1/clusters/{name}", tag = "Clusters",
+    params(("name" = String, Path, example = "default"), PreconditionHeaders),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_cluster(
     State(service): State<Arc<Service>>,
     Path(name): Path<String>,
     _: NoQuery,
+    expected: Precondition,
 ) -> Result<StatusCode, Failure> {
-    service.delete_cluster(&name).await.map(|()| StatusCode::NO_CONTENT)
+    service.delete_cluster(&name, &expected).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Teach a cluster from observed runs

@@ -9,7 +9,7 @@ use utoipa::IntoParams;
 
 use crate::api::json;
 use crate::refusal::Refusal;
-use crate::service::Failure;
+use crate::service::{Failure, Precondition, Versions};
 use crate::stats::TableName;
 
 const LONGEST_KEY: usize = 255;
@@ -101,5 +101,43 @@ impl<S: Send + Sync> FromRequestParts<S> for IdempotencyKey {
                 Err(Refusal::unreadable("invalid_header", message).into())
             }
         }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Header)]
+#[expect(dead_code, reason = "it only describes the headers, which `Precondition` extracts")]
+pub struct PreconditionHeaders {
+    /// The `ETag` that was read. If another change has come since, the answer is 412 and nothing changes.
+    #[serde(rename = "If-Match")]
+    #[param(nullable = false)]
+    if_match: Option<String>,
+    /// With `*`, the answer is 412 and nothing changes if the name is taken.
+    #[serde(rename = "If-None-Match")]
+    #[param(nullable = false)]
+    if_none_match: Option<String>,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Precondition {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
+        Ok(Self { one_of: entity_tags(parts, "If-Match")?, none_of: entity_tags(parts, "If-None-Match")? })
+    }
+}
+
+/// A weak tag counts as the strong one, since a proxy that compresses answers puts `W/` before their tags.
+fn entity_tags(parts: &Parts, header: &str) -> Result<Option<Versions>, Refusal> {
+    let lines: Vec<_> = parts.headers.get_all(header).iter().map(|line| line.to_str().unwrap_or_default()).collect();
+    let unquoted = |tag: &str| Some(tag.trim().trim_start_matches("W/").strip_prefix('"')?.strip_suffix('"')?.into());
+    match lines.as_slice() {
+        [] => Ok(None),
+        ["*"] => Ok(Some(Versions::Any)),
+        _ => match lines.iter().flat_map(|line| line.split(',')).map(unquoted).collect() {
+            Some(versions) => Ok(Some(Versions::Listed(versions))),
+            None => {
+                Err(Refusal::unreadable("invalid_header", format!("{header} takes `*`, or an ETag with its quotes")))
+            }
+        },
     }
 }

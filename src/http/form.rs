@@ -21,7 +21,20 @@ const LONGEST_NAME: usize = 2048;
 /// The parser holds in memory whatever is not yet known to be a file's content.
 const MOST_UNPARSED_BYTES: usize = 64 << 20;
 
-pub async fn spool(request: Request, limit: SizeLimit, mut pace: Pace) -> Result<SpooledFiles, Failure> {
+/// What to do with a part that has no file name, as from `curl -F name=value`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PlainFields {
+    ReadAsFiles,
+    Refuse,
+}
+
+pub async fn spool(
+    request: Request,
+    fields: PlainFields,
+    limit: SizeLimit,
+    mut pace: Pace,
+) -> Result<SpooledFiles, Failure> {
+    let mut spool = Spool::new(request.uri().query().unwrap_or_default()).map_err(Failure::storage)?;
     let unparsed = Arc::new(AtomicUsize::new(0));
     let mut request = request.map(|body| bounded(body, Arc::clone(&unparsed)));
     DefaultBodyLimit::max(limit.bytes.try_into().unwrap_or(usize::MAX)).apply(&mut request);
@@ -31,18 +44,23 @@ pub async fn spool(request: Request, limit: SizeLimit, mut pace: Pace) -> Result
         _ => broken(&error.body_text()),
     };
 
-    let (mut spool, mut files) = (Spool::new("").map_err(Failure::storage)?, Vec::new());
+    let mut files = Vec::new();
     while let Some(mut field) = pace.wait(form.next_field()).await?.map_err(refused)? {
         let (name, start) = (field.file_name().or(field.name()).unwrap_or_default().to_owned(), spool.length());
         if files.len() == MOST_FILES || name.len() > LONGEST_NAME {
             let message = format!("a form has at most {MOST_FILES} files, with names of at most {LONGEST_NAME} bytes");
             return Err(Refusal::too_large("body_too_large", message).into());
         }
+        if fields == PlainFields::Refuse && field.file_name().is_none() {
+            let message = format!("the form's part `{name}` is not a file; parameters go in the query string");
+            return Err(Refusal::unreadable("unreadable_body", message).into());
+        }
         while let Some(chunk) = pace.wait(field.chunk()).await?.map_err(refused)? {
             pace.received(chunk.len());
             unparsed.fetch_sub(chunk.len(), Ordering::Relaxed);
             spool.write(&chunk).await.map_err(Failure::storage)?;
         }
+        spool.end_file();
         files.push((name, start..spool.length()));
     }
     Ok(SpooledFiles { spool: spool.finished().await.map_err(Failure::storage)?, files })

@@ -7,6 +7,7 @@ use utoipa_axum::routes;
 
 use super::App;
 use super::extract::Query;
+use super::form::PlainFields;
 use super::reply::JsonText;
 use crate::api::import::{ImportAnswer, ImportParameters};
 use crate::service::Failure;
@@ -43,5 +44,5 @@ async fn import_files(
     request: Request,
 ) -> Result<JsonText, Failure> {
     let name = parameters.name.clone().unwrap_or_default();
-    app.service.import(parameters, app.bodies.spool_files(request, name)).await.map(JsonText)
+    app.service.import(parameters, app.bodies.spool_files(request, name, PlainFields::ReadAsFiles)).await.map(JsonText)
 }

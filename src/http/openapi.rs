@@ -7,8 +7,9 @@ use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::get;
 use bytes::Bytes;
+use utoipa::openapi::path::Parameter;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, Header, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, Header, OpenApi, Ref, RefOr, ResponseBuilder};
 use utoipa::{OpenApi as _, PartialSchema, ToSchema};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
@@ -54,12 +55,13 @@ async fn missing_file(uri: Uri, response: Response) -> Result<Response, Failure>
 }
 
 /// Each status that a problem can have, and what it means.
-const PROBLEMS: [(StatusCode, &str); 10] = [
+const PROBLEMS: [(StatusCode, &str); 11] = [
     (StatusCode::BAD_REQUEST, "The request is unreadable"),
     (StatusCode::UNAUTHORIZED, "There is no token, or a wrong one"),
     (StatusCode::FORBIDDEN, "The token is read-only, or the `Origin` or `Host` is foreign"),
     (StatusCode::NOT_FOUND, "The path names nothing"),
     (StatusCode::REQUEST_TIMEOUT, "The body came too slowly"),
+    (StatusCode::PRECONDITION_FAILED, "What is stored is not as `If-Match` or `If-None-Match` expects"),
     (StatusCode::PAYLOAD_TOO_LARGE, "The request is past a limit"),
     (StatusCode::UNPROCESSABLE_ENTITY, "The request is readable, but wrong or impossible"),
     (StatusCode::TOO_MANY_REQUESTS, "The server is full"),
@@ -79,7 +81,10 @@ fn completed(mut document: OpenApi) -> OpenApi {
         let operations = [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete];
         for operation in operations.into_iter().flatten() {
             let has_body = operation.request_body.is_some();
-            for (status, _) in PROBLEMS.into_iter().filter(|(status, _)| can_have(*status, path, has_body)) {
+            let is_conditional = operation.parameters.iter().flatten().any(is_if_match);
+            for (status, _) in
+                PROBLEMS.into_iter().filter(|(status, _)| can_have(*status, path, has_body, is_conditional))
+            {
                 let response = Ref::from_response_name(name_of(status));
                 operation.responses.responses.insert(status.as_str().to_owned(), response.into());
             }
@@ -89,8 +94,13 @@ fn completed(mut document: OpenApi) -> OpenApi {
     document
 }
 
-fn can_have(status: StatusCode, path: &str, has_body: bool) -> bool {
+fn is_if_match(parameter: &RefOr<Parameter>) -> bool {
+    matches!(parameter, RefOr::T(parameter) if parameter.name == "If-Match")
+}
+
+fn can_have(status: StatusCode, path: &str, has_body: bool, is_conditional: bool) -> bool {
     match status {
+        StatusCode::PRECONDITION_FAILED => is_conditional,
         StatusCode::INTERNAL_SERVER_ERROR | StatusCode::SERVICE_UNAVAILABLE => true,
         StatusCode::NOT_FOUND => path.contains('{'),
         StatusCode::REQUEST_TIMEOUT | StatusCode::PAYLOAD_TOO_LARGE => has_body,

@@ -1,11 +1,11 @@
 //! Responses.
 
-use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{CONTENT_TYPE, ETAG, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
 use crate::api::json;
-use crate::service::Failure;
+use crate::service::{Failure, Versioned};
 
 pub const PROBLEM_JSON: &str = "application/problem+json";
 
@@ -15,6 +15,12 @@ pub struct JsonText(pub String);
 impl IntoResponse for JsonText {
     fn into_response(self) -> Response {
         ([(CONTENT_TYPE, "application/json")], self.0).into_response()
+    }
+}
+
+impl<T: IntoResponse> IntoResponse for Versioned<T> {
+    fn into_response(self) -> Response {
+        ([(ETAG, format!("\"{}\"", self.version))], self.value).into_response()
     }
 }
 

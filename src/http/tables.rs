@@ -11,14 +11,15 @@ use utoipa_axum::routes;
 
 use super::App;
 use super::body::JsonBody;
-use super::extract::{IdempotencyKey, NoQuery, Query};
+use super::extract::{IdempotencyKey, NoQuery, PreconditionHeaders, Query};
+use super::form::PlainFields;
 use super::reply::JsonText;
 use crate::api::page::{Page, Paging};
 use crate::api::profile::Profile;
 use crate::api::stored::TableEntry;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::{UploadAnswer, UploadParameters};
-use crate::service::{Failure, Service, UploadMode};
+use crate::service::{Failure, Precondition, Service, UploadMode, Versioned};
 use crate::stats::TableName;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -44,6 +45,14 @@ struct TablePath {
 #[expect(dead_code, reason = "it only describes the body")]
 struct DataFile(Vec<u8>);
 
+/// Files of one table. If one of them is refused, none is stored.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes the form")]
+struct DataForm {
+    #[schema(value_type = Vec<String>, format = Binary)]
+    file: (),
+}
+
 /// List the tables
 #[utoipa::path(get, path = "/v1/tables", tag = "Tables", params(Paging),
     responses((status = OK, description = "By name", body = Page<TableEntry>)))]
@@ -58,81 +67,99 @@ async fn list_tables(
 ///
 /// The answer never holds sampled rows, and can be sent back as a declaration.
 #[utoipa::path(get, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
-    responses((status = OK, description = "The table", body = DeclaredTable)))]
-async fn get_table(State(service): State<Arc<Service>>, name: TableName, _: NoQuery) -> Result<JsonText, Failure> {
-    service.table(&name).await.map(JsonText)
+    responses((status = OK, description = "The table", body = DeclaredTable, headers(("ETag" = String)))))]
+async fn get_table(
+    State(service): State<Arc<Service>>,
+    name: TableName,
+    _: NoQuery,
+) -> Result<Versioned<JsonText>, Failure> {
+    Ok(service.table(&name).await?.map(JsonText))
 }
 
 /// Declare a table's statistics
 ///
 /// They replace all that was known of it.
-#[utoipa::path(put, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
-    request_body = DeclaredTable, responses((status = OK, description = "The table", body = DeclaredTable)))]
+#[utoipa::path(put, path = "/v1/tables/{name}", tag = "Tables", params(TablePath, PreconditionHeaders),
+    request_body = DeclaredTable,
+    responses((status = OK, description = "The table", body = DeclaredTable, headers(("ETag" = String)))))]
 async fn declare_table(
     State(service): State<Arc<Service>>,
     name: TableName,
     _: NoQuery,
+    expected: Precondition,
     JsonBody(body): JsonBody,
-) -> Result<JsonText, Failure> {
-    service.declare_table(name, body).await.map(JsonText)
+) -> Result<Versioned<JsonText>, Failure> {
+    Ok(service.declare_table(name, body, expected).await?.map(JsonText))
 }
 
 /// Change some of a table's statistics
 ///
 /// The rest are kept. Columns are matched by name, and changed in the same way. For a table that was built from
 /// files, a new number of `rows` scales its columns' counts.
-#[utoipa::path(patch, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
+#[utoipa::path(patch, path = "/v1/tables/{name}", tag = "Tables", params(TablePath, PreconditionHeaders),
     request_body(content = DeclaredTable, example = json!({"rows": 2e7, "columns": [{"name": "day", "max": "2026-03-31"}]})),
-    responses((status = OK, description = "The table", body = DeclaredTable)))]
+    responses((status = OK, description = "The table", body = DeclaredTable, headers(("ETag" = String)))))]
 async fn change_table(
     State(service): State<Arc<Service>>,
     name: TableName,
     _: NoQuery,
+    expected: Precondition,
     JsonBody(body): JsonBody,
-) -> Result<JsonText, Failure> {
-    service.change_table(name, body).await.map(JsonText)
+) -> Result<Versioned<JsonText>, Failure> {
+    Ok(service.change_table(name, body, expected).await?.map(JsonText))
 }
 
 /// Delete a table's statistics
-#[utoipa::path(delete, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
+#[utoipa::path(delete, path = "/v1/tables/{name}", tag = "Tables", params(TablePath, PreconditionHeaders),
     responses((status = NO_CONTENT, description = "Deleted")))]
-async fn delete_table(State(service): State<Arc<Service>>, name: TableName, _: NoQuery) -> Result<StatusCode, Failure> {
-    service.delete_table(&name).await.map(|()| StatusCode::NO_CONTENT)
+async fn delete_table(
+    State(service): State<Arc<Service>>,
+    name: TableName,
+    _: NoQuery,
+    expected: Precondition,
+) -> Result<StatusCode, Failure> {
+    service.delete_table(&name, &expected).await.map(|()| StatusCode::NO_CONTENT)
 }
 
-/// Build a table's statistics from a file
+/// Build a table's statistics from files
 ///
-/// They replace all that was known of it, unless the upload fails. The file itself is not kept.
+/// They replace all that was known of it, unless the upload fails. The files themselves are not kept.
 #[utoipa::path(put, path = "/v1/tables/{name}/data", tag = "Tables",
-    params(TablePath, UploadParameters),
-    request_body(content = DataFile, content_type = "application/octet-stream"),
-    responses((status = OK, description = "The table", body = UploadAnswer)))]
+    params(TablePath, UploadParameters, PreconditionHeaders),
+    request_body(description = "One file as the body, or several as a form",
+        content((DataFile = "application/octet-stream"), (DataForm = "multipart/form-data"))),
+    responses((status = OK, description = "The table", body = UploadAnswer, headers(("ETag" = String)))))]
 async fn upload_table(
     State(app): State<App>,
     name: TableName,
     Query(parameters): Query<UploadParameters>,
+    expected: Precondition,
     request: Request,
-) -> Result<JsonText, Failure> {
+) -> Result<Versioned<JsonText>, Failure> {
     let mode = UploadMode::Replace;
-    app.service.upload(name, mode, parameters.to_upload()?, app.bodies.spool(request)).await.map(JsonText)
+    let files = app.bodies.spool_files(request, String::new(), PlainFields::Refuse);
+    Ok(app.service.upload(name, mode, parameters.to_upload()?, expected, files).await?.map(JsonText))
 }
 
-/// Add a file to a table's statistics
+/// Add files to a table's statistics
 ///
 /// Files may be added side by side. The first one creates the table.
 #[utoipa::path(post, path = "/v1/tables/{name}/data", tag = "Tables",
-    params(TablePath, UploadParameters, IdempotencyKey),
-    request_body(content = DataFile, content_type = "application/octet-stream"),
-    responses((status = OK, description = "The whole table", body = UploadAnswer)))]
+    params(TablePath, UploadParameters, IdempotencyKey, PreconditionHeaders),
+    request_body(description = "One file as the body, or several as a form",
+        content((DataFile = "application/octet-stream"), (DataForm = "multipart/form-data"))),
+    responses((status = OK, description = "The whole table", body = UploadAnswer, headers(("ETag" = String)))))]
 async fn append_to_table(
     State(app): State<App>,
     name: TableName,
     Query(parameters): Query<UploadParameters>,
     IdempotencyKey { key }: IdempotencyKey,
+    expected: Precondition,
     request: Request,
-) -> Result<JsonText, Failure> {
+) -> Result<Versioned<JsonText>, Failure> {
     let mode = UploadMode::Append { key };
-    app.service.upload(name, mode, parameters.to_upload()?, app.bodies.spool(request)).await.map(JsonText)
+    let files = app.bodies.spool_files(request, String::new(), PlainFields::Refuse);
+    Ok(app.service.upload(name, mode, parameters.to_upload()?, expected, files).await?.map(JsonText))
 }
 
 /// Build a table's statistics from counts and samples
@@ -140,13 +167,15 @@ async fn append_to_table(
 /// For a table that is summarised where it lies, as `dagcast.profile` does in Spark. They replace all that was known
 /// of it.
 #[utoipa::path(put, path = "/v1/tables/{name}/profile", tag = "Tables",
-    params(TablePath),
-    request_body = Profile, responses((status = OK, description = "The table", body = DeclaredTable)))]
+    params(TablePath, PreconditionHeaders),
+    request_body = Profile,
+    responses((status = OK, description = "The table", body = DeclaredTable, headers(("ETag" = String)))))]
 async fn profile_table(
     State(service): State<Arc<Service>>,
     name: TableName,
     _: NoQuery,
+    expected: Precondition,
     JsonBody(body): JsonBody,
-) -> Result<JsonText, Failure> {
-    service.profile_table(name, body).await.map(JsonText)
+) -> Result<Versioned<JsonText>, Failure> {
+    Ok(service.profile_table(name, body, expected).await?.map(JsonText))
 }

@@ -15,6 +15,7 @@ use super::body::JsonBody;
 use super::extract::{IdempotencyKey, NoQuery, Path, Query};
 use super::reply::JsonText;
 use crate::api::page::Page;
+use crate::api::problem::Problem;
 use crate::api::stored::{DryRun, StoredWorkflow, SubmitParameters, WorkflowEntry, WorkflowListing, WorkflowStatus};
 use crate::api::workflow::WorkflowRequest;
 use crate::service::{Failure, Service};
@@ -89,9 +90,11 @@ async fn get_workflow_request(
 
 /// Delete a workflow
 ///
-/// Its runs go with it. If it is still being planned, that stops.
+/// Its runs go with it, so it is refused while one of them has not ended. If it is still being planned, that
+/// stops.
 #[utoipa::path(delete, path = "/v1/workflows/{id}", tag = "Workflows", params(("id" = String, Path)),
-    responses((status = NO_CONTENT, description = "Deleted")))]
+    responses((status = NO_CONTENT, description = "Deleted"),
+        (status = CONFLICT, description = "A run has not ended", body = Problem, content_type = "application/problem+json")))]
 async fn delete_workflow(
     State(service): State<Arc<Service>>,
     Path(id): Path<String>,

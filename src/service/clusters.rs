@@ -9,7 +9,7 @@ use crate::api::cluster::{ClusterBody, DEFAULT_CLUSTER};
 use crate::api::json;
 use crate::api::page::{Page, Paging};
 use crate::refusal::Refusal;
-use crate::store::{ClusterRow, Millis};
+use crate::store::{ClusterRow, Millis, Precondition, Versioned};
 
 const LONGEST_NAME: usize = 256;
 /// Estimates read their cluster anew all the time.
@@ -17,7 +17,12 @@ const LARGEST_DESCRIPTION: usize = 1 << 20;
 
 impl Service {
     /// A cluster that exists keeps what it has learned.
-    pub async fn put_cluster(self: &Arc<Self>, name: String, body: Bytes) -> Result<ClusterBody, Failure> {
+    pub async fn put_cluster(
+        self: &Arc<Self>,
+        name: String,
+        body: Bytes,
+        expected: Precondition,
+    ) -> Result<Versioned<ClusterBody>, Failure> {
         check_name(&name)?;
         if body.len() > LARGEST_DESCRIPTION {
             return Err(Refusal::too_large("body_too_large", "a cluster's description may take at most 1 MiB").into());
@@ -26,14 +31,16 @@ impl Service {
             let given = ClusterBody { name: None, updated_at: None, ..json::read(&body)? };
             let (description, now) = (json::write(&given), Millis::now());
             let answer = ClusterBody { name: Some(name.clone()), updated_at: Some(now.into()), ..given.completed()? };
-            service.store.write_cluster(&name, &description, now, true).await?;
-            Ok(answer)
+            let version = service.store.write_cluster(&name, &description, now, &expected).await?;
+            let version = version.ok_or_else(|| Failure::precondition_failed("cluster", &name, &expected))?;
+            Ok(Versioned { value: answer, version })
         })
         .await
     }
 
-    pub async fn cluster(&self, name: &str) -> Result<ClusterBody, Failure> {
-        described(self.addressed_cluster(name).await?)
+    pub async fn cluster(&self, name: &str) -> Result<Versioned<ClusterBody>, Failure> {
+        let row = self.addressed_cluster(name).await?;
+        Ok(Versioned { version: row.version(), value: described(row)? })
     }
 
     pub async fn clusters(&self, paging: &Paging) -> Result<Page<ClusterBody>, Failure> {
@@ -42,13 +49,15 @@ impl Service {
     }
 
     /// The default cluster cannot go, so it starts afresh.
-    pub async fn delete_cluster(&self, name: &str) -> Result<(), Failure> {
+    pub async fn delete_cluster(&self, name: &str, expected: &Precondition) -> Result<(), Failure> {
         self.addressed_cluster(name).await?;
+        let unexpected = || Failure::precondition_failed("cluster", name, expected);
         if name == DEFAULT_CLUSTER {
-            self.store.write_cluster(name, &json::write(&ClusterBody::default()), Millis::now(), true).await?;
+            let defaults = json::write(&ClusterBody::default());
+            self.store.write_cluster(name, &defaults, Millis::now(), expected).await?.ok_or_else(unexpected)?;
             self.store.delete_observations(name, None).await?;
-        } else {
-            self.store.delete_cluster(name).await?;
+        } else if !self.store.delete_cluster(name, expected).await? {
+            return Err(unexpected());
         }
         self.histories.forget(&Some(name.to_owned()));
         Ok(())
@@ -56,7 +65,8 @@ impl Service {
 
     pub(super) async fn ensure_default_cluster(&self) -> Result<(), Failure> {
         let description = json::write(&ClusterBody::default());
-        Ok(self.store.write_cluster(DEFAULT_CLUSTER, &description, Millis::now(), false).await?)
+        self.store.write_cluster(DEFAULT_CLUSTER, &description, Millis::now(), &Precondition::unchanged(None)).await?;
+        Ok(())
     }
 
     /// The cluster that a path names.

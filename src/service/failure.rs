@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 
 use crate::api::problem::Problem;
 use crate::refusal::{Refusal, RefusalKind};
-use crate::store;
+use crate::store::{self, Precondition, Versions};
 
 /// Messages quote the request, and a request may hold a name of many megabytes.
 const LONGEST_TEXT: usize = 2000;
@@ -32,6 +32,22 @@ impl Failure {
     /// For a name in the path that means nothing.
     pub fn not_found(refusal: Refusal) -> Self {
         Self::refused(StatusCode::NOT_FOUND, refusal)
+    }
+
+    /// For a request that what is stored does not allow just now.
+    pub fn conflict(code: &str, detail: String) -> Self {
+        Self::new(StatusCode::CONFLICT, code, detail)
+    }
+
+    /// The table or cluster of this `name` is not as the request `expected`.
+    pub fn precondition_failed(kind: &str, name: impl Display, expected: &Precondition) -> Self {
+        let detail = match expected {
+            Precondition { one_of: None, none_of: Some(Versions::Any) } => {
+                format!("the {kind} `{name}` already exists")
+            }
+            _ => format!("the {kind} `{name}` is not in the version that the request expects; read it again"),
+        };
+        Self::new(StatusCode::PRECONDITION_FAILED, "precondition_failed", detail)
     }
 
     /// `what` is full.

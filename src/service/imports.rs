@@ -1,23 +1,15 @@
 //! Imports. They store nothing, but look up the tables that their SQL names.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use chrono::Utc;
 
-use super::{Failure, Job, Service, Spool};
+use super::{Failure, Job, Service, SpooledFiles};
 use crate::api::import::ImportParameters;
 use crate::api::json;
 use crate::cluster::Cluster;
 use crate::import::{Import, Input};
 use crate::planner::{Context, History};
-
-/// Files one after another in a single spool, so that thousands of them take one descriptor.
-pub struct SpooledFiles {
-    pub spool: Spool,
-    /// The name and the bytes of each.
-    pub files: Vec<(String, Range<u64>)>,
-}
 
 impl Service {
     /// The `files` are only received once there is room for the work.

@@ -17,6 +17,7 @@ mod runs;
 mod spool;
 mod sweeps;
 mod tables;
+mod uploads;
 mod vitals;
 mod workflows;
 
@@ -30,9 +31,8 @@ use tokio::sync::{Notify, broadcast};
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use failure::Failure;
-pub use imports::SpooledFiles;
 pub use pool::STACK_BYTES;
-pub use spool::Spool;
+pub use spool::{Spool, SpooledFiles};
 pub use tables::UploadMode;
 pub use vitals::{Vitals, time_histogram};
 
@@ -44,6 +44,7 @@ use crate::api::page::Paging;
 use crate::refusal::Refusal;
 use crate::stats::{Table, TableName};
 use crate::store::{Idempotency, Scope, Store, Window};
+pub use crate::store::{Precondition, Versioned, Versions};
 
 /// In stored bytes, of which the decoded values take a few times as many.
 const CACHED_TABLES: usize = 256 << 20;

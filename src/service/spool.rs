@@ -1,7 +1,8 @@
 //! An uploaded file on the server's disk, where it must be because Parquet is read from its end.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempPath};
@@ -16,6 +17,13 @@ pub struct Spool {
     name: Name,
     digest: Box<Xxh3>,
     length: u64,
+}
+
+/// Files one after another in a single spool, so that thousands of them take one descriptor.
+pub struct SpooledFiles {
+    pub spool: Spool,
+    /// The name and the bytes of each.
+    pub files: Vec<(String, Range<u64>)>,
 }
 
 enum Name {
@@ -38,6 +46,19 @@ impl Spool {
         self.digest.update(bytes);
         self.length += bytes.len() as u64;
         self.writer.write_all(bytes).await
+    }
+
+    /// Makes the end of a form's file count towards the digest: the same bytes cut elsewhere are other files.
+    pub fn end_file(&mut self) {
+        self.digest.update(&self.length.to_be_bytes());
+    }
+
+    /// Some of the bytes as a file of their own, to be read by its path. This blocks, so it is for the pool.
+    pub(super) fn copy_of(&self, bytes: Range<u64>) -> io::Result<Self> {
+        let (mut source, copy) = (File::open(self.path())?, Self::new("")?);
+        source.seek(SeekFrom::Start(bytes.start))?;
+        let length = io::copy(&mut source.take(bytes.end - bytes.start), &mut File::create(copy.path())?)?;
+        Ok(Self { length, ..copy })
     }
 
     pub async fn finished(mut self) -> io::Result<Self> {

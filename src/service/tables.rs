@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Failure, Job, Service, Spool, idempotency, stored, window};
+use super::uploads::summarise;
+use super::{Failure, Job, Service, SpooledFiles, idempotency, stored, window};
 use crate::api::json::{self, Count};
 use crate::api::page::{Page, Paging};
 use crate::api::profile::Profile;
@@ -15,7 +16,9 @@ use crate::api::upload::UploadAnswer;
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::stats::{Catalog, Summary, Table, TableName, Upload};
-use crate::store::{Idempotency, Millis, Replacing, Scope, TableDocuments, TableEntryRow, TableWrite};
+use crate::store::{
+    Idempotency, Millis, Precondition, Scope, TableDocuments, TableEntryRow, TableWrite, Versioned, WriteKind,
+};
 
 pub enum UploadMode {
     Replace,
@@ -54,42 +57,58 @@ impl Sources {
         })
     }
 
-    /// The file also adds to the totals that were declared, or they would hide it.
-    fn with_file(self, file: &Summary, cancel: &Cancel) -> Result<Self, Refusal> {
+    /// The `count` files also add to the totals that were declared, or those would hide them.
+    fn with_files(self, files: &Summary, count: usize, cancel: &Cancel) -> Result<Self, Refusal> {
         let Self { mut declared, summary } = self;
         declared.source_version = None;
         if declared.rows.is_some() || declared.size_bytes.is_some() || declared.files.is_some() {
-            let added = file.table();
+            let (added, count) = (files.table(), count.try_into().unwrap_or(u32::MAX));
             declared.rows = declared.rows.map(|rows| rows + added.rows.unwrap_or_default());
             declared.size_bytes = declared.size_bytes.map(|size| size + added.size.unwrap_or_default());
-            declared.files = declared.files.map(|files| Count(files.0.saturating_add(1)));
+            declared.files = declared.files.map(|declared| Count(declared.0.saturating_add(count)));
         }
-        let summary = summary.map_or_else(|| Ok(file.clone()), |summary| summary.merge(file, cancel))?;
+        let summary = summary.map_or_else(|| Ok(files.clone()), |summary| summary.merge(files, cancel))?;
         Ok(Self { declared, summary: Some(summary) })
     }
 }
 
 impl Service {
-    pub async fn declare_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
+    pub async fn declare_table(
+        self: &Arc<Self>,
+        name: TableName,
+        body: Bytes,
+        expected: Precondition,
+    ) -> Result<Versioned<String>, Failure> {
         self.compute(async move |service, _| {
             let sources = Sources { declared: json::read(&body)?, summary: None };
             sources.declared.check_width(service.limits.request)?;
-            Ok(json::write(&service.replace_table(&name, &sources).await?))
+            Ok(service.replace_table(&name, &sources, &expected).await?.map(|table| json::write(&table)))
         })
         .await
     }
 
-    pub async fn profile_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
+    pub async fn profile_table(
+        self: &Arc<Self>,
+        name: TableName,
+        body: Bytes,
+        expected: Precondition,
+    ) -> Result<Versioned<String>, Failure> {
         self.compute(async move |service, Job { cancel, .. }| {
             let profile: Profile = json::read(&body)?;
             let summary = Some(profile.to_summary(service.limits.request, cancel)?);
             let declared = DeclaredTable { source_version: profile.table.source_version, ..DeclaredTable::default() };
-            Ok(json::write(&service.replace_table(&name, &Sources { declared, summary }).await?))
+            let sources = Sources { declared, summary };
+            Ok(service.replace_table(&name, &sources, &expected).await?.map(|table| json::write(&table)))
         })
         .await
     }
 
-    pub async fn change_table(self: &Arc<Self>, name: TableName, body: Bytes) -> Result<String, Failure> {
+    pub async fn change_table(
+        self: &Arc<Self>,
+        name: TableName,
+        body: Bytes,
+        expected: Precondition,
+    ) -> Result<Versioned<String>, Failure> {
         self.compute(async move |service, Job { cancel, .. }| {
             let change: DeclaredTable = json::read(&body)?;
             change.check_width(service.limits.request)?;
@@ -98,57 +117,62 @@ impl Service {
                 let Some(documents) = service.store.table_documents(name.as_str()).await? else {
                     return Err(service.unknown_table(&name).await?);
                 };
+                check(&name, &expected, Some(&documents.version))?;
                 let sources = Sources::decode(&documents)?.with_change(&change)?;
-                let replacing = Replacing::Version(&documents.version);
-                if let Some(table) = service.save_table(&name, &sources, replacing, None).await? {
-                    return Ok(json::write(&table));
+                let unchanged = Precondition::unchanged(Some(&documents.version));
+                if let Some(saved) = service.save_table(&name, &sources, &unchanged, WriteKind::Update(None)).await? {
+                    return Ok(saved.map(|table| json::write(&table)));
                 }
             }
         })
         .await
     }
 
-    /// The file is not received unless the pool has a place for it.
+    /// All the files are stored, or none. They are not received unless the pool has a place for them.
     pub async fn upload(
         self: &Arc<Self>,
         name: TableName,
         mode: UploadMode,
         upload: Upload,
-        file: impl Future<Output = Result<Spool, Failure>>,
-    ) -> Result<String, Failure> {
+        expected: Precondition,
+        files: impl Future<Output = Result<SpooledFiles, Failure>>,
+    ) -> Result<Versioned<String>, Failure> {
         let place = self.pool.admit()?;
-        let (file, service) = (file.await?, Arc::clone(self));
+        let (files, service) = (files.await?, Arc::clone(self));
         let work = async move |Job { cancel, .. }: &Job| {
             let answer = match mode {
                 UploadMode::Replace => {
-                    let (summary, detected) =
-                        Summary::of_file(file.path(), &upload, None, service.limits.request, cancel)?;
+                    let (summary, detected) = summarise(&files, &upload, None, service.limits.request, cancel)?;
                     cancel.check()?;
                     let sources = Sources { summary: Some(summary), ..Sources::default() };
-                    UploadAnswer { table: service.replace_table(&name, &sources).await?, detected: Some(detected) }
+                    let saved = service.replace_table(&name, &sources, &expected).await?;
+                    saved.map(|table| UploadAnswer { table, detected: Some(detected) })
                 }
                 UploadMode::Append { key } => {
-                    let key = idempotency(key, &file.digest());
-                    service.append(&name, &file, &upload, key.as_ref(), cancel).await?
+                    let key = idempotency(key, &files.spool.digest());
+                    service.append(&name, &files, &upload, &expected, key.as_ref(), cancel).await?
                 }
             };
-            Ok(json::write(&answer))
+            Ok(answer.map(|answer| json::write(&answer)))
         };
         self.pool.run(Some(place), work).await
     }
 
-    /// Reads the file once, and merges it again for as long as other changes come first.
+    /// Reads the files once, and merges them again for as long as other changes come first.
     async fn append(
         &self,
         name: &TableName,
-        file: &Spool,
+        files: &SpooledFiles,
         upload: &Upload,
+        expected: &Precondition,
         key: Option<&Idempotency>,
         cancel: &Cancel,
-    ) -> Result<UploadAnswer, Failure> {
+    ) -> Result<Versioned<UploadAnswer>, Failure> {
         let mut read = None;
         while self.replay(Scope::Table(name.as_str()), key).await?.is_none() {
             let documents = self.store.table_documents(name.as_str()).await?;
+            let version = documents.as_ref().map(|found| found.version.as_str());
+            check(name, expected, version)?;
             let earlier = documents.as_ref().map(Sources::decode).transpose()?.unwrap_or_default();
             if documents.is_some() && earlier.summary.is_none() {
                 let message = format!(
@@ -159,20 +183,21 @@ impl Service {
             }
             let (summary, detected) = match read.take() {
                 Some(read) => read,
-                None => Summary::of_file(file.path(), upload, earlier.summary.as_ref(), self.limits.request, cancel)?,
+                None => summarise(files, upload, earlier.summary.as_ref(), self.limits.request, cancel)?,
             };
-            let sources = earlier.with_file(&summary, cancel)?;
-            let replacing = documents.as_ref().map_or(Replacing::Nothing, |found| Replacing::Version(&found.version));
+            let sources = earlier.with_files(&summary, files.files.len(), cancel)?;
+            let unchanged = Precondition::unchanged(version);
             cancel.check()?;
-            if let Some(table) = self.save_table(name, &sources, replacing, key).await? {
-                return Ok(UploadAnswer { table, detected: Some(detected) });
+            if let Some(saved) = self.save_table(name, &sources, &unchanged, WriteKind::Update(key)).await? {
+                return Ok(saved.map(|table| UploadAnswer { table, detected: Some(detected) }));
             }
             read = Some((summary, detected));
         }
-        Ok(UploadAnswer { table: stored(&self.table(name).await?)?, detected: None })
+        let Versioned { value, version } = self.table(name).await?;
+        Ok(Versioned { value: UploadAnswer { table: stored(&value)?, detected: None }, version })
     }
 
-    pub async fn table(&self, name: &TableName) -> Result<String, Failure> {
+    pub async fn table(&self, name: &TableName) -> Result<Versioned<String>, Failure> {
         match self.store.table_description(name.as_str()).await? {
             Some(description) => Ok(description),
             None => Err(self.unknown_table(name).await?),
@@ -187,12 +212,15 @@ impl Service {
         Page::of(self.store.tables(&window).await?, window.limit, |row| &row.name, entry)
     }
 
-    pub async fn delete_table(&self, name: &TableName) -> Result<(), Failure> {
-        if !self.store.delete_table(name.as_str()).await? {
-            return Err(self.unknown_table(name).await?);
+    pub async fn delete_table(&self, name: &TableName, expected: &Precondition) -> Result<(), Failure> {
+        match self.store.delete_table(name.as_str(), expected).await? {
+            None => Err(self.unknown_table(name).await?),
+            Some(false) => Err(Failure::precondition_failed("table", name, expected)),
+            Some(true) => {
+                self.tables.forget(name);
+                Ok(())
+            }
         }
-        self.tables.forget(name);
-        Ok(())
     }
 
     /// Those of the named tables that exist.
@@ -227,9 +255,14 @@ impl Service {
         Ok(Failure::not_found(catalog.unknown(name, None, [])))
     }
 
-    async fn replace_table(&self, name: &TableName, sources: &Sources) -> Result<DeclaredTable, Failure> {
-        let saved = self.save_table(name, sources, Replacing::Anything, None).await?;
-        saved.ok_or_else(|| Failure::internal("a write that expects nothing was turned down"))
+    async fn replace_table(
+        &self,
+        name: &TableName,
+        sources: &Sources,
+        expected: &Precondition,
+    ) -> Result<Versioned<DeclaredTable>, Failure> {
+        let saved = self.save_table(name, sources, expected, WriteKind::Replace).await?;
+        saved.ok_or_else(|| Failure::precondition_failed("table", name, expected))
     }
 
     /// The table as users read it; `None` if another change came first.
@@ -237,9 +270,9 @@ impl Service {
         &self,
         name: &TableName,
         sources: &Sources,
-        replacing: Replacing<'_>,
-        key: Option<&Idempotency>,
-    ) -> Result<Option<DeclaredTable>, Failure> {
+        expected: &Precondition,
+        kind: WriteKind<'_>,
+    ) -> Result<Option<Versioned<DeclaredTable>>, Failure> {
         let (table, now) = (sources.table()?, Millis::now());
         self.limits.request.check_columns(table.columns.len())?;
         let described = DeclaredTable {
@@ -257,6 +290,12 @@ impl Service {
         let summary = sources.summary.as_ref().map(Summary::encode);
         let (declared, description) = (json::write(&sources.declared), json::write(&described));
         let write = TableWrite { entry, declared: &declared, described: &description, summary: summary.as_deref() };
-        Ok(self.store.write_table(write, replacing, key).await?.then_some(described))
+        let version = self.store.write_table(write, expected, kind).await?;
+        Ok(version.map(|version| Versioned { value: described, version }))
     }
+}
+
+/// For a change that is then saved only if the table still has this `version`.
+fn check(name: &TableName, expected: &Precondition, version: Option<&str>) -> Result<(), Failure> {
+    if expected.holds(version) { Ok(()) } else { Err(Failure::precondition_failed("table", name, expected)) }
 }

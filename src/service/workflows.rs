@@ -16,7 +16,7 @@ use crate::api::stored::{DryRun, StoredWorkflow, WorkflowEntry, WorkflowListing,
 use crate::api::workflow::WorkflowRequest;
 use crate::planner::Context;
 use crate::refusal::Refusal;
-use crate::store::{Scope, WorkflowFilter, WorkflowRow};
+use crate::store::{Scope, WorkflowDeletion, WorkflowFilter, WorkflowRow};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -132,7 +132,14 @@ impl Service {
 
     /// A worker that is planning it stops when it next renews its lease.
     pub async fn delete_workflow(&self, id: &str) -> Result<(), Failure> {
-        if self.store.delete_workflow(checked(id)?).await? { Ok(()) } else { Err(unknown(id)) }
+        match self.store.delete_workflow(checked(id)?).await? {
+            WorkflowDeletion::Deleted => Ok(()),
+            WorkflowDeletion::Missing => Err(unknown(id)),
+            WorkflowDeletion::LiveRun(run) => Err(Failure::conflict(
+                "run_in_progress",
+                format!("the workflow's run `{run}` has not ended, and would be deleted with it; cancel the run first"),
+            )),
+        }
     }
 }
 

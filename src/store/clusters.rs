@@ -1,7 +1,9 @@
 //! Clusters.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::observations::outdate_history;
-use super::{Millis, Result, Scope, Store, Window, new_id};
+use super::{Connection, Millis, Precondition, Result, Scope, Store, Window, new_id};
 
 #[derive(sqlx::FromRow)]
 pub struct ClusterRow {
@@ -11,15 +13,32 @@ pub struct ClusterRow {
     pub description: String,
 }
 
+impl ClusterRow {
+    /// The version of the description. Observations do not change it.
+    pub fn version(&self) -> String {
+        version(self.updated_at, &self.description)
+    }
+}
+
 impl Store {
-    /// A cluster that exists keeps its observations, and its description too unless `replace` is set.
-    pub async fn write_cluster(&self, name: &str, description: &str, now: Millis, replace: bool) -> Result<()> {
+    /// The new version; `None`, and no change, if the cluster is not as expected. It keeps its observations.
+    pub async fn write_cluster(
+        &self,
+        name: &str,
+        description: &str,
+        now: Millis,
+        expected: &Precondition,
+    ) -> Result<Option<String>> {
         let sql = "INSERT INTO clusters (name, history_version, updated_at, description) VALUES ($1, $2, $3, $4)
-                   ON CONFLICT (name) DO UPDATE SET updated_at = $3, description = $4 WHERE $5";
+                   ON CONFLICT (name) DO UPDATE SET updated_at = $3, description = $4";
         // Or a batch that all clusters share could miss this one, and leave its history's version as it is.
         let mut tx = self.begin_teaching().await?;
-        sqlx::query(sql).bind(name).bind(new_id()).bind(now).bind(description).bind(replace).execute(&mut *tx).await?;
-        tx.commit().await
+        if !expected.holds(locked_version(name, &mut tx).await?.as_deref()) {
+            return Ok(None);
+        }
+        sqlx::query(sql).bind(name).bind(new_id()).bind(now).bind(description).execute(&mut *tx).await?;
+        tx.commit().await?;
+        Ok(Some(version(now, description)))
     }
 
     pub async fn cluster(&self, name: &str) -> Result<Option<ClusterRow>> {
@@ -38,12 +57,28 @@ impl Store {
         sqlx::query_as(sql).bind(window.rising_from()).bind(window.rows()).fetch_all(&self.reader).await
     }
 
-    /// With its observations.
-    pub async fn delete_cluster(&self, name: &str) -> Result<()> {
+    /// With its observations. False, and no change, if it is not as expected.
+    pub async fn delete_cluster(&self, name: &str, expected: &Precondition) -> Result<bool> {
         let mut tx = self.begin_teaching().await?;
+        if !expected.holds(locked_version(name, &mut tx).await?.as_deref()) {
+            return Ok(false);
+        }
         sqlx::query("DELETE FROM clusters WHERE name = $1").bind(name).execute(&mut *tx).await?;
         Scope::Observations(name).forget(name, &mut tx).await?;
         outdate_history(name, true, &mut tx).await?;
-        tx.commit().await
+        tx.commit().await?;
+        Ok(true)
     }
+}
+
+/// Reads the version with an UPDATE, because SQLite locks only at a transaction's first write.
+async fn locked_version(name: &str, tx: &mut Connection) -> Result<Option<String>> {
+    let sql = "UPDATE clusters SET updated_at = updated_at WHERE name = $1 RETURNING updated_at, description";
+    let row: Option<(Millis, String)> = sqlx::query_as(sql).bind(name).fetch_all(tx).await?.pop();
+    Ok(row.map(|(updated_at, description)| version(updated_at, &description)))
+}
+
+/// The digest tells apart two writes in one millisecond.
+fn version(updated_at: Millis, description: &str) -> String {
+    format!("{:x}-{:016x}", updated_at.0, xxh3_64(description.as_bytes()))
 }

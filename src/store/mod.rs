@@ -7,6 +7,7 @@ mod engine;
 mod idempotency;
 mod observations;
 mod open;
+mod precondition;
 mod queue;
 mod runs;
 mod tables;
@@ -20,10 +21,11 @@ use sqlx::{Any, AnyConnection as Connection, AnyPool, Transaction};
 pub use clusters::ClusterRow;
 pub use idempotency::{Idempotency, Scope};
 pub use observations::{NewObservation, ObservationRow, Remembered};
+pub use precondition::{Precondition, Versioned, Versions};
 pub use queue::{Lease, Outcome};
 pub use runs::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate};
-pub use tables::{Replacing, TableDocuments, TableEntryRow, TableWrite};
-pub use workflows::{WorkflowFilter, WorkflowRow};
+pub use tables::{TableDocuments, TableEntryRow, TableWrite, WriteKind};
+pub use workflows::{WorkflowDeletion, WorkflowFilter, WorkflowRow};
 
 use self::engine::Engine;
 

@@ -2,7 +2,10 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::{BATCH, Idempotency, Millis, Result, Scope, Store, Window, new_id, placeholders, sought};
+use super::{
+    BATCH, Connection, Idempotency, Millis, Precondition, Result, Scope, Store, Versioned, Window, new_id,
+    placeholders, sought,
+};
 
 /// What a table's statistics are rebuilt from.
 #[derive(sqlx::FromRow)]
@@ -27,60 +30,50 @@ pub struct TableWrite<'a> {
     pub summary: Option<&'a [u8]>,
 }
 
-/// What a write expects to find.
 #[derive(Clone, Copy)]
-pub enum Replacing<'a> {
+pub enum WriteKind<'a> {
     /// The table starts afresh, and forgets its idempotency keys.
-    Anything,
-    Nothing,
-    Version(&'a str),
+    Replace,
+    Update(Option<&'a Idempotency>),
 }
 
 impl Store {
-    /// False, and no change, if the table is not as expected or the key is taken.
+    /// The new version; `None`, and no change, if the table is not as expected or the key is taken.
     pub async fn write_table(
         &self,
         table: TableWrite<'_>,
-        replacing: Replacing<'_>,
-        key: Option<&Idempotency>,
-    ) -> Result<bool> {
-        let name = &table.entry.name;
+        expected: &Precondition,
+        kind: WriteKind<'_>,
+    ) -> Result<Option<String>> {
+        let (name, version) = (&table.entry.name, new_id());
         let mut tx = self.begin_on(&Scope::Table(name).name()).await?;
-        let as_expected = match replacing {
-            Replacing::Anything => Scope::Table(name).forget(name, &mut tx).await.map(|()| true)?,
-            Replacing::Nothing => true,
-            Replacing::Version(expected) => {
-                let sql = "DELETE FROM table_statistics WHERE name = $1 AND version = $2";
-                sqlx::query(sql).bind(name).bind(expected).execute(&mut *tx).await?.rows_affected() == 1
+        if !expected.holds(remove(name, &mut tx).await?.as_deref()) {
+            return Ok(None);
+        }
+        match kind {
+            WriteKind::Replace => Scope::Table(name).forget(name, &mut tx).await?,
+            WriteKind::Update(key) => {
+                if !Scope::Table(name).take(key, name, &mut tx).await? {
+                    return Ok(None);
+                }
             }
-        };
-        if !as_expected || !Scope::Table(name).take(key, name, &mut tx).await? {
-            return Ok(false);
         }
         let sql = "INSERT INTO table_statistics
                        (name, version, updated_at, row_count, size_bytes, declared, described, summary)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-                   ON CONFLICT (name) DO UPDATE
-                   SET version = $2, updated_at = $3, row_count = $4, size_bytes = $5, declared = $6, described = $7,
-                       summary = $8
-                   WHERE $9";
-        let written = sqlx::query(sql)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+        sqlx::query(sql)
             .bind(name)
-            .bind(new_id())
+            .bind(&version)
             .bind(table.entry.updated_at)
             .bind(table.entry.row_count)
             .bind(table.entry.size_bytes)
             .bind(table.declared)
             .bind(table.described)
             .bind(table.summary)
-            .bind(matches!(replacing, Replacing::Anything))
             .execute(&mut *tx)
             .await?;
-        if written.rows_affected() == 0 {
-            return Ok(false);
-        }
         tx.commit().await?;
-        Ok(true)
+        Ok(Some(version))
     }
 
     pub async fn table_documents(&self, name: &str) -> Result<Option<TableDocuments>> {
@@ -88,9 +81,10 @@ impl Store {
         sqlx::query_as(sql).bind(name).fetch_optional(&self.reader).await
     }
 
-    pub async fn table_description(&self, name: &str) -> Result<Option<String>> {
-        let sql = "SELECT described FROM table_statistics WHERE name = $1";
-        sqlx::query_scalar(sql).bind(name).fetch_optional(&self.reader).await
+    pub async fn table_description(&self, name: &str) -> Result<Option<Versioned<String>>> {
+        let sql = "SELECT described, version FROM table_statistics WHERE name = $1";
+        let row = sqlx::query_as(sql).bind(name).fetch_optional(&self.reader).await?;
+        Ok(row.map(|(value, version)| Versioned { value, version }))
     }
 
     /// The name and version of each of these tables that exists.
@@ -116,12 +110,21 @@ impl Store {
         sqlx::query_as(sql).bind(window.rising_from()).bind(window.rows()).fetch_all(&self.reader).await
     }
 
-    /// False if there is none.
-    pub async fn delete_table(&self, name: &str) -> Result<bool> {
+    /// `None` if there is none; false, and no change, if it is not as expected.
+    pub async fn delete_table(&self, name: &str, expected: &Precondition) -> Result<Option<bool>> {
         let mut tx = self.begin_on(&Scope::Table(name).name()).await?;
-        let deleted = sqlx::query("DELETE FROM table_statistics WHERE name = $1").bind(name).execute(&mut *tx).await?;
+        let Some(version) = remove(name, &mut tx).await? else { return Ok(None) };
+        if !expected.holds(Some(&version)) {
+            return Ok(Some(false));
+        }
         Scope::Table(name).forget(name, &mut tx).await?;
         tx.commit().await?;
-        Ok(deleted.rows_affected() == 1)
+        Ok(Some(true))
     }
+}
+
+/// Deletes a table's row and returns its version. SQLite locks at a transaction's first write, so this comes first.
+async fn remove(name: &str, tx: &mut Connection) -> Result<Option<String>> {
+    let sql = "DELETE FROM table_statistics WHERE name = $1 RETURNING version";
+    Ok(sqlx::query_scalar(sql).bind(name).fetch_all(tx).await?.pop())
 }

@@ -20,6 +20,13 @@ pub struct WorkflowFilter<'a> {
     pub status: Option<&'a str>,
 }
 
+pub enum WorkflowDeletion {
+    Deleted,
+    Missing,
+    /// Nothing was deleted. This is the id of a run that has not ended.
+    LiveRun(String),
+}
+
 impl Store {
     pub async fn workflow(&self, id: &str) -> Result<Option<WorkflowRow>> {
         let sql = "SELECT id, name, status, verdict, created_at, finished_at, outcome
@@ -47,8 +54,8 @@ impl Store {
         query.bind(window.rows()).fetch_all(&self.reader).await
     }
 
-    /// With its runs. False if there is none.
-    pub async fn delete_workflow(&self, id: &str) -> Result<bool> {
+    /// With its runs, if they have all ended. A lost run has not: its driver's next report revives it.
+    pub async fn delete_workflow(&self, id: &str) -> Result<WorkflowDeletion> {
         self.delete_workflow_finished(id, None).await
     }
 
@@ -66,17 +73,22 @@ impl Store {
     }
 
     /// With a moment, it is spared if a run has begun meanwhile.
-    async fn delete_workflow_finished(&self, id: &str, before: Option<Millis>) -> Result<bool> {
+    async fn delete_workflow_finished(&self, id: &str, before: Option<Millis>) -> Result<WorkflowDeletion> {
         let runs = Scope::Runs(id);
         let mut tx = self.begin_on(&runs.name()).await?;
+        // This write comes first, so that SQLite too lets no run begin between the check and the deletion.
+        runs.forget_all(&mut tx).await?;
+        let sql = "SELECT id FROM runs WHERE workflow_id = $1 AND lost_at IS NOT NULL ORDER BY id DESC LIMIT 1";
+        if let Some(run) = sqlx::query_scalar(sql).bind(id).fetch_all(&mut *tx).await?.pop() {
+            return Ok(WorkflowDeletion::LiveRun(run));
+        }
         let sql = "DELETE FROM workflows WHERE id = $1
                    AND ($2 IS NULL OR finished_at < $2 AND NOT EXISTS (SELECT 1 FROM runs WHERE workflow_id = $1))";
         if sqlx::query(sql).bind(id).bind(before).execute(&mut *tx).await?.rows_affected() == 0 {
-            return Ok(false);
+            return Ok(WorkflowDeletion::Missing);
         }
         Scope::Workflows.forget(id, &mut tx).await?;
-        runs.forget_all(&mut tx).await?;
         tx.commit().await?;
-        Ok(true)
+        Ok(WorkflowDeletion::Deleted)
     }
 }

@@ -1,5 +1,7 @@
 //! What holds on every route: how bodies are read, how errors look, paging, request ids and the log.
 
+mod lost_updates;
+
 use serde_json::{Value, json};
 
 use crate::harness::Server;

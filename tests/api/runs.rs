@@ -168,7 +168,9 @@ fn a_retried_start_makes_one_run_which_goes_with_its_workflow() {
     assert_eq!(listed()["items"].as_array().unwrap().len(), 1);
 
     server.delete(&format!("/v1/runs/{}", first["id"].as_str().unwrap())).ok();
-    assert_ne!(start()["id"], first["id"]);
+    let second = start();
+    assert_ne!(second["id"], first["id"]);
+    server.patch(&format!("/v1/runs/{}", second["id"].as_str().unwrap()), &json!({"status": "cancelled"})).ok();
     server.delete(&workflow).ok();
     assert_eq!(listed()["items"], json!([]));
 }
