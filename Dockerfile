@@ -8,6 +8,8 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
 FROM debian:bookworm-slim
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data --shell /usr/sbin/nologin dagcast \
     && install -d -o dagcast -g dagcast /data
+# The public authorities, for PostgreSQL's sslmode=verify-full without an sslrootcert.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/dagcast /usr/local/bin/dagcast
 # By number, so that Kubernetes can tell that it is not root.
 USER 10001:10001

@@ -2,7 +2,7 @@
 
 x-server: &server
   build: .
-  # Safe only because the ports are published on loopback. Set DAGCAST_TOKEN before you publish them further.
+  # Without a token, only this host and this project's containers are served: see DAGCAST_ALLOWED_PEERS.
   command: ["serve", "--allow-anonymous"]
   healthcheck:
     test: ["CMD", "dagcast", "healthcheck"]
@@ -19,6 +19,9 @@ x-access: &access
   DAGCAST_READ_TOKEN: ${DAGCAST_READ_TOKEN:-}
   # The names by which other services of this project call them.
   DAGCAST_ALLOWED_HOSTS: ${DAGCAST_ALLOWED_HOSTS:-dagcast,replica}
+  # Before Docker 28, the local network can reach a port that is published on loopback. Such callers keep their own
+  # addresses, while the host's come from the container's subnet, or from Docker Desktop's gateway.
+  DAGCAST_ALLOWED_PEERS: ${DAGCAST_ALLOWED_PEERS:-subnet,192.168.65.1}
 
 services:
   dagcast:

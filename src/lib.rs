@@ -6,6 +6,7 @@
 #![cfg_attr(fuzzing, no_main)]
 
 mod api;
+mod cache;
 mod cancel;
 pub mod cli;
 mod cluster;
@@ -18,6 +19,7 @@ mod import;
 mod learn;
 mod limits;
 mod planner;
+mod redact;
 mod refusal;
 mod schedule;
 mod service;

@@ -1,23 +1,26 @@
 //! `dagcast serve`.
 
-use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::num::{NonZeroU16, NonZeroU32};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use std::{env, io};
 
 use axum::http::uri::Authority;
 use clap::Args;
 use clap::builder::FalseyValueParser;
+use if_addrs::IfAddr;
+use ipnet::IpNet;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::limits::RequestLimitFlags;
 use super::log::{self, LogFormat};
 use super::{DEFAULT_LISTEN, Error, about, address, days, seconds, size, some_seconds};
-use crate::http::{self, App, BodyLimits, ConnectionLimits, Guard};
+use crate::http::{self, App, Auth, BodyLimits, ConnectionLimits};
+use crate::redact;
 use crate::service::{Limits, Service};
 use crate::store::Store;
 
@@ -27,8 +30,8 @@ const FEWEST_DEFAULT_WORKERS: usize = 4;
 
 /// Run the HTTP service.
 ///
-/// If DAGCAST_TOKEN or DAGCAST_READ_TOKEN is set, /v1 needs one as a bearer token; the second allows only what stores
-/// nothing. DAGCAST_LOG filters the log (default: info).
+/// If DAGCAST_TOKEN or DAGCAST_READ_TOKEN is set, /v1 needs one as a bearer token; the second stores nothing and
+/// sees no values of rows. DAGCAST_LOG filters the log (default: info).
 #[derive(Args)]
 pub struct Serve {
     /// Where to listen. Port 0 picks a free port, which the log names
@@ -41,12 +44,19 @@ pub struct Serve {
     /// Delete workflows and runs so long after they ended [default: never]
     #[arg(long, env = "DAGCAST_KEEP_DAYS", value_name = "DAYS", value_parser = days)]
     keep_days: Option<Duration>,
+    /// Answer DAGCAST_READ_TOKEN from the full statistics, which lets it read rows and stored literals
+    #[arg(long, env = "DAGCAST_READ_TOKEN_READS_DATA", value_parser = FalseyValueParser::new())]
+    read_token_reads_data: bool,
     /// Listen beyond loopback without a token
     #[arg(long, env = "DAGCAST_ALLOW_ANONYMOUS", value_parser = FalseyValueParser::new())]
     allow_anonymous: bool,
     /// Without a token: the names other than loopback by which this server may be called
     #[arg(long, env = "DAGCAST_ALLOWED_HOSTS", value_name = "HOST[:PORT],...", value_delimiter = ',')]
     allowed_hosts: Vec<String>,
+    /// Without a token: the addresses that may call /v1. `subnet` means the subnets of this machine's interfaces
+    /// [default: any]
+    #[arg(long, env = "DAGCAST_ALLOWED_PEERS", value_name = "CIDR|subnet,...", value_delimiter = ',')]
+    allowed_peers: Vec<String>,
     /// [default: text on a terminal, else json]
     #[arg(long, env = "DAGCAST_LOG_FORMAT", value_name = "FORMAT")]
     log_format: Option<LogFormat>,
@@ -98,22 +108,27 @@ struct LimitFlags {
 
 impl Serve {
     pub fn run(self) -> Result<ExitCode, Error> {
-        let guard = self.guard()?;
+        if let Some(command) =
+            Store::root_certificate(&self.database).map(|root| trusting_only(&root)).transpose()?.flatten()
+        {
+            return replace_process(command);
+        }
+        let auth = self.auth()?;
         log::start(self.log_format)?;
         allow_more_files();
         let runtime = tokio::runtime::Runtime::new()?;
-        let served = runtime.block_on(self.serve(guard));
+        let served = runtime.block_on(self.serve(auth));
         runtime.shutdown_timeout(Duration::from_secs(1));
         served.map(|()| ExitCode::SUCCESS)
     }
 
-    fn guard(&self) -> Result<Guard, Error> {
+    fn auth(&self) -> Result<Auth, Error> {
         match (token("DAGCAST_TOKEN")?, token("DAGCAST_READ_TOKEN")?) {
             (None, None) => {}
             (full, read_only) if full == read_only => {
                 return Err("DAGCAST_READ_TOKEN must differ from DAGCAST_TOKEN".into());
             }
-            (full, read_only) => return Ok(Guard::Tokens { full, read_only }),
+            (full, read_only) => return Ok(Auth::Tokens { full, read_only }),
         }
         if !self.allow_anonymous && !self.listen.ip().to_canonical().is_loopback() {
             let advice = "set DAGCAST_TOKEN, listen on loopback, or pass --allow-anonymous";
@@ -122,22 +137,45 @@ impl Serve {
         let hosts = self.allowed_hosts.iter().map(|host| host.trim()).filter(|host| !host.is_empty());
         let parse =
             |host| Authority::try_from(host).map_err(|_| format!("the allowed host `{host}` is no HOST[:PORT]"));
-        Ok(Guard::Anonymous { allowed_hosts: hosts.map(parse).collect::<Result<_, _>>()? })
+        let allowed_hosts = hosts.map(parse).collect::<Result<_, _>>()?;
+        Ok(Auth::Anonymous { allowed_hosts, allowed_peers: self.allowed_peers()? })
     }
 
-    async fn serve(self, guard: Guard) -> Result<(), Error> {
+    fn allowed_peers(&self) -> Result<Option<Vec<IpNet>>, Error> {
+        let mut allowed: Option<Vec<IpNet>> = None;
+        for peer in self.allowed_peers.iter().map(|peer| peer.trim()).filter(|peer| !peer.is_empty()) {
+            let networks = allowed.get_or_insert_default();
+            if peer == "subnet" {
+                for interface in if_addrs::get_if_addrs().map_err(about("cannot list the network interfaces"))? {
+                    networks.push(match interface.addr {
+                        IfAddr::V4(address) => IpNet::new(address.ip.into(), address.prefixlen)?,
+                        IfAddr::V6(address) => IpNet::new(address.ip.into(), address.prefixlen)?,
+                    });
+                }
+            } else {
+                let network = peer.parse().or_else(|_| peer.parse::<IpAddr>().map(IpNet::from));
+                networks
+                    .push(network.map_err(|_| format!("the allowed peer `{peer}` is no address, CIDR or `subnet`"))?);
+            }
+        }
+        Ok(allowed)
+    }
+
+    async fn serve(self, auth: Auth) -> Result<(), Error> {
         let signal = stop_signal()?;
         let listener =
             TcpListener::bind(self.listen).await.map_err(about(format!("cannot listen on {}", self.listen)))?;
-        let service = Service::new(Store::open(&self.database).await?, self.limits.of_service()).await?;
+        let service =
+            Service::new(Store::open(&self.database, redact::mask_secrets).await?, self.limits.of_service()).await?;
         let (draining, stopping) = (Arc::new(AtomicBool::new(false)), CancellationToken::new());
         let app = App {
             service: Arc::clone(&service),
+            read_only_service: if self.read_token_reads_data { Arc::clone(&service) } else { service.redacted() },
             bodies: Arc::new(self.limits.of_bodies()),
             metrics: Arc::default(),
             draining: Arc::clone(&draining),
         };
-        let router = http::router(app, guard);
+        let router = http::router(app, auth);
 
         let address = listener.local_addr()?;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening; the API is at http://{address}/docs");
@@ -195,9 +233,32 @@ impl LimitFlags {
 
 /// Never a flag, which other users of the machine could read.
 fn token(variable: &str) -> Result<Option<String>, Error> {
-    let token = std::env::var_os(variable).unwrap_or_default();
+    let token = env::var_os(variable).unwrap_or_default();
     let token = token.to_str().ok_or_else(|| format!("{variable} is not text"))?.trim();
     Ok((!token.is_empty()).then(|| token.to_owned()))
+}
+
+/// This same command, in an environment whose system roots are `root` alone; `None` if that is so already.
+///
+/// sqlx adds `sslrootcert` to the system's roots, where libpq replaces them. Only the environment can take those away,
+/// and a process cannot safely change its own.
+fn trusting_only(root: &str) -> io::Result<Option<Command>> {
+    if env::var_os("SSL_CERT_FILE").is_some_and(|file| file == root) && env::var_os("SSL_CERT_DIR").is_none() {
+        return Ok(None);
+    }
+    let mut command = Command::new(env::current_exe()?);
+    command.args(env::args_os().skip(1)).env("SSL_CERT_FILE", root).env_remove("SSL_CERT_DIR");
+    Ok(Some(command))
+}
+
+#[cfg(unix)]
+fn replace_process(mut command: Command) -> Result<ExitCode, Error> {
+    Err(std::os::unix::process::CommandExt::exec(&mut command).into())
+}
+
+#[cfg(not(unix))]
+fn replace_process(mut command: Command) -> Result<ExitCode, Error> {
+    Ok(ExitCode::from(command.status()?.code().unwrap_or(1) as u8))
 }
 
 /// The usual soft limit of 1,024 open files would be reached long before the limit on connections.

@@ -1,21 +1,19 @@
 //! `/v1/clusters`.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use super::auth::Caller;
 use super::body::JsonBody;
 use super::extract::{IdempotencyKey, NoQuery, Path, PreconditionHeaders, Query};
 use crate::api::cluster::ClusterBody;
 use crate::api::observation::{Accuracy, ObservationsRequest};
 use crate::api::page::{Page, Paging};
 use crate::api::stored::{Learned, StoredObservation};
-use crate::service::{Failure, Precondition, Service, Versioned};
+use crate::service::{Failure, Precondition, Versioned};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -30,7 +28,7 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(get, path = "/v1/clusters", tag = "Clusters", params(Paging),
     responses((status = OK, description = "By name", body = Page<ClusterBody>)))]
 async fn list_clusters(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<ClusterBody>>, Failure> {
     service.clusters(&paging).await.map(Json)
@@ -42,7 +40,7 @@ async fn list_clusters(
 #[utoipa::path(get, path = "/v1/clusters/{name}", tag = "Clusters", params(("name" = String, Path, example = "default")),
     responses((status = OK, description = "The cluster", body = ClusterBody, headers(("ETag" = String)))))]
 async fn get_cluster(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(name): Path<String>,
     _: NoQuery,
 ) -> Result<Versioned<Json<ClusterBody>>, Failure> {
@@ -56,7 +54,7 @@ async fn get_cluster(
     params(("name" = String, Path, example = "default"), PreconditionHeaders), request_body = ClusterBody,
     responses((status = OK, description = "The cluster", body = ClusterBody, headers(("ETag" = String)))))]
 async fn put_cluster(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(name): Path<String>,
     _: NoQuery,
     expected: Precondition,
@@ -72,7 +70,7 @@ async fn put_cluster(
     params(("name" = String, Path, example = "default"), PreconditionHeaders),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_cluster(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(name): Path<String>,
     _: NoQuery,
     expected: Precondition,
@@ -88,7 +86,7 @@ async fn delete_cluster(
     params(("name" = String, Path, example = "default"), IdempotencyKey),
     request_body = ObservationsRequest, responses((status = OK, description = "Learned", body = Learned)))]
 async fn add_observations(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(name): Path<String>,
     _: NoQuery,
     IdempotencyKey { key }: IdempotencyKey,
@@ -102,7 +100,7 @@ async fn add_observations(
     params(("name" = String, Path, example = "default"), Paging),
     responses((status = OK, description = "Newest first", body = Page<StoredObservation>)))]
 async fn list_observations(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(name): Path<String>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<StoredObservation>>, Failure> {
@@ -113,7 +111,7 @@ async fn list_observations(
 #[utoipa::path(delete, path = "/v1/clusters/{name}/observations", tag = "Clusters",
     params(("name" = String, Path, example = "default")), responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_observations(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(name): Path<String>,
     _: NoQuery,
 ) -> Result<StatusCode, Failure> {
@@ -125,7 +123,7 @@ async fn delete_observations(
     params(("name" = String, Path, example = "default"), ("id" = String, Path)),
     responses((status = OK, description = "The observation", body = StoredObservation)))]
 async fn get_observation(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path((name, id)): Path<(String, String)>,
     _: NoQuery,
 ) -> Result<Json<StoredObservation>, Failure> {
@@ -137,7 +135,7 @@ async fn get_observation(
     params(("name" = String, Path, example = "default"), ("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_observation(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path((name, id)): Path<(String, String)>,
     _: NoQuery,
 ) -> Result<StatusCode, Failure> {
@@ -152,7 +150,7 @@ async fn delete_observation(
     params(("name" = String, Path, example = "default")),
     responses((status = OK, description = "For each kind of observation", body = Accuracy)))]
 async fn get_accuracy(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(name): Path<String>,
     _: NoQuery,
 ) -> Result<Json<Accuracy>, Failure> {

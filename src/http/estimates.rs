@@ -1,17 +1,15 @@
 //! `/v1/estimates`.
 
-use std::sync::Arc;
-
-use axum::extract::State;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use super::auth::Caller;
 use super::body::JsonBody;
 use super::extract::NoQuery;
 use super::reply::JsonText;
 use crate::api::estimate::{MlEstimateAnswer, MlEstimateRequest, SqlEstimateAnswer, SqlEstimateRequest};
-use crate::service::{Failure, Service};
+use crate::service::Failure;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(estimate_sql)).routes(routes!(estimate_ml))
@@ -20,21 +18,13 @@ pub fn routes() -> OpenApiRouter<App> {
 /// Estimate the rows and the time of a Spark SQL statement
 #[utoipa::path(post, path = "/v1/estimates/sql", tag = "Estimates", request_body = SqlEstimateRequest,
     responses((status = OK, description = "The estimate", body = SqlEstimateAnswer)))]
-async fn estimate_sql(
-    State(service): State<Arc<Service>>,
-    _: NoQuery,
-    JsonBody(body): JsonBody,
-) -> Result<JsonText, Failure> {
+async fn estimate_sql(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
     service.estimate_sql(body).await.map(JsonText)
 }
 
 /// Estimate the time and the memory of an ML task, on scikit-learn and on Spark
 #[utoipa::path(post, path = "/v1/estimates/ml", tag = "Estimates", request_body = MlEstimateRequest,
     responses((status = OK, description = "The estimate", body = MlEstimateAnswer)))]
-async fn estimate_ml(
-    State(service): State<Arc<Service>>,
-    _: NoQuery,
-    JsonBody(body): JsonBody,
-) -> Result<JsonText, Failure> {
+async fn estimate_ml(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
     service.estimate_ml(body).await.map(JsonText)
 }

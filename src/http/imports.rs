@@ -6,6 +6,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use super::auth::Caller;
 use super::extract::Query;
 use super::form::PlainFields;
 use super::reply::JsonText;
@@ -40,9 +41,10 @@ struct ImportForm {
     responses((status = OK, description = "What the files hold", body = ImportAnswer)))]
 async fn import_files(
     State(app): State<App>,
+    Caller(service): Caller,
     Query(parameters): Query<ImportParameters>,
     request: Request,
 ) -> Result<JsonText, Failure> {
     let name = parameters.name.clone().unwrap_or_default();
-    app.service.import(parameters, app.bodies.spool_files(request, name, PlainFields::ReadAsFiles)).await.map(JsonText)
+    service.import(parameters, app.bodies.spool_files(request, name, PlainFields::ReadAsFiles)).await.map(JsonText)
 }

@@ -1,11 +1,11 @@
 //! Routes, extractors, problem responses and the OpenAPI document. Handlers decide nothing.
 
+mod auth;
 mod body;
 mod clusters;
 mod estimates;
 mod extract;
 mod form;
-mod guard;
 mod health;
 mod imports;
 mod journal;
@@ -37,25 +37,28 @@ use futures_util::FutureExt;
 use tracing::Instrument;
 use utoipa_axum::router::OpenApiRouter;
 
+pub use auth::Auth;
 pub use body::BodyLimits;
-pub use guard::Guard;
 pub use metrics::Metrics;
 pub use server::{ConnectionLimits, serve};
 
+use self::auth::{Caller, Role};
 use self::journal::Entry;
 use crate::refusal::Refusal;
 use crate::service::{Failure, Service};
 
-#[derive(Clone, axum::extract::FromRef)]
+#[derive(Clone)]
 pub struct App {
     pub service: Arc<Service>,
+    /// Answers the read-only token.
+    pub read_only_service: Arc<Service>,
     pub bodies: Arc<BodyLimits>,
     pub metrics: Arc<Metrics>,
     /// Set when the server has been told to stop.
     pub draining: Arc<AtomicBool>,
 }
 
-pub fn router(app: App, guard: Guard) -> Router {
+pub fn router(app: App, auth: Auth) -> Router {
     let (routes, document) = OpenApiRouter::with_openapi(openapi::outline())
         .merge(workflows::routes())
         .merge(sweeps::routes())
@@ -69,7 +72,7 @@ pub fn router(app: App, guard: Guard) -> Router {
         .merge(metrics::routes())
         .split_for_parts();
     let paths: Vec<String> = document.paths.paths.keys().cloned().collect();
-    let reception = Arc::new(Reception { guard, app: app.clone() });
+    let reception = Arc::new(Reception { auth, app: app.clone() });
     routes
         .merge(openapi::routes(document))
         .merge(ui::routes())
@@ -80,16 +83,24 @@ pub fn router(app: App, guard: Guard) -> Router {
 }
 
 struct Reception {
-    guard: Guard,
+    auth: Auth,
     app: App,
 }
 
 /// What every request passes through. Its client gets an answer even if the handler panics, or the store hangs.
 async fn receive(State(reception): State<Arc<Reception>>, request: Request, next: Next) -> Response {
-    let Reception { guard, app } = &*reception;
+    let Reception { auth, app } = &*reception;
     let (entry, is_safe) = (Entry::begin(&request, &app.metrics), request.method().is_safe());
     let answer = async {
-        let request = guard.admit(linger::lingering(request)).await?;
+        let (mut head, body) = linger::lingering(request).into_parts();
+        if let Some(role) = auth.role(&mut head).await? {
+            let service = match role {
+                Role::Full => &app.service,
+                Role::ReadOnly => &app.read_only_service,
+            };
+            head.extensions.insert(Caller(Arc::clone(service)));
+        }
+        let request = Request::from_parts(head, body);
         tokio::select! {
             biased;
             answer = next.run(request) => app.bodies.answers.hold(answer, is_safe).await,

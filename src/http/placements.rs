@@ -1,12 +1,10 @@
 //! `/v1/placements`.
 
-use std::sync::Arc;
-
-use axum::extract::State;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use super::auth::Caller;
 use super::body::JsonBody;
 use super::extract::NoQuery;
 use super::reply::JsonText;
@@ -14,7 +12,7 @@ use crate::api::placement::PlacementRequest;
 use crate::api::placement::answer::PlacementAnswer;
 use crate::api::placement::scale::ScaleAnswer;
 use crate::api::placement::simulate::SimulationAnswer;
-use crate::service::{Failure, Service};
+use crate::service::Failure;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(place)).routes(routes!(scale)).routes(routes!(simulate))
@@ -23,7 +21,7 @@ pub fn routes() -> OpenApiRouter<App> {
 /// Place the executors of Storm topologies, or re-plan those that run
 #[utoipa::path(post, path = "/v1/placements", tag = "Placements", request_body = PlacementRequest,
     responses((status = OK, description = "The placement", body = PlacementAnswer)))]
-async fn place(State(service): State<Arc<Service>>, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
+async fn place(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
     service.placement(body, PlacementRequest::place).await.map(JsonText)
 }
 
@@ -42,7 +40,7 @@ async fn place(State(service): State<Arc<Service>>, _: NoQuery, JsonBody(body): 
         "limits": {"max_latency_ms": 5}
     })),
     responses((status = OK, description = "The new sizes, and their placement", body = ScaleAnswer)))]
-async fn scale(State(service): State<Arc<Service>>, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
+async fn scale(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
     service.placement(body, PlacementRequest::scale).await.map(JsonText)
 }
 
@@ -66,10 +64,6 @@ async fn scale(State(service): State<Arc<Service>>, _: NoQuery, JsonBody(body): 
         "failures": [{"node": "a", "at_seconds": 10}]
     })),
     responses((status = OK, description = "What became of each topology", body = SimulationAnswer)))]
-async fn simulate(
-    State(service): State<Arc<Service>>,
-    _: NoQuery,
-    JsonBody(body): JsonBody,
-) -> Result<JsonText, Failure> {
+async fn simulate(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
     service.placement(body, PlacementRequest::simulate).await.map(JsonText)
 }

@@ -1,9 +1,6 @@
 //! `/v1/runs`.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::IntoResponse;
@@ -12,11 +9,12 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 use utoipa_axum::routes;
 
 use super::App;
+use super::auth::Caller;
 use super::body::JsonBody;
 use super::extract::{IdempotencyKey, NoQuery, Path, Query};
 use crate::api::page::Page;
 use crate::api::run::{RunAnswer, RunChange, RunEvents, RunListing, RunRequest};
-use crate::service::{Failure, Service};
+use crate::service::Failure;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -43,7 +41,7 @@ fn with_optional_body(mut route: UtoipaMethodRouter<App>) -> UtoipaMethodRouter<
     request_body = RunRequest,
     responses((status = CREATED, description = "The run", body = RunAnswer, headers(("Location" = String)))))]
 async fn begin_run(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(id): Path<String>,
     _: NoQuery,
     IdempotencyKey { key }: IdempotencyKey,
@@ -57,7 +55,7 @@ async fn begin_run(
 #[utoipa::path(get, path = "/v1/runs", tag = "Runs", params(RunListing),
     responses((status = OK, description = "Newest first", body = Page<RunAnswer>)))]
 async fn list_runs(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Query(listing): Query<RunListing>,
 ) -> Result<Json<Page<RunAnswer>>, Failure> {
     service.runs(listing).await.map(Json)
@@ -66,11 +64,7 @@ async fn list_runs(
 /// Inspect a run
 #[utoipa::path(get, path = "/v1/runs/{id}", tag = "Runs", params(("id" = String, Path)),
     responses((status = OK, description = "The run, with its tasks", body = RunAnswer)))]
-async fn get_run(
-    State(service): State<Arc<Service>>,
-    Path(id): Path<String>,
-    _: NoQuery,
-) -> Result<Json<RunAnswer>, Failure> {
+async fn get_run(Caller(service): Caller, Path(id): Path<String>, _: NoQuery) -> Result<Json<RunAnswer>, Failure> {
     service.run(&id).await.map(Json)
 }
 
@@ -78,7 +72,7 @@ async fn get_run(
 #[utoipa::path(patch, path = "/v1/runs/{id}", tag = "Runs", params(("id" = String, Path)), request_body = RunChange,
     responses((status = OK, description = "The run, with its tasks", body = RunAnswer)))]
 async fn change_run(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(id): Path<String>,
     _: NoQuery,
     JsonBody(body): JsonBody,
@@ -91,11 +85,7 @@ async fn change_run(
 /// The observations that it made stay.
 #[utoipa::path(delete, path = "/v1/runs/{id}", tag = "Runs", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
-async fn delete_run(
-    State(service): State<Arc<Service>>,
-    Path(id): Path<String>,
-    _: NoQuery,
-) -> Result<StatusCode, Failure> {
+async fn delete_run(Caller(service): Caller, Path(id): Path<String>, _: NoQuery) -> Result<StatusCode, Failure> {
     service.delete_run(&id).await.map(|()| StatusCode::NO_CONTENT)
 }
 
@@ -105,7 +95,7 @@ async fn delete_run(
 #[utoipa::path(post, path = "/v1/runs/{id}/events", tag = "Runs", params(("id" = String, Path)),
     request_body = RunEvents, responses((status = OK, description = "The run, without its tasks", body = RunAnswer)))]
 async fn report_events(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(id): Path<String>,
     _: NoQuery,
     JsonBody(body): JsonBody,

@@ -1,13 +1,16 @@
 //! Connections: how many there may be, how long a client may stall, and how they end.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::{ConnectInfo, Request};
 use axum::response::IntoResponse;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
@@ -33,14 +36,18 @@ pub async fn serve(listener: TcpListener, router: Router, limits: ConnectionLimi
     let (places, open) = (Arc::new(Semaphore::new(limits.most)), GracefulShutdown::new());
     let mut protocol = http1::Builder::new();
     protocol.timer(TokioTimer::new()).header_read_timeout(limits.patience);
-    while let Some(stream) = stop.run_until_cancelled(accept(&listener)).await {
+    while let Some((stream, peer)) = stop.run_until_cancelled(accept(&listener)).await {
         let Ok(place) = Arc::clone(&places).try_acquire_owned() else {
             tokio::spawn(turn_away(stream));
             continue;
         };
         let mut stream = TimeoutWriter::new(stream);
         stream.set_timeout(Some(limits.patience));
-        let service = TowerToHyperService::new(router.clone());
+        let router = TowerToHyperService::new(router.clone());
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            router.call(request)
+        });
         let connection = open.watch(protocol.serve_connection(TokioIo::new(Box::pin(stream)), service));
         tokio::spawn(async move {
             // An error is the client's own: it has gone, stalled, or does not speak HTTP.
@@ -52,13 +59,13 @@ pub async fn serve(listener: TcpListener, router: Router, limits: ConnectionLimi
     open.shutdown().await;
 }
 
-async fn accept(listener: &TcpListener) -> TcpStream {
+async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => {
+            Ok((stream, peer)) => {
                 // Small answers would otherwise wait for the client's delayed acknowledgement.
                 stream.set_nodelay(true).ok();
-                return stream;
+                return (stream, peer);
             }
             Err(cause) => {
                 tracing::warn!(%cause, "cannot accept a connection");

@@ -1,7 +1,5 @@
 //! `/v1/tables`.
 
-use std::sync::Arc;
-
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
@@ -10,6 +8,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use super::auth::Caller;
 use super::body::JsonBody;
 use super::extract::{IdempotencyKey, NoQuery, PreconditionHeaders, Query};
 use super::form::PlainFields;
@@ -19,7 +18,7 @@ use crate::api::profile::Profile;
 use crate::api::stored::TableEntry;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::{UploadAnswer, UploadParameters};
-use crate::service::{Failure, Precondition, Service, UploadMode, Versioned};
+use crate::service::{Failure, Precondition, UploadMode, Versioned};
 use crate::stats::TableName;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -56,10 +55,7 @@ struct DataForm {
 /// List the tables
 #[utoipa::path(get, path = "/v1/tables", tag = "Tables", params(Paging),
     responses((status = OK, description = "By name", body = Page<TableEntry>)))]
-async fn list_tables(
-    State(service): State<Arc<Service>>,
-    Query(paging): Query<Paging>,
-) -> Result<Json<Page<TableEntry>>, Failure> {
+async fn list_tables(Caller(service): Caller, Query(paging): Query<Paging>) -> Result<Json<Page<TableEntry>>, Failure> {
     service.tables(&paging).await.map(Json)
 }
 
@@ -68,11 +64,7 @@ async fn list_tables(
 /// The answer never holds sampled rows, and can be sent back as a declaration.
 #[utoipa::path(get, path = "/v1/tables/{name}", tag = "Tables", params(TablePath),
     responses((status = OK, description = "The table", body = DeclaredTable, headers(("ETag" = String)))))]
-async fn get_table(
-    State(service): State<Arc<Service>>,
-    name: TableName,
-    _: NoQuery,
-) -> Result<Versioned<JsonText>, Failure> {
+async fn get_table(Caller(service): Caller, name: TableName, _: NoQuery) -> Result<Versioned<JsonText>, Failure> {
     Ok(service.table(&name).await?.map(JsonText))
 }
 
@@ -83,7 +75,7 @@ async fn get_table(
     request_body = DeclaredTable,
     responses((status = OK, description = "The table", body = DeclaredTable, headers(("ETag" = String)))))]
 async fn declare_table(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     name: TableName,
     _: NoQuery,
     expected: Precondition,
@@ -100,7 +92,7 @@ async fn declare_table(
     request_body(content = DeclaredTable, example = json!({"rows": 2e7, "columns": [{"name": "day", "max": "2026-03-31"}]})),
     responses((status = OK, description = "The table", body = DeclaredTable, headers(("ETag" = String)))))]
 async fn change_table(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     name: TableName,
     _: NoQuery,
     expected: Precondition,
@@ -113,7 +105,7 @@ async fn change_table(
 #[utoipa::path(delete, path = "/v1/tables/{name}", tag = "Tables", params(TablePath, PreconditionHeaders),
     responses((status = NO_CONTENT, description = "Deleted")))]
 async fn delete_table(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     name: TableName,
     _: NoQuery,
     expected: Precondition,
@@ -131,6 +123,7 @@ async fn delete_table(
     responses((status = OK, description = "The table", body = UploadAnswer, headers(("ETag" = String)))))]
 async fn upload_table(
     State(app): State<App>,
+    Caller(service): Caller,
     name: TableName,
     Query(parameters): Query<UploadParameters>,
     expected: Precondition,
@@ -138,7 +131,7 @@ async fn upload_table(
 ) -> Result<Versioned<JsonText>, Failure> {
     let mode = UploadMode::Replace;
     let files = app.bodies.spool_files(request, String::new(), PlainFields::Refuse);
-    Ok(app.service.upload(name, mode, parameters.to_upload()?, expected, files).await?.map(JsonText))
+    Ok(service.upload(name, mode, parameters.to_upload()?, expected, files).await?.map(JsonText))
 }
 
 /// Add files to a table's statistics
@@ -151,6 +144,7 @@ async fn upload_table(
     responses((status = OK, description = "The whole table", body = UploadAnswer, headers(("ETag" = String)))))]
 async fn append_to_table(
     State(app): State<App>,
+    Caller(service): Caller,
     name: TableName,
     Query(parameters): Query<UploadParameters>,
     IdempotencyKey { key }: IdempotencyKey,
@@ -159,7 +153,7 @@ async fn append_to_table(
 ) -> Result<Versioned<JsonText>, Failure> {
     let mode = UploadMode::Append { key };
     let files = app.bodies.spool_files(request, String::new(), PlainFields::Refuse);
-    Ok(app.service.upload(name, mode, parameters.to_upload()?, expected, files).await?.map(JsonText))
+    Ok(service.upload(name, mode, parameters.to_upload()?, expected, files).await?.map(JsonText))
 }
 
 /// Build a table's statistics from counts and samples
@@ -171,7 +165,7 @@ async fn append_to_table(
     request_body = Profile,
     responses((status = OK, description = "The table", body = DeclaredTable, headers(("ETag" = String)))))]
 async fn profile_table(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     name: TableName,
     _: NoQuery,
     expected: Precondition,

@@ -1,9 +1,6 @@
 //! `/v1/workflows`.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::{IntoResponse, Response};
@@ -11,6 +8,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use super::auth::Caller;
 use super::body::JsonBody;
 use super::extract::{IdempotencyKey, NoQuery, Path, Query};
 use super::reply::JsonText;
@@ -18,7 +16,7 @@ use crate::api::page::Page;
 use crate::api::problem::Problem;
 use crate::api::stored::{DryRun, StoredWorkflow, SubmitParameters, WorkflowEntry, WorkflowListing, WorkflowStatus};
 use crate::api::workflow::WorkflowRequest;
-use crate::service::{Failure, Service};
+use crate::service::Failure;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -39,7 +37,7 @@ pub fn routes() -> OpenApiRouter<App> {
         (status = ACCEPTED, description = "Stored and queued", body = WorkflowEntry, headers(("Location" = String))),
     ))]
 async fn submit_workflow(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Query(SubmitParameters { dry_run }): Query<SubmitParameters>,
     IdempotencyKey { key }: IdempotencyKey,
     JsonBody(body): JsonBody,
@@ -60,7 +58,7 @@ async fn submit_workflow(
 #[utoipa::path(get, path = "/v1/workflows", tag = "Workflows", params(WorkflowListing),
     responses((status = OK, description = "Newest first", body = Page<WorkflowEntry>)))]
 async fn list_workflows(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Query(listing): Query<WorkflowListing>,
 ) -> Result<Json<Page<WorkflowEntry>>, Failure> {
     service.workflows(listing).await.map(Json)
@@ -69,11 +67,7 @@ async fn list_workflows(
 /// Read a workflow's status and plan
 #[utoipa::path(get, path = "/v1/workflows/{id}", tag = "Workflows", params(("id" = String, Path)),
     responses((status = OK, description = "The workflow", body = StoredWorkflow)))]
-async fn get_workflow(
-    State(service): State<Arc<Service>>,
-    Path(id): Path<String>,
-    _: NoQuery,
-) -> Result<JsonText, Failure> {
+async fn get_workflow(Caller(service): Caller, Path(id): Path<String>, _: NoQuery) -> Result<JsonText, Failure> {
     Ok(JsonText(service.workflow(&id).await?.into_json()))
 }
 
@@ -81,7 +75,7 @@ async fn get_workflow(
 #[utoipa::path(get, path = "/v1/workflows/{id}/request", tag = "Workflows", params(("id" = String, Path)),
     responses((status = OK, description = "The request", body = WorkflowRequest)))]
 async fn get_workflow_request(
-    State(service): State<Arc<Service>>,
+    Caller(service): Caller,
     Path(id): Path<String>,
     _: NoQuery,
 ) -> Result<JsonText, Failure> {
@@ -95,10 +89,6 @@ async fn get_workflow_request(
 #[utoipa::path(delete, path = "/v1/workflows/{id}", tag = "Workflows", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted"),
         (status = CONFLICT, description = "A run has not ended", body = Problem, content_type = "application/problem+json")))]
-async fn delete_workflow(
-    State(service): State<Arc<Service>>,
-    Path(id): Path<String>,
-    _: NoQuery,
-) -> Result<StatusCode, Failure> {
+async fn delete_workflow(Caller(service): Caller, Path(id): Path<String>, _: NoQuery) -> Result<StatusCode, Failure> {
     service.delete_workflow(&id).await.map(|()| StatusCode::NO_CONTENT)
 }

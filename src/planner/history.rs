@@ -8,7 +8,6 @@ use crate::cost::ml::{MlHistory, MlRecord};
 use crate::cost::sql::{SqlHistory, SqlRecord};
 use crate::learn::Accuracy;
 use crate::refusal::Refusal;
-use crate::units::Seconds;
 
 /// One observed run, with what it takes to understand it after the statistics and the cluster have changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,14 +31,6 @@ impl Record {
             Self::Sql(_) => "sql",
             Self::Ml(_) => "ml",
             Self::Task(_) => "task",
-        }
-    }
-
-    pub fn seconds(&self) -> Seconds {
-        match self {
-            Self::Sql(record) => record.seconds(),
-            Self::Ml(record) => record.seconds,
-            Self::Task(record) => record.seconds,
         }
     }
 }

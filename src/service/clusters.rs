@@ -8,6 +8,7 @@ use super::{Failure, Service, stored, window};
 use crate::api::cluster::{ClusterBody, DEFAULT_CLUSTER};
 use crate::api::json;
 use crate::api::page::{Page, Paging};
+use crate::redact;
 use crate::refusal::Refusal;
 use crate::store::{ClusterRow, Millis, Precondition, Versioned};
 
@@ -29,7 +30,8 @@ impl Service {
         }
         self.compute(async move |service, _| {
             let given = ClusterBody { name: None, updated_at: None, ..json::read(&body)? };
-            let (description, now) = (json::write(&given), Millis::now());
+            let (description, now) = (redact::without_secrets(json::write(&given)), Millis::now());
+            let given: ClusterBody = stored(&description)?;
             let answer = ClusterBody { name: Some(name.clone()), updated_at: Some(now.into()), ..given.completed()? };
             let version = service.store.write_cluster(&name, &description, now, &expected).await?;
             let version = version.ok_or_else(|| Failure::precondition_failed("cluster", &name, &expected))?;
@@ -59,7 +61,7 @@ impl Service {
         } else if !self.store.delete_cluster(name, expected).await? {
             return Err(unexpected());
         }
-        self.histories.forget(&Some(name.to_owned()));
+        self.histories.remove(&Some(name.to_owned()));
         Ok(())
     }
 

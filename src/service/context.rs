@@ -70,7 +70,7 @@ impl Service {
             let cluster = stored::<ClusterBody>(&description)?.to_cluster()?;
             Ok((Arc::new(StoredCluster { cluster, history_version }), description.len()))
         };
-        self.clusters.get(name.to_owned(), job.round, read).await
+        self.clusters.get_or_load(&name.to_owned(), job.round, read).await
     }
 
     /// Calls the planner with those of the named tables that are stored.

@@ -76,6 +76,11 @@ impl Failure {
         self
     }
 
+    /// Whether the request is at fault, and not the server.
+    pub fn is_of_request(&self) -> bool {
+        self.0.status < 500 && !self.is_passing()
+    }
+
     /// Whether the same work may succeed later.
     pub fn is_passing(&self) -> bool {
         [BUSY, STORAGE].contains(&self.0.code.as_str())
@@ -133,7 +138,8 @@ mod tests {
     #[tokio::test]
     async fn a_store_that_was_closed_has_not_failed() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&format!("sqlite://{}", folder.path().join("dagcast.db").display())).await.unwrap();
+        let store =
+            Store::open(&format!("sqlite://{}", folder.path().join("dagcast.db").display()), |_| None).await.unwrap();
         store.close().await;
         let failure = Failure::from(store.ping().await.unwrap_err());
         assert_eq!(failure.to_string(), "the server is stopping");

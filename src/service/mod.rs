@@ -2,7 +2,7 @@
 //!
 //! Bodies come in and large answers go out as JSON text, because reading and writing them is work for the pool too.
 
-mod cache;
+mod catalog;
 mod clusters;
 mod context;
 mod expiry;
@@ -13,6 +13,7 @@ mod placements;
 mod pool;
 mod priority;
 mod queue;
+mod read_only;
 mod runs;
 mod spool;
 mod sweeps;
@@ -36,11 +37,12 @@ pub use spool::{Spool, SpooledFiles};
 pub use tables::UploadMode;
 pub use vitals::{Vitals, time_histogram};
 
-use self::cache::Cache;
 use self::context::StoredCluster;
 use self::observations::Fitted;
 use self::pool::{Job, Pool};
+use self::read_only::Access;
 use crate::api::page::Paging;
+use crate::cache::Cache;
 use crate::refusal::Refusal;
 use crate::stats::{Table, TableName};
 use crate::store::{Idempotency, Scope, Store, Window};
@@ -51,6 +53,7 @@ const CACHED_TABLES: usize = 256 << 20;
 const CACHED_CLUSTERS: usize = 16 << 20;
 const CACHED_HISTORIES: usize = 128 << 20;
 
+#[derive(Clone)]
 pub struct Limits {
     pub workers: usize,
     /// Requests that may wait for a worker.
@@ -67,13 +70,14 @@ pub struct Limits {
 }
 
 pub struct Service {
+    access: Access,
     store: Store,
-    pool: Pool,
+    pool: Arc<Pool>,
     limits: Limits,
     /// `None` for a table that was deleted while it was being loaded.
-    tables: Cache<TableName, Option<Arc<Table>>>,
+    tables: Cache<TableName, Option<Arc<Table>>, String>,
     /// By cluster; `None` serves the clusters that are not stored.
-    histories: Cache<Option<String>, Arc<Fitted>>,
+    histories: Arc<Cache<Option<String>, Arc<Fitted>, String>>,
     /// Each for one [`Job::round`].
     clusters: Cache<String, Arc<StoredCluster>, Instant>,
     planning: Histogram,
@@ -84,19 +88,35 @@ pub struct Service {
 
 impl Service {
     pub async fn new(store: Store, limits: Limits) -> Result<Arc<Self>, Failure> {
-        let service = Self {
+        let pool = Arc::new(Pool::new(limits.workers, limits.queue, limits.deadline).map_err(Failure::internal)?);
+        let service = Self::with_empty_caches(Access::Full, store, pool, limits);
+        service.ensure_default_cluster().await?;
+        Ok(Arc::new(service))
+    }
+
+    /// The service for the read-only token. It shares the store, the workers and the fitted models, and no other cache.
+    pub fn redacted(&self) -> Arc<Self> {
+        let (store, pool, limits) = (self.store.clone(), Arc::clone(&self.pool), self.limits.clone());
+        Arc::new(Self {
+            histories: Arc::clone(&self.histories),
+            planning: self.planning.clone(),
+            ..Self::with_empty_caches(Access::Redacted, store, pool, limits)
+        })
+    }
+
+    fn with_empty_caches(access: Access, store: Store, pool: Arc<Pool>, limits: Limits) -> Self {
+        Self {
+            access,
             store,
-            pool: Pool::new(limits.workers, limits.queue, limits.deadline).map_err(Failure::internal)?,
+            pool,
             limits,
             tables: Cache::new(CACHED_TABLES),
-            histories: Cache::new(CACHED_HISTORIES),
+            histories: Arc::new(Cache::new(CACHED_HISTORIES)),
             clusters: Cache::new(CACHED_CLUSTERS),
             planning: time_histogram(),
             enqueued: Notify::new(),
             finished: broadcast::Sender::new(1024),
-        };
-        service.ensure_default_cluster().await?;
-        Ok(Arc::new(service))
+        }
     }
 
     pub async fn close(&self) {
@@ -116,7 +136,7 @@ impl Service {
     async fn replay(&self, scope: Scope<'_>, key: Option<&Idempotency>) -> Result<Option<String>, Failure> {
         let Some(Idempotency { key, fingerprint }) = key else { return Ok(None) };
         match self.store.key_use(scope, key).await? {
-            Some(earlier) if earlier.fingerprint != *fingerprint => {
+            Some(earlier) if !earlier.fingerprint.is_empty() && earlier.fingerprint != *fingerprint => {
                 let message = format!("the Idempotency-Key `{key}` was used before, for a different request");
                 Err(Refusal::wrong("idempotency_key_reused", message).into())
             }
@@ -125,6 +145,7 @@ impl Service {
     }
 }
 
+/// `request` must hold no secret, since a weak one could be guessed from its digest.
 fn idempotency(key: Option<String>, request: &[u8]) -> Option<Idempotency> {
     key.map(|key| Idempotency { key, fingerprint: format!("{:032x}", xxh3_128(request)) })
 }

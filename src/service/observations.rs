@@ -21,6 +21,7 @@ use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
 use crate::learn;
 use crate::planner::{Context, History, Record};
+use crate::redact;
 use crate::refusal::Refusal;
 use crate::store::{ClusterRow, NewObservation, ObservationRow, Remembered, Scope};
 
@@ -45,7 +46,12 @@ impl Service {
             let mut cluster = service.addressed_cluster(&name).await?;
             let request: ObservationsRequest = json::read(&body)?;
             let Submitted { observations: submitted } = json::read(&body)?;
-            let key = idempotency(key, &body);
+            let masked: Vec<Option<String>> = submitted.iter().map(|text| redact::mask_secrets(text.get())).collect();
+            let submitted: Vec<&str> =
+                masked.iter().zip(&submitted).map(|(masked, text)| masked.as_deref().unwrap_or(text.get())).collect();
+            let has_secrets = masked.iter().any(Option::is_some);
+            let key =
+                if has_secrets { idempotency(key, submitted.concat().as_bytes()) } else { idempotency(key, &body) };
             let added = loop {
                 if service.replay(Scope::Observations(&name), key.as_ref()).await?.is_some() {
                     break submitted.len() as u64;
@@ -55,7 +61,7 @@ impl Service {
                 let observations: Vec<_> = records
                     .iter()
                     .zip(given)
-                    .map(|(record, (given, text))| new_observation(record, given.key.as_deref(), text.get()))
+                    .map(|(record, (given, text))| new_observation(record, given.key.as_deref(), text))
                     .collect();
                 cancel.check()?;
                 if let Some(added) = service.store.add_observations(&name, &observations, key.as_ref()).await? {
@@ -75,13 +81,13 @@ impl Service {
     pub async fn observations(&self, name: &str, paging: &Paging) -> Result<Page<StoredObservation>, Failure> {
         let window = window(paging)?;
         self.addressed_cluster(name).await?;
-        Page::of(self.store.observations(name, &window).await?, window.limit, |row| &row.id, described)
+        Page::of(self.store.observations(name, &window).await?, window.limit, |row| &row.id, |row| self.described(row))
     }
 
     pub async fn observation(&self, name: &str, id: &str) -> Result<StoredObservation, Failure> {
         self.addressed_cluster(name).await?;
         let row = if is_id(id) { self.store.observation(name, id).await? } else { None };
-        described(row.ok_or_else(|| {
+        self.described(row.ok_or_else(|| {
             let message = format!("the cluster `{name}` has no observation `{id}`");
             Failure::not_found(Refusal::wrong("unknown_observation", message))
         })?)
@@ -115,7 +121,13 @@ impl Service {
             let fitted = Fitted { accuracy: Accuracy::of(&history), history: Arc::new(history) };
             Ok((Arc::new(fitted), own.iter().chain(&shared).map(String::len).sum()))
         };
-        self.histories.get(name.map(str::to_owned), version.to_owned(), fit).await
+        self.histories.get_or_load(&name.map(str::to_owned), version.to_owned(), fit).await
+    }
+
+    fn described(&self, row: ObservationRow) -> Result<StoredObservation, Failure> {
+        let ObservationRow { id, kind, created_at, submitted } = row;
+        let observation = stored(&self.visible_request(submitted)?)?;
+        Ok(StoredObservation { id, kind, created_at: created_at.into(), observation })
     }
 
     async fn current_accuracy(&self, name: &str, cancel: &Cancel) -> Result<Accuracy, Failure> {
@@ -149,9 +161,4 @@ pub(super) fn new_observation<'a>(record: &Record, key: Option<&'a str>, submitt
     let digest = |names| format!("{:032x}", xxh3_128(json::write(&names).as_bytes()));
     let job = if let Record::Task(run) = record { Some(digest([&run.workflow, &run.task])) } else { None };
     NewObservation { kind: record.kind(), job, key, record: json::write(record), submitted }
-}
-
-fn described(row: ObservationRow) -> Result<StoredObservation, Failure> {
-    let ObservationRow { id, kind, created_at, submitted } = row;
-    Ok(StoredObservation { id, kind, created_at: created_at.into(), observation: stored(&submitted)? })
 }

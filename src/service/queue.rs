@@ -102,7 +102,7 @@ impl Service {
         }
         let (service, lease) = (Arc::clone(self), lease.clone());
         let work = async move |job: &Job| {
-            let request = service.workflow_request(&lease.id).await?;
+            let request = service.stored_request(&lease.id).await?;
             // At the time of its submission, so that `current_date()` does not depend on the queue.
             let answer = service.plan(request.as_bytes(), lease.created_at.into(), job).await?;
             Ok(Outcome::Planned { verdict: json::word(&answer.verdict), answer: json::write(&answer) })

@@ -9,7 +9,6 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::observations::new_observation;
 use super::{Failure, Job, Service, idempotency, is_id, stored, window};
@@ -19,6 +18,7 @@ use crate::api::page::{Page, Paging};
 use crate::api::run::{RunAnswer, RunChange, RunEvents, RunListing, RunRequest};
 use crate::api::workflow::WorkflowRequest;
 use crate::planner::{Context, Record, Run, RunTask, RunWorkflow, Scale, TaskRecord};
+use crate::redact;
 use crate::refusal::Refusal;
 use crate::store::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate, Scope};
 
@@ -52,8 +52,8 @@ impl Service {
 
     pub async fn run(&self, id: &str) -> Result<RunAnswer, Failure> {
         let answer = answer(self.run_row(id).await?, Utc::now())?;
-        let tasks = self.store.run_tasks(id).await?.into_iter().map(RawValue::from_string);
-        Ok(RunAnswer { tasks: Some(tasks.collect::<Result<_, _>>().map_err(Failure::internal)?), ..answer })
+        let tasks = self.store.run_tasks(id).await?.into_iter().map(|task| self.visible_run_task(task));
+        Ok(RunAnswer { tasks: Some(tasks.collect::<Result<_, _>>()?), ..answer })
     }
 
     pub async fn runs(&self, listing: RunListing) -> Result<Page<RunAnswer>, Failure> {
@@ -102,11 +102,11 @@ impl Service {
     }
 
     async fn new_run(&self, id: &str, request: &RunRequest, job: &Job) -> Result<(Run, Vec<RunTaskRow>), Failure> {
-        let Some(plan) = self.workflow(id).await?.answer else {
+        let Some(plan) = self.stored_workflow(id).await?.answer else {
             let message = format!("the workflow `{id}` has no plan to run; its status must be `planned`");
             return Err(Refusal::wrong("not_planned", message).into());
         };
-        let workflow = stored::<WorkflowRequest>(&self.workflow_request(id).await?)?.without_unknown_waivers();
+        let workflow = stored::<WorkflowRequest>(&self.stored_request(id).await?)?.without_unknown_waivers();
         let cluster = ClusterChoice::base(workflow.cluster.as_ref()).map(str::to_owned);
         let teaches = cluster.is_some() && workflow.name.is_some();
         let scales = if teaches { self.scales(&workflow, job).await } else { Ok(HashMap::new()) };
@@ -147,7 +147,10 @@ impl Service {
             let cluster = run.workflow.cluster.as_deref().filter(|_| !lessons.is_empty());
             let update = RunUpdate {
                 run: state(&run),
-                tasks: tasks.iter().map(|(name, (task, _))| (name.as_str(), json::write(task))).collect(),
+                tasks: tasks
+                    .iter()
+                    .map(|(name, (task, _))| (name.as_str(), redact::without_secrets(json::write(task))))
+                    .collect(),
                 lessons: cluster.map(|cluster| (cluster, observations)),
             };
             if self.store.update_run(&row, &update).await? {

@@ -1,12 +1,11 @@
 //! Tables' statistics: declared, built from files, or both.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::uploads::summarise;
-use super::{Failure, Job, Service, SpooledFiles, idempotency, stored, window};
+use super::{Access, Failure, Job, Service, SpooledFiles, idempotency, stored, window};
 use crate::api::json::{self, Count};
 use crate::api::page::{Page, Paging};
 use crate::api::profile::Profile;
@@ -20,6 +19,9 @@ use crate::store::{
     Idempotency, Millis, Precondition, Scope, TableDocuments, TableEntryRow, TableWrite, Versioned, WriteKind,
 };
 
+const TINY_TABLE_ROWS: i64 = 20;
+const PAGE_BYTES: i64 = 4096;
+
 pub enum UploadMode {
     Replace,
     Append { key: Option<String> },
@@ -27,18 +29,18 @@ pub enum UploadMode {
 
 /// What a table's statistics are made of: what users declared, laid over the summary of their files.
 #[derive(Default)]
-struct Sources {
+pub(super) struct Sources {
     declared: DeclaredTable,
     summary: Option<Summary>,
 }
 
 impl Sources {
-    fn decode(documents: &TableDocuments) -> Result<Self, Failure> {
+    pub(super) fn decode(documents: &TableDocuments) -> Result<Self, Failure> {
         let summary = documents.summary.as_deref().map(Summary::decode).transpose().map_err(Failure::internal)?;
         Ok(Self { declared: stored(&documents.declared)?, summary })
     }
 
-    fn table(&self) -> Result<Table, Refusal> {
+    pub(super) fn table(&self) -> Result<Table, Refusal> {
         let measured = self.summary.as_ref().map(Summary::table).unwrap_or_default();
         self.lay(&self.declared, measured)
     }
@@ -193,11 +195,28 @@ impl Service {
             }
             read = Some((summary, detected));
         }
-        let Versioned { value, version } = self.table(name).await?;
+        let Versioned { value, version } = self.stored_description(name).await?;
         Ok(Versioned { value: UploadAnswer { table: stored(&value)?, detected: None }, version })
     }
 
-    pub async fn table(&self, name: &TableName) -> Result<Versioned<String>, Failure> {
+    pub async fn table(self: &Arc<Self>, name: &TableName) -> Result<Versioned<String>, Failure> {
+        let described = self.stored_description(name).await?;
+        if self.access == Access::Full {
+            return Ok(described);
+        }
+        let name = name.clone();
+        self.compute(async move |service, _| {
+            let Some(table) = service.loaded_table(&name, described.version.clone()).await? else {
+                return Err(service.unknown_table(&name).await?);
+            };
+            let DeclaredTable { name, source_version, updated_at, .. } = stored(&described.value)?;
+            let redacted = DeclaredTable { name, source_version, updated_at, ..DeclaredTable::from(&*table) };
+            Ok(described.map(|_| json::write(&redacted)))
+        })
+        .await
+    }
+
+    async fn stored_description(&self, name: &TableName) -> Result<Versioned<String>, Failure> {
         match self.store.table_description(name.as_str()).await? {
             Some(description) => Ok(description),
             None => Err(self.unknown_table(name).await?),
@@ -207,6 +226,10 @@ impl Service {
     pub async fn tables(&self, paging: &Paging) -> Result<Page<TableEntry>, Failure> {
         let window = window(paging)?;
         let entry = |TableEntryRow { name, row_count, size_bytes, updated_at }| {
+            // The exact size of a tiny table is the length of its values.
+            let is_hidden = self.access == Access::Redacted && row_count.is_some_and(|rows| rows < TINY_TABLE_ROWS);
+            let whole_pages = |size: i64| size.saturating_add(PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+            let size_bytes = size_bytes.map(|size| if is_hidden { whole_pages(size) } else { size });
             Ok(TableEntry { name, rows: row_count, size_bytes, updated_at: updated_at.into() })
         };
         Page::of(self.store.tables(&window).await?, window.limit, |row| &row.name, entry)
@@ -217,36 +240,10 @@ impl Service {
             None => Err(self.unknown_table(name).await?),
             Some(false) => Err(Failure::precondition_failed("table", name, expected)),
             Some(true) => {
-                self.tables.forget(name);
+                self.tables.remove(name);
                 Ok(())
             }
         }
-    }
-
-    /// Those of the named tables that exist.
-    pub(super) async fn catalog(&self, names: &BTreeSet<TableName>, cancel: &Cancel) -> Result<Catalog, Failure> {
-        let names: Vec<&str> = names.iter().map(TableName::as_str).collect();
-        let mut catalog = Catalog::default();
-        for (name, version) in self.store.table_versions(&names).await? {
-            cancel.check()?;
-            let load = async || {
-                let Some(documents) = self.store.table_documents(&name).await? else { return Ok((None, 0)) };
-                let table = Sources::decode(&documents)?.table().map_err(Failure::internal)?;
-                Ok((Some(Arc::new(table)), documents.declared.len() + documents.summary.map_or(0, |bytes| bytes.len())))
-            };
-            let name = TableName::parse(&name)?;
-            if let Some(table) = self.tables.get(name.clone(), version, load).await? {
-                catalog.insert(name, table);
-            }
-        }
-        Ok(catalog)
-    }
-
-    pub(super) async fn mention_tables(&self, catalog: &mut Catalog) -> Result<(), Failure> {
-        for name in self.store.table_names().await? {
-            catalog.mention(TableName::parse(&name)?);
-        }
-        Ok(())
     }
 
     async fn unknown_table(&self, name: &TableName) -> Result<Failure, Failure> {

@@ -50,7 +50,7 @@ impl Service {
 
     pub async fn vitals(&self) -> Vitals {
         // The history of no cluster only repeats what the others share.
-        let fitted: Vec<_> = self.histories.values().into_iter().filter(|(cluster, _)| cluster.is_some()).collect();
+        let fitted: Vec<_> = self.histories.entries().filter(|(cluster, _)| cluster.is_some()).collect();
         let error =
             |model: fn(&Accuracy) -> &learn::Accuracy| mean_error(fitted.iter().map(|it| model(&it.1.accuracy)));
         Vitals {

@@ -15,6 +15,7 @@ use crate::api::plan::PlanAnswer;
 use crate::api::stored::{DryRun, StoredWorkflow, WorkflowEntry, WorkflowListing, WorkflowStatus};
 use crate::api::workflow::WorkflowRequest;
 use crate::planner::Context;
+use crate::redact;
 use crate::refusal::Refusal;
 use crate::store::{Scope, WorkflowDeletion, WorkflowFilter, WorkflowRow};
 
@@ -44,7 +45,7 @@ impl Service {
                 self.compute(async move |service, job| service.enqueue(&body, key, job).await).await?;
             // A repeat waits too, and so outlasts the first request: it never acknowledges what that one then deletes.
             tokio::time::timeout(self.limits.wait, self.until_finished(&id, finished)).await.ok();
-            let workflow = match self.workflow(&id).await {
+            let workflow = match self.stored_workflow(&id).await {
                 Err(failure) if !is_new && failure.0.status == StatusCode::NOT_FOUND => continue,
                 found => found?,
             };
@@ -73,7 +74,10 @@ impl Service {
     }
 
     async fn enqueue(&self, body: &[u8], key: Option<String>, job: &Job) -> Result<Receipt, Failure> {
-        let key = idempotency(key, body);
+        let request = WorkflowRequest::read(body, self.limits.request)?;
+        let text = json::decode(body)?;
+        let masked = redact::mask_secrets(&text);
+        let key = idempotency(key, masked.as_ref().map_or(body, String::as_bytes));
         loop {
             if let Some(id) = self.replay(Scope::Workflows, key.as_ref()).await? {
                 return Ok(Receipt { id, is_new: false, finished: self.finished.subscribe() });
@@ -81,14 +85,15 @@ impl Service {
             if self.store.unfinished_workflows().await? >= self.limits.backlog.into() {
                 return Err(Failure::busy("the queue of workflows"));
             }
-            let request = WorkflowRequest::read(body, self.limits.request)?;
             let setting = self.setting(request.cluster.as_ref(), job).await?;
             let workflow = request.parse(self.limits.request, &job.cancel)?;
             let check = |context: &Context| workflow.check(context);
             self.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, check).await?;
             job.cancel.check()?;
             let finished = self.finished.subscribe();
-            if let Some(id) = self.store.enqueue(request.name.as_deref(), &json::decode(body)?, key.as_ref()).await? {
+            if let Some(id) =
+                self.store.enqueue(request.name.as_deref(), masked.as_deref().unwrap_or(&text), key.as_ref()).await?
+            {
                 self.enqueued.notify_one();
                 return Ok(Receipt { id, is_new: true, finished });
             }
@@ -107,7 +112,11 @@ impl Service {
         Ok(answer)
     }
 
-    pub async fn workflow(&self, id: &str) -> Result<StoredWorkflow, Failure> {
+    pub async fn workflow(self: &Arc<Self>, id: &str) -> Result<StoredWorkflow, Failure> {
+        self.visible_workflow(self.stored_workflow(id).await?).await
+    }
+
+    pub(super) async fn stored_workflow(&self, id: &str) -> Result<StoredWorkflow, Failure> {
         let mut row = self.store.workflow(checked(id)?).await?.ok_or_else(|| unknown(id))?;
         let (outcome, entry) = (row.outcome.take(), entry(row)?);
         Ok(match outcome {
@@ -118,8 +127,12 @@ impl Service {
         })
     }
 
-    /// As it was submitted.
+    /// The request as it was submitted, with its secrets masked.
     pub async fn workflow_request(&self, id: &str) -> Result<String, Failure> {
+        self.visible_request(self.stored_request(id).await?)
+    }
+
+    pub(super) async fn stored_request(&self, id: &str) -> Result<String, Failure> {
         self.store.workflow_request(checked(id)?).await?.ok_or_else(|| unknown(id))
     }
 

@@ -14,6 +14,7 @@ mod simplify;
 mod statement;
 
 pub use bind::UNKNOWN_COLUMNS;
+pub use parse::SparkDialect;
 pub use plan::WriteMode;
 pub use query::{Query, Source};
 pub use statement::{Parameters, Reference, Statement, Target};

@@ -15,9 +15,11 @@ impl Engine {
     /// The first statements on every connection. On both, a commit is on disk before it is acknowledged.
     pub fn greeting(self) -> &'static str {
         match self {
-            // Without its limit, the log would keep the size of the largest workflow for good.
+            // Without its limit, the log would keep the size of the largest workflow for good. Without `secure_delete`,
+            // the sampled rows of a deleted table would stay in the file's free pages.
             Self::Sqlite => {
-                "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864"
+                "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;
+                 PRAGMA secure_delete = ON"
             }
             // A replica that freezes in a transaction must not keep its locks.
             Self::Postgres => {
@@ -38,6 +40,30 @@ impl Engine {
         match self {
             Self::Sqlite => migrator,
             Self::Postgres => Migrator::with_migrations(migrator.iter().map(bytewise).collect()),
+        }
+    }
+
+    /// Begins a transaction that reads before it writes. SQLite waits for the write lock only at the start.
+    pub fn begin_writing(self) -> &'static str {
+        match self {
+            Self::Sqlite => "BEGIN IMMEDIATE",
+            Self::Postgres => "BEGIN",
+        }
+    }
+
+    /// A query that has a row if any migration has been applied.
+    pub fn find_migrations_table(self) -> &'static str {
+        match self {
+            Self::Sqlite => "SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'",
+            Self::Postgres => "SELECT 1 WHERE to_regclass('_sqlx_migrations') IS NOT NULL",
+        }
+    }
+
+    /// Rewrites the database's files without the rows that were changed or deleted.
+    pub fn compact(self) -> &'static str {
+        match self {
+            Self::Sqlite => "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)",
+            Self::Postgres => "VACUUM FULL observations, workflow_documents, clusters, run_tasks, idempotency_keys",
         }
     }
 

@@ -23,6 +23,7 @@ pub enum Scope<'a> {
 /// The request that first came with a key.
 #[derive(sqlx::FromRow)]
 pub struct KeyUse {
+    /// Empty if a migration erased it, because the request held a secret.
     pub fingerprint: String,
     /// The id of a workflow or a run, or the name of a table or a cluster.
     pub resource: String,

@@ -5,11 +5,15 @@
 mod clusters;
 mod engine;
 mod idempotency;
+mod migrate;
 mod observations;
 mod open;
+mod postgres_url;
 mod precondition;
 mod queue;
 mod runs;
+#[cfg(unix)]
+mod sqlite_file;
 mod tables;
 mod workflows;
 
@@ -35,6 +39,7 @@ type Result<T> = std::result::Result<T, Error>;
 /// How many rows one statement names, inserts or expires. It saves round trips, and keeps each lock short.
 const BATCH: usize = 100;
 
+#[derive(Clone)]
 pub struct Store {
     engine: Engine,
     /// Apart from the writers, so that reads go on while those wait for a lock.

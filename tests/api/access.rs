@@ -90,3 +90,17 @@ fn without_a_token_the_server_does_not_start_beyond_loopback() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("--allow-anonymous"), "{output:?}");
 }
+
+#[test]
+fn without_a_token_only_the_allowed_peers_are_served() {
+    // The tests' client calls from 127.0.0.1, which is in the subnet of the loopback interface.
+    for allowed in ["subnet", "192.0.2.0/24, 127.0.0.1", "127.0.0.0/8"] {
+        Server::start_with(&[("DAGCAST_ALLOWED_PEERS", allowed)]).get("/v1/tables").ok();
+    }
+    let elsewhere = ("DAGCAST_ALLOWED_PEERS", "192.0.2.0/24,127.0.0.2");
+    let server = Server::start_with(&[elsewhere]);
+    server.send("GET", "/v1/tables", &[("x-forwarded-for", "192.0.2.1")], "").problem(403, "foreign_peer");
+    server.get("/readyz").ok();
+    let server = Server::start_with(&[elsewhere, ("DAGCAST_TOKEN", "full")]);
+    server.send("GET", "/v1/tables", &[("authorization", "Bearer full")], "").ok();
+}

@@ -13,11 +13,16 @@ use crate::queue::{LONG_WAIT, quick};
 /// What the server says as it gives up.
 #[track_caller]
 fn refusal(url: &str) -> String {
+    refusal_with(url, &[])
+}
+
+#[track_caller]
+fn refusal_with(url: &str, settings: &[(&str, &str)]) -> String {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("notes"), "These notes are no database.\n".repeat(10)).unwrap();
     let mut command = dagcast();
     command.args(["serve", "--listen", "127.0.0.1:0", "--database", url]).env("DAGCAST_LOG", "trace");
-    let output = command.current_dir(folder.path()).output().unwrap();
+    let output = command.envs(settings.iter().copied()).current_dir(folder.path()).output().unwrap();
     assert_eq!(output.status.code(), Some(2));
     String::from_utf8(output.stderr).unwrap()
 }
@@ -128,6 +133,23 @@ fn a_database_of_every_released_version_opens_whole() {
 }
 
 #[test]
+fn servers_that_start_together_on_a_new_or_an_old_database_all_start() {
+    for round in 0..8 {
+        let database = Database::new();
+        if round % 2 == 1 {
+            database.restore(&project_file(&format!("tests/stored/0003.{}", database.extension())));
+        }
+        let servers = thread::scope(|scope| {
+            [(); 6].map(|()| scope.spawn(|| Server::on(&database, &[]))).map(|starting| starting.join().unwrap())
+        });
+        for server in &servers {
+            assert_eq!(server.list("/v1/tables").len(), round % 2 * 2);
+            assert!(server.log().iter().all(|line| line["level"] == "INFO"));
+        }
+    }
+}
+
+#[test]
 fn a_database_from_a_newer_version_is_refused_untouched() {
     let mut server = Server::start();
     server.kill();
@@ -185,6 +207,30 @@ fn postgres_is_trusted_only_with_the_right_certificate_and_password() {
         let message = refusal(wrong);
         assert!(message.contains(cause) && !message.contains("hunter"), "{message}");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; .ci/postgres runs it"]
+fn a_given_root_certificate_is_the_only_one_that_is_trusted() {
+    let (postgres, other) = (Postgres::start(), Postgres::start());
+    let (without_root, root) = postgres.url.split_once("&sslrootcert=").unwrap();
+    let other_root = other.url.split_once("&sslrootcert=").unwrap().1;
+    // Here the server's authority is a public one, which the system trusts.
+    let public = ("SSL_CERT_FILE", root);
+    let public_folder = ("SSL_CERT_DIR", root.trim_end_matches("/authority.crt"));
+    let starts =
+        |url: &str| Server::on(&Database::sqlite(), &[public, ("DAGCAST_DATABASE_URL", url)]).get("/readyz").ok();
+    starts(without_root);
+    for mode in ["require", "verify-ca", "verify-full"] {
+        let url = without_root.replace("verify-full", mode);
+        starts(&format!("{url}&sslrootcert={root}"));
+        assert!(
+            refusal_with(&format!("{url}&sslrootcert={other_root}"), &[public, public_folder]).contains("certificate")
+        );
+        assert!(refusal_with(&url, &[public, ("PGSSLROOTCERT", other_root)]).contains("certificate"));
+    }
+    let url = without_root.replace("verify-full", "verify-ca");
+    assert!(refusal_with(&url, &[public, ("HOME", "/nowhere")]).contains("give sslrootcert"));
 }
 
 #[test]

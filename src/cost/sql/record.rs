@@ -49,10 +49,6 @@ impl SqlRecord {
         }
     }
 
-    pub fn seconds(&self) -> Seconds {
-        self.seconds
-    }
-
     pub(super) fn to_run(&self) -> Run {
         let seconds = |term: &Term| self.work.get(term.name()).unwrap_or(&0.0) * term.default_seconds();
         Run { terms: Term::ALL.iter().map(seconds).collect(), seconds: self.seconds.0, job: self.fingerprint }

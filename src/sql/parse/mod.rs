@@ -16,6 +16,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use self::dialect::Spark;
+pub use self::dialect::Spark as SparkDialect;
 pub use self::interval::spell_fields;
 pub use self::reads::reads;
 use super::{Parameters, Target};

@@ -1,17 +1,19 @@
-//! Who may call `/v1`.
+//! Who may call `/v1`, and which service answers them.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Request};
+use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use ipnet::IpNet;
 use subtle::ConstantTimeEq;
 
 use super::extract::Query;
 use crate::api::stored::SubmitParameters;
-use crate::service::Failure;
+use crate::service::{Failure, Service};
 
 /// The routes that take a POST only because their question needs a body.
 const CALCULATIONS: [&str; 7] = [
@@ -24,30 +26,63 @@ const CALCULATIONS: [&str; 7] = [
     "/v1/placements/simulate",
 ];
 
-pub enum Guard {
-    /// Whoever has one of these. The second allows all that stores nothing.
+pub enum Auth {
+    /// The caller needs one of these tokens. The read-only one allows only requests that store nothing.
     Tokens { full: Option<String>, read_only: Option<String> },
-    /// Whoever can connect, except a web page from elsewhere. The browser of such a page gives it away by a foreign
-    /// `Origin` or, if the page has pointed its own DNS name at us, by a foreign `Host`.
-    Anonymous { allowed_hosts: Vec<Authority> },
+    /// Anyone may call from `allowed_peers`, or from anywhere if that is `None`, except a web page of another site. Its
+    /// browser sends a foreign `Origin` or, if the page has pointed its own DNS name at this server, a foreign `Host`.
+    Anonymous { allowed_hosts: Vec<Authority>, allowed_peers: Option<Vec<IpNet>> },
 }
 
-impl Guard {
-    pub(super) async fn admit(&self, request: Request) -> Result<Request, Failure> {
-        let (mut head, body) = request.into_parts();
-        if head.uri.path().split('/').nth(1) == Some("v1") {
-            match self {
-                Self::Tokens { full, read_only } => {
-                    check_token(&mut head, full.as_deref(), read_only.as_deref()).await?
-                }
-                Self::Anonymous { allowed_hosts } => check_site(&head.headers, allowed_hosts)?,
-            }
-        }
-        Ok(Request::from_parts(head, body))
+pub enum Role {
+    Full,
+    ReadOnly,
+}
+
+/// The service that answers this request's token. Handlers under `/v1` get theirs only from here.
+#[derive(Clone)]
+pub struct Caller(pub Arc<Service>);
+
+impl<S: Send + Sync> FromRequestParts<S> for Caller {
+    type Rejection = Failure;
+
+    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, Failure> {
+        head.extensions.remove().ok_or_else(|| Failure::internal("a route outside /v1 asked for its caller"))
     }
 }
 
-async fn check_token(head: &mut Parts, full: Option<&str>, read_only: Option<&str>) -> Result<(), Failure> {
+impl Auth {
+    /// `None` outside `/v1`, where anyone may call.
+    pub(super) async fn role(&self, head: &mut Parts) -> Result<Option<Role>, Failure> {
+        if head.uri.path().split('/').nth(1) != Some("v1") {
+            return Ok(None);
+        }
+        match self {
+            Self::Tokens { full, read_only } => {
+                check_token(head, full.as_deref(), read_only.as_deref()).await.map(Some)
+            }
+            Self::Anonymous { allowed_hosts, allowed_peers } => {
+                allowed_peers.as_ref().map_or(Ok(()), |allowed| check_peer(head, allowed))?;
+                check_site(&head.headers, allowed_hosts).map(|()| Some(Role::Full))
+            }
+        }
+    }
+}
+
+fn check_peer(head: &Parts, allowed: &[IpNet]) -> Result<(), Failure> {
+    let ConnectInfo::<SocketAddr>(peer) = head.extensions.get().ok_or_else(|| Failure::internal("no peer address"))?;
+    let peer = peer.ip().to_canonical();
+    if allowed.iter().any(|network| network.contains(&peer)) {
+        return Ok(());
+    }
+    let detail = format!(
+        "a server without a token refuses callers from {peer}; set DAGCAST_TOKEN, or add the address to \
+         DAGCAST_ALLOWED_PEERS"
+    );
+    Err(Failure::new(StatusCode::FORBIDDEN, "foreign_peer", detail))
+}
+
+async fn check_token(head: &mut Parts, full: Option<&str>, read_only: Option<&str>) -> Result<Role, Failure> {
     let unauthorized = |detail| Err(Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));
     let header = head.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
     let Some((_, given)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")) else {
@@ -55,8 +90,8 @@ async fn check_token(head: &mut Parts, full: Option<&str>, read_only: Option<&st
     };
     let is_given = |token: Option<&str>| token.is_some_and(|token| given.trim_ascii().ct_eq(token.as_bytes()).into());
     match (is_given(full), is_given(read_only)) {
-        (true, _) => Ok(()),
-        (false, true) if stores_nothing(head).await? => Ok(()),
+        (true, _) => Ok(Role::Full),
+        (false, true) if stores_nothing(head).await? => Ok(Role::ReadOnly),
         (false, true) => {
             let detail =
                 "this token is read-only: it may read, estimate and make dry runs, but store or delete nothing";
