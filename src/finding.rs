@@ -58,6 +58,7 @@ finding_codes! {
     MissingCost = "missing_cost",
     MissingOutputSize = "missing_output_size",
     RecursiveQuery = "recursive_query",
+    UnknownArraySize = "unknown_array_size",
     UnknownOperator = "unknown_operator",
     UnknownAlgorithm = "unknown_algorithm",
     // Information.

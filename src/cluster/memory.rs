@@ -1,50 +1,34 @@
 //! How much memory each of Spark's processes has, and its hard limits.
 
 use super::Cluster;
+use super::settings::PICKLED_BATCH_ROWS;
 use crate::units::Bytes;
 
 /// Of each heap, for Spark's own objects.
 const RESERVED: Bytes = Bytes(300.0 * Bytes::MIB.0);
-const LEAST_OVERHEAD: Bytes = Bytes(384.0 * Bytes::MIB.0);
 const BROADCAST_LIMIT: Bytes = Bytes(8.0 * Bytes::GIB.0);
 
-/// What a container allows beyond the heap. That is all that its Python processes get.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Containers {
-    /// `None` where nothing is known to enforce a container's size.
-    pub manager: Option<Manager>,
-    /// Whether the driver runs in one, if the deploy mode is set.
-    pub holds_driver: Option<bool>,
-    pub driver: Overhead,
-    pub executor: Overhead,
-    /// `spark.executor.pyspark.memory`.
-    pub workers: Option<Bytes>,
+/// The limit on an executor's Python workers.
+pub enum WorkerMemory {
+    /// `spark.executor.pyspark.memory`, which Spark divides equally among so many workers.
+    Divided { total: Bytes, workers: f64 },
+    /// The container's `spark.executor.memoryOverhead`, which the workers share.
+    Shared(Bytes),
+    /// Outside containers, each worker may take as much as any Python process.
+    Each(Bytes),
 }
 
+/// A cluster manager that kills a container which exceeds its size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
     Yarn,
     Kubernetes,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Overhead {
-    pub size: Option<Bytes>,
-    pub factor: Option<f64>,
-}
-
 impl Manager {
     pub fn of(master: &str) -> Option<Self> {
         let managers = [("yarn", Self::Yarn), ("k8s:", Self::Kubernetes)];
         managers.into_iter().find(|(prefix, _)| master.starts_with(prefix)).map(|(_, manager)| manager)
-    }
-}
-
-impl Overhead {
-    /// `None` if neither a setting nor a manager says that there is a container.
-    fn beyond(self, heap: Bytes, manager: Option<Manager>) -> Option<Bytes> {
-        let usual = manager.map(|manager| if manager == Manager::Kubernetes { 0.4 } else { 0.1 });
-        self.size.or_else(|| Some((heap * self.factor.or(usual)?).max(LEAST_OVERHEAD)))
     }
 }
 
@@ -96,18 +80,45 @@ impl Cluster {
         self.spark.max_broadcast_size.filter(|_| self.spark_version >= (4, 1)).unwrap_or(BROADCAST_LIMIT)
     }
 
-    /// What all Python workers of one executor may use, with the setting that raises it. `None` outside containers.
-    pub fn worker_memory(&self) -> Option<(Bytes, &'static str)> {
-        let Containers { manager, executor, workers, .. } = self.spark.containers;
-        let overhead = executor.beyond(self.executor_memory, manager).filter(|_| !self.is_local());
-        let own = workers.map(|workers| (workers, "spark.executor.pyspark.memory"));
-        own.or(overhead.map(|overhead| (overhead, "spark.executor.memoryOverhead")))
+    pub fn worker_memory(&self) -> WorkerMemory {
+        let spark = &self.spark;
+        if let Some(total) = spark.pyspark_memory {
+            // A local Spark divides by `spark.executor.cores`, which is 1 unless set.
+            return WorkerMemory::Divided {
+                total,
+                workers: if self.is_local() { 1.0 } else { self.cores_per_node.into() },
+            };
+        }
+        let factor = spark.executor_overhead_factor.or(self.default_overhead_factor());
+        let by_factor = factor.map(|factor| (self.executor_memory * factor).max(spark.min_executor_overhead));
+        let overhead = spark.executor_overhead.or(by_factor).filter(|_| !self.is_local());
+        overhead.map_or(WorkerMemory::Each(self.python_memory), WorkerMemory::Shared)
+    }
+
+    /// The rows that a Python UDF gets at once without Arrow, and the setting that changes them, if Spark has one.
+    pub fn pickled_batch(&self) -> (u32, Option<&'static str>) {
+        if self.spark_version < (4, 0) {
+            return (PICKLED_BATCH_ROWS, None);
+        }
+        (self.spark.pickled_batch_rows, Some("spark.sql.execution.python.udf.maxRecordsPerBatch"))
     }
 
     /// What the driver's container leaves for its Python process, if it runs in one.
     pub fn driver_overhead(&self) -> Option<Bytes> {
-        let Containers { manager, holds_driver, driver, .. } = self.spark.containers;
-        let overhead = driver.beyond(self.driver_memory, manager.filter(|_| holds_driver == Some(true)));
-        overhead.filter(|_| !self.is_local() && holds_driver != Some(false))
+        let spark = &self.spark;
+        let default = self.default_overhead_factor().filter(|_| spark.is_cluster_mode == Some(true));
+        let factor = spark.driver_overhead_factor.or(default);
+        let by_factor = factor.map(|factor| (self.driver_memory * factor).max(spark.min_driver_overhead));
+        spark.driver_overhead.or(by_factor).filter(|_| !self.is_local() && spark.is_cluster_mode != Some(false))
+    }
+
+    /// A container's memory beyond its heap, as a share of the heap. `None` where no manager is known.
+    fn default_overhead_factor(&self) -> Option<f64> {
+        Some(match (self.spark.manager?, self.spark.kubernetes_overhead_factor) {
+            (Manager::Kubernetes, Some(factor)) => factor,
+            // Only spark-submit in cluster mode raises it for a Python job. Overhead matters to no other job here.
+            (Manager::Kubernetes, None) if self.spark.is_cluster_mode == Some(true) => 0.4,
+            _ => 0.1,
+        })
     }
 }

@@ -1,11 +1,14 @@
 //! The machines that a workflow runs on: Table 1 of Xu et al. 2021, with memory and Spark's settings.
 
+mod conf;
 mod memory;
 mod settings;
 mod throughput;
 mod values;
 
-pub use settings::{Adaptive, SparkConf, SparkSettings};
+pub use conf::SparkConf;
+pub use memory::WorkerMemory;
+pub use settings::{SparkSettings, SparkVersion};
 pub use throughput::Throughput;
 
 use crate::units::{Bytes, BytesPerSecond, Seconds};
@@ -21,8 +24,7 @@ pub struct Cluster {
     pub driver_memory: Bytes,
     /// What one Python process may use.
     pub python_memory: Bytes,
-    /// Major and minor.
-    pub spark_version: (u32, u32),
+    pub spark_version: SparkVersion,
     /// δr.
     pub disk_read: Throughput,
     /// δw.

@@ -5,14 +5,14 @@ use crate::units::{Bytes, Seconds};
 /// What a setting's value should have been.
 pub type Expected = &'static str;
 
-pub const A_SIZE: Expected = "a size such as 512m or 8g";
-pub const BYTE: Bytes = Bytes(1.0);
+const A_SIZE: Expected = "a size such as 512m or 8g";
+const BYTE: Bytes = Bytes(1.0);
 
 pub fn count(value: &str) -> Result<u32, Expected> {
     value.parse().ok().filter(|count| *count > 0).ok_or("a whole number of at least 1")
 }
 
-/// Zero or less lifts it.
+/// A count, of which zero or less lifts the limit.
 pub fn most(value: &str) -> Result<Option<u32>, Expected> {
     let most: i32 = value.parse().or(Err("a whole number"))?;
     Ok(u32::try_from(most).ok().filter(|most| *most > 0))
@@ -34,8 +34,35 @@ pub fn share(value: &str) -> Result<f64, Expected> {
     value.parse().ok().filter(|share| (0.0..1.0).contains(share)).ok_or("a number from 0, and below 1")
 }
 
-pub fn size(value: &str, bare_unit: Bytes) -> Result<Bytes, Expected> {
-    Bytes::parse(value, bare_unit).filter(|size| size.0 >= 1.0).ok_or(A_SIZE)
+pub fn factor_or_zero(value: &str) -> Result<f64, Expected> {
+    value.parse().ok().filter(|factor| (0.0..=1e6).contains(factor)).ok_or("a number from 0 to 1000000")
+}
+
+pub fn size(value: &str) -> Result<Bytes, Expected> {
+    size_or_zero(value).ok().filter(|size| size.0 >= 1.0).ok_or(A_SIZE)
+}
+
+pub fn size_or_zero(value: &str) -> Result<Bytes, Expected> {
+    Bytes::parse(value, BYTE).ok_or(A_SIZE)
+}
+
+/// A size in which a bare number counts MiB.
+pub fn mebibytes(value: &str) -> Result<Bytes, Expected> {
+    Bytes::parse(value, Bytes::MIB).filter(|size| size.0 >= 1.0).ok_or(A_SIZE)
+}
+
+/// True for `cluster`.
+pub fn deploy_mode(value: &str) -> Result<bool, Expected> {
+    Ok(value.eq_ignore_ascii_case("cluster"))
+}
+
+/// True for `dynamic`.
+pub fn overwrite_mode(value: &str) -> Result<bool, Expected> {
+    match value.to_ascii_lowercase().as_str() {
+        "static" => Ok(false),
+        "dynamic" => Ok(true),
+        _ => Err("static or dynamic"),
+    }
 }
 
 pub fn threshold(value: &str) -> Result<Option<Bytes>, Expected> {
@@ -43,13 +70,21 @@ pub fn threshold(value: &str) -> Result<Option<Bytes>, Expected> {
     Ok((!value.starts_with('-')).then_some(size))
 }
 
-/// Zero lifts it.
-pub fn limit(value: &str, bare_unit: Bytes) -> Result<Option<Bytes>, Expected> {
+/// A size, of which zero lifts the limit.
+pub fn limit(value: &str) -> Result<Option<Bytes>, Expected> {
+    limit_in(value, BYTE)
+}
+
+pub fn limit_in_mebibytes(value: &str) -> Result<Option<Bytes>, Expected> {
+    limit_in(value, Bytes::MIB)
+}
+
+fn limit_in(value: &str, bare_unit: Bytes) -> Result<Option<Bytes>, Expected> {
     let size = Bytes::parse(value.trim_start_matches('-'), bare_unit).ok_or("a size such as 2g, or 0")?;
     Ok((size > Bytes::ZERO && !value.starts_with('-')).then_some(size))
 }
 
-/// A negative one is none.
+/// A time, of which a negative one lifts the limit.
 pub fn timeout(value: &str) -> Result<Option<Seconds>, Expected> {
     let units =
         [("", 1.0), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];

@@ -14,7 +14,6 @@ mod input;
 mod lines;
 mod pipeline;
 mod script;
-mod settings;
 mod sort;
 mod tally;
 

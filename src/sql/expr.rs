@@ -1,9 +1,13 @@
 //! Typed expressions over a plan's columns.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use super::plan::ColumnId;
 use crate::stats::{DataType, Value};
+
+/// The name of a constant array whose items a printed plan does not show.
+pub const UNREAD_ARRAY: &str = "array";
 
 /// Every expression has the same shape, so that one walk serves all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +45,21 @@ pub enum Kind {
     /// What we cannot look into: a UDF, a lambda.
     Opaque(Arc<str>),
     /// As opaque, and run by a Python worker, to which its arguments are sent.
-    Python(Arc<str>),
+    Python(PythonUdf),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PythonUdf {
+    pub name: Arc<str>,
+    /// Spark's id of the call. Many functions are named `<lambda>`.
+    pub id: u64,
+    /// Set if its rows are pickled, and not sent through Arrow.
+    pub is_pickled: bool,
+}
+
+/// The same within one build, and so never to be stored.
+pub fn hash_of(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +85,12 @@ impl Expr {
     /// A function of `args` whose results, and their type, are unknown.
     pub fn opaque(name: impl Into<Arc<str>>, args: Vec<Expr>) -> Self {
         Self::new(Kind::Opaque(name.into()), args, DataType::Unknown)
+    }
+
+    /// Code that we do not read, such as a lambda's body. A hash of its `source` keeps it apart from other code.
+    pub fn unread(name: &str, source: &str, mut args: Vec<Expr>) -> Self {
+        args.push(Self::literal(Value::Int(hash_of(source).cast_signed()), DataType::Long));
+        Self::opaque(name, args)
     }
 
     pub fn random(data_type: DataType) -> Self {

@@ -3,6 +3,7 @@
 mod bind;
 mod eval;
 pub mod expr;
+mod fingerprint;
 mod limits;
 mod optimize;
 mod parse;
@@ -14,6 +15,7 @@ mod simplify;
 mod statement;
 
 pub use bind::UNKNOWN_COLUMNS;
+pub use fingerprint::fingerprint;
 pub use parse::SparkDialect;
 pub use plan::WriteMode;
 pub use query::{Query, Source};

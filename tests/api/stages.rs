@@ -1,6 +1,7 @@
 //! The stage model, on declared tables.
 
 mod plans;
+mod reuse;
 mod times;
 
 use serde_json::{Value, json};

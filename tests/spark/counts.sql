@@ -281,3 +281,51 @@ SELECT window.start, window.end, count(*) FROM orders GROUP BY window(placed_at,
 
 -- 6
 SELECT top, grouping__id FROM (SELECT items AS top FROM orders sample) start GROUP BY ROLLUP (top)
+
+-- 89
+SELECT window.start, count(*) FROM orders GROUP BY window(placed_at, '3 days', '1 day')
+
+-- 289
+SELECT window.start, status, count(*) FROM orders GROUP BY status, window(placed_at, '1 day', '6 hours')
+
+-- 163
+SELECT * FROM (SELECT id, items, customer_id FROM orders) UNPIVOT (value FOR name IN (items, customer_id))
+
+-- 180
+SELECT * FROM (SELECT id, items, customer_id FROM orders) UNPIVOT INCLUDE NULLS (v FOR n IN (items, customer_id))
+
+-- 5000
+SELECT explode(sequence(1, 5000))
+
+-- 135090
+SELECT id, explode(sequence(3000, -3000, -4)) FROM orders
+
+-- 402000
+SELECT id, explode(sequence(1, items * 2000)) FROM orders
+
+-- 402090
+SELECT id, explode_outer(sequence(0, items * 2000)) FROM orders
+
+-- 9132
+SELECT explode(sequence(DATE'2000-01-01', DATE'2024-12-31'))
+
+-- 1500
+SELECT explode(sequence(DATE'1900-01-01', DATE'2024-12-01', INTERVAL 1 MONTH))
+
+-- 259290
+SELECT id, explode(sequence(placed_at, placed_at + INTERVAL 2 DAYS, INTERVAL 1 MINUTE)) FROM orders
+
+-- 328993
+SELECT id, d FROM orders LATERAL VIEW explode(sequence(DATE'2015-01-01', day)) days AS d
+
+-- 72000
+SELECT explode(numbers) FROM (SELECT transform(sequence(1, 3000), n -> n * 2) AS numbers FROM customers)
+
+-- 135000
+SELECT id, explode(array_repeat(status, 1500)) FROM orders
+
+-- 2500
+SELECT posexplode(split(space(2499), ' '))
+
+-- 9000
+SELECT explode(sequence(1, (SELECT max(id) * 100 FROM orders)))

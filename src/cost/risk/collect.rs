@@ -68,13 +68,13 @@ impl Transfer {
     pub fn of(collect: Collect, cluster: &Cluster) -> Self {
         match collect {
             Collect::Rows => Self::Rows,
-            Collect::Pandas => Self::to_pandas(cluster.spark.arrow.unwrap_or(cluster.spark_version >= (4, 2))),
+            Collect::Pandas => Self::to_pandas(cluster.spark.arrow.on(cluster.spark_version)),
         }
     }
 
     /// The Python client turns Arrow on to hand one task's output to another.
     pub fn between_tasks(cluster: &Cluster) -> Self {
-        Self::to_pandas(cluster.spark.arrow.unwrap_or(true))
+        Self::to_pandas(cluster.spark.arrow.set.unwrap_or(true))
     }
 
     fn to_pandas(by_arrow: bool) -> Self {
@@ -146,6 +146,11 @@ impl Payload {
             Transfer::PandasFromArrow => return self.through_arrow() + Need::exactly(PYTHON_PROCESS),
         };
         peak.widened(self.doubt) + Need::exactly(PYTHON_PROCESS)
+    }
+
+    /// The pickled bytes, and the Python objects that are made of them.
+    pub fn through_pickle(&self) -> Need {
+        Need::around(self.plain + self.objects, DOUBT).widened(self.doubt)
     }
 
     /// The batches, and the frame that is made of them.

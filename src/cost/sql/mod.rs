@@ -65,7 +65,7 @@ pub fn estimate(
     let plan = &query.plan;
     let method = if model == Model::Classic { Method::Classic } else { Method::Sampled };
     let estimates = rows::estimate(query, method, cancel)?;
-    let (fingerprint, result) = (physical::fingerprint(plan), estimates.of(&plan.root));
+    let (fingerprint, result) = (crate::sql::fingerprint(plan), estimates.of(&plan.root));
     let (more_rows, wider) = match model {
         Model::Classic => (1.0, 1.0),
         Model::Staged => history.size_factors(fingerprint, result.rows.0, result.basis <= Basis::Sample),
@@ -132,5 +132,5 @@ pub fn observe(job: Job, cluster: &Cluster, outcome: Outcome, cancel: &Cancel) -
     let execution = physical::plan_execution(plan, &estimates, &joins, cluster, cancel)?;
     let elapsed = staged::elapsed(plan, &estimates, &execution, sink, cluster, cancel)?;
     let result = estimates.of(&plan.root);
-    Ok(SqlRecord::new(physical::fingerprint(plan), &elapsed.total, result.rows, result.width, outcome))
+    Ok(SqlRecord::new(crate::sql::fingerprint(plan), &elapsed.total, result.rows, result.width, outcome))
 }

@@ -6,14 +6,14 @@ use super::application::{Application, Execution};
 use super::events::Properties;
 use crate::api::cluster::ClusterBody;
 use crate::api::json;
+use crate::cluster::SparkSettings;
 use crate::cluster::{Cluster, SparkConf};
 use crate::import::document::without_gaps;
-use crate::import::settings;
 use crate::units::Bytes;
 
 /// The settings that can change an estimate, and that have a value which we can read.
 pub fn kept(properties: &Properties) -> SparkConf {
-    let settings = properties.iter().filter(|(key, _)| settings::is_kept(key));
+    let settings = properties.iter().filter(|(key, _)| SparkSettings::KEYS.contains(&key.as_str()));
     let is_valid = |setting: &(String, String)| Cluster::default().with_conf(&[setting.clone()].into()).is_ok();
     settings.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).filter(is_valid).collect()
 }

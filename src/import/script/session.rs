@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::name_at;
 use super::words::Word;
+use crate::cluster::SparkSettings;
 use crate::cluster::{Cluster, SparkConf};
-use crate::import::settings;
 use crate::refusal::Refusal;
 use crate::sql::Parameters;
 use crate::stats::TableName;
@@ -72,7 +72,7 @@ impl Session {
         } else if let Some((key, value)) = argument.split_once('=') {
             let (key, value) = (key.trim().trim_matches('`'), value.trim());
             self.variables.insert(bare(key).to_owned(), value.to_owned());
-            if settings::is_kept(key) && key.starts_with("spark.sql.") {
+            if SparkSettings::KEYS.contains(&key) && key.starts_with("spark.sql.") {
                 let setting = SparkConf::from([(key.to_owned(), value.trim_matches(['\'', '"', '`']).to_owned())]);
                 // A value that waits for a variable is left at what it was.
                 if !value.contains("${") {

@@ -16,6 +16,8 @@ use crate::sql::plan::{
 #[derive(Default)]
 pub struct Needs {
     pub lookups: Vec<Lookup>,
+    /// Copies each row before the grouping, once for each window that holds it.
+    pub sliding_window: Option<Generate>,
     pub aggregates: Vec<Call>,
     /// By the hash of a call, where in `aggregates` it was put.
     pub places: FxHashMap<u64, usize>,
@@ -56,6 +58,7 @@ impl Binder<'_> {
         mut needs: Needs,
     ) -> Bound<Relation> {
         let Relation { mut node, scope, hint } = input;
+        node = needs.sliding_window.take().into_iter().fold(node, |node, copies| node.under(Op::Generate(copies)));
         if grouping.is_some() || !needs.aggregates.is_empty() {
             node = self.aggregate(node, &scope, grouping.unwrap_or_default(), &mut clauses, &mut needs)?;
         }

@@ -8,7 +8,7 @@ use super::select::default_name;
 use super::typing::{self, compare};
 use super::{Binder, Bound, Env};
 use crate::finding::{Finding, FindingCode, Severity};
-use crate::sql::eval::{Builtin, Interval, MICROS_PER_SECOND};
+use crate::sql::eval::{Builtin, Interval};
 use crate::sql::expr::{Comparison, Expr};
 use crate::sql::parse::{self, shortened};
 
@@ -90,19 +90,6 @@ impl<'q> Binder<'q> {
                 typing::call(name, args)
             }
         })
-    }
-
-    /// The period that a time falls in. Sliding and session windows are taken to be fixed ones of the same length.
-    fn time_window(&mut self, mut args: Vec<Expr>) -> Bound<Expr> {
-        let length = args.swap_remove(1).cast(DataType::Interval);
-        let seconds = Expr::integer(
-            length.as_literal().and_then(Interval::of).map_or(1, |length| length.micros / MICROS_PER_SECOND).max(1),
-        );
-        let time = typing::call("unix_timestamp", vec![args.swap_remove(0)]);
-        let period = typing::call("div", vec![time, seconds.clone()]);
-        let start = typing::call("timestamp_seconds", vec![typing::call("*", vec![period, seconds])]);
-        let end = typing::call("+", vec![self.copy(&start)?, length]);
-        Ok(structure(vec![("start".to_owned(), start), ("end".to_owned(), end)]))
     }
 
     fn name_of(&self, expr: &Expr) -> String {

@@ -250,7 +250,9 @@ impl<'q> Binder<'q> {
         let own = scope.columns();
         let captured =
             body.columns().filter(|column| !own.contains(column)).map(|column| self.columns.reference(column));
-        Ok(Expr::opaque("lambda", captured.collect()))
+        let (captured, source) = (captured.collect(), lambda.to_string());
+        self.charge(source.len() / 64)?;
+        Ok(Expr::unread("lambda", &source, captured))
     }
 }
 

@@ -38,9 +38,10 @@ impl<'q> Binder<'q> {
                 let input = self.factor(table, hints, outer)?;
                 (self.pivot(input, aggregate_functions, value_column, values)?, alias)
             }
-            TableFactor::Unpivot { table, value, name, columns, alias, .. } => {
+            TableFactor::Unpivot { table, value, name, columns, alias, null_inclusion, .. } => {
                 let input = self.factor(table, hints, outer)?;
-                (self.unpivot(input, value, name, columns)?, alias)
+                let skips_nulls = *null_inclusion != Some(ast::NullInclusion::IncludeNulls);
+                (self.unpivot(input, value, name, columns, skips_nulls)?, alias)
             }
             _ => return Err(unsupported(factor)),
         };
@@ -76,7 +77,7 @@ impl<'q> Binder<'q> {
         if !table.columns.is_empty() && !has(UNKNOWN_COLUMNS) {
             return self.scan(origin, Arc::clone(table));
         }
-        let assumed = self.assumed.get(name).into_iter().flatten().map(String::as_str).chain([UNKNOWN_COLUMNS]);
+        let assumed = self.assumed.columns.get(name).into_iter().flatten().map(String::as_str).chain([UNKNOWN_COLUMNS]);
         let added = assumed.filter(|name| !has(name)).map(|name| Arc::new(Column::new(name, DataType::Unknown)));
         let columns = table.columns.iter().cloned().chain(added).collect();
         let relation = self.scan(origin, Arc::new(Table { columns, ..Table::clone(table) }));

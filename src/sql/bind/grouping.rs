@@ -4,7 +4,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier};
 
 use super::assemble::{Clauses, Needs};
-use super::call::function_name;
 use super::scope::Scope;
 use super::subquery::Lookup;
 use super::{Binder, Bound, Env, invalid};
@@ -85,17 +84,6 @@ impl<'q> Binder<'q> {
             grouping.sets.clear();
         }
         Ok(Some(grouping))
-    }
-
-    /// `GROUP BY window(time, '1 hour')` makes a column `window` for the select list.
-    pub(super) fn time_windows(&mut self, syntax: &'q GroupByExpr, env: &Env) -> Bound<Vec<(String, Expr)>> {
-        let GroupByExpr::Expressions(terms, _) = syntax else { return Ok(Vec::new()) };
-        let named = terms.iter().filter_map(|term| match term {
-            ast::Expr::Function(function) => Some((function_name(&function.name), term)),
-            _ => None,
-        });
-        let windows = named.filter(|(name, _)| ["window", "session_window"].contains(&name.as_str()));
-        windows.map(|(name, term)| Ok((name, self.expr(term, env)?))).collect()
     }
 
     /// Groups `node`, and leaves `clauses` and `needs` speaking of keys and aggregates alone.

@@ -97,6 +97,8 @@ impl<'q> Binder<'q> {
         let own = left.scope.names().len();
         left.scope.names_mut().extend(right.scope.names().iter().cloned());
         let (on, lookups) = self.row_expr(on, &Env::new(&left.scope, outer))?;
+        condition.extend(on.into_conjuncts());
+        self.join_schemaless(&[&left.node, &right.node], &left.scope, &mut condition)?;
         left.scope.names_mut().truncate(own);
         for lookup in lookups {
             let is_right = |column| right.scope.names().iter().any(|name| name.column == column);
@@ -106,7 +108,6 @@ impl<'q> Binder<'q> {
                 left.node = lookup.joined_to(left.node);
             }
         }
-        condition.extend(on.into_conjuncts());
         Ok(join(left, right, kind, condition))
     }
 }

@@ -18,18 +18,21 @@ mod printed;
 mod query;
 mod reducers;
 mod reshape;
+mod schemaless;
 mod scope;
 mod select;
 mod statement;
 mod subquery;
+mod time_window;
 mod typing;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use sqlparser::ast;
 
 use self::assemble::Needs;
+use self::schemaless::Assumed;
 use self::scope::{Aliases, Scope};
 use super::expr::Expr;
 use super::plan::{ColumnId, Columns, JoinHint, Node, Op, Plan};
@@ -45,7 +48,7 @@ type Bound<T> = Result<T, Refusal>;
 pub const UNKNOWN_COLUMNS: &str = "*";
 
 pub fn bind(definition: &Definition) -> Bound<(Plan, Vec<Finding>)> {
-    let (mut assumed, mut size) = (BTreeMap::new(), 0);
+    let (mut assumed, mut size) = (Assumed::default(), 0);
     // A table without a schema has whatever columns the query asks of it, and those are known only after a pass.
     loop {
         let mut binder = Binder::new(definition, assumed.clone(), size);
@@ -66,7 +69,7 @@ struct Binder<'q> {
     subqueries: Vec<Node>,
     findings: Vec<Finding>,
     /// Columns that tables without a schema are taken to have.
-    assumed: BTreeMap<TableName, BTreeSet<String>>,
+    assumed: Assumed,
     /// The table behind each [`UNKNOWN_COLUMNS`].
     open_tables: BTreeMap<ColumnId, TableName>,
     /// Of the clause that is being bound.
@@ -125,7 +128,7 @@ impl Relation {
 }
 
 impl<'q> Binder<'q> {
-    fn new(definition: &'q Definition, assumed: BTreeMap<TableName, BTreeSet<String>>, size: usize) -> Self {
+    fn new(definition: &'q Definition, assumed: Assumed, size: usize) -> Self {
         Self {
             definition,
             ctes: None,

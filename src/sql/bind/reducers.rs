@@ -9,7 +9,7 @@ use super::assemble::{Needs, WindowCall};
 use super::call::{is_distinct, is_star};
 use super::select::is_descending;
 use super::{Binder, Bound, Env, invalid, typing};
-use crate::sql::expr::Expr;
+use crate::sql::expr::{Expr, hash_of};
 use crate::sql::parse::{self, shortened};
 use crate::sql::plan::{Call, ColumnId, Reducer};
 use crate::stats::DataType;
@@ -30,7 +30,9 @@ impl<'q> Binder<'q> {
         if args.is_empty() && matches!(reducer(name), Some((Reducer::Count, _))) {
             args.push(Expr::integer(1));
         }
-        let call = self.reduction(name, only_where(args, Expr::all(conditions)), is_distinct(function));
+        let mut call = self.reduction(name, only_where(args, Expr::all(conditions)), is_distinct(function));
+        let order: Vec<_> = function.within_group.iter().map(|key| &key.options).collect();
+        call.signature = hash_of((call.signature, function.null_treatment, order));
         self.needs.position = self.needs.position.or(parse::start(&function.name));
         let is_window = function.over.is_some();
         let output = if is_window { self.window_call(call, function, inner)? } else { self.aggregate_call(call) };
@@ -44,6 +46,7 @@ impl<'q> Binder<'q> {
         Call {
             output: self.new_column(name, data_type),
             function,
+            signature: hash_of(name),
             args,
             distinct: is_distinct || name == "collect_set",
         }
@@ -77,6 +80,9 @@ impl<'q> Binder<'q> {
         for _ in 0..=self.named_windows.len() {
             if let Some(spec) = spec {
                 window.partition.extend(self.exprs(&spec.partition_by, env)?);
+                let frame = spec.window_frame.as_ref().map(|it| (it.units, &it.start_bound, &it.end_bound));
+                let order: Vec<_> = spec.order_by.iter().map(|key| &key.options).collect();
+                window.call.signature = hash_of((window.call.signature, frame, order));
                 for key in &spec.order_by {
                     window.order.push((self.expr(&key.expr, env)?, is_descending(&key.options)));
                 }

@@ -120,7 +120,7 @@ impl<'q> Binder<'q> {
             columns = names.iter().map(|name| name.value.clone()).zip(types).collect();
         }
         let scope = self.new_columns(columns);
-        Ok((Generate { args, copies, outer: full_name != name, columns: scope.columns() }, scope))
+        Ok((Generate { copies, outer: full_name != name, ..Generate::exploding(args, scope.columns()) }, scope))
     }
 
     fn new_columns(&mut self, columns: Vec<(String, DataType)>) -> Scope {
@@ -174,6 +174,7 @@ impl<'q> Binder<'q> {
         values: &ast::Expr,
         name: &Ident,
         groups: &'q [ast::ExprWithAlias],
+        skips_nulls: bool,
     ) -> Bound<Relation> {
         let args = self.exprs(groups.iter().flat_map(|group| tuple(&group.expr)), &Env::new(&input.scope, None))?;
         let types = args.iter().map(|arg| arg.data_type.clone());
@@ -183,7 +184,8 @@ impl<'q> Binder<'q> {
         let scope = self.new_columns(columns.collect());
         let unpivoted: FxHashSet<ColumnId> = args.iter().flat_map(Expr::columns).collect();
         input.scope.names_mut().retain(|name| !unpivoted.contains(&name.column));
-        let generate = Generate { args, copies: Some(groups.len() as u64), outer: false, columns: scope.columns() };
+        let generate =
+            Generate { copies: Some(groups.len() as u64), skips_nulls, ..Generate::exploding(args, scope.columns()) };
         Ok(generated(input, generate, scope))
     }
 

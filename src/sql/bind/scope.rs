@@ -183,7 +183,7 @@ impl Binder<'_> {
         for (qualifier, _, fields) in &readings {
             let name = &path[path.len() - fields.len() - 1];
             let has_table = |env: &Env| env.scope.names.iter().any(|name| name.belongs_to(qualifier));
-            if envs().any(|env| self.assume(qualifier, name, env.scope)) {
+            if self.assume(qualifier, name, env) {
                 return Ok(Expr::null());
             }
             if envs().any(has_table) {
@@ -213,14 +213,6 @@ impl Binder<'_> {
             }
             (_, alias) => alias.map(|expr| self.copy(expr)).transpose(),
         }
-    }
-
-    /// Gives the column `name` to the first table in `scope` without a schema, from the next pass on.
-    fn assume(&mut self, qualifier: &str, name: &Ident, scope: &Scope) -> bool {
-        let mut open = scope.names.iter().filter(|name| &*name.key == UNKNOWN_COLUMNS && name.belongs_to(qualifier));
-        let Some(table) = open.find_map(|name| self.open_tables.get(&name.column)) else { return false };
-        self.assumed.entry(table.clone()).or_default().insert(name.value.to_lowercase());
-        true
     }
 }
 

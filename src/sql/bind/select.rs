@@ -5,6 +5,7 @@ use sqlparser::ast::{self, SelectItem};
 use super::assemble::{Clauses, Needs, Ordering};
 use super::grouping::Grouping;
 use super::hints::Hints;
+use super::schemaless::comma_joined;
 use super::scope::{Aliases, Name};
 use super::subquery::Lookup;
 use super::{Binder, Bound, Env, Outer, Relation, invalid, unsupported};
@@ -78,7 +79,9 @@ impl<'q> Binder<'q> {
 
     pub(super) fn filter(&mut self, mut relation: Relation, predicate: &'q ast::Expr, outer: Outer) -> Bound<Relation> {
         let (predicate, lookups) = self.row_expr(predicate, &Env::new(&relation.scope, outer))?;
-        relation.node = super::subquery::filtered(relation.node, Some(predicate), lookups);
+        let mut condition = predicate.into_conjuncts();
+        self.join_schemaless(&comma_joined(&relation.node), &relation.scope, &mut condition)?;
+        relation.node = super::subquery::filtered(relation.node, Some(Expr::all(condition)), lookups);
         Ok(relation)
     }
 

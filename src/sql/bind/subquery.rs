@@ -80,7 +80,7 @@ impl<'q> Binder<'q> {
         if total.is_none() {
             let args = vec![self.columns.reference(value)];
             value = self.new_column("value", self.columns.data_type(value).clone());
-            let calls = vec![Call { output: value, function: Reducer::Pick, args, distinct: false }];
+            let calls = vec![Call { output: value, function: Reducer::Pick, signature: 0, args, distinct: false }];
             node = node.under(Op::Aggregate(Aggregate { keys: Vec::new(), sets: Vec::new(), calls }));
         }
         let condition = self.decorrelate(&mut node, env.scope);
@@ -134,8 +134,13 @@ impl<'q> Binder<'q> {
             // A limit for each outer row is a numbering within each key.
             &mut Op::Limit { count: Some(count), .. } if !pulled.is_empty() => {
                 let number = self.new_column("row_number", DataType::Int);
-                let calls =
-                    vec![Call { output: number, function: Reducer::RowNumber, args: Vec::new(), distinct: false }];
+                let calls = vec![Call {
+                    output: number,
+                    function: Reducer::RowNumber,
+                    signature: 0,
+                    args: Vec::new(),
+                    distinct: false,
+                }];
                 let window = Op::Window(Window { partition: unique(inner()), order: Vec::new(), calls });
                 let limit = Expr::integer(i64::try_from(count).unwrap_or(i64::MAX));
                 node.op =

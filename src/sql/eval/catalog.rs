@@ -165,6 +165,7 @@ const STRICT: &[(&str, Returns, Evaluate)] = &[
     ("element_at try_element_at", R::Item, collection::element_at),
     ("map[]", R::Item, collection::map_value),
     ("sequence", R::Array, collection::sequence),
+    (collection::SEQUENCE_LENGTH, R::Long, collection::sequence_length),
 ];
 
 const NULL_TOLERANT: &[(&str, Returns, Evaluate)] = &[

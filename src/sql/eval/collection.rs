@@ -1,7 +1,10 @@
 //! Arrays, maps and structs.
 
-use super::{Interval, LONGEST, as_integer, number};
-use crate::stats::Value;
+use super::{Interval, LONGEST, as_integer, number, time};
+use crate::stats::{MICROS_PER_DAY, Value};
+
+/// A function of our own, under a name that no SQL can spell.
+pub const SEQUENCE_LENGTH: &str = "size(sequence)";
 
 pub fn items<'a>(args: &[&'a Value]) -> Option<&'a [Value]> {
     if let Value::Nested(items) = args.first()? { Some(items) } else { None }
@@ -33,14 +36,33 @@ pub fn map_value(args: &[&Value]) -> Option<Value> {
 }
 
 pub fn sequence(args: &[&Value]) -> Option<Value> {
-    let (first, last) = (*args.first()?, *args.get(1)?);
-    let direction = if first <= last { 1 } else { -1 };
-    let step = match (args.get(2), first) {
-        (Some(step), _) => (*step).clone(),
-        (None, Value::Timestamp(_)) => Interval::unit("day")?.times(direction as f64).into(),
-        (None, _) => Value::Int(direction),
-    };
+    let (first, last, step) = (*args.first()?, *args.get(1)?, step(args)?);
     let values = std::iter::successors(Some(first.clone()), |value| number::add(&[value, &step]));
     let within = |value: &Value| (first.min(last)..=first.max(last)).contains(&value);
     Some(Value::Nested(values.take_while(within).take(LONGEST).collect()))
+}
+
+/// The size of `sequence(args)`, however large.
+pub fn sequence_length(args: &[&Value]) -> Option<Value> {
+    let (first, last, step) = (*args.first()?, *args.get(1)?, step(args)?);
+    let steps = match (Interval::of(&step), first) {
+        (Some(Interval { months, micros: 0 }), _) => time::months_between(&[last, first])?.as_number()? / months as f64,
+        (Some(interval), _) => {
+            let span = time::micros_of(last)? as f64 - time::micros_of(first)? as f64;
+            span / (interval.days() * MICROS_PER_DAY as f64).round()
+        }
+        (None, _) => (last.as_number()? - first.as_number()?) / step.as_number()?,
+    };
+    // Spark refuses a step that leads away from the end.
+    Some(Value::Int(if steps.is_finite() { (steps.abs().floor() + 1.0) as i64 } else { 1 }))
+}
+
+/// A sequence's step. By default it is 1, or a day, towards the end.
+fn step(args: &[&Value]) -> Option<Value> {
+    let direction = if args.first()? <= args.get(1)? { 1 } else { -1 };
+    Some(match (args.get(2), args[0]) {
+        (Some(step), _) => (*step).clone(),
+        (None, Value::Timestamp(_)) => Interval::unit("day")?.times(direction as f64).into(),
+        (None, _) => Value::Int(direction),
+    })
 }

@@ -15,6 +15,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 pub use self::catalog::{Builtin, Returns};
+pub use self::collection::SEQUENCE_LENGTH;
 pub use self::time::{Interval, MICROS_PER_SECOND, days_of};
 use super::expr::{Comparison, Expr, Kind};
 use super::plan::ColumnId;

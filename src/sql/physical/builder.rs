@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::exchanges::Routing;
-use super::identity::{Digest, Identities};
+use super::identity::Identities;
 use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Cap, Feed, Splitting, Tasks};
 use super::{Action, BATCH_ROWS, Execution, Joins, RowShape, Sorting, Stage, StageId, Step, StepId, pruning};
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
+use crate::sql::expr::hash_of;
 use crate::sql::plan::{ColumnId, Node, Op, Plan, Repartition, RepartitionKind};
 use crate::sql::rows::Estimates;
 
@@ -32,7 +33,7 @@ pub fn plan_execution<'a>(
         joins,
         cluster,
         cancel,
-        identities: Identities::exact(plan),
+        identities: Identities::new(plan),
         kept: if prunes { pruning::dynamic_shares(plan, estimates, joins) } else { vec![1.0; plan.node_count] },
         sent: BTreeSet::new(),
         steps: Vec::new(),
@@ -49,7 +50,7 @@ pub(super) struct Builder<'a> {
     pub joins: &'a Joins,
     pub cluster: &'a Cluster,
     cancel: &'a Cancel,
-    pub identities: Identities<'a>,
+    pub identities: Identities,
     /// For each node, the share of its rows that dynamic partition pruning leaves.
     pub kept: Vec<f64>,
     /// The identities of the exchanges so far.
@@ -267,7 +268,7 @@ impl<'a> Builder<'a> {
     ) -> &mut Step<'a> {
         let step = self.step(node, action, vec![pipeline.top()], rows, shape);
         pipeline.steps.push(step);
-        pipeline.identity = Digest::default().number(pipeline.identity).number(self.identities.node(node)).finish();
+        pipeline.identity = hash_of((pipeline.identity, self.identities.node(node)));
         &mut self.steps[step]
     }
 

@@ -1,10 +1,11 @@
 //! Shuffles and broadcasts, each of which ends a stage. Spark runs equal ones only once.
 
 use super::builder::{Builder, Pipeline};
-use super::identity::Digest;
+use super::identity::{in_order, position};
 use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Feed, Shuffled, Splitting, Tasks};
 use super::{Action, StageId, StepId};
+use crate::sql::expr::hash_of;
 use crate::sql::plan::{ColumnId, Node};
 use crate::units::Rows;
 
@@ -59,7 +60,7 @@ impl<'a> Builder<'a> {
         };
         let maps = input.feed.tasks(self.cluster).pieces.ceil();
         let blocks = (maps * shuffled.filled_partitions()).min(rows.0.max(1.0));
-        let identity = self.identity(&input, routing.keys).number(partitions.to_bits()).finish();
+        let identity = hash_of((identity(node, &input, routing.keys), partitions.to_bits(), routing.is_by_range));
         let partitioning = match routing.keys {
             _ if partitions == 1.0 => Partitioning::Single,
             [] => Partitioning::Unknown,
@@ -95,7 +96,7 @@ impl<'a> Builder<'a> {
         keys: &[ColumnId],
         reader: &mut Pipeline,
     ) -> StepId {
-        let identity = self.identity(&input, keys).finish();
+        let identity = identity(node, &input, keys);
         let (step, inputs) = self.receive(node, input, Action::Broadcast, identity);
         let driver = Pipeline { launches: 0.0, inputs, ..Pipeline::new(step, Feed::Fixed(Tasks::ONE)) };
         reader.inputs.push(self.close(driver));
@@ -114,8 +115,9 @@ impl<'a> Builder<'a> {
         self.steps[step].inputs.clear();
         (step, Vec::new())
     }
+}
 
-    fn identity(&self, input: &Pipeline, keys: &[ColumnId]) -> Digest {
-        Digest::default().number(input.identity).numbers(keys.iter().map(|key| self.identities.column(*key)))
-    }
+/// Equal for exchanges of equal rows by the same keys, on whichever side of a join they stand.
+fn identity(node: &Node, input: &Pipeline, keys: &[ColumnId]) -> u64 {
+    hash_of((input.identity, in_order(keys.iter().map(|key| position(node, *key).map(|(_, place)| place)))))
 }

@@ -1,138 +1,120 @@
-//! Hashes that tell when two subtrees, or two queries, do the same work, whatever ids their columns have.
+//! Hashes that are equal only for subtrees that yield the same rows in the same way, as Spark's canonical plans are.
+//!
+//! A column is hashed by its position in the input that supplies it. So the two copies of a CTE are equal although
+//! their column ids differ, and the two sides of a self-join stay apart. The hashes are never stored.
 
-use std::fmt::{self, Debug, Write};
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
+use std::mem::discriminant;
 
-use xxhash_rust::xxh64::Xxh64;
+use crate::sql::expr::{Expr, Kind, hash_of};
+use crate::sql::plan::{Call, ColumnId, Node, Op, Origin, Plan, SortKey};
 
-use crate::sql::expr::{Comparison, Expr, Kind};
-use crate::sql::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Plan, Window};
+/// By node id.
+pub struct Identities(Vec<u64>);
 
-/// The same for a query with any parameters. It is stored, so it hashes the names of variants and never their numbers:
-/// renaming one of the plan's makes every cluster forget its queries' own runs.
-pub fn fingerprint(plan: &Plan) -> u64 {
-    let identities = Identities::new(plan, false);
-    Digest::default().numbers(plan.trees().map(|root| identities.node(root))).finish()
-}
-
-pub struct Identities<'a> {
-    plan: &'a Plan,
-    with_constants: bool,
-    nodes: Vec<u64>,
-    columns: Vec<u64>,
-}
-
-impl<'a> Identities<'a> {
-    /// Equal for subtrees that yield the same rows.
-    pub fn exact(plan: &'a Plan) -> Self {
-        Self::new(plan, true)
-    }
-
-    pub fn node(&self, node: &Node) -> u64 {
-        self.nodes[node.id.0]
-    }
-
-    pub fn column(&self, column: ColumnId) -> u64 {
-        self.columns[column.0 as usize]
-    }
-
-    fn new(plan: &'a Plan, with_constants: bool) -> Self {
-        let mut identities = Self { plan, with_constants, nodes: Vec::new(), columns: vec![0; plan.columns.len()] };
+impl Identities {
+    pub fn new(plan: &Plan) -> Self {
+        let mut identities = Self(Vec::with_capacity(plan.node_count));
         for node in plan.nodes() {
-            let operator = identities.operator(node);
-            for (place, column) in node.op.made_columns().into_iter().enumerate() {
-                let digest = Digest::default().number(operator);
-                let digest = match node.op {
-                    Op::Scan(_) => digest.name(&plan.columns.name(column).to_lowercase()),
-                    _ => digest.number(place as u64),
-                };
-                identities.columns[column.0 as usize] = digest.finish();
-            }
-            let output = in_any_order(node.output.iter().map(|column| identities.column(*column)));
-            identities.nodes.push(Digest::default().number(operator).number(output).finish());
+            let identity = Canonical { plan, node, known: &identities }.hash();
+            identities.0.push(identity);
         }
         identities
     }
 
-    fn operator(&self, node: &Node) -> u64 {
-        let digest = Digest::default()
-            .numbers(node.inputs.iter().map(|input| self.node(input)))
-            .numbers(node.op.keys().into_iter().map(|key| self.column(key)))
-            .number(in_any_order(node.op.expressions().into_iter().map(|expr| self.expression(expr, node))));
-        let digest = match &node.op {
-            Op::Scan(scan) => match scan.origin.name() {
-                Some(name) => digest.name(&name.as_str()),
-                None => self.constant(digest, &node.id),
-            },
-            Op::Join(join) if matches!(join.kind, JoinKind::Mark(_)) => digest,
-            Op::Join(join) => digest.name(&join.kind),
-            Op::Aggregate(Aggregate { calls, .. }) | Op::Window(Window { calls, .. }) => {
-                calls.iter().fold(digest, |digest, call| digest.name(&call.function).number(call.distinct.into()))
+    pub fn node(&self, node: &Node) -> u64 {
+        self.0[node.id.0]
+    }
+}
+
+/// Which of the node's inputs supplies `column`, and where in its output.
+pub fn position(node: &Node, column: ColumnId) -> Option<(usize, usize)> {
+    node.inputs.iter().enumerate().find_map(|(index, input)| Some((index, input.output.binary_search(&column).ok()?)))
+}
+
+struct Canonical<'a> {
+    plan: &'a Plan,
+    node: &'a Node,
+    known: &'a Identities,
+}
+
+impl Canonical<'_> {
+    fn hash(&self) -> u64 {
+        let Node { op, inputs, output, .. } = self.node;
+        let inputs = in_order(inputs.iter().map(|input| self.known.node(input)));
+        let made = in_order(op.made_columns().iter().map(|column| output.binary_search(column).ok()));
+        let passed = in_order(output.iter().map(|column| position(self.node, *column)));
+        hash_of((discriminant(op), inputs, self.operator(), made, passed))
+    }
+
+    fn operator(&self) -> u64 {
+        match &self.node.op {
+            Op::Scan(scan) => {
+                let rows = (scan.origin == Origin::Inline).then_some(self.node.id);
+                let columns = in_order(scan.columns_read().map(|(_, column)| &column.name));
+                hash_of((&scan.origin, rows, columns, self.predicates(&scan.partition_filter)))
             }
-            Op::Limit { count, offset } => self.constant(digest, &(count, offset)),
-            Op::Repartition(repartition) => digest.name(&repartition.kind),
-            Op::Write { mode, .. } => digest.name(mode),
-            _ => digest,
-        };
-        digest.finish()
-    }
-
-    fn expression(&self, expr: &Expr, node: &Node) -> u64 {
-        let digest = Digest::default();
-        let digest = match &expr.kind {
-            Kind::Column(column) => return self.column(*column),
-            Kind::Literal(_) if !self.with_constants => return 0,
-            Kind::Subquery(index) => return self.nodes.get(self.plan.subqueries[*index].id.0).copied().unwrap_or(0),
-            Kind::Literal(value) => self.constant(digest, value),
-            // A list of one becomes an equality.
-            Kind::In(values) => self.constant(digest.name(&Kind::Compare(Comparison::Equal)), values),
-            Kind::Like(pattern) => self.constant(digest, pattern),
-            Kind::Random => self.constant(digest, &node.id),
-            kind => digest.name(kind),
-        };
-        let arguments = expr.args.iter().map(|argument| self.expression(argument, node));
-        digest.numbers(arguments.filter(|hash| *hash != 0)).finish()
-    }
-
-    fn constant(&self, mut digest: Digest, constant: &impl Hash) -> Digest {
-        if self.with_constants {
-            constant.hash(&mut digest.0);
+            Op::Filter(predicates) => self.predicates(predicates),
+            Op::Compute(columns) => in_order(columns.iter().map(|(_, expr)| self.expression(expr))),
+            Op::Join(join) => {
+                let keys = in_order(join.keys.iter().map(|key| (self.columns(&key.columns()), key.null_safe)));
+                hash_of((discriminant(&join.kind), keys, self.predicates(&join.residual), join.hints, join.planned))
+            }
+            Op::Aggregate(aggregate) => {
+                let sets = in_order(aggregate.sets.iter().map(|set| self.columns(set)));
+                hash_of((self.columns(&aggregate.keys), sets, self.calls(&aggregate.calls)))
+            }
+            Op::Window(window) => {
+                hash_of((self.columns(&window.partition), self.order(&window.order), self.calls(&window.calls)))
+            }
+            Op::Generate(it) => hash_of((self.expressions(&it.args), it.copies, it.outer, it.skips_nulls)),
+            Op::Union(union) => in_order(union.sources.iter().map(|columns| self.columns(columns))),
+            Op::Sort { keys, global } => hash_of((self.order(keys), global)),
+            Op::Limit { count, offset } => hash_of((count, offset)),
+            Op::Repartition(it) => hash_of((it.kind, self.columns(&it.keys), it.partitions)),
+            Op::Write { mode, partitioned_by } => hash_of((mode, self.columns(partitioned_by))),
         }
-        digest
+    }
+
+    fn column(&self, column: ColumnId) -> u64 {
+        // A scan's partition filter reads columns that the scan itself makes.
+        position(self.node, column).map_or_else(|| hash_of(self.plan.columns.name(column)), hash_of)
+    }
+
+    fn columns(&self, columns: &[ColumnId]) -> u64 {
+        in_order(columns.iter().map(|column| self.column(*column)))
+    }
+
+    fn order(&self, keys: &[SortKey]) -> u64 {
+        in_order(keys.iter().map(|key| (self.column(key.column), key.descending)))
+    }
+
+    fn calls(&self, calls: &[Call]) -> u64 {
+        in_order(calls.iter().map(|call| (call.function, call.signature, call.distinct, self.expressions(&call.args))))
+    }
+
+    /// The order of a conjunction's terms does not matter.
+    fn predicates(&self, predicates: &[Expr]) -> u64 {
+        predicates.iter().map(|predicate| self.expression(predicate)).fold(0, u64::wrapping_add)
+    }
+
+    fn expressions(&self, exprs: &[Expr]) -> u64 {
+        in_order(exprs.iter().map(|expr| self.expression(expr)))
+    }
+
+    fn expression(&self, expr: &Expr) -> u64 {
+        let own = match &expr.kind {
+            Kind::Column(column) => self.column(*column),
+            Kind::Subquery(index) => self.known.0.get(self.plan.subqueries[*index].id.0).copied().unwrap_or(0),
+            // Each call has a seed of its own.
+            Kind::Random => hash_of(self.node.id),
+            Kind::Cast => hash_of(&expr.data_type),
+            kind => hash_of(kind),
+        };
+        hash_of((discriminant(&expr.kind), own, self.expressions(&expr.args)))
     }
 }
 
-fn in_any_order(hashes: impl Iterator<Item = u64>) -> u64 {
-    hashes.fold(0, u64::wrapping_add)
-}
-
-#[derive(Default)]
-pub struct Digest(Xxh64);
-
-impl Digest {
-    pub fn number(mut self, number: u64) -> Self {
-        self.0.update(&number.to_le_bytes());
-        self
-    }
-
-    pub fn numbers(self, numbers: impl IntoIterator<Item = u64>) -> Self {
-        numbers.into_iter().fold(self, Self::number)
-    }
-
-    fn name(mut self, name: &impl Debug) -> Self {
-        // Our `write_str` never fails.
-        let _ = write!(self, "{name:?}");
-        self
-    }
-
-    pub fn finish(self) -> u64 {
-        self.0.finish()
-    }
-}
-
-impl Write for Digest {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.update(text.as_bytes());
-        Ok(())
-    }
+pub fn in_order(items: impl Iterator<Item = impl Hash>) -> u64 {
+    items.fold(0, |so_far, item| hash_of((so_far, item)))
 }

@@ -119,7 +119,7 @@ impl<'a> Builder<'a> {
     /// Once a side is shuffled, adaptive execution knows its real size, and broadcasts it after all if that is small.
     fn side_that_proves_small(&self, join: &Join, sides: &[Pipeline; 2], is_ready: [bool; 2]) -> Option<usize> {
         let adaptive = self.cluster.adaptive().filter(|_| join.hints == [None; 2])?;
-        let threshold = adaptive.broadcast_threshold.unwrap_or(self.cluster.spark.broadcast_threshold)?;
+        let threshold = adaptive.aqe_broadcast_threshold.unwrap_or(self.cluster.spark.broadcast_threshold)?;
         let sizes: [Bytes; 2] =
             [0, 1].map(|side| self.leaving(&sides[side])).map(|(rows, shape)| rows * shape.in_memory());
         smaller_side(sizes, |side| !is_ready[side] && sizes[side] <= threshold && can_broadcast(join.kind, side))

@@ -18,7 +18,6 @@ mod sizes;
 mod tasks;
 
 pub use builder::plan_execution;
-pub use identity::fingerprint;
 pub use joins::{JoinChoice, JoinStrategy, Joins};
 pub use scans::{BATCH_ROWS, Reading};
 pub use shape::{HASH_ENTRY, RowShape};

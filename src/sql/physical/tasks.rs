@@ -1,6 +1,6 @@
 //! How a stage's work falls to tasks: file splits, shuffle partitions, and what adaptive execution makes of those.
 
-use crate::cluster::{Adaptive, Cluster};
+use crate::cluster::{Cluster, SparkSettings};
 use crate::units::Bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -141,7 +141,7 @@ impl Shuffled {
         self.bytes * self.hot_share
     }
 
-    fn is_split(&self, adaptive: &Adaptive) -> bool {
+    fn is_split(&self, adaptive: &SparkSettings) -> bool {
         let median = (self.bytes - self.hot_bytes()) / self.partitions;
         let hot_partition = self.hot_bytes() + median;
         match self.may_split {
@@ -190,7 +190,7 @@ fn shuffle_tasks(shuffles: &[Shuffled], cluster: &Cluster) -> Tasks {
 }
 
 /// Neighbouring partitions are packed up to a target size. A partition above it is left as it is.
-fn coalesced(bytes: Bytes, filled: f64, adaptive: &Adaptive, cluster: &Cluster) -> f64 {
+fn coalesced(bytes: Bytes, filled: f64, adaptive: &SparkSettings, cluster: &Cluster) -> f64 {
     let fewest = if adaptive.parallelism_first { cluster.parallelism() } else { 1.0 };
     let for_every_core = fewest.min((bytes / adaptive.min_partition_size).floor());
     let partitions_in_a_task = (adaptive.advisory_partition_size / (bytes / filled)).floor().max(1.0);

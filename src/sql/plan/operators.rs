@@ -124,6 +124,8 @@ pub struct Window {
 pub struct Call {
     pub output: ColumnId,
     pub function: Reducer,
+    /// A hash of what the other fields leave out: the function's own name, its window frame and its options.
+    pub signature: u64,
     pub args: Vec<Expr>,
     pub distinct: bool,
 }
@@ -156,6 +158,8 @@ pub struct Generate {
     pub copies: Option<u64>,
     /// Keeps a row that makes none.
     pub outer: bool,
+    /// Set for an `UNPIVOT` that makes no row of a null.
+    pub skips_nulls: bool,
     pub columns: Vec<ColumnId>,
 }
 
@@ -333,6 +337,13 @@ impl Reducer {
             Self::Sum | Self::Average | Self::Min | Self::Max | Self::Pick => Some(Value::Null),
             _ => None,
         }
+    }
+}
+
+impl Generate {
+    /// Makes a row of each item of the first argument.
+    pub fn exploding(args: Vec<Expr>, columns: Vec<ColumnId>) -> Self {
+        Self { args, copies: None, outer: false, skips_nulls: false, columns }
     }
 }
 

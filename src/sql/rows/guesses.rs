@@ -44,6 +44,12 @@ impl Guesses {
         self.affects_rows = true;
     }
 
+    pub fn of_generated_array(&mut self) {
+        let message = "the size of an exploded array is not known, so its rows are a guess";
+        let fix = "declare `min` and `max` of the columns that decide its size; for a constant array, send the SQL";
+        self.note(Finding::new(Severity::Warning, FindingCode::UnknownArraySize, message).with_fix(fix));
+    }
+
     pub fn note(&mut self, finding: Finding) {
         if !self.notes.contains(&finding) {
             self.notes.push(finding);

@@ -3,9 +3,9 @@
 use super::guesses::Missing;
 use super::node::{Basis, STATISTICS_SPREAD};
 use super::sample::{self, Draw, MOST_ROWS};
-use super::statistics::{Distribution, Lineage};
+use super::statistics::{Distribution, Lineage, length_of};
 use super::{Estimator, Flow, NodeEstimate, Use};
-use crate::sql::expr::Expr;
+use crate::sql::expr::{Expr, Kind, UNREAD_ARRAY};
 use crate::sql::plan::{ColumnId, Generate, Node, Union};
 use crate::stats::{SampleColumn, Value};
 use crate::units::Rows;
@@ -37,12 +37,34 @@ impl Estimator<'_> {
 
     pub(super) fn generate(&mut self, node: &Node, generate: &Generate, input: Flow) -> Flow {
         let Flow { mut estimate, draws } = input;
-        let collection = generate.args.first().map(|arg| self.reasoner(node, &estimate).rough_values_of(arg));
-        let exploded: Vec<_> = draws.iter().map(|draw| self.exploded(generate, draw)).collect();
-        let measured =
-            draws.iter().zip(&exploded).find_map(|(draw, exploded)| Some((draw.is_exact(), exploded.as_ref()?.0?)));
+        let array = generate.args.first().filter(|_| generate.copies.is_none()).map(|array| self.resolved(array));
+        let collection = array.as_ref().map(|array| self.reasoner(node, &estimate).rough_values_of(array));
+        let length = array.as_ref().and_then(length_of);
+        let mut exploded: Vec<_> = draws.iter().map(|draw| self.exploded(generate, draw)).collect();
+        let measured = draws.iter().zip(&exploded).find_map(|(draw, exploded)| {
+            let counted = || self.mean_length(length.as_ref()?, generate.outer, draw);
+            Some((draw.is_exact(), exploded.as_ref().and_then(|exploded| exploded.0).or_else(counted)?))
+        });
+        let constant = match array.as_ref().and_then(Expr::as_literal) {
+            Some(Value::Nested(items)) => Some(items.len() as f64),
+            _ => length.as_ref().and_then(|length| length.as_literal()?.as_number()),
+        };
         let copies = match (generate.copies, measured, &collection) {
+            (Some(copies), ..) if generate.skips_nulls => {
+                let mut reasoner = self.reasoner(node, &estimate);
+                // An `UNPIVOT` of several values drops a row only if all of them are null.
+                let groups = generate.args.chunks((generate.args.len() / copies.max(1) as usize).max(1));
+                let all_null =
+                    |group: &[Expr]| group.iter().map(|it| reasoner.rough_values_of(it).null_share).product();
+                let kept = copies as f64 - groups.map::<f64, _>(all_null).sum::<f64>();
+                if kept < copies as f64 {
+                    estimate.weaken(Basis::Statistics, 0.0);
+                    exploded.clear();
+                }
+                kept
+            }
             (Some(copies), ..) => copies as f64,
+            _ if let Some(items) = constant => items.max(f64::from(generate.outer)),
             (None, Some((is_exact, measure)), _) => {
                 estimate.weaken(if is_exact { Basis::Exact } else { Basis::Sample }, measure.variance.sqrt());
                 measure.value
@@ -53,19 +75,37 @@ impl Estimator<'_> {
             }
             (None, None, values) => {
                 values.iter().for_each(|values| self.guesses.of_column(values, Missing::Items));
+                // A stored array is no larger than its table, but a generated one may have any length.
+                let is_unread = |array: &Expr| array.kind == Kind::Opaque(UNREAD_ARRAY.into());
+                if length.is_some() || array.as_ref().is_some_and(is_unread) {
+                    self.guesses.of_generated_array();
+                }
                 UNKNOWN_ITEMS
             }
         };
         estimate.rows = estimate.rows * copies;
         for column in &generate.columns {
-            let data_type = self.plan.columns.data_type(*column);
-            let mut values = self.reasoner(node, &estimate).unknown_values(data_type);
-            if let (Some(collection), [_], None) = (&collection, &generate.columns[..], generate.copies) {
+            let (data_type, mut reasoner) = (self.plan.columns.data_type(*column), self.reasoner(node, &estimate));
+            // `posexplode` makes the position first.
+            let is_item = generate.columns.len() <= 2 && generate.columns.last() == Some(column);
+            let known =
+                array.as_ref().filter(|_| is_item).and_then(|it| reasoner.exploded_values(it, copies, data_type));
+            let mut values = known.unwrap_or_else(|| reasoner.unknown_values(data_type));
+            if let (Some(collection), [_]) = (&collection, &generate.columns[..])
+                && data_type.varies_in_width()
+            {
                 values.width = values.width.min(collection.width / copies.max(1.0));
             }
             estimate.columns.insert(*column, values);
         }
         Flow { estimate, draws: exploded.into_iter().filter_map(|exploded| exploded?.1).collect() }
+    }
+
+    /// The mean of `length` over a sample, for arrays that are too long to build.
+    fn mean_length(&self, length: &Expr, is_outer: bool, draw: &Draw) -> Option<sample::Measure> {
+        let lengths = draw.evaluate(length, &self.fuel)?;
+        let copies = |code: &u32| lengths.dictionary[*code as usize].as_number().unwrap_or(0.0).max(is_outer.into());
+        draw.mean((0..).zip(lengths.codes.iter().map(copies)))
     }
 
     /// The rows made of each of a draw's, and a draw of them unless it would be too large.

@@ -101,3 +101,24 @@ fn unread_columns_are_not_counted() {
     let answer = Server::start().estimate(&json!({ "sql": sql, "tables": tables(), "model": "classic" }));
     assert_eq!((&answer["rows"], &answer["output_bytes"]), (&json!(1000), &json!(4000)));
 }
+
+#[test]
+fn a_sequence_is_as_long_as_its_bounds_say_or_else_unknown() {
+    let server = Server::start();
+    let estimate = |sql: &str, n: serde_json::Value| {
+        let day = json!({"name": "day", "type": "date", "min": "2020-01-01", "max": "2024-12-31"});
+        server.estimate(&json!({"sql": sql, "tables": {"t": {"rows": 1000, "columns": [n, day]}}}))
+    };
+    let ranged = json!({"name": "n", "type": "int", "min": 0, "max": 10_000});
+    for (sql, rows) in [
+        ("SELECT explode(sequence(0, n)) FROM t", 5_001_000.0),
+        ("SELECT explode(sequence(day, date_add(day, 1999))) FROM t", 2_000_000.0),
+        ("SELECT * FROM (SELECT explode(sequence(1, 10000)) AS i FROM t) WHERE i <= 100", 100_000.0),
+        ("SELECT DISTINCT i FROM t LATERAL VIEW explode(sequence(1, 10000)) AS i", 10_000.0),
+    ] {
+        let answer = estimate(sql, ranged.clone());
+        assert!(super::q_error(super::rows_of(&answer), rows) < 1.02, "{sql}: {}", answer["rows"]);
+    }
+    let answer = estimate("SELECT explode(sequence(0, n)) FROM t", json!({"name": "n", "type": "int"}));
+    assert!(answer["verdict"] == "unknown" && super::finding(&answer, "unknown_array_size").is_some(), "{answer}");
+}

@@ -171,7 +171,7 @@ impl<'a> Inspector<'a> {
     fn without_broadcast(&self, broadcast: &Broadcast) -> Vec<Setting> {
         let threshold =
             self.cluster.spark.broadcast_threshold.filter(|_| broadcast.join.hints[broadcast.side].is_none());
-        let inherits = self.cluster.adaptive().is_some_and(|it| it.broadcast_threshold.is_none());
+        let inherits = self.cluster.adaptive().is_some_and(|it| it.aqe_broadcast_threshold.is_none());
         let adapts = inherits && self.cluster.spark_version >= (3, 2);
         let measured = adapts.then(|| ("spark.sql.adaptive.autoBroadcastJoinThreshold", "10m".to_owned()));
         let off = ("spark.sql.autoBroadcastJoinThreshold", "-1".to_owned());

@@ -8,7 +8,7 @@ use crate::sql::bind::assemble::{Clauses, Ordering, WindowCall, sort_keys};
 use crate::sql::bind::nested::opaque_field;
 use crate::sql::bind::scope::{Name, Scope};
 use crate::sql::bind::{Bound, Relation};
-use crate::sql::expr::{Expr, Kind};
+use crate::sql::expr::{Expr, Kind, hash_of};
 use crate::sql::parse::printed::{Attribute, Operator, Text};
 use crate::sql::plan::{Call, ColumnId, Reducer, SortKey};
 use crate::stats::DataType;
@@ -116,8 +116,12 @@ impl Converter<'_, '_> {
         let (list, mut items) = (arguments.first().copied().unwrap_or_default().named_list(), Vec::new());
         for item in list.items {
             let (value, attribute) = item.split_once(" AS ").unwrap_or((item, item));
-            let call = value.split_once(" windowspecdefinition(").map_or(value, |(call, _)| call);
+            let (call, spec) = value.split_once(" windowspecdefinition(").unwrap_or((value, Text::default()));
             items.push(Item::new(Attribute::of(attribute.raw), self.reduction(call, &input)?));
+            let frame = spec.raw.rsplit_once("specifiedwindowframe").map(|(_, frame)| frame);
+            if let Some(call) = self.binder.needs.aggregates.last_mut() {
+                call.signature = hash_of((call.signature, frame));
+            }
         }
         input.attributes.is_open |= list.hidden > 0;
         let mut needs = std::mem::take(&mut self.binder.needs);
@@ -139,12 +143,13 @@ impl Converter<'_, '_> {
     /// The result of a call over many rows that makes `value` of them.
     pub(super) fn reduced(&mut self, value: Expr) -> Expr {
         let output = self.binder.new_column("value", value.data_type.clone());
+        let signature = if matches!(value.kind, Kind::Python(_) | Kind::Opaque(_)) { hash_of(&value.kind) } else { 0 };
         let (function, args) = match value.kind {
             Kind::Python(_) => (Reducer::Python, value.args),
             Kind::Opaque(_) => (Reducer::Other, value.args),
             _ => (Reducer::Pick, vec![value]),
         };
-        let output = self.binder.aggregate_call(Call { output, function, args, distinct: false });
+        let output = self.binder.aggregate_call(Call { output, function, signature, args, distinct: false });
         self.binder.columns.reference(output)
     }
 

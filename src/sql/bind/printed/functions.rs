@@ -5,7 +5,7 @@ use super::literal::Until;
 use crate::sql::bind::reducers::{is_reducer, only_where};
 use crate::sql::bind::typing;
 use crate::sql::eval::{Builtin, MICROS_PER_SECOND};
-use crate::sql::expr::{Expr, Kind};
+use crate::sql::expr::{Expr, Kind, PythonUdf, hash_of};
 use crate::sql::plan::{Call, Reducer};
 use crate::stats::DataType;
 
@@ -46,16 +46,17 @@ impl<'t> Parser<'_, '_, '_, 't> {
             "lambdafunction" => {
                 let body = self.take_enclosed()?;
                 let captured = self.converter.columns_in(body, self.attributes);
-                return Ok(Expr::opaque("lambda", captured));
+                return Ok(Expr::unread("lambda", body.raw, captured));
             }
             _ => {}
         }
         let is_distinct = self.eat("distinct ");
         let terms = self.arguments(&name)?;
-        if self.eat_result_ids() {
+        if let Some(id) = self.result_id() {
             self.converter.binder.note_unknown(&name);
             let args = terms.into_iter().map(Term::alone).collect();
-            return Ok(Expr::new(Kind::Python(name.into()), args, DataType::Unknown));
+            let udf = PythonUdf { name: name.into(), id, is_pickled: self.converter.is_pickling };
+            return Ok(Expr::new(Kind::Python(udf), args, DataType::Unknown));
         }
         if self.place == Place::Group && (is_reducer(&name) || name == "pivotfirst") {
             return self.reduction(&name, terms, is_distinct);
@@ -94,15 +95,17 @@ impl<'t> Parser<'_, '_, '_, 't> {
     }
 
     /// Only the call of a Python function is followed by an id.
-    fn eat_result_ids(&mut self) -> bool {
+    fn result_id(&mut self) -> Option<u64> {
         let rest = self.rest.masked.trim_start_matches(|c: char| c.is_ascii_digit() || c == '#' || c == 'L');
-        self.rest.masked.starts_with('#') && !self.take(self.rest.masked.len() - rest.len()).is_empty()
+        self.rest.masked.starts_with('#').then(|| hash_of(self.take(self.rest.masked.len() - rest.len()).raw))
     }
 
     fn reduction(&mut self, name: &str, mut terms: Vec<Term>, is_distinct: bool) -> Read<Expr> {
         let is_pivot = name == "pivotfirst";
         terms.drain(..usize::from(is_pivot).min(terms.len()));
         // The constants after the first argument are settings.
+        let constant = |term: &Term| if let Term::Constant(text) = term { hash_of(text) } else { 0 };
+        let settings: Vec<u64> = terms.iter().map(constant).collect();
         let values = terms.into_iter().enumerate().filter(|(place, term)| *place == 0 || matches!(term, Term::Expr(_)));
         let mut args: Vec<Expr> = values.map(|(_, term)| term.alone()).collect();
         if self.eat(" FILTER (WHERE ") {
@@ -111,6 +114,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
         }
         let binder = &mut *self.converter.binder;
         let mut call = binder.reduction(if is_pivot { "collect_list" } else { name }, args, is_distinct);
+        call.signature = hash_of((call.signature, settings));
         if matches!(call, Call { function: Reducer::Rank | Reducer::DenseRank, .. }) {
             call.args.clear();
         }

@@ -5,7 +5,7 @@ use sqlparser::ast;
 use crate::sql::bind::literal::literal;
 use crate::sql::bind::nested::structure;
 use crate::sql::bind::typing;
-use crate::sql::expr::Expr;
+use crate::sql::expr::{Expr, UNREAD_ARRAY};
 use crate::sql::parse::printed::{KNOWN, LOST};
 use crate::stats::{DataType, Value};
 
@@ -82,7 +82,7 @@ pub fn typed(text: &str, like: &DataType) -> Expr {
             Some(nested(items, like))
         }
         // Some arrays are printed as Java objects.
-        _ if text.starts_with("org.apache.spark.") => Some(Expr::opaque("array", Vec::new())),
+        _ if text.starts_with("org.apache.spark.") => Some(Expr::unread(UNREAD_ARRAY, text, Vec::new())),
         _ if like.is_numeric() => text.parse().ok().map(|number| Expr::literal(Value::Float(number), DataType::Double)),
         _ if matches!(like, DataType::Date | DataType::Timestamp) => Some(Expr::text(text).cast(DataType::Interval)),
         _ => None,
@@ -93,7 +93,7 @@ pub fn typed(text: &str, like: &DataType) -> Expr {
 /// The items of an array, or the fields of a struct. Deeper ones are not read.
 fn nested(items: &str, like: &DataType) -> Expr {
     if items.contains('[') {
-        return Expr::opaque("array", Vec::new());
+        return Expr::unread(UNREAD_ARRAY, items, Vec::new());
     }
     let items = items.split(',').filter(|_| !items.is_empty());
     match like {

@@ -45,6 +45,8 @@ struct Converter<'b, 'q> {
     /// By Spark's id, the right key of each semi join on one equality.
     members: FxHashMap<u64, Vec<ColumnId>>,
     filled_caches: usize,
+    /// Set while the calls of a `BatchEvalPython` are read.
+    is_pickling: bool,
     depth: usize,
 }
 
@@ -59,8 +61,16 @@ struct Output {
 impl<'q> Binder<'q> {
     pub(super) fn printed(&mut self, printed: &'q Printed) -> Bound<Relation> {
         let ((subqueries, implied, members), first_subquery) = (Default::default(), self.subqueries.len());
-        let mut converter =
-            Converter { binder: self, printed, subqueries, implied, members, filled_caches: 0, depth: 0 };
+        let mut converter = Converter {
+            binder: self,
+            printed,
+            subqueries,
+            implied,
+            members,
+            filled_caches: 0,
+            is_pickling: false,
+            depth: 0,
+        };
         let mut relation = converter.operator(printed.root).map_err(limits::of_a_plan)?.relation;
         let Converter { implied, members, .. } = converter;
         join::mark_copies(self.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), members);
@@ -152,7 +162,7 @@ impl Converter<'_, '_> {
                 self.repartition(name, text, input)
             }
             "ResolvedHint" => Ok(input.changed(|relation| Relation { hint: hint(text.raw), ..relation })),
-            "BatchEvalPython" | "ArrowEvalPython" => self.python_columns(text, input),
+            "BatchEvalPython" | "ArrowEvalPython" => self.python_columns(text, input, name == "BatchEvalPython"),
             "MapInPandas" | "MapInArrow" | "PythonMapInArrow" => self.python_rows(text, input, false),
             "FlatMapGroupsInPandas" | "FlatMapGroupsInArrow" | "FlatMapCoGroupsInPandas" | "FlatMapCoGroupsInArrow" => {
                 self.python_rows(text, input, true)

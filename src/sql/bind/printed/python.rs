@@ -8,7 +8,7 @@ use super::{Converter, Output};
 use crate::finding::{Finding, FindingCode, Severity};
 use crate::sql::bind::Bound;
 
-use crate::sql::expr::{Expr, Kind};
+use crate::sql::expr::{Expr, Kind, PythonUdf, hash_of};
 use crate::sql::parse::printed::{Attribute, Text};
 use crate::sql::parse::shortened;
 use crate::sql::plan::{Call, ColumnId, Generate, Op, Reducer, Window, unique};
@@ -16,7 +16,8 @@ use crate::stats::DataType;
 
 impl Converter<'_, '_> {
     /// `[calls], [their results]`.
-    pub(super) fn python_columns(&mut self, text: Text, input: Output) -> Bound<Output> {
+    pub(super) fn python_columns(&mut self, text: Text, input: Output, is_pickled: bool) -> Bound<Output> {
+        self.is_pickling = is_pickled;
         let arguments = text.arguments();
         let [calls, results] =
             [arguments.first(), arguments.get(1)].map(|it| it.copied().unwrap_or_default().named_list());
@@ -26,6 +27,7 @@ impl Converter<'_, '_> {
             let data_type = if value.as_column().is_some() { value.data_type.clone() } else { type_of(result) };
             items.push(Item::new(Some(result), Expr { data_type, ..value }));
         }
+        self.is_pickling = false;
         let mut rows = self.extended(input, items);
         rows.attributes.is_open |= results.hidden > 0;
         Ok(rows)
@@ -47,6 +49,7 @@ impl Converter<'_, '_> {
         let own = std::mem::take(&mut input.relation.scope).into_names();
         let sent = unique(own.iter().map(|name| name.column).collect());
         let sent: Vec<Expr> = sent.into_iter().map(|column| self.binder.columns.reference(column)).collect();
+        let id = hash_of(text.raw);
         let call = if is_grouped {
             // A logical cogroup only counts its keys, which are its first columns.
             let keys = arguments[..at].first().copied().unwrap_or_default();
@@ -58,11 +61,11 @@ impl Converter<'_, '_> {
                     .map(|(rows, keys)| (rows, keys.iter().map(|key| key.column).collect()))?,
             };
             let output = self.binder.new_column(name, DataType::Long);
-            let calls = vec![Call { output, function: Reducer::Python, args: sent, distinct: false }];
+            let calls = vec![Call { output, function: Reducer::Python, signature: id, args: sent, distinct: false }];
             input = input.under(Op::Window(Window { partition, order: Vec::new(), calls }));
             self.binder.columns.reference(output)
         } else {
-            Expr::new(Kind::Python(name.into()), sent, DataType::Unknown)
+            Expr::new(Kind::Python(PythonUdf { name: name.into(), id, is_pickled: false }), sent, DataType::Unknown)
         };
 
         let list = arguments.get(at + 1).copied().unwrap_or_default().named_list();
@@ -81,12 +84,12 @@ impl Converter<'_, '_> {
     pub(super) fn unknown(&mut self, name: &str, text: Text, mut input: Output) -> Output {
         self.note_unknown_operator(name, "hand on every row that it gets");
         input.attributes.is_open = true;
-        let work = Expr::opaque(name, self.columns_in(text, &input.attributes));
+        let work = Expr::unread(name, text.raw, self.columns_in(text, &input.attributes));
         input.under(row_for_row(work, Vec::new()))
     }
 }
 
 /// Unlike a computed column, this is done even if nothing reads its result.
 fn row_for_row(work: Expr, columns: Vec<ColumnId>) -> Op {
-    Op::Generate(Generate { args: vec![work], copies: Some(1), outer: false, columns })
+    Op::Generate(Generate { copies: Some(1), ..Generate::exploding(vec![work], columns) })
 }

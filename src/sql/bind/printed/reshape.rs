@@ -169,7 +169,7 @@ impl Converter<'_, '_> {
         input.relation.scope = columns.iter().filter_map(named).collect();
         let args = varying.into_iter().flat_map(|(_, values)| values).collect();
         let copies = Some((rows.items.len() + rows.hidden) as u64);
-        Ok(input.under(Op::Generate(Generate { args, copies, outer: false, columns: made.columns() })))
+        Ok(input.under(Op::Generate(Generate { copies, ..Generate::exploding(args, made.columns()) })))
     }
 
     fn grouping_sets(&mut self, columns: &[Attribute], values: Vec<Vec<Expr>>, set_id: usize, input: Output) -> Output {

@@ -15,7 +15,7 @@ impl Converter<'_, '_> {
     pub(super) fn expr(&mut self, text: Text, attributes: &Attributes, place: Place) -> Bound<Expr> {
         Ok(self.parsed(text, attributes, place)?.unwrap_or_else(|| {
             self.note_unreadable(text.raw);
-            Expr::opaque("expression", self.columns_in(text, attributes))
+            Expr::unread("expression", text.raw, self.columns_in(text, attributes))
         }))
     }
 

@@ -93,14 +93,15 @@ impl Reasoner<'_> {
         let is_total =
             matches!(expr.kind, Kind::IsNull | Kind::Function("struct" | "array" | "concat_ws" | "hash" | "xxhash64"));
         let present: f64 = args.iter().filter(|_| !is_total).map(|arg| 1.0 - arg.null_share).product();
+        let average_items = self.mean_items(expr, &args);
         Distribution {
-            shape: Arc::new(Column { average_items: items(expr, &args), ..shape }),
+            shape: Arc::new(Column { average_items, ..shape }),
             shape_rows: rows * present,
             domain,
             distinct: product(|arg| arg.distinct),
             is_domain_guessed: domain < room && args.iter().any(|arg| arg.is_domain_guessed),
             null_share: 1.0 - present,
-            width: width(expr, &args),
+            width: width(expr, &args, average_items),
             lineage,
             ..richest.clone()
         }
@@ -219,19 +220,7 @@ fn most_values(expr: &Expr, shape: &Column) -> Option<f64> {
     })
 }
 
-fn items(expr: &Expr, args: &[Distribution]) -> Option<f64> {
-    match expr.kind {
-        Kind::Function("array") => Some(args.len() as f64),
-        Kind::Function("map") => Some((args.len() / 2) as f64),
-        _ => args
-            .first()?
-            .shape
-            .average_items
-            .filter(|_| matches!(expr.data_type, DataType::Array(_) | DataType::Map(..) | DataType::Unknown)),
-    }
-}
-
-fn width(expr: &Expr, args: &[Distribution]) -> Bytes {
+fn width(expr: &Expr, args: &[Distribution], items: Option<f64>) -> Bytes {
     let number = |index: usize| expr.args.get(index)?.as_literal()?.as_number().map(|number| number.max(0.0));
     let (first, all) = (args[0].width, args.iter().map(|arg| arg.width).sum::<Bytes>());
     let width = match expr.kind {
@@ -239,7 +228,8 @@ fn width(expr: &Expr, args: &[Distribution]) -> Bytes {
         Kind::Function("substring") => Some(number(2).map_or(first, |length| first.min(Bytes(length)))),
         Kind::Function("left" | "right") => number(1).map(|length| first.min(Bytes(length))),
         Kind::Function("lpad" | "rpad") => number(1).map(Bytes),
-        Kind::Function("repeat" | "array_repeat") => number(1).map(|times| first * times),
+        Kind::Function("repeat") => number(1).map(|times| first * times),
+        Kind::Function("sequence" | "array_repeat") => items.map(|items| first * items),
         Kind::Function("date_format") => args.get(1).map(|pattern| pattern.width),
         Kind::Function("md5") => Some(Bytes(32.0)),
         Kind::Function("sha" | "sha1" | "sha2") => Some(Bytes(64.0)),

@@ -5,10 +5,12 @@ mod constraint;
 mod derived;
 mod distribution;
 mod histogram;
+mod items;
 mod mixture;
 mod selectivity;
 mod shares;
 
 pub use constraint::Constraint;
 pub use distribution::{Distribution, Lineage, left_after};
+pub use items::length_of;
 pub use selectivity::{Factor, Reasoner};
