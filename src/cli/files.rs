@@ -39,6 +39,12 @@ pub fn document<T: DeserializeOwned>(path: &Path, limits: Limits) -> Result<T, E
     Ok(read_document(&files.inputs[0], &Cancel::default())?)
 }
 
+pub fn text(path: &Path, limits: Limits) -> Result<String, Error> {
+    let mut files = Files::new(limits);
+    files.add_file(path).map_err(about(path.display()))?;
+    files.inputs[0].text(&Cancel::default()).map_err(about(path.display()))
+}
+
 impl Files {
     fn new(limits: Limits) -> Self {
         Self { inputs: Vec::new(), copies: Vec::new(), limits }

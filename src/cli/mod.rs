@@ -1,6 +1,7 @@
 //! The `dagcast` command: flags, start-up, shutdown and printing.
 
 mod baseline;
+mod explain;
 mod files;
 mod healthcheck;
 mod limits;
@@ -15,10 +16,12 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
+use std::thread;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 
+use crate::service::STACK_BYTES;
 use crate::units::Bytes;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -36,6 +39,7 @@ struct Arguments {
 enum Command {
     Serve(serve::Serve),
     Plan(plan::Plan),
+    Explain(explain::Explain),
     Probe(probe::Probe),
     Healthcheck(healthcheck::Healthcheck),
 }
@@ -45,6 +49,7 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(serve) => serve.run(),
         Command::Plan(plan) => plan.run(),
+        Command::Explain(explain) => explain.run(),
         Command::Probe(probe) => probe.run(),
         Command::Healthcheck(healthcheck) => Ok(healthcheck.run()),
     };
@@ -74,6 +79,17 @@ fn print(text: &str) -> io::Result<()> {
 fn printable(text: &str) -> String {
     let shown = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(shown).collect()
+}
+
+/// Runs a command on a thread whose stack is deep enough for SQL at its limits.
+fn on_deep_stack(command: impl FnOnce() -> Result<ExitCode, Error> + Send + 'static) -> Result<ExitCode, Error> {
+    let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(command)?;
+    thread.join().map_err(|_| "dagcast failed, through no fault of its input")?
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected a name and =")?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::thread;
 
 use chrono::Utc;
 use clap::Args;
@@ -12,7 +11,7 @@ use serde_json::{Value, json};
 use super::baseline::Baseline;
 use super::files::{self, document};
 use super::limits::RequestLimitFlags;
-use super::{Error, about, print, report, tables};
+use super::{Error, about, assignment, on_deep_stack, print, report, tables};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
 use crate::api::import::{ImportFormat, ImportParameters};
 use crate::api::json;
@@ -24,7 +23,6 @@ use crate::cluster::Cluster;
 use crate::finding::Verdict;
 use crate::import::Import;
 use crate::planner::{Context, History};
-use crate::service::STACK_BYTES;
 
 /// Plan a workflow without a server.
 ///
@@ -61,11 +59,6 @@ pub struct Plan {
     limits: RequestLimitFlags,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected a name and =")?;
-    Ok((name.to_owned(), value.to_owned()))
-}
-
 fn verdict(text: &str) -> Result<Verdict, String> {
     match json::from_value(text.trim().into()).map_err(|refusal| refusal.message)? {
         Verdict::Fits => Err("a plan that fits is no failure".to_owned()),
@@ -75,8 +68,7 @@ fn verdict(text: &str) -> Result<Verdict, String> {
 
 impl Plan {
     pub fn run(self) -> Result<ExitCode, Error> {
-        let planner = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || self.plan())?;
-        planner.join().map_err(|_| "dagcast failed, through no fault of the workflow")?
+        on_deep_stack(move || self.plan())
     }
 
     fn plan(self) -> Result<ExitCode, Error> {

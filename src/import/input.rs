@@ -91,7 +91,7 @@ impl Input {
     }
 
     /// All of it, decoded, with `\n` for every line end.
-    pub(super) fn text(&self, cancel: &Cancel) -> Result<String, Refusal> {
+    pub fn text(&self, cancel: &Cancel) -> Result<String, Refusal> {
         let mut bytes = Vec::new();
         self.unpacked(cancel)?.take(LARGEST_TEXT + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         check_text_length(bytes.len() as u64)?;

@@ -12,6 +12,7 @@ mod connections;
 mod conventions;
 mod durability;
 mod findings;
+mod golden;
 mod imports;
 mod limits;
 mod manual;

@@ -17,17 +17,17 @@ use crate::harness::{Server, project_file};
 const VERSIONS: [&str; 2] = ["3.5", "4.3"];
 
 /// One job as one Spark printed it in one mode.
-struct Printed {
+pub struct Printed {
     /// `jobs/udf on 3.5, formatted`.
-    label: String,
+    pub label: String,
     mode: &'static str,
-    text: &'static str,
+    pub text: &'static str,
     /// What else was recorded of the job: its `sql`, or the `rows` that it returned.
-    case: &'static Value,
+    pub case: &'static Value,
 }
 
 /// Of the jobs whose names start with `prefix`.
-fn printed(prefix: &str) -> Vec<Printed> {
+pub fn printed(prefix: &str) -> Vec<Printed> {
     static RECORDED: LazyLock<[BTreeMap<String, Value>; 2]> = LazyLock::new(|| {
         VERSIONS.map(|version| {
             let file = File::open(project_file(&format!("tests/spark/plans-{version}.json.gz"))).expect("plans");
@@ -81,7 +81,7 @@ fn factor(a: &Value, b: &Value, field: &str) -> f64 {
     (a / b).max(b / a)
 }
 
-fn tpch_tables() -> Value {
+pub fn tpch_tables() -> Value {
     serde_json::from_slice(&fs::read(project_file("tests/api/findings/tpch.json")).expect("tables")).expect("JSON")
 }
 

@@ -22,7 +22,7 @@ fn rows_of(answer: &Value) -> f64 {
 }
 
 /// The factor by which an estimate misses, either way.
-fn q_error(estimate: f64, truth: f64) -> f64 {
+pub fn q_error(estimate: f64, truth: f64) -> f64 {
     let (estimate, truth) = (estimate.max(1.0), truth.max(1.0));
     (estimate / truth).max(truth / estimate)
 }
@@ -35,6 +35,13 @@ pub fn interval(answer: &Value) -> f64 {
 pub fn tpch_queries() -> impl Iterator<Item = &'static str> {
     let named = include_str!("../../bench/estimates_tpch.sql").split("-- name: ").skip(1);
     named.map(|query| query.split_once('\n').expect("a name, then a query").1)
+}
+
+/// Queries on two small tables, each with the rows that Spark returned.
+pub fn counted_queries() -> Vec<(f64, String)> {
+    let cases = include_str!("../spark/counts.sql").trim().split("\n\n").skip(1);
+    let cases = cases.map(|case| case.split_once('\n').expect("a count, then a query"));
+    cases.map(|(count, sql)| (count.trim_start_matches("-- ").parse().expect("a count"), sql.to_owned())).collect()
 }
 
 fn finding<'a>(answer: &'a Value, code: &str) -> Option<&'a Value> {

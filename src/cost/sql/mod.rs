@@ -9,7 +9,7 @@ mod record;
 mod staged;
 mod study;
 
-pub use answer::{Evidence, EvidenceSource, Operator, SqlEstimate};
+pub use answer::{Evidence, EvidenceSource, Operator, SqlEstimate, StageCost};
 pub use checks::NOTABLE_TIME;
 pub use history::SqlHistory;
 pub use record::{Outcome, SqlRecord};

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::rows_of;
+use super::{counted_queries, rows_of};
 use crate::harness::{Server, project_file};
 
 fn server() -> Server {
@@ -15,16 +15,10 @@ fn server() -> Server {
     server
 }
 
-fn cases() -> Vec<(f64, String)> {
-    let text = fs::read_to_string(project_file("tests/spark/counts.sql")).unwrap();
-    let cases = text.trim().split("\n\n").skip(1).map(|case| case.split_once('\n').unwrap());
-    cases.map(|(count, sql)| (count.trim_start_matches("-- ").parse().unwrap(), sql.to_owned())).collect()
-}
-
 #[test]
 fn small_tables_give_sparks_own_counts() {
     let server = server();
-    let misses = cases().into_iter().filter_map(|(count, sql)| {
+    let misses = counted_queries().into_iter().filter_map(|(count, sql)| {
         let reply = server.post("/v1/estimates/sql", &json!({ "sql": sql }));
         let got = if reply.status == 200 { rows_of(&reply.ok()).to_string() } else { reply.text };
         (got != count.to_string()).then(|| format!("{sql}\n  Spark: {count}, here: {got}"))
@@ -49,7 +43,7 @@ fn the_same_queries_get_an_estimate_whatever_is_known_of_the_tables() {
         json!({ "orders": emptied(typed("orders")), "customers": emptied(typed("customers")) }),
         json!({ "orders": { "rows": 9e18 }, "customers": { "size_bytes": "1t" } }),
     ];
-    for (_, sql) in cases() {
+    for (_, sql) in counted_queries() {
         for (tables, model) in knowledge.iter().zip(["classic", "staged", "staged", "staged"]) {
             let reply = server.post("/v1/estimates/sql", &json!({ "sql": sql, "tables": tables, "model": model }));
             assert_eq!(reply.status, 200, "{sql} on {tables}: {}", reply.text);
