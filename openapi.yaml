@@ -711,11 +711,19 @@ paths:
           pattern: ^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$
       - name: keep_sample
         in: query
-        description: '`false` keeps no rows, at some cost in accuracy.'
+        description: '`false` keeps no rows and no value that fewer than 20 rows hold, at some cost in accuracy.'
         required: false
         schema:
           type: boolean
           default: true
+      - name: withhold
+        in: query
+        description: Columns of which no value is stored, separated by commas.
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
       - name: delimiter
         in: query
         description: 'CSV: the character between fields, where it should not be detected.'
@@ -883,11 +891,19 @@ paths:
           pattern: ^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$
       - name: keep_sample
         in: query
-        description: '`false` keeps no rows, at some cost in accuracy.'
+        description: '`false` keeps no rows and no value that fewer than 20 rows hold, at some cost in accuracy.'
         required: false
         schema:
           type: boolean
           default: true
+      - name: withhold
+        in: query
+        description: Columns of which no value is stored, separated by commas.
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
       - name: delimiter
         in: query
         description: 'CSV: the character between fields, where it should not be detected.'
@@ -2758,6 +2774,7 @@ components:
       - MissingCost
       - MissingOutputSize
       - RecursiveQuery
+      - UnknownArraySize
       - UnknownOperator
       - UnknownAlgorithm
       - ReleaseOutputs
@@ -4465,6 +4482,17 @@ components:
           items:
             $ref: '#/components/schemas/KeySample'
           description: Up to three.
+        keep_sample:
+          type:
+          - boolean
+          - 'null'
+          description: '`false` stores no sampled rows and no value that fewer than 20 rows hold.'
+          default: true
+        withhold:
+          type: array
+          items:
+            type: string
+          description: Columns of which no value is stored.
       additionalProperties: false
       examples:
       - sample:

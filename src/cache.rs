@@ -80,7 +80,6 @@ impl<K: Clone + Eq + Hash, V: Clone, Version: Clone + PartialEq> Cache<K, V, Ver
 
 impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     /// The blocking form of [`Self::get_or_load`]. `build` must not ask for the same key.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn get_or_insert_with<E>(&self, key: &K, build: impl FnOnce() -> Result<(V, usize), E>) -> Result<V, E> {
         match self.entries.get_value_or_guard(key, None) {
             GuardResult::Value(entry) => Ok(entry.value),

@@ -13,7 +13,7 @@ use super::table::{DeclaredTable, value_of};
 use crate::cancel::Cancel;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stats::{DataType, KeySample, Sample, SampleColumn, Samples, Summary, Table, Value};
+use crate::stats::{DataType, KeySample, Redaction, Sample, SampleColumn, Samples, Summary, Table, Value};
 
 /// What a job has counted and sampled of a table that is too large to upload.
 #[derive(Debug, Deserialize, ToSchema)]
@@ -37,6 +37,12 @@ pub struct Profile {
     /// Up to three.
     #[serde(default)]
     key_samples: Vec<KeySampleBody>,
+    /// `false` stores no sampled rows and no value that fewer than 20 rows hold.
+    #[schema(default = true)]
+    keep_sample: Option<bool>,
+    /// Columns of which no value is stored.
+    #[serde(default)]
+    withhold: Vec<String>,
 }
 
 /// Every row whose key is not null and has an `xxhash64` priority under the rate.
@@ -63,7 +69,8 @@ impl Profile {
         // One too many is enough to be refused, and each takes room for every column.
         let keyed = &self.key_samples[..self.key_samples.len().min(Summary::KEY_SAMPLES + 1)];
         let by_key = each(keyed, |keyed| reader.key_sample(keyed)).map_err(|no| no.within("key_samples"))?;
-        Summary::of_profile(&table, Samples { uniform, by_key }, cancel)
+        let redaction = Redaction::new(self.keep_sample.unwrap_or(true), self.withhold.iter().map(String::as_str));
+        Summary::of_profile(&table, Samples { uniform, by_key }, &redaction, cancel)
     }
 }
 
@@ -106,7 +113,7 @@ impl Reader<'_> {
             let values = each(list, |json| sampled_value(json, &self.table.columns[place].data_type));
             columns[place] = Some(SampleColumn::from_rows(&values.map_err(|refusal| refusal.within(name))?));
         }
-        Ok(Sample { rate, rows, columns })
+        Ok(Sample::new(rate, rows, columns))
     }
 }
 

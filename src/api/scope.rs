@@ -48,8 +48,10 @@ pub fn scope(catalog: &Catalog, database: &Option<String>, tables: &Map<Declared
     let mut declared = BTreeMap::new();
     for (name, table) in tables.iter() {
         let place = |refusal: Refusal| refusal.within(name).within("tables");
-        let table = Arc::new(table.to_table().map_err(place)?);
-        if declared.insert(TableName::parse(name).map_err(place)?, table).is_some() {
+        let parsed = TableName::parse(name).map_err(place)?;
+        let stored = catalog.find(&parsed, database.as_deref()).map(|(_, stored)| stored);
+        let table = Arc::new(table.in_place_of(stored.as_deref()).map_err(place)?);
+        if declared.insert(parsed, table).is_some() {
             let message = format!("the table `{name}` is given twice: names ignore letter case");
             return Err(place(Refusal::wrong("duplicate_field", message)));
         }

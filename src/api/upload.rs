@@ -7,7 +7,7 @@ use utoipa::{IntoParams, PartialSchema, ToSchema};
 use super::json::{Count, repeated, spelled};
 use super::table::DeclaredTable;
 use crate::refusal::Refusal;
-use crate::stats::{DateOrder, DecimalMark, Detected, TextOptions, Upload};
+use crate::stats::{DateOrder, DecimalMark, Detected, Redaction, TextOptions, Upload};
 use crate::units::{Bytes, Rows};
 
 #[derive(Debug, Deserialize, IntoParams)]
@@ -27,10 +27,14 @@ pub struct UploadParameters {
     #[serde(default, deserialize_with = "spelled")]
     #[param(inline)]
     size_bytes: Option<Bytes>,
-    /// `false` keeps no rows, at some cost in accuracy.
+    /// `false` keeps no rows and no value that fewer than 20 rows hold, at some cost in accuracy.
     #[serde(default, deserialize_with = "spelled")]
     #[param(default = true)]
     keep_sample: Option<bool>,
+    /// Columns of which no value is stored, separated by commas.
+    #[serde(default, deserialize_with = "repeated")]
+    #[param(required = false)]
+    withhold: Vec<String>,
     /// CSV: the character between fields, where it should not be detected.
     delimiter: Option<String>,
     /// Text: such as `utf-16le` or `windows-1252`, where it should not be detected.
@@ -58,12 +62,11 @@ pub struct UploadParameters {
 
 impl UploadParameters {
     pub fn to_upload(&self) -> Result<Upload, Refusal> {
-        let text_columns = self.text_columns.iter().flat_map(|names| names.split(','));
         Ok(Upload {
             partition: partition(&self.partition)?,
             total_rows: self.total_rows,
             size: self.size_bytes,
-            keep_sample: self.keep_sample.unwrap_or(true),
+            redaction: Redaction::new(self.keep_sample.unwrap_or(true), names(&self.withhold)),
             text: TextOptions {
                 delimiter: self.delimiter.clone(),
                 encoding: self.encoding.clone(),
@@ -72,10 +75,14 @@ impl UploadParameters {
                 decimal: self.decimal,
                 date_order: self.date_order,
                 null: self.null.clone(),
-                text_columns: text_columns.map(|name| name.trim().to_owned()).collect(),
+                text_columns: names(&self.text_columns).map(str::to_owned).collect(),
             },
         })
     }
+}
+
+fn names(lists: &[String]) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(|names| names.split(',')).map(str::trim)
 }
 
 fn partition(paths: &[String]) -> Result<Vec<(String, String)>, Refusal> {

@@ -22,7 +22,7 @@ use crate::stats::Upload;
 
 /// In a file of seeds, this line stands between two.
 const BETWEEN: &str = "\n%%\n";
-pub const SUMMARY_HEADER: &[u8] = b"dagcast-summary\x01";
+pub const SUMMARY_HEADER: &[u8] = b"dagcast-summary\x02";
 
 pub fn of(target: &str) -> Vec<Vec<u8>> {
     let written = || pieces(&format!("fuzz/seeds/{target}.txt"), BETWEEN);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::tables::Sources;
 use super::{Access, Failure, Service};
 use crate::cancel::Cancel;
-use crate::stats::{Catalog, Column, Table, TableName};
+use crate::stats::{Catalog, Table, TableName};
 
 impl Service {
     /// Those of the named tables that exist.
@@ -37,19 +37,12 @@ impl Service {
             let Some(documents) = self.store.table_documents(name.as_str()).await? else { return Ok((None, 0)) };
             let table = Sources::decode(&documents)?.table().map_err(Failure::internal)?;
             let table = match self.access {
-                Access::Full => table,
-                Access::Redacted => counts_only(table),
+                Access::Full => table.packed(),
+                Access::Redacted => table.redacted().packed(),
             };
-            let bytes = documents.declared.len() + documents.summary.map_or(0, |bytes| bytes.len());
+            let bytes = table.memory_bytes();
             Ok((Some(Arc::new(table)), bytes))
         };
         self.tables.get_or_load(name, version, load).await
     }
-}
-
-fn counts_only(table: Table) -> Table {
-    let counts = |it: &Arc<Column>| {
-        Arc::new(Column { distinct: it.distinct, nulls: it.nulls, ..Column::new(&it.name, it.data_type.clone()) })
-    };
-    Table { columns: table.columns.iter().map(counts).collect(), samples: None, ..table }
 }

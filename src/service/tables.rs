@@ -51,10 +51,10 @@ impl Sources {
         Ok(Self { declared: self.declared.then(change.clone()), ..self })
     }
 
-    /// A declared number of rows makes the files a sample of that many.
+    /// A declared number of rows scales the summary of the files.
     fn lay(&self, declared: &DeclaredTable, table: Table) -> Result<Table, Refusal> {
         declared.laid_over(match declared.rows {
-            Some(rows) if self.summary.is_some() => Table { size: table.size, ..table.resized(rows) },
+            Some(rows) if self.summary.is_some() => table.scaled(rows),
             _ => table,
         })
     }

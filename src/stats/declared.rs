@@ -1,9 +1,9 @@
-//! Statistics that users state: checking them, and stating another size for a table.
+//! Checks the statistics that users declare.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Column, Sample, Samples, Table, Value, ValueCount};
+use super::{Column, Table, Value};
 use crate::refusal::Refusal;
 use crate::units::Rows;
 
@@ -32,40 +32,6 @@ impl Table {
             return Err(refusal.within(index).within("partitioned_by"));
         }
         Ok(self)
-    }
-
-    /// The same kind of data in another number of rows. No count is exact any more, and no sample holds a key whole.
-    pub fn resized(&self, rows: Rows) -> Self {
-        let Some(before) = self.rows.filter(|&before| before > Rows::ZERO && before != rows) else {
-            return Self { rows: Some(rows), ..self.clone() };
-        };
-        let factor = rows / before;
-        let resize = |column: &Arc<Column>| {
-            let scaled = |count: &ValueCount| ValueCount { value: count.value.clone(), rows: count.rows * factor };
-            // As PostgreSQL assumes: where over a tenth of the values are distinct, their number grows with the table.
-            let distinct = |count: Rows| if count > before * 0.1 { Rows((count.0 * factor).ceil()) } else { count };
-            Arc::new(Column {
-                distinct: column.distinct.map(|count| distinct(count).min(rows)),
-                nulls: column.nulls.map(|nulls| (nulls * factor).min(rows)),
-                disk_bytes: column.disk_bytes.map(|bytes| bytes * factor),
-                most_common: column.most_common.iter().map(scaled).collect(),
-                sketch: column.sketch.as_ref().map(|sketch| sketch.scaled(factor)),
-                exact_counts: None,
-                ..Column::clone(column)
-            })
-        };
-        let samples = self.samples.as_ref().filter(|samples| samples.uniform.rate < factor).map(|samples| {
-            let uniform = Sample { rate: samples.uniform.rate / factor, ..samples.uniform.clone() };
-            Arc::new(Samples { uniform, by_key: Vec::new() })
-        });
-        Self {
-            rows: Some(rows),
-            size: self.size.map(|size| size * factor),
-            blocks: self.blocks.map(|blocks| (blocks as f64 * factor).ceil() as u64),
-            columns: self.columns.iter().map(resize).collect(),
-            samples,
-            ..self.clone()
-        }
     }
 }
 

@@ -7,8 +7,11 @@ mod declared;
 mod files;
 mod hash;
 mod literal;
+mod packed;
 mod packing;
+mod redact;
 mod sample;
+mod scale;
 mod sketch;
 mod summary;
 mod table;
@@ -22,8 +25,9 @@ pub use files::{
     read_footer, read_records, stated_encoding, unreadable,
 };
 pub use sample::{KeySample, Sample, SampleColumn, Samples};
+pub use scale::Scale;
 pub use sketch::CountMin;
-pub use summary::{NULL_PARTITION, Summary, Upload, partition_type};
+pub use summary::{NULL_PARTITION, Redaction, Summary, Upload, partition_type};
 pub use table::{Column, Table, ValueCount};
 pub use value::{MICROS_PER_DAY, Value};
 

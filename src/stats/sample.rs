@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Value;
+use super::packed::Packed;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Samples {
@@ -19,8 +20,11 @@ pub struct Sample {
     /// The chance that a row of the table is here.
     pub rate: f64,
     pub rows: usize,
-    /// In the table's order; `None` for a column that was left out to save space.
+    /// In the table's order; `None` for a column that was left out. Estimators read them through [`Self::column`].
     pub columns: Vec<Option<SampleColumn>>,
+    /// Takes the place of `columns` in a [packed](super::Table::packed) table.
+    #[serde(skip)]
+    pub(super) packed: Vec<Option<Packed>>,
 }
 
 /// Dictionary-coded, so that a predicate runs once for each distinct value.
@@ -43,21 +47,33 @@ pub struct KeySample {
     pub sample: Sample,
 }
 
+impl Samples {
+    /// Removes a column's values from every sample.
+    pub fn leave_out(&mut self, column: usize) {
+        self.by_key.retain(|keyed| keyed.column != column);
+        for sample in self.by_key.iter_mut().map(|keyed| &mut keyed.sample).chain([&mut self.uniform]) {
+            sample.columns.get_mut(column).and_then(Option::take);
+            sample.packed.get_mut(column).and_then(Option::take);
+        }
+    }
+}
+
 impl Sample {
+    pub fn new(rate: f64, rows: usize, columns: Vec<Option<SampleColumn>>) -> Self {
+        Self { rate, rows, columns, packed: Vec::new() }
+    }
+
     /// These rows, in this order, as a sample of another rate.
     pub(super) fn subset(&self, rows: &[usize], rate: f64) -> Self {
         let columns = self.columns.iter().map(|column| Some(column.as_ref()?.subset(rows))).collect();
-        Self { rate, rows: rows.len(), columns }
+        Self::new(rate, rows.len(), columns)
     }
 
     /// The rows of both. A column that either leaves out is left out.
     pub(super) fn followed_by(&self, other: &Self) -> Self {
         let columns = self.columns.iter().zip(&other.columns);
-        Self {
-            rate: self.rate.min(other.rate),
-            rows: self.rows + other.rows,
-            columns: columns.map(|(first, second)| Some(first.as_ref()?.followed_by(second.as_ref()?))).collect(),
-        }
+        let columns = columns.map(|(first, second)| Some(first.as_ref()?.followed_by(second.as_ref()?)));
+        Self::new(self.rate.min(other.rate), self.rows + other.rows, columns.collect())
     }
 }
 

@@ -57,6 +57,10 @@ impl CountMin {
         merged
     }
 
+    pub(super) fn memory_bytes(&self) -> usize {
+        size_of_val(&*self.counters)
+    }
+
     fn width(&self) -> usize {
         self.counters.len() / Self::DEPTH
     }

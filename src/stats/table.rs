@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{CountMin, DataType, Samples, Value};
+use super::packed::Packed;
+use super::{CountMin, DataType, Samples, Scale, Value};
 use crate::units::{Bytes, Rows};
 
 /// `None` and empty lists mean unknown: the estimators guess, and say so.
 #[derive(Clone, Debug, Default)]
 pub struct Table {
     pub rows: Option<Rows>,
+    /// The rows that were really read, where the counts were scaled from them to `rows`.
+    pub measured_rows: Option<Rows>,
     /// On disk.
     pub size: Option<Bytes>,
     /// In lower case; unknown counts as Parquet.
@@ -48,6 +51,9 @@ pub struct Column {
     pub sketch: Option<CountMin>,
     /// Every value but null, rising, if the column has few enough.
     pub exact_counts: Option<Vec<ValueCount>>,
+    /// In a [packed](Table::packed) table this holds `sketch` and `exact_counts`: read them from [`Self::unpacked`].
+    pub packed: Option<Packed>,
+    pub scale: Scale,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,6 +87,8 @@ impl Column {
             histogram: Vec::new(),
             sketch: None,
             exact_counts: None,
+            packed: None,
+            scale: Scale::NONE,
         }
     }
 

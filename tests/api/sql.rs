@@ -6,6 +6,7 @@ mod classic;
 mod declared;
 mod partitions;
 mod refusals;
+mod scaled;
 mod schemaless;
 
 use serde_json::{Value, json};

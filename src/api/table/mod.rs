@@ -14,7 +14,7 @@ pub(super) use self::column::value_of;
 use super::json::Count;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stats::{Samples, Table};
+use crate::stats::Table;
 use crate::units::{Bytes, Rows};
 
 /// A table's statistics. What is left out is guessed, and every estimate that rests on a guess says so.
@@ -70,6 +70,14 @@ impl DeclaredTable {
         self.laid_over(Table::default())
     }
 
+    /// The table that this stands for in a request's `tables`. With `rows` but no `columns`, it scales the stored one.
+    pub fn in_place_of(&self, stored: Option<&Table>) -> Result<Table, Refusal> {
+        match (stored, self.rows, &self.columns) {
+            (Some(stored), Some(rows), None) if !stored.columns.is_empty() => self.laid_over(stored.scaled(rows)),
+            _ => self.to_table(),
+        }
+    }
+
     /// `table`, changed by the fields that are given. Columns are matched by name, and new ones come last.
     pub fn laid_over(&self, mut table: Table) -> Result<Table, Refusal> {
         table.rows = self.rows.or(table.rows);
@@ -82,14 +90,16 @@ impl DeclaredTable {
         let mut given = Vec::new();
         for (index, declared) in self.columns.iter().flatten().enumerate() {
             let place = places.remove(&declared.name.to_lowercase());
-            let known = place.map(|place| &*table.columns[place]);
+            let known = place.map(|place| table.columns[place].unpacked());
+            let known = known.as_deref();
             let column = declared.laid_over(known).map_err(|refusal| refusal.within(index).within("columns"))?;
             let overrules_sample = declared.tells_of_values() || known.is_none_or(|k| k.data_type != column.data_type);
             let place = place.unwrap_or(table.columns.len());
             given.push(place);
             table.columns.splice(place..table.columns.len().min(place + 1), [Arc::new(column)]);
+            // Estimators trust sampled rows first, so declared figures count only once the column has none.
             if let Some(samples) = table.samples.as_mut().filter(|_| overrules_sample) {
-                leave_out(Arc::make_mut(samples), place);
+                Arc::make_mut(samples).leave_out(place);
             }
         }
         table.checked().map_err(|refusal| pointing_at_given(refusal, &given))
@@ -135,17 +145,6 @@ fn pointing_at_given(mut refusal: Refusal, given: &[usize]) -> Refusal {
 
 fn places_by_name<'a>(names: impl Iterator<Item = &'a String>) -> FxHashMap<String, usize> {
     names.enumerate().map(|(place, name)| (name.to_lowercase(), place)).collect()
-}
-
-/// Estimators believe sampled rows before anything else, so what users declare of a column counts only without them.
-fn leave_out(samples: &mut Samples, column: usize) {
-    samples.by_key.retain(|keyed| keyed.column != column);
-    for sample in samples.by_key.iter_mut().map(|keyed| &mut keyed.sample).chain([&mut samples.uniform]) {
-        match sample.columns.get_mut(column) {
-            Some(sampled) => *sampled = None,
-            None => sample.columns.push(None),
-        }
-    }
 }
 
 /// Without the sampled rows and the sketches.

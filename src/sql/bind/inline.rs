@@ -66,7 +66,7 @@ impl<'q> Binder<'q> {
 
 /// A table kept whole. A column has no values if one of them is not a constant.
 fn table_of(rows: usize, columns: Vec<(Column, Option<Vec<Value>>)>) -> Table {
-    let mut sample = Sample { rate: 1.0, rows, columns: Vec::new() };
+    let mut sample = Sample::new(1.0, rows, Vec::new());
     let describe = |(mut column, values): (Column, Option<Vec<Value>>)| {
         let coded = values.as_deref().map(SampleColumn::from_rows);
         if let Some((coded, values)) = coded.as_ref().zip(values) {

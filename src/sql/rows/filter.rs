@@ -114,7 +114,10 @@ impl Run {
             if index == anchors {
                 tried = Some(rows.clone());
             }
-            let passing = draw.passing(&factor.predicates, rows.clone(), fuel);
+            // In the sample of a scaled table, the rows of one key stand for those of many keys.
+            let looks_up_scaled_key =
+                factor.narrowed.as_ref().is_some_and(|(_, left)| left.has_scaled_values() && left.counts().is_some());
+            let passing = if looks_up_scaled_key { None } else { draw.passing(&factor.predicates, rows.clone(), fuel) };
             has_run.push(passing.is_some());
             by_chance *= if passing.is_some() { 1.0 } else { factor.share };
             rows = passing.unwrap_or(rows);

@@ -105,6 +105,9 @@ impl Estimator<'_> {
 
     /// The best draw, and the best in which groups are whole, each grouped by those of `keys` that it has.
     fn grouped<'d>(&self, input: &'d Flow, keys: &[ColumnId]) -> Vec<(&'d Draw, Groups<'d>)> {
+        if keys.iter().filter_map(|key| input.estimate.get(*key)).any(Distribution::has_scaled_values) {
+            return Vec::new();
+        }
         let general = sample::best(&input.draws);
         let whole = input
             .draws

@@ -22,10 +22,9 @@ pub fn table(plan: &Plan, estimate: &NodeEstimate, draws: &[Draw]) -> Table {
         ))
     };
     let draws: &[Draw] = &draws.iter().map(Draw::without_surplus).collect::<Vec<_>>();
-    let sample = |draw: &Draw| Sample {
-        rate: if draw.is_exact() && estimate.basis == Basis::Exact { 1.0 } else { draw.rate.min(NEARLY_WHOLE) },
-        rows: draw.len,
-        columns: plan.result.iter().map(|(_, id)| draw.column(*id)).collect(),
+    let sample = |draw: &Draw| {
+        let rate = if draw.is_exact() && estimate.basis == Basis::Exact { 1.0 } else { draw.rate.min(NEARLY_WHOLE) };
+        Sample::new(rate, draw.len, plan.result.iter().map(|(_, id)| draw.column(*id)).collect())
     };
     let is_small = |draw: &&Draw| draw.len * plan.result.len() <= MOST_SAMPLED_CELLS;
     let keyed = draws.iter().filter(is_small).filter(|draw| !draw.is_whole()).filter_map(|draw| {
@@ -70,6 +69,7 @@ pub fn column(name: &str, data_type: &DataType, values: &Distribution, rows: f64
         average_items: shape.average_items,
         most_common: scaled(&shape.most_common),
         histogram: shape.histogram.clone(),
+        scale: values.scale,
         // Where few rows are left, the counts are of values that might be there.
         exact_counts: values.counts().filter(|_| values.distinct > 0.9 * values.domain).map(scaled),
         ..Column::new(name, data_type.clone())

@@ -145,7 +145,7 @@ impl ColumnSummary {
         self.distribution = self.distribution.coarsened(steps);
     }
 
-    fn sketched(&self, detail: Detail) -> Sketches {
+    pub fn sketched(&self, detail: Detail) -> Sketches {
         self.sketches.clone().unwrap_or_else(|| {
             let mut sketches = Sketches::new(detail);
             for step in self.distribution.steps() {
@@ -182,7 +182,7 @@ impl ColumnSummary {
     }
 
     /// The sketch's count, unless the sample or the range knows better.
-    fn best_distinct(&self, sampled: Option<&SampleColumn>) -> f64 {
+    pub fn best_distinct(&self, sampled: Option<&SampleColumn>) -> f64 {
         if self.is_exact() {
             return self.distinct;
         }

@@ -79,13 +79,22 @@ impl Distribution {
         &self.steps
     }
 
+    pub fn rows(&self) -> f64 {
+        self.steps.iter().map(Step::rows).sum()
+    }
+
+    /// The rows that are known to hold `value`.
+    pub fn rows_equal_to(&self, value: &Value) -> f64 {
+        self.steps.binary_search_by(|step| step.value.cmp(value)).map_or(0.0, |index| self.steps[index].equal)
+    }
+
     pub fn text_bytes(&self) -> usize {
         self.steps.iter().map(|step| if let Value::Text(text) = &step.value { text.len() } else { 0 }).sum()
     }
 
     /// Folds steps into their successors, until about `steps` remain. The extremes and the most common values stay.
     pub fn coarsened(&self, steps: usize) -> Self {
-        let depth = self.steps.iter().map(Step::rows).sum::<f64>() / steps as f64;
+        let depth = self.rows() / steps as f64;
         let mut is_pinned = vec![false; self.steps.len()];
         self.by_falling_count().into_iter().take(MOST_COMMON.min(steps / 4)).for_each(|index| is_pinned[index] = true);
         let (mut kept, mut folded) = (Vec::<Step>::new(), 0.0);

@@ -52,18 +52,13 @@ impl KeptRows {
     pub fn without_long_values(mut self, columns: &[ColumnSummary]) -> Self {
         for (index, column) in columns.iter().enumerate() {
             if column.average_bytes() > LONGEST_VALUE as f64 {
-                self.leave_out(index);
+                self.samples.leave_out(index);
             } else if column.average_bytes() > LONG_TEXT && column.distinct > FEW_TEXTS {
                 let others = self.samples.by_key.iter_mut().filter(|key| key.column != index);
                 others.for_each(|key| key.sample.columns[index] = None);
             }
         }
         self
-    }
-
-    pub fn leave_out(&mut self, column: usize) {
-        self.samples.by_key.retain(|key| key.column != column);
-        self.all_mut().for_each(|sample| sample.columns[column] = None);
     }
 
     /// The rows of a file that was itself a sample, as a sample of the `table_rows`, `factor` times as many.

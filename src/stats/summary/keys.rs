@@ -45,8 +45,12 @@ fn has_key_type(field: &Field) -> bool {
 }
 
 fn has_key_name(field: &Field) -> bool {
+    is_key_name(&field.name)
+}
+
+pub fn is_key_name(name: &str) -> bool {
     const LAST_WORDS: [&str; 6] = ["id", "sk", "pk", "fk", "uuid", "guid"];
-    let name = field.name.to_lowercase();
-    let last_word = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-    LAST_WORDS.contains(&last_word) || name.ends_with("key") || field.name.ends_with("Id") || field.name.ends_with("ID")
+    let lower = name.to_lowercase();
+    let last_word = lower.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+    LAST_WORDS.contains(&last_word) || lower.ends_with("key") || name.ends_with("Id") || name.ends_with("ID")
 }

@@ -16,7 +16,13 @@ impl Summary {
         let mut partitioned_by = self.partitioned_by.clone();
         partitioned_by.extend(added.partitioned_by.iter().filter(|name| !self.is_partitioned_by(name)).cloned());
         let fields = self.merged_fields(added)?;
-        let (first, second) = rayon::join(|| self.with_fields(&fields), || added.with_fields(&fields));
+        let redaction = self.redaction.and(&added.redaction);
+        let aligned = |part: &Self| {
+            let mut part = part.with_fields(&fields);
+            part.redact(&redaction, None);
+            part
+        };
+        let (first, second) = rayon::join(|| aligned(self), || aligned(added));
         cancel.check()?;
 
         let mut merged = Self {
@@ -29,9 +35,16 @@ impl Summary {
             partitioned_by,
             columns: Vec::new(),
             kept: None,
+            measured_rows: self.measured_rows + added.measured_rows,
+            redaction,
         };
         let pairs = first.columns.par_iter().zip(&second.columns);
-        merged.columns = pairs.map(|(a, b)| a.merged(b, merged.detail_of(&a.field, fields.len()))).collect();
+        let column = |(a, b): (&ColumnSummary, &ColumnSummary)| {
+            let column = a.merged(b, merged.detail_of(&a.field, fields.len()));
+            let distinct = if merged.redaction.withholds(a) { a.withheld_distinct(b) } else { column.distinct };
+            ColumnSummary { distinct, ..column }
+        };
+        merged.columns = pairs.map(column).collect();
         merged.kept =
             first.kept.as_ref().zip(second.kept.as_ref()).map(|(a, b)| {
                 KeptRows::merged([(a, &first.columns), (b, &second.columns)], &merged.columns, merged.rows)
@@ -51,7 +64,11 @@ impl Summary {
             };
             let is_partition = self.is_partitioned_by(name) || added.is_partitioned_by(name);
             shares_data |= !is_partition;
-            fields[position].data_type = merged_type(&self.columns[position], column, is_partition)?;
+            // Text cannot be added to the sketches of numbers, but a redacted column has no counts to convert.
+            let is_listed =
+                |part: &Self, column: &ColumnSummary| column.is_exact() || part.redaction.applies_to(column);
+            let may_be_text = is_partition && is_listed(self, &self.columns[position]) && is_listed(added, column);
+            fields[position].data_type = merged_type(&self.columns[position], column, may_be_text)?;
         }
         if !shares_data && self.columns.len() > self.partitioned_by.len() {
             let (theirs, ours) = (&added.columns[0].field.name, &self.columns[0].field.name);
@@ -90,14 +107,14 @@ impl Summary {
     }
 }
 
-fn merged_type(known: &ColumnSummary, added: &ColumnSummary, is_partition: bool) -> Result<DataType, Refusal> {
+fn merged_type(known: &ColumnSummary, added: &ColumnSummary, may_be_text: bool) -> Result<DataType, Refusal> {
     let (old, new) = (&known.field.data_type, &added.field.data_type);
     let both_hold_values = known.values > 0.0 && added.values > 0.0;
     match wider(old, new) {
         Some(wider) => Ok(wider),
         // A text file gives no type to a column of nulls, so such a column takes the other's.
         None if !both_hold_values => Ok(if added.values > 0.0 { new } else { old }.clone()),
-        None if is_partition && known.is_exact() && added.is_exact() => Ok(DataType::String),
+        None if may_be_text => Ok(DataType::String),
         None => Err(Refusal::wrong(
             "schema_conflict",
             format!(

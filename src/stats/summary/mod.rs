@@ -14,6 +14,7 @@ mod limits;
 mod merge;
 mod partition;
 mod profile;
+mod redaction;
 mod reservoir;
 mod scan;
 mod stored;
@@ -28,8 +29,10 @@ use serde::{Deserialize, Serialize};
 
 use self::column::ColumnSummary;
 use self::kept::KeptRows;
-use self::limits::{BUCKETS, Detail};
+pub(super) use self::keys::is_key_name;
+use self::limits::Detail;
 pub use self::partition::{NULL_PARTITION, inferred_type as partition_type};
+pub use self::redaction::Redaction;
 use self::scan::{Scan, Setting};
 use super::files::{self, Detected, TextOptions};
 use super::{DataType, Field, Table, hash};
@@ -53,10 +56,16 @@ pub struct Summary {
     /// At least one.
     columns: Vec<ColumnSummary>,
     kept: Option<KeptRows>,
+    /// The rows that were really read: fewer than `rows` if a file was a sample. Stored after the fields above.
+    #[serde(skip)]
+    measured_rows: f64,
+    /// Stored last.
+    #[serde(skip)]
+    redaction: Redaction,
 }
 
 /// What the sender of a file says about it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Upload {
     /// The names and values of columns that the file lacks.
     pub partition: Vec<(String, String)>,
@@ -64,14 +73,8 @@ pub struct Upload {
     pub total_rows: Option<Rows>,
     /// The size on disk of all that the file stands for.
     pub size: Option<Bytes>,
-    pub keep_sample: bool,
+    pub redaction: Redaction,
     pub text: TextOptions,
-}
-
-impl Default for Upload {
-    fn default() -> Self {
-        Self { partition: Vec::new(), total_rows: None, size: None, keep_sample: true, text: TextOptions::default() }
-    }
 }
 
 impl Summary {
@@ -86,7 +89,8 @@ impl Summary {
         cancel: &Cancel,
     ) -> Result<(Self, Detected), Refusal> {
         partition::check(&upload.partition)?;
-        let setting = scan_setting(upload, earlier);
+        let redaction = earlier.map_or_else(|| upload.redaction.clone(), |it| it.redaction.and(&upload.redaction));
+        let setting = scan_setting(upload, earlier, &redaction);
         let typed = earlier.iter().flat_map(|earlier| &earlier.columns).filter(|column| column.values > 0.0);
         let known: BTreeMap<String, DataType> =
             typed.map(|column| (column.field.name.to_lowercase(), column.field.data_type.clone())).collect();
@@ -109,6 +113,8 @@ impl Summary {
             partitioned_by: Vec::new(),
             columns,
             kept: Some(kept),
+            measured_rows: rows,
+            redaction: Redaction::default(),
         };
         summary.stand_for(upload.total_rows, upload.size)?;
         for (name, value) in &upload.partition {
@@ -116,9 +122,8 @@ impl Summary {
         }
         files::check_width(summary.columns.len(), limits)?;
         summary.kept = summary.kept.map(|kept| kept.without_long_values(&summary.columns));
-        if !upload.keep_sample {
-            summary.forget_rows();
-        }
+        upload.redaction.check(summary.columns.iter().chain(earlier.iter().flat_map(|earlier| &earlier.columns)))?;
+        summary.redact(&redaction, earlier);
         Ok((summary.fitted(cancel)?, file.detected))
     }
 
@@ -126,10 +131,12 @@ impl Summary {
         let detail = Detail::among(self.columns.len());
         let uniform = self.kept.as_ref().map(|kept| &kept.samples.uniform);
         let columns = self.columns.iter().enumerate().map(|(index, column)| {
-            Arc::new(column.read_model(uniform.and_then(|sample| sample.columns[index].as_ref()), detail))
+            let sampled = uniform.and_then(|sample| sample.columns[index].as_ref());
+            Arc::new(self.redaction.correct(column, column.read_model(sampled, detail)))
         });
         Table {
             rows: Some(Rows(self.rows)),
+            measured_rows: Some(Rows(self.measured_rows)),
             size: (!self.size.is_nan()).then_some(Bytes(self.size)),
             format: Some(self.format.clone()),
             compression: self.compression.clone(),
@@ -159,17 +166,6 @@ impl Summary {
         Ok(())
     }
 
-    /// Keeps no rows, nor the full list of a column whose values mostly tell rows apart.
-    fn forget_rows(&mut self) {
-        self.kept = None;
-        let detail = Detail::among(self.columns.len());
-        for column in &mut self.columns {
-            if column.distinct > BUCKETS as f64 && column.distinct > column.values / 2.0 {
-                column.coarsen(BUCKETS, detail);
-            }
-        }
-    }
-
     fn is_partitioned_by(&self, name: &str) -> bool {
         self.partitioned_by.iter().any(|partition| partition.to_lowercase() == name.to_lowercase())
     }
@@ -184,7 +180,7 @@ impl Summary {
     }
 }
 
-fn scan_setting<'a>(upload: &Upload, earlier: Option<&'a Summary>) -> Setting<'a> {
+fn scan_setting<'a>(upload: &Upload, earlier: Option<&'a Summary>, redaction: &Redaction) -> Setting<'a> {
     let file_number = hash::of_integer(earlier.map_or(0, |earlier| earlier.files as i64));
     // Partitions are often sent side by side, and then all see the same earlier files.
     let partition = upload.partition.iter().map(|(_, value)| hash::of_bytes(value.as_bytes()) as i64);
@@ -194,7 +190,7 @@ fn scan_setting<'a>(upload: &Upload, earlier: Option<&'a Summary>) -> Setting<'a
     });
     Setting {
         seed: partition.fold(file_number, hash::chained),
-        samples_by_key: upload.keep_sample,
+        samples_by_key: redaction.keeps_sample(),
         keys: keys.collect(),
         partitioned_by: earlier.iter().flat_map(|earlier| &earlier.partitioned_by).map(String::as_str).collect(),
     }

@@ -1,17 +1,22 @@
 //! The summary of a table that was counted and sampled where it lies, as by a Spark job.
 
-use super::Summary;
 use super::column::{ColumnSummary, Sketches, value_hits};
 use super::distribution::{Distribution, Step};
 use super::kept::KeptRows;
 use super::limits::{Detail, KEY_ROWS, KEY_SAMPLES, UNIFORM_ROWS};
+use super::{Redaction, Summary};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::stats::{Column, Field, KeySample, Sample, SampleColumn, Samples, Table, Value, hash};
 
 impl Summary {
     /// `table` has the counts. The rate of the uniform sample follows from them, and its rows may be in any order.
-    pub fn of_profile(table: &Table, mut samples: Samples, cancel: &Cancel) -> Result<Self, Refusal> {
+    pub fn of_profile(
+        table: &Table,
+        mut samples: Samples,
+        redaction: &Redaction,
+        cancel: &Cancel,
+    ) -> Result<Self, Refusal> {
         let rows = table.rows.ok_or_else(|| missing("rows").within("table"))?.0.round();
         if table.columns.is_empty() {
             return Err(missing("columns").within("table"));
@@ -30,6 +35,8 @@ impl Summary {
             partitioned_by: table.partitioned_by.clone(),
             columns: Vec::new(),
             kept: None,
+            measured_rows: rows,
+            redaction: Redaction::default(),
         };
         for (index, (column, sampled)) in table.columns.iter().zip(&samples.uniform.columns).enumerate() {
             cancel.check()?;
@@ -41,6 +48,8 @@ impl Summary {
         if drawn > 0.0 || rows == 0.0 {
             summary.kept = Some(KeptRows::drawn(samples, rows).without_long_values(&summary.columns));
         }
+        redaction.check(summary.columns.iter()).map_err(|refusal| refusal.within("withhold"))?;
+        summary.redact(redaction, None);
         summary.fitted(cancel)
     }
 }

@@ -84,7 +84,7 @@ impl Reservoir {
         /// Unpacked values are large, so only so many columns are unpacked at a time.
         const AT_A_TIME: usize = 32;
         let mut unread: Vec<&[u8]> = self.drawn.iter().map(|drawn| &*drawn.row.0).collect();
-        let mut sample = Sample { rate: self.threshold, rows: unread.len(), columns: Vec::new() };
+        let mut sample = Sample::new(self.threshold, unread.len(), Vec::new());
         while sample.columns.len() < columns {
             let mut unpacked = vec![Vec::new(); AT_A_TIME.min(columns - sample.columns.len())];
             for row in &mut unread {

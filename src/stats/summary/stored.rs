@@ -4,17 +4,19 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Summary;
-use super::limits::{LONG_TEXT, stored_bytes};
+use super::limits::{LONG_TEXT, UNIFORM_ROWS, stored_bytes};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 
-/// The last byte is the format's version. After it comes one zstd frame, with a checksum, of the summary in postcard.
-const HEADER: &[u8] = b"dagcast-summary\x01";
+/// A byte with the format's version follows, then one zstd frame, with a checksum, of the summary in postcard.
+const MAGIC: &[u8] = b"dagcast-summary";
+/// Version 1 lacks `measured_rows` and `redaction`.
+const VERSION: u8 = 2;
 const ZSTD_LEVEL: i32 = 3;
 
 impl Summary {
     pub fn encode(&self) -> Vec<u8> {
-        [HEADER, &compressed(self)].concat()
+        [MAGIC, &[VERSION], &compressed(&(self, self.measured_rows, &self.redaction))].concat()
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Refusal> {
@@ -22,14 +24,27 @@ impl Summary {
             let message = format!("the table's stored statistics cannot be read ({cause}); upload its data again");
             Refusal::unreadable("unreadable_statistics", message)
         };
-        let frame = bytes.strip_prefix(HEADER).ok_or_else(|| unreadable(&"another version of dagcast wrote them"))?;
+        let Some([version @ 1..=VERSION, frame @ ..]) = bytes.strip_prefix(MAGIC) else {
+            return Err(unreadable(&"a later version of dagcast wrote them"));
+        };
         let plain = zstd::decode_all(frame).map_err(|error| unreadable(&error))?;
-        postcard::from_bytes(&plain).map_err(|error| unreadable(&error))
+        let (summary, rest): (Self, _) = postcard::take_from_bytes(&plain).map_err(|error| unreadable(&error))?;
+        if *version == 1 {
+            return Ok(Self { measured_rows: summary.guessed_measured_rows(), ..summary });
+        }
+        let (measured_rows, redaction) = postcard::from_bytes(rest).map_err(|error| unreadable(&error))?;
+        Ok(Self { measured_rows, redaction, ..summary })
+    }
+
+    /// A sample far under the usual size is the whole of a small file that stood for `total_rows`.
+    fn guessed_measured_rows(&self) -> f64 {
+        let sampled = self.kept.as_ref().map(|kept| kept.samples.uniform.rows);
+        sampled.filter(|&rows| rows < UNIFORM_ROWS / 30).map_or(self.rows, |rows| rows as f64)
     }
 
     /// Until the summary fits, gives up: the detail of the bulkiest columns, then long text, then sampled rows.
     pub(super) fn fitted(mut self, cancel: &Cancel) -> Result<Self, Refusal> {
-        let limit = stored_bytes(self.columns.len()) - HEADER.len();
+        let limit = stored_bytes(self.columns.len()) - MAGIC.len() - 1;
         if packed(&self).len() <= limit / 2 || compressed(&self).len() <= limit {
             return Ok(self);
         }
@@ -52,7 +67,7 @@ impl Summary {
                 kept = kept.thinned(0.97 * for_rows as f64 / (for_rows + excess) as f64, &self.columns, self.rows);
             }
             while let Some((bytes, column)) = long.pop_if(|_| excess > 0) {
-                kept.leave_out(column);
+                kept.samples.leave_out(column);
                 excess = excess.saturating_sub(bytes);
             }
         }

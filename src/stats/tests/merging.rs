@@ -45,7 +45,7 @@ fn the_same_file_twice_counts_twice_and_is_sampled_twice() {
 
 #[test]
 fn many_merges_do_not_shift_the_histogram() {
-    let upload = Upload { keep_sample: false, ..Upload::default() };
+    let upload = Upload::default();
     let file = |day: i32| {
         parquet(vec![("x", Arc::new(Int32Array::from_iter_values((0..300).map(|row| row * 60 + day * 7 % 60))))])
     };

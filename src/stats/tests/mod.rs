@@ -5,6 +5,7 @@ mod declared;
 mod json;
 mod merging;
 mod parquet;
+mod redaction;
 mod summaries;
 
 use std::io::Write;

@@ -110,13 +110,18 @@ fn threads_and_row_groups_change_nothing() {
 }
 
 #[test]
-fn without_a_sample_no_row_is_kept() {
-    let upload = Upload { keep_sample: false, ..Upload::default() };
-    let table = read(parquet(orders(0..ROWS)), &upload, None).unwrap().0.table();
-    assert!(table.samples.is_none());
-    assert_describes_orders(&table);
-    let small = read(parquet(orders(0..2000)), &upload, None).unwrap().0.table();
-    assert!(column(&small, "id").exact_counts.is_none());
+fn a_packed_table_takes_about_its_stored_size_and_gives_the_same_values() {
+    let (table, stored) = (ORDERS.table(), ORDERS.encode().len());
+    let packed = table.clone().packed();
+    assert!(table.memory_bytes() > 5 * stored && packed.memory_bytes() < 2 * stored, "{stored} bytes are stored");
+    let contents = |table: &Table| {
+        let samples = table.samples.as_ref().unwrap();
+        let samples = samples.by_key.iter().map(|key| &key.sample).chain([&samples.uniform]);
+        let sampled: Vec<_> = samples.flat_map(|sample| (0..4).map(|index| sample.column(index))).collect();
+        format!("{sampled:?} {:?}", table.columns.iter().map(Column::unpacked).collect::<Vec<_>>())
+    };
+    assert!(contents(&packed) == contents(&table));
+    assert!(contents(&packed.scaled(Rows(1e9))) == contents(&table.scaled(Rows(1e9))));
 }
 
 #[test]

@@ -6,6 +6,7 @@
 mod predicted;
 mod result;
 mod sampled;
+mod scaling;
 
 use super::node::{Basis, STATISTICS_SPREAD};
 use super::sample::Draw;
@@ -28,13 +29,17 @@ struct Meeting<'a> {
     residual: Vec<Expr>,
     inputs: [&'a NodeEstimate; 2],
     draws: [&'a [Draw]; 2],
+    /// See [`scaling::align_keys`].
+    key_growth: Option<f64>,
 }
 
 impl Estimator<'_> {
-    pub(super) fn join(&mut self, node: &Node, join: &Join, sides: [Flow; 2]) -> Flow {
+    pub(super) fn join(&mut self, node: &Node, join: &Join, mut sides: [Flow; 2]) -> Flow {
+        let key_growth = scaling::align_keys(join, &mut sides);
         let inputs = sides.each_ref().map(|side| &side.estimate);
         let residual = join.residual.iter().map(|predicate| self.resolved(predicate)).collect();
-        let meeting = Meeting { node, join, residual, inputs, draws: sides.each_ref().map(|side| &side.draws[..]) };
+        let meeting =
+            Meeting { node, join, residual, inputs, draws: sides.each_ref().map(|side| &side.draws[..]), key_growth };
         let mut estimate = meeting.product();
         // What the statistics had to guess does not count if a sample can measure it.
         let around = std::mem::take(&mut self.guesses);

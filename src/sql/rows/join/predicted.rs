@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::scaling::composite_key_domain;
 use super::{Meeting, Overlap};
 use crate::sql::expr::Expr;
 use crate::sql::plan::NodeId;
@@ -58,7 +59,7 @@ impl Estimator<'_> {
         }
         let (mut chance, mut domain) = (1.0, 1.0);
         for pairs in by_tables.values() {
-            let together = composite_domain(pairs);
+            let together = composite_key_domain(pairs).unwrap_or_else(|| composite_domain(pairs));
             let is_weighed = pairs.len() == 1
                 && self.method == Method::Sampled
                 && self.fuel.burn(4 * pairs[0].iter().map(|values| values.common().len()).sum::<usize>()).is_some();

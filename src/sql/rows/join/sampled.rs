@@ -20,7 +20,12 @@ impl Meeting<'_> {
         let can_test = |pair: &[&Draw; 2]| {
             self.residual.iter().flat_map(Expr::columns).all(|column| pair.iter().any(|draw| draw.has(column)))
         };
-        let usable = pairs.filter(|pair| qualifies(*pair)).filter(can_test);
+        // Samples of a scaled key tell the number of pairs, but not which rows have no partner.
+        let has_own_keys = self.key_growth? == 1.0;
+        let can_join = |[left, right]: &[&Draw; 2]| {
+            has_own_keys || self.join.kind == JoinKind::Inner && !left.shares_rows_with(right)
+        };
+        let usable = pairs.filter(|pair| qualifies(*pair)).filter(can_test).filter(can_join);
         let promising = usable.filter_map(|pair| Some((pair, Pairing::promise(pair, self.join)?)));
         let (best, _) = promising.reduce(|best, next| if next.1 > best.1 { next } else { best })?;
         Pairing::new(best, self.join, &self.residual, fuel)
@@ -34,9 +39,10 @@ impl Meeting<'_> {
             if pairing.lacks_null_keys() { keys.map(|key| 1.0 - key.null_share).fold(1.0, f64::min) } else { 1.0 }
         });
         let rows = [0, 1].map(|side| inputs[side].rows.0 * present[side]);
-        let (inner, inner_spread) = pairing.inner_rows(rows)?.against(predicted.inner, is_guessed);
+        let growth = self.key_growth?;
+        let (inner, inner_spread) = pairing.inner_rows(rows)?.times(1.0 / growth).against(predicted.inner, is_guessed);
         let matched = [0, 1].map(|side| {
-            let is_needed = side == 0 || !join.kind.only_probes();
+            let is_needed = growth == 1.0 && (side == 0 || !join.kind.only_probes());
             let Some([with, without]) = is_needed.then(|| pairing.shares(side, rows)).flatten() else {
                 return (predicted.matched[side], STATISTICS_SPREAD);
             };
@@ -53,6 +59,12 @@ impl Meeting<'_> {
         let spread = if join.kind.only_probes() { matched[0].1 } else { inner_spread };
         let inner = if join.kind.only_probes() { inner.max(matched[0].0 * inputs[0].rows.0) } else { inner };
         Some((Overlap { inner, matched: matched.map(|(share, _)| share) }, spread))
+    }
+
+    /// A draw of the join's result.
+    fn result_of(&self, pairing: &Pairing, overlap: Overlap) -> Option<Draw> {
+        let draw = pairing.result(self.join.kind)?;
+        Some(if self.key_growth == Some(1.0) { draw } else { draw.standing_for(overlap.inner) })
     }
 
     /// A join of `draw`, which is of `side`, with made-up partners.
@@ -75,7 +87,7 @@ impl Estimator<'_> {
     /// A general draw of the result, and one for each key that an operator above joins or groups by.
     pub(super) fn joined_draws(&self, meeting: &Meeting, measured: Option<&Pairing>, overlap: Overlap) -> Vec<Draw> {
         let Meeting { node, join, .. } = *meeting;
-        let mut draws = Vec::from_iter(measured.and_then(|pairing| pairing.result(join.kind)));
+        let mut draws = Vec::from_iter(measured.and_then(|pairing| meeting.result_of(pairing, overlap)));
         let is_unread = node.output.iter().all(|column| self.uses.of(*column) == Use::Carried);
         if is_unread || draws.first().is_some_and(Draw::is_whole) {
             return draws;
@@ -91,7 +103,7 @@ impl Estimator<'_> {
                 }
                 let completes =
                     |pair: [&Draw; 2]| std::ptr::eq(pair[side], draw) && Pairing::completes(pair, side, join);
-                let real = meeting.best_pairing(completes, &self.fuel).and_then(|pairing| pairing.result(join.kind));
+                let real = meeting.best_pairing(completes, &self.fuel).and_then(|it| meeting.result_of(&it, overlap));
                 draws.extend(real.or_else(|| stand_in(side, draw)));
             }
         }

@@ -58,8 +58,7 @@ pub fn best(draws: &[Draw]) -> Option<&Draw> {
 impl Draw {
     /// `columns` have their indexes in the table.
     pub fn of(sample: &Sample, columns: &[(ColumnId, usize)]) -> Self {
-        let columns =
-            columns.iter().filter_map(|(id, index)| Some((*id, sample.columns.get(*index)?.clone()?))).collect();
+        let columns = columns.iter().filter_map(|(id, index)| Some((*id, sample.column(*index)?))).collect();
         let part =
             Part { rows: None, columns, sample: (sample.rate < 1.0).then_some(std::ptr::from_ref(sample).addr()) };
         Self { len: sample.rows, rate: sample.rate, is_real: true, parts: vec![part], ..Self::default() }

@@ -8,7 +8,7 @@ use super::{Distribution, Lineage, Reasoner};
 use crate::sql::eval::{self, Program};
 use crate::sql::expr::{Expr, Kind};
 
-use crate::stats::{Column, DataType, Value, ValueCount};
+use crate::stats::{Column, DataType, Scale, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
 /// The functions that keep or reverse the order of each argument.
@@ -94,7 +94,10 @@ impl Reasoner<'_> {
             matches!(expr.kind, Kind::IsNull | Kind::Function("struct" | "array" | "concat_ws" | "hash" | "xxhash64"));
         let present: f64 = args.iter().filter(|_| !is_total).map(|arg| 1.0 - arg.null_share).product();
         let average_items = self.mean_items(expr, &args);
+        let keeps_values = domain >= richest.domain;
         Distribution {
+            is_key: richest.is_key && keeps_values,
+            scale: if keeps_values { richest.scale } else { Scale { distinct: 1.0, ..richest.scale } },
             shape: Arc::new(Column { average_items, ..shape }),
             shape_rows: rows * present,
             domain,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::histogram::Histogram;
 use crate::sql::plan::NodeId;
 use crate::sql::rows::{Method, ratio};
-use crate::stats::{Column, DataType, TableName, Value, ValueCount};
+use crate::stats::{Column, DataType, Scale, TableName, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
 /// The distinct values of a column without statistics, unless the root of its rows is more (PostgreSQL's default).
@@ -28,6 +28,9 @@ pub struct Distribution {
     /// The values that it does hold.
     pub distinct: f64,
     pub is_domain_guessed: bool,
+    /// Whether the column is unique in its table, before any filter.
+    pub is_key: bool,
+    pub scale: Scale,
     pub null_share: f64,
     pub width: Bytes,
     pub lineage: Lineage,
@@ -61,6 +64,7 @@ pub fn left_after(distinct: f64, rows: f64, share: f64) -> f64 {
 impl Distribution {
     /// Of a column of a table with `lineage.rows` rows.
     pub fn new(shape: Arc<Column>, lineage: Lineage, method: Method) -> Self {
+        let shape = shape.unpacked();
         let null_share = shape.nulls.map_or(0.0, |nulls| (nulls.0 / lineage.rows.max(1.0)).min(1.0));
         let shape_rows = lineage.rows * (1.0 - null_share);
         let guess = || {
@@ -76,6 +80,8 @@ impl Distribution {
             domain,
             distinct: domain,
             is_domain_guessed,
+            is_key: !is_domain_guessed && domain > 0.95 * shape_rows,
+            scale: shape.scale,
             null_share,
             width: shape.width(),
             lineage,
@@ -169,6 +175,11 @@ impl Distribution {
 
     pub fn is_unique(&self) -> bool {
         !self.is_domain_guessed && self.distinct > 0.95 * self.lineage.surviving * (1.0 - self.null_share)
+    }
+
+    /// Whether scaling the table changed the column's set of values, of which its samples hold only the old one.
+    pub fn has_scaled_values(&self) -> bool {
+        self.scale.distinct != 1.0
     }
 
     /// Keeps a share of so many `rows`, chosen without regard to this column.
