@@ -8,22 +8,25 @@
 mod api;
 mod cache;
 mod cancel;
+mod cardinality;
 pub mod cli;
 mod cluster;
 mod cost;
+mod engine;
 mod finding;
+mod frontend;
 #[cfg(test)]
 mod fuzz;
 mod http;
 mod import;
 mod learn;
 mod limits;
+mod logical;
 mod planner;
 mod redact;
 mod refusal;
 mod schedule;
 mod service;
-mod sql;
 mod stats;
 mod store;
 mod stream;

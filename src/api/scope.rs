@@ -10,9 +10,9 @@ use utoipa::ToSchema;
 
 use super::json::Map;
 use super::table::DeclaredTable;
+use crate::frontend::Parameters;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::sql::Parameters;
 use crate::stats::{Catalog, DataType, TableName, Value};
 use crate::workflow::Scope;
 

@@ -4,9 +4,9 @@
 //! It counts disk and network alone. A query is a SCAN of each table and a broadcast or shuffle join for each join;
 //! whatever else it does is free.
 
+use crate::cardinality::{self, Estimates};
 use crate::cluster::Cluster;
-use crate::sql::plan::{Node, Op, Plan};
-use crate::sql::rows::{self, Estimates};
+use crate::logical::plan::{Node, Op, Plan};
 use crate::units::{Bytes, Seconds};
 
 /// Each node's own seconds, by id. `broadcast_side` says which input of a join Spark broadcasts, if any.
@@ -46,11 +46,12 @@ impl Composition<'_> {
         let output = self.estimates.of(top).bytes();
         match &bottom.op {
             Op::Scan(scan) => {
-                let (rows, size) = rows::table_extent(&scan.table);
+                let (rows, size) = cardinality::table_extent(&scan.table);
                 let filtered =
                     chain.iter().rev().take_while(|node| matches!(node.op, Op::Scan(_) | Op::Filter(_))).last();
                 let filtered = self.estimates.of(filtered.unwrap_or(&bottom));
-                let kept = project(filtered.width, rows::row_width(&scan.table)) * filtered.rows.0 / rows.0.max(1.0);
+                let kept =
+                    project(filtered.width, cardinality::row_width(&scan.table)) * filtered.rows.0 / rows.0.max(1.0);
                 self.seconds[bottom.id.0] = self.formulas.scan(size, if writes { kept } else { 0.0 }, aggregates);
                 if aggregates {
                     output

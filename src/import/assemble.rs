@@ -11,9 +11,9 @@ use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::finding::{Finding, FindingCode, Severity};
+use crate::logical::WriteMode;
 use crate::planner::Context;
 use crate::refusal::Refusal;
-use crate::sql::WriteMode;
 use crate::stats::TableName;
 
 /// Further unresolved steps are only named.

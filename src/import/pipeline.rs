@@ -8,8 +8,8 @@ use super::document::without_gaps;
 use crate::api::table::DeclaredTable;
 use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
+use crate::logical::WriteMode;
 use crate::refusal::Refusal;
-use crate::sql::WriteMode;
 use crate::stats::{Spellings, TableName};
 use crate::workflow::Platform;
 

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::flow::{Flow, cluster_for};
 use super::{Context, Problem};
 use crate::cancel::Cancel;
+use crate::frontend::Query;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::sql::Query;
 use crate::stats::Table;
 use crate::workflow::{Links, Task, Work};
 

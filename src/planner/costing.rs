@@ -7,13 +7,14 @@ use super::recomputation::{self, Evaluation};
 use super::results::{result, size_in_memory};
 use super::task_runs::Scale;
 use super::{Context, Problem};
+use crate::cardinality;
 use crate::cost::Model;
 use crate::cost::risk::{Need, Payload, Risk};
 use crate::cost::sql::{Evidence, Job, Sink};
 use crate::finding::FindingCode;
+use crate::frontend::Query;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::sql::{Query, rows};
 use crate::stats::Table;
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Delivery, Platform, Task, Work};
@@ -183,7 +184,7 @@ impl<'a, 'b> Costing<'a, 'b> {
         let offers = modelled.iter().map(offer).collect();
         // A timed run has already paid for its views.
         let views = if runs.is_empty() || task.cost.has_seconds() { self.views(id) } else { TimeRange::default() };
-        let input_rows = self.flow.inputs(id).map(|(_, table)| rows::table_extent(table).0).sum();
+        let input_rows = self.flow.inputs(id).map(|(_, table)| cardinality::table_extent(table).0).sum();
         let guessed_input = self.guessed_input(id);
         let has_rows = runs.rows().is_some() || task.output.as_ref().is_some_and(|declared| declared.rows.is_some());
         let is_guessed = !has_rows && (guessed_input.is_some() || detail.guesses_rows());

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use super::Problem;
 use crate::cancel::Cancel;
+use crate::cardinality;
 use crate::cluster::Cluster;
+use crate::frontend::{Query, Source, Target};
+use crate::logical::WriteMode;
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::sql::{Query, Source, Target, WriteMode, rows};
 use crate::stats::{Column, Table, TableName, ValueCount};
 use crate::units::Rows;
 use crate::workflow::{Delivery, Origin, Task, Work, Workflow};
@@ -106,13 +108,13 @@ impl<'a> Flow<'a> {
         }
         // Nobody can supply the size on disk of what is not yet written, so readers must not report it as missing.
         if made.rows.is_some() && !made.columns.is_empty() {
-            made.size = Some(rows::table_extent(&made).1);
+            made.size = Some(cardinality::table_extent(&made).1);
         }
         // The query of a MERGE, UPDATE or DELETE already yields the table, or some partitions, as it ends up.
         let is_whole = *mode == WriteMode::Merge && matches!(&task.work, Work::Sql(sql) if sql.target.is_some());
         match (&self.workflow().links(id).changes, replaced) {
-            (Some(before), Some(replaced)) => rows::replacing(self.table(before), &made, replaced),
-            (Some(before), None) if !is_whole => rows::appended(self.table(before), &made, *mode),
+            (Some(before), Some(replaced)) => cardinality::replacing(self.table(before), &made, replaced),
+            (Some(before), None) if !is_whole => cardinality::appended(self.table(before), &made, *mode),
             _ => made,
         }
     }
@@ -166,7 +168,7 @@ impl Output {
 /// What the partitions held that a statement rewrites, if it spares others. Its result cannot tell: it may empty them.
 fn rows_replaced(query: &Query, cancel: &Cancel) -> Result<Option<Rows>, Refusal> {
     let Some(before) = query.changed_partitions()? else { return Ok(None) };
-    Ok(Some(rows::estimate(&before, rows::Method::Sampled, cancel)?.of(&before.plan.root).rows))
+    Ok(Some(cardinality::estimate(&before, cardinality::Method::Sampled, cancel)?.of(&before.plan.root).rows))
 }
 
 /// A table's rows, and its columns' ranges, distinct counts and widths.

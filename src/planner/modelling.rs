@@ -2,6 +2,7 @@
 
 use super::Context;
 use super::flow::{Flow, cluster_for};
+use crate::cardinality::Basis;
 use crate::cluster::Cluster;
 use crate::cost::ml::{self, MlEstimate, Phase};
 use crate::cost::risk::Risk;
@@ -9,7 +10,6 @@ use crate::cost::sql::{Evidence, Job, JoinStrategy, Operator, SqlEstimate};
 use crate::cost::{self, Model};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::sql::rows::Basis;
 use crate::stats::{Column, DataType, Table};
 use crate::units::{Bytes, Rows, TimeRange};
 use crate::workflow::{MlWork, Platform, Task, Work, Workflow};
@@ -123,7 +123,7 @@ fn count_features(table: &Table) -> Option<u32> {
         _ => 1.0,
     };
     // `SELECT *` hands on a table without a schema as one column, which is no count of features.
-    if table.columns.iter().any(|column| column.name == crate::sql::UNKNOWN_COLUMNS) {
+    if table.columns.iter().any(|column| column.name == crate::logical::UNKNOWN_COLUMNS) {
         return None;
     }
     let features: f64 = table.columns.iter().map(|column| in_column(column)).sum();

@@ -7,9 +7,10 @@ use super::{Context, Record};
 use crate::cost::risk::Collect;
 use crate::cost::sql::{Job, Outcome, SqlEstimate};
 use crate::cost::{self, Model};
+use crate::frontend::{Query, Source, Statement, Target};
+use crate::logical::WriteMode;
+use crate::logical::plan::{Op, Origin, Scan};
 use crate::refusal::Refusal;
-use crate::sql::plan::{Op, Origin, Scan};
-use crate::sql::{Query, Source, Statement, Target, WriteMode};
 use crate::stats::TableName;
 use crate::workflow::{Scope, StoredTable};
 

@@ -1,7 +1,7 @@
 //! What a task makes, once its declared figures and its runs have corrected the model.
 
 use super::task_runs::Runs;
-use crate::sql::rows;
+use crate::cardinality;
 use crate::stats::Table;
 use crate::units::{Bytes, Rows};
 use crate::workflow::{Task, Work};
@@ -31,8 +31,8 @@ fn size_that_implies(bytes: Bytes, table: &Table) -> Option<Bytes> {
     match table.rows {
         Some(_) => table.columns.is_empty().then_some(bytes),
         None => {
-            let rows = Rows(bytes / rows::row_width(table).max(Bytes(1.0)));
-            Some(rows::table_extent(&Table { rows: Some(rows), ..table.clone() }).1)
+            let rows = Rows(bytes / cardinality::row_width(table).max(Bytes(1.0)));
+            Some(cardinality::table_extent(&Table { rows: Some(rows), ..table.clone() }).1)
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use sqlparser::tokenizer::{Location, Token, Tokenizer, Whitespace};
 
-use crate::sql::SparkDialect;
+use crate::frontend::SparkDialect;
 
 pub struct Lexeme<'a> {
     pub token: Token,

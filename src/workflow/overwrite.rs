@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Delivery, Origin, Work, Workflow};
 use crate::cluster::Cluster;
-use crate::sql::WriteMode;
+use crate::logical::WriteMode;
 
 impl Workflow {
     /// This workflow with each dynamic overwrite of a partitioned table as a write of only its partitions.

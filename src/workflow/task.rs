@@ -7,9 +7,10 @@ use crate::cluster::SparkConf;
 use crate::cost::ml;
 use crate::cost::risk::Collect;
 use crate::finding::FindingCode;
+use crate::frontend::{Parameters, Reference, Statement, Target};
 use crate::limits::Limits;
+use crate::logical::WriteMode;
 use crate::refusal::{Position, Refusal};
-use crate::sql::{Parameters, Reference, Statement, Target, WriteMode};
 use crate::stats::{Table, TableName};
 use crate::units::{Bytes, Rows, Seconds};
 

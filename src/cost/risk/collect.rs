@@ -8,10 +8,10 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{Need, Risk, heap_holding};
+use crate::cardinality;
 use crate::cluster::Cluster;
+use crate::engine::spark::physical::RowShape;
 use crate::finding::FindingCode;
-use crate::sql::physical::RowShape;
-use crate::sql::rows;
 use crate::stats::{Column, DataType, Table};
 use crate::units::{Bytes, Rows};
 
@@ -88,7 +88,7 @@ impl Payload {
         if table.columns.is_empty() {
             return Self::shapeless(bytes, doubt);
         }
-        let rows = Rows(bytes / rows::row_width(table).max(Bytes(1.0)));
+        let rows = Rows(bytes / cardinality::row_width(table).max(Bytes(1.0)));
         let shape: RowShape = table.columns.iter().map(|it| RowShape::of_value(&it.data_type, it.width())).sum();
         let all = |size: &dyn Fn(&Column) -> Bytes| rows * table.columns.iter().map(|it| size(it)).sum::<Bytes>();
         let distinct = |column: &Column| column.distinct.unwrap_or(rows).min(rows).0;

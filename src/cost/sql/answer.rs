@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::cardinality::Basis;
 use crate::cost::risk::Risk;
-use crate::sql::physical::JoinStrategy;
-use crate::sql::rows::Basis;
+use crate::engine::spark::physical::JoinStrategy;
 use crate::stats::{Table, TableName};
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 

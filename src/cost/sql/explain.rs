@@ -3,10 +3,10 @@
 use super::Operator;
 use super::answer::StageCost;
 use super::staged::{Elapsed, Resource, Term};
+use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
-use crate::sql::physical::{Action, Execution, JoinStrategy, Joins, Stage, Step};
-use crate::sql::plan::{ColumnId, Node, Op, Origin, Plan, WriteMode};
-use crate::sql::rows::Estimates;
+use crate::engine::spark::physical::{Action, Execution, JoinStrategy, Joins, Stage, Step};
+use crate::logical::plan::{ColumnId, Node, Op, Origin, Plan, WriteMode};
 use crate::units::Seconds;
 
 /// Common JSON parsers refuse more than 100 or 128 levels, and an operator takes two.

@@ -1,7 +1,7 @@
 //! The memory that a query takes of its cluster.
 
 use crate::cluster::Cluster;
-use crate::sql::physical::{Action, BATCH_ROWS, Execution, HASH_ENTRY, Stage, Step};
+use crate::engine::spark::physical::{Action, BATCH_ROWS, Execution, HASH_ENTRY, Stage, Step};
 use crate::units::Bytes;
 
 const ROW_GROUP: Bytes = Bytes(128.0 * Bytes::MIB.0);

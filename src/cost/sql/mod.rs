@@ -21,14 +21,14 @@ use self::study::Study;
 use super::risk::{Collect, Payload};
 use super::{Model, classic};
 use crate::cancel::Cancel;
+use crate::cardinality::{self, Basis, Method};
 use crate::cluster::Cluster;
+pub use crate::engine::spark::physical::JoinStrategy;
+use crate::engine::spark::physical::{self, Action, Execution, Joins};
+use crate::frontend::Query;
 use crate::learn;
+use crate::logical::plan::{Node, Op, Origin, Scan};
 use crate::refusal::Refusal;
-use crate::sql::Query;
-pub use crate::sql::physical::JoinStrategy;
-use crate::sql::physical::{self, Action, Execution, Joins};
-use crate::sql::plan::{Node, Op, Origin, Scan};
-use crate::sql::rows::{self, Basis, Method};
 use crate::stats::Table;
 
 /// The paper's formulas leave out the processor, and learn nothing.
@@ -64,8 +64,8 @@ pub fn estimate(
 ) -> Result<SqlEstimate, Refusal> {
     let plan = &query.plan;
     let method = if model == Model::Classic { Method::Classic } else { Method::Sampled };
-    let estimates = rows::estimate(query, method, cancel)?;
-    let (fingerprint, result) = (crate::sql::fingerprint(plan), estimates.of(&plan.root));
+    let estimates = cardinality::estimate(query, method, cancel)?;
+    let (fingerprint, result) = (crate::logical::fingerprint(plan), estimates.of(&plan.root));
     let (more_rows, wider) = match model {
         Model::Classic => (1.0, 1.0),
         Model::Staged => history.size_factors(fingerprint, result.rows.0, result.basis <= Basis::Sample),
@@ -127,10 +127,10 @@ fn partitioned_files(execution: &Execution<'_>) -> Option<u64> {
 pub fn observe(job: Job, cluster: &Cluster, outcome: Outcome, cancel: &Cancel) -> Result<SqlRecord, Refusal> {
     let Job { query, sink } = job;
     let plan = &query.plan;
-    let estimates = rows::estimate(query, Method::Sampled, cancel)?;
+    let estimates = cardinality::estimate(query, Method::Sampled, cancel)?;
     let joins = Joins::choose(plan, &estimates, cluster);
     let execution = physical::plan_execution(plan, &estimates, &joins, cluster, cancel)?;
     let elapsed = staged::elapsed(plan, &estimates, &execution, sink, cluster, cancel)?;
     let result = estimates.of(&plan.root);
-    Ok(SqlRecord::new(crate::sql::fingerprint(plan), &elapsed.total, result.rows, result.width, outcome))
+    Ok(SqlRecord::new(crate::logical::fingerprint(plan), &elapsed.total, result.rows, result.width, outcome))
 }

@@ -6,13 +6,13 @@ use super::checks::{Bounds, Inspector};
 use super::history::{Prediction, SqlHistory};
 use super::staged::{self, Elapsed, Resource, Term, Work};
 use crate::cancel::Cancel;
+use crate::cardinality::{Basis, Estimates};
 use crate::cluster::Cluster;
 use crate::cost::risk::{self, Collect, Payload, Risk, Transfer, Trial, python_shortage};
+use crate::engine::spark::physical::{self, Execution, Joins};
 use crate::finding::{Finding, FindingCode, Severity, Verdict};
+use crate::logical::plan::Plan;
 use crate::refusal::Refusal;
-use crate::sql::physical::{self, Execution, Joins};
-use crate::sql::plan::Plan;
-use crate::sql::rows::{Basis, Estimates};
 use crate::units::Seconds;
 
 /// An interval of a factor of 50 either way says all that a wider one would.

@@ -7,13 +7,14 @@ use serde_json::Value as Json;
 use super::artifacts::{Manifest, Node};
 use crate::cancel::Cancel;
 use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::{Parameters, Statement};
 use crate::import::pipeline::{Product, Step};
 use crate::import::script::{backticked, quoted, tables_read};
 use crate::import::{listed, plain_name};
 use crate::limits::Limits;
+use crate::logical::WriteMode;
 use crate::refusal::Refusal;
 use crate::schedule::{Cycle, Dag};
-use crate::sql::{Parameters, Statement, WriteMode};
 use crate::stats::TableName;
 
 /// In the SQL of every other adapter, double quotes enclose a name.

@@ -17,10 +17,10 @@ use super::Input;
 use super::lines::Lines;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::{Reference, Statement};
 use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::{Refusal, RefusalKind};
-use crate::sql::{Reference, Statement};
 use crate::stats::TableName;
 
 pub fn starts_like_log(head: &[u8]) -> bool {

@@ -13,12 +13,12 @@ use crate::api::observation::ObservationsRequest;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::{Reference, Statement};
 use crate::import::assemble::MOST_EXPLAINED;
 use crate::import::document::without_gaps;
 use crate::import::{key, listed, plain_name};
 use crate::planner::Context;
 use crate::refusal::Refusal;
-use crate::sql::{Reference, Statement};
 
 /// A query that shared more of its time with another did not have the cluster to itself.
 const MOST_SHARED: f64 = 0.2;

@@ -7,8 +7,8 @@ use super::events::Operator;
 use crate::api::json::Count;
 use crate::api::table::DeclaredTable;
 use crate::cancel::Cancel;
+use crate::frontend::Reference;
 use crate::refusal::Refusal;
-use crate::sql::Reference;
 use crate::stats::Catalog;
 use crate::units::{Bytes, Rows};
 

@@ -20,9 +20,9 @@ use crate::api::json::Map;
 use crate::api::scope;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::Parameters;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::sql::Parameters;
 use crate::stats::TableName;
 
 const MOST_STATEMENTS: usize = 200_000;

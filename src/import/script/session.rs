@@ -6,8 +6,8 @@ use super::names::name_at;
 use super::words::Word;
 use crate::cluster::SparkSettings;
 use crate::cluster::{Cluster, SparkConf};
+use crate::frontend::Parameters;
 use crate::refusal::Refusal;
-use crate::sql::Parameters;
 use crate::stats::TableName;
 
 pub const STATEMENTS: &[&str] = &["reset", "set", "use"];

@@ -6,9 +6,10 @@ use super::names::{Name, Names};
 use super::words::Word;
 use super::{INSTANT, QUERIES, Scripts, WRITES, quoted, schema};
 use crate::api::table::DeclaredTable;
+use crate::frontend::{Reference, Statement, Target};
 use crate::import::pipeline::{Product, Step};
+use crate::logical::WriteMode;
 use crate::refusal::Refusal;
-use crate::sql::{Reference, Statement, Target, WriteMode};
 use crate::stats::TableName;
 use crate::units::{Bytes, Rows};
 

@@ -4,10 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::Inspector;
 use super::joins::{EXPLOSION, MANY_ROWS};
+use crate::cardinality::{Basis, Estimates};
+use crate::engine::spark::physical::{Action, Stage, Step};
 use crate::learn;
-use crate::sql::physical::{Action, Stage, Step};
-use crate::sql::plan::{ColumnId, Join, Node, Op, Origin, Plan};
-use crate::sql::rows::{Basis, Estimates};
+use crate::logical::plan::{ColumnId, Join, Node, Op, Origin, Plan};
 use crate::units::Bytes;
 
 /// Keys of which each has no more rows than this count as unique.

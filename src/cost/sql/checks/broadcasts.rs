@@ -2,10 +2,10 @@
 
 use super::Inspector;
 use crate::cost::risk::{Need, Risk, Setting, heap_holding, packed_width, verdict};
+use crate::engine::spark::physical::{Action, HASH_ENTRY, StageId, Step, StepId};
 use crate::finding::{FindingCode, Verdict};
 use crate::learn;
-use crate::sql::physical::{Action, HASH_ENTRY, StageId, Step, StepId};
-use crate::sql::plan::{ColumnId, Join, JoinHint, JoinKind, Op};
+use crate::logical::plan::{ColumnId, Join, JoinHint, JoinKind, Op};
 use crate::units::{Bytes, Rows, Seconds};
 
 /// `BroadcastExchangeExec.MAX_BROADCAST_TABLE_ROWS`: for a hash table of bytes, and for one long key or none.

@@ -2,10 +2,10 @@
 
 use super::Inspector;
 use crate::cost::risk::{Need, Risk};
+use crate::engine::spark::physical::{Action, Joining, Stage, Step};
 use crate::finding::FindingCode;
-use crate::sql::expr::Expr;
-use crate::sql::physical::{Action, Joining, Stage, Step};
-use crate::sql::plan::{Call, ColumnId, Join, Node, Op, Reducer};
+use crate::logical::expr::Expr;
+use crate::logical::plan::{Call, ColumnId, Join, Node, Op, Reducer};
 use crate::stats::DataType;
 use crate::units::{Bytes, Rows};
 

@@ -1,11 +1,11 @@
 //! Tables that are written as, or read from, a great many small files.
 
 use super::Inspector;
+use crate::cardinality;
 use crate::cost::risk::Risk;
+use crate::engine::spark::physical::{Action, Step};
 use crate::finding::{FindingCode, Verdict};
-use crate::sql::physical::{Action, Step};
-use crate::sql::plan::{Op, Scan};
-use crate::sql::rows;
+use crate::logical::plan::{Op, Scan};
 use crate::units::{Bytes, Rows};
 
 /// Twice what Spark charges for opening a file.
@@ -80,7 +80,7 @@ impl Inspector<'_> {
 
     fn read_files(&self, step: &Step, scan: &Scan, files: f64) -> Option<Risk> {
         let (table, all_files) = (&scan.table, scan.table.files? as f64);
-        let size = rows::table_extent(table).1;
+        let size = cardinality::table_extent(table).1;
         let partitions = scan.partition_count();
         let is_scattered = all_files >= partitions * SCATTERED;
         if files < if is_scattered { MANY_FILES } else { MANY_PARTITIONS } || size / all_files >= SMALL_FILE / 2.0 {

@@ -2,10 +2,10 @@
 
 use super::Inspector;
 use crate::cost::risk::Risk;
+use crate::engine::spark::physical::{Action, Step};
 use crate::finding::{FindingCode, Verdict};
-use crate::sql::expr::{Comparison, Expr, Kind};
-use crate::sql::physical::{Action, Step};
-use crate::sql::plan::{Join, Op};
+use crate::logical::expr::{Comparison, Expr, Kind};
+use crate::logical::plan::{Join, Op};
 use crate::units::Rows;
 
 /// A join explodes from so many pairs of rows, if they are also so many times its larger input.

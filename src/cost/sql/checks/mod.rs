@@ -13,11 +13,11 @@ mod workers;
 
 pub use bounds::Bounds;
 
+use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::cost::risk::{Need, Risk};
-use crate::sql::physical::{Execution, Joins, Stage, Step};
-use crate::sql::plan::Plan;
-use crate::sql::rows::Estimates;
+use crate::engine::spark::physical::{Execution, Joins, Stage, Step};
+use crate::logical::plan::Plan;
 use crate::units::{Bytes, Seconds};
 
 /// Waste is worth a warning from so many seconds, if it is also this share of the query's time.

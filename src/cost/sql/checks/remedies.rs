@@ -2,7 +2,7 @@
 
 use super::Inspector;
 use crate::cost::risk::{Need, Setting, size_setting};
-use crate::sql::physical::{Action, Cap, Stage};
+use crate::engine::spark::physical::{Action, Cap, Stage};
 use crate::units::Bytes;
 
 /// Spark's shuffle writer can number no more.

@@ -3,9 +3,9 @@
 use super::Inspector;
 use super::stages::{ADAPTIVE, Load};
 use crate::cost::risk::{Risk, Setting};
+use crate::engine::spark::physical::{Action, Step};
 use crate::finding::{FindingCode, Verdict};
-use crate::sql::physical::{Action, Step};
-use crate::sql::plan::Op;
+use crate::logical::plan::Op;
 
 /// Spark's own measure of a skewed partition, against the median.
 const SKEW: f64 = 5.0;

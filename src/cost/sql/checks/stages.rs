@@ -2,9 +2,9 @@
 
 use super::{Inspector, NOTABLE_TIME};
 use crate::cost::risk::{Need, Risk};
+use crate::engine::spark::physical::{Action, Cap, Stage, Step};
 use crate::finding::{FindingCode, Verdict};
-use crate::sql::physical::{Action, Cap, Stage, Step};
-use crate::sql::plan::Op;
+use crate::logical::plan::Op;
 use crate::units::{Bytes, Rows, Seconds};
 
 /// A task that needs less than this times its share spills too little to matter, if at all.

@@ -1,7 +1,7 @@
 //! How a finding names a place in a query.
 
 use super::Inspector;
-use crate::sql::plan::{ColumnId, Node, Op};
+use crate::logical::plan::{ColumnId, Node, Op};
 
 /// A message names so many tables at most.
 const MOST_TABLES: usize = 3;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::Inspector;
 use crate::cluster::WorkerMemory;
 use crate::cost::risk::{Need, Payload, Risk};
+use crate::engine::spark::physical::{Action, Stage, Step};
 use crate::finding::FindingCode;
-use crate::sql::expr::{Expr, Kind};
-use crate::sql::physical::{Action, Stage, Step};
-use crate::sql::plan::{Call, ColumnId, Node, Op, Reducer, sorted};
+use crate::logical::expr::{Expr, Kind};
+use crate::logical::plan::{Call, ColumnId, Node, Op, Reducer, sorted};
 use crate::stats::{Column, Table};
 use crate::units::{Bytes, Rows};
 

@@ -1,9 +1,9 @@
 //! The work of evaluating an expression.
 
 use super::{Term, Work};
-use crate::sql::expr::{Expr, Kind};
-use crate::sql::plan::{ColumnId, Node};
-use crate::sql::rows::Estimates;
+use crate::cardinality::Estimates;
+use crate::logical::expr::{Expr, Kind};
+use crate::logical::plan::{ColumnId, Node};
 use crate::stats::{DataType, Value};
 
 /// Beyond so many items, Spark looks a value up in a set.

@@ -14,12 +14,12 @@ pub use work::Work;
 use self::steps::Counter;
 use super::Sink;
 use crate::cancel::Cancel;
+use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::cost::risk::Transfer;
+use crate::engine::spark::physical::{Action, Execution, Stage, StageId, StepId};
+use crate::logical::plan::Plan;
 use crate::refusal::Refusal;
-use crate::sql::physical::{Action, Execution, Stage, StageId, StepId};
-use crate::sql::plan::Plan;
-use crate::sql::rows::Estimates;
 use crate::units::Rows;
 
 /// The driver starts tasks one by one; this many take it as long as a wave of empty tasks does.

@@ -2,13 +2,13 @@
 
 use super::expressions::{Evaluation, is_decimal, is_text};
 use super::{Term, Work};
+use crate::cardinality::Estimates;
 use crate::cluster::{Cluster, Throughput};
 use crate::cost::sql::Sink;
-use crate::sql::physical::{
+use crate::engine::spark::physical::{
     Action, Execution, Grouping, JoinStrategy, Joining, Reading, RowShape, Sorting, Step, Tasks,
 };
-use crate::sql::plan::{Aggregate, Call, ColumnId, Join, Op, Plan, Reducer, Window};
-use crate::sql::rows::Estimates;
+use crate::logical::plan::{Aggregate, Call, ColumnId, Join, Op, Plan, Reducer, Window};
 use crate::stats::DataType;
 use crate::units::{Bytes, Rows};
 

@@ -1,0 +1,105 @@
+//! Keeps track of what an estimate had to guess, so that it can say so.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::statistics::Distribution;
+use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::shortened;
+use crate::stats::TableName;
+
+/// By rising harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Missing {
+    Width,
+    Size,
+    Items,
+    Range,
+    Distinct,
+    Rows,
+}
+
+#[derive(Default)]
+pub struct Guesses {
+    /// With the columns concerned.
+    missing: BTreeMap<TableName, BTreeMap<Missing, BTreeSet<String>>>,
+    notes: Vec<Finding>,
+    /// Whether the rows of the current operator rest on a guess.
+    affects_rows: bool,
+}
+
+impl Guesses {
+    pub fn of_table(&mut self, table: &TableName, missing: Missing, column: Option<&str>) {
+        self.missing.entry(table.clone()).or_default().entry(missing).or_default().extend(column.map(str::to_owned));
+    }
+
+    pub fn of_column(&mut self, values: &Distribution, missing: Missing) {
+        self.affects_rows = true;
+        if let Some(table) = &values.table {
+            self.of_table(table, missing, Some(&values.shape.name));
+        }
+    }
+
+    /// For a guess that no statistic would spare.
+    pub fn of_rows(&mut self) {
+        self.affects_rows = true;
+    }
+
+    pub fn of_generated_array(&mut self) {
+        let message = "the size of an exploded array is not known, so its rows are a guess";
+        let fix = "declare `min` and `max` of the columns that decide its size; for a constant array, send the SQL";
+        self.note(Finding::new(Severity::Warning, FindingCode::UnknownArraySize, message).with_fix(fix));
+    }
+
+    pub fn note(&mut self, finding: Finding) {
+        if !self.notes.contains(&finding) {
+            self.notes.push(finding);
+        }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.affects_rows |= other.affects_rows;
+        for (table, missing) in other.missing {
+            let own = self.missing.entry(table).or_default();
+            missing.into_iter().for_each(|(missing, columns)| own.entry(missing).or_default().extend(columns));
+        }
+    }
+
+    pub fn affects_rows(&self) -> bool {
+        self.affects_rows
+    }
+
+    /// Whether its rows rested on a guess.
+    pub fn end_operator(&mut self) -> bool {
+        std::mem::take(&mut self.affects_rows)
+    }
+
+    pub fn into_findings(self) -> Vec<Finding> {
+        self.missing.into_iter().map(|(table, missing)| finding(&table, &missing)).chain(self.notes).collect()
+    }
+}
+
+fn finding(table: &TableName, missing: &BTreeMap<Missing, BTreeSet<String>>) -> Finding {
+    let describe = |(missing, columns): (&Missing, &BTreeSet<String>)| {
+        let columns = shortened(&columns.iter().map(|column| format!("`{column}`")).collect::<Vec<_>>().join(", "));
+        match missing {
+            Missing::Rows => "its rows".to_owned(),
+            Missing::Size => "its size on disk".to_owned(),
+            Missing::Distinct => format!("the distinct values of {columns}"),
+            Missing::Range => format!("the range of {columns}"),
+            Missing::Items => format!("the number of items in {columns}"),
+            Missing::Width => format!("the width of {columns}"),
+        }
+    };
+    let guessed: Vec<String> = missing.iter().rev().map(describe).collect();
+    let severity =
+        if missing.keys().any(|missing| *missing >= Missing::Distinct) { Severity::Warning } else { Severity::Info };
+    Finding::new(
+        severity,
+        FindingCode::MissingStatistics,
+        format!("for `{table}`, these are guessed: {}", guessed.join("; ")),
+    )
+    .with_fix(format!(
+        "upload the table's data, or declare what `ANALYZE TABLE {table} COMPUTE STATISTICS FOR ALL COLUMNS` finds; \
+             for a task's output, declare it in its `output`"
+    ))
+}

@@ -1,0 +1,145 @@
+//! The estimate for one operator.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::statistics::{Distribution, left_after};
+use crate::logical::plan::{ColumnId, Node, NodeId, Op};
+use crate::units::{Bytes, Rows};
+
+/// The error that one step adds to the logarithm of its rows, when it rests on column statistics or on a guess.
+pub const STATISTICS_SPREAD: f64 = 0.5;
+pub const GUESS_SPREAD: f64 = 1.2;
+
+/// Products of many joins would overflow even a float.
+const MOST_ROWS: f64 = 1e24;
+
+/// Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.
+// Ordered from the firmest to the weakest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = RowBasis)]
+pub enum Basis {
+    #[default]
+    Exact,
+    Sample,
+    Statistics,
+    Guess,
+}
+
+#[derive(Clone, Default)]
+pub struct NodeEstimate {
+    /// For a scan, after partitions are pruned.
+    pub rows: Rows,
+    /// The plain sum of the widths of the node's output columns.
+    pub width: Bytes,
+    pub basis: Basis,
+    /// The standard deviation of the logarithm of `rows`, the errors of the inputs included.
+    pub spread: f64,
+    pub(super) columns: BTreeMap<ColumnId, Distribution>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ColumnFigures {
+    pub distinct: f64,
+    /// No statistic gives `distinct`.
+    pub is_guessed: bool,
+    pub null_share: f64,
+    /// The share of rows that hold the most common value but null.
+    pub hottest_share: f64,
+    pub width: Bytes,
+}
+
+impl ColumnFigures {
+    /// Null is a key like any other to a shuffle or a group.
+    pub fn hottest_share_with_null(self) -> f64 {
+        self.hottest_share.max(self.null_share)
+    }
+}
+
+impl NodeEstimate {
+    pub fn bytes(&self) -> Bytes {
+        self.rows * self.width
+    }
+
+    /// One of the node's output columns; for a scan, any that it reads.
+    pub fn column(&self, column: ColumnId) -> ColumnFigures {
+        self.get(column).map_or_else(ColumnFigures::default, |values| ColumnFigures {
+            distinct: values.distinct,
+            is_guessed: values.is_domain_guessed,
+            null_share: values.null_share,
+            hottest_share: values.hottest_share(),
+            width: values.width,
+        })
+    }
+
+    /// The distinct combinations of some of the node's output columns, if they are independent.
+    ///
+    /// Columns of one table cannot have more combinations than it has rows left, and a table that was looked up by
+    /// its key adds none to those of the rows that looked it up.
+    pub fn groups(&self, keys: &[ColumnId]) -> Rows {
+        let mut by_table: BTreeMap<NodeId, Vec<&Distribution>> = BTreeMap::new();
+        for values in keys.iter().filter_map(|key| self.get(*key)) {
+            by_table.entry(values.lineage.table).or_default().push(values);
+        }
+        let combinations = |columns: &[&Distribution]| {
+            let lineage = &columns[0].lineage;
+            let with_null = |values: &Distribution, count: f64| count + (values.null_share * self.rows.0).min(1.0);
+            let present = columns.iter().map(|values| with_null(values, values.distinct));
+            let possible =
+                columns.iter().map(|values| with_null(values, values.domain)).product::<f64>().min(lineage.rows);
+            let left = left_after(possible, lineage.rows, lineage.surviving / lineage.rows.max(1.0));
+            left.min(present.clone().product()).max(present.fold(0.0, f64::max))
+        };
+        let counts: BTreeMap<NodeId, f64> =
+            by_table.iter().map(|(table, columns)| (*table, combinations(columns))).collect();
+        let is_row_key = |table: &NodeId| {
+            by_table.get(table).is_some_and(|columns| counts[table] > 0.9 * columns[0].lineage.surviving)
+        };
+        let free =
+            by_table.iter().filter(|(_, columns)| !columns[0].lineage.looked_up_by.as_ref().is_some_and(is_row_key));
+        let possible = free.map(|(table, _)| counts[table]).product::<f64>().min(MOST_ROWS);
+        // Cardenas, 1975: how many of so many possible groups are hit by so many rows.
+        let hit = -possible * (-self.rows.0 / possible.max(1.0)).exp_m1();
+        Rows(counts.into_values().fold(hit, f64::max).max(1.0).min(self.rows.0))
+    }
+
+    /// Known to be, not just estimated so.
+    pub(super) fn is_empty(&self) -> bool {
+        self.rows == Rows::ZERO && self.basis == Basis::Exact
+    }
+
+    pub(super) fn get(&self, column: ColumnId) -> Option<&Distribution> {
+        self.columns.get(&column)
+    }
+
+    /// Keeps a share of the rows, chosen without regard to any column.
+    pub(super) fn thin(&mut self, share: f64) {
+        self.columns.values_mut().for_each(|values| values.thin(self.rows.0, share));
+        self.rows = self.rows * share;
+    }
+
+    /// Adds the error of one more step.
+    pub(super) fn weaken(&mut self, basis: Basis, spread: f64) {
+        self.basis = self.basis.max(basis);
+        self.spread = self.spread.hypot(spread);
+    }
+
+    pub(super) fn make_exact(&mut self) {
+        (self.basis, self.spread) = (Basis::Exact, 0.0);
+    }
+
+    /// Drops the columns that do not leave `node`, and brings the figures into agreement.
+    pub(super) fn keep(&mut self, node: &Node) {
+        // Only what is known to be empty may be empty: an estimate of no rows would hide all the work above it.
+        let fewest = if self.basis == Basis::Exact { 0.0 } else { 1.0 };
+        self.rows = self.rows.max(Rows(fewest)).min(Rows(MOST_ROWS));
+        if !matches!(node.op, Op::Scan(_)) {
+            self.columns.retain(|column, _| node.has(*column));
+        }
+        self.columns.values_mut().for_each(|values| values.fit(self.rows.0));
+        self.width = node.output.iter().filter_map(|column| Some(self.get(*column)?.width)).sum();
+    }
+}

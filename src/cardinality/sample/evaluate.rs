@@ -1,0 +1,142 @@
+//! Expressions on the rows of a draw. Whatever reads one column runs once for each of its values, not for each row.
+
+use std::ops::Bound;
+
+use super::Draw;
+use crate::cardinality::statistics::Constraint;
+use crate::logical::eval::{Fuel, Program};
+use crate::logical::expr::{Expr, Kind};
+use crate::logical::plan::sorted;
+use crate::stats::{SampleColumn, Value};
+
+impl Draw {
+    /// Those of `rows` for which all `predicates` hold.
+    pub fn passing(&self, predicates: &[Expr], rows: Vec<u32>, fuel: &Fuel) -> Option<Vec<u32>> {
+        predicates.iter().try_fold(rows, |rows, predicate| self.passing_one(predicate, rows, fuel))
+    }
+
+    fn passing_one(&self, predicate: &Expr, rows: Vec<u32>, fuel: &Fuel) -> Option<Vec<u32>> {
+        fuel.burn(self.len / 4)?;
+        if let Some(column) = predicate.only_column() {
+            let values = self.column(column)?;
+            // A constraint sees through a cast only approximately.
+            let constraint =
+                Constraint::of(predicate).filter(|_| predicate.parts().all(|part| part.kind != Kind::Cast));
+            return match constraint {
+                Some(Constraint::Range(low, high)) => Some(in_range(&values, &rows, &low, &high)),
+                Some(constraint) => passing_values(&values, &rows, |value| Some(constraint.allows(value))),
+                None => {
+                    let program = Program::compile(predicate, &[column], fuel)?;
+                    passing_values(&values, &rows, |value| program.holds(&[value], fuel))
+                }
+            };
+        }
+        match (&predicate.kind, &predicate.args[..]) {
+            (Kind::And, parts) => self.passing(parts, rows, fuel),
+            (Kind::Or, terms) => {
+                let mut passes = vec![false; self.len];
+                for term in terms {
+                    self.passing_one(term, rows.clone(), fuel)?.into_iter().for_each(|row| passes[row as usize] = true);
+                }
+                Some(select(&rows, |row| passes[row]))
+            }
+            (Kind::Compare(comparison), [left, right])
+                if let Some((left, right)) = left.as_column().zip(right.as_column()) =>
+            {
+                let (left, right) = (self.column(left)?, self.column(right)?);
+                fuel.burn(rows.len())?;
+                Some(select(&rows, |row| comparison.of(value(&left, row), value(&right, row)) == Some(true)))
+            }
+            _ => {
+                let mut passing = Vec::new();
+                self.for_rows(predicate, &rows, fuel, |row, result| {
+                    passing.extend((result == Value::Bool(true)).then_some(row))
+                })?;
+                Some(passing)
+            }
+        }
+    }
+
+    pub fn evaluate(&self, expr: &Expr, fuel: &Fuel) -> Option<SampleColumn> {
+        const STEPS_TO_SORT: usize = 16;
+        if let Some(column) = expr.as_column() {
+            return self.column(column);
+        }
+        fuel.burn(self.len / 2)?;
+        let mut results = Vec::new();
+        let places: Vec<u32> = match (expr.only_column(), expr.columns().next()) {
+            (Some(column), _) => {
+                let (values, program) = (self.column(column)?, Program::compile(expr, &[column], fuel)?);
+                let mut places = vec![0; values.dictionary.len()];
+                for code in in_use(&values, &self.all_rows()) {
+                    places[code] = results.len() as u32;
+                    results.push(program.run(&[&values.dictionary[code]], fuel)?.into_owned());
+                }
+                values.codes.iter().map(|code| places[*code as usize]).collect()
+            }
+            (None, None) => {
+                results.push(expr.as_literal()?.clone());
+                vec![0; self.len]
+            }
+            (None, Some(_)) => {
+                self.for_rows(expr, &self.all_rows(), fuel, |_, result| results.push(result))?;
+                self.all_rows()
+            }
+        };
+        fuel.burn(STEPS_TO_SORT * results.len())?;
+        let coded = SampleColumn::from_rows(&results);
+        Some(SampleColumn { codes: places.into_iter().map(|place| coded.codes[place as usize]).collect(), ..coded })
+    }
+
+    fn for_rows(&self, expr: &Expr, rows: &[u32], fuel: &Fuel, mut take: impl FnMut(u32, Value)) -> Option<()> {
+        let ids = sorted(expr.columns());
+        fuel.burn(ids.len() * self.len / 4)?;
+        let columns: Vec<SampleColumn> = ids.iter().map(|id| self.column(*id)).collect::<Option<_>>()?;
+        let program = Program::compile(expr, &ids, fuel)?;
+        let mut values = Vec::new();
+        for row in rows {
+            fuel.burn(columns.len() / 4)?;
+            values.clear();
+            values.extend(columns.iter().map(|column| value(column, *row as usize)));
+            take(*row, program.run(&values, fuel)?.into_owned());
+        }
+        Some(())
+    }
+}
+
+fn value(column: &SampleColumn, row: usize) -> &Value {
+    &column.dictionary[column.codes[row] as usize]
+}
+
+/// The codes that `rows` have, rising. That is also the order of their texts in memory, which makes it the fastest.
+pub fn in_use(values: &SampleColumn, rows: &[u32]) -> impl Iterator<Item = usize> + use<> {
+    let mut is_used = vec![false; values.dictionary.len()];
+    rows.iter().for_each(|row| is_used[values.codes[*row as usize] as usize] = true);
+    let all: Vec<u32> = (0..is_used.len() as u32).collect();
+    select(&all, |code| is_used[code]).into_iter().map(|code| code as usize)
+}
+
+pub fn passing_values(values: &SampleColumn, rows: &[u32], test: impl Fn(&Value) -> Option<bool>) -> Option<Vec<u32>> {
+    let mut passes = vec![false; values.dictionary.len()];
+    for code in in_use(values, rows) {
+        passes[code] = test(&values.dictionary[code])?;
+    }
+    Some(select(rows, |row| passes[values.codes[row] as usize]))
+}
+
+/// The dictionary is in order, so a range of values is a range of codes.
+fn in_range(values: &SampleColumn, rows: &[u32], low: &Bound<Value>, high: &Bound<Value>) -> Vec<u32> {
+    let codes = Constraint::span(&values.dictionary, |value| value, low, high);
+    select(rows, |row| (values.codes[row] as usize).wrapping_sub(codes.start) < codes.len())
+}
+
+/// A filter without a branch on `passes`, which no processor could predict.
+fn select(rows: &[u32], passes: impl Fn(usize) -> bool) -> Vec<u32> {
+    let (mut passing, mut count) = (vec![0; rows.len()], 0);
+    for row in rows {
+        passing[count] = *row;
+        count += usize::from(passes(*row as usize));
+    }
+    passing.truncate(count);
+    passing
+}

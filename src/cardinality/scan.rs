@@ -1,0 +1,100 @@
+//! Scans, and the size of a table of which little is known.
+
+use std::sync::Arc;
+
+use super::guesses::Missing;
+use super::node::{Basis, STATISTICS_SPREAD};
+use super::sample::{Draw, NEARLY_WHOLE};
+use super::statistics::{Distribution, Lineage};
+use super::{Estimator, Flow, Method, NodeEstimate};
+use crate::logical::UNKNOWN_COLUMNS;
+use crate::logical::plan::{Node, Origin, Scan};
+use crate::stats::{Column, Table};
+use crate::units::{Bytes, Rows};
+
+const UNKNOWN_ROWS: Rows = Rows(1e6);
+const UNKNOWN_ROW_WIDTH: Bytes = Bytes(100.0);
+/// A table on disk against the plain widths of its values: in a columnar or compressed format, and as plain text.
+pub const STORED_SHARE: f64 = 0.35;
+const TEXT_SHARE: f64 = 1.2;
+
+/// A table's rows and size on disk, guessed where they are not known.
+pub fn table_extent(table: &Table) -> (Rows, Bytes) {
+    let share = if table.is_text() && table.compression.is_none() { TEXT_SHARE } else { STORED_SHARE };
+    let stored_width = row_width(table).max(Bytes(1.0)) * share;
+    let rows = table.rows.or(table.size.map(|size| Rows((size / stored_width).ceil()))).unwrap_or(UNKNOWN_ROWS);
+    (rows, table.size.unwrap_or(rows * stored_width))
+}
+
+/// Of all a table's columns, in memory.
+pub fn row_width(table: &Table) -> Bytes {
+    if table.columns.is_empty() {
+        UNKNOWN_ROW_WIDTH
+    } else {
+        table.columns.iter().map(|column| width(table, column)).sum()
+    }
+}
+
+fn width(table: &Table, column: &Column) -> Bytes {
+    if column.name != UNKNOWN_COLUMNS || column.average_bytes.is_some() {
+        return column.width();
+    }
+    table.size.zip(table.rows).map_or(UNKNOWN_ROW_WIDTH, |(size, rows)| size / rows.0.max(1.0))
+}
+
+impl Estimator<'_> {
+    pub(super) fn scan(&mut self, node: &Node, scan: &Scan) -> Flow {
+        let (rows, _) = table_extent(&scan.table);
+        let name = scan.origin.name();
+        let mut estimate = NodeEstimate { rows, ..NodeEstimate::default() };
+        for (id, index) in &scan.columns {
+            let column = &scan.table.columns[*index];
+            let values = Distribution::new(Arc::clone(column), Lineage::new(node.id, rows.0), self.method);
+            estimate
+                .columns
+                .insert(*id, Distribution { table: name.cloned(), width: width(&scan.table, column), ..values });
+            if let Some(name) = name.filter(|_| column.data_type.varies_in_width() && column.average_bytes.is_none()) {
+                self.guesses.of_table(name, Missing::Width, Some(&column.name));
+            }
+        }
+        if scan.table.rows.is_none() {
+            self.guesses.of_rows();
+            name.inspect(|name| self.guesses.of_table(name, Missing::Rows, None));
+        }
+        if let (Origin::Stored(name), None) = (&scan.origin, scan.table.size) {
+            self.guesses.of_table(name, Missing::Size, None);
+        }
+        if let Origin::Held(_) = scan.origin {
+            // An earlier task's rows were themselves estimated.
+            match &scan.table.samples {
+                Some(samples) if samples.uniform.rate >= 1.0 => {}
+                Some(_) => estimate.weaken(Basis::Sample, 0.0),
+                None => estimate.weaken(Basis::Statistics, STATISTICS_SPREAD),
+            }
+        }
+        let flow = Flow { draws: self.draws(scan, &estimate), estimate };
+        if scan.partition_filter.is_empty() { flow } else { self.pruned(node, scan, flow) }
+    }
+
+    fn draws(&self, scan: &Scan, estimate: &NodeEstimate) -> Vec<Draw> {
+        let Some(samples) = scan.table.samples.as_ref().filter(|_| self.method == Method::Sampled) else {
+            return Vec::new();
+        };
+        let mut uniform = Draw::of(&samples.uniform, &scan.columns);
+        // A patched row count leaves the rows that were kept a sample, even if they were all.
+        if uniform.is_whole() && uniform.len as f64 != estimate.rows.0 {
+            uniform.rate = (uniform.len as f64 / estimate.rows.0.max(1.0)).min(NEARLY_WHOLE);
+        }
+        let keyed = samples.by_key.iter().filter_map(|keyed| {
+            let (key, _) = scan.columns.iter().find(|(id, index)| *index == keyed.column && self.is_drawn_by(*id))?;
+            let mut draw = Draw::of(&keyed.sample, &scan.columns);
+            let values = estimate
+                .get(*key)
+                .filter(|values| values.counts().is_some() && matches!(scan.origin, Origin::Stored(_)));
+            draw.key_share = values.and_then(|values| Some(draw.column(*key)?.dictionary.len() as f64 / values.domain));
+            (draw.key, draw.has_whole_keys) = (vec![*key], true);
+            Some(draw)
+        });
+        [uniform].into_iter().chain(keyed).collect()
+    }
+}

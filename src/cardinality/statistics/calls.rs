@@ -1,0 +1,78 @@
+//! The values of aggregate and window functions.
+
+use std::sync::Arc;
+
+use super::distribution::BUCKETS;
+use super::{Distribution, Lineage, Reasoner};
+use crate::logical::plan::{Call, Reducer};
+use crate::stats::{Column, DataType, Value};
+use crate::units::Rows;
+
+impl Reasoner<'_> {
+    /// For `groups` groups of the input's rows.
+    pub fn values_of_call(
+        &mut self,
+        call: &Call,
+        data_type: &DataType,
+        groups: f64,
+        lineage: Lineage,
+        is_tested: bool,
+    ) -> Distribution {
+        let size = (self.input.rows.0 / groups.max(1.0)).max(1.0);
+        let argument = call.args.first().map(|arg| self.rough_values_of(arg));
+        let is_tested = is_tested
+            && self.fuel.burn(BUCKETS * argument.as_ref().map_or(0, |values| values.common().len())).is_some();
+        let counted = |values: &Distribution| {
+            if call.distinct { values.distinct.min(size) } else { size * (1.0 - values.null_share) }
+        };
+        let values = match (call.function, &argument) {
+            _ if let Some(value) = call.function.of_no_rows().filter(|_| self.input.is_empty() && groups > 0.0) => {
+                self.constant_values(&value, data_type)
+            }
+            (Reducer::RowNumber | Reducer::Rank | Reducer::DenseRank, _) => {
+                self.ranged_values(Value::Int(1), Value::Int(size.ceil() as i64), size, data_type)
+            }
+            (Reducer::Count, Some(argument)) => self.values_around(counted(argument), groups, data_type),
+            (Reducer::Sum, Some(argument)) if let Some(mean) = mean(argument) => {
+                self.values_around(counted(argument) * mean, groups, data_type)
+            }
+            (Reducer::Min | Reducer::Max, Some(argument)) => {
+                let greatest = call.function == Reducer::Max;
+                match if greatest { &argument.shape.max } else { &argument.shape.min } {
+                    Some(end) if groups <= 1.0 => self.constant_values(end, data_type),
+                    _ if is_tested => argument.extremes(size, greatest),
+                    _ => argument.clone(),
+                }
+            }
+            (Reducer::Pick, Some(argument)) => argument.clone(),
+            (Reducer::Average, Some(argument)) => Distribution { width: data_type.default_width(), ..argument.clone() },
+            (Reducer::Collect, Some(argument)) if matches!(data_type, DataType::Array(_) | DataType::String) => {
+                let shape =
+                    Arc::new(Column { average_items: Some(counted(argument)), ..Column::new("", data_type.clone()) });
+                Distribution { shape, width: argument.width * counted(argument), ..self.unknown_values(data_type) }
+            }
+            _ => self.unknown_values(data_type),
+        };
+        Distribution { lineage, table: None, ..values }
+    }
+
+    /// Totals of groups whose sizes we do not know: skewed, with this mean.
+    fn values_around(&self, mean: f64, groups: f64, data_type: &DataType) -> Distribution {
+        // The octiles of a log-normal distribution with σ = 0.6 and a mean of 1, from its 1st to its 99.9th percentile.
+        const SPREAD: [f64; 9] = [0.21, 0.42, 0.56, 0.69, 0.84, 1.01, 1.25, 1.67, 5.3];
+        let value =
+            |number: f64| if data_type.is_integer() { Value::Int(number.round() as i64) } else { Value::Float(number) };
+        let mut histogram: Vec<Value> =
+            SPREAD.iter().map(|factor| value(if groups > 1.0 { mean * factor } else { mean })).collect();
+        histogram.sort();
+        let distinct = (!data_type.is_integer()).then_some(Rows(groups));
+        let shape = Column { histogram, distinct, ..Column::new("", data_type.clone()) };
+        Distribution::new(Arc::new(shape), Lineage::new(self.node, groups), self.method)
+    }
+}
+
+/// Of a column of numbers, from the middles of its octiles.
+fn mean(values: &Distribution) -> Option<f64> {
+    let middles = (0..8).map(|octile| values.quantile((f64::from(octile) + 0.5) / 8.0)?.as_number());
+    Some(middles.sum::<Option<f64>>()? / 8.0)
+}

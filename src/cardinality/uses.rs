@@ -1,0 +1,64 @@
+//! Which columns decide rows. Evaluating an expression on a sample is the dearest thing here, so only theirs are.
+
+use crate::logical::expr::Expr;
+use crate::logical::plan::{Aggregate, ColumnId, Node, Op, Plan, Window};
+
+/// How much an estimate of rows depends on a column's values, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    Carried,
+    /// Another task may test it.
+    Returned,
+    /// A predicate reads it, or something made of it.
+    Tested,
+    /// Rows are joined or grouped by it.
+    Key,
+}
+
+/// By column.
+pub struct Uses(Vec<Use>);
+
+impl Uses {
+    pub fn new(plan: &Plan) -> Self {
+        let mut uses = Self(vec![Use::Carried; plan.columns.len()]);
+        uses.raise(plan.result.iter().map(|(_, column)| *column), Use::Returned);
+        uses.raise(plan.subqueries.iter().flat_map(|subquery| subquery.output.iter().copied()), Use::Tested);
+        for node in plan.nodes().rev() {
+            uses.raise(uses.tested_by(node), Use::Tested);
+            if matches!(node.op, Op::Join(_) | Op::Aggregate(_) | Op::Window(_)) {
+                uses.raise(node.op.keys(), Use::Key);
+            }
+        }
+        uses
+    }
+
+    pub fn of(&self, column: ColumnId) -> Use {
+        self.0[column.0 as usize]
+    }
+
+    pub fn is_tested(&self, column: ColumnId) -> bool {
+        self.of(column) >= Use::Tested
+    }
+
+    fn raise(&mut self, columns: impl IntoIterator<Item = ColumnId>, to: Use) {
+        columns.into_iter().for_each(|column| self.0[column.0 as usize] = to.max(self.of(column)));
+    }
+
+    /// The columns that `node` tests, or makes tested ones of. Its readers must have been seen.
+    fn tested_by(&self, node: &Node) -> Vec<ColumnId> {
+        let tested: Vec<&Expr> = match &node.op {
+            Op::Compute(columns) => {
+                columns.iter().filter(|(column, _)| self.is_tested(*column)).map(|(_, expr)| expr).collect()
+            }
+            Op::Aggregate(Aggregate { calls, .. }) | Op::Window(Window { calls, .. }) => {
+                calls.iter().filter(|call| self.is_tested(call.output)).flat_map(|call| &call.args).collect()
+            }
+            Op::Union(union) => {
+                let pairs = union.sources.iter().flat_map(|sources| sources.iter().zip(&union.columns));
+                return pairs.filter(|(_, column)| self.is_tested(**column)).map(|(source, _)| *source).collect();
+            }
+            op => op.expressions(),
+        };
+        tested.into_iter().flat_map(Expr::columns).collect()
+    }
+}

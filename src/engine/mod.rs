@@ -1,0 +1,3 @@
+//! What a task costs on each engine.
+
+pub mod spark;

@@ -1,0 +1,3 @@
+//! Spark SQL.
+
+pub mod physical;

@@ -1,0 +1,313 @@
+//! Walks the operator tree from its scans up, and gathers steps into stages.
+
+use std::collections::BTreeSet;
+
+use super::exchanges::Routing;
+use super::identity::Identities;
+use super::layout::{Keys, Layout, Partitioning};
+use super::tasks::{Cap, Feed, Splitting, Tasks};
+use super::{Action, BATCH_ROWS, Execution, Joins, RowShape, Sorting, Stage, StageId, Step, StepId, pruning};
+use crate::cancel::Cancel;
+use crate::cardinality::Estimates;
+use crate::cluster::Cluster;
+use crate::logical::expr::hash_of;
+use crate::logical::plan::{ColumnId, Node, Op, Plan, Repartition, RepartitionKind};
+use crate::refusal::Refusal;
+
+use crate::units::{Bytes, Rows};
+
+/// A sort keeps a pointer and a key prefix for each row, and as much again to sort them in.
+const SORT_ENTRY: Bytes = Bytes(32.0);
+
+pub fn plan_execution<'a>(
+    plan: &'a Plan,
+    estimates: &'a Estimates,
+    joins: &'a Joins,
+    cluster: &'a Cluster,
+    cancel: &'a Cancel,
+) -> Result<Execution<'a>, Refusal> {
+    let prunes = cluster.spark.dynamic_partition_pruning;
+    let mut builder = Builder {
+        plan,
+        estimates,
+        joins,
+        cluster,
+        cancel,
+        identities: Identities::new(plan),
+        kept: if prunes { pruning::dynamic_shares(plan, estimates, joins) } else { vec![1.0; plan.node_count] },
+        sent: BTreeSet::new(),
+        steps: Vec::new(),
+        stages: Vec::new(),
+    };
+    let subqueries = plan.subqueries.iter().map(|root| builder.run(root)).collect::<Result<_, _>>()?;
+    let result = builder.run(&plan.root)?;
+    Ok(Execution { steps: builder.steps, stages: builder.stages, subqueries, result })
+}
+
+pub(super) struct Builder<'a> {
+    pub plan: &'a Plan,
+    pub estimates: &'a Estimates,
+    pub joins: &'a Joins,
+    pub cluster: &'a Cluster,
+    cancel: &'a Cancel,
+    pub identities: Identities,
+    /// For each node, the share of its rows that dynamic partition pruning leaves.
+    pub kept: Vec<f64>,
+    /// The identities of the exchanges so far.
+    pub sent: BTreeSet<u64>,
+    pub steps: Vec<Step<'a>>,
+    stages: Vec<Stage>,
+}
+
+/// A stage that is still open.
+pub(super) struct Pipeline {
+    /// Never empty.
+    pub steps: Vec<StepId>,
+    pub feed: Feed,
+    pub layout: Layout,
+    /// Equal for pipelines that yield the same rows.
+    pub identity: u64,
+    pub launches: f64,
+    pub inputs: Vec<StageId>,
+}
+
+impl Pipeline {
+    pub fn new(first: StepId, feed: Feed) -> Self {
+        Self { steps: vec![first], feed, layout: Layout::default(), identity: 0, launches: 1.0, inputs: Vec::new() }
+    }
+
+    pub fn top(&self) -> StepId {
+        self.steps[self.steps.len() - 1]
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn run(&mut self, root: &'a Node) -> Result<StageId, Refusal> {
+        let mut pipeline = self.build(root, None)?;
+        if !matches!(root.op, Op::Write { .. }) {
+            self.add_whole(&mut pipeline, root, Action::Output);
+        }
+        Ok(self.close(pipeline))
+    }
+
+    /// `reader` is the filter or limit above the node, if there is one: some operators do less work for it.
+    pub(super) fn build(&mut self, node: &'a Node, reader: Option<&'a Node>) -> Result<Pipeline, Refusal> {
+        self.cancel.check()?;
+        let mut pipeline = match (&node.op, reader.map(|reader| &reader.op)) {
+            (Op::Scan(scan), Some(Op::Filter(predicates))) => {
+                let matching = reader.map_or(1.0, |filter| self.rows(filter).0 / self.rows(node).0.max(1.0));
+                self.scan(node, scan, predicates, matching.min(1.0))
+            }
+            (Op::Scan(scan), _) => self.scan(node, scan, &[], 1.0),
+            (Op::Filter(_), _) => self.row_by_row(node, Action::Filter, Some(node))?,
+            (Op::Compute(_), _) => self.row_by_row(node, Action::Compute, reader)?,
+            (Op::Generate(_), _) => self.row_by_row(node, Action::Generate, None)?,
+            (Op::Join(join), _) => self.join(node, join)?,
+            (Op::Aggregate(aggregate), _) => self.aggregate(node, aggregate)?,
+            (Op::Window(window), reader) => self.window(node, window, reader)?,
+            (Op::Union(_), _) => self.union(node)?,
+            (Op::Sort { global: true, .. }, Some(Op::Limit { count: Some(count), offset })) => {
+                self.top(node, *count as f64 + *offset as f64)?
+            }
+            (Op::Sort { global, .. }, _) => self.order(node, *global)?,
+            (Op::Limit { count, offset }, _) => self.limit(node, count.map(|count| count as f64 + *offset as f64))?,
+            (Op::Repartition(repartition), _) => self.repartition(node, repartition)?,
+            (Op::Write { partitioned_by, .. }, _) => self.write(node, partitioned_by)?,
+        };
+        pipeline.layout.narrow_to(&node.output);
+        pipeline.identity = self.identities.node(node);
+        Ok(pipeline)
+    }
+
+    fn row_by_row(&mut self, node: &'a Node, action: Action, reader: Option<&'a Node>) -> Result<Pipeline, Refusal> {
+        let mut pipeline = self.build(&node.inputs[0], reader)?;
+        let most = if matches!(action, Action::Generate) { self.rows(node) } else { self.leaving(&pipeline).0 };
+        self.add(&mut pipeline, node, action, self.rows(node).min(most), self.shape(node, &node.output));
+        Ok(pipeline)
+    }
+
+    fn union(&mut self, node: &'a Node) -> Result<Pipeline, Refusal> {
+        let (mut tops, mut inputs, mut pieces) = (Vec::new(), Vec::new(), 0.0);
+        for input in &node.inputs {
+            let branch = self.build(input, None)?;
+            pieces += branch.feed.tasks(self.cluster).pieces;
+            tops.push(branch.top());
+            inputs.push(self.close(Pipeline { launches: 0.0, ..branch }));
+        }
+        let step = self.step(node, Action::Union, tops, self.rows(node), self.shape(node, &node.output));
+        Ok(Pipeline { inputs, ..Pipeline::new(step, Feed::Fixed(Tasks::even(pieces))) })
+    }
+
+    fn order(&mut self, node: &'a Node, is_global: bool) -> Result<Pipeline, Refusal> {
+        let (mut pipeline, keys) = (self.build(&node.inputs[0], None)?, node.op.keys());
+        if is_global && !matches!(pipeline.layout.partitioning, Partitioning::Single) {
+            let routing = Routing { is_by_range: true, ..self.routing(&node.inputs[0], &keys, true) };
+            pipeline = self.shuffle(node, pipeline, routing);
+        }
+        self.sort(&mut pipeline, node, 0, &keys);
+        Ok(pipeline)
+    }
+
+    /// Sorts each task's rows by columns of one of the node's inputs, unless they are in that order.
+    pub(super) fn sort(&mut self, pipeline: &mut Pipeline, node: &'a Node, input: usize, keys: &[ColumnId]) {
+        if pipeline.layout.is_sorted_by(keys) {
+            return;
+        }
+        let (rows, shape) = self.leaving(pipeline);
+        let ties = rows.0 / self.estimates.of(&node.inputs[input]).column(keys[0]).distinct.max(1.0);
+        let sorting = Sorting { keys: keys.to_vec(), ties, is_clustered: pipeline.layout.is_clustered_by(keys[0]) };
+        self.add(pipeline, node, Action::Sort(sorting), rows, shape).memory = rows * (shape.in_memory() + SORT_ENTRY);
+        (pipeline.layout.order, pipeline.layout.clustered) = (Keys::new(keys), Vec::new());
+    }
+
+    /// `ORDER BY` under a limit: each task keeps its first rows, and one task merges those.
+    fn top(&mut self, node: &'a Node, count: f64) -> Result<Pipeline, Refusal> {
+        let mut pipeline = self.build(&node.inputs[0], None)?;
+        let ((rows, shape), tasks) = (self.leaving(&pipeline), pipeline.feed.tasks(self.cluster));
+        let kept = rows.min(Rows(count * tasks.pieces.ceil()));
+        self.add(&mut pipeline, node, Action::Top, kept, shape);
+        Ok(self.gather(node, pipeline))
+    }
+
+    fn limit(&mut self, node: &'a Node, count: Option<f64>) -> Result<Pipeline, Refusal> {
+        let mut pipeline = self.build(&node.inputs[0], Some(node))?;
+        let ((rows, shape), tasks) = (self.leaving(&pipeline), pipeline.feed.tasks(self.cluster).pieces.ceil());
+        if let Some(count) = count
+            .filter(|count| count * tasks < rows.0 && !matches!(pipeline.layout.partitioning, Partitioning::Single))
+        {
+            // Each task stops early, back to the last step that has to see all of its input.
+            let share = (count.max(BATCH_ROWS) * tasks / rows.0).min(1.0);
+            for step in pipeline.steps.iter().rev() {
+                let step = &mut self.steps[*step];
+                if matches!(step.action, Action::Sort(_) | Action::Aggregate(_) | Action::Top) {
+                    break;
+                }
+                step.passes *= share;
+            }
+            self.add(&mut pipeline, node, Action::Limit, Rows(count * tasks), shape);
+        }
+        let mut pipeline = self.gather(node, pipeline);
+        // The one task stops reading once it has enough.
+        let read = &mut self.steps[pipeline.top()];
+        if let (Some(count), Action::ShuffleRead { .. }) = (count, &read.action) {
+            read.rows = read.rows.min(Rows(count));
+        }
+        self.add_whole(&mut pipeline, node, Action::Limit);
+        Ok(pipeline)
+    }
+
+    /// Brings all rows to one task.
+    fn gather(&mut self, node: &'a Node, pipeline: Pipeline) -> Pipeline {
+        let is_there = pipeline.feed.tasks(self.cluster).count == 1.0;
+        let mut pipeline = if is_there { pipeline } else { self.shuffle(node, pipeline, Routing::SINGLE) };
+        pipeline.layout.partitioning = Partitioning::Single;
+        pipeline
+    }
+
+    fn repartition(&mut self, node: &'a Node, repartition: &Repartition) -> Result<Pipeline, Refusal> {
+        let (input, partitions) = (&node.inputs[0], repartition.partitions.map(|partitions| partitions.max(1)));
+        let mut pipeline = self.build(input, None)?;
+        let routing = match &repartition.keys[..] {
+            [] => Routing { partitions, groups: self.rows(node), ..Routing::SINGLE },
+            keys => Routing { partitions, ..self.routing(input, keys, true) },
+        };
+        match repartition.kind {
+            RepartitionKind::Shuffle => pipeline = self.shuffle(node, pipeline, routing),
+            RepartitionKind::Range => pipeline = self.shuffle(node, pipeline, Routing { is_by_range: true, ..routing }),
+            RepartitionKind::Rebalance => {
+                pipeline = self.shuffle(node, pipeline, Routing { partitions: None, ..routing });
+                pipeline.feed.allow(Splitting::IfLarge);
+            }
+            // No exchange: the whole stage runs in fewer tasks.
+            RepartitionKind::Coalesce => {
+                let pieces = pipeline.feed.tasks(self.cluster).pieces.min(partitions.map_or(1.0, f64::from));
+                (pipeline.feed, pipeline.layout) =
+                    (Feed::Fixed(Tasks { cap: Cap::Asked, ..Tasks::even(pieces) }), Layout::default());
+            }
+        }
+        Ok(pipeline)
+    }
+
+    /// Each task writes a file for every partition of which it has rows.
+    fn write(&mut self, node: &'a Node, partitioned_by: &[ColumnId]) -> Result<Pipeline, Refusal> {
+        let mut pipeline = self.build(&node.inputs[0], None)?;
+        let partitions = self.groups(&node.inputs[0], partitioned_by);
+        let files = self.groups_over_tasks(&pipeline, partitioned_by, partitions).0;
+        self.sort(&mut pipeline, node, 0, partitioned_by);
+        let (rows, shape) = self.leaving(&pipeline);
+        self.add(&mut pipeline, node, Action::Write { files, partitions: partitions.0 }, rows, shape);
+        Ok(pipeline)
+    }
+
+    pub(super) fn step(
+        &mut self,
+        node: &'a Node,
+        action: Action,
+        inputs: Vec<StepId>,
+        rows: Rows,
+        shape: RowShape,
+    ) -> StepId {
+        let (memory, spill) = Default::default();
+        let passes_rows_on = matches!(
+            action,
+            Action::Sort(_) | Action::ShuffleWrite { .. } | Action::ShuffleRead { .. } | Action::Broadcast
+        );
+        let rows_of = inputs.first().filter(|_| passes_rows_on).map_or(node, |input| self.steps[*input].rows_of);
+        self.steps.push(Step { node, rows_of, action, inputs, rows, shape, passes: 1.0, memory, spill });
+        self.steps.len() - 1
+    }
+
+    /// Puts a step on top of a pipeline.
+    pub(super) fn add(
+        &mut self,
+        pipeline: &mut Pipeline,
+        node: &'a Node,
+        action: Action,
+        rows: Rows,
+        shape: RowShape,
+    ) -> &mut Step<'a> {
+        let step = self.step(node, action, vec![pipeline.top()], rows, shape);
+        pipeline.steps.push(step);
+        pipeline.identity = hash_of((pipeline.identity, self.identities.node(node)));
+        &mut self.steps[step]
+    }
+
+    /// Adds a step that yields the node's rows and columns.
+    pub(super) fn add_whole(&mut self, pipeline: &mut Pipeline, node: &'a Node, action: Action) -> &mut Step<'a> {
+        self.add(pipeline, node, action, self.rows(node), self.shape(node, &node.output))
+    }
+
+    pub(super) fn close(&mut self, pipeline: Pipeline) -> StageId {
+        let Pipeline { steps, feed, launches, inputs, .. } = pipeline;
+        let tasks = feed.tasks(self.cluster);
+        // The steps of a task run at once, and share its memory.
+        let memory: Bytes = steps.iter().map(|step| self.steps[*step].spillable()).sum();
+        let spilled_share = tasks.spill(memory, self.cluster) / memory.max(Bytes(1.0));
+        for step in &steps {
+            self.steps[*step].spill = self.steps[*step].spillable() * spilled_share;
+        }
+        self.stages.push(Stage { steps, tasks, launches, inputs });
+        self.stages.len() - 1
+    }
+
+    pub(super) fn leaving(&self, pipeline: &Pipeline) -> (Rows, RowShape) {
+        let top = &self.steps[pipeline.top()];
+        (top.rows, top.shape)
+    }
+
+    pub(super) fn rows(&self, node: &Node) -> Rows {
+        self.estimates.of(node).rows * self.kept[node.id.0]
+    }
+
+    pub(super) fn groups(&self, node: &Node, keys: &[ColumnId]) -> Rows {
+        if keys.is_empty() { Rows(1.0) } else { self.estimates.of(node).groups(keys).max(Rows(1.0)) }
+    }
+
+    /// Of rows made of some of a node's columns.
+    pub(super) fn shape(&self, node: &Node, columns: &[ColumnId]) -> RowShape {
+        let of_column = |column: &ColumnId| {
+            RowShape::of_value(self.plan.columns.data_type(*column), self.estimates.of(node).column(*column).width)
+        };
+        columns.iter().map(of_column).sum()
+    }
+}

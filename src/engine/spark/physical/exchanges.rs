@@ -1,0 +1,123 @@
+//! Shuffles and broadcasts, each of which ends a stage. Spark runs equal ones only once.
+
+use super::builder::{Builder, Pipeline};
+use super::identity::{in_order, position};
+use super::layout::{Keys, Layout, Partitioning};
+use super::tasks::{Feed, Shuffled, Splitting, Tasks};
+use super::{Action, StageId, StepId};
+use crate::logical::expr::hash_of;
+use crate::logical::plan::{ColumnId, Node};
+use crate::units::Rows;
+
+/// Where a shuffle sends rows.
+#[derive(Clone, Copy)]
+pub struct Routing<'k> {
+    /// Without any, the rows are dealt out evenly.
+    pub keys: &'k [ColumnId],
+    /// A number that the user or the operator insists on.
+    pub partitions: Option<u32>,
+    /// The distinct keys.
+    pub groups: Rows,
+    pub hot_share: f64,
+    pub is_by_range: bool,
+}
+
+impl Routing<'_> {
+    pub const SINGLE: Self =
+        Self { keys: &[], partitions: Some(1), groups: Rows(1.0), hot_share: 0.0, is_by_range: false };
+}
+
+impl<'a> Builder<'a> {
+    /// By the hash of some of `input`'s columns; all rows to one task if there are none.
+    pub(super) fn routing<'k>(&self, input: &Node, keys: &'k [ColumnId], has_null_keys: bool) -> Routing<'k> {
+        if keys.is_empty() {
+            return Routing::SINGLE;
+        }
+        let estimate = self.estimates.of(input);
+        let hot_share = |key: &ColumnId| {
+            let column = estimate.column(*key);
+            if has_null_keys { column.hottest_share_with_null() } else { column.hottest_share }.min(1.0)
+        };
+        Routing {
+            keys,
+            partitions: None,
+            groups: estimate.groups(keys),
+            hot_share: keys.iter().map(hot_share).product(),
+            is_by_range: false,
+        }
+    }
+
+    pub(super) fn shuffle(&mut self, node: &'a Node, mut input: Pipeline, routing: Routing<'_>) -> Pipeline {
+        let partitions = f64::from(routing.partitions.unwrap_or(self.cluster.shuffle_partitions()));
+        let (rows, shape) = self.leaving(&input);
+        let shuffled = Shuffled {
+            bytes: rows * shape.compressed(),
+            partitions,
+            keys: routing.groups.min(rows).0.max(1.0),
+            hot_share: routing.hot_share,
+            may_coalesce: routing.partitions.is_none(),
+            may_split: Splitting::Never,
+        };
+        let maps = input.feed.tasks(self.cluster).pieces.ceil();
+        let blocks = (maps * shuffled.filled_partitions()).min(rows.0.max(1.0));
+        let identity = hash_of((identity(node, &input, routing.keys), partitions.to_bits(), routing.is_by_range));
+        let partitioning = match routing.keys {
+            _ if partitions == 1.0 => Partitioning::Single,
+            [] => Partitioning::Unknown,
+            keys => Partitioning::By(Keys::new(keys)),
+        };
+        // To find the ranges, Spark first runs the input's last stage once more, and samples its keys.
+        let is_by_range = routing.is_by_range && partitions > 1.0;
+        if is_by_range {
+            input.steps.iter().for_each(|step| self.steps[*step].passes *= 2.0);
+            input.launches += 1.0;
+        }
+        // Each map task's rows keep their order.
+        let layout =
+            Layout { partitioning, clustered: std::mem::take(&mut input.layout.clustered), ..Layout::default() };
+
+        self.add(
+            &mut input,
+            node,
+            Action::ShuffleWrite { keys: routing.keys.to_vec(), blocks, is_by_range },
+            rows,
+            shape,
+        );
+        let read = Action::ShuffleRead { is_local: false, keys: routing.keys.to_vec(), hot_share: routing.hot_share };
+        let (read, inputs) = self.receive(node, input, read, identity);
+        Pipeline { layout, identity, inputs, ..Pipeline::new(read, Feed::Shuffles(vec![shuffled])) }
+    }
+
+    /// The driver collects the rows and builds their hash table, in a stage of its own. `reader` then waits for it.
+    pub(super) fn broadcast(
+        &mut self,
+        node: &'a Node,
+        input: Pipeline,
+        keys: &[ColumnId],
+        reader: &mut Pipeline,
+    ) -> StepId {
+        let identity = identity(node, &input, keys);
+        let (step, inputs) = self.receive(node, input, Action::Broadcast, identity);
+        let driver = Pipeline { launches: 0.0, inputs, ..Pipeline::new(step, Feed::Fixed(Tasks::ONE)) };
+        reader.inputs.push(self.close(driver));
+        step
+    }
+
+    /// Ends the sender's stage, and returns the step that receives its rows with the stages that it waits for.
+    ///
+    /// If an equal exchange has run, nothing reads this one, and so it does not count.
+    fn receive(&mut self, node: &'a Node, sender: Pipeline, action: Action, identity: u64) -> (StepId, Vec<StageId>) {
+        let (rows, shape) = self.leaving(&sender);
+        let step = self.step(node, action, vec![sender.top()], rows, shape);
+        if self.sent.insert(identity) || !self.cluster.spark.reuse_exchanges {
+            return (step, vec![self.close(sender)]);
+        }
+        self.steps[step].inputs.clear();
+        (step, Vec::new())
+    }
+}
+
+/// Equal for exchanges of equal rows by the same keys, on whichever side of a join they stand.
+fn identity(node: &Node, input: &Pipeline, keys: &[ColumnId]) -> u64 {
+    hash_of((input.identity, in_order(keys.iter().map(|key| position(node, *key).map(|(_, place)| place)))))
+}

@@ -1,0 +1,177 @@
+//! The plan that Spark would run: its joins, exchanges, stages and tasks. It counts rows and bytes, never seconds.
+//!
+//! The [`builder`] walks the operator tree as Spark's planner does, and adds an exchange or a sort wherever an operator
+//! needs rows in a way that they do not already come. What adaptive execution decides from real sizes is decided here
+//! from our estimates of them.
+
+mod aggregates;
+mod builder;
+mod exchanges;
+mod identity;
+mod join_steps;
+mod joins;
+mod layout;
+mod pruning;
+mod scans;
+mod shape;
+mod sizes;
+mod tasks;
+
+pub use builder::plan_execution;
+pub use joins::{JoinChoice, JoinStrategy, Joins};
+pub use scans::{BATCH_ROWS, Reading};
+pub use shape::{HASH_ENTRY, RowShape};
+pub use tasks::{Cap, Tasks};
+
+use crate::logical::plan::{ColumnId, Node};
+use crate::units::{Bytes, Rows};
+
+pub type StepId = usize;
+pub type StageId = usize;
+
+/// A query as Spark would run it. Steps and stages come after those that they read.
+pub struct Execution<'a> {
+    pub steps: Vec<Step<'a>>,
+    pub stages: Vec<Stage>,
+    /// The last stages of the scalar subqueries, which run before all else.
+    pub subqueries: Vec<StageId>,
+    pub result: StageId,
+}
+
+/// A physical operator.
+pub struct Step<'a> {
+    /// The logical operator that it is a part of.
+    pub node: &'a Node,
+    /// The logical operator whose rows it yields: `node`, or the input of `node` that it moves or sorts.
+    pub rows_of: &'a Node,
+    pub action: Action,
+    pub inputs: Vec<StepId>,
+    pub rows: Rows,
+    pub shape: RowShape,
+    /// 2 where a sort runs it once more to find its ranges; below 1 where a limit stops it early.
+    pub passes: f64,
+    /// What it holds in memory, over all its tasks.
+    pub memory: Bytes,
+    /// The part of that which goes to disk. A join's hash table cannot: it fits or fails.
+    pub spill: Bytes,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Scan(Reading),
+    Filter,
+    Compute,
+    Generate,
+    Union,
+    /// Copies each row for every grouping set or `DISTINCT` argument.
+    Expand,
+    Aggregate(Grouping),
+    Sort(Sorting),
+    /// Keeps the first rows of an order in a heap.
+    Top,
+    /// Keeps the first rows of each task, or of each window.
+    Limit,
+    Window,
+    Join(Joining),
+    ShuffleWrite {
+        keys: Vec<ColumnId>,
+        /// Map tasks times the partitions that each fills.
+        blocks: f64,
+        is_by_range: bool,
+    },
+    /// Without an input if it reads what another part of the query has written.
+    ShuffleRead {
+        /// Each task reads its own node's files, as after a join has become a broadcast.
+        is_local: bool,
+        keys: Vec<ColumnId>,
+        /// The share of the rows that have the most common key.
+        hot_share: f64,
+    },
+    /// Without an input if another part of the query has sent the same rows.
+    Broadcast,
+    Write {
+        files: f64,
+        /// The folders that they go to.
+        partitions: f64,
+    },
+    /// Hands the result's rows to whatever takes them.
+    Output,
+}
+
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    pub keys: Vec<ColumnId>,
+    pub is_partial: bool,
+    /// It evaluates the aggregates' arguments, where later phases only merge.
+    pub is_first: bool,
+    /// How many groups one task looks up in no order.
+    pub working_set: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sorting {
+    pub keys: Vec<ColumnId>,
+    /// How many rows share a value of the first key, which alone is compared cheaply.
+    pub ties: f64,
+    /// The rows come in long runs of the first key already.
+    pub is_clustered: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Joining {
+    pub choice: JoinChoice,
+    /// Adaptive execution has replaced the strategy of the first plan.
+    pub is_adapted: bool,
+    /// How many keys one task looks up in no order.
+    pub working_set: f64,
+    /// The rows of those keys, in memory.
+    pub working_bytes: Bytes,
+}
+
+/// Steps that run row by row in one set of tasks.
+pub struct Stage {
+    /// Never empty; the last is the one whose rows leave.
+    pub steps: Vec<StepId>,
+    pub tasks: Tasks,
+    /// How often Spark starts it: 0 for a branch of a union, whose tasks start with the union's.
+    pub launches: f64,
+    /// The stages that run to feed it. One whose exchange it only reuses is not among them.
+    pub inputs: Vec<StageId>,
+}
+
+impl<'a> Execution<'a> {
+    pub fn steps_of(&self, stage: &Stage) -> impl Iterator<Item = &Step<'a>> + Clone {
+        stage.steps.iter().map(|step| &self.steps[*step])
+    }
+
+    /// Without those that feed only an exchange which an equal one has replaced.
+    pub fn running_steps(&self) -> impl Iterator<Item = &Step<'a>> {
+        self.stages.iter().flat_map(|stage| self.steps_of(stage))
+    }
+
+    pub fn input_of(&self, step: &Step, index: usize) -> Option<&Step<'a>> {
+        step.inputs.get(index).map(|input| &self.steps[*input])
+    }
+
+    pub fn result_stage(&self) -> &Stage {
+        &self.stages[self.result]
+    }
+}
+
+impl Step<'_> {
+    /// Of the rows that it yields.
+    pub fn size_in_memory(&self) -> Bytes {
+        self.rows * self.shape.in_memory()
+    }
+
+    /// The memory that it gives up for disk when it must.
+    pub fn spillable(&self) -> Bytes {
+        if matches!(self.action, Action::Join(_)) { Bytes::ZERO } else { self.memory }
+    }
+}
+
+impl Stage {
+    pub fn last_step(&self) -> StepId {
+        self.steps[self.steps.len() - 1]
+    }
+}

@@ -1,0 +1,139 @@
+//! What a scan reads, and how Spark splits that into tasks.
+
+use super::Action;
+use super::builder::{Builder, Pipeline};
+use super::layout::Layout;
+use super::pruning::{block_share, is_partition_column};
+use super::sizes::share_of_table;
+use super::tasks::{Cap, Feed, Tasks};
+use crate::cardinality;
+use crate::cluster::Cluster;
+use crate::logical::expr::Expr;
+use crate::logical::plan::{ColumnId, Node, Origin, Scan};
+use crate::stats::{Column, Table};
+use crate::units::Bytes;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    /// From disk, as stored. None for rows in memory.
+    pub bytes: Bytes,
+    /// Of a format in which whole rows must be parsed, once unpacked.
+    pub parsed_bytes: Bytes,
+    pub files: f64,
+    /// The share of the table that is read, after partitions and row groups are skipped.
+    pub share: f64,
+}
+
+impl Reading {
+    const IN_MEMORY: Self = Self { bytes: Bytes::ZERO, parsed_bytes: Bytes::ZERO, files: 0.0, share: 1.0 };
+}
+
+/// A scan yields whole batches, however few rows are wanted.
+pub const BATCH_ROWS: f64 = 4096.0;
+/// A column is clustered if a row group spans at most this share of its values.
+const CLUSTERED_SPAN: f64 = 0.3;
+/// Text as CSV or JSON over the same text compressed.
+const TEXT_COMPRESSION: f64 = 3.5;
+/// Taken for a table whose files were not counted.
+const USUAL_FILE: Bytes = Bytes(128.0 * Bytes::MIB.0);
+
+impl<'a> Builder<'a> {
+    /// `predicates` are those of the filter above the scan, and `least_share` is the share of the rows that pass them.
+    pub(super) fn scan(&mut self, node: &'a Node, scan: &Scan, predicates: &[Expr], least_share: f64) -> Pipeline {
+        let read: Vec<ColumnId> = scan.columns.iter().map(|(column, _)| *column).collect();
+        let (mut rows, shape) = (self.rows(node), self.shape(node, &read));
+        let (reading, tasks) = match scan.origin {
+            Origin::Stored(_) => {
+                let skips_blocks = is_columnar(&scan.table) && self.cluster.spark.parquet_filter_pushdown;
+                let blocks = if skips_blocks { block_share(scan, predicates).max(least_share) } else { 1.0 };
+                let partitions = share_of_table(node, scan, self.estimates) * self.kept[node.id.0];
+                rows = rows * blocks;
+                read_files(scan, partitions, blocks, self.cluster)
+            }
+            // As the shuffle that made it would have left it.
+            Origin::Held(_) => {
+                let size = self.joins.spark_size(node).max(rows * shape.width);
+                let for_every_core = self.cluster.parallelism().min((size / Bytes::MIB).floor());
+                (Reading::IN_MEMORY, Tasks::even(for_every_core.max((size / USUAL_FILE).ceil())))
+            }
+            Origin::Inline => (Reading::IN_MEMORY, Tasks::even(self.cluster.parallelism().min(rows.0))),
+        };
+        let is_clustered = |(_, column): &(ColumnId, &Column)| {
+            is_partition_column(scan, column) || column.block_span.is_some_and(|span| span <= CLUSTERED_SPAN)
+        };
+        let clustered = scan.columns_read().filter(is_clustered).map(|(column, _)| column).collect();
+        let step = self.step(node, Action::Scan(reading), Vec::new(), rows, shape);
+        Pipeline { layout: Layout { clustered, ..Layout::default() }, ..Pipeline::new(step, Feed::Fixed(tasks)) }
+    }
+}
+
+/// Reads a share of the table's partitions, and of those a share of the row groups.
+fn read_files(scan: &Scan, partitions: f64, blocks: f64, cluster: &Cluster) -> (Reading, Tasks) {
+    let table = &scan.table;
+    let size = cardinality::table_extent(table).1.max(Bytes(1.0));
+    let all_files = table.files.map_or_else(|| likely_files(scan, size), |files| files.max(1) as f64);
+    let (files, share) = ((all_files * partitions).round().max(1.0), partitions * blocks);
+
+    let mut tasks = split_files((size * partitions / files).max(Bytes(1.0)), files, table, all_files, cluster);
+    // Rows in a range of a sorted column lie together, so the tasks that find none end at once.
+    // A range shorter than one task may still straddle two.
+    let range = tasks.pieces * blocks;
+    tasks.pieces = range.max(1.0 / (1.0 - range.min(1.0) / 4.0)).min(tasks.pieces);
+    let reading = if is_columnar(table) {
+        Reading { bytes: size * share * column_share(scan), parsed_bytes: Bytes::ZERO, files, share }
+    } else {
+        let unpacking = if codec(table).is_some() { TEXT_COMPRESSION } else { 1.0 };
+        Reading { bytes: size * share, parsed_bytes: size * share * unpacking, files, share }
+    };
+    (reading, tasks)
+}
+
+/// Spark's `FilePartition`: large files are cut, small ones packed, and each counts for more by the cost of opening it.
+fn split_files(file: Bytes, files: f64, table: &Table, all_files: f64, cluster: &Cluster) -> Tasks {
+    let settings = &cluster.spark;
+    let fewest = settings.min_file_partitions.map_or(cluster.parallelism(), f64::from);
+    let split = settings.max_partition_bytes.min(settings.open_cost.max((file + settings.open_cost) * files / fewest));
+    if file <= split {
+        let files_in_a_task = ((split - file) / (file + settings.open_cost)).floor() + 1.0;
+        return Tasks::even(files / files_in_a_task);
+    }
+    if table.is_text() && codec(table).is_some_and(|codec| codec != "bzip2") {
+        return Tasks { cap: Cap::WholeFiles, ..Tasks::even(files) };
+    }
+    // A row group goes whole to the split that holds its middle.
+    let whole_blocks = table.blocks.map(|blocks| (blocks as f64 / all_files).max(1.0));
+    let pieces = whole_blocks.map_or(file / split, |blocks| blocks / (blocks * (split / file)).round().max(1.0));
+    let tasks = Tasks::even(files * pieces);
+    Tasks { count: tasks.count.max((files * (file / split)).ceil()), ..tasks }
+}
+
+fn likely_files(scan: &Scan, size: Bytes) -> f64 {
+    scan.partition_count().min(size / Bytes::MIB).max((size / USUAL_FILE).floor()).max(1.0)
+}
+
+/// The share of a columnar table's bytes that the scan's columns take.
+fn column_share(scan: &Scan) -> f64 {
+    if scan.table.columns.is_empty() {
+        return 1.0;
+    }
+    let stored = || scan.table.columns.iter().filter(|column| !is_partition_column(scan, column));
+    let is_measured = stored().all(|column| column.disk_bytes.is_some());
+    let size = |column: &Column| column.disk_bytes.filter(|_| is_measured).unwrap_or_else(|| encoded_width(column));
+    let read = scan.columns_read().map(|(_, column)| column).filter(|column| !is_partition_column(scan, column));
+    read.map(size).sum::<Bytes>() / stored().map(|column| size(column)).sum::<Bytes>().max(Bytes(1.0))
+}
+
+/// A column of few values is stored as indexes into a dictionary, and others compress to about half.
+fn encoded_width(column: &Column) -> Bytes {
+    const LARGEST_DICTIONARY: f64 = 100_000.0;
+    let few = column.distinct.filter(|distinct| distinct.0 <= LARGEST_DICTIONARY);
+    few.map_or(column.width() / 2.0, |distinct| Bytes(distinct.0.max(2.0).log2() / 8.0))
+}
+
+fn is_columnar(table: &Table) -> bool {
+    !table.is_text() && !matches!(table.format.as_deref(), Some("avro" | "xml" | "jdbc"))
+}
+
+fn codec(table: &Table) -> Option<&str> {
+    table.compression.as_deref().filter(|codec| !matches!(*codec, "none" | "uncompressed"))
+}

@@ -1,0 +1,201 @@
+//! Lists of named expressions, and the operators that do no more than compute them.
+
+use rustc_hash::FxHashSet;
+
+use super::expression::Place;
+use super::{Converter, Output};
+use crate::frontend::bind::assemble::{Clauses, Ordering, WindowCall, sort_keys};
+use crate::frontend::bind::nested::opaque_field;
+use crate::frontend::bind::scope::{Name, Scope};
+use crate::frontend::bind::{Bound, Relation};
+use crate::frontend::parse::printed::{Attribute, Operator, Text};
+use crate::logical::expr::{Expr, Kind, hash_of};
+use crate::logical::plan::{Call, ColumnId, Reducer, SortKey};
+use crate::stats::DataType;
+
+pub struct Item {
+    pub name: String,
+    /// `None` for an item that the list hides.
+    pub id: Option<u64>,
+    pub value: Expr,
+}
+
+impl Item {
+    pub fn new(attribute: Option<Attribute>, value: Expr) -> Self {
+        Self { name: attribute.map_or("key", |it| it.name).to_owned(), id: attribute.map(|it| it.id), value }
+    }
+}
+
+impl Converter<'_, '_> {
+    /// `attribute`, or `expression AS attribute`.
+    pub(super) fn item(&mut self, text: Text, input: &Output, place: Place) -> Bound<Item> {
+        let (value, attribute) = text.split_once(" AS ").unwrap_or((text, text));
+        let value = match Attribute::of(text.raw).filter(|_| !text.masked.contains(" AS ")) {
+            Some(bare) if input.attributes.get(bare).is_none() && !bare.name.contains('#') => self.lost(bare.name),
+            _ => self.expr(value, &input.attributes, place)?,
+        };
+        Ok(Item::new(Attribute::of(attribute.raw), value))
+    }
+
+    pub(super) fn items(&mut self, list: &[Text], input: &Output, place: Place) -> Bound<Vec<Item>> {
+        list.iter().map(|item| self.item(*item, input, place)).collect()
+    }
+
+    /// Adds the items that a cut list hides. They are taken to be those of `spare` that no item reads, then new columns.
+    pub(super) fn fill(&mut self, items: &mut Vec<Item>, hidden: usize, spare: &[Name]) -> Bound<()> {
+        if hidden == 0 {
+            return Ok(());
+        }
+        self.binder.charge(hidden + spare.len())?;
+        let reduced = self.binder.needs.aggregates.iter().flat_map(|call| &call.args).flat_map(Expr::columns);
+        let mut read: FxHashSet<ColumnId> =
+            items.iter().filter_map(|item| item.value.as_column()).chain(reduced).collect();
+        let (wanted, spare) = (items.len() + hidden, spare.iter().filter(|name| read.insert(name.column)));
+        let passed = |name: &Name| Item {
+            name: name.name.to_string(),
+            id: None,
+            value: self.binder.columns.reference(name.column),
+        };
+        items.extend(spare.map(passed).take(hidden));
+        while items.len() < wanted {
+            let name = format!("column {}", items.len() + 1);
+            items.push(Item { value: self.lost(&name), name, id: None });
+        }
+        Ok(())
+    }
+
+    pub(super) fn project(&mut self, list: Text, mut input: Output) -> Bound<Output> {
+        let list = list.named_list();
+        let mut items = self.items(&list.items, &input, Place::Row)?;
+        self.fill(&mut items, list.hidden, input.relation.scope.names())?;
+        input.attributes.is_open |= list.hidden > 0;
+        Ok(self.replaced(input, items))
+    }
+
+    /// `input` with these columns in place of its own. Its attributes stay in sight, for lists that were cut.
+    pub(super) fn replaced(&mut self, mut input: Output, items: Vec<Item>) -> Output {
+        let (ids, items): (Vec<_>, Vec<_>) = items.into_iter().map(|item| (item.id, (item.name, item.value))).unzip();
+        input.relation = self.binder.project(input.relation, items);
+        for (name, id) in input.relation.scope.names().iter().zip(ids) {
+            id.inspect(|id| input.attributes.insert(*id, name.clone()));
+        }
+        input
+    }
+
+    /// `input` with these columns after its own.
+    pub(super) fn extended(&mut self, mut input: Output, items: Vec<Item>) -> Output {
+        let own = std::mem::take(&mut input.relation.scope).into_names();
+        let mut rows = self.replaced(input, items);
+        rows.relation.scope.names_mut().splice(..0, own);
+        rows
+    }
+
+    /// A column for each expression of a list, with the order that may follow it.
+    pub(super) fn keys(&mut self, list: &[Text], mut input: Output) -> Bound<(Output, Vec<SortKey>)> {
+        let (keys, descending): (Vec<Expr>, Vec<bool>) = self.orderings(list, &input)?.into_iter().unzip();
+        let columns;
+        (input.relation.node, columns) = self.binder.compute_once(input.relation.node, keys, &[]);
+        Ok((input, sort_keys(&columns, descending)))
+    }
+
+    fn orderings(&mut self, list: &[Text], input: &Output) -> Bound<Vec<Ordering>> {
+        let ordering = |key: &Text| {
+            let (key, is_descending) = ordered(*key).unwrap_or((*key, false));
+            Ok((self.expr(key, &input.attributes, Place::Row)?, is_descending))
+        };
+        list.iter().map(ordering).collect()
+    }
+
+    /// `[calls], [partition], [order]`, of which an empty list is left out.
+    pub(super) fn window(&mut self, text: Text, input: Output) -> Bound<Output> {
+        let (mut input, arguments) = (input.unsorted(), text.arguments());
+        let keys = arguments.iter().skip(1).filter(|list| list.is_list()).flat_map(|list| list.list().items);
+        let (order, partition): (Vec<Text>, Vec<Text>) = keys.partition(|key| ordered(*key).is_some());
+        let order = self.orderings(&order, &input)?;
+        let partition: Vec<Expr> = self.orderings(&partition, &input)?.into_iter().map(|(key, _)| key).collect();
+        let (list, mut items) = (arguments.first().copied().unwrap_or_default().named_list(), Vec::new());
+        for item in list.items {
+            let (value, attribute) = item.split_once(" AS ").unwrap_or((item, item));
+            let (call, spec) = value.split_once(" windowspecdefinition(").unwrap_or((value, Text::default()));
+            items.push(Item::new(Attribute::of(attribute.raw), self.reduction(call, &input)?));
+            let frame = spec.raw.rsplit_once("specifiedwindowframe").map(|(_, frame)| frame);
+            if let Some(call) = self.binder.needs.aggregates.last_mut() {
+                call.signature = hash_of((call.signature, frame));
+            }
+        }
+        input.attributes.is_open |= list.hidden > 0;
+        let mut needs = std::mem::take(&mut self.binder.needs);
+        let size: usize = partition.iter().chain(order.iter().map(|(key, _)| key)).map(|key| key.parts().count()).sum();
+        self.binder.charge(needs.aggregates.len() * size)?;
+        let over = |call| WindowCall { call, partition: partition.clone(), order: order.clone() };
+        needs.windows = std::mem::take(&mut needs.aggregates).into_iter().map(over).collect();
+        let scope = std::mem::take(&mut input.relation.scope);
+        input.relation = Relation { scope, ..self.binder.assemble(input.relation, Clauses::default(), None, needs)? };
+        Ok(self.extended(input, items))
+    }
+
+    /// The result of an aggregate or window function, whether we know it or not.
+    pub(super) fn reduction(&mut self, call: Text, input: &Output) -> Bound<Expr> {
+        let value = self.expr(call, &input.attributes, Place::Group)?;
+        Ok(if value.as_column().is_some() { value } else { self.reduced(value) })
+    }
+
+    /// The result of a call over many rows that makes `value` of them.
+    pub(super) fn reduced(&mut self, value: Expr) -> Expr {
+        let output = self.binder.new_column("value", value.data_type.clone());
+        let signature = if matches!(value.kind, Kind::Python(_) | Kind::Opaque(_)) { hash_of(&value.kind) } else { 0 };
+        let (function, args) = match value.kind {
+            Kind::Python(_) => (Reducer::Python, value.args),
+            Kind::Opaque(_) => (Reducer::Other, value.args),
+            _ => (Reducer::Pick, vec![value]),
+        };
+        let output = self.binder.aggregate_call(Call { output, function, signature, args, distinct: false });
+        self.binder.columns.reference(output)
+    }
+
+    /// A reused exchange or a cache lists the columns of its plan under ids of its own.
+    pub(super) fn renamed(&mut self, operator: &Operator, mut input: Output) -> Output {
+        let [_, list, _] = Text::plain(&operator.args).first_list().unwrap_or_default();
+        input.attributes.forget_ids();
+        for (attribute, name) in list.named_list().attributes().zip(input.relation.scope.names()) {
+            if attribute.name.eq_ignore_ascii_case(&name.name) || operator.name != "ReusedExchange" {
+                input.attributes.bind(attribute, name.column);
+            }
+        }
+        input
+    }
+
+    /// The columns into which a typed `Dataset` unpacks its objects.
+    pub(super) fn objects(&mut self, list: Text, input: Output) -> Output {
+        let objects: Vec<Expr> =
+            self.binder.items_of(input.relation.scope.visible().take(1)).into_iter().map(|it| it.1).collect();
+        let field = |attribute: Attribute| {
+            Item::new(Some(attribute), opaque_field(attribute.name, objects.clone(), type_of(attribute)))
+        };
+        let items = list.named_list().attributes().map(field).collect();
+        self.replaced(input, items)
+    }
+
+    /// New columns for these attributes, which the caller's operator makes.
+    pub(super) fn declared<'t>(
+        &mut self,
+        columns: impl Iterator<Item = (Attribute<'t>, DataType)>,
+        rows: &mut Output,
+    ) -> Scope {
+        let declare = |(attribute, data_type): (Attribute, DataType)| {
+            rows.attributes.bind(attribute, self.binder.new_column(attribute.name, data_type))
+        };
+        columns.map(declare).collect()
+    }
+}
+
+/// All that an attribute says of its type.
+pub fn type_of(attribute: Attribute) -> DataType {
+    if attribute.is_long { DataType::Long } else { DataType::Unknown }
+}
+
+/// `key DESC NULLS LAST` as the key, and whether it descends.
+pub fn ordered(text: Text) -> Option<(Text, bool)> {
+    let rest = text.before(" NULLS FIRST").or(text.before(" NULLS LAST"))?;
+    rest.before(" ASC").map(|key| (key, false)).or(rest.before(" DESC").map(|key| (key, true)))
+}

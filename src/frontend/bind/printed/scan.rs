@@ -1,0 +1,169 @@
+//! Where a plan's rows come from: tables, the driver, RDDs and caches.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::columns::type_of;
+use super::expression::Place;
+use super::{Converter, Output, drop_implied};
+use crate::cancel::Cancel;
+use crate::cardinality;
+use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::bind::scope::{Name, Scope};
+use crate::frontend::bind::{Bound, Relation, UNKNOWN_COLUMNS};
+use crate::frontend::parse::printed::{Attribute, Leaf, LeafKind, Operator, Text, invalid};
+use crate::frontend::parse::shortened;
+use crate::frontend::{Query, Source};
+use crate::logical::expr::Expr;
+use crate::logical::optimize;
+use crate::logical::plan::Origin;
+use crate::stats::{Column, DataType, Table, TableName};
+use crate::units::{Bytes, Rows};
+
+/// What people type in, or bring from pandas, where Spark does not say how much it is.
+const LOCAL_ROWS: f64 = 1_000.0;
+/// Each is estimated while its reader is bound. Further ones are costed as if they were empty.
+const MOST_FILLED_CACHES: usize = 8;
+
+impl Converter<'_, '_> {
+    pub(super) fn leaf(&mut self, operator: &Operator, leaf: &Leaf) -> Bound<Output> {
+        let list = Text::plain(&leaf.columns).named_list();
+        let listed: Vec<Attribute> = list.attributes().collect();
+        let source = leaf.names.iter().find_map(|name| self.binder.definition.sources.get(name));
+        let relation = match (leaf.kind, source) {
+            (LeafKind::OneRow, _) => self.binder.one_row(),
+            (LeafKind::Range, _) => return self.range(&operator.args),
+            (_, Some(Source::View(view))) => self.binder.view(&view.definition)?,
+            (_, source) => {
+                let known = source.and_then(Source::table).map(|(origin, table)| match origin {
+                    // What the driver or an RDD holds is not read from files.
+                    Origin::Stored(name) if leaf.kind != LeafKind::Table => (Origin::Held(name), Arc::clone(table)),
+                    origin => (origin, Arc::clone(table)),
+                });
+                let (origin, table) = known.unwrap_or_else(|| self.guessed(leaf, &listed));
+                self.binder.charge(table.columns.len() / 16)?;
+                self.binder.scan(origin, with_columns(table, leaf, &listed, leaf.is_pruned || list.hidden > 0))
+            }
+        };
+        let mut unlisted: FxHashMap<&str, &Name> = relation.scope.visible().map(|name| (&*name.key, name)).collect();
+        let (mut names, mut ids) = (Vec::new(), Vec::new());
+        for attribute in &listed {
+            if let Some(name) = unlisted.remove(attribute.name.to_lowercase().as_str()) {
+                names.push(Name::new(attribute.name, name.column));
+                ids.push(Some(attribute.id));
+            }
+        }
+        let is_open = list.hidden > 0 || names.len() < listed.len();
+        let others = relation.scope.visible().filter(|name| list.hidden > 0 && unlisted.contains_key(&*name.key));
+        names.extend(others.cloned());
+        ids.resize(names.len(), None);
+        let mut rows = Output::new(Relation { scope: Scope::from_iter(names), ..relation }, ids);
+        rows.relation.scope.names_mut().truncate(listed.len() + list.hidden);
+        rows.attributes.is_open = is_open;
+
+        let masked = rows.attributes.mask(&leaf.predicates);
+        let predicates = Text { raw: &leaf.predicates, masked: &masked }.list().items;
+        // A plain tree cuts this list at a hundred characters.
+        let predicates = predicates.into_iter().filter(|predicate| !predicate.raw.contains("..."));
+        let predicates = predicates.map(|it| self.expr(it, &rows.attributes, Place::Row)).collect::<Bound<_>>()?;
+        Ok(rows.changed(|relation| relation.filtered(Expr::all(predicates))))
+    }
+
+    /// For rows of which the request has no statistics.
+    fn guessed(&mut self, leaf: &Leaf, listed: &[Attribute]) -> (Origin, Arc<Table>) {
+        let mut table = Table { format: leaf.format.clone(), ..Table::default() };
+        match (leaf.kind, leaf.names.last(), leaf.size) {
+            (LeafKind::Empty, ..) => table.rows = Some(Rows::ZERO),
+            (LeafKind::Table, Some(name), size) => {
+                if leaf.is_path_cut {
+                    let message =
+                        format!("Spark cut the path `{}` short, so it names no table", shortened(name.as_str()));
+                    let fix = "print the plan in the mode `formatted`, or with spark.sql.maxMetadataStringLength=10000";
+                    self.binder.note(Finding::new(Severity::Info, FindingCode::TruncatedPlan, message).with_fix(fix));
+                }
+                return (Origin::Stored(name.clone()), Arc::new(Table { size, ..table }));
+            }
+            (LeafKind::Local, _, Some(size)) => {
+                let width: Bytes = listed.iter().map(|it| type_of(*it).default_width()).sum();
+                table.rows = Some(Rows((size / (width + Bytes(8.0))).ceil()));
+            }
+            (kind, name, _) => {
+                let is_local = kind == LeafKind::Local;
+                table.rows = is_local.then_some(Rows(LOCAL_ROWS));
+                let name = name.map_or("a source without a name", TableName::as_str);
+                let message = format!("for `{name}`, which is no table, these are guessed: its rows");
+                let severity = if is_local { Severity::Info } else { Severity::Warning };
+                let fix = "declare a table of that name, or of the name of a temporary view over it";
+                self.binder.note(Finding::new(severity, FindingCode::MissingStatistics, message).with_fix(fix));
+            }
+        }
+        (Origin::Inline, Arc::new(table))
+    }
+
+    /// `(start, end, step=1, …)`. Its column's id is not printed.
+    fn range(&mut self, args: &str) -> Bound<Output> {
+        let numbers = args.split(['(', ',', '=', ')']).filter_map(|word| word.trim().parse().ok()).take(3);
+        let bounds: Vec<Expr> = numbers.map(Expr::integer).collect();
+        let relation = self.binder.range(&bounds).map_err(|_| invalid("this `Range` lacks its bounds or its step"))?;
+        Ok(Output::new(relation, [None]))
+    }
+
+    pub(super) fn unknown_source(&mut self, operator: &Operator) -> Bound<Output> {
+        let needs_input = ["Filter", "Project", "Sort", "Join", "Aggregate", "Exchange", "Union", "Window", "Limit"];
+        if needs_input.iter().any(|name| operator.name.ends_with(name)) && operator.name != "ReusedExchange" {
+            return Err(invalid(format!("`{}` has no input; the plan may be cut off here", operator.name)));
+        }
+        self.note_unknown_operator(&operator.name, "read a table of unknown size");
+        let mut rows = Output::new(self.binder.scan(Origin::Inline, Arc::default()), []);
+        let [_, list, _] = Text::plain(&operator.args).first_list().unwrap_or_default();
+        let listed: Vec<Attribute> = list.named_list().attributes().collect();
+        if !listed.is_empty() {
+            let table = with_columns(Arc::default(), &Leaf::default(), &listed, false);
+            rows = Output::new(self.binder.scan(Origin::Inline, table), listed.iter().map(|it| Some(it.id)));
+        }
+        rows.attributes.is_open = true;
+        Ok(rows)
+    }
+
+    /// A cache whose adaptive plan has ended is filled, and is read from memory. Any other is still to be computed.
+    pub(super) fn cached(&mut self, operator: &Operator, mut input: Output) -> Bound<Output> {
+        let plan = operator.inputs.first().map(|plan| &self.printed.operators[*plan]);
+        if plan.is_some_and(|plan| plan.args.contains("isFinalPlan=true")) && self.filled_caches < MOST_FILLED_CACHES {
+            self.filled_caches += 1;
+            let table = Arc::new(self.statistics(input.relation)?);
+            let held =
+                self.binder.scan(Origin::Held(TableName::parse(&format!("cache {}", self.filled_caches))?), table);
+            let ids = vec![None; held.scope.names().len()];
+            input = Output::new(held, ids);
+        }
+        Ok(self.renamed(operator, input))
+    }
+
+    fn statistics(&mut self, mut relation: Relation) -> Bound<Table> {
+        drop_implied(vec![&mut relation.node], &self.implied);
+        let plan = optimize::optimize(relation.into_plan(self.binder.subqueries.clone(), self.binder.columns.clone()))?;
+        let query = Query { plan, findings: Vec::new(), definition: self.binder.definition.clone() };
+        let estimates = cardinality::estimate(&query, cardinality::Method::Sampled, &Cancel::default())?;
+        estimates.findings.into_iter().for_each(|finding| self.binder.note(finding));
+        Ok(estimates.output)
+    }
+}
+
+/// `table` with the `listed` columns that it lacks. Spark has found them, so they are no mistake.
+fn with_columns(table: Arc<Table>, leaf: &Leaf, listed: &[Attribute], may_have_more: bool) -> Arc<Table> {
+    let mut known: FxHashSet<String> = table.columns.iter().map(|column| column.name.to_lowercase()).collect();
+    let column = |attribute: &Attribute| {
+        let printed = leaf.types.get(&attribute.name.to_lowercase()).cloned();
+        Column::new(attribute.name, printed.unwrap_or(type_of(*attribute)))
+    };
+    let mut added: Vec<Column> = listed.iter().filter(|it| known.insert(it.name.to_lowercase())).map(column).collect();
+    if table.columns.is_empty() && may_have_more && leaf.kind == LeafKind::Table {
+        added.push(Column::new(UNKNOWN_COLUMNS, DataType::Unknown));
+    }
+    if added.is_empty() {
+        return table;
+    }
+    let columns = table.columns.iter().cloned().chain(added.into_iter().map(Arc::new)).collect();
+    Arc::new(Table { columns, ..Table::clone(&table) })
+}

@@ -1,0 +1,232 @@
+//! Whole queries: CTEs, views, set operations, `ORDER BY` and `LIMIT`.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
+
+use super::scope::Scope;
+use super::{Binder, Bound, Env, Outer, Relation, invalid, typing, unsupported};
+use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::parse;
+use crate::frontend::query::Definition;
+use crate::logical::expr::{Comparison, Expr};
+use crate::logical::limits;
+use crate::logical::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Union};
+use crate::stats::{DataType, Value};
+
+/// One CTE, linked to those that it can see. It is bound anew at each use, as Spark inlines it.
+pub struct Cte<'q> {
+    key: String,
+    syntax: &'q ast::Cte,
+    is_recursive: bool,
+    /// For a recursive CTE's reference to itself, which stands for its first term.
+    is_anchor: bool,
+    is_used: Cell<bool>,
+    earlier: Option<Rc<Cte<'q>>>,
+}
+
+impl<'q> Binder<'q> {
+    pub(super) fn query(&mut self, query: &'q ast::Query, outer: Outer) -> Bound<Relation> {
+        self.with(query.with.as_ref(), outer, |binder| {
+            let relation = match &*query.body {
+                SetExpr::Select(select) => binder.select(select, query.order_by.as_ref(), outer)?,
+                body => {
+                    let relation = binder.set_expr(body, outer)?;
+                    binder.sorted(relation, query.order_by.as_ref(), outer)?
+                }
+            };
+            binder.limited(relation, query)
+        })
+    }
+
+    /// Runs `body` with the CTEs of `with` in sight.
+    pub(super) fn with(
+        &mut self,
+        with: Option<&'q ast::With>,
+        outer: Outer,
+        body: impl FnOnce(&mut Self) -> Bound<Relation>,
+    ) -> Bound<Relation> {
+        self.depth += 1;
+        if self.depth > limits::QUERY_DEPTH {
+            return Err(limits::too_deep("queries that read one another", limits::QUERY_DEPTH));
+        }
+        self.charge(limits::PLAN_SIZE / limits::OPERATORS)?;
+        let before = self.ctes.clone();
+        let mut own = Vec::new();
+        for syntax in with.iter().flat_map(|with| &with.cte_tables) {
+            self.charge(1)?;
+            own.push(self.define(syntax, with.is_some_and(|with| with.recursive), false));
+        }
+        let relation = body(self)?;
+        // Spark refuses a wrong name in an unused CTE too.
+        let (subqueries, findings) = (self.subqueries.len(), self.findings.len());
+        for unused in own.iter().rev().filter(|cte| !cte.is_used.get()) {
+            self.expand(unused, outer)?;
+        }
+        self.subqueries.truncate(subqueries);
+        self.findings.truncate(findings);
+        self.ctes = before;
+        self.depth -= 1;
+        Ok(relation)
+    }
+
+    fn define(&mut self, syntax: &'q ast::Cte, is_recursive: bool, is_anchor: bool) -> Rc<Cte<'q>> {
+        let key = syntax.alias.name.value.to_lowercase();
+        let cte =
+            Rc::new(Cte { key, syntax, is_recursive, is_anchor, is_used: Cell::new(false), earlier: self.ctes.take() });
+        self.ctes.insert(cte).clone()
+    }
+
+    pub(super) fn cte(&mut self, key: &str, outer: Outer) -> Option<Bound<Relation>> {
+        let mut visible = std::iter::successors(self.ctes.as_ref(), |cte| cte.earlier.as_ref());
+        let cte = Rc::clone(visible.find(|cte| cte.key == key)?);
+        Some(self.expand(&cte, outer))
+    }
+
+    fn expand(&mut self, cte: &Cte<'q>, outer: Outer) -> Bound<Relation> {
+        cte.is_used.set(true);
+        let here = std::mem::replace(&mut self.ctes, cte.earlier.clone());
+        let mut relation = match &*cte.syntax.query.body {
+            SetExpr::SetOperation { left, .. } if cte.is_anchor => {
+                let message = format!("the recursive CTE `{}` is taken to stop after one round", cte.key);
+                self.note(Finding::new(Severity::Warning, FindingCode::RecursiveQuery, message));
+                self.set_expr(left, outer)?
+            }
+            SetExpr::SetOperation { .. } if cte.is_recursive => {
+                self.define(cte.syntax, false, true);
+                self.query(&cte.syntax.query, outer)?
+            }
+            _ => self.query(&cte.syntax.query, outer)?,
+        };
+        self.ctes = here;
+        relation.scope.alias(Some(&cte.syntax.alias))?;
+        Ok(relation)
+    }
+
+    pub(super) fn view(&mut self, view: &'q Definition) -> Bound<Relation> {
+        let here = (std::mem::replace(&mut self.definition, view), self.ctes.take());
+        let relation = self.statement();
+        (self.definition, self.ctes) = here;
+        // A position would be in the view's text, not in the one that the reader sees.
+        relation.map_err(|mut refusal| {
+            refusal.place.position = None;
+            refusal
+        })
+    }
+
+    fn set_expr(&mut self, body: &'q SetExpr, outer: Outer) -> Bound<Relation> {
+        match body {
+            SetExpr::Select(select) => self.select(select, None, outer),
+            SetExpr::Query(query) => self.query(query, outer),
+            SetExpr::Values(values) => self.values(values, outer),
+            SetExpr::Table(table) => self.table(&parse::whole_table(table), outer),
+            SetExpr::SetOperation { .. } => self.set_operations(body, outer),
+            _ => Err(unsupported(body)),
+        }
+    }
+
+    /// Walks a chain from its left end, so that a thousand `UNION ALL`s become one operator.
+    fn set_operations(&mut self, mut first: &'q SetExpr, outer: Outer) -> Bound<Relation> {
+        let mut steps = Vec::new();
+        while let SetExpr::SetOperation { left, op, set_quantifier, right } = first {
+            steps.push((op, set_quantifier, right));
+            first = left;
+        }
+        let mut arms = vec![self.set_expr(first, outer)?];
+        while let Some((op, quantifier, right)) = steps.pop() {
+            let arm = self.set_expr(right, outer)?;
+            let by_name =
+                matches!(quantifier, SetQuantifier::ByName | SetQuantifier::AllByName | SetQuantifier::DistinctByName);
+            let arm = self.aligned(arm, &arms[0].scope, by_name).map_err(|refusal| refusal.at(parse::start(right)))?;
+            let keeps_duplicates = matches!(quantifier, SetQuantifier::All | SetQuantifier::AllByName);
+            let result = if *op == SetOperator::Union {
+                arms.push(arm);
+                if keeps_duplicates || steps.last().is_some_and(|next| (next.0, next.1) == (op, quantifier)) {
+                    continue;
+                }
+                self.union(arms)
+            } else {
+                let left = self.union(arms);
+                self.intersect_or_except(
+                    left,
+                    arm,
+                    if *op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti },
+                )
+            };
+            arms = vec![if keeps_duplicates { result } else { distinct(result) }];
+        }
+        Ok(self.union(arms))
+    }
+
+    /// `arm` with one column for each of `first`'s.
+    fn aligned(&mut self, arm: Relation, first: &Scope, by_name: bool) -> Bound<Relation> {
+        let (expected, found) = (first.visible().count(), arm.scope.visible().count());
+        if by_name || first.is_open() || arm.scope.is_open() {
+            let mut namesakes = FxHashMap::default();
+            arm.scope.visible().for_each(|name| _ = namesakes.entry(&*name.key).or_insert(name.column));
+            let value =
+                |key: &str| namesakes.get(key).map_or_else(Expr::null, |column| self.columns.reference(*column));
+            let items = first.visible().map(|name| (name.name.to_string(), value(&name.key))).collect();
+            self.charge(expected / 16)?;
+            return Ok(self.project(arm, items));
+        }
+        if expected != found {
+            return Err(invalid(format!("this query has {found} columns, and the one before it has {expected}")));
+        }
+        Ok(arm)
+    }
+
+    pub(super) fn union(&mut self, mut arms: Vec<Relation>) -> Relation {
+        if arms.len() == 1 {
+            return arms.remove(0);
+        }
+        let sources: Vec<Vec<ColumnId>> = arms.iter().map(|arm| arm.scope.columns()).collect();
+        let mut named = Vec::new();
+        for (index, name) in arms[0].scope.visible().enumerate() {
+            let data_type = typing::common(sources.iter().map(|source| self.columns.data_type(source[index])));
+            let column = self.new_column(&name.name, data_type);
+            self.open_tables.extend(self.open_tables.get(&name.column).cloned().map(|table| (column, table)));
+            named.push((Rc::clone(&name.name), column));
+        }
+        let scope = Scope::of(named);
+        let union = Union { columns: scope.columns(), sources };
+        Relation::new(Node::new(Op::Union(union), arms.into_iter().map(|arm| arm.node).collect()), scope)
+    }
+
+    /// Spark runs them as a semi and an anti join.
+    fn intersect_or_except(&mut self, left: Relation, right: Relation, kind: JoinKind) -> Relation {
+        let pairs = left.scope.columns().into_iter().zip(right.scope.columns());
+        let same =
+            |(a, b)| typing::compare(Comparison::NullSafeEqual, self.columns.reference(a), self.columns.reference(b));
+        let condition = pairs.map(same).collect();
+        super::join::join(left, Relation { scope: Scope::default(), ..right }, kind, condition)
+    }
+
+    fn limited(&mut self, relation: Relation, query: &'q ast::Query) -> Bound<Relation> {
+        let (count, offset) = match &query.limit_clause {
+            Some(ast::LimitClause::LimitOffset { limit, offset, .. }) => {
+                (limit.as_ref(), offset.as_ref().map(|offset| &offset.value))
+            }
+            Some(ast::LimitClause::OffsetCommaLimit { offset, limit }) => (Some(limit), Some(offset)),
+            None => (None, None),
+        };
+        let count = count.or(query.fetch.as_ref().and_then(|fetch| fetch.quantity.as_ref()));
+        let count = count.map(|count| self.count(count)).transpose()?;
+        let offset = offset.map_or(Ok(0), |offset| self.count(offset))?;
+        Ok(if count.is_some() || offset > 0 { relation.under(Op::Limit { count, offset }) } else { relation })
+    }
+
+    pub(super) fn count(&mut self, syntax: &'q ast::Expr) -> Bound<u64> {
+        match self.expr(syntax, &Env::new(&Scope::default(), None))?.cast(DataType::Long).as_literal() {
+            Some(&Value::Int(count @ 0..)) => Ok(count.unsigned_abs()),
+            _ => Err(invalid("a number of rows must be a constant, and not negative").at(parse::start(syntax))),
+        }
+    }
+}
+
+pub fn distinct(relation: Relation) -> Relation {
+    let distinct = Aggregate::distinct(relation.scope.columns());
+    relation.under(Op::Aggregate(distinct))
+}

@@ -1,0 +1,226 @@
+//! The clauses of one `SELECT`, each with the names that it can see.
+
+use sqlparser::ast::{self, SelectItem};
+
+use super::assemble::{Clauses, Needs, Ordering};
+use super::grouping::Grouping;
+use super::hints::Hints;
+use super::schemaless::comma_joined;
+use super::scope::{Aliases, Name};
+use super::subquery::Lookup;
+use super::{Binder, Bound, Env, Outer, Relation, invalid, unsupported};
+use crate::frontend::parse::{self, shortened};
+use crate::logical::expr::Expr;
+use crate::refusal::Refusal;
+
+use crate::stats::{DataType, Value};
+
+impl<'q> Binder<'q> {
+    pub(super) fn select(
+        &mut self,
+        select: &'q ast::Select,
+        order_by: Option<&'q ast::OrderBy>,
+        outer: Outer,
+    ) -> Bound<Relation> {
+        if select.into.is_some() || matches!(select.distinct, Some(ast::Distinct::On(_))) {
+            return Err(unsupported(select));
+        }
+        let hints = Hints::read(&select.optimizer_hints);
+        let mut input = self.from(&select.from, &hints, outer)?;
+        for view in &select.lateral_views {
+            input = self.lateral_view(input, view, outer)?;
+        }
+        if let Some(predicate) = &select.selection {
+            input = self.filter(input, predicate, outer)?;
+        }
+        let env = Env::new(&input.scope, outer);
+        let around = std::mem::replace(&mut self.named_windows, &select.named_window);
+        let ((clauses, grouping), needs) = self.collecting(|binder| binder.clauses(select, order_by, &env))?;
+        self.named_windows = around;
+        let relation = self
+            .assemble(input, clauses, grouping, needs)
+            .map_err(|refusal| refusal.at(parse::start(&select.projection)))?;
+        Ok(self.hinted(relation, &hints))
+    }
+
+    /// `ORDER BY` after a set operation, where only the result's columns are in sight.
+    pub(super) fn sorted(
+        &mut self,
+        relation: Relation,
+        order_by: Option<&'q ast::OrderBy>,
+        outer: Outer,
+    ) -> Bound<Relation> {
+        let Some(order_by) = order_by else { return Ok(relation) };
+        let items = self.items_of(relation.scope.visible());
+        let (order, needs) =
+            self.collecting(|binder| binder.order_by(order_by, &items, &Env::new(&relation.scope, outer)))?;
+        self.assemble(relation, Clauses { items, order, is_order_global: true, ..Clauses::default() }, None, needs)
+    }
+
+    /// Runs `bind`, and returns with its result the operators that the expressions bound in it need.
+    pub(super) fn collecting<T>(&mut self, bind: impl FnOnce(&mut Self) -> Bound<T>) -> Bound<(T, Needs)> {
+        let around = std::mem::take(&mut self.needs);
+        let bound = bind(self);
+        let needs = std::mem::replace(&mut self.needs, around);
+        Ok((bound?, needs))
+    }
+
+    /// An expression in a place where each row is seen alone.
+    pub(super) fn row_expr(&mut self, syntax: &'q ast::Expr, env: &Env) -> Bound<(Expr, Vec<Lookup>)> {
+        let (expr, needs) = self.collecting(|binder| binder.expr(syntax, env))?;
+        if !(needs.aggregates.is_empty() && needs.windows.is_empty()) {
+            return Err(invalid(
+                "an aggregate or window function cannot stand in WHERE or ON; use HAVING or a subquery",
+            )
+            .at(needs.position));
+        }
+        Ok((expr, needs.lookups))
+    }
+
+    pub(super) fn filter(&mut self, mut relation: Relation, predicate: &'q ast::Expr, outer: Outer) -> Bound<Relation> {
+        let (predicate, lookups) = self.row_expr(predicate, &Env::new(&relation.scope, outer))?;
+        let mut condition = predicate.into_conjuncts();
+        self.join_schemaless(&comma_joined(&relation.node), &relation.scope, &mut condition)?;
+        relation.node = super::subquery::filtered(relation.node, Some(Expr::all(condition)), lookups);
+        Ok(relation)
+    }
+
+    fn clauses(
+        &mut self,
+        select: &'q ast::Select,
+        order_by: Option<&'q ast::OrderBy>,
+        env: &Env,
+    ) -> Bound<(Clauses, Option<Grouping>)> {
+        let (mut items, mut aliases) = (Vec::new(), Aliases::of(&self.time_windows(&select.group_by, env)?));
+        for item in &select.projection {
+            let bound = self.item(item, &Env { aliases: &aliases, ..*env })?;
+            self.charge(bound.len())?;
+            if !matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)) {
+                aliases.add(&bound);
+            }
+            items.extend(bound);
+        }
+        if select.projection.is_empty() {
+            items = self.items_of(env.scope.visible());
+        }
+        let grouping = self.grouping(&select.group_by, &items, &Env { aliases: &aliases, ..*env })?;
+        let env = &Env { aliases: &aliases, prefers_aliases: true, ..*env };
+        let having = select.having.as_ref().map(|having| self.expr(having, env)).transpose()?;
+        let qualify = select.qualify.as_ref().map(|qualify| self.expr(qualify, env)).transpose()?;
+        let clustering = self.exprs(&select.cluster_by, env)?;
+        let mut order: Vec<Ordering> = clustering.iter().map(|key| (key.clone(), false)).collect();
+        order.extend(self.orderings(&select.sort_by, &items, env)?);
+        if let Some(order_by) = order_by {
+            // What `*` brought is in the result too, and there a name may be clear that is not in the input.
+
+            order = self.order_by(order_by, &items, &Env { aliases: &Aliases::of(&items), ..*env })?;
+        }
+        let distribution = [clustering, self.exprs(&select.distribute_by, env)?].concat();
+        let is_distinct = select.distinct == Some(ast::Distinct::Distinct);
+        Ok((
+            Clauses { items, having, qualify, distribution, order, is_distinct, is_order_global: order_by.is_some() },
+            grouping,
+        ))
+    }
+
+    fn item(&mut self, item: &'q SelectItem, env: &Env) -> Bound<Vec<(String, Expr)>> {
+        let (expr, names) = match item {
+            SelectItem::UnnamedExpr(expr) => (expr, &[][..]),
+            SelectItem::ExprWithAlias { expr, alias } => (expr, std::slice::from_ref(alias)),
+            SelectItem::ExprWithAliases { expr, aliases } => (expr, &aliases[..]),
+            SelectItem::Wildcard(options) => return self.star(None, Some(options), env),
+            SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
+                return self.star(Some(name), Some(options), env);
+            }
+            SelectItem::QualifiedWildcard(..) => return Err(unsupported(item)),
+        };
+        if let Some(generated) = self.select_generator(expr, names, env)? {
+            return Ok(self.items_of(generated.visible()));
+        }
+        Ok(vec![(names.first().map_or_else(|| default_name(expr), |name| name.value.clone()), self.expr(expr, env)?)])
+    }
+
+    pub(super) fn items_of<'n>(&self, names: impl Iterator<Item = &'n Name>) -> Vec<(String, Expr)> {
+        names.map(|name| (name.name.to_string(), self.columns.reference(name.column))).collect()
+    }
+
+    /// `*`, `table.*` or `struct.*`.
+    pub(super) fn star(
+        &mut self,
+        prefix: Option<&ast::ObjectName>,
+        options: Option<&ast::WildcardAdditionalOptions>,
+        env: &Env,
+    ) -> Bound<Vec<(String, Expr)>> {
+        let path: Vec<ast::Ident> = prefix.into_iter().flat_map(parse::name_parts).cloned().collect();
+        let qualifier = path.iter().map(|part| part.value.to_lowercase()).collect::<Vec<_>>().join(".");
+        let mut items = self.items_of(env.scope.names().iter().filter(|name| name.belongs_to(&qualifier)));
+        if items.is_empty() && !path.is_empty() {
+            items = self.column(&path, env).and_then(|value| self.fields(value))?;
+        }
+        self.charge(items.len())?;
+        let except = options.and_then(|options| options.opt_except.as_ref());
+        for name in
+            except.iter().flat_map(|except| [&except.first_element].into_iter().chain(&except.additional_elements))
+        {
+            let count = items.len();
+            self.charge(count / 16)?;
+            items.retain(|(item, _)| !item.eq_ignore_ascii_case(&name.value));
+            if items.len() == count && !env.scope.is_open() {
+                let refusal =
+                    Refusal::wrong("unknown_column", format!("there is no column `{}`", shortened(&name.value)));
+                return Err(refusal
+                    .suggesting(&name.value, items.iter().map(|(item, _)| item))
+                    .at(parse::position(name.span)));
+            }
+        }
+        Ok(items)
+    }
+
+    fn order_by(&mut self, order_by: &'q ast::OrderBy, items: &[(String, Expr)], env: &Env) -> Bound<Vec<Ordering>> {
+        match &order_by.kind {
+            ast::OrderByKind::All(options) => {
+                Ok(items.iter().map(|(_, expr)| (expr.clone(), is_descending(options))).collect())
+            }
+            ast::OrderByKind::Expressions(keys) => self.orderings(keys, items, env),
+        }
+    }
+
+    fn orderings(&mut self, keys: &'q [ast::OrderByExpr], items: &[(String, Expr)], env: &Env) -> Bound<Vec<Ordering>> {
+        keys.iter().map(|key| Ok((self.key(&key.expr, items, env)?, is_descending(&key.options)))).collect()
+    }
+
+    /// A key of `GROUP BY` or `ORDER BY`, where a number means an item of the select list.
+    pub(super) fn key(&mut self, syntax: &'q ast::Expr, items: &[(String, Expr)], env: &Env) -> Bound<Expr> {
+        let expr = self.expr(syntax, env)?;
+        let (ast::Expr::Value(_), Some(&Value::Int(ordinal)), DataType::Int) =
+            (syntax, expr.as_literal(), &expr.data_type)
+        else {
+            return Ok(expr);
+        };
+        match usize::try_from(ordinal - 1).ok().and_then(|index| items.get(index)) {
+            Some((_, item)) => self.copy(item),
+            None => Err(invalid(format!("there is no item {ordinal} in a select list of {}", items.len()))
+                .at(parse::start(syntax))),
+        }
+    }
+}
+
+pub fn is_descending(options: &ast::OrderByOptions) -> bool {
+    options.sort == Some(ast::OrderBySort::Desc)
+}
+
+pub fn default_name(expr: &ast::Expr) -> String {
+    match expr {
+        ast::Expr::Identifier(name) => name.value.clone(),
+        ast::Expr::CompoundIdentifier(path) if let Some(last) = path.last() => last.value.clone(),
+        ast::Expr::CompoundFieldAccess { access_chain, .. }
+            if let Some(ast::AccessExpr::Dot(field)) = access_chain.last() =>
+        {
+            default_name(field)
+        }
+        ast::Expr::Cast { expr, .. } | ast::Expr::Nested(expr) => default_name(expr),
+        ast::Expr::Subquery(_) => "scalarsubquery()".to_owned(),
+        ast::Expr::Value(value) => value.clone().into_string().unwrap_or_else(|| value.to_string()),
+        _ => shortened(&expr.to_string().replace("(*)", "(1)")),
+    }
+}

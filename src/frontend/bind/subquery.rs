@@ -1,0 +1,195 @@
+//! Subqueries in expressions become joins, as in Spark: what ties one to the query around it is the join's condition.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use sqlparser::ast;
+
+use super::scope::Scope;
+use super::{Binder, Bound, Env, Relation, invalid, typing};
+use crate::frontend::parse;
+use crate::logical::expr::{Comparison, Expr, Kind};
+use crate::logical::plan::{Aggregate, Call, ColumnId, Join, JoinHint, JoinKind, Node, Op, Reducer, Window, unique};
+use crate::stats::{DataType, Value};
+
+/// A join that supplies a subquery's value as a column.
+pub struct Lookup {
+    pub value: ColumnId,
+    pub condition: Vec<Expr>,
+    kind: JoinKind,
+    /// What the join becomes if rows are kept where its value is false.
+    negated: JoinKind,
+    node: Node,
+    hint: Option<JoinHint>,
+}
+
+impl Lookup {
+    pub fn joined_to(self, node: Node) -> Node {
+        let is_predicate =
+            self.kind == JoinKind::Semi && self.negated == JoinKind::NullAwareAnti && self.condition.len() == 1;
+        let join = Join { is_predicate, ..Join::new(self.kind, self.condition, [None, self.hint]) };
+        Node::new(Op::Join(join), vec![node, self.node])
+    }
+}
+
+/// `node` with its lookups and then `predicate`. A test that stands alone there needs no column: its join filters.
+pub fn filtered(mut node: Node, predicate: Option<Expr>, lookups: Vec<Lookup>) -> Node {
+    let mut predicates = predicate.map_or_else(Vec::new, Expr::into_conjuncts);
+    for mut lookup in lookups {
+        let is_test =
+            |expr: &Expr| lookup.kind == JoinKind::Mark(lookup.value) && expr.as_column() == Some(lookup.value);
+        let alone =
+            predicates.iter().position(|expr| is_test(expr) || (expr.kind == Kind::Not && is_test(&expr.args[0])));
+        if let Some(index) = alone {
+            lookup.kind = if predicates.remove(index).kind == Kind::Not { lookup.negated } else { JoinKind::Semi };
+        }
+        node = lookup.joined_to(node);
+    }
+    if predicates.is_empty() { node } else { node.under(Op::Filter(predicates)) }
+}
+
+impl<'q> Binder<'q> {
+    /// `EXISTS`, or with `operands`, `IN`.
+    pub(super) fn test_subquery(&mut self, operands: Vec<Expr>, query: &'q ast::Query, env: &Env) -> Bound<Expr> {
+        let Relation { mut node, scope, hint } = self.query(query, Some(env))?;
+        let columns = scope.columns();
+        if !operands.is_empty() && operands.len() != columns.len() && !scope.is_open() {
+            let message = format!("IN compares {} values with a subquery of {} columns", operands.len(), columns.len());
+            return Err(invalid(message).at(parse::start(query)));
+        }
+        let negated = if operands.is_empty() { JoinKind::Anti } else { JoinKind::NullAwareAnti };
+        let equal = |(operand, column)| typing::compare(Comparison::Equal, operand, self.columns.reference(column));
+        let mut condition: Vec<Expr> = operands.into_iter().zip(columns).map(equal).collect();
+        condition.extend(self.decorrelate(&mut node, env.scope));
+        if condition.is_empty() {
+            node = node.under(Op::Limit { count: Some(1), offset: 0 });
+        }
+        let value = self.new_column("exists", DataType::Boolean);
+        self.needs.lookups.push(Lookup { value, condition, kind: JoinKind::Mark(value), negated, node, hint });
+        Ok(self.columns.reference(value))
+    }
+
+    pub(super) fn scalar_subquery(&mut self, query: &'q ast::Query, env: &Env) -> Bound<Expr> {
+        let Relation { mut node, scope, hint } = self.query(query, Some(env))?;
+        let &[mut value] = &scope.columns()[..] else {
+            return Err(invalid("a subquery that stands for a value must have one column").at(parse::start(query)));
+        };
+        if !is_correlated(&node, &outer_columns(env.scope)) {
+            return Ok(self.uncorrelated(node, value));
+        }
+        let total = total_of(&node);
+        let without_partners = total.as_deref().and_then(|total| value_of_no_rows(total, value));
+        if total.is_none() {
+            let args = vec![self.columns.reference(value)];
+            value = self.new_column("value", self.columns.data_type(value).clone());
+            let calls = vec![Call { output: value, function: Reducer::Pick, signature: 0, args, distinct: false }];
+            node = node.under(Op::Aggregate(Aggregate { keys: Vec::new(), sets: Vec::new(), calls }));
+        }
+        let condition = self.decorrelate(&mut node, env.scope);
+        self.needs.lookups.push(Lookup { value, condition, kind: JoinKind::Left, negated: JoinKind::Left, node, hint });
+        let value = self.columns.reference(value);
+        // The join gives a row without partners null, where a count is 0.
+        Ok(match without_partners {
+            Some(constant) => typing::call("coalesce", vec![value, constant]),
+            None => value,
+        })
+    }
+
+    /// Adds a subquery that runs once, before the query, and returns its value.
+    pub(super) fn uncorrelated(&mut self, node: Node, value: ColumnId) -> Expr {
+        self.subqueries.push(Node { output: vec![value], ..node });
+        Expr::new(Kind::Subquery(self.subqueries.len() - 1), Vec::new(), self.columns.data_type(value).clone())
+    }
+
+    /// Takes the predicates on `outer`'s columns out of a subquery, and returns them for the join.
+    pub(super) fn decorrelate(&mut self, node: &mut Node, outer: &Scope) -> Vec<Expr> {
+        self.size += node.descendants().count() + outer.names().len() / 64;
+        self.pull_up(node, &outer_columns(outer), false)
+    }
+
+    /// Under a grouping, only equalities can come up: their inner side becomes one more key. Any other predicate stays,
+    /// and is guessed like all whose columns are unknown.
+    fn pull_up(&mut self, node: &mut Node, outer: &FxHashSet<ColumnId>, is_grouped: bool) -> Vec<Expr> {
+        let groups = matches!(node.op, Op::Aggregate(_) | Op::Window(_) | Op::Limit { .. });
+        let mut pulled = Vec::new();
+        if !matches!(node.op, Op::Union(_)) {
+            for input in &mut node.inputs {
+                pulled.extend(self.pull_up(input, outer, is_grouped || groups));
+            }
+        }
+        let is_outer = |expr: &Expr| expr.columns().any(|column| outer.contains(&column));
+        let is_plain = |expr: &Expr| !is_outer(expr) || expr.columns().all(|column| outer.contains(&column));
+        let is_equality = |expr: &Expr| {
+            matches!(expr.kind, Kind::Compare(Comparison::Equal | Comparison::NullSafeEqual))
+                && expr.args.iter().all(is_plain)
+        };
+        let inner =
+            || pulled.iter().flat_map(Expr::columns).filter(|column| !outer.contains(column)).collect::<Vec<_>>();
+        match &mut node.op {
+            Op::Filter(predicates) | Op::Join(Join { residual: predicates, .. }) => {
+                pulled.extend(predicates.extract_if(.., |expr| is_outer(expr) && (!is_grouped || is_equality(expr))));
+            }
+            Op::Aggregate(Aggregate { keys, sets, .. }) => {
+                sets.iter_mut().chain([keys]).for_each(|keys| *keys = unique([inner(), std::mem::take(keys)].concat()));
+            }
+            Op::Window(window) => window.partition = unique([inner(), std::mem::take(&mut window.partition)].concat()),
+            // A limit for each outer row is a numbering within each key.
+            &mut Op::Limit { count: Some(count), .. } if !pulled.is_empty() => {
+                let number = self.new_column("row_number", DataType::Int);
+                let calls = vec![Call {
+                    output: number,
+                    function: Reducer::RowNumber,
+                    signature: 0,
+                    args: Vec::new(),
+                    distinct: false,
+                }];
+                let window = Op::Window(Window { partition: unique(inner()), order: Vec::new(), calls });
+                let limit = Expr::integer(i64::try_from(count).unwrap_or(i64::MAX));
+                node.op =
+                    Op::Filter(vec![typing::compare(Comparison::LessOrEqual, self.columns.reference(number), limit)]);
+                node.inputs = vec![Node::new(window, std::mem::take(&mut node.inputs))];
+            }
+            _ => {}
+        }
+        pulled
+    }
+}
+
+fn outer_columns(scope: &Scope) -> FxHashSet<ColumnId> {
+    scope.names().iter().map(|name| name.column).collect()
+}
+
+fn is_correlated(node: &Node, outer: &FxHashSet<ColumnId>) -> bool {
+    let exprs = node.descendants().flat_map(|node| node.op.expressions());
+    exprs.flat_map(Expr::columns).any(|column| outer.contains(&column))
+}
+
+/// The operators from the top down to the aggregate without keys that gives a subquery its one row, if it has one.
+fn total_of(mut node: &Node) -> Option<Vec<&Op>> {
+    let mut operators = Vec::new();
+    loop {
+        operators.push(&node.op);
+        match &node.op {
+            Op::Aggregate(aggregate) if aggregate.keys.is_empty() => return Some(operators),
+            Op::Compute(_) | Op::Filter(_) => node = &node.inputs[0],
+            _ => return None,
+        }
+    }
+}
+
+/// What such a total makes of no rows, if that is a constant other than null.
+fn value_of_no_rows(total: &[&Op], value: ColumnId) -> Option<Expr> {
+    let mut constants = FxHashMap::<ColumnId, Expr>::default();
+    for op in total.iter().rev() {
+        let folded = |expr: &Expr| expr.replacing(&|part| constants.get(&part.as_column()?).cloned());
+        let made: Vec<(ColumnId, Expr)> = match op {
+            Op::Aggregate(Aggregate { calls, .. }) => {
+                let result = |call: &Call| Some(Expr::literal(call.function.of_no_rows()?, DataType::Int));
+                calls.iter().filter_map(|call| Some((call.output, result(call)?))).collect()
+            }
+            Op::Compute(columns) => columns.iter().map(|(column, expr)| (*column, folded(expr))).collect(),
+            // A `HAVING`, which is taken to drop the row.
+            _ => return None,
+        };
+        constants.extend(made.into_iter().filter(|(_, expr)| expr.as_literal().is_some()));
+    }
+    constants.remove(&value).filter(|constant| !constant.as_literal().is_some_and(Value::is_null))
+}

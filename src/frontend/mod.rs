@@ -1,0 +1,10 @@
+//! Spark SQL text, or a plan that Spark printed, to a logical plan.
+
+mod bind;
+mod parse;
+mod query;
+mod statement;
+
+pub use parse::{SparkDialect, shortened};
+pub use query::{Query, Source};
+pub use statement::{Parameters, Reference, Statement, Target};

@@ -1,0 +1,192 @@
+//! What a plan's scans read, and by which names those tables may be known.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Operator, Text};
+use crate::frontend::Reference;
+use crate::stats::{DataType, TableName};
+use crate::units::Bytes;
+
+#[derive(Clone, Debug, Default)]
+pub struct Leaf {
+    pub kind: LeafKind,
+    /// By which its table may be known, the most specific first.
+    pub names: Vec<TableName>,
+    /// The list of its attributes.
+    pub columns: String,
+    /// Whether `columns` leaves out those that are not read.
+    pub is_pruned: bool,
+    /// Of its columns, by name in lower case, as far as Spark printed them.
+    pub types: BTreeMap<String, DataType>,
+    /// The list of those that no filter above it repeats.
+    pub predicates: String,
+    pub format: Option<String>,
+    pub size: Option<Bytes>,
+    /// Whether Spark cut its path short, so that the path names no table.
+    pub is_path_cut: bool,
+    table: Option<String>,
+    pub(super) path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LeafKind {
+    #[default]
+    Table,
+    /// Rows that the driver holds.
+    Local,
+    Rdd,
+    Empty,
+    OneRow,
+    Range,
+}
+
+const FORMATS: [&str; 7] = ["parquet", "orc", "csv", "json", "text", "avro", "xml"];
+
+pub fn leaf(operator: &Operator) -> Option<Leaf> {
+    let (args, name) = (operator.args.as_str(), operator.name.as_str());
+    let kind = match name {
+        "LocalRelation" | "LocalTableScan" if args.starts_with("<empty>") => LeafKind::Empty,
+        "LocalRelation" | "LocalTableScan" => LeafKind::Local,
+        "OneRowRelation" => LeafKind::OneRow,
+        "Range" => LeafKind::Range,
+        "Scan" if args.starts_with("In-memory") => return None,
+        "Scan" if args.starts_with("OneRowRelation") => LeafKind::OneRow,
+        "Scan" if args.starts_with("ExistingRDD") || args.starts_with('[') => LeafKind::Rdd,
+        "LogicalRDD" | "ExternalRDD" => LeafKind::Rdd,
+        "Relation" | "RelationV2" | "LogicalRelation" | "HiveTableRelation" | "FileScan" | "BatchScan" | "Scan" => {
+            LeafKind::Table
+        }
+        _ => return None,
+    };
+    let mut leaf = Leaf { kind, size: operator.size, is_pruned: name != "Relation", ..Leaf::default() };
+    // Its partitions are not its columns.
+    let listed = args.split_once("[numPartitions=").and_then(|(_, rest)| rest.split_once("] ")).map(|(_, rest)| rest);
+    let [before, columns, after] = Text::plain(listed.unwrap_or(args)).first_list().unwrap_or_default();
+    columns.raw.clone_into(&mut leaf.columns);
+    if kind != LeafKind::Table {
+        return Some(leaf);
+    }
+    let words = || before.raw.split_whitespace().chain(after.raw.split_whitespace().take(2));
+    leaf.format = words().map(|word| word.trim_end_matches(',')).find(|word| FORMATS.contains(word)).map(str::to_owned);
+    let named = match name {
+        "RelationV2" => after.raw.split_whitespace().find(|word| !FORMATS.contains(word)),
+        "FileScan" | "Scan" => before.raw.split_whitespace().nth(1),
+        "LogicalRelation" => None,
+        _ => before.raw.split_whitespace().find(|word| !FORMATS.contains(word)),
+    };
+    let named = named.filter(|name| !name.starts_with("org.apache."));
+    let location = field(args, "Location: ").and_then(|location| location.split_once('[')).map(|(_, paths)| paths);
+    let path = location.map(|paths| paths.split([',', ']']).next().unwrap_or(paths));
+    leaf.path = path.or(named.filter(|name| name.contains('/'))).filter(|path| !path.is_empty()).map(str::to_owned);
+    leaf.table = jdbc_table(args).or(named.filter(|name| !name.contains('/'))).map(str::to_owned).or(quoted_name(args));
+    if let Some(predicates) = field(args, "PartitionFilters: ").and_then(|rest| Text::plain(rest).first_list()) {
+        predicates[1].raw.clone_into(&mut leaf.predicates);
+    }
+    if name == "HiveTableRelation" {
+        let lists = ["Data Cols: ", "Partition Cols: "].map(|key| Text::plain(field(args, key)?).first_list());
+        let lists = lists.iter().flatten().map(|[_, list, _]| list.raw.trim_matches(['[', ']']));
+        leaf.columns = format!("[{}]", lists.filter(|list| !list.is_empty()).collect::<Vec<_>>().join(", "));
+    } else if args.starts_with("hive ") {
+        let last = after.arguments().pop().filter(|last| last.is_list());
+        leaf.predicates = last.unwrap_or_default().raw.to_owned();
+        leaf.format = None;
+    }
+    leaf.types = field(args, "ReadSchema: ").map(types).unwrap_or_default();
+    Some(leaf)
+}
+
+fn field<'t>(args: &'t str, key: &str) -> Option<&'t str> {
+    args.split_once(key).map(|(_, value)| value)
+}
+
+fn jdbc_table(args: &str) -> Option<&str> {
+    field(args, "JDBCRelation(")?.split(')').next().filter(|table| !table.contains(['(', ' ']))
+}
+
+/// The first name that is written as `` `a`.`b` ``.
+pub(super) fn quoted_name(args: &str) -> Option<String> {
+    let mut parts = args.split('`').skip(1);
+    let mut name = parts.next()?.to_owned();
+    while let Some((".", part)) = parts.next().zip(parts.next()) {
+        name.extend([".", part]);
+    }
+    Some(name)
+}
+
+/// From `struct<a:int,b:string>`, of which the end may be cut off.
+fn types(schema: &str) -> BTreeMap<String, DataType> {
+    let mut depth = 0;
+    let fields = schema.strip_prefix("struct<").unwrap_or_default().split(|character| {
+        depth += i32::from(matches!(character, '<' | '(')) - i32::from(matches!(character, '>' | ')'));
+        (character == ',' && depth == 0) || depth < 0
+    });
+    let typed = fields.filter_map(|field| field.split_once(':'));
+    typed.filter_map(|(name, spelled)| Some((name.to_lowercase(), DataType::parse(spelled).ok()?))).collect()
+}
+
+impl Leaf {
+    /// With the number of those that are not listed.
+    pub(super) fn ids(&self) -> (Vec<u64>, usize) {
+        let list = Text::plain(&self.columns).named_list();
+        (list.attributes().map(|attribute| attribute.id).collect(), list.hidden)
+    }
+
+    pub(super) fn column_names(&self) -> Vec<String> {
+        Text::plain(&self.columns).named_list().attributes().map(|attribute| attribute.name.to_owned()).collect()
+    }
+
+    /// `rdd(id, name)`, by its first few columns.
+    fn name_by_columns(&self) -> String {
+        let mut names = self.column_names();
+        names.truncate(3);
+        format!(
+            "{}({})",
+            if self.kind == LeafKind::Local { "local" } else { "rdd" },
+            names.join(", ").replace('.', "_")
+        )
+    }
+
+    pub(super) fn name(&mut self, view: Option<&String>) {
+        self.is_path_cut = self.table.is_none() && self.path.as_ref().is_some_and(|path| path.ends_with("..."));
+        let names: Vec<String> = match (&self.table, &self.path) {
+            // The plan does not say whether its author named the database, or took the current one.
+            (Some(table), _) => {
+                let (plain, bare) = (plain_name(table), table.rsplit('.').next().unwrap_or(table));
+                [table, plain, bare, plain].map(str::to_owned).into()
+            }
+            (None, Some(path)) if self.is_path_cut => vec![format!("{}…", path.trim_end_matches('.'))],
+            (None, None) if matches!(self.kind, LeafKind::Local | LeafKind::Rdd) => vec![self.name_by_columns()],
+            (None, path) => path.iter().flat_map(|path| names_of_path(path)).collect(),
+        };
+        let view = view.filter(|_| self.table.is_none()).map(|view| view.trim_start_matches("global_temp."));
+        // An unknown table is reported by the last name, and its user knows it best by the view's.
+        let names = view.into_iter().chain(names.iter().map(String::as_str)).chain(view);
+        self.names = names.filter_map(|name| TableName::parse(name).ok()).collect();
+        self.names.dedup();
+    }
+}
+
+/// Without what Spark adds to a name that has no catalog or database.
+pub(super) fn plain_name(table: &str) -> &str {
+    let name = table.strip_prefix("spark_catalog.").unwrap_or(table);
+    name.strip_prefix("default.").unwrap_or(name)
+}
+
+/// `/data/tpch/orders.parquet` may be known by its path, as `tpch.orders`, or as `orders`.
+pub(super) fn names_of_path(path: &str) -> Vec<String> {
+    let path = path.strip_prefix("file://").or(path.strip_prefix("file:")).unwrap_or(path).trim_end_matches('/');
+    let is_within_table = |part: &&str| part.is_empty() || part.contains(['=', '*']) || part.starts_with("part-");
+    let mut parts = path.rsplit('/').skip_while(is_within_table).map(|part| part.split('.').next().unwrap_or(part));
+    let (last, parent) = (parts.next().unwrap_or(path), parts.next().unwrap_or_default());
+    vec![path.to_owned(), format!("{parent}.{last}"), last.to_owned()]
+}
+
+pub(super) fn references(operators: &[Operator]) -> Vec<Reference> {
+    let mut seen = BTreeSet::new();
+    let references = operators.iter().filter_map(|operator| {
+        let names = &operator.leaf.as_ref()?.names;
+        let (name, fuller_names) = names.split_last().filter(|_| seen.insert(names))?;
+        Some(Reference { name: name.clone(), fuller_names: fuller_names.to_vec(), position: Some(operator.position()) })
+    });
+    references.collect()
+}

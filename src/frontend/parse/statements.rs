@@ -1,0 +1,208 @@
+//! The statements around a query. Of their many clauses only those that change an estimate are kept.
+
+use sqlparser::ast;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+use super::{Body, Change, Insert, Syntax, position, table_name};
+use crate::frontend::Target;
+use crate::logical::WriteMode;
+use crate::refusal::Refusal;
+
+pub enum Fault {
+    Syntax(ParserError),
+    Refused(Refusal),
+}
+
+impl From<ParserError> for Fault {
+    fn from(error: ParserError) -> Self {
+        Self::Syntax(error)
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+const QUERY_STARTS: [Keyword; 5] = [Keyword::SELECT, Keyword::WITH, Keyword::VALUES, Keyword::FROM, Keyword::TABLE];
+
+pub fn statement(parser: &mut Parser) -> Result<Syntax, Fault> {
+    use Keyword::{
+        ALTER, ANALYZE, CACHE, CREATE, DELETE, DROP, INSERT, MERGE, OPTIMIZE, REPLACE, SET, TRUNCATE, UPDATE, USE,
+        VACUUM,
+    };
+    let with = with(parser)?;
+    let first = parser.peek_token();
+    let (body, target) = match parser.peek_one_of_keywords(&[INSERT, CREATE, REPLACE, CACHE, MERGE, UPDATE, DELETE]) {
+        Some(INSERT) => insert(parser)?,
+        Some(CREATE | REPLACE | CACHE) => create(parser)?,
+        Some(_) => change(parser)?,
+        None if parser
+            .peek_one_of_keywords(&[ALTER, ANALYZE, DROP, OPTIMIZE, SET, TRUNCATE, USE, VACUUM])
+            .is_some() =>
+        {
+            return Err(unsupported(&format!("`{first}` statements compute no rows")).at(position(first.span)).into());
+        }
+        None => (Body::Query { query: parser.parse_query()?, names: Vec::new() }, None),
+    };
+    let mut has_ended = false;
+    while parser.consume_token(&Token::SemiColon) {
+        has_ended = true;
+    }
+    match parser.next_token() {
+        next if next.token == Token::EOF => Ok(Syntax { with, body, target }),
+        next if has_ended => Err(unsupported("there is a second statement here").at(position(next.span)).into()),
+        next => Ok(parser.expected("the end of the statement", next)?),
+    }
+}
+
+fn unsupported(cause: &str) -> Refusal {
+    let message = format!("{cause}; send one query, INSERT, CREATE … AS, MERGE, UPDATE or DELETE");
+    Refusal::wrong("unsupported_sql", message)
+}
+
+fn with(parser: &mut Parser) -> Result<Option<ast::With>, ParserError> {
+    if !parser.parse_keyword(Keyword::WITH) {
+        return Ok(None);
+    }
+    Ok(Some(ast::With {
+        with_token: parser.get_current_token().clone().into(),
+        recursive: parser.parse_keyword(Keyword::RECURSIVE),
+        cte_tables: parser.parse_comma_separated(Parser::parse_cte)?,
+    }))
+}
+
+fn insert(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
+    parser.advance_token();
+    let overwrites = parser.expect_one_of_keywords(&[Keyword::INTO, Keyword::OVERWRITE])? == Keyword::OVERWRITE;
+    _ = parser.parse_keyword(Keyword::TABLE);
+    let name = table_name(&parser.parse_object_name(false)?)?;
+    let mut partition = Vec::new();
+    if parser.parse_keyword(Keyword::PARTITION) {
+        parser.expect_token(&Token::LParen)?;
+        partition = parser.parse_comma_separated(|parser| {
+            let column = parser.parse_identifier()?;
+            Ok((column, parser.consume_token(&Token::Eq).then(|| parser.parse_expr()).transpose()?))
+        })?;
+        parser.expect_token(&Token::RParen)?;
+    }
+    _ = parser.parse_keywords(&[Keyword::IF, Keyword::NOT, Keyword::EXISTS]);
+    let names = column_names(parser)?;
+    let by_name = parser.parse_keywords(&[Keyword::BY, Keyword::NAME]);
+    let replaces_some = parser.parse_keywords(&[Keyword::REPLACE, Keyword::WHERE]);
+    if replaces_some {
+        parser.parse_expr()?;
+    }
+    let mode = match (overwrites, replaces_some) {
+        (false, false) => WriteMode::Append,
+        (true, false) if partition.is_empty() => WriteMode::Replace,
+        _ => WriteMode::ReplacePartitions,
+    };
+    let partitioned_by = partition.iter().map(|(column, _)| column.value.clone()).collect();
+    let body = Body::Insert(Insert { query: parser.parse_query()?, names, by_name, partition });
+    Ok((body, Some(Target::Table { name, mode, partitioned_by })))
+}
+
+/// `CREATE … TABLE`, `CREATE … VIEW`, `REPLACE TABLE` and `CACHE TABLE`, each with a query.
+fn create(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
+    use Keyword::{CACHE, CREATE, EXTERNAL, GLOBAL, MATERIALIZED, OR, REPLACE, TEMP, TEMPORARY};
+    let first = position(parser.peek_token_ref().span);
+    let mut words = Vec::new();
+    while let Some(word) =
+        parser.parse_one_of_keywords(&[CREATE, CACHE, OR, REPLACE, GLOBAL, TEMP, TEMPORARY, EXTERNAL, MATERIALIZED])
+    {
+        words.push(word);
+    }
+    if parser.peek_token_ref().to_string().eq_ignore_ascii_case("lazy") {
+        parser.advance_token();
+    }
+    let is_view = parser.expect_one_of_keywords(&[Keyword::TABLE, Keyword::VIEW])? == Keyword::VIEW;
+    _ = parser.parse_keywords(&[Keyword::IF, Keyword::NOT, Keyword::EXISTS]);
+    let name = table_name(&parser.parse_object_name(false)?)?;
+    let names = column_names(parser)?;
+    let mut partitioned_by = Vec::new();
+    while !starts_query(parser) {
+        if parser.parse_keywords(&[Keyword::PARTITIONED, Keyword::BY]) {
+            partitioned_by = column_names(parser)?.into_iter().map(|column| column.value).collect();
+        } else if matches!(parser.next_token().token, Token::EOF | Token::SemiColon) {
+            return Err(unsupported("without `AS` and a query, this statement computes no rows").at(first).into());
+        }
+    }
+    let target = if is_view && !words.contains(&MATERIALIZED) {
+        Target::View(name)
+    } else {
+        Target::Table { name, mode: WriteMode::Replace, partitioned_by }
+    };
+    Ok((Body::Query { query: parser.parse_query()?, names }, Some(target)))
+}
+
+fn change(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
+    let first = position(parser.peek_token_ref().span);
+    let change = if parser.parse_keywords(&[Keyword::DELETE, Keyword::FROM]) {
+        let table = parser.parse_table_factor()?;
+        Change::Delete {
+            table,
+            condition: parser.parse_keyword(Keyword::WHERE).then(|| parser.parse_expr()).transpose()?,
+        }
+    } else if parser.parse_keyword(Keyword::MERGE) {
+        let word = parser.get_current_token().clone();
+        if parser.parse_keywords(&[Keyword::WITH, Keyword::SCHEMA]) {
+            parser.advance_token(); // EVOLUTION
+        }
+        Change::Merge(parser.parse_merge(word)?)
+    } else {
+        match parser.parse_statement()? {
+            ast::Statement::Update(update) if update.from.is_none() => Change::Update(update),
+            _ => return Err(unsupported("Spark has no such statement").at(first).into()),
+        }
+    };
+    let ast::TableFactor::Table { name, args: None, .. } = change.table() else {
+        return Err(unsupported("only a table can be changed").at(first).into());
+    };
+    let target = Target::Table { name: table_name(name)?, mode: WriteMode::Merge, partitioned_by: Vec::new() };
+    Ok((Body::Change(Box::new(change)), Some(target)))
+}
+
+impl Change {
+    pub fn table(&self) -> &ast::TableFactor {
+        match self {
+            Self::Merge(ast::Merge { table, .. }) | Self::Delete { table, .. } => table,
+            Self::Update(update) => &update.table.relation,
+        }
+    }
+}
+
+fn starts_query(parser: &Parser) -> bool {
+    let first_word = (0..=crate::limits::Limits::DEEPEST_SQL).map(|ahead| &parser.peek_nth_token_ref(ahead).token);
+    let first_word = first_word.into_iter().find(|token| **token != Token::LParen);
+    matches!(first_word, Some(Token::Word(word)) if QUERY_STARTS.contains(&word.keyword))
+}
+
+/// The names in `(a INT COMMENT '…', days(b), bucket(8, c))`, if such a list comes next.
+fn column_names(parser: &mut Parser) -> Result<Vec<ast::Ident>, ParserError> {
+    if starts_query(parser) || !parser.consume_token(&Token::LParen) {
+        return Ok(Vec::new());
+    }
+    let names = parser.parse_comma_separated(|parser| {
+        let mut name = parser.parse_identifier()?;
+        let is_transform = parser.peek_token_ref().token == Token::LParen;
+        let mut depth = 0usize;
+        while depth > 0 || !matches!(parser.peek_token_ref().token, Token::Comma | Token::RParen) {
+            let next = parser.next_token();
+            match next.token {
+                Token::LParen | Token::Lt => depth += 1,
+                Token::RParen | Token::Gt => depth = depth.saturating_sub(1),
+                Token::ShiftRight => depth = depth.saturating_sub(2),
+                Token::Word(word) if is_transform => name = word.into_ident(next.span),
+                Token::EOF => return parser.expected(")", next),
+                _ => {}
+            }
+        }
+        Ok(name)
+    })?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(names)
+}

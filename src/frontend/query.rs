@@ -1,0 +1,137 @@
+//! A statement whose names are resolved.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use super::parse::{Body, Syntax};
+use super::{Target, bind};
+use crate::finding::Finding;
+use crate::logical::plan::{Node, NodeId, Op, Origin, Plan};
+use crate::logical::{WriteMode, limits, optimize};
+use crate::refusal::Refusal;
+use crate::stats::{Column, Table, TableName};
+
+/// What a table's name stands for.
+#[derive(Clone, Debug)]
+pub enum Source {
+    Stored {
+        name: TableName,
+        table: Arc<Table>,
+    },
+    /// A task's output, in memory.
+    Held {
+        name: TableName,
+        table: Arc<Table>,
+    },
+    View(Arc<Query>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub plan: Plan,
+    /// What was assumed in reading the SQL: unknown functions, hints that name nothing.
+    pub findings: Vec<Finding>,
+    pub(super) definition: Definition,
+}
+
+/// What it takes to bind a query again inside each one that reads it as a view.
+#[derive(Clone, Debug)]
+pub(super) struct Definition {
+    pub syntax: Arc<Syntax>,
+    pub sources: BTreeMap<TableName, Source>,
+    pub now: DateTime<Utc>,
+}
+
+impl Query {
+    pub(super) fn new(definition: Definition) -> Result<Self, Refusal> {
+        let (plan, findings) = bind::bind(&definition)?;
+        let target = definition.syntax.target.clone();
+        let worded = |refusal| if definition.syntax.is_printed() { limits::of_a_plan(refusal) } else { refusal };
+        let query = Self { plan: optimize::optimize(plan).map_err(worded)?, findings, definition };
+        Ok(match target {
+            Some(target) => query.written_to(target),
+            None => query,
+        })
+    }
+
+    /// What `current_timestamp()` returns.
+    pub fn now(&self) -> DateTime<Utc> {
+        self.definition.now
+    }
+
+    /// Whether it came from a plan that Spark printed.
+    pub fn is_printed(&self) -> bool {
+        self.definition.syntax.is_printed()
+    }
+
+    /// For a `MERGE`, `UPDATE` or `DELETE` that rewrites only some partitions: a query of what those hold before.
+    pub fn changed_partitions(&self) -> Result<Option<Self>, Refusal> {
+        if !matches!(self.definition.syntax.body, Body::Change(_)) {
+            return Ok(None);
+        }
+        // Theirs is the binder's first filter on the target; the optimiser would mix it with the condition.
+        let (mut plan, findings) = bind::bind(&self.definition)?;
+        let is_unfiltered = |node: &Node| node.descendants().all(|it| matches!(it.op, Op::Scan(_) | Op::Compute(_)));
+        while plan.root.inputs.first().is_some_and(|input| !is_unfiltered(input)) {
+            plan.root = plan.root.inputs.swap_remove(0);
+        }
+        let (Op::Filter(tests), Some(Op::Scan(scan))) =
+            (&plan.root.op, plan.root.descendants().next().map(|it| &it.op))
+        else {
+            return Ok(None);
+        };
+        let (tested, partitions) =
+            (Vec::from_iter(tests.iter().flat_map(|test| test.columns())), scan.partition_columns());
+        if tested.is_empty() || !tested.iter().all(|column| partitions.contains(column)) {
+            return Ok(None);
+        }
+        plan.result.clear();
+        Ok(Some(Self { plan: optimize::optimize(plan)?, findings, definition: self.definition.clone() }))
+    }
+
+    /// The result's names and types.
+    pub fn schema(&self) -> Table {
+        let column = |(name, id): &(String, _)| Arc::new(Column::new(name, self.plan.columns.data_type(*id).clone()));
+        Table { columns: self.plan.result.iter().map(column).collect(), ..Table::default() }
+    }
+
+    /// This query with its result going to `target`, in place of any that its statement names.
+    pub fn written_to(mut self, target: Target) -> Self {
+        let Target::Table { name, mode, mut partitioned_by } = target else { return self };
+        if partitioned_by.is_empty() {
+            partitioned_by = self.stored_partitioning(&name, mode).unwrap_or_default();
+        }
+        let Plan { root, result, node_count, .. } = &mut self.plan;
+        let column = |wanted: &String| result.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        let write =
+            Op::Write { mode, partitioned_by: partitioned_by.iter().filter_map(column).map(|(_, id)| *id).collect() };
+        if let Op::Write { .. } = root.op {
+            root.op = write;
+        } else {
+            let top = Node { id: NodeId(*node_count), op: write, inputs: Vec::new(), output: root.output.clone() };
+            let input = std::mem::replace(root, top);
+            root.inputs.push(input);
+            *node_count += 1;
+        }
+        self
+    }
+
+    /// A write to an existing table keeps its partitioning; `CREATE … AS` does not.
+    fn stored_partitioning(&self, name: &TableName, mode: WriteMode) -> Option<Vec<String>> {
+        let creates = mode == WriteMode::Replace && matches!(self.definition.syntax.body, Body::Query { .. });
+        let (_, table) = self.definition.sources.get(name).filter(|_| !creates)?.table()?;
+        Some(table.partitioned_by.clone())
+    }
+}
+
+impl Source {
+    pub(super) fn table(&self) -> Option<(Origin, &Arc<Table>)> {
+        match self {
+            Self::Stored { name, table } => Some((Origin::Stored(name.clone()), table)),
+            Self::Held { name, table } => Some((Origin::Held(name.clone()), table)),
+            Self::View(_) => None,
+        }
+    }
+}

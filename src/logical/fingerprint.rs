@@ -1,0 +1,202 @@
+//! The hash under which a cluster keeps a query's own runs. It is the same whatever the query's constants, aliases and
+//! letter case.
+//!
+//! Fingerprints are stored, so every tag here is part of the stored format: `tests/stored/fingerprints.sql` pins them.
+
+use xxhash_rust::xxh64::Xxh64;
+
+use super::expr::{Comparison, Expr, Kind};
+use super::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Plan, Reducer, RepartitionKind, Window, WriteMode};
+
+pub fn fingerprint(plan: &Plan) -> u64 {
+    let mut hashes = Hashes { plan, nodes: Vec::new(), columns: vec![0; plan.columns.len()] };
+    plan.nodes().for_each(|node| hashes.add(node));
+    Digest::default().numbers(plan.trees().map(|root| hashes.nodes[root.id.0])).finish()
+}
+
+/// By node id and by column id.
+struct Hashes<'a> {
+    plan: &'a Plan,
+    nodes: Vec<u64>,
+    columns: Vec<u64>,
+}
+
+impl Hashes<'_> {
+    fn add(&mut self, node: &Node) {
+        let operator = self.operator(node);
+        for (place, column) in node.op.made_columns().into_iter().enumerate() {
+            let digest = Digest::default().number(operator);
+            let digest = match node.op {
+                Op::Scan(_) => digest.tag(&format!("{:?}", self.plan.columns.name(column).to_lowercase())),
+                _ => digest.number(place as u64),
+            };
+            self.columns[column.0 as usize] = digest.finish();
+        }
+        let output = in_any_order(node.output.iter().map(|column| self.column(*column)));
+        self.nodes.push(Digest::default().number(operator).number(output).finish());
+    }
+
+    fn column(&self, column: ColumnId) -> u64 {
+        self.columns[column.0 as usize]
+    }
+
+    fn operator(&self, node: &Node) -> u64 {
+        let digest = Digest::default()
+            .numbers(node.inputs.iter().map(|input| self.nodes[input.id.0]))
+            .numbers(node.op.keys().into_iter().map(|key| self.column(key)))
+            .number(in_any_order(node.op.expressions().into_iter().map(|expr| self.expression(expr))));
+        let digest = match &node.op {
+            Op::Scan(scan) if let Some(name) = scan.origin.name() => digest.tag(&format!("{:?}", name.as_str())),
+            Op::Join(join) => digest.tag(join_tag(join.kind)),
+            Op::Aggregate(Aggregate { calls, .. }) | Op::Window(Window { calls, .. }) => calls
+                .iter()
+                .fold(digest, |digest, call| digest.tag(function_tag(call.function)).number(call.distinct.into())),
+            Op::Repartition(repartition) => digest.tag(repartition_tag(repartition.kind)),
+            Op::Write { mode, .. } => digest.tag(write_tag(*mode)),
+            _ => digest,
+        };
+        digest.finish()
+    }
+
+    /// 0 for a constant.
+    fn expression(&self, expr: &Expr) -> u64 {
+        let tag = match &expr.kind {
+            Kind::Column(column) => return self.column(*column),
+            Kind::Literal(_) => return 0,
+            Kind::Subquery(index) => return self.nodes.get(self.plan.subqueries[*index].id.0).copied().unwrap_or(0),
+            Kind::Like(_) | Kind::Random => "",
+            Kind::And => "And",
+            Kind::Or => "Or",
+            Kind::Not => "Not",
+            Kind::IsNull => "IsNull",
+            Kind::Case => "Case",
+            Kind::Cast => "Cast",
+            // A list of one value becomes an equality, so lists of any length share its tag.
+            Kind::In(_) => comparison_tag(Comparison::Equal),
+            Kind::Compare(comparison) => comparison_tag(*comparison),
+            Kind::Function(name) => &format!("Function({name:?})"),
+            Kind::Opaque(name) => &format!("Opaque({name:?})"),
+            Kind::Python(udf) => &format!("Python({:?})", udf.name),
+        };
+        let arguments = expr.args.iter().map(|argument| self.expression(argument));
+        Digest::default().tag(tag).numbers(arguments.filter(|hash| *hash != 0)).finish()
+    }
+}
+
+fn comparison_tag(comparison: Comparison) -> &'static str {
+    match comparison {
+        Comparison::Equal => "Compare(Equal)",
+        Comparison::NullSafeEqual => "Compare(NullSafeEqual)",
+        Comparison::NotEqual => "Compare(NotEqual)",
+        Comparison::Less => "Compare(Less)",
+        Comparison::LessOrEqual => "Compare(LessOrEqual)",
+        Comparison::Greater => "Compare(Greater)",
+        Comparison::GreaterOrEqual => "Compare(GreaterOrEqual)",
+    }
+}
+
+fn join_tag(kind: JoinKind) -> &'static str {
+    match kind {
+        JoinKind::Inner => "Inner",
+        JoinKind::Left => "Left",
+        JoinKind::Right => "Right",
+        JoinKind::Full => "Full",
+        JoinKind::Semi => "Semi",
+        JoinKind::Anti => "Anti",
+        JoinKind::NullAwareAnti => "NullAwareAnti",
+        JoinKind::Mark(_) => "",
+    }
+}
+
+fn function_tag(function: Reducer) -> &'static str {
+    match function {
+        Reducer::Count => "Count",
+        Reducer::Sum => "Sum",
+        Reducer::Average => "Average",
+        Reducer::Min => "Min",
+        Reducer::Max => "Max",
+        Reducer::Pick => "Pick",
+        Reducer::Collect => "Collect",
+        Reducer::RowNumber => "RowNumber",
+        Reducer::Rank => "Rank",
+        Reducer::DenseRank => "DenseRank",
+        Reducer::Python => "Python",
+        Reducer::Other => "Other",
+    }
+}
+
+fn repartition_tag(kind: RepartitionKind) -> &'static str {
+    match kind {
+        RepartitionKind::Shuffle => "Shuffle",
+        RepartitionKind::Range => "Range",
+        RepartitionKind::Rebalance => "Rebalance",
+        RepartitionKind::Coalesce => "Coalesce",
+    }
+}
+
+fn write_tag(mode: WriteMode) -> &'static str {
+    match mode {
+        WriteMode::Replace => "Replace",
+        WriteMode::Append => "Append",
+        WriteMode::ReplacePartitions => "ReplacePartitions",
+        WriteMode::Merge => "Merge",
+    }
+}
+
+fn in_any_order(hashes: impl Iterator<Item = u64>) -> u64 {
+    hashes.fold(0, u64::wrapping_add)
+}
+
+/// Hashes bytes that are the same on every platform, which `std::hash::Hash` does not promise.
+#[derive(Default)]
+struct Digest(Xxh64);
+
+impl Digest {
+    fn number(mut self, number: u64) -> Self {
+        self.0.update(&number.to_le_bytes());
+        self
+    }
+
+    fn numbers(self, numbers: impl IntoIterator<Item = u64>) -> Self {
+        numbers.into_iter().fold(self, Self::number)
+    }
+
+    fn tag(mut self, tag: &str) -> Self {
+        self.0.update(tag.as_bytes());
+        self
+    }
+
+    fn finish(self) -> u64 {
+        self.0.digest()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::fingerprint;
+    use crate::frontend::{Parameters, Source, Statement};
+    use crate::limits::Limits;
+    use crate::stats::{Column, DataType, Table, TableName};
+
+    #[test]
+    fn fingerprints_are_those_that_the_first_release_stored() {
+        let types = [("a", DataType::Long), ("b", DataType::Long), ("s", DataType::String)];
+        let columns = types.map(|(name, data_type)| Arc::new(Column::new(name, data_type))).into();
+        let table = Arc::new(Table { columns, ..Table::default() });
+        let resolve = |name: &TableName| Ok(Source::Stored { name: name.clone(), table: Arc::clone(&table) });
+
+        let cases: Vec<&str> = include_str!("../../tests/stored/fingerprints.sql").split("\n\n").skip(1).collect();
+        assert!(!cases.is_empty());
+        for (stored, text) in cases.iter().map(|case| case.split_once('\n').unwrap()) {
+            let statement = if text.starts_with("==") {
+                Statement::parse_plan(text, Limits::default())
+            } else {
+                Statement::parse(text, &Parameters::new(), Limits::default())
+            };
+            let query = statement.unwrap().bind(&resolve, chrono::DateTime::UNIX_EPOCH).unwrap();
+            assert_eq!(format!("-- {}", fingerprint(&query.plan)), stored, "{text}");
+        }
+    }
+}
