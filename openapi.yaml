@@ -2843,7 +2843,7 @@ components:
           example: ok
         version:
           type: string
-          description: Of dagcast.
+          description: The server's version.
           example: 1.2.3
     Import:
       type: object
@@ -6576,13 +6576,13 @@ components:
           schema:
             $ref: '#/components/schemas/Problem'
     Problem403:
-      description: The token is read-only, or the `Origin` or `Host` is foreign
+      description: The token is read-only, or the `Origin`, the `Host` or the caller's address is not allowed
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/Problem'
     Problem404:
-      description: The path names nothing
+      description: There is no such route or resource
       content:
         application/problem+json:
           schema:
@@ -6612,7 +6612,7 @@ components:
           schema:
             $ref: '#/components/schemas/Problem'
     Problem429:
-      description: The server is full
+      description: The server is busy
       headers:
         Retry-After:
           schema:
@@ -6630,7 +6630,7 @@ components:
           schema:
             $ref: '#/components/schemas/Problem'
     Problem503:
-      description: 'Not now: the storage fails, the deadline has passed, or the server is stopping'
+      description: The storage is failing, the deadline has passed, or the server is stopping
       headers:
         Retry-After:
           schema:

@@ -45,3 +45,64 @@ pub struct Problem {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suggestion: Option<String>,
 }
+
+/// The classes of problem. This file alone gives each its status.
+#[derive(Clone, Copy, Debug)]
+pub enum ProblemKind {
+    Unreadable,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    RequestTimeout,
+    Conflict,
+    PreconditionFailed,
+    TooLarge,
+    Invalid,
+    Busy,
+    Internal,
+    Unavailable,
+}
+
+impl ProblemKind {
+    fn status(self) -> (u16, &'static str) {
+        match self {
+            Self::Unreadable => (400, "Bad Request"),
+            Self::Unauthorized => (401, "Unauthorized"),
+            Self::Forbidden => (403, "Forbidden"),
+            Self::NotFound => (404, "Not Found"),
+            Self::MethodNotAllowed => (405, "Method Not Allowed"),
+            Self::RequestTimeout => (408, "Request Timeout"),
+            Self::Conflict => (409, "Conflict"),
+            Self::PreconditionFailed => (412, "Precondition Failed"),
+            Self::TooLarge => (413, "Payload Too Large"),
+            Self::Invalid => (422, "Unprocessable Entity"),
+            Self::Busy => (429, "Too Many Requests"),
+            Self::Internal => (500, "Internal Server Error"),
+            Self::Unavailable => (503, "Service Unavailable"),
+        }
+    }
+}
+
+impl Problem {
+    pub fn new(kind: ProblemKind, code: &str, detail: String) -> Self {
+        let (status, title) = kind.status();
+        Self {
+            kind: "about:blank".to_owned(),
+            title: title.to_owned(),
+            status,
+            code: code.to_owned(),
+            detail,
+            ..Self::default()
+        }
+    }
+
+    pub fn is(&self, kind: ProblemKind) -> bool {
+        self.status == kind.status().0
+    }
+
+    /// Whether the same request will always fail, through its own fault.
+    pub fn is_fault_of_request(&self) -> bool {
+        self.status < 500 && !self.is(ProblemKind::Busy)
+    }
+}

@@ -26,7 +26,7 @@ use crate::store::Store;
 
 /// How long requests in progress have to finish, once the server has stopped listening.
 const GRACE: Duration = Duration::from_secs(25);
-const FEWEST_DEFAULT_WORKERS: usize = 4;
+const MIN_DEFAULT_WORKERS: usize = 4;
 
 /// Run the HTTP service.
 ///
@@ -69,7 +69,7 @@ pub struct Serve {
 
 #[derive(Args)]
 struct LimitFlags {
-    /// Plans, estimates and uploads at work at once [default: the cores, and at least 4]
+    /// Plans, estimates and uploads that run at once [default: the cores, and at least 4]
     #[arg(long, env = "DAGCAST_WORKERS", value_name = "N")]
     workers: Option<NonZeroU16>,
     /// Requests that may wait for a worker
@@ -98,7 +98,7 @@ struct LimitFlags {
     /// How long a submitted workflow's plan is waited for, before the answer is 202
     #[arg(long, env = "DAGCAST_WAIT_SECONDS", value_name = "SECONDS", default_value = "2", value_parser = seconds)]
     wait_seconds: Duration,
-    /// How long after a crash a workflow is taken up again
+    /// How long after a crash another worker retries a workflow
     #[arg(long, env = "DAGCAST_LEASE_SECONDS", value_name = "SECONDS", default_value = "15")]
     #[arg(value_parser = some_seconds)]
     lease_seconds: Duration,
@@ -166,12 +166,13 @@ impl Serve {
         let listener =
             TcpListener::bind(self.listen).await.map_err(about(format!("cannot listen on {}", self.listen)))?;
         let service =
-            Service::new(Store::open(&self.database, redact::mask_secrets).await?, self.limits.of_service()).await?;
+            Service::new(Store::open(&self.database, redact::mask_secrets).await?, self.limits.service_limits())
+                .await?;
         let (draining, stopping) = (Arc::new(AtomicBool::new(false)), CancellationToken::new());
         let app = App {
             service: Arc::clone(&service),
             read_only_service: if self.read_token_reads_data { Arc::clone(&service) } else { service.redacted() },
-            bodies: Arc::new(self.limits.of_bodies()),
+            bodies: Arc::new(self.limits.body_limits()),
             metrics: Arc::default(),
             draining: Arc::clone(&draining),
         };
@@ -179,14 +180,14 @@ impl Serve {
 
         let address = listener.local_addr()?;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening; the API is at http://{address}/docs");
-        let requests = tokio::spawn(http::serve(listener, router, self.limits.of_connections(), stopping.clone()));
+        let requests = tokio::spawn(http::serve(listener, router, self.limits.connection_limits(), stopping.clone()));
         let workers = tokio::spawn(Arc::clone(&service).work(stopping.clone()));
         if let Some(keep) = self.keep_days {
             tokio::spawn(stopping.clone().run_until_cancelled_owned(Arc::clone(&service).expire(keep)));
         }
 
         signal.await;
-        let insisted = stop_signal()?;
+        let second_signal = stop_signal()?;
         tracing::info!("stopping");
         draining.store(true, Ordering::Relaxed);
         let finish = async {
@@ -200,7 +201,7 @@ impl Serve {
         tokio::select! {
             finished = finish => finished?,
             () = out_of_time => tracing::warn!("requests in progress were cut off after {GRACE:?}"),
-            () = insisted => tracing::warn!("requests in progress were cut off by a second signal"),
+            () = second_signal => tracing::warn!("requests in progress were cut off by a second signal"),
         }
         tracing::info!("stopped");
         Ok(())
@@ -208,17 +209,20 @@ impl Serve {
 }
 
 impl LimitFlags {
-    fn of_connections(&self) -> ConnectionLimits {
-        ConnectionLimits { most: self.max_connections.get() as usize, patience: self.client_timeout_seconds }
+    fn connection_limits(&self) -> ConnectionLimits {
+        ConnectionLimits {
+            max_connections: self.max_connections.get() as usize,
+            client_timeout: self.client_timeout_seconds,
+        }
     }
 
-    fn of_bodies(&self) -> BodyLimits {
+    fn body_limits(&self) -> BodyLimits {
         BodyLimits::new(self.max_json_bytes, self.max_upload_bytes, self.client_timeout_seconds)
     }
 
-    fn of_service(&self) -> Limits {
+    fn service_limits(&self) -> Limits {
         // More workers than a small machine has cores, so that a quick estimate need not wait for two long plans.
-        let default_workers = std::thread::available_parallelism().map_or(1, usize::from).max(FEWEST_DEFAULT_WORKERS);
+        let default_workers = std::thread::available_parallelism().map_or(1, usize::from).max(MIN_DEFAULT_WORKERS);
         Limits {
             workers: self.workers.map_or(default_workers, |workers| workers.get().into()),
             queue: self.queue as usize,
@@ -231,7 +235,7 @@ impl LimitFlags {
     }
 }
 
-/// Never a flag, which other users of the machine could read.
+/// Tokens come only from the environment, since other users of the machine can read a flag.
 fn token(variable: &str) -> Result<Option<String>, Error> {
     let token = env::var_os(variable).unwrap_or_default();
     let token = token.to_str().ok_or_else(|| format!("{variable} is not text"))?.trim();

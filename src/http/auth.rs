@@ -7,11 +7,12 @@ use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, Uri};
 use ipnet::IpNet;
 use subtle::ConstantTimeEq;
 
 use super::extract::Query;
+use crate::api::problem::ProblemKind;
 use crate::api::stored::SubmitParameters;
 use crate::service::{Failure, Service};
 
@@ -79,11 +80,11 @@ fn check_peer(head: &Parts, allowed: &[IpNet]) -> Result<(), Failure> {
         "a server without a token refuses callers from {peer}; set DAGCAST_TOKEN, or add the address to \
          DAGCAST_ALLOWED_PEERS"
     );
-    Err(Failure::new(StatusCode::FORBIDDEN, "foreign_peer", detail))
+    Err(Failure::new(ProblemKind::Forbidden, "foreign_peer", detail))
 }
 
 async fn check_token(head: &mut Parts, full: Option<&str>, read_only: Option<&str>) -> Result<Role, Failure> {
-    let unauthorized = |detail| Err(Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));
+    let unauthorized = |detail| Err(Failure::new(ProblemKind::Unauthorized, "unauthorized", detail));
     let header = head.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
     let Some((_, given)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")) else {
         return unauthorized("this server needs the header `Authorization: Bearer TOKEN`");
@@ -93,15 +94,14 @@ async fn check_token(head: &mut Parts, full: Option<&str>, read_only: Option<&st
         (true, _) => Ok(Role::Full),
         (false, true) if stores_nothing(head).await? => Ok(Role::ReadOnly),
         (false, true) => {
-            let detail =
-                "this token is read-only: it may read, estimate and make dry runs, but store or delete nothing";
-            Err(Failure::new(StatusCode::FORBIDDEN, "read_only_token", detail))
+            let detail = "this token is read-only: it can read, estimate and make dry runs, but not store or delete";
+            Err(Failure::new(ProblemKind::Forbidden, "read_only_token", detail))
         }
-        (false, false) => unauthorized("the token is not this server's"),
+        (false, false) => unauthorized("the token is not valid for this server"),
     }
 }
 
-/// A route that is not named here is taken to store something.
+/// Any route that is not listed counts as one that stores something.
 async fn stores_nothing(head: &mut Parts) -> Result<bool, Failure> {
     Ok(match (&head.method, head.uri.path()) {
         (&Method::POST, "/v1/workflows") => Query::<SubmitParameters>::from_request_parts(head, &()).await?.0.dry_run,
@@ -121,7 +121,7 @@ fn check_site(headers: &HeaderMap, allowed: &[Authority]) -> Result<(), Failure>
             "a server without a token refuses the {header} `{value}`; \
              set DAGCAST_TOKEN, or add the host to DAGCAST_ALLOWED_HOSTS"
         );
-        Err(Failure::new(StatusCode::FORBIDDEN, code, detail))
+        Err(Failure::new(ProblemKind::Forbidden, code, detail))
     };
     let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     if let Some(header) = headers.get(HOST)

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use axum::body::BodyDataStream;
 use axum::extract::{FromRequest, Request};
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use bytes::Bytes;
 use futures_util::StreamExt;
 
 use super::form::PlainFields;
-use super::pace::Pace;
-use super::room::{Held, Room};
+use super::memory_budget::{Held, MemoryBudget};
+use super::min_rate::{self, MinRate};
 use super::{App, form};
 use crate::refusal::Refusal;
 use crate::service::{Failure, Spool, SpooledFiles};
@@ -19,9 +18,9 @@ use crate::{limits, units};
 pub struct BodyLimits {
     json: SizeLimit,
     upload: SizeLimit,
-    patience: Duration,
-    requests: Room,
-    pub(super) answers: Room,
+    pub(super) client_timeout: Duration,
+    requests: MemoryBudget,
+    pub(super) answers: MemoryBudget,
 }
 
 #[derive(Clone, Copy)]
@@ -31,17 +30,17 @@ pub(super) struct SizeLimit {
 }
 
 impl BodyLimits {
-    pub fn new(json_bytes: u64, upload_bytes: u64, patience: Duration) -> Self {
+    pub fn new(json_bytes: u64, upload_bytes: u64, client_timeout: Duration) -> Self {
         Self {
             json: SizeLimit { bytes: json_bytes, setting: "json-bytes" },
             upload: SizeLimit { bytes: upload_bytes, setting: "upload-bytes" },
-            patience,
-            requests: Room::new("the memory for requests", json_bytes),
-            answers: Room::new("the memory for answers", json_bytes),
+            client_timeout,
+            requests: MemoryBudget::new("the memory for request bodies", json_bytes),
+            answers: MemoryBudget::new("the memory for unsent answers", json_bytes),
         }
     }
 
-    /// The files of a form, or else the body as one file of this `name`.
+    /// Spools the files of a form, or else the body as one file called `name`.
     pub(super) async fn spool_files(
         &self,
         request: Request,
@@ -49,10 +48,10 @@ impl BodyLimits {
         fields: PlainFields,
     ) -> Result<SpooledFiles, Failure> {
         if is_form(&request) {
-            return form::spool(request, fields, self.upload, Pace::new(self.patience)).await;
+            return form::spool(request, fields, self.upload, self.client_timeout).await;
         }
         let mut spool = Spool::new(request.uri().query().unwrap_or_default()).map_err(Failure::storage)?;
-        let mut chunks = Chunks::of(request, self.upload, self.patience)?;
+        let mut chunks = Chunks::of(request, self.upload, self.client_timeout)?;
         while let Some(chunk) = chunks.next().await? {
             spool.write(&chunk).await.map_err(Failure::storage)?;
         }
@@ -65,17 +64,17 @@ fn is_form(request: &Request) -> bool {
     request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
 }
 
-/// A whole body, whatever its `Content-Type`, and not yet parsed: that is work for the pool.
+/// A whole body, whatever its `Content-Type`. It is parsed later, on the worker pool.
 pub struct JsonBody(pub Bytes);
 
 impl FromRequest<App> for JsonBody {
     type Rejection = Failure;
 
     async fn from_request(request: Request, App { bodies, .. }: &App) -> Result<Self, Failure> {
-        let mut chunks = Chunks::of(request, bodies.json, bodies.patience)?;
-        let mut held = Held { bytes: Vec::new(), room: bodies.requests.take(0)? };
+        let mut chunks = Chunks::of(request, bodies.json, bodies.client_timeout)?;
+        let mut held = Held { bytes: Vec::new(), permit: bodies.requests.take(0)? };
         while let Some(chunk) = chunks.next().await? {
-            held.room.merge(bodies.requests.take(chunk.len() as u64)?);
+            held.permit.merge(bodies.requests.take(chunk.len() as u64)?);
             held.bytes.extend_from_slice(&chunk);
         }
         Ok(Self(Bytes::from_owner(held)))
@@ -83,25 +82,24 @@ impl FromRequest<App> for JsonBody {
 }
 
 struct Chunks {
-    stream: BodyDataStream,
+    stream: MinRate,
     received: u64,
     limit: SizeLimit,
-    pace: Pace,
 }
 
 impl Chunks {
-    fn of(request: Request, limit: SizeLimit, patience: Duration) -> Result<Self, Refusal> {
+    fn of(request: Request, limit: SizeLimit, client_timeout: Duration) -> Result<Self, Refusal> {
         let announced = request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         limit.check(announced.unwrap_or(0))?;
-        Ok(Self { stream: request.into_body().into_data_stream(), received: 0, limit, pace: Pace::new(patience) })
+        Ok(Self { stream: MinRate::new(request.into_body(), client_timeout), received: 0, limit })
     }
 
     async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
-        let chunk = self.pace.wait(self.stream.next()).await?.transpose().map_err(|_| {
-            Refusal::unreadable("unreadable_body", format!("the body was cut off after {} bytes", self.received))
+        let chunk = self.stream.next().await.transpose().map_err(|error| {
+            let message = format!("the body was cut off after {} bytes", self.received);
+            min_rate::as_timeout(&error).unwrap_or_else(|| Refusal::unreadable("unreadable_body", message).into())
         })?;
         let length = chunk.as_ref().map_or(0, Bytes::len);
-        self.pace.received(length);
         self.received += length as u64;
         self.limit.check(self.received)?;
         Ok(chunk)

@@ -12,7 +12,7 @@ use crate::refusal::Refusal;
 use crate::service::{Failure, Precondition, Versions};
 use crate::stats::TableName;
 
-const LONGEST_KEY: usize = 255;
+const MAX_KEY_BYTES: usize = 255;
 
 pub struct Path<T>(pub T);
 
@@ -95,9 +95,9 @@ impl<S: Send + Sync> FromRequestParts<S> for IdempotencyKey {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
         let Some(header) = parts.headers.get("idempotency-key") else { return Ok(Self { key: None }) };
         match str::from_utf8(header.as_bytes()) {
-            Ok(key) if (1..=LONGEST_KEY).contains(&key.len()) => Ok(Self { key: Some(key.to_owned()) }),
+            Ok(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => Ok(Self { key: Some(key.to_owned()) }),
             _ => {
-                let message = format!("an Idempotency-Key is 1 to {LONGEST_KEY} bytes of text");
+                let message = format!("an Idempotency-Key is 1 to {MAX_KEY_BYTES} bytes of text");
                 Err(Refusal::unreadable("invalid_header", message).into())
             }
         }

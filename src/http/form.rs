@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::multipart::MultipartError;
@@ -12,14 +13,14 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 
 use super::body::SizeLimit;
-use super::pace::Pace;
+use super::min_rate::{self, MinRate};
 use crate::refusal::Refusal;
 use crate::service::{Failure, Spool, SpooledFiles};
 
-const MOST_FILES: usize = 100_000;
-const LONGEST_NAME: usize = 2048;
+const MAX_FILES: usize = 100_000;
+const MAX_NAME_BYTES: usize = 2048;
 /// The parser holds in memory whatever is not yet known to be a file's content.
-const MOST_UNPARSED_BYTES: usize = 64 << 20;
+const MAX_UNPARSED_BYTES: usize = 64 << 20;
 
 /// What to do with a part that has no file name, as from `curl -F name=value`.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,31 +33,30 @@ pub async fn spool(
     request: Request,
     fields: PlainFields,
     limit: SizeLimit,
-    mut pace: Pace,
+    client_timeout: Duration,
 ) -> Result<SpooledFiles, Failure> {
     let mut spool = Spool::new(request.uri().query().unwrap_or_default()).map_err(Failure::storage)?;
     let unparsed = Arc::new(AtomicUsize::new(0));
-    let mut request = request.map(|body| bounded(body, Arc::clone(&unparsed)));
+    let mut request = request.map(|body| bounded(MinRate::new(body, client_timeout), Arc::clone(&unparsed)));
     DefaultBodyLimit::max(limit.bytes.try_into().unwrap_or(usize::MAX)).apply(&mut request);
     let mut form = Multipart::from_request(request, &()).await.map_err(|rejection| broken(&rejection.body_text()))?;
     let refused = |error: MultipartError| match error.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => limit.refusal(),
-        _ => broken(&error.body_text()),
+        StatusCode::PAYLOAD_TOO_LARGE => limit.refusal().into(),
+        _ => min_rate::as_timeout(&error).unwrap_or_else(|| broken(&error.body_text()).into()),
     };
 
     let mut files = Vec::new();
-    while let Some(mut field) = pace.wait(form.next_field()).await?.map_err(refused)? {
+    while let Some(mut field) = form.next_field().await.map_err(refused)? {
         let (name, start) = (field.file_name().or(field.name()).unwrap_or_default().to_owned(), spool.length());
-        if files.len() == MOST_FILES || name.len() > LONGEST_NAME {
-            let message = format!("a form has at most {MOST_FILES} files, with names of at most {LONGEST_NAME} bytes");
+        if files.len() == MAX_FILES || name.len() > MAX_NAME_BYTES {
+            let message = format!("a form has at most {MAX_FILES} files, with names of at most {MAX_NAME_BYTES} bytes");
             return Err(Refusal::too_large("body_too_large", message).into());
         }
         if fields == PlainFields::Refuse && field.file_name().is_none() {
             let message = format!("the form's part `{name}` is not a file; parameters go in the query string");
             return Err(Refusal::unreadable("unreadable_body", message).into());
         }
-        while let Some(chunk) = pace.wait(field.chunk()).await?.map_err(refused)? {
-            pace.received(chunk.len());
+        while let Some(chunk) = field.chunk().await.map_err(refused)? {
             unparsed.fetch_sub(chunk.len(), Ordering::Relaxed);
             spool.write(&chunk).await.map_err(Failure::storage)?;
         }
@@ -68,13 +68,13 @@ pub async fn spool(
 
 /// Counts what arrives as `unparsed`, and fails when that is too much.
 ///
-/// A pause comes before each chunk, as the parser takes all that is ready before it yields any. One comes before the
-/// end too, or a short form that arrives at once may be taken for one that is cut off.
-fn bounded(body: Body, unparsed: Arc<AtomicUsize>) -> Body {
+/// The stream yields before each chunk, because the parser buffers every ready chunk before it returns any. It also
+/// yields before the end, or the parser may take a short form that arrives at once for a truncated one.
+fn bounded(body: MinRate, unparsed: Arc<AtomicUsize>) -> Body {
     let pause = stream::once(tokio::task::yield_now()).filter_map(async |()| None);
-    let chunks = body.into_data_stream().then(move |chunk| {
+    let chunks = body.then(move |chunk| {
         let length = chunk.as_ref().map_or(0, Bytes::len);
-        let is_too_much = unparsed.fetch_add(length, Ordering::Relaxed) > MOST_UNPARSED_BYTES;
+        let is_too_much = unparsed.fetch_add(length, Ordering::Relaxed) > MAX_UNPARSED_BYTES;
         async move {
             tokio::task::yield_now().await;
             if is_too_much { Err(axum::Error::new(io::Error::other("its boundary was not found"))) } else { chunk }

@@ -1,16 +1,16 @@
-//! What orchestrators ask. Neither route waits for the pool.
+//! Liveness and readiness probes. Neither waits for the worker pool.
 
 use std::sync::atomic::Ordering;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
+use crate::api::problem::ProblemKind;
 use crate::service::Failure;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -21,7 +21,7 @@ pub fn routes() -> OpenApiRouter<App> {
 struct Health {
     #[schema(example = "ok")]
     status: &'static str,
-    /// Of dagcast.
+    /// The server's version.
     #[schema(example = "1.2.3")]
     version: &'static str,
 }
@@ -40,7 +40,7 @@ async fn health() -> Json<Health> {
 #[utoipa::path(get, path = "/readyz", tag = "Health", responses((status = OK, description = "Ready", body = Health)))]
 async fn readiness(State(app): State<App>) -> Result<Json<Health>, Failure> {
     if app.draining.load(Ordering::Relaxed) {
-        return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "draining", "the server is shutting down"));
+        return Err(Failure::new(ProblemKind::Unavailable, "draining", "the server is shutting down"));
     }
     app.service.check_storage().await?;
     Ok(Json(HEALTHY))

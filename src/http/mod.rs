@@ -1,21 +1,22 @@
 //! Routes, extractors, problem responses and the OpenAPI document. Handlers decide nothing.
 
+mod access_log;
 mod auth;
 mod body;
 mod clusters;
+mod drain_body;
 mod estimates;
 mod extract;
 mod form;
 mod health;
 mod imports;
-mod journal;
-mod linger;
+mod memory_budget;
 mod metrics;
+mod middleware;
+mod min_rate;
 mod openapi;
-mod pace;
 mod placements;
 mod reply;
-mod room;
 mod runs;
 mod server;
 mod sweeps;
@@ -23,18 +24,11 @@ mod tables;
 mod ui;
 mod workflows;
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::header::{HeaderValue, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{Method, StatusCode, Uri};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
-use futures_util::FutureExt;
-use tracing::Instrument;
+use axum::http::{Method, Uri};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use auth::Auth;
@@ -42,8 +36,7 @@ pub use body::BodyLimits;
 pub use metrics::Metrics;
 pub use server::{ConnectionLimits, serve};
 
-use self::auth::{Caller, Role};
-use self::journal::Entry;
+use crate::api::problem::ProblemKind;
 use crate::refusal::Refusal;
 use crate::service::{Failure, Service};
 
@@ -72,45 +65,13 @@ pub fn router(app: App, auth: Auth) -> Router {
         .merge(metrics::routes())
         .split_for_parts();
     let paths: Vec<String> = document.paths.paths.keys().cloned().collect();
-    let reception = Arc::new(Reception { auth, app: app.clone() });
-    routes
+    let routes = routes
         .merge(openapi::routes(document))
         .merge(ui::routes())
         .fallback(move |uri: Uri| async move { no_route(&uri, &paths) })
         .method_not_allowed_fallback(wrong_method)
-        .with_state(app)
-        .layer(from_fn_with_state(reception, receive))
-}
-
-struct Reception {
-    auth: Auth,
-    app: App,
-}
-
-/// What every request passes through. Its client gets an answer even if the handler panics, or the store hangs.
-async fn receive(State(reception): State<Arc<Reception>>, request: Request, next: Next) -> Response {
-    let Reception { auth, app } = &*reception;
-    let (entry, is_safe) = (Entry::begin(&request, &app.metrics), request.method().is_safe());
-    let answer = async {
-        let (mut head, body) = linger::lingering(request).into_parts();
-        if let Some(role) = auth.role(&mut head).await? {
-            let service = match role {
-                Role::Full => &app.service,
-                Role::ReadOnly => &app.read_only_service,
-            };
-            head.extensions.insert(Caller(Arc::clone(service)));
-        }
-        let request = Request::from_parts(head, body);
-        tokio::select! {
-            biased;
-            answer = next.run(request) => app.bodies.answers.hold(answer, is_safe).await,
-            failure = app.service.until_storage_is_gone() => Err(failure),
-        }
-    };
-    let answered = AssertUnwindSafe(answer).catch_unwind().instrument(entry.span.clone()).await;
-    let mut response = answered.unwrap_or_else(|_| Err(Failure::internal("a handler panicked"))).into_response();
-    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    entry.close(response)
+        .with_state(app.clone());
+    middleware::wrap(routes, app, auth)
 }
 
 fn no_route(uri: &Uri, known: &[String]) -> Failure {
@@ -122,5 +83,5 @@ fn no_route(uri: &Uri, known: &[String]) -> Failure {
 /// The router adds the `Allow` header.
 async fn wrong_method(method: Method, uri: Uri) -> Failure {
     let detail = format!("`{}` does not take {method}; the Allow header lists what it takes", uri.path());
-    Failure::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
+    Failure::new(ProblemKind::MethodNotAllowed, "method_not_allowed", detail)
 }

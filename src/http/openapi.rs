@@ -58,15 +58,18 @@ async fn missing_file(uri: Uri, response: Response) -> Result<Response, Failure>
 const PROBLEMS: [(StatusCode, &str); 11] = [
     (StatusCode::BAD_REQUEST, "The request is unreadable"),
     (StatusCode::UNAUTHORIZED, "There is no token, or a wrong one"),
-    (StatusCode::FORBIDDEN, "The token is read-only, or the `Origin` or `Host` is foreign"),
-    (StatusCode::NOT_FOUND, "The path names nothing"),
+    (
+        StatusCode::FORBIDDEN,
+        "The token is read-only, or the `Origin`, the `Host` or the caller's address is not allowed",
+    ),
+    (StatusCode::NOT_FOUND, "There is no such route or resource"),
     (StatusCode::REQUEST_TIMEOUT, "The body came too slowly"),
     (StatusCode::PRECONDITION_FAILED, "What is stored is not as `If-Match` or `If-None-Match` expects"),
     (StatusCode::PAYLOAD_TOO_LARGE, "The request is past a limit"),
     (StatusCode::UNPROCESSABLE_ENTITY, "The request is readable, but wrong or impossible"),
-    (StatusCode::TOO_MANY_REQUESTS, "The server is full"),
+    (StatusCode::TOO_MANY_REQUESTS, "The server is busy"),
     (StatusCode::INTERNAL_SERVER_ERROR, "A fault in dagcast"),
-    (StatusCode::SERVICE_UNAVAILABLE, "Not now: the storage fails, the deadline has passed, or the server is stopping"),
+    (StatusCode::SERVICE_UNAVAILABLE, "The storage is failing, the deadline has passed, or the server is stopping"),
 ];
 
 /// Gives every operation the problems that it can have, and those under `/v1` the token.

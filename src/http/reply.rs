@@ -1,4 +1,4 @@
-//! Responses.
+//! Turns the service's answers and failures into responses.
 
 use axum::http::header::{CONTENT_TYPE, ETAG, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
@@ -24,19 +24,19 @@ impl<T: IntoResponse> IntoResponse for Versioned<T> {
     }
 }
 
-/// What the log says of a problem. Its detail may quote users' data.
+/// A problem's code, for the access log. The detail stays out of the log, since it may quote users' data.
 #[derive(Clone)]
 pub struct ProblemCode(pub String);
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let (is_passing, Self(problem)) = (self.is_passing(), self);
+        let (is_transient, Self(problem)) = (self.is_transient(), self);
         let status = StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response = (status, [(CONTENT_TYPE, PROBLEM_JSON)], json::write(&problem)).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
-        if is_passing {
+        if is_transient {
             response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1));
         }
         response.extensions_mut().insert(ProblemCode(problem.code));

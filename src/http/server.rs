@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
 use axum::response::IntoResponse;
 use hyper::body::Incoming;
@@ -19,40 +20,43 @@ use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
+use super::middleware;
 use crate::service::Failure;
 
-/// How long a connection beyond the limit is kept, to hear that it is.
-const TURNING_AWAY: Duration = Duration::from_secs(1);
+/// How long a connection beyond the limit is kept open to receive its 429.
+const REJECT_TIMEOUT: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
 pub struct ConnectionLimits {
-    pub most: usize,
-    /// For a request's head, for the next request, and for the client to read on in an answer.
-    pub patience: Duration,
+    pub max_connections: usize,
+    /// How long a client may take to send its headers, stay idle, or leave a response unread.
+    pub client_timeout: Duration,
 }
 
 /// Answers until `stop`, and then until the requests in progress are done.
 pub async fn serve(listener: TcpListener, router: Router, limits: ConnectionLimits, stop: CancellationToken) {
-    let (places, open) = (Arc::new(Semaphore::new(limits.most)), GracefulShutdown::new());
+    let (slots, open) = (Arc::new(Semaphore::new(limits.max_connections)), GracefulShutdown::new());
     let mut protocol = http1::Builder::new();
-    protocol.timer(TokioTimer::new()).header_read_timeout(limits.patience);
+    protocol.timer(TokioTimer::new()).header_read_timeout(limits.client_timeout);
     while let Some((stream, peer)) = stop.run_until_cancelled(accept(&listener)).await {
-        let Ok(place) = Arc::clone(&places).try_acquire_owned() else {
-            tokio::spawn(turn_away(stream));
+        let Ok(slot) = Arc::clone(&slots).try_acquire_owned() else {
+            tokio::spawn(reject(stream));
             continue;
         };
         let mut stream = TimeoutWriter::new(stream);
-        stream.set_timeout(Some(limits.patience));
+        stream.set_timeout(Some(limits.client_timeout));
         let router = TowerToHyperService::new(router.clone());
-        let service = service_fn(move |mut request: Request<Incoming>| {
+        let service = service_fn(move |request: Request<Incoming>| {
+            let mut request = request.map(Body::new);
             request.extensions_mut().insert(ConnectInfo(peer));
+            middleware::clean_headers(&mut request);
             router.call(request)
         });
         let connection = open.watch(protocol.serve_connection(TokioIo::new(Box::pin(stream)), service));
         tokio::spawn(async move {
-            // An error is the client's own: it has gone, stalled, or does not speak HTTP.
+            // An error here is the client's: it has left, stalled, or does not speak HTTP.
             connection.await.ok();
-            drop(place);
+            drop(slot);
         });
     }
     drop(listener);
@@ -75,9 +79,9 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     }
 }
 
-async fn turn_away(stream: TcpStream) {
-    tracing::warn!("a connection beyond the limit is turned away");
-    let busy = service_fn(async |_| Ok::<_, Infallible>(Failure::busy("the list of connections").into_response()));
+async fn reject(stream: TcpStream) {
+    tracing::warn!("a connection beyond the limit was rejected");
+    let busy = service_fn(async |_| Ok::<_, Infallible>(Failure::busy("the limit on connections").into_response()));
     let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), busy);
-    tokio::time::timeout(TURNING_AWAY, connection).await.ok();
+    tokio::time::timeout(REJECT_TIMEOUT, connection).await.ok();
 }

@@ -1,15 +1,13 @@
-//! Every way in which a use case can fail, as the problem that its client is told.
+//! The error of every use case. It holds the problem that the client is told.
 
 use std::fmt::Display;
 
-use axum::http::StatusCode;
-
-use crate::api::problem::Problem;
+use crate::api::problem::{Problem, ProblemKind};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::store::{self, Precondition, Versions};
 
 /// Messages quote the request, and a request may hold a name of many megabytes.
-const LONGEST_TEXT: usize = 2000;
+const MAX_TEXT_BYTES: usize = 2000;
 const BUSY: &str = "busy";
 const STORAGE: &str = "storage_unavailable";
 
@@ -18,25 +16,18 @@ const STORAGE: &str = "storage_unavailable";
 pub struct Failure(pub Box<Problem>);
 
 impl Failure {
-    pub fn new(status: StatusCode, code: &str, detail: impl Into<String>) -> Self {
-        Self(Box::new(Problem {
-            kind: "about:blank".to_owned(),
-            title: status.canonical_reason().unwrap_or_default().to_owned(),
-            status: status.as_u16(),
-            code: code.to_owned(),
-            detail: shortened(detail.into()),
-            ..Problem::default()
-        }))
+    pub fn new(kind: ProblemKind, code: &str, detail: impl Into<String>) -> Self {
+        Self(Box::new(Problem::new(kind, code, shortened(detail.into()))))
     }
 
-    /// For a name in the path that means nothing.
+    /// The resource that the request addresses does not exist.
     pub fn not_found(refusal: Refusal) -> Self {
-        Self::refused(StatusCode::NOT_FOUND, refusal)
+        Self::refused(ProblemKind::NotFound, refusal)
     }
 
-    /// For a request that what is stored does not allow just now.
+    /// The stored state does not allow this request yet.
     pub fn conflict(code: &str, detail: String) -> Self {
-        Self::new(StatusCode::CONFLICT, code, detail)
+        Self::new(ProblemKind::Conflict, code, detail)
     }
 
     /// The table or cluster of this `name` is not as the request `expected`.
@@ -47,30 +38,30 @@ impl Failure {
             }
             _ => format!("the {kind} `{name}` is not in the version that the request expects; read it again"),
         };
-        Self::new(StatusCode::PRECONDITION_FAILED, "precondition_failed", detail)
+        Self::new(ProblemKind::PreconditionFailed, "precondition_failed", detail)
     }
 
-    /// `what` is full.
+    /// The queue, limit or budget that `what` names is used up.
     pub fn busy(what: &str) -> Self {
-        Self::new(StatusCode::TOO_MANY_REQUESTS, BUSY, format!("{what} is full; try again shortly"))
+        Self::new(ProblemKind::Busy, BUSY, format!("the server is busy: {what} is used up; try again shortly"))
     }
 
-    /// A fault of ours. The cause goes to the log alone.
+    /// A bug in dagcast. Only the log gets the cause.
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!(%cause, "internal error");
         let detail = "dagcast failed, through no fault of the request; its log has the cause under this request's id";
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", detail)
+        Self::new(ProblemKind::Internal, "internal_error", detail)
     }
 
     /// The database or the disk failed.
     pub fn storage(cause: impl Display) -> Self {
         tracing::error!(%cause, "storage failed");
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, STORAGE, "the server's storage is not working; try again later")
+        Self::new(ProblemKind::Unavailable, STORAGE, "the server's storage is not working; try again later")
     }
 
-    /// Puts a fault of the request's under a field.
+    /// Moves the pointer under `field`, if the request is at fault.
     pub fn within(mut self, field: &str) -> Self {
-        if self.0.status < 500 {
+        if self.is_of_request() {
             self.0.pointer = Some(format!("/{field}{}", self.0.pointer.unwrap_or_default()));
         }
         self
@@ -78,16 +69,16 @@ impl Failure {
 
     /// Whether the request is at fault, and not the server.
     pub fn is_of_request(&self) -> bool {
-        self.0.status < 500 && !self.is_passing()
+        self.0.is_fault_of_request()
     }
 
     /// Whether the same work may succeed later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         [BUSY, STORAGE].contains(&self.0.code.as_str())
     }
 
-    fn refused(status: StatusCode, refusal: Refusal) -> Self {
-        let Self(mut problem) = Self::new(status, refusal.code, refusal.message);
+    fn refused(kind: ProblemKind, refusal: Refusal) -> Self {
+        let Self(mut problem) = Self::new(kind, refusal.code, refusal.message);
         let place = *refusal.place;
         problem.file = place.file.map(shortened);
         problem.pointer = Some(shortened(place.pointer)).filter(|pointer| !pointer.is_empty());
@@ -101,32 +92,32 @@ impl Failure {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        let status = match refusal.kind {
-            RefusalKind::Unreadable => StatusCode::BAD_REQUEST,
-            RefusalKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            RefusalKind::Wrong => StatusCode::UNPROCESSABLE_ENTITY,
-            RefusalKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
+        let kind = match refusal.kind {
+            RefusalKind::Unreadable => ProblemKind::Unreadable,
+            RefusalKind::TooLarge => ProblemKind::TooLarge,
+            RefusalKind::Wrong => ProblemKind::Invalid,
+            RefusalKind::Cancelled => ProblemKind::Unavailable,
         };
-        Self::refused(status, refusal)
+        Self::refused(kind, refusal)
     }
 }
 
 impl From<store::Error> for Failure {
     fn from(error: store::Error) -> Self {
         match error {
-            // Work that was given up may outlast the store by a moment, which is no cause for an alarm in the log.
-            store::Error::PoolClosed => Self::new(StatusCode::SERVICE_UNAVAILABLE, STORAGE, "the server is stopping"),
+            // Cancelled work can still be running when the store closes, which is not worth an error in the log.
+            store::Error::PoolClosed => Self::new(ProblemKind::Unavailable, STORAGE, "the server is stopping"),
             error => Self::storage(error),
         }
     }
 }
 
-/// Keeps both ends, since the quotation is in the middle of a message.
+/// Cuts the middle out of a long message, which is where it quotes the request.
 fn shortened(text: String) -> String {
-    if text.len() <= LONGEST_TEXT {
+    if text.len() <= MAX_TEXT_BYTES {
         return text;
     }
-    let (head, tail) = (LONGEST_TEXT / 2, text.len() - LONGEST_TEXT / 2);
+    let (head, tail) = (MAX_TEXT_BYTES / 2, text.len() - MAX_TEXT_BYTES / 2);
     format!("{}…{}", &text[..text.floor_char_boundary(head)], &text[text.ceil_char_boundary(tail)..])
 }
 
@@ -143,6 +134,6 @@ mod tests {
         store.close().await;
         let failure = Failure::from(store.ping().await.unwrap_err());
         assert_eq!(failure.to_string(), "the server is stopping");
-        assert!(failure.is_passing());
+        assert!(failure.is_transient());
     }
 }

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use axum::http::StatusCode;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::Failure;
 use super::priority::Thread;
+use crate::api::problem::ProblemKind;
 use crate::cancel::Cancel;
 
 /// The SQL front end recurses, within limits that need this much. Only the pages that are touched take memory.
@@ -57,7 +57,7 @@ impl Pool {
     }
 
     pub fn admit(&self) -> Result<Place, Failure> {
-        Arc::clone(&self.places).try_acquire_owned().map_err(|_| Failure::busy("the queue of requests"))
+        Arc::clone(&self.places).try_acquire_owned().map_err(|_| Failure::busy("the queue for workers"))
     }
 
     pub fn waiting(&self) -> usize {
@@ -110,12 +110,12 @@ impl Pool {
             let Some((began, thread)) = began.get() else { continue };
             let Some(left) = self.deadline.checked_sub(began.elapsed()) else { break };
             if began.elapsed() >= LONG_WORK {
-                thread.give_way();
+                thread.lower_priority();
                 pause = left;
             }
         }
         let detail = format!("the work was stopped at the server's deadline of {:?}", self.deadline);
-        Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "deadline_exceeded", detail))
+        Err(Failure::new(ProblemKind::Unavailable, "deadline_exceeded", detail))
     }
 }
 

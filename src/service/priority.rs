@@ -1,38 +1,22 @@
-//! Making a thread that computes give way to those that answer connections.
+//! Lowers the priority of a worker thread, so that the threads that answer connections run first.
 
-/// A thread's name to the operating system's scheduler.
+/// A thread's id to the operating system. Only Linux gives each thread its own priority.
 #[derive(Clone, Copy)]
-pub struct Thread(#[cfg(target_os = "linux")] libc::pid_t);
+pub struct Thread(#[cfg(target_os = "linux")] rustix::thread::Pid);
 
 #[cfg(target_os = "linux")]
-#[expect(unsafe_code, reason = "no library of ours wraps `sched_setattr`")]
 impl Thread {
-    /// A fifth of the usual weight: enough to be passed, and not so little that other processes starve it.
+    /// A fifth of the usual weight: enough to let connections pass, and not so little that other processes starve it.
     const NICE: i32 = 7;
-    /// From Linux 6.12, a thread that wakes takes the core at once from one with a longer slice. Otherwise it may wait
-    /// for the next tick, of up to 10 ms.
-    const SLICE_NANOSECONDS: u64 = 20_000_000;
 
     pub fn current() -> Self {
-        // SAFETY: it takes nothing, and cannot fail.
-        thread_local!(static ID: libc::pid_t = unsafe { libc::gettid() });
+        thread_local!(static ID: rustix::thread::Pid = rustix::thread::gettid());
         Self(ID.with(|id| *id))
     }
 
-    /// For as long as it lives. If the system refuses, nothing changes.
-    pub fn give_way(self) {
-        let wish = libc::sched_attr {
-            size: size_of::<libc::sched_attr>() as u32,
-            sched_policy: libc::SCHED_OTHER as u32,
-            sched_flags: 0,
-            sched_nice: Self::NICE,
-            sched_priority: 0,
-            sched_runtime: Self::SLICE_NANOSECONDS,
-            sched_deadline: 0,
-            sched_period: 0,
-        };
-        // SAFETY: the kernel only reads `wish`, and no further than its `size`.
-        unsafe { libc::syscall(libc::SYS_sched_setattr, self.0, &raw const wish, 0) };
+    /// The change lasts as long as the thread. If the system refuses it, the thread keeps its priority.
+    pub fn lower_priority(self) {
+        rustix::process::setpriority_process(Some(self.0), Self::NICE).ok();
     }
 }
 
@@ -42,5 +26,5 @@ impl Thread {
         Self()
     }
 
-    pub fn give_way(self) {}
+    pub fn lower_priority(self) {}
 }

@@ -5,7 +5,6 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::http::StatusCode;
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -13,6 +12,7 @@ use tracing::Instrument;
 
 use super::{Failure, Job, Service};
 use crate::api::json;
+use crate::api::problem::ProblemKind;
 use crate::store::{Lease, Outcome};
 
 /// A workflow that has outlived this many workers is taken to be what kills them.
@@ -66,7 +66,7 @@ impl Service {
         };
         let outcome = match planned {
             Ok(outcome) => outcome,
-            Err(failure) if failure.is_passing() => return,
+            Err(failure) if failure.is_transient() => return,
             Err(failure) => Outcome::Failed { problem: json::write(&failure.0) },
         };
         // The lease is renewed meanwhile, but to lose it is no news now: saving ends it.
@@ -86,7 +86,7 @@ impl Service {
         loop {
             match step().await {
                 Err(failure)
-                    if failure.is_passing() && began.elapsed() < self.limits.deadline && !stop.is_cancelled() =>
+                    if failure.is_transient() && began.elapsed() < self.limits.deadline && !stop.is_cancelled() =>
                 {
                     tokio::time::sleep(POLL).await;
                 }
@@ -98,7 +98,7 @@ impl Service {
     async fn plan_leased(self: &Arc<Self>, lease: &Lease) -> Result<Outcome, Failure> {
         if lease.attempts > MOST_ATTEMPTS {
             let detail = format!("planning this workflow was cut off {MOST_ATTEMPTS} times, so it is not tried again");
-            return Err(Failure::new(StatusCode::INTERNAL_SERVER_ERROR, "too_many_attempts", detail));
+            return Err(Failure::new(ProblemKind::Internal, "too_many_attempts", detail));
         }
         let (service, lease) = (Arc::clone(self), lease.clone());
         let work = async move |job: &Job| {

@@ -112,7 +112,7 @@ impl Service {
         let scales = if teaches { self.scales(&workflow, job).await } else { Ok(HashMap::new()) };
         // The plan can be run even if its workflow no longer checks, as when one of its tables is gone.
         let scales =
-            scales.or_else(|failure| if failure.0.status < 500 { Ok(HashMap::new()) } else { Err(failure) })?;
+            scales.or_else(|failure| if failure.is_of_request() { Ok(HashMap::new()) } else { Err(failure) })?;
         let workflow = RunWorkflow { id: id.to_owned(), name: workflow.name, database: workflow.database, cluster };
         let (run, tasks) = request.begin(workflow, stored(&plan)?, Utc::now())?;
         let row = |task: RunTask| RunTaskRow {

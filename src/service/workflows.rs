@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::http::StatusCode;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use tokio::sync::broadcast::Receiver;
@@ -12,6 +11,7 @@ use super::{Failure, Job, Service, idempotency, is_id, stored, window};
 use crate::api::json;
 use crate::api::page::{Page, Paging};
 use crate::api::plan::PlanAnswer;
+use crate::api::problem::ProblemKind;
 use crate::api::stored::{DryRun, StoredWorkflow, WorkflowEntry, WorkflowListing, WorkflowStatus};
 use crate::api::workflow::WorkflowRequest;
 use crate::planner::Context;
@@ -46,13 +46,13 @@ impl Service {
             // A repeat waits too, and so outlasts the first request: it never acknowledges what that one then deletes.
             tokio::time::timeout(self.limits.wait, self.until_finished(&id, finished)).await.ok();
             let workflow = match self.stored_workflow(&id).await {
-                Err(failure) if !is_new && failure.0.status == StatusCode::NOT_FOUND => continue,
+                Err(failure) if !is_new && failure.0.is(ProblemKind::NotFound) => continue,
                 found => found?,
             };
             return match workflow.entry.error {
                 // Some faults only show in planning. While its sender is still here, a workflow with one is bad input
                 // like any other: refused, and not stored.
-                Some(problem) if problem.status < 500 => {
+                Some(problem) if problem.is_fault_of_request() => {
                     if is_new {
                         self.store.delete_workflow(&id).await?;
                     }
@@ -83,7 +83,7 @@ impl Service {
                 return Ok(Receipt { id, is_new: false, finished: self.finished.subscribe() });
             }
             if self.store.unfinished_workflows().await? >= self.limits.backlog.into() {
-                return Err(Failure::busy("the queue of workflows"));
+                return Err(Failure::busy("the backlog of workflows"));
             }
             let setting = self.setting(request.cluster.as_ref(), job).await?;
             let workflow = request.parse(self.limits.request, &job.cancel)?;

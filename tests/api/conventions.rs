@@ -157,3 +157,21 @@ fn every_answer_has_a_request_id_that_finds_its_line_in_the_log() {
     assert_eq!((&line(&made)["status"], &line(&made)["code"]), (&json!(404), &json!("unknown_table")));
     assert_eq!(line("nightly-42")["span"]["path"], "/v1/tables");
 }
+
+#[test]
+fn only_a_large_answer_is_compressed_and_only_for_a_client_that_asks() {
+    let server = Server::start();
+    let (small, large) = (crate::queue::quick().to_string(), crate::queue::tangle(400, "low").to_string());
+    let plan = |workflow: &str, accepted: &str| {
+        let request = ureq::post(format!("http://{}/v1/workflows?dry_run=true", server.address));
+        let request = request.config().proxy(None).build().header("accept-encoding", accepted);
+        let (head, mut body) = request.send(workflow).unwrap().into_parts();
+        (head.headers.get("content-encoding").cloned(), body.read_to_vec().unwrap())
+    };
+    assert_eq!(plan(&small, "gzip").0, None);
+    let ((none, plain), (gzip, compressed)) = (plan(&large, "identity"), plan(&large, "br, gzip"));
+    assert_eq!((none, gzip.unwrap().to_str().unwrap()), (None, "gzip"));
+    assert!(compressed.len() * 3 < plain.len());
+    assert_eq!(std::io::read_to_string(flate2::read::GzDecoder::new(&compressed[..])).unwrap().as_bytes(), plain);
+    assert_eq!(plan(&large, "br, identity;q=0"), (None, plain));
+}

@@ -1,4 +1,4 @@
-//! A bound on the bytes that are held for clients: their bodies until they are read, or their answers until they read.
+//! Bounds the memory held for clients: request bodies until they are parsed, and answers until they are sent.
 
 use std::sync::Arc;
 
@@ -9,22 +9,22 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::service::Failure;
 
-const LARGEST_BODIES_HELD: u64 = 4;
-const LEAST_BYTES: u64 = 256 << 20;
+const MAX_BODIES_HELD: u64 = 4;
+const MIN_BYTES: u64 = 256 << 20;
 /// A smaller answer goes into the socket's buffers at once.
 const SMALL_ANSWER_BYTES: u64 = 64 << 10;
 
-pub struct Room {
+pub struct MemoryBudget {
     /// One permit for each byte.
     free: Arc<Semaphore>,
     size: u64,
     name: &'static str,
 }
 
-/// Bytes that take room until they are dropped.
+/// Bytes that count against the budget until they are dropped.
 pub struct Held<T> {
     pub bytes: T,
-    pub room: OwnedSemaphorePermit,
+    pub permit: OwnedSemaphorePermit,
 }
 
 impl<T: AsRef<[u8]>> AsRef<[u8]> for Held<T> {
@@ -33,9 +33,9 @@ impl<T: AsRef<[u8]>> AsRef<[u8]> for Held<T> {
     }
 }
 
-impl Room {
-    pub fn new(name: &'static str, largest_body: u64) -> Self {
-        let size = largest_body.saturating_mul(LARGEST_BODIES_HELD).clamp(LEAST_BYTES, Semaphore::MAX_PERMITS as u64);
+impl MemoryBudget {
+    pub fn new(name: &'static str, max_body_bytes: u64) -> Self {
+        let size = max_body_bytes.saturating_mul(MAX_BODIES_HELD).clamp(MIN_BYTES, Semaphore::MAX_PERMITS as u64);
         Self { free: Arc::new(Semaphore::new(size as usize)), size, name }
     }
 
@@ -44,17 +44,17 @@ impl Room {
         Arc::clone(&self.free).try_acquire_many_owned(permits).map_err(|_| Failure::busy(self.name))
     }
 
-    /// The same answer, which takes room until it is sent. Without room it is dropped, if it `can_be_asked_again`.
-    pub async fn hold(&self, answer: Response, can_be_asked_again: bool) -> Result<Response, Failure> {
+    /// Counts an answer against the budget until it is sent. If the budget is used up, a repeatable request gets 429.
+    pub async fn hold(&self, answer: Response, is_repeatable: bool) -> Result<Response, Failure> {
         let Some(length) = answer.size_hint().exact().filter(|length| *length > SMALL_ANSWER_BYTES) else {
             return Ok(answer);
         };
-        let room = match self.take(length) {
-            Err(_) if !can_be_asked_again => return Ok(answer),
-            room => room?,
+        let permit = match self.take(length) {
+            Err(_) if !is_repeatable => return Ok(answer),
+            permit => permit?,
         };
         let (head, body) = answer.into_parts();
         let bytes = body::to_bytes(body, usize::MAX).await.map_err(Failure::internal)?;
-        Ok(Response::from_parts(head, Body::from(Bytes::from_owner(Held { bytes, room }))))
+        Ok(Response::from_parts(head, Body::from(Bytes::from_owner(Held { bytes, permit }))))
     }
 }
