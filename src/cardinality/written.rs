@@ -36,7 +36,8 @@ fn overwritten(stored: &Table, added: &Table) -> Rows {
             new.counts().map(|counts| Constraint::OneOf(counts.iter().map(|count| count.value.clone()).collect()));
         Some(written.and_then(|written| old.share(&written)).unwrap_or((new.distinct / old.distinct.max(1.0)).min(1.0)))
     };
-    let by_partitions = stored.partitioned_by.iter().filter_map(share).reduce(|a, b| a * b);
+    let partitioned = if stored.partitioned_by.is_empty() { added } else { stored };
+    let by_partitions = partitioned.partitioned_by.iter().filter_map(share).reduce(|a, b| a * b);
     before.rows * by_partitions.unwrap_or((after.rows / before.rows.max(Rows(1.0))).min(1.0))
 }
 

@@ -79,8 +79,9 @@ impl Plan {
         let parameters = ImportParameters { param, tests: self.tests, ..ImportParameters::default() };
         let import = Import::read(&files::named(&self.files, limits)?.inputs, &parameters, limits, &cancel)?;
 
-        let (catalog, cluster, history) =
-            (tables::catalog(&self.tables, limits, &cancel)?, Cluster::default(), History::default());
+        let mut catalog = tables::catalog(&self.tables, limits, &cancel)?;
+        tables::add_seeds(&mut catalog, &import.seeds, &self.files, limits, &cancel);
+        let (cluster, history) = (Cluster::default(), History::default());
         let context = Context {
             catalog: &catalog,
             cluster: &cluster,

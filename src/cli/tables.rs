@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -13,12 +13,13 @@ use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadParameters;
 use crate::cancel::Cancel;
-use crate::import::delta_table;
+use crate::import::{Seed, delta_table};
 use crate::limits::Limits;
 use crate::stats::{Catalog, Summary, Table, TableName, Upload, partition_of};
 
 /// A larger `.json` file is data, not a declaration.
 const LARGEST_DECLARATION_BYTES: u64 = 64 << 20;
+const DBT_PROJECT: &str = "dbt_project.yml";
 
 pub fn catalog(assignments: &[(String, String)], limits: Limits, cancel: &Cancel) -> Result<Catalog, Error> {
     let mut sources = BTreeMap::<TableName, Vec<&str>>::new();
@@ -32,6 +33,32 @@ pub fn catalog(assignments: &[(String, String)], limits: Limits, cancel: &Cancel
         catalog.insert(name, Arc::new(table));
     }
     Ok(catalog)
+}
+
+/// Adds dbt's seeds, unless `--table` names them. Their project holds one of the `files`, or is the current folder.
+pub fn add_seeds(catalog: &mut Catalog, seeds: &[Seed], files: &[PathBuf], limits: Limits, cancel: &Cancel) {
+    let folders = files.iter().flat_map(|file| file.canonicalize());
+    let folders = folders.filter_map(|it| Some(it.ancestors().find(|it| it.join(DBT_PROJECT).is_file())?.to_owned()));
+    let projects: Vec<PathBuf> = folders.chain([PathBuf::new()]).collect();
+    for seed in seeds {
+        let path = Path::new(&seed.path);
+        let is_csv_in_project = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("csv"))
+            && path.components().all(|part| matches!(part, Component::Normal(_)));
+        if !is_csv_in_project || catalog.find(&seed.table, None).is_some() {
+            continue;
+        }
+        let package = seed.package.as_ref().map(|name| Path::new("dbt_packages").join(name)).unwrap_or_default();
+        let roots = projects.iter().map(|project| project.join(&package)).chain(seed.root.iter().map(PathBuf::from));
+        let Some(file) = roots.map(|root| root.join(path)).find(|file| file.is_file()) else { continue };
+        let mut upload = Upload::default();
+        (upload.text.header, upload.text.delimiter) = (Some(true), seed.delimiter.clone());
+        match Summary::of_file(&file, &upload, None, limits, cancel) {
+            Ok((summary, _)) => catalog.insert(seed.table.clone(), Arc::new(summary.table())),
+            Err(refusal) => {
+                eprintln!("note on {}: the seed cannot be read: {}", seed.table, printable(&refusal.message))
+            }
+        }
+    }
 }
 
 fn table(name: &TableName, sources: &[&str], limits: Limits, cancel: &Cancel) -> Result<Table, Error> {

@@ -59,9 +59,17 @@ impl Input {
     pub(super) fn is_clutter(&self) -> bool {
         let name = self.file_name();
         [".crc", ".tmp"].iter().any(|ending| name.ends_with(ending))
-            || ["._", "appstatus_", "_started_", "_committed_"].iter().any(|start| name.starts_with(start))
-            || ["_last_checkpoint", "_SUCCESS", "_metadata", "_common_metadata", ".DS_Store"].contains(&name)
+            || ["._", "appstatus_", "_started_", "_committed_", "_last_"].iter().any(|start| name.starts_with(start))
+            || ["_SUCCESS", "_metadata", "_common_metadata", ".DS_Store"].contains(&name)
             || matches!(self.name_parts().nth(1), Some(".tmp" | "_commits" | "_staged_commits"))
+            || self.is_delta_bookkeeping()
+    }
+
+    /// Beside commits and checkpoints, Delta's writers keep files of their own in the log, under hidden names.
+    fn is_delta_bookkeeping(&self) -> bool {
+        let mut in_log = self.name_parts().take_while(|part| *part != "_delta_log");
+        self.name_parts().any(|part| part == "_delta_log")
+            && in_log.any(|part| part.starts_with(['_', '.']) && part != "_sidecars")
     }
 
     /// Names this file in a refusal.

@@ -1,6 +1,6 @@
 //! Files that users already have, as the bodies of requests.
 //!
-//! Each file is told by its content and given to the reader of its kind. SQL scripts and dbt become the steps of one
+//! Each file is told by its content and given to the reader of its kind. SQL scripts and dbt become the tasks of one
 //! `pipeline`, which finds their edges; `assemble` then makes of those a workflow that the planner accepts.
 
 mod assemble;
@@ -23,6 +23,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_128;
 
+pub use self::dbt::Seed;
 use self::document::{Object, Room, fill_in};
 use self::event_log::Logs;
 pub use self::input::Input;
@@ -50,6 +51,8 @@ pub struct Import {
     /// What is given as a workflow already.
     workflow: Option<Object>,
     tables: BTreeMap<String, DeclaredTable>,
+    /// The command line adds the files of these to the stored tables.
+    pub seeds: Vec<Seed>,
     logs: Logs,
     observations: Option<Vec<Json>>,
     topologies: Vec<Json>,
@@ -70,6 +73,7 @@ impl Import {
             pipeline: Pipeline::default(),
             workflow: files.workflow,
             tables: BTreeMap::new(),
+            seeds: Vec::new(),
             logs: Logs::read(files.event_logs, cancel)?,
             observations: None,
             topologies: Vec::new(),
@@ -90,7 +94,7 @@ impl Import {
             import.findings.extend(log.findings);
         }
         let footers = files.footers.into_iter().map(|(name, footers)| (name.map(str::to_owned), footers.table()));
-        if !import.pipeline.steps.is_empty() {
+        if !import.pipeline.tasks.is_empty() {
             import.workflow.get_or_insert_default();
         }
         // A log comes before the data files of its table, among which are those that it has removed.
@@ -124,17 +128,18 @@ impl Import {
 
     /// Every stored table that [`Self::answer`] may look for.
     pub fn table_names(&self, limits: Limits, cancel: &Cancel) -> BTreeSet<TableName> {
-        let given = self.workflow.as_ref().filter(|_| !self.pipeline.steps.is_empty());
+        let given = self.workflow.as_ref().filter(|_| !self.pipeline.tasks.is_empty());
         let database = self.pipeline.database.as_deref().or_else(|| given?.get("database")?.as_str());
-        let of_steps = self.pipeline.steps.iter().flat_map(pipeline::Step::names).flat_map(|it| it.meanings(database));
+        let of_pipeline =
+            self.pipeline.tasks.iter().flat_map(pipeline::ImportedTask::names).flat_map(|it| it.meanings(database));
         let request = given.and_then(|it| json::from_value::<WorkflowRequest>(it.clone().into()).ok());
         let of_tasks =
             request.and_then(|request| Some(request.parse(limits, cancel).ok()?.table_names())).into_iter().flatten();
-        of_steps.chain(of_tasks).chain(self.logs.table_names(limits)).collect()
+        of_pipeline.chain(of_tasks).chain(self.logs.table_names(limits)).collect()
     }
 
     pub fn answer(self, context: &Context) -> Result<ImportAnswer, Refusal> {
-        let Self { format, pipeline, workflow, tables, logs, mut observations, topologies, mut findings } = self;
+        let Self { format, pipeline, workflow, tables, logs, mut observations, topologies, mut findings, .. } = self;
         for (name, table) in &tables {
             table.check_width(context.limits).map_err(|refusal| refusal.within(name).within("tables"))?;
         }

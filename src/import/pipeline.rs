@@ -1,4 +1,4 @@
-//! Steps in the order in which their author runs them, and the edges that keep its result in any other order.
+//! The tasks of scripts and dbt projects in the order in which they are written, and the edges between them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,45 +11,51 @@ use crate::cluster::SparkConf;
 use crate::logical::WriteMode;
 use crate::refusal::Refusal;
 use crate::stats::{Spellings, TableName};
+use crate::units::Rows;
 use crate::workflow::Platform;
 
-/// Counting each table that a step reads through views.
+/// Over all tasks, counting the tables beneath each view that they read.
 const MOST_READS: usize = 10_000_000;
 
 #[derive(Default)]
 pub struct Pipeline {
     pub name: Option<String>,
     pub database: Option<String>,
-    pub steps: Vec<Step>,
-    /// What the files tell of tables. It counts where none of that name is stored.
+    pub tasks: Vec<ImportedTask>,
+    /// The statistics that the files give. A stored table of the same name wins.
     pub described: BTreeMap<TableName, DeclaredTable>,
 }
 
+/// A statement of a script, or a node of a dbt project.
 #[derive(Default)]
-pub struct Step {
+pub struct ImportedTask {
     pub id: String,
     /// Where its author finds it, such as `etl.sql, line 12`.
     pub origin: String,
     pub sql: Option<String>,
-    /// Why it has no SQL, if it should.
-    pub fault: Option<Refusal>,
+    /// Takes the place of `sql` if that names a column which does not exist.
+    pub fallback_sql: Option<String>,
+    /// Why the task's SQL was left out.
+    pub error: Option<Refusal>,
     pub reads: Vec<TableName>,
-    /// The table or view that gets its rows.
-    pub product: Option<Product>,
+    pub destination: Option<Destination>,
     /// Further tables that it drops or alters.
     pub alters: Vec<TableName>,
-    /// It changes only the catalog, and so takes no time.
-    pub is_instant: bool,
-    /// Nothing is known of what it touches, so no step may pass it.
+    /// Set for a task that takes no time, such as one that changes only the catalog.
+    pub is_free: bool,
+    /// Set if the tables that it touches are unknown, so that no task may pass it.
     pub is_barrier: bool,
     pub output: Option<DeclaredTable>,
+    /// The rows to assume if neither the files nor the stored tables give the size of what it writes.
+    pub assumed_rows: Option<Rows>,
     pub spark_conf: SparkConf,
-    /// Earlier steps, by index.
+    /// Indexes of earlier tasks.
     pub depends_on: BTreeSet<usize>,
     pub after: BTreeSet<usize>,
 }
 
-pub struct Product {
+/// The table or view that gets a task's rows.
+pub struct Destination {
     pub name: TableName,
     /// `None` for a view.
     pub mode: Option<WriteMode>,
@@ -60,7 +66,7 @@ pub struct Product {
 struct Use {
     last_change: Option<usize>,
     readers_since: Vec<usize>,
-    /// Of a view, the tables that it reads.
+    /// For a view, the tables that it reads.
     beneath: BTreeSet<TableName>,
 }
 
@@ -69,24 +75,24 @@ impl Pipeline {
     pub fn link(&mut self, cancel: &Cancel) -> Result<(), Refusal> {
         let database = self.database.clone();
         let full = |name: &TableName| name.qualified(database.as_deref());
-        let mut changed = Spellings::new(self.steps.iter().flat_map(Step::changes).map(full));
+        let mut changed = Spellings::new(self.tasks.iter().flat_map(ImportedTask::changes).map(full));
         let mut uses = BTreeMap::<TableName, Use>::new();
         let (mut last_barrier, mut all_reads) = (None, 0);
-        for index in 0..self.steps.len() {
+        for index in 0..self.tasks.len() {
             cancel.check()?;
-            let step = &self.steps[index];
-            let (mut depends_on, mut after) = (step.depends_on.clone(), BTreeSet::from_iter(last_barrier));
-            if step.is_barrier {
+            let task = &self.tasks[index];
+            let (mut depends_on, mut after) = (task.depends_on.clone(), BTreeSet::from_iter(last_barrier));
+            if task.is_barrier {
                 after.extend(last_barrier.replace(index).unwrap_or(0)..index);
             }
 
             let mut reads = BTreeSet::new();
-            for name in step.reads.iter().map(full) {
+            for name in task.reads.iter().map(full) {
                 for table in changed.of(&name)? {
                     // A table that only may be the one that is read gives an order, but no input.
                     let means = |a: &TableName, b: &TableName| a.meanings(None).any(|it| it == *b);
                     let writer = uses.get(&table).and_then(|used| used.last_change);
-                    let writer = writer.filter(|&writer| self.steps[writer].product.is_some());
+                    let writer = writer.filter(|&writer| self.tasks[writer].destination.is_some());
                     depends_on.extend(writer.filter(|_| means(&name, &table) || means(&table, &name)));
                     reads.insert(table);
                 }
@@ -103,37 +109,37 @@ impl Pipeline {
                 all_reads += 1 + used.beneath.len();
             }
             if all_reads > MOST_READS {
-                let message = format!("the steps read over {MOST_READS} tables, counting those beneath views");
+                let message = format!("the tasks read over {MOST_READS} tables, counting those beneath views");
                 return Err(Refusal::too_large("too_many_edges", message));
             }
 
-            for table in step.changes().map(full) {
+            for table in task.changes().map(full) {
                 after.extend(changed.of(&table)?.iter().filter_map(|it| uses.get(it)?.last_change));
                 let used = uses.entry(table).or_default();
                 after.extend(used.readers_since.drain(..));
                 used.last_change = Some(index);
-                if let Some(product) = &step.product {
-                    used.beneath = if product.mode.is_none() { reads.clone() } else { BTreeSet::new() };
+                if let Some(destination) = &task.destination {
+                    used.beneath = if destination.mode.is_none() { reads.clone() } else { BTreeSet::new() };
                 }
             }
             after.retain(|earlier| *earlier != index && !depends_on.contains(earlier));
-            (self.steps[index].depends_on, self.steps[index].after) = (depends_on, after);
+            (self.tasks[index].depends_on, self.tasks[index].after) = (depends_on, after);
         }
         Ok(())
     }
 
-    /// The tables that must exist before the first step: those that are read, or added to, before a step makes them.
+    /// The tables that must exist before the first task: those that are read, or added to, before a task makes them.
     pub fn inputs(&self) -> BTreeSet<&TableName> {
         let database = self.database.as_deref();
         let (mut made, mut shortened, mut inputs) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        for step in &self.steps {
-            let added_to = step.product.iter().filter(|it| it.mode.is_some_and(|mode| mode != WriteMode::Replace));
-            let needed = step.reads.iter().chain(added_to.map(|product| &product.name));
+        for task in &self.tasks {
+            let added_to = task.destination.iter().filter(|it| it.mode.is_some_and(|mode| mode != WriteMode::Replace));
+            let needed = task.reads.iter().chain(added_to.map(|destination| &destination.name));
             let is_made = |name: &TableName| {
                 name.meanings(database).any(|it| made.contains(&it)) || shortened.contains(&name.qualified(database))
             };
             inputs.extend(needed.filter(|name| !is_made(name)));
-            if let Some(name) = step.product.as_ref().map(|product| product.name.qualified(database)) {
+            if let Some(name) = task.destination.as_ref().map(|destination| destination.name.qualified(database)) {
                 shortened.extend(name.meanings(None));
                 made.insert(name);
             }
@@ -141,39 +147,39 @@ impl Pipeline {
         inputs
     }
 
-    /// A step as the API has it.
-    pub fn task(&self, step: &Step) -> Json {
-        let ids = |steps: &BTreeSet<usize>| steps.iter().map(|&index| &self.steps[index].id).collect::<Vec<_>>();
-        let is_opaque = step.sql.is_none();
+    /// A task as the API has it.
+    pub fn task(&self, task: &ImportedTask) -> Json {
+        let ids = |tasks: &BTreeSet<usize>| tasks.iter().map(|&index| &self.tasks[index].id).collect::<Vec<_>>();
+        let is_opaque = task.sql.is_none();
         // Only SQL can give a view its name, so one without SQL stands as a table.
-        let written = step.product.as_ref().filter(|product| product.mode.is_some() || is_opaque);
-        let mode = written.and_then(|product| match product.mode? {
+        let written = task.destination.as_ref().filter(|destination| destination.mode.is_some() || is_opaque);
+        let mode = written.and_then(|destination| match destination.mode? {
             WriteMode::Replace => None,
             WriteMode::Append => Some("append"),
             WriteMode::ReplacePartitions => Some("replace_partitions"),
             WriteMode::Merge => Some("merge"),
         });
         let task = json!({
-            "id": step.id,
+            "id": task.id,
             "platform": is_opaque.then_some(Platform::SPARK),
-            "depends_on": ids(&step.depends_on),
-            "after": ids(&step.after),
-            "sql": step.sql,
-            "reads": step.reads.iter().filter(|_| is_opaque).map(TableName::as_str).collect::<Vec<_>>(),
-            "view": (step.product.is_some() && written.is_none()).then_some(true),
-            "writes": written.map(|product| product.name.as_str()),
+            "depends_on": ids(&task.depends_on),
+            "after": ids(&task.after),
+            "sql": task.sql,
+            "reads": task.reads.iter().filter(|_| is_opaque).map(TableName::as_str).collect::<Vec<_>>(),
+            "view": (task.destination.is_some() && written.is_none()).then_some(true),
+            "writes": written.map(|destination| destination.name.as_str()),
             "write_mode": mode,
-            "cost": step.is_instant.then(|| json!({"seconds": 0})),
-            "output": step.output,
-            "spark_conf": step.spark_conf,
+            "cost": task.is_free.then(|| json!({"seconds": 0})),
+            "output": task.output,
+            "spark_conf": task.spark_conf,
         });
         without_gaps(task).into()
     }
 }
 
-impl Step {
+impl ImportedTask {
     fn changes(&self) -> impl Iterator<Item = &TableName> {
-        self.product.iter().map(|product| &product.name).chain(&self.alters)
+        self.destination.iter().map(|destination| &destination.name).chain(&self.alters)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &TableName> {

@@ -1,6 +1,7 @@
 //! `POST /v1/imports`. Whatever it answers is sent on to the route that it is meant for.
 
 mod dbt;
+mod dbt_models;
 mod event_logs;
 mod flux;
 mod overwrites;
@@ -13,7 +14,18 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::harness::{Reply, Server};
+use crate::harness::{Reply, Server, project_file};
+
+/// A file of `tests/imports`.
+fn fixture(path: &str) -> String {
+    std::fs::read_to_string(project_file("tests/imports").join(path)).unwrap()
+}
+
+/// The seconds of a task of a plan.
+#[track_caller]
+fn seconds_of(plan: &Value, id: &str) -> f64 {
+    entry(&plan["plan"]["steps"], "task", id)["seconds"].as_f64().unwrap()
+}
 
 fn send(server: &Server, query: &str, file: impl AsRef<[u8]>) -> Reply {
     server.send("POST", &format!("/v1/imports{query}"), &[], file)

@@ -1,4 +1,4 @@
-//! The parts of dbt's files that an import needs, in every version of their schemas. Other fields are passed over.
+//! The fields of dbt's artifacts that an import needs, in every version of their schemas.
 
 use std::collections::BTreeMap;
 
@@ -47,9 +47,14 @@ pub struct Node {
     alias: Option<String>,
     identifier: Option<String>,
     relation_name: Option<String>,
-    /// Up to v6, and from v7.
-    pub compiled_sql: Option<String>,
-    pub compiled_code: Option<String>,
+    /// Up to v6, these two are `raw_sql` and `compiled_sql`.
+    raw_code: Option<String>,
+    compiled_code: Option<String>,
+    raw_sql: Option<String>,
+    compiled_sql: Option<String>,
+    /// dbt hashes a seed of up to 1 MiB, and names a larger one by its `path`.
+    #[serde(default)]
+    pub checksum: Json,
     #[serde(default)]
     pub config: Config,
     #[serde(default)]
@@ -62,8 +67,38 @@ pub struct Config {
     pub enabled: Option<bool>,
     pub materialized: Option<String>,
     pub incremental_strategy: Option<String>,
+    /// Overrules `--full-refresh`.
+    pub full_refresh: Option<bool>,
+    pub delimiter: Option<String>,
+    /// Each of the next six is one value or a list.
     pub unique_key: Json,
     pub partition_by: Json,
+    pub incremental_predicates: Json,
+    pub predicates: Json,
+    #[serde(rename = "pre-hook")]
+    pub pre_hook: Json,
+    #[serde(rename = "post-hook")]
+    pub post_hook: Json,
+    // Snapshots.
+    pub snapshot_meta_column_names: Json,
+    pub dbt_valid_to_current: Option<String>,
+    pub hard_deletes: Option<String>,
+    // Only dbt-databricks has these.
+    pub liquid_clustered_by: Json,
+    pub target_alias: Option<String>,
+    pub source_alias: Option<String>,
+    pub skip_matched_step: Json,
+    pub skip_not_matched_step: Json,
+    pub matched_condition: Option<String>,
+    pub not_matched_condition: Option<String>,
+    pub not_matched_by_source_condition: Option<String>,
+    pub not_matched_by_source_action: Option<String>,
+}
+
+/// The texts of a setting that is one value or a list. A hook has its text under `sql`.
+pub fn texts(setting: &Json) -> Vec<&str> {
+    let items = setting.as_array().map_or(std::slice::from_ref(setting), Vec::as_slice);
+    items.iter().filter_map(|item| item.as_str().or(item["sql"].as_str())).collect()
 }
 
 #[derive(Default, Deserialize)]
@@ -75,6 +110,19 @@ pub struct DependsOn {
 impl Node {
     pub fn is_materialized_as(&self, kind: &str) -> bool {
         self.config.materialized.as_deref() == Some(kind)
+    }
+
+    pub fn is_seed(&self) -> bool {
+        self.resource_type == "seed"
+    }
+
+    pub fn template(&self) -> &str {
+        self.raw_code.as_deref().or(self.raw_sql.as_deref()).unwrap_or_default()
+    }
+
+    /// `None` if the project was only parsed.
+    pub fn compiled(&self) -> Option<&str> {
+        self.compiled_code.as_deref().or(self.compiled_sql.as_deref()).filter(|code| !code.trim().is_empty())
     }
 
     /// Its table or view, as compiled SQL names it.
@@ -135,9 +183,10 @@ impl Relation {
     }
 
     pub fn table(&self) -> DeclaredTable {
+        // dbt-spark reports 0 rows for a table that was never analysed, and other adapters 0 bytes for a view.
         let figure = |ids: &[&str]| {
             let value = &ids.iter().find_map(|id| self.stats.get(*id))?.value;
-            value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| (0.0..1e18).contains(it))
+            value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|it| (1.0..1e18).contains(it))
         };
         // BigQuery also lists the fields of a struct, by their paths.
         let mut columns: Vec<_> = self.columns.iter().filter(|(name, _)| !name.contains('.')).collect();
@@ -158,7 +207,7 @@ impl Relation {
     }
 }
 
-/// Of a warehouse's type. One that Spark has nothing like goes with every other.
+/// Spark's type for a warehouse's. One that Spark lacks is unknown, and so compatible with all.
 fn spark_type(name: &str) -> DataType {
     match name.to_lowercase().as_str() {
         "number" | "numeric" | "bignumeric" => DataType::Double,
@@ -183,6 +232,7 @@ pub struct Arguments {
     /// `--empty` and `--sample` build models from none or few of their rows.
     pub empty: Option<bool>,
     pub sample: Option<Json>,
+    pub full_refresh: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -190,6 +240,8 @@ pub struct RunResult {
     pub unique_id: String,
     pub status: String,
     pub execution_time: Option<f64>,
+    /// From dbt 1.7.
+    pub compiled_code: Option<String>,
     #[serde(default)]
     pub adapter_response: Json,
 }

@@ -1,26 +1,32 @@
-//! dbt's manifest as steps, its catalog as tables, and its run results as observations.
+//! dbt's manifest as tasks, its catalog as tables, and its run results as observations.
 
 mod artifacts;
-mod steps;
+mod materialization;
+mod runs;
+mod tasks;
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use self::artifacts::{Artifact, Catalog, Manifest, RunResults};
-use self::steps::{Steps, short_id};
-use super::document::without_gaps;
-use super::{Import, listed, plain_name};
+use self::tasks::{Options, Tasks};
+use super::{Import, plain_name};
 use crate::api::json;
 use crate::cancel::Cancel;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::TableName;
-use crate::units::Rows;
 
-/// `compile` and `docs generate` report success too, with times that are not run times.
-const COMMANDS_THAT_RUN: [&str; 6] = ["build", "run", "seed", "snapshot", "test", "retry"];
+/// A seed's CSV file, which only the command line can read.
+pub struct Seed {
+    pub table: TableName,
+    /// The folder of the seed's package on the machine where dbt ran.
+    pub root: Option<String>,
+    /// The seed's package, unless that is the project itself.
+    pub package: Option<String>,
+    /// Within its package.
+    pub path: String,
+    pub delimiter: Option<String>,
+}
 
 #[derive(Default)]
 pub struct Project {
@@ -60,11 +66,12 @@ impl Project {
         limits: Limits,
         cancel: &Cancel,
     ) -> Result<(), Refusal> {
-        let mut ids = None;
+        let mut indexes = BTreeMap::new();
         if let Some(manifest) = &self.manifest {
-            let steps = Steps::of(manifest, with_tests, limits, cancel)?;
-            import.findings.extend(steps.findings);
-            (import.pipeline.steps, ids) = (steps.steps, Some(steps.ids));
+            let is_full_refresh = self.runs.iter().any(|run| run.is_full_refresh() && run.wrote(manifest));
+            let tasks = Tasks::of(manifest, &Options { with_tests, is_full_refresh, limits }, cancel)?;
+            import.findings.extend(tasks.findings);
+            (import.pipeline.tasks, indexes, import.seeds) = (tasks.tasks, tasks.indexes, self.seeds(manifest));
         }
         import.pipeline.name = self.name().map(plain_name);
         for (id, relation) in self.catalogs.iter().flat_map(|catalog| catalog.sources.iter().chain(&catalog.nodes)) {
@@ -73,13 +80,13 @@ impl Project {
         }
         self.runs.sort_by(|a, b| a.metadata.generated_at.cmp(&b.metadata.generated_at));
         for run in &self.runs {
-            self.observe(run, ids.as_ref(), with_tests, import);
+            self.observe(run, &indexes, with_tests, import);
         }
         import.tables.extend(import.pipeline.described.iter().map(|(name, table)| (name.to_string(), table.clone())));
         Ok(())
     }
 
-    /// Older manifests do not state it, but packages are installed beneath the project's folder.
+    /// The project's name. Older manifests do not state it, but packages are installed beneath the project's folder.
     fn name(&self) -> Option<&str> {
         let Some(manifest) = &self.manifest else {
             let mut packages = BTreeMap::<&str, usize>::new();
@@ -99,48 +106,17 @@ impl Project {
         manifest.nodes.get(id).or(manifest.sources.get(id))?.relation()
     }
 
-    /// `ids` are those of the manifest's tasks, if there is one.
-    fn observe(&self, run: &RunResults, ids: Option<&BTreeMap<String, String>>, with_tests: bool, import: &mut Import) {
-        let observations = import.observations.get_or_insert_default();
-        let command = run.args.which.as_deref().unwrap_or("an unknown command");
-        let is_partial = run.args.empty == Some(true) || run.args.sample.is_some();
-        if is_partial || !COMMANDS_THAT_RUN.contains(&command) {
-            let cause = if is_partial { "a run on few or no rows".to_owned() } else { format!("`{command}`") };
-            let message = format!("the run results come from {cause}, so their times are not run times");
-            let finding = Finding::new(Severity::Info, FindingCode::SkippedRuns, message);
-            import.findings.push(finding.with_fix("send the run_results.json of `dbt build` or `dbt run`"));
-            return;
-        }
-        let mut unfinished = Vec::new();
-        for result in &run.results {
-            let (id, kind) = (&result.unique_id, result.unique_id.split('.').next().unwrap_or_default());
-            let task = match ids {
-                Some(ids) => ids.get(id).cloned(),
-                None => steps::is_task(kind, with_tests).then(|| short_id(id)),
-            };
-            let Some(task) = task else { continue };
-            // A test that fails has still run its query.
-            let has_run = ["success", "pass", "warn", "fail"].contains(&result.status.as_str());
-            let Some(seconds) = result.execution_time.filter(|seconds| has_run && (0.0..1e9).contains(seconds)) else {
-                unfinished.push(task);
-                continue;
-            };
-            // For a model, adapters count what a merge changed, or the one row of a status message.
-            let rows = result.adapter_response["rows_affected"].as_u64().filter(|_| kind == "seed");
-            let rows = rows.map(|rows| Rows(rows as f64));
-            if let Some((rows, table)) = rows.zip(self.relation(id)) {
-                import.pipeline.described.entry(table).or_default().rows = Some(rows);
-            }
-            let invocation = run.metadata.invocation_id.as_ref().or(run.metadata.generated_at.as_ref());
-            let key = invocation.map(|invocation| super::key("dbt", &[invocation, id]));
-            let workflow = &import.pipeline.name;
-            let observation =
-                json!({"key": key, "workflow_name": workflow, "task": task, "seconds": seconds, "rows": rows});
-            observations.push(without_gaps(observation).into());
-        }
-        if !unfinished.is_empty() {
-            let message = format!("what failed or was skipped gives no run time: {}", listed(&unfinished));
-            import.findings.push(Finding::new(Severity::Info, FindingCode::SkippedRuns, message));
-        }
+    fn seeds(&self, manifest: &Manifest) -> Vec<Seed> {
+        let project = self.name();
+        let seeds = manifest.nodes.values().filter(|node| node.is_seed()).filter_map(|node| {
+            Some(Seed {
+                table: node.relation()?,
+                root: node.root_path.clone(),
+                package: node.package_name.clone().filter(|package| Some(package.as_str()) != project),
+                path: node.original_file_path.as_ref()?.replace('\\', "/"),
+                delimiter: node.config.delimiter.clone(),
+            })
+        });
+        seeds.collect()
     }
 }

@@ -27,10 +27,17 @@ pub struct Application {
     pub metrics: Metrics,
     pub totals: Totals,
     pub cores: Option<u32>,
-    pub most_executors: usize,
+    /// The part of a heap that is for tasks and cache, as its JVM reported it.
+    pub driver_unified_bytes: Option<f64>,
+    pub executor_unified_bytes: Option<f64>,
+    /// The most executors at one time.
+    pub peak_executors: usize,
     pub plan_bytes: usize,
     executors: BTreeSet<String>,
-    running: BTreeSet<i64>,
+    /// The time of the latest event that started or ended an executor or an execution, in milliseconds.
+    now: u64,
+    /// The lifetimes of all executors up to `now`, added up.
+    executor_milliseconds: f64,
     /// The execution of each running job.
     jobs: BTreeMap<i64, i64>,
 }
@@ -47,8 +54,12 @@ pub struct Execution {
     pub joins: Vec<&'static str>,
     /// Where it differed from the application's.
     pub conf: SparkConf,
-    pub most_executors: usize,
+    /// The executors that it had, on average over its time. Under dynamic allocation they come and go meanwhile.
+    pub executors: Option<u32>,
     pub has_failed: bool,
+    /// The application's `now` and `executor_milliseconds` when it started.
+    logged_start: u64,
+    executor_milliseconds_before: f64,
     root: Option<i64>,
     has_jobs: bool,
     has_jobs_beneath: bool,
@@ -74,14 +85,22 @@ impl Execution {
 impl Application {
     pub fn apply(&mut self, kind: &str, line: &Line, cancel: &Cancel) -> Result<(), Refusal> {
         match kind {
-            "LogStart" | "DBCEventLoggingListenerMetadata" => self.version = line.read::<events::LogStart>()?.version,
+            _ if events::HEADERS.contains(&kind) => self.version = line.read::<events::LogStart>()?.version,
             "ApplicationStart" => {
                 let events::ApplicationStart { name, id, time } = line.read()?;
                 (self.name, self.id, self.start) = (name, id, time);
             }
             "EnvironmentUpdate" => self.properties = line.read::<events::Environment>()?.properties,
             "ExecutorAdded" => self.add_executor(line.read()?),
-            "ExecutorRemoved" => drop(self.executors.remove(&line.read::<events::Executor>()?.id)),
+            "ExecutorRemoved" => {
+                let executor: events::Executor = line.read()?;
+                self.advance_to(executor.time);
+                self.executors.remove(&executor.id);
+            }
+            "BlockManagerAdded" => match line.read::<events::BlockManager>()? {
+                added if added.executor.id == "driver" => self.driver_unified_bytes = added.unified_bytes,
+                added => self.executor_unified_bytes = added.unified_bytes,
+            },
             "SQLExecutionStart" => self.start(line.read()?, cancel)?,
             "SQLAdaptiveExecutionUpdate" => self.replan(line.read()?, cancel)?,
             "SQLExecutionEnd" => self.end(line.read()?),
@@ -111,21 +130,29 @@ impl Application {
         Ok(())
     }
 
+    fn advance_to(&mut self, time: u64) {
+        self.executor_milliseconds += time.saturating_sub(self.now) as f64 * self.executors.len() as f64;
+        self.now = self.now.max(time);
+    }
+
     fn add_executor(&mut self, executor: events::Executor) {
+        self.advance_to(executor.time);
         self.executors.insert(executor.id);
         self.cores = executor.info.map(|info| info.cores).filter(|cores| *cores > 0).or(self.cores);
-        self.most_executors = self.most_executors.max(self.executors.len());
-        for id in &self.running {
-            self.executions.entry(*id).and_modify(|it| it.most_executors = it.most_executors.max(self.executors.len()));
-        }
+        self.peak_executors = self.peak_executors.max(self.executors.len());
     }
 
     fn start(&mut self, event: events::Sql, cancel: &Cancel) -> Result<(), Refusal> {
-        let (id, most_executors) = (event.execution_id, self.executors.len());
-        let (start, root) = (event.time.unwrap_or_default(), event.root_execution_id.filter(|root| *root != id));
-        let conf = event.modified_configs.as_ref().map(kept).unwrap_or_default();
-        self.executions.entry(id).or_insert(Execution { start, root, conf, most_executors, ..Execution::default() });
-        self.running.insert(id);
+        let (id, start) = (event.execution_id, event.time.unwrap_or_default());
+        self.advance_to(start);
+        self.executions.entry(id).or_insert(Execution {
+            start,
+            root: event.root_execution_id.filter(|root| *root != id),
+            conf: event.modified_configs.as_ref().map(kept).unwrap_or_default(),
+            logged_start: self.now,
+            executor_milliseconds_before: self.executor_milliseconds,
+            ..Execution::default()
+        });
         self.totals.executions += 1;
         self.replan(event, cancel)
     }
@@ -150,9 +177,14 @@ impl Application {
     }
 
     fn end(&mut self, event: events::Sql) {
-        self.running.remove(&event.execution_id);
+        self.advance_to(event.time.unwrap_or_default());
         let Some(execution) = self.executions.get_mut(&event.execution_id) else { return };
         execution.end = event.time;
+        // Events of different threads may be logged a little out of order, so both ends are those of `now`.
+        let had = self.executor_milliseconds - execution.executor_milliseconds_before;
+        let mean = had / self.now.saturating_sub(execution.logged_start) as f64;
+        execution.executors =
+            Some((if mean.is_finite() { mean.round() as u32 } else { self.executors.len() as u32 }).max(1));
         // Adaptive execution may cancel a job that it no longer needs, so a failed one counts only without this.
         execution.has_failed = event.error_message.map_or(execution.has_failed, |error| !error.is_empty());
         if !execution.is_query() {

@@ -10,6 +10,9 @@ use crate::import::lines::first_key;
 
 pub type Properties = BTreeMap<String, Json>;
 
+/// The first event of a log: Spark's, and Databricks'.
+pub const HEADERS: [&str; 2] = ["LogStart", "DBCEventLoggingListenerMetadata"];
+
 /// The name of a line's event, without its package and `SparkListener`. Spark writes it first.
 pub fn kind(line: &[u8]) -> Option<&str> {
     let name = line.split(|byte| *byte == b'"').nth(3).filter(|_| first_key(line) == Some("Event"))?;
@@ -20,6 +23,11 @@ pub fn kind(line: &[u8]) -> Option<&str> {
 pub struct LogStart {
     #[serde(rename = "Spark Version")]
     pub version: Option<String>,
+    /// Databricks numbers the parts of a rolled log from 0, and names their application in each.
+    #[serde(rename = "Rollover Number")]
+    pub part: Option<u64>,
+    #[serde(rename = "SparkContext Id")]
+    pub context: Option<Json>,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +52,17 @@ pub struct Executor {
     pub id: String,
     #[serde(rename = "Executor Info")]
     pub info: Option<ExecutorInfo>,
+    #[serde(rename = "Timestamp", default)]
+    pub time: u64,
+}
+
+#[derive(Deserialize)]
+pub struct BlockManager {
+    #[serde(rename = "Block Manager ID")]
+    pub executor: Executor,
+    /// The part of the heap that is for tasks and cache.
+    #[serde(rename = "Maximum Onheap Memory")]
+    pub unified_bytes: Option<f64>,
 }
 
 #[derive(Deserialize)]

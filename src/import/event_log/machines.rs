@@ -11,6 +11,12 @@ use crate::cluster::{Cluster, SparkConf};
 use crate::import::document::without_gaps;
 use crate::units::Bytes;
 
+/// Spark gives tasks and cache this fraction of the heap that is left after its reserve (`UnifiedMemoryManager`).
+const MEMORY_FRACTION: f64 = 0.6;
+const RESERVED_MIB: f64 = 300.0;
+/// The heap that a JVM reports, over its `-Xmx`. Some collectors leave out a survivor space.
+const TRUE_HEAP: std::ops::Range<f64> = 0.8..1.05;
+
 /// The settings that can change an estimate, and that have a value which we can read.
 pub fn kept(properties: &Properties) -> SparkConf {
     let settings = properties.iter().filter(|(key, _)| SparkSettings::KEYS.contains(&key.as_str()));
@@ -19,10 +25,11 @@ pub fn kept(properties: &Properties) -> SparkConf {
 }
 
 pub struct Machines {
-    nodes: usize,
+    nodes: u32,
     cores: u32,
-    executor_memory: Bytes,
-    driver_memory: Bytes,
+    /// `None` if the log does not give it, so that the stored cluster's counts.
+    executor_memory: Option<Bytes>,
+    driver_memory: Option<Bytes>,
     version: Option<String>,
     conf: SparkConf,
 }
@@ -31,13 +38,19 @@ impl Machines {
     /// `None` if the log lacks its start.
     pub fn of(application: &Application) -> Option<Self> {
         let property = |key: &str| application.properties.get(key)?.as_str().map(str::trim);
-        // Spark's default for both.
-        let memory = |key| {
-            property(key)
-                .and_then(|it| Bytes::parse(it, Bytes::MIB))
-                .filter(|it| *it >= Bytes::MIB)
-                .unwrap_or(Bytes::GIB)
+        let fraction = property("spark.memory.fraction").and_then(|it| it.parse().ok()).unwrap_or(MEMORY_FRACTION);
+        let heap = |key, unified_bytes: Option<f64>| {
+            let stated = property(key).and_then(|it| Bytes::parse(it, Bytes::MIB)).filter(|it| *it >= Bytes::MIB);
+            let measured = unified_bytes.map(|bytes| (bytes / fraction / Bytes::MIB.0 + RESERVED_MIB).round());
+            let measured = measured.filter(|mib| (RESERVED_MIB..1e9).contains(mib)).map(|mib| Bytes::MIB * mib);
+            // A driver's setting has no effect if it is made after the JVM has started.
+            let is_true = |stated: &Bytes| measured.is_none_or(|measured| TRUE_HEAP.contains(&(measured / *stated)));
+            stated.filter(is_true).or(measured)
         };
+        let driver_memory = heap("spark.driver.memory", application.driver_unified_bytes);
+        let executor_memory = heap("spark.executor.memory", application.executor_unified_bytes);
+        let queries = application.executions.values().filter(|execution| execution.is_query());
+        let nodes = queries.filter_map(|query| query.executors).max().unwrap_or(application.peak_executors as u32);
         let cores =
             application.cores.or_else(|| property("spark.executor.cores")?.parse().ok()).filter(|it| *it > 0)?;
         let master = property("spark.master")?;
@@ -50,10 +63,10 @@ impl Machines {
             json::from_value::<ClusterBody>(json!({"spark_version": version})).is_ok_and(|it| it.to_cluster().is_ok())
         };
         Some(Self {
-            nodes: application.most_executors.max(1),
+            nodes: nodes.max(1),
             cores,
-            executor_memory: memory(if is_local { "spark.driver.memory" } else { "spark.executor.memory" }),
-            driver_memory: memory("spark.driver.memory"),
+            executor_memory: if is_local { driver_memory } else { executor_memory },
+            driver_memory,
             version: application.version.clone().filter(is_valid),
             conf,
         })
@@ -71,19 +84,25 @@ impl Machines {
         without_gaps(cluster).into()
     }
 
+    /// Where an execution had other executors than the application's [cluster](Self::cluster).
+    pub fn executors_of(&self, execution: &Execution) -> SparkConf {
+        let executors = execution.executors.filter(|executors| *executors != self.nodes);
+        executors.map(|count| ("spark.executor.instances".to_owned(), count.to_string())).into_iter().collect()
+    }
+
     /// All that an execution ran with, so that its observation is true under any stored cluster.
     pub fn conf_of(&self, execution: &Execution) -> SparkConf {
         let mebibytes = |memory: Bytes| format!("{}m", (memory / Bytes::MIB).round());
         let was_adaptive =
             self.version.as_ref().map(|it| !["1.", "2.", "3.0", "3.1."].iter().any(|old| it.starts_with(old)));
         let shape = [
-            ("spark.executor.instances", execution.most_executors.max(1).to_string()),
-            ("spark.executor.cores", self.cores.to_string()),
-            ("spark.executor.memory", mebibytes(self.executor_memory)),
-            ("spark.driver.memory", mebibytes(self.driver_memory)),
+            ("spark.executor.instances", Some(execution.executors.unwrap_or(self.nodes).to_string())),
+            ("spark.executor.cores", Some(self.cores.to_string())),
+            ("spark.executor.memory", self.executor_memory.map(mebibytes)),
+            ("spark.driver.memory", self.driver_memory.map(mebibytes)),
+            ("spark.sql.adaptive.enabled", was_adaptive.map(|it| it.to_string())),
         ];
-        let defaults = was_adaptive.map(|it| ("spark.sql.adaptive.enabled", it.to_string()));
-        let implied = shape.into_iter().chain(defaults).map(|(key, value)| (key.to_owned(), value));
+        let implied = shape.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         implied.chain(self.conf.clone()).chain(execution.conf.clone()).collect()
     }
 }

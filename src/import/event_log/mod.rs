@@ -43,29 +43,46 @@ pub struct Learned {
     pub findings: Vec<Finding>,
 }
 
-/// The application and the number in the name of a rolled log's part, `events_<number>_<application>`.
-fn part(input: &Input) -> Option<(&str, u64)> {
-    let (number, application) = input.stem()?.strip_prefix("events_")?.split_once('_')?;
-    Some((application, number.parse().ok()?))
+/// A file's place in a rolled log.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Part {
+    application: String,
+    number: u64,
+    is_first: bool,
+}
+
+impl Part {
+    /// Spark names a part `events_<number>_<application>`. Databricks calls the newest `eventlog` and dates the
+    /// others, but numbers each in its first line.
+    fn of(input: &Input, cancel: &Cancel) -> Option<Self> {
+        let named = input.stem().and_then(|stem| stem.strip_prefix("events_")?.split_once('_'));
+        if let Some((number, application)) = named {
+            return Some(Self { application: application.to_owned(), number: number.parse().ok()?, is_first: false });
+        }
+        let header: events::LogStart = Lines::new(codec::open(input, cancel).ok()?).next().ok()??.read().ok()?;
+        let folder = || input.name.strip_suffix(input.file_name()).unwrap_or_default().to_owned();
+        let application = header.context.map_or_else(folder, |id| id.to_string());
+        header.part.map(|number| Self { application, number, is_first: number == 0 })
+    }
 }
 
 impl Logs {
-    pub fn read(mut inputs: Vec<&Input>, cancel: &Cancel) -> Result<Self, Refusal> {
-        inputs.sort_by_key(|input| part(input));
+    pub fn read(inputs: Vec<&Input>, cancel: &Cancel) -> Result<Self, Refusal> {
+        let mut inputs: Vec<_> = inputs.into_iter().map(|input| (Part::of(input, cancel), input)).collect();
+        inputs.sort_by(|(a, _), (b, _)| a.cmp(b));
         let mut logs = Self::default();
-        for (index, input) in inputs.iter().enumerate() {
-            let before = inputs[..index].last().and_then(|before| part(before));
-            match (before, part(input)) {
-                (Some((earlier, last)), Some((application, number))) if earlier == application => {
-                    if number - last > 1 {
-                        logs.warn(format!("part {} of `{application}` is missing", last + 1));
+        for (index, (part, input)) in inputs.iter().enumerate() {
+            match (inputs[..index].last().and_then(|(before, _)| before.as_ref()), part) {
+                (Some(before), Some(part)) if before.application == part.application && !part.is_first => {
+                    if part.number - before.number > 1 {
+                        logs.warn(format!("part {} of `{}` is missing", before.number + 1, part.application));
                     }
                 }
                 (_, Some(_)) => logs.applications.push(Application::default()),
-                // Without a name to go by, a file that has no header goes on from the last.
+                // A file with neither a number nor a header continues the one before it.
                 (_, None) => {}
             }
-            logs.add(input, cancel).map_err(input.about())?;
+            logs.add(input, part.is_some(), cancel).map_err(input.about())?;
             if logs.applications.iter().map(|it| it.plan_bytes).sum::<usize>() > 2 * MOST_PLAN_BYTES {
                 return Err(Refusal::too_large(
                     "file_too_complex",
@@ -77,28 +94,24 @@ impl Logs {
         Ok(logs)
     }
 
-    fn add(&mut self, input: &Input, cancel: &Cancel) -> Result<(), Refusal> {
+    fn add(&mut self, input: &Input, is_part: bool, cancel: &Cancel) -> Result<(), Refusal> {
         let mut lines = Lines::new(codec::open(input, cancel)?);
         let mut is_first = true;
         loop {
             // A log that is still being written ends within a line, or within a block of its codec.
-            let (outcome, may_be_cut) =
-                match lines.next() {
-                    Ok(None) => return Ok(()),
-                    Ok(Some(line)) => {
-                        let kind = events::kind(line.bytes).unwrap_or_default();
-                        let is_begun =
-                            |application: &Application| application.version.is_some() || application.totals.jobs > 0;
-                        if self.applications.last().is_none_or(|last| {
-                            is_first && kind == "LogStart" && part(input).is_none() && is_begun(last)
-                        }) {
-                            self.applications.push(Application::default());
-                        }
-                        let applied = self.applications.last_mut().map_or(Ok(()), |it| it.apply(kind, &line, cancel));
-                        (applied, !line.has_end)
+            let (outcome, may_be_cut) = match lines.next() {
+                Ok(None) => return Ok(()),
+                Ok(Some(line)) => {
+                    let kind = events::kind(line.bytes).unwrap_or_default();
+                    let is_header = is_first && !is_part && events::HEADERS.contains(&kind);
+                    let has_begun = |it: &Application| it.version.is_some() || it.totals.jobs > 0;
+                    if self.applications.last().is_none_or(|last| is_header && has_begun(last)) {
+                        self.applications.push(Application::default());
                     }
-                    Err(refusal) => (Err(refusal), true),
-                };
+                    (self.applications.last_mut().map_or(Ok(()), |it| it.apply(kind, &line, cancel)), !line.has_end)
+                }
+                Err(refusal) => (Err(refusal), true),
+            };
             match outcome {
                 Err(refusal) if may_be_cut && !is_first && refusal.kind == RefusalKind::Unreadable => {
                     let name = if input.name.is_empty() { "the log" } else { &input.name };

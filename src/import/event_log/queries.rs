@@ -105,16 +105,19 @@ impl<'a> Queries<'a> {
             });
             let cause = match of_plan {
                 _ if shared as f64 > MOST_SHARED * (end - start) as f64 => {
-                    "ran beside others, and so tell only of themselves"
+                    "shared the cluster with others, so their times count only for their own tasks"
                 }
                 Some(observation) if is_accepted(&observation, context)? => {
                     observations.push(without_gaps(observation).into());
                     continue;
                 }
-                _ => "did work of unknown size, and so tell only of themselves",
+                _ => "read input of unknown size, so their times count only for their own tasks",
             };
             remark(FindingCode::OwnRuns, cause);
-            observations.push(json!({"key": key, "seconds": seconds, "workflow_name": self.name(), "task": id}));
+            let conf = self.machines.as_ref().map(|machines| machines.executors_of(execution));
+            let observation =
+                json!({"key": key, "seconds": seconds, "workflow_name": self.name(), "task": id, "spark_conf": conf});
+            observations.push(without_gaps(observation).into());
         }
         findings.extend(remarks.into_iter().map(|((code, text), ids)| {
             Finding::new(Severity::Info, code, format!("these queries of `{}` {text}: {}", self.name(), listed(&ids)))

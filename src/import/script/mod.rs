@@ -1,10 +1,11 @@
-//! SQL scripts: a step for each statement that reads or changes a table.
+//! SQL scripts: a task for each statement that reads or changes a table.
 
 mod names;
+mod rewrite;
 mod schema;
 mod session;
-mod step;
-mod words;
+mod statement;
+mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,9 +13,10 @@ use serde_json::Value as Json;
 
 use self::names::Name;
 use self::session::Session;
-pub use self::words::backticked;
-use self::words::{Kind, Word, words};
-use super::pipeline::{Pipeline, Step};
+pub use self::session::settings_of;
+pub use self::tokens::backticked;
+use self::tokens::{Kind, Token, statements, tokens};
+use super::pipeline::{ImportedTask, Pipeline};
 use super::{Input, listed};
 use crate::api::json::Map;
 use crate::api::scope;
@@ -25,11 +27,9 @@ use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::stats::TableName;
 
-const MOST_STATEMENTS: usize = 200_000;
-/// Twice what the parser takes. The words of one statement are held in memory.
-const MOST_WORDS: usize = 1_000_000;
-/// Of a source that several INSERTs share, written out for each.
-const MOST_REPEATED_BYTES: usize = 1 << 20;
+const MAX_STATEMENTS: usize = 200_000;
+/// This is twice what the parser takes. The tokens of one statement are held in memory.
+const MAX_TOKENS: usize = 1_000_000;
 const QUERIES: &[&str] = &["(", "from", "select", "table", "values", "with"];
 const WRITES: &[&str] = &["cache", "copy", "create", "delete", "insert", "load", "merge", "replace", "update"];
 /// These change only the catalog.
@@ -48,24 +48,29 @@ const IDLE: &[&str] = &[
     "explain",
     "grant",
     "list",
+    "remove",
     "revoke",
     "show",
     "start",
     "transaction",
     "work",
 ];
-const OTHER_OBJECTS: &[&str] = &["catalog", "database", "function", "index", "namespace", "schema", "volume"];
+const DATABASES: &[&str] = &["catalog", "database", "namespace", "schema"];
+const OTHER_OBJECTS: &[&str] = &["function", "index", "procedure", "var", "variable", "volume", "widget"];
+/// These may stand between `CREATE` or `DROP` and the kind of its object.
+const MODIFIERS: &[&str] = &["external", "global", "or", "replace", "temp", "temporary"];
 
 /// Whether the text starts as a statement does, and not as a key of YAML.
 pub fn starts_like_sql(text: &str) -> bool {
-    let start: Vec<Word> = words(text).map_while(Result::ok).filter(|word| word.kind != Kind::End).take(2).collect();
+    let start: Vec<Token> =
+        tokens(text).map_while(Result::ok).filter(|token| token.kind != Kind::EndOfStatement).take(2).collect();
     let starts = [QUERIES, WRITES, INSTANT, UPKEEP, IDLE, session::STATEMENTS];
     matches!(&start[..], [first, second] if starts.iter().any(|it| first.is_any(it)) && !second.is_any(&[":", ","]))
 }
 
 /// The tables that SQL of any dialect seems to read.
 pub fn tables_read(sql: &str) -> Vec<TableName> {
-    names::names(&words(sql).map_while(Result::ok).take(MOST_WORDS).collect::<Vec<_>>()).reads
+    names::names(&tokens(sql).map_while(Result::ok).take(MAX_TOKENS).collect::<Vec<_>>()).reads
 }
 
 /// Reads scripts as one session would run them, one after another.
@@ -74,7 +79,7 @@ pub struct Scripts<'a> {
     parameters: Parameters,
     session: Session,
     statements: usize,
-    /// How many steps have had each id.
+    /// How many tasks have had each id.
     ids: BTreeMap<String, usize>,
     dropped: BTreeSet<TableName>,
     skipped: BTreeSet<String>,
@@ -106,95 +111,89 @@ impl<'a> Scripts<'a> {
 
     pub fn add(&mut self, input: &Input, script: &str) -> Result<(), Refusal> {
         self.pipeline.name = self.pipeline.name.take().or(input.stem().map(super::plain_name));
-        let (mut start, mut end, mut line, mut counted) = (None, 0, 1, 0);
-        let last = Word { kind: Kind::End, text: "", start: script.len() };
-        for word in words(script).chain([Ok(last)]) {
-            let word = word?;
-            if word.kind != Kind::End {
-                // The statements of a block are taken one by one.
-                (start, end) = (start.or((!word.is("begin")).then_some(word.start)), word.end());
-            } else if let Some(start) = start.take() {
-                self.cancel.check()?;
-                (line, counted) = (line + script[counted..start].matches('\n').count(), start);
-                let file = if input.name.is_empty() { String::new() } else { format!("{}, ", input.name) };
-                self.statement(&script[start..end], format!("{file}line {line}"))?;
-            }
+        let file = if input.name.is_empty() { String::new() } else { format!("{}, ", input.name) };
+        let (mut line, mut counted) = (1, 0);
+        for statement in statements(script) {
+            let (start, text) = statement?;
+            (line, counted) = (line + script[counted..start].matches('\n').count(), start);
+            let origin = format!("{file}line {line}");
+            let placed = |refusal: Refusal| Refusal { message: format!("{origin}: {}", refusal.message), ..refusal };
+            let sql = self.session.substituted(text).map_err(placed)?;
+            let sql = rewrite::plain_sql(&sql, &all_tokens(&sql).map_err(placed)?, &self.session);
+            self.statement(&sql, &origin).map_err(placed)?;
         }
         Ok(())
     }
 
     pub fn finish(self) -> Option<Finding> {
         let skipped: Vec<&str> = self.skipped.iter().map(String::as_str).collect();
-        let message = format!("statements that touch no table are no tasks: {}", listed(&skipped));
+        let message = format!("statements that touch no table are skipped: {}", listed(&skipped));
         (!skipped.is_empty()).then(|| Finding::new(Severity::Info, FindingCode::SkippedStatements, message))
     }
 
-    fn statement(&mut self, text: &str, origin: String) -> Result<(), Refusal> {
-        let placed = |refusal: Refusal| Refusal { message: format!("{origin}: {}", refusal.message), ..refusal };
-        let sql = self.session.substituted(text).map_err(placed)?;
-        let words: Vec<Word> = words(&sql).map_while(Result::ok).take(MOST_WORDS + 1).collect();
+    fn statement(&mut self, sql: &str, origin: &str) -> Result<(), Refusal> {
+        self.cancel.check()?;
         self.statements += 1;
-        if words.len() > MOST_WORDS || self.statements > MOST_STATEMENTS {
-            let message = format!("a script has at most {MOST_STATEMENTS} statements, of {MOST_WORDS} words each");
-            return Err(placed(Refusal::too_large("sql_too_long", message)));
+        if self.statements > MAX_STATEMENTS {
+            return Err(Refusal::too_large(
+                "sql_too_long",
+                format!("a script has at most {MAX_STATEMENTS} statements"),
+            ));
         }
-        let Some(first) = words.first() else { return Ok(()) };
+        let tokens = all_tokens(sql)?;
+        let Some(first) = tokens.first() else { return Ok(()) };
         if first.is_any(session::STATEMENTS) {
-            self.session.apply(&sql, &words).map_err(placed)?;
-            return Ok(());
-        }
-        // Hive's INSERT into several tables is a step for each.
-        let inserts = words.iter().filter(|word| first.is("from") && word.is("insert")).map(|word| word.start);
-        if let starts @ [source, _, ..] = &inserts.collect::<Vec<_>>()[..]
-            && source.saturating_mul(starts.len()) <= MOST_REPEATED_BYTES
-        {
-            for (start, end) in starts.iter().zip(starts[1..].iter().chain([&sql.len()])) {
-                self.cancel.check()?;
-                self.statement(&format!("{}{}", &sql[..*source], sql[*start..*end].trim_end()), origin.clone())?;
+            if let Some(subquery) = self.session.apply(sql, &tokens)? {
+                self.statement(&format!("SELECT {subquery}"), origin)?;
+                // Any later statement may use the variable.
+                self.pipeline.tasks.last_mut().into_iter().for_each(|task| task.is_barrier = true);
             }
             return Ok(());
         }
-        let names = names::names(&words);
-        let is_of_other_object =
-            first.is_any(&["create", "alter"]) && words.iter().take(5).any(|it| it.is_any(OTHER_OBJECTS));
-        if first.is_any(IDLE) || is_of_other_object && names.changes.is_empty() {
+        if let Some(mut inserts) = rewrite::single_inserts(sql, &tokens) {
+            return inserts.try_for_each(|insert| self.statement(&insert, origin));
+        }
+
+        let names = names::names(&tokens);
+        let object = (1..tokens.len()).find(|&at| !tokens[at].is_any(MODIFIERS));
+        let object = object.filter(|_| first.is_any(&["alter", "create", "drop"]));
+        let is_of = |kinds: &[&str]| object.is_some_and(|at| tokens[at].is_any(kinds));
+        let drops_database = first.is("drop") && is_of(DATABASES);
+        if first.is_any(IDLE) || is_of(OTHER_OBJECTS) || is_of(DATABASES) && !drops_database {
+            match object.filter(|_| first.is("create")) {
+                Some(at) if tokens[at].is("function") => self.define_function(&tokens[at..], &names),
+                Some(at) if tokens[at].is("widget") => self.session.add_widget(&tokens),
+                _ => {}
+            }
             self.skipped.insert(format!("{} at {origin}", first.text.to_uppercase()));
             return Ok(());
         }
 
-        if self.pipeline.steps.is_empty() {
+        if self.pipeline.tasks.is_empty() {
             self.pipeline.database.clone_from(&self.session.database);
         }
-        let makes_view = first.is("create") && words.iter().take(6).any(|word| word.is_any(&["temp", "temporary"]));
-        if let Some(Name { table, .. }) =
-            names.changes.first().filter(|_| makes_view || first.is("cache") && words.len() > 4)
-        {
+        let is_temporary = first.is("create") && tokens.iter().take(6).any(|it| it.is_any(&["temp", "temporary"]))
+            || first.is("cache") && tokens.iter().any(|it| it.is("select"));
+        if let Some(Name { table, .. }) = names.changes.first().filter(|_| is_temporary) {
             self.session.temporary.insert(table.clone());
         }
-        let mut step = self.query(&sql, &words, &names).unwrap_or_else(|fault| self.other(&sql, &words, names, fault));
-        step.id = self.id(first, &step);
-        step.origin = origin;
-        if step.sql.is_some() {
-            step.spark_conf = self.session.conf.clone();
-        }
-        self.pipeline.steps.push(step);
+        let mut task = if drops_database {
+            ImportedTask { is_free: true, is_barrier: true, ..ImportedTask::default() }
+        } else {
+            self.task(sql, &tokens, names)
+        };
+        (task.id, task.origin) = (self.id(first, &task), origin.to_owned());
+        self.pipeline.tasks.push(task);
         Ok(())
     }
 
     /// Such as `insert_orders`, and then `insert_orders_2`: a statement added elsewhere renames no other.
-    fn id(&mut self, first: &Word, step: &Step) -> String {
-        let table = step.product.iter().map(|product| &product.name).chain(&step.alters).chain(&step.reads).next();
-        let verb = match () {
-            () if first.is_any(QUERIES) => {
-                if step.product.is_some() {
-                    "insert"
-                } else {
-                    "select"
-                }
-            }
-            () => first.name().unwrap_or("statement"),
-        };
-        let table = table.and_then(|name| name.as_str().rsplit('.').next()).map(|name| format!("_{name}"));
+    fn id(&mut self, first: &Token, task: &ImportedTask) -> String {
+        let table =
+            task.destination.iter().map(|destination| &destination.name).chain(&task.alters).chain(&task.reads).next();
+        let query = if task.destination.is_some() { "insert" } else { "select" };
+        let verb = if first.is_any(QUERIES) { query } else { first.name().unwrap_or("statement") };
+        let table = table.map(|name| format!("_{}", name.table()));
         let base = super::plain_name(&(verb.to_lowercase() + &table.unwrap_or_default()));
         let mut id = base.clone();
         while self.ids.contains_key(&id) {
@@ -203,6 +202,14 @@ impl<'a> Scripts<'a> {
         self.ids.insert(id.clone(), 1);
         id
     }
+}
+
+fn all_tokens(statement: &str) -> Result<Vec<Token<'_>>, Refusal> {
+    let tokens: Vec<Token> = tokens(statement).map_while(Result::ok).take(MAX_TOKENS + 1).collect();
+    if tokens.len() > MAX_TOKENS {
+        return Err(Refusal::too_large("sql_too_long", format!("a statement has at most {MAX_TOKENS} tokens")));
+    }
+    Ok(tokens)
 }
 
 /// A name as Spark SQL spells it.

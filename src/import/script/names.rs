@@ -1,16 +1,16 @@
-//! The tables in a statement, told by the words before them. This is for statements that the parser does not take.
+//! Finds a statement's tables by the keywords before them, so that one which the parser refuses keeps its edges.
 
 use std::collections::BTreeSet;
 
-use super::words::{Kind, Word};
+use super::tokens::{Kind, Token};
 use crate::stats::TableName;
 
-/// Statements that name the table or view that they change after one of these words.
+/// Statements that name the table or view that they change after one of these keywords.
 const DEFINITIONS: &[&str] = &[
     "alter", "analyze", "cache", "create", "drop", "fsck", "msck", "refresh", "reorg", "repair", "replace", "restore",
     "uncache",
 ];
-/// Statements in which it comes second.
+/// Statements whose second word is the table that they change.
 const CHANGES: &[&str] = &["update", "optimize", "vacuum", "truncate"];
 /// After these, a comma no longer stands between tables.
 const OTHER_CLAUSES: &[&str] = &[
@@ -31,7 +31,7 @@ const OTHER_CLAUSES: &[&str] = &[
     "where",
     "window",
 ];
-const NO_NAMES: &[&str] = &["directory", "into", "lateral", "local", "select", "table", "values", "with"];
+const NO_NAMES: &[&str] = &["directory", "from", "into", "lateral", "local", "select", "table", "values", "with"];
 
 #[derive(Default)]
 pub struct Names {
@@ -42,7 +42,7 @@ pub struct Names {
 #[derive(Clone)]
 pub struct Name {
     pub table: TableName,
-    /// Its first word, and the one after its last.
+    /// The indexes of its first token, and of the one after its last.
     pub first: usize,
     pub next: usize,
 }
@@ -50,48 +50,51 @@ pub struct Name {
 /// What is known within one pair of brackets.
 #[derive(Default)]
 struct Level {
-    /// Else a `FROM` is that of `extract(… FROM …)` or the like.
+    /// Outside a query, a `FROM` belongs to a function such as `extract(… FROM …)`.
     is_query: bool,
     lists_tables: bool,
 }
 
-pub fn names(words: &[Word]) -> Names {
-    let is = |at: usize, spellings: &[&str]| words.get(at).is_some_and(|word| word.is_any(spellings));
+pub fn names(tokens: &[Token]) -> Names {
+    let is = |at: usize, spellings: &[&str]| tokens.get(at).is_some_and(|token| token.is_any(spellings));
     let defines_cte = |at: &usize| is(at + 1, &["as"]) && is(at + 2, &["("]) && *at > 0 && is(at - 1, &["with", ","]);
     let ctes: BTreeSet<String> =
-        (0..words.len()).filter(defines_cte).filter_map(|at| words[at].name().map(str::to_lowercase)).collect();
+        (0..tokens.len()).filter(defines_cte).filter_map(|at| tokens[at].name().map(str::to_lowercase)).collect();
+    // A join may stand in brackets.
+    let brackets =
+        |keyword: usize| (1..8).take_while(|ahead| is(keyword + ahead, &["("]) && !is(keyword, &["using"])).count();
     let (mut names, mut seen) = (Names::default(), BTreeSet::new());
     let (mut level, mut outer) = (Level { is_query: true, ..Level::default() }, Vec::new());
-    for (at, word) in words.iter().enumerate() {
+    for (at, token) in tokens.iter().enumerate() {
         let follows = |spellings: &[&str]| at > 0 && is(at - 1, spellings);
         let is_read = match () {
             () if follows(&["."]) => false,
-            () if word.is("from") => level.is_query && !follows(&["delete"]) && !follows(&["distinct"]),
-            () if word.is(",") => level.lists_tables,
-            () if word.is("using") => is(0, &["merge", "delete"]),
-            () if word.is_any(&["like", "clone"]) => {
+            () if token.is("from") => level.is_query && !follows(&["delete"]) && !follows(&["distinct"]),
+            () if token.is(",") => level.lists_tables,
+            () if token.is("using") => is(0, &["merge", "delete"]),
+            () if token.is_any(&["like", "clone"]) => {
                 is(0, &["create"]) && names.changes.first().is_some_and(|it| at <= it.next + 1)
             }
-            () => word.is("join"),
+            () => token.is("join"),
         };
-        let is_changed = word.is_any(&["into", "overwrite"])
-            || word.is_any(&["table", "view"]) && is(0, DEFINITIONS) && names.changes.is_empty()
-            || word.is("from") && follows(&["delete"])
-            || word.is("to") && follows(&["rename"])
-            || at == 0 && word.is_any(CHANGES);
+        let is_changed = token.is_any(&["into", "overwrite"])
+            || token.is_any(&["table", "view"]) && is(0, DEFINITIONS) && names.changes.is_empty()
+            || token.is("from") && follows(&["delete"])
+            || token.is("to") && follows(&["rename"])
+            || at == 0 && token.is_any(CHANGES);
         if is_changed && !follows(&["."]) {
             let skipped = (at + 1..at + 5).take_while(|&next| is(next, &["table", "if", "not", "exists"])).count();
-            names.changes.extend(name_at(words, at + 1 + skipped));
-        } else if is_read && let Some(Name { table, next, .. }) = name_at(words, at + 1) {
+            names.changes.extend(name_at(tokens, at + 1 + skipped));
+        } else if is_read && let Some(Name { table, next, .. }) = name_at(tokens, at + 1 + brackets(at)) {
             let is_table = !is(next, &["("]) && !ctes.contains(table.as_str());
             names.reads.extend((is_table && seen.insert(table.clone())).then_some(table));
         }
 
-        level.is_query |= word.is("select");
-        level.lists_tables = (level.lists_tables || is_read && word.is("from")) && !word.is_any(OTHER_CLAUSES);
-        if word.is("(") {
+        level.is_query |= token.is("select");
+        level.lists_tables = (level.lists_tables || is_read && token.is("from")) && !token.is_any(OTHER_CLAUSES);
+        if token.is("(") {
             outer.push(std::mem::take(&mut level));
-        } else if word.is(")")
+        } else if token.is(")")
             && let Some(around) = outer.pop()
         {
             level = around;
@@ -100,10 +103,10 @@ pub fn names(words: &[Word]) -> Names {
     names
 }
 
-pub fn name_at(words: &[Word], first: usize) -> Option<Name> {
-    let word = words.get(first).filter(|word| word.kind != Kind::Plain || !word.is_any(NO_NAMES))?;
-    let (mut parts, mut next) = (vec![word.name()?], first + 1);
-    while let Some([dot, part]) = words.get(next..next + 2) {
+pub fn name_at(tokens: &[Token], first: usize) -> Option<Name> {
+    let token = tokens.get(first).filter(|token| token.kind != Kind::Plain || !token.is_any(NO_NAMES))?;
+    let (mut parts, mut next) = (vec![token.name()?], first + 1);
+    while let Some([dot, part]) = tokens.get(next..next + 2) {
         let Some(part) = part.name().filter(|_| dot.is(".")) else { break };
         parts.push(part);
         next += 2;

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::{entry, message, send, send_form};
+use super::{entry, fixture, message, send, send_form};
 use crate::harness::{Server, dagcast};
 
 const PLAN: &str = "== Physical Plan ==
@@ -182,4 +182,70 @@ fn a_log_in_progress_is_read_as_far_as_it_goes() {
     assert!(message(&import, "incomplete_log").contains("cut short"));
     assert_eq!(import["observations"][0]["key"], send(&server, "", &log).ok()["observations"][0]["key"]);
     assert_eq!(send(&server, "", format!("{cut}\n{log}")).problem(400, "unreadable_file")["line"], cut.lines().count());
+}
+
+#[test]
+fn a_heap_is_the_one_that_its_jvm_reported_or_else_the_stored_clusters() {
+    let server = Server::start();
+    let logged = fixture("event-logs/databricks-one-file/eventlog");
+    let import = send(&server, "", &logged).ok();
+    // 26 GB are 60% of what is left after Spark's 300 MiB.
+    assert_eq!(import["cluster"]["driver_memory_bytes"], 41_626u64 << 20);
+    assert_ne!(server.plan(&import["workflow"])["verdict"], "fails");
+
+    let too_late = logged.replace(r#""spark.master""#, r#""spark.driver.memory": "200g", "spark.master""#);
+    assert_eq!(send(&server, "", too_late).ok()["cluster"], import["cluster"]);
+
+    let import = send(&server, "", logged.replace("BlockManagerAdded", "Other")).ok();
+    assert!(!import.to_string().contains("driver_memory") && !import.to_string().contains("driver.memory"));
+}
+
+#[test]
+fn under_dynamic_allocation_a_query_has_the_executors_of_its_own_time() {
+    let executors = |kind: &str, ids: std::ops::Range<u64>, second: u64| -> String {
+        let fields = |id: u64| json!({"Executor ID": id.to_string(), "Timestamp": second * 1000});
+        ids.map(|id| event(kind, fields(id))).collect()
+    };
+    // 2 executors, and 40 while nothing runs. The second query has 2 for 30 s and then 14 for 10 s.
+    let log = [
+        header(),
+        executors("ExecutorAdded", 10..48, 5),
+        executors("ExecutorRemoved", 10..48, 50),
+        [start(1, 1), job(1), end(1, 20_000, "")].concat(),
+        [start(2, 2), job(2), executors("ExecutorAdded", 50..62, 150), end(2, 40_000, "")].concat(),
+    ];
+    let import = send(&Server::start(), "", log.concat()).ok();
+    let had = [0, 1].map(|query| &import["observations"][query]["spark_conf"]["spark.executor.instances"]);
+    assert_eq!(had, ["2", "5"]);
+    assert_eq!(import["cluster"]["nodes"], 5);
+}
+
+#[test]
+fn databricks_parts_are_read_in_the_order_of_their_numbers() {
+    let server = Server::start();
+    let part = |folder: &str, name: &str| {
+        let text = fixture(&format!("event-logs/databricks-rolled/{name}"));
+        (format!("{folder}/{name}"), text.replace("app-1", folder))
+    };
+    let mut parts = vec![part("a", "eventlog"), part("a", "eventlog-2025-01-15--10-00")];
+    let import = send_form(&server, "", &parts).ok();
+    assert_eq!(seconds(&import), [60.0, 60.0]);
+    assert!(!import["findings"].to_string().contains("incomplete_log"));
+
+    parts.extend([part("b", "eventlog"), part("b", "eventlog-2025-01-15--10-00")]);
+    assert_eq!(seconds(&send_form(&server, "", &parts).ok()), [60.0; 4]);
+}
+
+#[test]
+fn every_setting_that_changes_an_estimate_is_kept() {
+    const MODE: &str = "spark.sql.sources.partitionOverwriteMode";
+    let modified = format!(r#""modifiedConfigs": {{"{MODE}": "dynamic"}}, "physicalPlanDescription""#);
+    let log = fixture("event-logs/cbo/eventlog").replace(r#""physicalPlanDescription""#, &modified);
+    let import = send(&Server::start(), "", log).ok();
+    let conf = &import["cluster"]["spark_conf"];
+    assert_eq!(
+        [&conf["spark.sql.cbo.enabled"], &conf["spark.sql.execution.arrow.maxRecordsPerBatch"]],
+        ["true", "500"]
+    );
+    assert_eq!(import["workflow"]["tasks"][0]["spark_conf"][MODE], "dynamic");
 }

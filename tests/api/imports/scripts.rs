@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};
 
-use super::{edges, entry, message, rows, send, send_form, set};
+use super::{edges, entry, fixture, message, rows, send, send_form, set};
 use crate::harness::Server;
 
 /// The import, which the planner must take as it stands, and its plan.
@@ -159,4 +159,88 @@ fn an_insert_into_several_tables_is_a_task_for_each() {
     let (_, plan) = imported(&server, "", script);
     assert_eq!([rows(&plan, "insert_low"), rows(&plan, "insert_high")], [10.0, 90.0]);
     server.post("/v1/estimates/sql", &json!({ "sql": script })).problem(422, "unsupported_sql");
+}
+
+/// The import of a script beside `orders` and `customers`, and its plan.
+#[track_caller]
+fn with_tables(server: &Server, query: &str, script: &str) -> (Value, Value) {
+    let files = [("a.sql", script.to_owned()), ("tables.json", fixture("scripts/tables.json"))];
+    let import = send_form(server, query, &files).ok();
+    let plan = server.plan(&import["workflow"]);
+    (import, plan)
+}
+
+#[test]
+fn statements_beyond_queries_are_costed_or_skipped_with_their_edges() {
+    let server = Server::start();
+    for (file, expected, (id, expected_rows)) in [
+        ("databricks-only", "create_by_status>create_few", ("create_fresh", 100_000.0)),
+        ("drop-database", "drop>create_t", ("create_t", 100.0)),
+        ("drop-function", "", ("select_orders", 1.0)),
+        ("global-temp-qualifier", "create_shared>select_shared", ("select_shared", 100_000.0)),
+        (
+            "identifier-of-joined-text",
+            "create_stage_a>create_stage_b create_stage_b>insert_stage_b insert_stage_b>select_stage_b",
+            ("select_stage_b", 101_000.0),
+        ),
+        ("session-variable", "", ("select_orders", 2000.0)),
+        ("view-schema-clause", "create_recent>select_recent", ("select_recent", 1.0)),
+        ("with-before-multi-insert", "create_low>insert_low create_high>insert_high", ("insert_high", 99_000.0)),
+    ] {
+        let (import, plan) = with_tables(&server, "", &fixture(&format!("scripts/{file}.sql")));
+        assert_eq!(edges(&import), set(expected), "{file}");
+        assert!(import["findings"].as_array().unwrap().iter().all(|it| it["severity"] == "info"), "{import}");
+        assert!((rows(&plan, id) / expected_rows - 1.0).abs() < 0.03, "{file}: {}", rows(&plan, id));
+    }
+}
+
+#[test]
+fn a_table_that_is_read_or_written_indirectly_keeps_its_edges() {
+    let server = Server::start();
+    for (script, edge) in [
+        (
+            "CREATE FUNCTION n() RETURN (SELECT count(*) FROM orders); SELECT n(); DROP TABLE orders",
+            "select_orders>drop_orders",
+        ),
+        (
+            "CREATE VIEW v AS SELECT 1; ALTER VIEW v AS SELECT * FROM orders; SELECT * FROM v; DROP TABLE orders",
+            "select_v>drop_orders",
+        ),
+        ("CREATE VIEW v AS SELECT * FROM orders @@ broken; SELECT * FROM v; DROP TABLE orders", "select_v>drop_orders"),
+        ("SELECT * FROM (orders JOIN customers) @@ broken; DROP TABLE orders", "select_orders>drop_orders"),
+        ("SELECT * FROM orders; DROP TABLE IDENTIFIER(:name)", "select_orders>drop_orders"),
+        (
+            "DECLARE t = 'ord'; SET VAR t = t || 'ers'; SELECT * FROM orders; DROP TABLE IDENTIFIER(t)",
+            "select_orders>drop_orders",
+        ),
+        ("SELECT * FROM orders; DROP TABLE IDENTIFIER(lower('ORDERS'))", "select_orders>drop"),
+        ("SELECT * FROM a.orders; DROP TABLE ${database}.orders", "select_orders>drop_orders"),
+        ("SELECT * FROM orders; DROP DATABASE shop CASCADE", "select_orders>drop"),
+        ("DECLARE n INT; SET VAR n = (SELECT max(id) FROM orders); SELECT n", "select_orders>select"),
+        (r"SELECT r'\' FROM orders; DROP TABLE orders; SELECT ''", "select_orders>drop_orders"),
+    ] {
+        let (import, _) = with_tables(&server, "?param=name=orders", script);
+        assert!(edges(&import).contains(edge), "{script}: {:?}", edges(&import));
+    }
+}
+
+#[test]
+fn a_column_wins_over_a_variable_of_its_name() {
+    let (_, plan) = with_tables(&Server::start(), "", "DECLARE id = 0; SELECT * FROM orders WHERE id > 50000");
+    assert_eq!((rows(&plan, "select_orders") / 1000.0).round(), 50.0);
+}
+
+#[test]
+fn a_long_script_splits_at_the_same_places_wherever_its_strings_and_comments_fall() {
+    let (server, mut random) = (Server::start(), Xoshiro256PlusPlus::seed_from_u64(9));
+    let statements: Vec<String> = (0..60)
+        .map(|number| {
+            let filler = "\u{e9}; x\n".repeat(random.random_range(0..3000) * random.random_range(0..4));
+            let value = [format!("'{filler}'"), format!("/* /* */{filler}*/ 1"), "1e3".to_owned()];
+            format!("SELECT {} AS c{number}", value[number % 3])
+        })
+        .collect();
+    let import = send(&server, "", statements.join(";\n-- ;'\n")).ok();
+    let found = import["workflow"]["tasks"].as_array().unwrap().iter().map(|task| task["sql"].as_str().unwrap());
+    assert!(found.eq(&statements));
 }

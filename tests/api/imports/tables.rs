@@ -162,3 +162,15 @@ fn a_delta_log_says_what_it_cannot_tell() {
     assert_eq!(entry(&import["findings"], "code", "missing_statistics")["severity"], "warning");
     assert!(message(&import, "unsupported_feature").contains("needs `catalogManaged`,"));
 }
+
+#[test]
+fn the_other_files_in_a_delta_log_are_skipped() {
+    let schema = json!({"type": "struct", "fields": [{"name": "id", "type": "long"}]});
+    let metadata = json!({"metaData": {"schemaString": schema.to_string()}});
+    let commit = format!("{metadata}\n{}", json!({"add": {"path": "a", "size": 100, "stats": r#"{"numRecords":5}"#}}));
+    let (server, other) = (Server::start(), r#"{"latestCommitVersionOutsideOfRetentionWindow":0}"#);
+    for name in ["_last_vacuum_info", "t/_delta_log/_last_vacuum_info", "t/_delta_log/_autostats/1.json"] {
+        let files = [("t/_delta_log/00000000000000000000.json", &*commit), (name, other)];
+        assert_eq!(send_form(&server, "", &files).ok()["tables"]["t"]["rows"], 5);
+    }
+}
