@@ -91,6 +91,9 @@ struct LimitFlags {
     /// The largest uploaded file. It is spooled to TMPDIR
     #[arg(long, env = "DAGCAST_MAX_UPLOAD_BYTES", value_name = "SIZE", default_value = "32g", value_parser = size)]
     max_upload_bytes: u64,
+    /// The memory for tables' statistics. A request that reads over half as much spills the rest to TMPDIR
+    #[arg(long, env = "DAGCAST_TABLE_CACHE_BYTES", value_name = "SIZE", default_value = "192m", value_parser = size)]
+    table_cache_bytes: u64,
     /// The longest that one plan, estimate or upload may keep a worker
     #[arg(long, env = "DAGCAST_DEADLINE_SECONDS", value_name = "SECONDS", default_value = "900")]
     #[arg(value_parser = some_seconds)]
@@ -230,6 +233,7 @@ impl LimitFlags {
             deadline: self.deadline_seconds,
             lease: self.lease_seconds,
             wait: self.wait_seconds,
+            table_cache_bytes: self.table_cache_bytes.try_into().unwrap_or(usize::MAX),
             request: self.request.to_limits(),
         }
     }

@@ -15,6 +15,7 @@ mod priority;
 mod queue;
 mod read_only;
 mod runs;
+mod spill;
 mod spool;
 mod sweeps;
 mod tables;
@@ -37,6 +38,7 @@ pub use spool::{Spool, SpooledFiles};
 pub use tables::UploadMode;
 pub use vitals::{Vitals, time_histogram};
 
+use self::catalog::LoadedTable;
 use self::context::StoredCluster;
 use self::observations::Fitted;
 use self::pool::{Job, Pool};
@@ -44,12 +46,10 @@ use self::read_only::Access;
 use crate::api::page::Paging;
 use crate::cache::Cache;
 use crate::refusal::Refusal;
-use crate::stats::{Table, TableName};
+use crate::stats::TableName;
 use crate::store::{Idempotency, Scope, Store, Window};
 pub use crate::store::{Precondition, Versioned, Versions};
 
-/// In stored bytes, of which the decoded values take a few times as many.
-const CACHED_TABLES: usize = 256 << 20;
 const CACHED_CLUSTERS: usize = 16 << 20;
 const CACHED_HISTORIES: usize = 128 << 20;
 
@@ -66,6 +66,8 @@ pub struct Limits {
     pub lease: Duration,
     /// How long a submission waits for its plan before it answers without.
     pub wait: Duration,
+    /// The memory for loaded tables.
+    pub table_cache_bytes: usize,
     pub request: crate::limits::Limits,
 }
 
@@ -75,7 +77,7 @@ pub struct Service {
     pool: Arc<Pool>,
     limits: Limits,
     /// `None` for a table that was deleted while it was being loaded.
-    tables: Cache<TableName, Option<Arc<Table>>, String>,
+    tables: Cache<TableName, Option<LoadedTable>, String>,
     /// By cluster; `None` serves the clusters that are not stored.
     histories: Arc<Cache<Option<String>, Arc<Fitted>, String>>,
     /// Each for one [`Job::round`].
@@ -109,8 +111,8 @@ impl Service {
             access,
             store,
             pool,
+            tables: Cache::new(limits.table_cache_bytes),
             limits,
-            tables: Cache::new(CACHED_TABLES),
             histories: Arc::new(Cache::new(CACHED_HISTORIES)),
             clusters: Cache::new(CACHED_CLUSTERS),
             planning: time_histogram(),

@@ -206,7 +206,7 @@ impl Service {
         }
         let name = name.clone();
         self.compute(async move |service, _| {
-            let Some(table) = service.loaded_table(&name, described.version.clone()).await? else {
+            let Some((table, _)) = service.loaded_table(&name, described.version.clone()).await? else {
                 return Err(service.unknown_table(&name).await?);
             };
             let DeclaredTable { name, source_version, updated_at, .. } = stored(&described.value)?;

@@ -24,6 +24,7 @@ pub use files::{
     DateOrder, DecimalMark, Detected, TextOptions, Unpacked, check_width, legacy_encoding, other_format, partition_of,
     read_footer, read_records, stated_encoding, unreadable,
 };
+pub use packed::Spilled;
 pub use sample::{KeySample, Sample, SampleColumn, Samples};
 pub use scale::Scale;
 pub use sketch::CountMin;

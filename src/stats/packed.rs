@@ -5,6 +5,7 @@
 
 use std::any::Any;
 use std::convert::Infallible;
+use std::fmt::Debug;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
@@ -27,7 +28,18 @@ static UNPACKED: LazyLock<Cache<u64, Arc<dyn Any + Send + Sync>>> = LazyLock::ne
 pub struct Packed {
     /// Its key in the cache.
     id: u64,
-    bytes: Arc<[u8]>,
+    bytes: PackedBytes,
+}
+
+#[derive(Clone, Debug)]
+enum PackedBytes {
+    InMemory(Arc<[u8]>),
+    Spilled(Arc<dyn Spilled>),
+}
+
+/// Packed bytes that the caller of [`Table::spilled`] keeps outside memory.
+pub trait Spilled: Debug + Send + Sync {
+    fn read(&self) -> Vec<u8>;
 }
 
 /// A column's sketch and exact counts, as they are packed.
@@ -38,13 +50,24 @@ impl Packed {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let plain = postcard::to_stdvec(part).expect("every list in a table knows its length");
         let bytes = zstd::bulk::compress(&plain, ZSTD_LEVEL).expect("compressing in memory cannot fail");
-        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), bytes: bytes.into() }
+        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), bytes: PackedBytes::InMemory(bytes.into()) }
+    }
+
+    fn memory_bytes(&self) -> usize {
+        match &self.bytes {
+            PackedBytes::InMemory(bytes) => size_of::<Self>() + bytes.len(),
+            PackedBytes::Spilled(spilled) => size_of::<Self>() + size_of_val(&**spilled),
+        }
     }
 
     /// `build` turns what was packed into the value to cache, and gives its size in memory.
     fn unpack<P: DeserializeOwned, T: Any + Send + Sync>(&self, build: impl FnOnce(P) -> (T, usize)) -> Arc<T> {
         let Ok(unpacked) = UNPACKED.get_or_insert_with(&self.id, || {
-            let plain = zstd::decode_all(&*self.bytes).expect("this process compressed the bytes");
+            let plain = match &self.bytes {
+                PackedBytes::InMemory(bytes) => zstd::decode_all(&**bytes),
+                PackedBytes::Spilled(spilled) => zstd::decode_all(&*spilled.read()),
+            };
+            let plain = plain.expect("this process compressed the bytes");
             let (value, bytes) = build(postcard::from_bytes(&plain).expect("this process wrote the bytes"));
             Ok::<_, Infallible>((Arc::new(value) as Arc<dyn Any + Send + Sync>, bytes))
         });
@@ -60,6 +83,21 @@ impl Table {
             Arc::new(Samples { uniform: samples.uniform.packed(), by_key: by_key.collect() })
         });
         Self { columns: self.columns.iter().map(Column::packed).collect(), samples, ..self }
+    }
+
+    /// The same table, with each packed part handed to `spill`.
+    pub fn spilled<E>(&self, spill: impl Fn(&[u8]) -> Result<Arc<dyn Spilled>, E>) -> Result<Self, E> {
+        let mut table = self.clone();
+        let of_columns = table.columns.iter_mut().map(|column| &mut Arc::make_mut(column).packed);
+        let samples = table.samples.iter_mut().map(Arc::make_mut);
+        let samples =
+            samples.flat_map(|all| all.by_key.iter_mut().map(|key| &mut key.sample).chain([&mut all.uniform]));
+        for packed in of_columns.chain(samples.flat_map(|sample| &mut sample.packed)).flatten() {
+            if let PackedBytes::InMemory(bytes) = &packed.bytes {
+                packed.bytes = PackedBytes::Spilled(spill(bytes)?);
+            }
+        }
+        Ok(table)
     }
 
     /// About how much memory the table holds on to.
@@ -99,7 +137,7 @@ impl Column {
         let counts = counts.map(|count| count.value.memory_bytes() + size_of::<Rows>());
         let values = self.histogram.iter().chain(&self.min).chain(&self.max).map(Value::memory_bytes);
         let sketch = self.sketch.iter().map(CountMin::memory_bytes);
-        let packed = self.packed.iter().map(|packed| packed.bytes.len());
+        let packed = self.packed.iter().map(Packed::memory_bytes);
         size_of::<Self>() + self.name.len() + counts.chain(values).chain(sketch).chain(packed).sum::<usize>()
     }
 }
@@ -124,7 +162,7 @@ impl Sample {
     }
 
     fn memory_bytes(&self) -> usize {
-        let packed = self.packed.iter().flatten().map(|packed| packed.bytes.len() + size_of::<Packed>());
+        let packed = self.packed.iter().flatten().map(Packed::memory_bytes);
         self.columns.iter().flatten().map(SampleColumn::memory_bytes).chain(packed).sum()
     }
 }

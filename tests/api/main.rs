@@ -16,6 +16,7 @@ mod golden;
 mod imports;
 mod limits;
 mod manual;
+mod many_tables;
 mod ml;
 mod monitoring;
 mod openapi;

@@ -67,7 +67,7 @@ fn no_calculation_depends_on_one_row_whichever_token_asked_first() {
     assert_eq!(answers(&one, FULL), full);
 
     let common = post(&one, READER, "/v1/estimates/sql", &json!({"sql": "SELECT * FROM staff WHERE team = 'sales'"}));
-    assert!((500.0..=501.0).contains(&common.ok()["rows"].as_f64().unwrap()));
+    assert_eq!(common.ok()["rows"], 500);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_table_shows_only_its_common_values() {
     assert!(get(&server, FULL, "/v1/tables/staff").text.contains("zoe@example.com"));
     let table = get(&server, READER, "/v1/tables/staff");
     assert_tells_no_value(&table);
-    assert!(table.ok()["rows"] == 1001 && table.ok()["name"] == "staff");
+    assert!(table.text.contains("sales") && table.ok()["rows"] == 1001 && table.ok()["name"] == "staff");
 
     // The size of a table of one row is the length of its value.
     server.send("PUT", "/v1/tables/a/data", &[("authorization", FULL)], "name\nzoe\n").ok();
