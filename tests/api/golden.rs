@@ -132,6 +132,10 @@ fn with_true_rows(tree: &str, case: &Case) -> String {
     let depth = |line: &str| line.len() - line.trim_start().len();
     let annotated = |(index, line): (usize, &&str)| {
         let below = lines[index + 1..].iter().take_while(|other| depth(other) > depth(line));
+        // A reused exchange hides the tables below it.
+        if depth(line) > 0 && below.clone().any(|other| other.contains(" reused ")) {
+            return None;
+        }
         let mut tables: Vec<&str> =
             below.filter_map(|it| it.trim().strip_prefix("scan ")?.split([' ', ',']).next()).collect();
         tables.sort_unstable();
