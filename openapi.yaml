@@ -4012,6 +4012,13 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Rebalance'
           - type: 'null'
+        fill_workers:
+          type:
+          - boolean
+          - 'null'
+          description: |-
+            Whether a running topology whose loads are unknown may move executors to get the `workers` that it asks for, as
+            under Storm's default scheduler. Default false.
         scale:
           oneOf:
           - $ref: '#/components/schemas/Scaling'
@@ -5604,7 +5611,7 @@ components:
       additionalProperties: false
     StormNode:
       type: object
-      description: A supervisor. The defaults are Storm's.
+      description: A supervisor. The defaults are Storm's. A default `cpu` or `memory_mb` never keeps a topology from being placed.
       required:
       - id
       properties:
@@ -6059,7 +6066,7 @@ components:
         workers:
           oneOf:
           - $ref: '#/components/schemas/Count'
-            description: At most. Default 1, as in Storm.
+            description: Default 1, as in Storm. The search uses fewer only if the `cpu` of every component and node is known.
           - type: 'null'
         components:
           type: array

@@ -4,16 +4,20 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::document::{Object, without_gaps};
+use super::document::Object;
 use super::{Input, listed, plain_name};
+use crate::api::json::Count;
+use crate::api::placement::component::{ComponentBody, ComponentKind};
+use crate::api::placement::topology::{StreamBody, TopologyBody};
 use crate::finding::{Finding, FindingCode, Severity};
 use crate::refusal::Refusal;
+use crate::stream::{Grouping, Shuffle};
 
 /// A file that is only included may have any one of these. A workflow has none.
 const FIELDS: [&str; 7] = ["spouts", "bolts", "streams", "topologySource", "includes", "components", "config"];
-const MOST_INCLUDES: usize = 100;
+const MAX_INCLUDES: usize = 100;
 /// Spouts, bolts and streams together.
-const MOST_PARTS: usize = 20_000;
+const MAX_PARTS: usize = 20_000;
 
 pub fn is_flux(document: &Object) -> bool {
     !document.contains_key("tasks") && FIELDS.iter().any(|field| document.contains_key(*field))
@@ -25,8 +29,8 @@ pub fn topologies(
     values: &BTreeMap<String, Json>,
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Json>, Refusal> {
-    if files.len() > MOST_INCLUDES {
-        return Err(Refusal::too_large("file_too_complex", format!("send at most {MOST_INCLUDES} Flux files at once")));
+    if files.len() > MAX_INCLUDES {
+        return Err(Refusal::too_large("file_too_complex", format!("send at most {MAX_INCLUDES} Flux files at once")));
     }
     let is_included = |input: &Input| {
         let mut includers = files.iter().filter(|(other, _)| other.name != input.name);
@@ -48,14 +52,14 @@ pub fn topologies(
             );
         }
         let flux = Flux { document: whole.into(), values };
-        topologies.push(flux.topology(input, findings).map_err(input.about())?);
+        topologies.push(json!(flux.topology(input, findings).map_err(input.about())?));
     }
     Ok(topologies)
 }
 
 /// The name of each file, and whether it overrides.
 fn includes(flux: &Object) -> impl Iterator<Item = (&str, bool)> {
-    let entries = flux.get("includes").map_or(&[][..], items).iter().take(MOST_INCLUDES);
+    let entries = flux.get("includes").map_or(&[][..], items).iter().take(MAX_INCLUDES);
     entries.filter_map(|entry| Some((entry["file"].as_str()?.rsplit('/').next()?, entry["override"] == true)))
 }
 
@@ -90,21 +94,25 @@ fn items(list: &Json) -> &[Json] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+fn count(number: f64) -> Count {
+    Count(number as u32)
+}
+
 struct Flux<'a> {
     document: Json,
     values: &'a BTreeMap<String, Json>,
 }
 
 impl Flux<'_> {
-    fn topology(&self, input: &Input, findings: &mut Vec<Finding>) -> Result<Json, Refusal> {
+    fn topology(&self, input: &Input, findings: &mut Vec<Finding>) -> Result<TopologyBody, Refusal> {
         if ["spouts", "bolts", "streams"].iter().map(|field| items(&self.document[field]).len()).sum::<usize>()
-            > MOST_PARTS
+            > MAX_PARTS
         {
-            let message = format!("a topology has at most {MOST_PARTS} spouts, bolts and streams");
+            let message = format!("a topology has at most {MAX_PARTS} spouts, bolts and streams");
             return Err(Refusal::too_large("file_too_complex", message));
         }
         let mut components = Vec::new();
-        for (field, kind) in [("spouts", "spout"), ("bolts", "bolt")] {
+        for (field, kind) in [("spouts", ComponentKind::Spout), ("bolts", ComponentKind::Bolt)] {
             for (index, component) in items(&self.document[field]).iter().enumerate() {
                 components.push(self.component(component, kind).map_err(|no| no.within(index).within(field))?);
             }
@@ -119,58 +127,73 @@ impl Flux<'_> {
             return Err(Refusal::wrong("no_topology", cause));
         }
         let stream = |(index, stream)| self.stream(stream, findings).map_err(|no| no.within(index).within("streams"));
-        let streams: Vec<Json> =
+        let streams: Vec<StreamBody> =
             items(&self.document["streams"]).iter().enumerate().map(stream).collect::<Result<_, _>>()?;
         let name = self.text(&self.document, "name")?.or(input.stem().map(str::to_owned));
-        let topology = json!({
-            "name": plain_name(name.as_deref().unwrap_or("topology")),
-            "workers": self.setting("topology.workers")?.unwrap_or(1.0) as u64,
-            "ackers": self.setting("topology.acker.executors")?.map(|ackers| ackers as u64),
-            "priority": self.setting("topology.priority")?.map(|priority| priority as u64),
-            "worker_heap_mb": self.setting("topology.worker.max.heap.size.mb")?,
-            "components": components,
-        });
-        let mut topology = without_gaps(topology);
-        topology.insert("streams".to_owned(), streams.into());
-        Ok(topology.into())
+        let workers = self.setting("topology.workers")?.unwrap_or(1.0);
+        let is_even = self.text(&self.document["config"], "topology.disable.loadaware.messaging");
+        let is_even =
+            is_even.map_err(|refusal| refusal.within("config"))?.is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        Ok(TopologyBody {
+            name: plain_name(name.as_deref().unwrap_or("topology")),
+            workers: Some(count(workers)),
+            // Unless told otherwise, Storm runs one acker for each worker.
+            ackers: Some(count(self.setting("topology.acker.executors")?.unwrap_or(workers))),
+            shuffle: Some(if is_even { Shuffle::Even } else { Shuffle::LoadAware }),
+            priority: self.setting("topology.priority")?.map(count),
+            worker_heap_mb: self.setting("topology.worker.max.heap.size.mb")?,
+            queue_tuples: self.setting("topology.executor.receive.buffer.size")?.map(count),
+            components,
+            streams,
+            ..TopologyBody::default()
+        })
     }
 
-    fn component(&self, component: &Json, kind: &str) -> Result<Json, Refusal> {
-        let load = |field, setting| Ok(self.number(component, field)?.or(self.setting(setting)?));
-        let on_heap = load("onHeapMemoryLoad", "topology.component.resources.onheap.memory.mb")?;
-        let off_heap = load("offHeapMemoryLoad", "topology.component.resources.offheap.memory.mb")?;
+    fn component(&self, component: &Json, kind: ComponentKind) -> Result<ComponentBody, Refusal> {
         /// Storm's default.
         const ON_HEAP_MB: f64 = 128.0;
-        let component = json!({
-            "id": self.required(component, "id")?,
-            "kind": kind,
-            "parallelism": self.number(component, "parallelism")?.unwrap_or(1.0) as u64,
-            "tasks": self.number(component, "numTasks")?.map(|tasks| tasks as u64),
-            "cpu": load("cpuLoad", "topology.component.cpu.pcore.percent")?,
-            "memory_mb": on_heap.or(off_heap).map(|_| on_heap.unwrap_or(ON_HEAP_MB) + off_heap.unwrap_or_default()),
-        });
-        Ok(without_gaps(component).into())
+        let own_or = |field, setting| Ok::<_, Refusal>(self.number(component, field)?.or(self.setting(setting)?));
+        let on_heap = own_or("onHeapMemoryLoad", "topology.component.resources.onheap.memory.mb")?;
+        let off_heap = own_or("offHeapMemoryLoad", "topology.component.resources.offheap.memory.mb")?;
+        // Nimbus caps the tasks, and then runs no more executors than there are tasks.
+        let max_tasks = self.setting("topology.max.task.parallelism")?.unwrap_or(f64::INFINITY);
+        let tasks = own_or("numTasks", "topology.tasks")?.map(|tasks| tasks.min(max_tasks));
+        let parallelism = self.number(component, "parallelism")?.unwrap_or(1.0).min(tasks.unwrap_or(max_tasks));
+        Ok(ComponentBody {
+            id: self.required(component, "id")?,
+            kind,
+            parallelism: Some(count(parallelism)),
+            tasks: tasks.map(count),
+            cpu: own_or("cpuLoad", "topology.component.cpu.pcore.percent")?,
+            memory_mb: on_heap.or(off_heap).map(|_| on_heap.unwrap_or(ON_HEAP_MB) + off_heap.unwrap_or_default()),
+            ..ComponentBody::default()
+        })
     }
 
-    fn stream(&self, stream: &Json, findings: &mut Vec<Finding>) -> Result<Json, Refusal> {
+    fn stream(&self, stream: &Json, findings: &mut Vec<Finding>) -> Result<StreamBody, Refusal> {
         let (from, to) = (self.required(stream, "from")?, self.required(stream, "to")?);
         let stated = self.required(&stream["grouping"], "type").map_err(|no| no.within("grouping"))?.to_lowercase();
         let class = stream["grouping"]["customClass"]["className"].as_str().unwrap_or_default();
         let grouping = match stated.as_str() {
-            "custom" if class.ends_with("PartialKeyGrouping") => "partial_key",
+            "custom" if class.ends_with("PartialKeyGrouping") => Grouping::PartialKey,
             "custom" => {
                 let message = format!("the custom grouping from `{from}` to `{to}` is taken to spread tuples evenly");
                 findings.push(Finding::new(Severity::Info, FindingCode::CustomGrouping, message));
-                "shuffle"
+                Grouping::Fields
             }
-            "none" => "shuffle",
-            known @ ("all" | "direct" | "fields" | "global" | "local_or_shuffle" | "shuffle") => known,
+            // Storm's `none` picks any receiver at random. Like `fields`, and unlike a shuffle, it ignores locality.
+            "none" | "fields" => Grouping::Fields,
+            "all" => Grouping::All,
+            "direct" => Grouping::Direct,
+            "global" => Grouping::Global,
+            "local_or_shuffle" => Grouping::LocalOrShuffle,
+            "shuffle" => Grouping::Shuffle,
             other => {
                 let message = format!("Flux has no grouping `{other:.60}`");
                 return Err(Refusal::wrong("invalid_value", message).within("type").within("grouping"));
             }
         };
-        Ok(json!({"from": from, "to": to, "grouping": grouping}))
+        Ok(StreamBody { from, to, grouping: Some(grouping), tuple_bytes: None, share: None })
     }
 
     fn setting(&self, key: &str) -> Result<Option<f64>, Refusal> {

@@ -1,7 +1,7 @@
 //! A Storm cluster, the topologies that are to run on it, and the limits that a placement must keep.
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::assignment::Seat;
@@ -36,6 +36,8 @@ pub struct Node {
     pub slots: usize,
     pub rack: usize,
     pub capacity: Vec<f64>,
+    /// For CPU and memory: false if the capacity is only Storm's default.
+    pub is_declared: [bool; 2],
     /// Divides service times.
     pub speed: f64,
     /// In each direction.
@@ -77,7 +79,7 @@ pub struct Limits {
 }
 
 /// A scope that executors can share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = RuleLevel)]
 pub enum Level {

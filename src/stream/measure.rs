@@ -60,6 +60,7 @@ fn absorb_loads(component: &mut Component) {
     for (index, variant) in component.variants.iter_mut().enumerate() {
         let seen = || component.measured.iter().filter(|seen| seen.variant == index);
         variant.needs[CPU] = mean(seen().filter_map(|seen| seen.cpu)).unwrap_or(variant.needs[CPU]);
+        variant.is_declared[CPU] |= seen().any(|seen| seen.cpu.is_some());
         variant.service_ms = mean(seen().filter_map(|seen| seen.service_ms)).unwrap_or(variant.service_ms);
     }
     let (input, output) = (whole(component, |seen| seen.in_per_s), whole(component, |seen| seen.out_per_s));

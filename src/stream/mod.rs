@@ -6,7 +6,9 @@
 
 mod assignment;
 mod baselines;
+mod defaults;
 mod deployment;
+mod fill_workers;
 mod judge;
 mod measure;
 mod order;
@@ -33,4 +35,6 @@ pub use scale::{
     Configuration, Figures, Goal, LEAST_TRIALS, Load, Migration, Obstacle, Past, Resizing, Scaled, Scaling, scale,
 };
 pub use simulate::{Outage, RateChange, Scenario, Simulated, simulate};
-pub use topology::{ACKER, Component, Demand, Grouping, Measured, Role, Rule, Shuffle, Stream, Topology, Variant};
+pub use topology::{
+    ACKER, Component, Demand, Grouping, Measured, Packing, Role, Rule, Shuffle, Stream, Topology, Variant,
+};

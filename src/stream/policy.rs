@@ -49,6 +49,8 @@ pub struct Policy {
     pub objective: Objective,
     pub effort: Effort,
     pub evict: bool,
+    /// Whether a running topology that is spread may move executors to get the workers that it asked for.
+    pub fill_workers: bool,
     /// Without it, what runs stays put.
     pub rebalance: Option<Rebalance>,
 }

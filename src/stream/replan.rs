@@ -4,15 +4,16 @@
 //! same figure cannot gain in both directions.
 
 use super::assignment::Assignment;
+use super::fill_workers::fill_workers;
 use super::judge::{Judge, Prediction, Violation};
 use super::policy::{Current, Objective, Outcome, Policy, Proposal, Rebalance, Strategy};
 use super::words::{counted, percent, rounded};
-use super::{baselines, search};
+use super::{baselines, defaults};
 use crate::refusal::Refusal;
 
 pub fn place(judge: &Judge, current: &Current, policy: &Policy) -> Result<Outcome, Refusal> {
     let Proposal { mut assignment, mut unplaced, mut evicted, alternative } = match policy.strategy {
-        Strategy::Search => search::propose(judge, current, policy)?,
+        Strategy::Search => defaults::propose(judge, current, policy)?,
         _ => baselines::propose(judge, current, policy)?,
     };
     let mut verdict = None;
@@ -23,6 +24,10 @@ pub fn place(judge: &Judge, current: &Current, policy: &Policy) -> Result<Outcom
             assignment = alternative;
         }
     }
+    let filled = match policy.strategy {
+        Strategy::Search => fill_workers(judge, current, policy, &mut assignment)?,
+        _ => Vec::new(),
+    };
     unplaced.retain(|&(topology, _)| !assignment.is_whole(topology));
     unplaced.sort_by_key(|&(topology, _)| topology);
     evicted.retain(|&topology| !assignment.is_whole(topology));
@@ -31,8 +36,12 @@ pub fn place(judge: &Judge, current: &Current, policy: &Policy) -> Result<Outcom
     let mut reasons = necessities(judge, current, &assignment)?;
     reasons.extend((!evicted.is_empty()).then(|| format!("{} must make way", counted(evicted.len(), "topology"))));
     reasons.extend((!unplaced.is_empty()).then(|| format!("{} cannot be placed", counted(unplaced.len(), "topology"))));
+    reasons.extend(filled.iter().map(|&t| {
+        let workers = counted(assignment.workers(t).len(), "worker");
+        format!("spread `{}` evenly over {workers}", judge.deployment.topologies[t].name)
+    }));
     reasons.extend(match policy.rebalance {
-        _ if current.seats.is_empty() => None,
+        _ if current.seats.is_empty() || !filled.is_empty() => None,
         None => Some("what runs stays put, since `rebalance` is not given".to_owned()),
         Some(Rebalance { cooldown_left_seconds: left, .. }) if left > 0.0 => {
             Some(format!("what runs stays put for the {} s that are left of the cooldown", rounded(left)))

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::deployment::{CPU, Level};
@@ -15,6 +15,7 @@ pub struct Topology {
     pub name: String,
     /// At most.
     pub workers: usize,
+    pub packing: Packing,
     /// With the ackers, if there are any.
     pub components: Vec<Component>,
     pub streams: Vec<Stream>,
@@ -27,6 +28,15 @@ pub struct Topology {
     pub queue_tuples: usize,
     pub shuffle: Shuffle,
     pub rules: Vec<Rule>,
+}
+
+/// How the search treats a topology's `workers`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    /// The loads are known, so it may use fewer workers to keep traffic local.
+    Packed,
+    /// The loads are not known, so it uses all the workers and spreads them evenly over the nodes.
+    Spread,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +68,8 @@ pub struct Variant {
     pub name: Option<String>,
     /// For each executor.
     pub needs: Vec<f64>,
+    /// For CPU and memory: false if the need is only Storm's default, and neither declared nor measured.
+    pub is_declared: [bool; 2],
     /// For each tuple, at speed 1. Zero if it is not known.
     pub service_ms: f64,
 }
@@ -99,7 +111,7 @@ pub struct Pair {
 
 /// `all` copies a tuple to every executor and `global` sends it to the first. `fields` and `direct` follow
 /// `task_shares`, and `partial_key` halves their skew. `local_or_shuffle` stays in the sender's worker if it can.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Grouping {
     #[default]
@@ -114,7 +126,7 @@ pub enum Grouping {
 
 /// `even`, the default, spreads a shuffle over all receivers. `load_aware` is what Storm 2 does unless told otherwise:
 /// it keeps to the narrowest of worker, node, rack and cluster whose receivers can carry the load.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = ShuffleMode)]
 pub enum Shuffle {
@@ -157,6 +169,11 @@ impl Topology {
 
     pub fn executor_count(&self) -> usize {
         self.components.iter().map(|component| component.parallelism).sum()
+    }
+
+    /// The workers that it asks for, but no more than it has executors.
+    pub fn useful_workers(&self) -> usize {
+        self.workers.min(self.executor_count())
     }
 
     /// The least of a resource that it can run on.

@@ -8,6 +8,7 @@ mod predictions;
 mod properties;
 mod refusals;
 mod replanning;
+mod undeclared;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -20,7 +20,7 @@ const MOST_OWNERS: usize = 10_000;
 /// As Storm calls it.
 const DEFAULT_RACK: &str = "/default-rack";
 
-/// A supervisor. The defaults are Storm's.
+/// A supervisor. The defaults are Storm's. A default `cpu` or `memory_mb` never keeps a topology from being placed.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = StormNode)]
@@ -136,6 +136,7 @@ impl NodeBody {
             slots,
             rack,
             capacity: amounts(cpu, self.memory_mb.unwrap_or(4096.0), &self.resources, resources)?,
+            is_declared: [self.cpu.is_some(), self.memory_mb.is_some()],
             speed: positive(self.speed.unwrap_or(1.0), "speed")?,
             bandwidth_bytes_per_s: optional_positive(bandwidth, "bandwidth_bytes_per_s")?,
             idle_watts,

@@ -1,6 +1,8 @@
 //! A spout or a bolt as a request declares it.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::amounts;
@@ -15,40 +17,49 @@ use crate::units::Bytes;
 const MOST_VARIANTS: usize = 8;
 
 /// A spout or a bolt. Needs are for each executor, and their defaults are Storm's.
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = TopologyComponent)]
 pub struct ComponentBody {
     pub id: String,
     pub kind: ComponentKind,
     /// Executors. Default 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub parallelism: Option<Count>,
     /// 100 is one core. Default 10.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<f64>,
     /// Default 128.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_mb: Option<f64>,
     /// The tuples that a spout emits, over all its executors. Default 1000.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub rate_per_s: Option<f64>,
     /// The tuples that a bolt emits for each one that it receives. Default 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub selectivity: Option<f64>,
     /// For each tuple, on a node of speed 1. Without it, an executor takes no time.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_ms: Option<f64>,
     /// Further resources, such as `gpu`.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<BTreeMap<String, f64>>)]
     pub resources: Map<f64>,
     /// Ways to run, of which one is chosen for each executor.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<VariantBody>,
     /// The most executors that it can ever have. Default: `parallelism`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tasks: Option<Count>,
     /// For each task, its weight among the keys, or among a spout's tuples. By default, all are equal.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub task_shares: Option<Vec<f64>>,
     /// For each task, the size of its keyed state.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub task_state_bytes: Option<Vec<Bytes>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ComponentKind {
     Spout,
@@ -57,15 +68,19 @@ pub enum ComponentKind {
 }
 
 /// One way to run an executor, such as on a GPU. What it leaves out is as the component has it.
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = ExecutorVariant)]
 pub struct VariantBody {
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_mb: Option<f64>,
     #[schema(value_type = Option<BTreeMap<String, f64>>)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Map<f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_ms: Option<f64>,
 }
 
@@ -124,10 +139,12 @@ impl ComponentBody {
 
     fn to_variants(&self, resources: &[String]) -> Result<Vec<Variant>, Refusal> {
         let variant = |name, body: &VariantBody| {
-            let cpu = body.cpu.or(self.cpu).unwrap_or(10.0);
-            let memory_mb = body.memory_mb.or(self.memory_mb).unwrap_or(128.0);
+            let (cpu, memory_mb) = (body.cpu.or(self.cpu), body.memory_mb.or(self.memory_mb));
+            let is_declared = [cpu.is_some(), memory_mb.is_some()];
+            let (cpu, memory_mb) = (cpu.unwrap_or(10.0), memory_mb.unwrap_or(128.0));
             Ok(Variant {
                 name,
+                is_declared,
                 needs: amounts(cpu, memory_mb, body.resources.as_ref().unwrap_or(&self.resources), resources)?,
                 service_ms: amount(body.service_ms.or(self.service_ms).unwrap_or(0.0), "service_ms")?,
             })

@@ -2,14 +2,14 @@
 
 pub mod answer;
 mod cluster;
-mod component;
+pub mod component;
 mod history;
 mod names;
 mod numbers;
 mod running;
 pub mod scale;
 pub mod simulate;
-mod topology;
+pub mod topology;
 
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -73,6 +73,9 @@ pub struct PlacementRequest {
     pub current: Option<Vec<AssignmentBody>>,
     pub measured: Option<MeasuredBody>,
     pub rebalance: Option<RebalanceBody>,
+    /// Whether a running topology whose loads are unknown may move executors to get the `workers` that it asks for, as
+    /// under Storm's default scheduler. Default false.
+    pub fill_workers: Option<bool>,
     /// For `/scale`.
     pub scale: Option<ScaleBody>,
     /// For `/scale`: past runs, oldest first.
@@ -112,6 +115,7 @@ impl PlacementRequest {
         if let Some(measured) = &self.measured {
             measured.absorb(&mut deployment, &directory, &current.seats, cancel)?;
         }
+        deployment.choose_packing(self.objective.unwrap_or_default());
         Ok((deployment, current))
     }
 
@@ -124,6 +128,7 @@ impl PlacementRequest {
             objective: self.objective.unwrap_or_default(),
             effort: self.effort.map(Into::into).unwrap_or_default(),
             evict: self.evict.unwrap_or(false),
+            fill_workers: self.fill_workers.unwrap_or(false),
             rebalance: inside("rebalance", self.rebalance.as_ref().map(RebalanceBody::to_rebalance).transpose())?,
         })
     }

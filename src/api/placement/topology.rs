@@ -1,6 +1,6 @@
 //! A topology as a request declares it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::component::{ComponentBody, ComponentKind};
@@ -10,7 +10,9 @@ use crate::api::check::{conflict, each, inside, invalid};
 use crate::api::json::Count;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stream::{ACKER, Component, Demand, Grouping, Level, Rates, Rule, Shuffle, Stream, StreamOrder, Topology};
+use crate::stream::{
+    ACKER, Component, Demand, Grouping, Level, Packing, Rates, Rule, Shuffle, Stream, StreamOrder, Topology,
+};
 use crate::units::Bytes;
 
 const MOST_COMPONENTS: usize = 20_000;
@@ -25,61 +27,74 @@ const TUPLE_BYTES: f64 = 100.0;
 /// Two longs, and the header of a tuple.
 const ACK_BYTES: f64 = 24.0;
 
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Topology)]
 pub struct TopologyBody {
     pub name: String,
-    /// At most. Default 1, as in Storm.
+    /// Default 1, as in Storm. The search uses fewer only if the `cpu` of every component and node is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub workers: Option<Count>,
     pub components: Vec<ComponentBody>,
     #[serde(default)]
     pub streams: Vec<StreamBody>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     /// Lower wins. Default 29.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<Count>,
     /// The topology runs on this many nodes, and nothing else runs there.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub isolated_nodes: Option<Count>,
     /// The most memory that a worker's executors may take. By default, unlimited.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub worker_heap_mb: Option<f64>,
     /// Adds a component `__acker` with this many executors, to which all others report. Default 0. Declare a bolt of
     /// that id to give them other needs.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub ackers: Option<Count>,
     /// The length of each executor's queue. Default 32768.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_tuples: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub shuffle: Option<Shuffle>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<RuleBody>,
 }
 
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = TopologyStream)]
 pub struct StreamBody {
     pub from: String,
     pub to: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub grouping: Option<Grouping>,
     /// Default 100.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tuple_bytes: Option<Bytes>,
     /// Of the sender's output. Default 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub share: Option<f64>,
 }
 
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = PlacementRule)]
 pub struct RuleBody {
     pub kind: RuleKind,
     pub components: Vec<String>,
     /// Default `node`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub level: Option<Level>,
     /// For `spread`. Default 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<Count>,
 }
 
 /// `together`: one worker, node or rack holds all their executors. `apart`: none holds executors of two of them (or two
 /// executors, if one component is named). `spread`: none holds more than `max` executors of any one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RuleKind {
     Together,
@@ -141,6 +156,7 @@ impl TopologyBody {
         let mut topology = Topology {
             name: self.name.clone(),
             workers: optional_count(self.workers, "workers")?.unwrap_or(1),
+            packing: Packing::Packed,
             components,
             streams,
             owner,

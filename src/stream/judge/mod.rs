@@ -42,6 +42,8 @@ pub struct Prediction {
 pub struct NodeLoad {
     /// By resource.
     pub used: Vec<f64>,
+    /// For CPU and memory: the part of `used` that was declared or measured.
+    pub declared: [f64; 2],
     pub executors: usize,
     pub workers: usize,
     pub sent_bytes_per_s: f64,
@@ -49,9 +51,18 @@ pub struct NodeLoad {
 }
 
 impl NodeLoad {
+    /// What counts against a node's capacity. A default figure on either side is a guess, and overbooks nothing.
+    pub fn booked(&self, node: &Node, resource: usize) -> f64 {
+        match node.is_declared.get(resource) {
+            Some(true) => self.declared[resource],
+            Some(false) => 0.0,
+            None => self.used[resource],
+        }
+    }
+
     /// Above 1 if the node is overbooked, but never for rounding alone.
     pub fn cpu_utilization(&self, node: &Node) -> f64 {
-        node.utilization(self.used[CPU] - SLACK)
+        node.utilization(self.booked(node, CPU) - SLACK)
     }
 
     /// Of the busier direction; 0 if the node names no bandwidth.
@@ -132,7 +143,11 @@ impl<'a> Judge<'a> {
                 (&self.deployment.topologies[t].components[executor.component], &mut nodes[seat.node]);
             load.executors = load.executors.strict_add_signed(sign);
             for (resource, used) in load.used.iter_mut().enumerate() {
-                *used += sign as f64 * component.need(executor.index, seat.variant, resource);
+                let need = sign as f64 * component.need(executor.index, seat.variant, resource);
+                *used += need;
+                if component.variants[seat.variant].is_declared.get(resource) == Some(&true) {
+                    load.declared[resource] += need;
+                }
             }
         }
     }

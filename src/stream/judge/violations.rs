@@ -74,7 +74,9 @@ impl Audit<'_> {
                 MEMORY => "memory_mb",
                 _ => "resources",
             };
-            self.check(of, limit, load.used[resource], Some(node.capacity[resource]), || format!("the `{name}` taken"));
+            self.check(of, limit, load.booked(node, resource), Some(node.capacity[resource]), || {
+                format!("the `{name}` taken")
+            });
         }
         let utilization = node.utilization(load.used[CPU]);
         self.check(of, "max_utilization", utilization, limits.max_utilization, || "the CPU utilisation".into());

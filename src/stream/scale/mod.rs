@@ -35,7 +35,7 @@ use super::measure::is_saturated;
 use super::policy::{Current, Outcome, Policy};
 use super::replan::place;
 use super::simulate::RateChange;
-use super::topology::{Component, Topology};
+use super::topology::{Component, Packing, Topology};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 
@@ -206,7 +206,7 @@ impl Resizing {
         };
         let topology = &mut self.sized.load.topology;
         if self.attempt == Attempt::MoreWorkers {
-            topology.workers = topology.executor_count();
+            (topology.workers, topology.packing) = (topology.executor_count(), Packing::Packed);
         } else if self.attempt == Attempt::Unchanged {
             let message = format!("the {} executors that it needs cannot be placed", topology.executor_count());
             self.sized =

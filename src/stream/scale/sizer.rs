@@ -8,7 +8,7 @@ use super::room::Room;
 use super::{Goal, Scaling};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::stream::topology::Topology;
+use crate::stream::topology::{Packing, Topology};
 
 /// Flink's autoscaler has the same target.
 const TARGET_UTILIZATION: f64 = 0.7;
@@ -50,7 +50,10 @@ impl Sizer<'_> {
             load = present.clone();
         }
         if !runs || load.sizes() != present.sizes() {
-            load.topology.workers = self.workers_for(&load).unwrap_or(load.topology.workers);
+            let (asked, needed) = (load.topology.workers, self.workers_for(&load));
+            // Without known loads, nothing shows that fewer workers would do.
+            let floor = if load.topology.packing == Packing::Spread { asked } else { 1 };
+            load.topology.workers = needed.unwrap_or(asked).max(floor);
         }
         load.topology.queue_tuples = self.queue_tuples(measured, present, &load);
         Ok(Sizes { load, obstacle, choice: None })

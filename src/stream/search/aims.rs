@@ -3,6 +3,7 @@
 use super::Search;
 use super::anneal::Stage;
 use super::figures::Figure;
+use super::spread::Unevenness;
 use crate::schedule::{Budget, Effort};
 use crate::stream::policy::Objective;
 
@@ -24,7 +25,7 @@ impl<'a> Search<'a> {
     pub fn mend(&mut self) {
         if self.values(&[(Figure::Excess, 1.0), (Figure::Breach, 1.0)]).iter().any(|&broken| broken > 0.0) {
             let stages = [(Figure::Overdraft, 0.2), (Figure::Excess, 1.0), (Figure::Breach, 1.0), (Figure::Moves, 1.0)];
-            self.run(&[&stages[..], &self.aims().0].concat(), 1.0);
+            self.run(&[&stages[..], &self.evenness(false), &self.aims().0].concat(), 1.0);
         }
     }
 
@@ -33,6 +34,7 @@ impl<'a> Search<'a> {
         let (objective, ties) = self.aims();
         let (kept, skew) = (self.hard_limits(), (Figure::Skew, if then.is_empty() { 0.3 } else { 0.0 }));
         let soft = [(Figure::Breach, 1.0), (Figure::Overload, 1.0)];
+        let even = self.evenness(then.is_empty());
         let mut aims = [&[skew], &objective[..], then, &ties].concat();
         // Nothing that runs moves for the racks alone. Latency has weighed them already, by their delays.
         if self.racks.len() > 1 && self.objective != Objective::Latency {
@@ -42,16 +44,23 @@ impl<'a> Search<'a> {
         // Whatever asks the judge is slow. So the traffic is cut first, and the limits join in only if they are broken.
         let before = (self.values(&soft), self.state.snapshot());
         if self.asks_judge() && self.state.moves == 0 && then.is_empty() {
-            self.run(&[&kept, first, &[skew, (Figure::NodeTraffic, 1.0)]].concat(), 0.3);
+            self.run(&[&kept, first, &even, &[skew, (Figure::NodeTraffic, 1.0)]].concat(), 0.3);
         }
-        self.run(&[&kept, first, &aims].concat(), 1.0);
+        self.run(&[&kept, first, &even, &aims].concat(), 1.0);
         let after = self.values(&soft);
         if after.iter().any(|&broken| broken > 0.0) {
             if before.0 < after {
                 self.state.restore(&before.1);
             }
-            self.run(&[&kept, first, &soft, &aims].concat(), 2.0);
+            self.run(&[&kept, first, &soft[..1], &even, &soft[1..], &aims].concat(), 2.0);
         }
+    }
+
+    /// Keeps spread topologies as even as they were constructed. A rebalance has its own budget for restarts.
+    fn evenness(&self, counts_restarts: bool) -> Vec<Stage> {
+        let is_any_spread = self.state.wanted().any(|topology| self.state.is_spread(topology));
+        let applies = |measure: &Unevenness| is_any_spread && (counts_restarts || *measure != Unevenness::Restarts);
+        Unevenness::ALL.into_iter().filter(applies).map(|measure| (Figure::Uneven(measure), 0.0)).collect()
     }
 
     /// The budgets, and what runs now breaks and must break no further.
@@ -92,6 +101,10 @@ impl<'a> Search<'a> {
     }
 
     fn run(&mut self, stages: &[Stage], times: f64) {
+        let rows = &self.state.rows.rows;
+        let is_all_spread = self.movable.iter().all(|&row| self.state.is_spread(rows[row].topology));
+        // Even shares leave the search little to choose, so a tenth of the steps is enough.
+        let times = if is_all_spread { 0.1 * times } else { times };
         let budget = &mut self.budget(if self.asks_judge() { 3.0 * times } else { times });
         let Some(at) = stages.iter().position(|stage| stage.0 == Figure::RackTraffic) else {
             return self.optimise(stages, budget);

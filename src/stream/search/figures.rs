@@ -1,6 +1,7 @@
 //! What the search can minimise. Limits and objectives are figures alike: they differ only in which comes first.
 
 use super::Search;
+use super::spread::Unevenness;
 use crate::stream::deployment::{CPU, MEMORY, Node};
 use crate::stream::judge::{Balance, Crossing, Steady};
 
@@ -18,6 +19,7 @@ pub enum Figure {
     Overload,
     /// Ackers that are bunched, and isolated nodes that are not used.
     Skew,
+    Uneven(Unevenness),
     Moves,
     NodeTraffic,
     WorkerTraffic,
@@ -68,6 +70,7 @@ impl Search<'_> {
                 let unused: usize = isolated.map(|(t, nodes)| nodes.saturating_sub(state.tenancies[t].nodes)).sum();
                 ((state.bunched + unused) as f64).into()
             }
+            Figure::Uneven(measure) => measure.of(state).into(),
             Figure::Moves => Reading { value: state.moves as f64, guide: 0.3 * state.restarts as f64 },
             Figure::NodeTraffic => (state.kept.of_all - state.kept.on_node).into(),
             Figure::WorkerTraffic => (state.kept.of_all - state.kept.in_worker).into(),

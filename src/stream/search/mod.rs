@@ -25,6 +25,7 @@ mod reshuffle;
 mod room;
 mod rows;
 mod seat;
+mod spread;
 mod starts;
 mod state;
 mod traffic;

@@ -64,6 +64,8 @@ pub struct Group {
     pub bytes_per_s: f64,
     /// The most ackers that a worker needs to hold.
     pub ackers_each: usize,
+    /// A lower bound on the workers that the topology needs.
+    pub min_workers: usize,
 }
 
 impl Rows {
@@ -117,8 +119,9 @@ impl Rows {
             bytes_per_s += if stream.pairs.is_empty() { bytes } else { self.add_pairs(stream, bytes, &row_of) };
         }
         let ackers = acker.map_or(0, |c| topology.components[c].parallelism);
-        let ackers_each = ackers.div_ceil(least_workers(deployment, t).min(topology.workers));
-        self.groups.push(Group { rows: first..self.rows.len(), channels, ends, bytes_per_s, ackers_each });
+        let min_workers = least_workers(deployment, t).min(topology.workers);
+        let ackers_each = ackers.div_ceil(min_workers);
+        self.groups.push(Group { rows: first..self.rows.len(), channels, ends, bytes_per_s, ackers_each, min_workers });
         Ok(())
     }
 

@@ -180,6 +180,9 @@ impl Search<'_> {
     /// Seats a topology on the nodes that hold most of it, and its remainder on the smallest node that holds all that.
     /// Chance sways the choice of nodes by factors of up to e^`spread`.
     pub fn build(&mut self, topology: usize, spread: f64) {
+        if self.state.is_spread(topology) {
+            return self.spread(topology);
+        }
         let rows = Vec::from_iter(self.state.rows.groups[topology].rows.clone());
         let mut ports = rows.iter().flat_map(|&row| &self.state.rows.rows[row].ports);
         let is_sliced = ports.any(|port| port.channel.locality != Locality::None) && self.dice.chance(0.5);

@@ -8,7 +8,7 @@ fn by(strategy: &str, request: &Value) -> Value {
 
 #[test]
 fn even_deals_executors_in_task_order_over_interleaved_slots() {
-    let nodes = json!([{"id": "a", "slots": 1}, {"id": "c", "slots": 2}, {"id": "b", "slots": 2}]);
+    let nodes = json!([{"id": "a", "slots": 1}, {"id": "c", "slots": 2}, {"id": "b", "slots": 2, "cpu": 400}]);
     let topology = with(&chain("t", 4, &[("words", 2, 400), ("Count", 3, 10)]), json!({"ackers": 1}));
     let placed = place(&Server::start(), &by("even", &request(nodes, [topology])));
     assert_eq!(placed.seats("Count"), ["b:0", "c:0", "a:0"]);

@@ -2,7 +2,10 @@ package io.dagcast.storm;
 
 import com.codahale.metrics.Meter;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -70,10 +73,8 @@ public final class DagcastScheduler implements IScheduler {
             return;
         }
         try {
-            // Not `needsScheduling`, which stays true for as long as fewer workers run than were asked for.
-            boolean isAnyWaiting = topologies.getTopologies().stream().anyMatch(cluster::needsSchedulingRas);
             boolean mayMove = isReplanDue.getAndSet(false);
-            if (isAnyWaiting || mayMove) {
+            if (mayMove || !waiting(cluster).isEmpty()) {
                 place(cluster, mayMove);
             }
         } catch (Throwable error) {
@@ -95,6 +96,23 @@ public final class DagcastScheduler implements IScheduler {
     public void cleanup() {
         background.shutdownNow();
         fallback.cleanup();
+    }
+
+    /**
+     * The ids of the topologies that have executors without a worker, or that are spread and could have more workers.
+     * Storm's {@code needsScheduling} would also name those that were packed into fewer workers on purpose.
+     */
+    private Set<String> waiting(Cluster cluster) {
+        Set<String> ids = new HashSet<>();
+        List<TopologyDetails> candidates = cluster.needsSchedulingTopologies();
+        candidates.stream().filter(cluster::needsSchedulingRas).forEach(topology -> ids.add(topology.getId()));
+        if (ids.size() < candidates.size() && !cluster.getAvailableSlots().isEmpty()) {
+            Snapshot snapshot = Snapshot.of(cluster, settings.workersByHeap, topology -> Map.of());
+            snapshot.topologies().values().stream()
+                    .filter(topology -> topology.lacksWorkers() && snapshot.spreads(topology, settings))
+                    .forEach(topology -> ids.add(topology.id()));
+        }
+        return ids;
     }
 
     private void place(Cluster cluster, boolean mayMove) throws ServiceException, InterruptedException {
@@ -127,19 +145,27 @@ public final class DagcastScheduler implements IScheduler {
     /** Works on a copy, so that a fallback that throws leaves nothing half done. */
     private void fallBack(Cluster cluster, String cause) {
         try {
-            var waiting = cluster.getTopologies().getTopologies().stream()
-                    .filter(cluster::needsSchedulingRas)
-                    .toList();
+            Set<String> waiting = waiting(cluster);
             if (!waiting.isEmpty()) {
-                Cluster copy = new Cluster(cluster);
+                Snapshot snapshot = Snapshot.of(cluster, settings.workersByHeap, topology -> Map.of());
+                // Shown all topologies, DefaultScheduler would spread out those that are packed.
+                Cluster copy = new Cluster(cluster) {
+                    @Override
+                    public boolean needsScheduling(TopologyDetails topology) {
+                        Topology known = snapshot.topologies().get(topology.getId());
+                        boolean isSpread = known != null && snapshot.spreads(known, settings);
+                        return isSpread ? super.needsScheduling(topology) : needsSchedulingRas(topology);
+                    }
+                };
                 fallback.schedule(cluster.getTopologies(), copy);
                 cluster.updateFrom(copy);
             }
-            for (TopologyDetails topology : waiting) {
+            for (String id : waiting) {
+                TopologyDetails topology = cluster.getTopologies().getById(id);
                 String outcome = cluster.needsSchedulingRas(topology) ? "Not placed by " : "Placed by ";
                 String name = fallback.getClass().getSimpleName();
-                setStatus(cluster, topology.getId(), outcome + name + ", as dagcast failed: " + cause);
-                monitor.disturb(topology.getId());
+                setStatus(cluster, id, outcome + name + ", as dagcast failed: " + cause);
+                monitor.disturb(id);
             }
         } catch (Throwable error) {
             report("fallback", error);

@@ -32,7 +32,8 @@ final class Plan {
             read(assignment, holders);
         }
         for (Topology topology : snapshot.topologies().values()) {
-            check(topology, mayMove || settings.evicts());
+            boolean mayFill = (topology.lacksWorkers() || !topology.isWhole()) && snapshot.spreads(topology, settings);
+            check(topology, mayMove || mayFill || settings.evicts());
         }
         if (settings.keepsCapacity()) {
             checkCapacity();

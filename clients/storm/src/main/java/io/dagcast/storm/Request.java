@@ -15,8 +15,8 @@ import org.apache.storm.scheduler.WorkerSlot;
 
 /** A snapshot and its measurements as the body of either route. */
 final class Request {
-    /** The service refuses a node with none at all. */
-    private static final double LEAST_CPU = 1e-6;
+    /** The service refuses a node with no CPU at all. */
+    private static final double MIN_CPU = 1e-6;
 
     private final Settings settings;
     private final Snapshot snapshot;
@@ -62,6 +62,7 @@ final class Request {
             json.setAll(fields.deepCopy());
         }
         json.setAll(further);
+        json.put("fill_workers", true);
         ArrayNode nodes = json.putArray("nodes");
         snapshot.nodes().values().forEach(node -> writeNode(node, nodes.addObject()));
         writeOwners(json);
@@ -85,7 +86,7 @@ final class Request {
             json.put("rack", node.rack());
         }
         node.capacity().writeTo(json);
-        json.put("cpu", Math.max(node.capacity().cpu(), LEAST_CPU));
+        node.capacity().cpu().ifPresent(cpu -> json.put("cpu", Math.max(cpu, MIN_CPU)));
         for (String key : List.of("*", node.host())) {
             if (settings.nodes.path(key) instanceof ObjectNode fields) {
                 json.setAll(fields);

@@ -11,7 +11,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
-import org.apache.storm.scheduler.EvenScheduler;
+import org.apache.storm.scheduler.DefaultScheduler;
 import org.apache.storm.scheduler.resource.ResourceAwareScheduler;
 
 /** What Nimbus's own configuration says. A topology's configuration cannot change any of it. */
@@ -80,7 +80,7 @@ final class Settings {
         scale = read(SCALE, JsonNode::isObject, "a map");
         workersByHeap = read(BY_HEAP, JsonNode::isBoolean, "true or false")
                 .asBoolean(strategy().equals("resource_aware"));
-        Class<?> storms = workersByHeap ? ResourceAwareScheduler.class : EvenScheduler.class;
+        Class<?> storms = workersByHeap ? ResourceAwareScheduler.class : DefaultScheduler.class;
         fallback = read(FALLBACK, JsonNode::isTextual, "a class name").asText(storms.getName());
     }
 
@@ -93,6 +93,17 @@ final class Settings {
     boolean evicts() {
         return request.path("evict").asBoolean()
                 || Set.of("isolation", "multitenant").contains(strategy());
+    }
+
+    /** Whether the service spreads a topology whose loads are unknown. The objectives named here always pack. */
+    boolean maySpread() {
+        String objective = request.path("objective").asText();
+        return strategy().equals("search")
+                && !Set.of("nodes", "energy", "balance").contains(objective);
+    }
+
+    boolean declaresCpu(String host) {
+        return nodes.path("*").has("cpu") || nodes.path(host).has("cpu");
     }
 
     private String strategy() {

@@ -14,6 +14,7 @@ import org.apache.storm.scheduler.SchedulerAssignment;
 import org.apache.storm.scheduler.SupervisorDetails;
 import org.apache.storm.scheduler.TopologyDetails;
 import org.apache.storm.scheduler.WorkerSlot;
+import org.apache.storm.utils.Utils;
 
 /**
  * The cluster at one scheduling round, safe to read from another thread.
@@ -42,7 +43,7 @@ record Snapshot(SortedMap<String, Node> nodes, Map<String, Topology> topologies)
             String id = supervisor.getId();
             String host = supervisor.getHost();
             List<Integer> ports = supervisor.getAllPorts().stream().sorted().toList();
-            Resources capacity = Resources.offeredBy(supervisor);
+            Resources capacity = Resources.offeredBy(supervisor, workersByHeap);
             nodes.put(id, new Node(id, host, racks.get(host), ports, capacity, !cluster.isBlackListed(id)));
         }
 
@@ -85,6 +86,20 @@ record Snapshot(SortedMap<String, Node> nodes, Map<String, Topology> topologies)
         Map<String, Topology> changed = new LinkedHashMap<>(topologies);
         changed.put(topology.id(), topology);
         return new Snapshot(nodes, changed);
+    }
+
+    /**
+     * Whether the service spreads a topology over all the workers that it asks for, as Storm's default scheduler does.
+     * It packs one only if the CPU of every component and of every usable node is declared.
+     */
+    boolean spreads(Topology topology, Settings settings) {
+        boolean isLoadKnown = topology.components().entrySet().stream()
+                .allMatch(it -> Utils.isSystemId(it.getKey())
+                        || it.getValue().needs().cpu().isPresent());
+        boolean isCapacityKnown = nodes.values().stream()
+                .filter(node -> node.isSchedulable && !node.ports.isEmpty())
+                .allMatch(node -> node.capacity.cpu().isPresent() || settings.declaresCpu(node.host));
+        return settings.maySpread() && !(isLoadKnown && isCapacityKnown);
     }
 
     /** What an assignment takes of each node that it uses. */

@@ -54,7 +54,7 @@ record Topology(
             List<ExecutorDetails> executors = unordered.stream()
                     .sorted(Comparator.comparingInt(ExecutorDetails::getStartTask))
                     .toList();
-            components.put(id, new Component(executors, Resources.neededBy(details, executors.get(0))));
+            components.put(id, new Component(executors, Resources.neededBy(details, executors.get(0), workersByHeap)));
         });
         int maxWorkers = workersByHeap ? details.getExecutors().size() : details.getNumWorkers();
         return new Topology(details, components, Math.max(1, maxWorkers), Map.copyOf(running));
@@ -72,6 +72,11 @@ record Topology(
 
     boolean isWhole() {
         return running.size() == executorCount();
+    }
+
+    /** Whether it runs in fewer workers than it asks for and has executors for. */
+    boolean lacksWorkers() {
+        return Set.copyOf(running.values()).size() < Math.min(maxWorkers, executorCount());
     }
 
     /** As it will be after a rebalance. Workers that lose no executor stay, if that leaves one for the rest. */

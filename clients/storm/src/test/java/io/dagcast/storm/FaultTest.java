@@ -187,7 +187,7 @@ class FaultTest {
         var before = scene.slots("old");
         scene.schedule();
         String status = scene.status("new");
-        assertTrue(status.startsWith("Placed by EvenScheduler") && status.contains(cause), status);
+        assertTrue(status.startsWith("Placed by DefaultScheduler") && status.contains(cause), status);
         assertTrue(scene.runs("new"));
         assertEquals(before, scene.slots("old"));
         assertEquals(1, scene.failures());

@@ -80,7 +80,7 @@ class LocalClusterTest extends WithServer {
         try {
             submit("outage", Scene.chain(10, 2, 2, 2), Map.of());
             awaitTuples();
-            assertTrue(status().startsWith("Placed by EvenScheduler, as dagcast failed"), status());
+            assertTrue(status().startsWith("Placed by DefaultScheduler, as dagcast failed"), status());
             assertEquals(3, workers().size());
         } finally {
             server.start();

@@ -84,7 +84,10 @@ class PlacementTest extends WithServer {
         start(3, Map.of());
         scene.node("gpu", "rack", 1, Map.of("cpu.pcore.percent", 100.0, "memory.mb", 2048.0, "gpu.count", 1.0));
         TopologyBuilder builder = chain(10, 3);
-        builder.setBolt("infer", new Parts.Bolt(), 1).shuffleGrouping("a").addResource("gpu.count", 1);
+        builder.setBolt("infer", new Parts.Bolt(), 1)
+                .shuffleGrouping("a")
+                .setCPULoad(10)
+                .addResource("gpu.count", 1);
         var spread = Map.of("kind", "spread", "components", List.of("a"), "level", "node", "max", 1);
         scene.submit("t", builder, 4, Map.of("dagcast.rules", List.of(spread))).schedule();
 

@@ -108,6 +108,11 @@ final class Scene implements AutoCloseable {
         return this;
     }
 
+    /** Takes over another scene's assignments, so that two schedulers face the same state. */
+    void copyAssignments(Scene other) {
+        assignments = new HashMap<>(other.assignments);
+    }
+
     /** The state that Nimbus would hand its scheduler now. */
     Cluster cluster() {
         Topologies all = new Topologies(topologies);
