@@ -2750,55 +2750,56 @@ components:
       type: string
       description: The kind of a finding.
       enum:
-      - BroadcastTooLarge
-      - BroadcastTimeout
-      - ResultTooLarge
-      - PythonMemory
-      - ExecutorMemory
-      - GroupTooLarge
-      - MemoryLimitExceeded
-      - SkewedJoin
-      - SkewedShuffle
-      - ExplodingJoin
-      - CrossJoin
-      - LowParallelism
-      - Spill
-      - TooManyPartitions
-      - SmallFiles
-      - RecomputedView
-      - CacheSpill
-      - OutputsSpilled
-      - MlCacheSpill
-      - MissingStatistics
-      - GuessedInput
-      - MissingCost
-      - MissingOutputSize
-      - RecursiveQuery
-      - UnknownArraySize
-      - UnknownOperator
-      - UnknownAlgorithm
-      - ReleaseOutputs
-      - PlatformNotModelled
-      - NewerThanStatistics
-      - UnknownFunction
-      - TruncatedPlan
-      - IgnoredHint
-      - AssumedParameters
-      - UnknownTables
-      - UnresolvedSql
-      - NotCompiled
-      - IncompleteLog
-      - UnsupportedFeature
-      - MissingFile
-      - SkippedStatements
-      - SkippedTests
-      - SkippedNodes
-      - SkippedRuns
-      - OwnRuns
-      - LogSummary
-      - DeltaVersion
-      - UnnamedTable
-      - CustomGrouping
+      - broadcast_too_large
+      - broadcast_timeout
+      - result_too_large
+      - python_memory
+      - executor_memory
+      - group_too_large
+      - memory_limit_exceeded
+      - skewed_join
+      - skewed_shuffle
+      - exploding_join
+      - cross_join
+      - low_parallelism
+      - spill
+      - too_many_partitions
+      - small_files
+      - recomputed_view
+      - cache_spill
+      - outputs_spilled
+      - ml_cache_spill
+      - missing_statistics
+      - guessed_input
+      - missing_cost
+      - missing_output_size
+      - recursive_query
+      - unknown_array_size
+      - unknown_operator
+      - unknown_algorithm
+      - platform_not_modelled
+      - runs_not_comparable
+      - release_outputs
+      - newer_than_statistics
+      - unknown_function
+      - truncated_plan
+      - ignored_hint
+      - assumed_parameters
+      - unknown_tables
+      - unresolved_sql
+      - not_compiled
+      - incomplete_log
+      - unsupported_feature
+      - missing_file
+      - skipped_statements
+      - skipped_tests
+      - skipped_nodes
+      - skipped_runs
+      - own_runs
+      - log_summary
+      - delta_version
+      - unnamed_table
+      - custom_grouping
     Fix:
       type: object
       description: What to do about a finding.
@@ -3393,6 +3394,12 @@ components:
           type:
           - string
           - 'null'
+        sql_digest:
+          type:
+          - string
+          - 'null'
+          description: 'With `task`: the XXH64 of its `sql` as it ran. The run is then never taken for one of other SQL.'
+          pattern: ^[0-9a-fA-F]{16}$
         seconds:
           $ref: '#/components/schemas/Seconds'
         rows:
@@ -4565,7 +4572,7 @@ components:
       additionalProperties: false
     Resource:
       type: object
-      description: Something that runs one task at a time.
+      description: Something that runs one task at a time. Spark tasks on different resources still share the workflow's cluster.
       required:
       - id
       properties:
@@ -4587,6 +4594,13 @@ components:
             type: string
           description: The platforms that it serves. By default, all.
       additionalProperties: false
+    Resources:
+      oneOf:
+      - $ref: '#/components/schemas/Count'
+      - type: array
+        items:
+          $ref: '#/components/schemas/Resource'
+      description: A list of resources, or a number of equal ones that serve all platforms and have the ids `r1`, `r2` and so on.
     RowBasis:
       type: string
       description: 'Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.'
@@ -4769,6 +4783,11 @@ components:
         cached:
           type: boolean
           description: The result was already there, so the time teaches nothing.
+        learn:
+          type:
+          - boolean
+          - 'null'
+          description: False if the time must not become an observation, as when the task had fewer executors than planned. Default true.
         details:
           oneOf:
           - $ref: '#/components/schemas/Value'
@@ -4947,11 +4966,9 @@ components:
           - $ref: '#/components/schemas/Effort'
           - type: 'null'
         resources:
-          type:
-          - array
-          - 'null'
-          items:
-            $ref: '#/components/schemas/Resource'
+          oneOf:
+          - $ref: '#/components/schemas/Resources'
+          - type: 'null'
         bandwidth_bytes_per_s:
           oneOf:
           - $ref: '#/components/schemas/BytesPerSecond'
@@ -5454,6 +5471,12 @@ components:
           - $ref: '#/components/schemas/Seconds'
             description: Null if the task has no cost; the totals then leave it out.
           - type: 'null'
+        slowdown:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: 'With resources: how many times as long the task takes because it shares the cluster with others. Absent if 1.'
         output_bytes:
           $ref: '#/components/schemas/Bytes'
           description: The size of the result, held or written. 0 for a view, and where it is unknown.

@@ -69,6 +69,11 @@ impl<K: Clone + Eq + Hash, V: Clone, Version: Clone + PartialEq> Cache<K, V, Ver
         }
     }
 
+    /// The value of whatever version is kept.
+    pub fn get(&self, key: &K) -> Option<V> {
+        self.entries.get(key).map(|entry| entry.value)
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = (K, V)> {
         self.entries.iter().map(|(key, entry)| (key, entry.value))
     }

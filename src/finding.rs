@@ -11,7 +11,7 @@ use crate::units::Seconds;
 
 /// Declares each code once, with the name that answers and waivers use.
 macro_rules! finding_codes {
-    ($($variant:ident = $name:literal,)*) => {
+    ($($variant:ident = $name:tt,)*) => {
         /// The kind of a finding.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
         pub enum FindingCode {
@@ -61,9 +61,10 @@ finding_codes! {
     UnknownArraySize = "unknown_array_size",
     UnknownOperator = "unknown_operator",
     UnknownAlgorithm = "unknown_algorithm",
+    PlatformNotModelled = "platform_not_modelled",
+    RunsNotComparable = "runs_not_comparable",
     // Information.
     ReleaseOutputs = "release_outputs",
-    PlatformNotModelled = "platform_not_modelled",
     NewerThanStatistics = "newer_than_statistics",
     UnknownFunction = "unknown_function",
     TruncatedPlan = "truncated_plan",

@@ -5,6 +5,7 @@
 // `fuzz/run` builds the tests with libFuzzer's `main` in place of their own.
 #![cfg_attr(fuzzing, no_main)]
 
+mod advice;
 mod api;
 mod cache;
 mod cancel;
@@ -13,6 +14,7 @@ pub mod cli;
 mod cluster;
 mod cost;
 mod engine;
+mod feedback;
 mod finding;
 mod frontend;
 #[cfg(test)]
@@ -25,6 +27,7 @@ mod logical;
 mod planner;
 mod redact;
 mod refusal;
+mod runs;
 mod schedule;
 mod service;
 mod stats;

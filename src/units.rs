@@ -269,3 +269,11 @@ impl TimeRange {
         Self { low: expected / factor, expected, high: expected * factor }
     }
 }
+
+impl std::ops::Add for TimeRange {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { low: self.low + other.low, expected: self.expected + other.expected, high: self.high + other.high }
+    }
+}

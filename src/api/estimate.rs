@@ -11,14 +11,16 @@ use super::cluster::ClusterChoice;
 use super::json::{Count, Map};
 use super::scope::{self, Moment, checked_database};
 use super::table::DeclaredTable;
+use crate::advice::Report;
 use crate::cost::Model;
 use crate::cost::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
 use crate::cost::risk::Collect;
-use crate::cost::sql::{Evidence, JoinStrategy, Operator, Outcome, SqlEstimate};
+use crate::cost::sql::{Evidence, Explanation, JoinStrategy, Operator};
+use crate::feedback::{Outcome, Record};
 use crate::finding::{Finding, Verdict};
 use crate::frontend::{Reference, Statement};
 use crate::limits::Limits;
-use crate::planner::{Context, Record, Report, SingleQuery};
+use crate::planner::{Context, SingleQuery, SqlEstimate};
 use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
@@ -188,17 +190,16 @@ impl ParsedQuery<'_> {
     pub fn estimate(&self, context: &Context) -> Result<SqlEstimateAnswer, Refusal> {
         let request = self.request;
         let estimate = self.bind(context)?.estimate(request.model.unwrap_or_default(), request.collect, context);
-        let (estimate, Report { verdict, findings }) = estimate.map_err(|refusal| request.of_query(refusal))?;
-        let SqlEstimate {
-            rows, output_bytes, time, evidence, memory: memory_bytes, join_strategies, plan, tables, ..
-        } = estimate;
-        let (time, tables) = (time.into(), tables.iter().map(TableName::to_string).collect());
+        let SqlEstimate { result, cost, explanation: Explanation { join_strategies, plan }, tables } =
+            estimate.map_err(|refusal| request.of_query(refusal))?;
+        let Report { verdict, findings } = cost.risks.into_iter().map(|risk| risk.finding).collect();
+        let tables = tables.iter().map(TableName::to_string).collect();
         Ok(SqlEstimateAnswer {
-            rows,
-            output_bytes,
-            time,
-            evidence,
-            memory_bytes,
+            rows: result.rows,
+            output_bytes: result.bytes,
+            time: cost.time.into(),
+            evidence: cost.evidence,
+            memory_bytes: cost.memory,
             join_strategies,
             tables,
             verdict,
@@ -228,7 +229,7 @@ impl ParsedQuery<'_> {
 impl MlEstimateRequest {
     pub fn estimate(&self, context: &Context) -> Result<MlEstimateAnswer, Refusal> {
         let job = self.ml.to_job().map_err(|refusal| refusal.within("ml"))?;
-        let estimate = ml::estimate(&job, context.cluster, &context.history.ml);
+        let estimate = ml::estimate(&job, context.cluster, &*context.history.ml);
         let Report { verdict, findings } = estimate.findings().collect();
         Ok(MlEstimateAnswer { platform: estimate.better(), platforms: (&estimate).into(), verdict, findings })
     }

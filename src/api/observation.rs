@@ -1,6 +1,6 @@
 //! Observed runs, and how well a cluster's models predict them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -15,19 +15,19 @@ use super::table::DeclaredTable;
 use super::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
-use crate::cost::ml::{self, MlRecord};
+use crate::cost::ml;
 use crate::cost::risk::Collect;
-use crate::cost::sql::Outcome;
+use crate::feedback::{Executors, Feedback, MlRecord, Outcome, Record, TaskRecord};
 use crate::learn;
 use crate::limits::Limits;
-use crate::planner::{Context, History, Record, Scale, TaskRecord};
-use crate::refusal::{Refusal, RefusalKind};
+use crate::planner::Context;
+use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::units::{Bytes, Rows, Seconds};
 use crate::workflow::Platform;
 
 const MOST_OBSERVATIONS: usize = 100_000;
-/// Each pair of a stored workflow and a `spark_conf` is estimated as a whole.
+/// Each pair of a stored workflow and a `spark_conf` is analyzed on its own.
 const MOST_WORKFLOWS: usize = 200;
 
 /// Runs that have ended, oldest first.
@@ -69,6 +69,9 @@ pub struct Observation {
     pub platform: Option<String>,
     pub workflow_name: Option<String>,
     pub task: Option<String>,
+    /// With `task`: the XXH64 of its `sql` as it ran. The run is then never taken for one of other SQL.
+    #[schema(pattern = "^[0-9a-fA-F]{16}$")]
+    pub sql_digest: Option<String>,
     pub seconds: Seconds,
     /// Of the result.
     pub rows: Option<Rows>,
@@ -94,8 +97,8 @@ pub struct Accuracy {
 }
 
 impl Accuracy {
-    pub fn of(history: &History) -> Self {
-        Self { sql: history.sql.accuracy(), ml: history.ml.accuracy(), tasks: history.task_accuracy() }
+    pub fn of(feedback: &Feedback) -> Self {
+        Self { sql: feedback.sql.accuracy(), ml: feedback.ml.accuracy(), tasks: feedback.tasks.accuracy() }
     }
 }
 
@@ -128,9 +131,28 @@ impl ObservationsRequest {
     }
 
     pub fn records(&self, workflows: &[WorkflowRequest], context: &Context) -> Result<Vec<Record>, Refusal> {
-        let stored = workflows.iter().filter_map(|request| Some((request.name.as_deref()?, request))).collect();
-        let mut scales = Scales { stored, known: BTreeMap::new() };
-        self.each(|observation| context.cancel.check().and_then(|()| observation.record(&mut scales, context)))
+        let mut records = self.each(|observation| context.cancel.check().and_then(|()| observation.record(context)))?;
+        let stored: BTreeMap<&str, _> = workflows.iter().filter_map(|it| Some((it.name.as_deref()?, it))).collect();
+        let mut alike = BTreeMap::<(&str, SparkConf), Vec<&mut TaskRecord>>::new();
+        for (observation, record) in self.observations.iter().zip(&mut records) {
+            if let Record::Task(run) = record
+                && let Some((name, _)) = stored.get_key_value(run.workflow.as_str())
+            {
+                alike.entry((name, observation.conf())).or_default().push(run);
+            }
+        }
+        if alike.len() > MOST_WORKFLOWS {
+            let message = format!("a request covers at most {MOST_WORKFLOWS} pairs of a workflow and a `spark_conf`");
+            return Err(Refusal::too_large("too_many_observations", message).within("observations"));
+        }
+        for ((name, conf), runs) in alike {
+            let cluster = ClusterChoice::resolve(stored[name].cluster.as_ref(), context.cluster.clone());
+            let cluster = cluster.and_then(|cluster| cluster.with_conf(&conf));
+            let scales =
+                stored[name].scales_of(&runs.iter().map(|run| &**run).collect::<Vec<_>>(), cluster, context)?;
+            runs.into_iter().zip(scales).for_each(|(run, scale)| run.scale = scale);
+        }
+        Ok(records)
     }
 
     fn each<'a, T>(&'a self, read: impl FnMut(&'a Observation) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
@@ -180,10 +202,9 @@ impl Observation {
         }
     }
 
-    fn record<'a>(&'a self, scales: &mut Scales<'a>, context: &Context) -> Result<Record, Refusal> {
+    fn record(&self, context: &Context) -> Result<Record, Refusal> {
         self.key.as_deref().map(|key| checked_name(key, "key")).transpose()?;
-        let conf = self.spark_conf.as_ref().map(SparkConfBody::to_conf).unwrap_or_default();
-        let cluster = context.cluster.with_conf(&conf).map_err(|refusal| refusal.within("spark_conf"))?;
+        let cluster = context.cluster.with_conf(&self.conf()).map_err(|refusal| refusal.within("spark_conf"))?;
         let Self { seconds, rows, output_bytes, .. } = *self;
         match self.subject()? {
             Subject::Sql(_) | Subject::Ml(_) if seconds.0 < 1e-9 => {
@@ -208,9 +229,9 @@ impl Observation {
                         .map(|name| checked_name(name, "platform"))
                         .transpose()?
                         .map(str::to_owned),
-                    scale: scales
-                        .of(workflow, database.as_deref(), conf, context)?
-                        .and_then(|it| it.get(task).cloned()),
+                    scale: None,
+                    executors: Some(Executors::of(&cluster)),
+                    sql_digest: self.sql_digest()?,
                     database,
                     seconds,
                     rows,
@@ -220,6 +241,15 @@ impl Observation {
         }
     }
 
+    fn conf(&self) -> SparkConf {
+        self.spark_conf.as_ref().map(SparkConfBody::to_conf).unwrap_or_default()
+    }
+
+    fn sql_digest(&self) -> Result<Option<u64>, Refusal> {
+        let digest = self.sql_digest.as_deref().map(|digits| u64::from_str_radix(digits, 16)).transpose();
+        digest.map_err(|_| invalid("sql_digest", "expected 16 hexadecimal digits: the XXH64 of the task's `sql`"))
+    }
+
     fn ml_platform(&self) -> Result<ml::Platform, Refusal> {
         let given = self.platform.as_deref();
         ml::Platform::BOTH.into_iter().find(|platform| given == Some(platform.name())).ok_or_else(|| {
@@ -227,51 +257,5 @@ impl Observation {
             let refusal = Refusal::wrong(code, "an observation of `ml` needs the `platform` `python` or `spark`");
             refusal.suggesting(given.unwrap_or_default(), ml::Platform::BOTH.map(ml::Platform::name)).within("platform")
         })
-    }
-}
-
-/// How large the tasks of stored workflows are today.
-struct Scales<'a> {
-    stored: BTreeMap<&'a str, &'a WorkflowRequest>,
-    known: BTreeMap<(&'a str, SparkConf), HashMap<String, Scale>>,
-}
-
-impl<'a> Scales<'a> {
-    /// By task; `None` if no such workflow is stored.
-    fn of(
-        &mut self,
-        name: &'a str,
-        database: Option<&str>,
-        conf: SparkConf,
-        context: &Context,
-    ) -> Result<Option<&HashMap<String, Scale>>, Refusal> {
-        let is_in_database = |request: &&&WorkflowRequest| {
-            database.is_none() || request.database.as_deref().map(str::to_lowercase).as_deref() == database
-        };
-        let Some(request) = self.stored.get(name).filter(is_in_database) else { return Ok(None) };
-        let key = (name, conf);
-        if !self.known.contains_key(&key) {
-            if self.known.len() == MOST_WORKFLOWS {
-                let message =
-                    format!("a request covers at most {MOST_WORKFLOWS} pairs of a workflow and a `spark_conf`");
-                return Err(Refusal::too_large("too_many_observations", message));
-            }
-            let scales = match Self::measure(request, &key.1, context) {
-                Err(refusal) if refusal.kind == RefusalKind::Cancelled => return Err(refusal),
-                // The run took place even if its workflow no longer checks, as when one of its tables is gone.
-                scales => scales.unwrap_or_default(),
-            };
-            self.known.insert(key.clone(), scales);
-        }
-        Ok(self.known.get(&key))
-    }
-
-    fn measure(
-        request: &WorkflowRequest,
-        conf: &SparkConf,
-        context: &Context,
-    ) -> Result<HashMap<String, Scale>, Refusal> {
-        let cluster = ClusterChoice::resolve(request.cluster.as_ref(), context.cluster.clone())?.with_conf(conf)?;
-        request.parse(context.limits, context.cancel)?.scales(&Context { cluster: &cluster, ..*context })
     }
 }

@@ -10,11 +10,11 @@ use utoipa::ToSchema;
 use super::estimate::{MlPlatforms, Time};
 use super::json::Count;
 use super::scheduling::Scheduler;
-use crate::cost::sql::{Evidence, JoinStrategy, Operator};
+use crate::advice::Report;
+use crate::cost::sql::{Evidence, Explanation, JoinStrategy, Operator};
 use crate::finding::{Finding, Verdict};
-use crate::planner::{self, Detail, Layout, Placement, Platforms, Problem, Report, TaskCost};
+use crate::planner::{Costs, Layout, ModelEstimate, PlatformDecision, Platforms, Problem, Schedule, TaskCost};
 use crate::schedule::{self, Found, Sequence, TaskId, Timetable};
-use crate::stats::TableName;
 use crate::units::{Bytes, Rows, Seconds};
 use crate::workflow::{Delivery, Platform};
 
@@ -139,6 +139,9 @@ pub struct Step {
     /// Null if the task has no cost; the totals then leave it out.
     #[schema(required)]
     pub seconds: Option<Seconds>,
+    /// With resources: how many times as long the task takes because it shares the cluster with others. Absent if 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slowdown: Option<f64>,
     /// The size of the result, held or written. 0 for a view, and where it is unknown.
     pub output_bytes: Bytes,
     /// All that is held in memory while the task runs, its own output included.
@@ -197,27 +200,34 @@ pub struct StepEstimate {
 }
 
 impl PlanAnswer {
-    pub(super) fn new(problem: &Problem, plan: planner::Plan, scheduler: Scheduler) -> Self {
-        let planner::Plan { report: Report { verdict, findings }, tables, mut costs, platforms, arrangement } = plan;
-        let names = Names { problem, platforms: &platforms };
-        let (switches, peak_bytes, details) = match &arrangement.layout {
+    pub(super) fn new<'a>(mut costs: Costs<'a>, schedule: &Schedule<'a>, report: Report, scheduler: Scheduler) -> Self {
+        let (problem, Report { verdict, findings }) = (costs.problem, report);
+        let names = Names { problem, platforms: &schedule.platforms };
+        let (switches, peak_bytes, details) = match &schedule.layout {
             Layout::Sequential(sequence, found) => (sequence.switches, sequence.peak, sequential(sequence, found)),
             Layout::Parallel(timetable) => (timetable.switches, timetable.peak, parallel(timetable, &names)),
         };
-        let steps = arrangement.layout.steps().iter().map(|step| names.step(step, mem::take(&mut costs[step.task])));
-        let steps: Vec<Step> = steps.collect();
+        let scheduled = schedule.layout.steps();
+        let mut steps: Vec<Step> = scheduled.iter().map(|step| names.step(step, &costs, schedule)).collect();
+        // The operator trees are large, so they are moved into the answer once nothing else reads the costs.
+        for (step, id) in steps.iter_mut().zip(scheduled.iter().map(|step| step.task)) {
+            let estimate = schedule.cost(id, &costs).estimate.filter(|_| !problem.workflow.task(id).delivery.is_view());
+            let of_task =
+                |(time, evidence)| StepEstimate::new(Time::from(time), evidence, mem::take(&mut costs.tasks[id]));
+            step.estimate = estimate.map(of_task).map(Box::new);
+        }
         let plan = Plan {
             scheduler,
             order: steps.iter().map(|step| step.task.clone()).collect(),
-            time: arrangement.time.into(),
+            time: schedule.time.into(),
             switches,
             peak_bytes,
             memory_limit_bytes: problem.scheduling.memory_limit(),
             details,
-            baselines: Baselines { kahn: arrangement.kahn.into(), platform_first: arrangement.platform_first.into() },
+            baselines: Baselines { kahn: schedule.kahn.into(), platform_first: schedule.platform_first.into() },
             steps,
         };
-        Self { verdict, findings, tables: tables.iter().map(TableName::to_string).collect(), plan }
+        Self { verdict, findings, tables: problem.stored_tables().iter().map(ToString::to_string).collect(), plan }
     }
 }
 
@@ -250,41 +260,41 @@ fn parallel(timetable: &Timetable, names: &Names) -> PlanDetails {
 }
 
 /// Turns the core's numbers back into the user's names.
-struct Names<'a> {
+struct Names<'a, 'b> {
     problem: &'a Problem,
-    platforms: &'a Platforms<'a>,
+    platforms: &'b Platforms<'a>,
 }
 
-impl<'a> Names<'a> {
+impl<'a> Names<'a, '_> {
     fn tasks(&self, ids: &[TaskId]) -> Vec<Arc<str>> {
         ids.iter().map(|&id| self.problem.workflow.task(id).id.clone()).collect()
     }
 
-    fn step(&self, step: &schedule::Step, cost: TaskCost<'a>) -> Step {
-        let (task, offer) = (self.problem.workflow.task(step.task), self.platforms.offer(step.task, &cost));
+    fn step(&self, step: &schedule::Step, costs: &Costs<'a>, schedule: &Schedule<'a>) -> Step {
+        let (task, cost) = (self.problem.workflow.task(step.task), &costs.tasks[step.task]);
+        let on = schedule.cost(step.task, costs);
         let (is_view, links) = (task.delivery.is_view(), self.problem.workflow.links(step.task));
-        let current = step.platform.filter(|_| offer.platform.is_none());
+        let current = step.platform.filter(|_| on.platform.is_none());
         // The difference of two large times would show its rounding.
-        let seconds =
-            if step.resource.is_some() { step.finish - step.start } else { cost.duration(task, offer).expected };
-        let estimate = offer.estimate.filter(|_| !is_view);
+        let seconds = if step.resource.is_some() { step.finish - step.start } else { cost.duration(task, on).expected };
         Step {
             task: task.id.clone(),
-            platform: offer.platform.unwrap_or(Platform::ANY).to_owned(),
+            platform: on.platform.unwrap_or(Platform::ANY).to_owned(),
             runs_on: current.map(|platform| self.platforms.name(platform).to_owned()),
             resource: step.resource.map(|resource| self.problem.scheduling.resources()[resource].id.clone()),
             depends_on: self.tasks(&links.inputs),
             after: self.tasks(&links.after),
             start_seconds: step.start,
             finish_seconds: step.finish,
-            seconds: (is_view || offer.time.is_some()).then_some(seconds),
-            output_bytes: cost.output.filter(|_| !is_view).unwrap_or_default(),
+            seconds: (is_view || on.time.is_some()).then_some(seconds),
+            slowdown: (step.slowdown > 1.0).then_some(step.slowdown),
+            output_bytes: cost.size.output.filter(|_| !is_view).unwrap_or_default(),
             live_bytes: step.live,
-            memory_bytes: offer.memory,
+            memory_bytes: schedule.memory(step.task, costs),
             release: self.held(&step.release),
             spill: self.tasks(&step.spill),
-            choice: self.platforms.placement(step.task).map(|placement| Box::new(placement.into())),
-            estimate: estimate.map(|(time, evidence)| Box::new(StepEstimate::new(time.into(), evidence, cost))),
+            choice: self.platforms.decision(step.task).map(|decision| Box::new(decision.into())),
+            estimate: None,
         }
     }
 
@@ -297,7 +307,7 @@ impl<'a> Names<'a> {
 
 impl StepEstimate {
     fn new(time: Time, evidence: Evidence, cost: TaskCost) -> Self {
-        let (rows, output_bytes) = (cost.rows, cost.output);
+        let (rows, output_bytes) = (cost.size.rows, cost.size.output);
         let plain = Self {
             rows,
             features: None,
@@ -308,12 +318,14 @@ impl StepEstimate {
             join_strategies: None,
             plan: None,
         };
-        match cost.detail {
-            Detail::None => plain,
-            Detail::Sql { join_strategies, plan, .. } => {
-                Self { join_strategies: Some(join_strategies), plan: Some(*plan), ..plain }
+        match cost.model {
+            ModelEstimate::None => plain,
+            ModelEstimate::Sql(sql) => {
+                let explained = sql.explanation.map(|Explanation { join_strategies, plan }| (join_strategies, plan));
+                let (join_strategies, plan) = explained.unzip();
+                Self { join_strategies, plan, ..plain }
             }
-            Detail::Ml { rows, features, estimate } => Self {
+            ModelEstimate::Ml { rows, features, estimate, .. } => Self {
                 rows: Some(rows),
                 features: Some(Count(features)),
                 platforms: Some((&*estimate).into()),
@@ -323,12 +335,12 @@ impl StepEstimate {
     }
 }
 
-impl From<&Placement<'_>> for PlatformChoice {
-    fn from(placement: &Placement) -> Self {
-        let ruled_out = placement.ruled_out.iter().map(|(platform, reason)| ((*platform).to_owned(), reason.clone()));
+impl From<&PlatformDecision<'_>> for PlatformChoice {
+    fn from(decision: &PlatformDecision) -> Self {
+        let ruled_out = decision.ruled_out.iter().map(|(platform, reason)| ((*platform).to_owned(), reason.clone()));
         Self {
-            runner_up: placement.runner_up.map(|(platform, _)| platform.to_owned()),
-            difference_seconds: placement.runner_up.map(|(_, longer)| longer),
+            runner_up: decision.runner_up.map(|(platform, _)| platform.to_owned()),
+            difference_seconds: decision.runner_up.map(|(_, longer)| longer),
             ruled_out: ruled_out.collect(),
         }
     }

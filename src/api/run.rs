@@ -11,8 +11,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::check::{checked_name, invalid, missing};
 use super::json;
 use super::page::PageSize;
-use crate::planner::{Measured, Run, RunStatus, RunTask, RunWorkflow};
 use crate::refusal::Refusal;
+use crate::runs::{Measured, Run, RunStatus, RunTask, RunWorkflow};
 use crate::units::{Bytes, Rows, Seconds};
 
 const DEFAULT_PATIENCE: Seconds = Seconds(60.0);
@@ -86,6 +86,8 @@ pub struct RunEvent {
     /// The result was already there, so the time teaches nothing.
     #[serde(default)]
     pub cached: bool,
+    /// False if the time must not become an observation, as when the task had fewer executors than planned. Default true.
+    pub learn: Option<bool>,
     /// Anything worth seeing when the run is inspected, such as the output's schema. At most 64 KiB.
     pub details: Option<Json>,
 }
@@ -169,6 +171,14 @@ struct PlannedStep {
     platform: String,
     seconds: Option<f64>,
     output_bytes: f64,
+    slowdown: Option<f64>,
+}
+
+impl Planned {
+    /// The tasks that the plan expects to be slowed by others, each with the factor.
+    pub fn slowdowns(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.plan.steps.iter().filter_map(|step| Some((step.task.as_str(), step.slowdown?)))
+    }
 }
 
 impl RunRequest {
@@ -236,7 +246,9 @@ impl RunEvent {
         match self.kind {
             EventKind::Waiting => run.wait(task),
             EventKind::Started => run.start(task, self.measured()?),
-            EventKind::Finished => return Ok(run.finish(task, self.measured()?) && !self.cached),
+            EventKind::Finished => {
+                return Ok(run.finish(task, self.measured()?) && !self.cached && self.learn != Some(false));
+            }
             EventKind::Failed => run.fail(task, self.measured()?),
             EventKind::Ended => {}
         }

@@ -1,8 +1,11 @@
 //! How a request wants its tasks scheduled.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{self, IntoDeserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::check::{checked_name, conflict, each, invalid};
@@ -27,7 +30,7 @@ pub struct SchedulingBody {
     /// Comes before the objective: the plan has the fewest switches that fit. If no order found fits, it spills.
     pub memory_limit_bytes: Option<Bytes>,
     pub effort: Option<Effort>,
-    pub resources: Option<Vec<ResourceBody>>,
+    pub resources: Option<ResourcesBody>,
     /// The rate at which an output changes resource or platform. By default, the cluster's network.
     pub bandwidth_bytes_per_s: Option<BytesPerSecond>,
 }
@@ -75,8 +78,17 @@ impl From<Effort> for schedule::Effort {
     }
 }
 
-/// Something that runs one task at a time.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+/// A list of resources, or a number of equal ones that serve all platforms and have the ids `r1`, `r2` and so on.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(untagged)]
+#[schema(as = Resources)]
+pub enum ResourcesBody {
+    Equal(Count),
+    Listed(Vec<ResourceBody>),
+}
+
+/// Something that runs one task at a time. Spark tasks on different resources still share the workflow's cluster.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Resource)]
 pub struct ResourceBody {
@@ -147,16 +159,25 @@ impl SchedulingBody {
     }
 }
 
-fn to_resources(given: &[ResourceBody]) -> Result<Vec<Resource>, Refusal> {
-    if given.is_empty() {
+fn to_resources(given: &ResourcesBody) -> Result<Vec<Resource>, Refusal> {
+    let count = match given {
+        ResourcesBody::Equal(Count(count)) => *count as usize,
+        ResourcesBody::Listed(listed) => listed.len(),
+    };
+    if count == 0 {
         return Err(Refusal::wrong("invalid_value", "give at least one resource, or leave `resources` out"));
     }
-    if given.len() > MOST_RESOURCES {
+    if count > MOST_RESOURCES {
         let message = format!("there may be {MOST_RESOURCES} resources at most");
         return Err(Refusal::too_large("too_many_resources", message));
     }
+    let ResourcesBody::Listed(listed) = given else {
+        return Ok((1..=count)
+            .map(|number| Resource { id: format!("r{number}"), speed: 1.0, platforms: None })
+            .collect());
+    };
     let mut ids = BTreeSet::new();
-    each(given, |ResourceBody { id, speed, platforms }| {
+    each(listed, |ResourceBody { id, speed, platforms }| {
         let (id, speed) = (checked_name(id, "id")?.to_owned(), speed.unwrap_or(1.0));
         if !ids.insert(id.clone()) {
             return Err(Refusal::wrong("repeated_resource", format!("two resources have the id `{id}`")).within("id"));
@@ -167,4 +188,37 @@ fn to_resources(given: &[ResourceBody]) -> Result<Vec<Resource>, Refusal> {
         }
         Ok(Resource { id, speed, platforms: platforms.clone() })
     })
+}
+
+// The derived code for an untagged enum would hide what is wrong inside a resource, and where.
+impl<'de> Deserialize<'de> for ResourcesBody {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct CountOrList;
+
+        impl<'de> Visitor<'de> for CountOrList {
+            type Value = ResourcesBody;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a number of resources, or a list of them")
+            }
+
+            fn visit_f64<E: de::Error>(self, count: f64) -> Result<Self::Value, E> {
+                Count::deserialize(count.into_deserializer()).map(ResourcesBody::Equal)
+            }
+
+            fn visit_i64<E: de::Error>(self, count: i64) -> Result<Self::Value, E> {
+                self.visit_f64(count as f64)
+            }
+
+            fn visit_u64<E: de::Error>(self, count: u64) -> Result<Self::Value, E> {
+                self.visit_f64(count as f64)
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+                Deserialize::deserialize(SeqAccessDeserializer::new(items)).map(ResourcesBody::Listed)
+            }
+        }
+
+        deserializer.deserialize_any(CountOrList)
+    }
 }

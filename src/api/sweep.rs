@@ -9,12 +9,14 @@ use super::estimate::Time;
 use super::extent;
 use super::json::{self, Count};
 use super::workflow::{ParsedWorkflow, WorkflowRequest};
+use crate::advice::{self, Report};
 use crate::cluster::Cluster;
+use crate::cost::sql::Detail;
 use crate::finding::{Finding, Severity, Verdict};
 use crate::limits::Limits;
-use crate::planner::{self, Context, Problem};
+use crate::planner::{self, Context, Scheduler};
 use crate::refusal::Refusal;
-use crate::units::{Bytes, Seconds};
+use crate::units::{Bytes, Seconds, TimeRange};
 
 const MOST_POINTS: usize = 100;
 /// With no sizes given, the workflow's own number of nodes is multiplied by each of these.
@@ -84,15 +86,21 @@ impl SweepRequest {
         let clusters = self.to_clusters(context.cluster)?;
         let in_workflow = |refusal: Refusal| refusal.within("workflow");
         let problem = workflow.to_problem(context).map_err(in_workflow)?;
-        let point = |cluster| self.point(&problem, &Context { cluster, ..*context }).map_err(in_workflow);
-        let points = clusters.iter().map(point).collect::<Result<Vec<_>, _>>()?;
+        let analyzed =
+            planner::analyze(&problem, context.history, context.cache, context.cancel).map_err(in_workflow)?;
+        let mut scheduler = Scheduler::default();
+        let point = |cluster| {
+            let costs = analyzed.cost(cluster, context.history, Detail::Risks)?;
+            let schedule = scheduler.schedule(&costs, context.cancel)?;
+            Ok(self.point(cluster, schedule.time, advice::review(&costs, &schedule)?))
+        };
+        let points = clusters.iter().map(point).collect::<Result<Vec<_>, _>>().map_err(in_workflow)?;
         Ok(SweepAnswer { cheapest: cheapest(&points), points })
     }
 
-    fn point(&self, problem: &Problem, context: &Context) -> Result<SweepPoint, Refusal> {
-        let (cluster, plan) = (context.cluster, planner::plan(problem, context)?);
-        let (time, verdict) = (Time::from(plan.arrangement.time), plan.report.verdict);
-        Ok(SweepPoint {
+    fn point(&self, cluster: &Cluster, time: TimeRange, Report { verdict, findings }: Report) -> SweepPoint {
+        let time = Time::from(time);
+        SweepPoint {
             nodes: Count(cluster.nodes),
             cores_per_node: Count(cluster.cores_per_node),
             executor_memory_bytes: cluster.executor_memory,
@@ -100,8 +108,8 @@ impl SweepRequest {
             core_hours: cluster.cores() * (time.seconds / HOUR),
             verdict,
             meets_deadline: self.deadline_seconds.map(|limit| time.seconds <= limit && verdict != Verdict::Fails),
-            findings: plan.report.findings.into_iter().filter(|it| it.severity > Severity::Info).collect(),
-        })
+            findings: findings.into_iter().filter(|it| it.severity > Severity::Info).collect(),
+        }
     }
 
     fn to_clusters(&self, own: &Cluster) -> Result<Vec<Cluster>, Refusal> {

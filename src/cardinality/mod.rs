@@ -60,6 +60,11 @@ impl Estimates {
     pub fn of(&self, node: &Node) -> &NodeEstimate {
         &self.nodes[node.id.0]
     }
+
+    /// Frees the histograms, sketches and value counts. No public figure of an operator changes.
+    pub fn drop_distributions(&mut self) {
+        node::drop_distributions(&mut self.nodes);
+    }
 }
 
 pub fn estimate(query: &Query, method: Method, cancel: &Cancel) -> Result<Estimates, Refusal> {

@@ -1,12 +1,14 @@
 //! The estimate for one operator.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::statistics::{Distribution, left_after};
 use crate::logical::plan::{ColumnId, Node, NodeId, Op};
+use crate::stats::{Column, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
 /// The error that one step adds to the logarithm of its rows, when it rests on column statistics or on a guess.
@@ -141,5 +143,21 @@ impl NodeEstimate {
         }
         self.columns.values_mut().for_each(|values| values.fit(self.rows.0));
         self.width = node.output.iter().filter_map(|column| Some(self.get(*column)?.width)).sum();
+    }
+}
+
+/// Leaves of each column's values only the count of the most common one, which [`NodeEstimate::column`] reads.
+pub(super) fn drop_distributions(nodes: &mut [NodeEstimate]) {
+    // Operators share their columns' statistics. The originals are kept until the end, so that no address is reused.
+    let mut replaced: BTreeMap<(*const Column, bool), [Arc<Column>; 2]> = BTreeMap::new();
+    let all = nodes.iter_mut().flat_map(|node| node.columns.values_mut());
+    for values in all.filter(|values| values.shape.has_distribution()) {
+        let key = (Arc::as_ptr(&values.shape), values.counts().is_some());
+        let [_, bare] = replaced.entry(key).or_insert_with(|| {
+            let hottest = values.common().iter().map(|count| count.rows).reduce(Rows::max);
+            let most_common = Vec::from_iter(hottest.map(|rows| ValueCount { value: Value::Null, rows }));
+            [Arc::clone(&values.shape), Arc::new(Column { most_common, ..values.bare_shape() })]
+        });
+        values.shape = Arc::clone(bare);
     }
 }

@@ -17,8 +17,9 @@ use crate::api::json;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::cost::sql::{Operator, StageCost};
+use crate::feedback::Feedback;
 use crate::limits::Limits;
-use crate::planner::{Context, History};
+use crate::planner::Context;
 use crate::units::{Bytes, Seconds};
 
 /// Show the operators that Spark would run for a query, with their rows, stages and seconds.
@@ -47,7 +48,7 @@ impl Explain {
     }
 
     fn explain(self) -> Result<ExitCode, Error> {
-        let (limits, cancel, history) = (self.limits.to_limits(), Cancel::default(), History::default());
+        let (limits, cancel, history) = (self.limits.to_limits(), Cancel::default(), Feedback::default());
         let catalog = tables::catalog(&self.tables, limits, &cancel)?;
         let from_file =
             |file: &Path| files::document::<ClusterBody>(file, limits)?.to_cluster().map_err(about(file.display()));
@@ -56,8 +57,15 @@ impl Explain {
             let request = self.request(file, limits)?;
             let estimate = || {
                 let cluster = &ClusterChoice::resolve(request.cluster.as_ref(), base.clone())?;
-                let context =
-                    Context { catalog: &catalog, cluster, history: &history, now: Utc::now(), limits, cancel: &cancel };
+                let context = Context {
+                    catalog: &catalog,
+                    cluster,
+                    history: &history,
+                    now: Utc::now(),
+                    limits,
+                    cache: None,
+                    cancel: &cancel,
+                };
                 request.parse(limits)?.estimate(&context)
             };
             let text = text(&estimate().map_err(about(file.display()))?)?;

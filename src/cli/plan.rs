@@ -20,9 +20,10 @@ use crate::api::stored::DryRun;
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
+use crate::feedback::{Feedback, Record};
 use crate::finding::Verdict;
 use crate::import::Import;
-use crate::planner::{Context, History};
+use crate::planner::Context;
 
 /// Plan a workflow without a server.
 ///
@@ -81,13 +82,14 @@ impl Plan {
 
         let mut catalog = tables::catalog(&self.tables, limits, &cancel)?;
         tables::add_seeds(&mut catalog, &import.seeds, &self.files, limits, &cancel);
-        let (cluster, history) = (Cluster::default(), History::default());
+        let (cluster, history) = (Cluster::default(), Feedback::default());
         let context = Context {
             catalog: &catalog,
             cluster: &cluster,
             history: &history,
             now: Utc::now(),
             limits,
+            cache: None,
             cancel: &cancel,
         };
         let imported = import.answer(&context).map_err(about(self.title()))?;
@@ -100,8 +102,11 @@ impl Plan {
             request.cluster = None;
         }
 
+        let logged =
+            imported.cluster.clone().map(|it| json::from_value::<ClusterBody>(it)?.to_cluster()).transpose()?;
         let context = Context { cluster: &self.cluster(request.cluster.as_ref(), imported.cluster)?, ..context };
-        let history = learned(imported.observations.unwrap_or_default(), &request, &context);
+        let ran = (imported.format == ImportFormat::EventLog).then_some(&request);
+        let history = learned(imported.observations.unwrap_or_default(), ran, logged.as_ref(), &context);
         let context = Context { history: &history.map_err(about(self.title()))?, ..context };
         let answer = request.parse(limits, &cancel).and_then(|workflow| workflow.plan(&context));
         let answer = answer.map_err(about(self.title()))?;
@@ -138,9 +143,24 @@ impl Plan {
 }
 
 /// What a server's cluster would have learned from the runs that the files tell of.
-fn learned(mut observations: Vec<Value>, request: &WorkflowRequest, context: &Context) -> Result<History, Error> {
+///
+/// An event log also tells which workflow `ran`, and on what `cluster`. Other files do not, and the run may have had
+/// other data, SQL and machines than the plan has.
+fn learned(
+    mut observations: Vec<Value>,
+    ran: Option<&WorkflowRequest>,
+    cluster: Option<&Cluster>,
+    context: &Context,
+) -> Result<Feedback, Error> {
     let mut keys = BTreeSet::new();
     observations.retain(|observation| observation["key"].as_str().is_none_or(|key| keys.insert(key.to_owned())));
     let observations: ObservationsRequest = json::from_value(json!({"observations": observations}))?;
-    Ok(History::fit(&observations.records(std::slice::from_ref(request), context)?, &[], context.cancel)?)
+    let context = Context { cluster: cluster.unwrap_or(context.cluster), ..*context };
+    let mut records = observations.records(ran.map(std::slice::from_ref).unwrap_or_default(), &context)?;
+    for record in &mut records {
+        if let Record::Task(run) = record {
+            run.executors = run.executors.filter(|_| cluster.is_some());
+        }
+    }
+    Ok(Feedback::fit(records, &[], context.cancel)?)
 }

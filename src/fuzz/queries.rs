@@ -11,8 +11,9 @@ use crate::api::estimate::SqlEstimateRequest;
 use crate::api::json;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
+use crate::feedback::Feedback;
 use crate::limits::Limits;
-use crate::planner::{Context, History};
+use crate::planner::Context;
 use crate::refusal::Refusal;
 use crate::stats::{Catalog, Table, TableName, Upload};
 use crate::units::Rows;
@@ -36,9 +37,10 @@ pub fn in_context<T>(catalog: &Catalog, cluster: &Cluster, call: impl FnOnce(&Co
     call(&Context {
         catalog,
         cluster,
-        history: &History::default(),
+        history: &Feedback::default(),
         now,
         limits: Limits::default(),
+        cache: None,
         cancel: &Cancel::default(),
     })
 }

@@ -75,6 +75,11 @@ impl Calibration {
         terms.iter().enumerate().map(|(term, seconds)| self.factor(term) * seconds).sum()
     }
 
+    /// The error of [`Self::seconds`] on a further run.
+    pub fn error(&self, run: &Run) -> f64 {
+        self.factors.error(&run.to_point())
+    }
+
     /// For each run, the error of [`Self::seconds`], had it run at the machine's present speed.
     pub fn fitted_errors(&self) -> &[f64] {
         &self.fitted_errors

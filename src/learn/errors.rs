@@ -38,6 +38,11 @@ pub fn interval(expected: Seconds, spread: f64) -> TimeRange {
     TimeRange::around(expected, margin(spread))
 }
 
+/// The inverse of [`interval`].
+pub fn sigma_of(time: TimeRange) -> f64 {
+    (time.high / time.expected).max(1.0).ln() / EIGHTY_PERCENT
+}
+
 /// The factor within which four in five errors of this spread lie.
 pub fn margin(spread: f64) -> f64 {
     (EIGHTY_PERCENT * spread).exp()

@@ -1,296 +1,219 @@
-//! Each task's time and output. A declared `cost` comes first, then the task's own runs, then the models.
+//! Costs an analyzed workflow on a cluster. A declared `cost` comes first, then the task's own runs, then the models.
 
-use super::flow::Flow;
-use super::memory::InPython;
-use super::modelling::{Detail, Modelled};
-use super::recomputation::{self, Evaluation};
-use super::results::{result, size_in_memory};
-use super::task_runs::Scale;
-use super::{Context, Problem};
-use crate::cardinality;
-use crate::cost::Model;
-use crate::cost::risk::{Need, Payload, Risk};
-use crate::cost::sql::{Evidence, Job, Sink};
-use crate::finding::FindingCode;
-use crate::frontend::Query;
+use super::analysis::{Analyzed, AnalyzedSql, AnalyzedTask, AnalyzedWork, NO_FEEDBACK, check_settings};
+use super::context::Context;
+use super::costs::{Costs, ModelEstimate, PlatformCost, TaskCost, ViewCost};
+use super::problem::{Problem, cluster_for};
+use super::python_memory::PythonTask;
+use crate::cancel::Cancel;
+use crate::cluster::Cluster;
+use crate::cost::ml;
+use crate::cost::risk::Risk;
+use crate::cost::sql::{Detail, SqlCost};
+use crate::feedback::{Executors, Feedback, ModelledTime, Scale};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::stats::Table;
-use crate::units::{Bytes, Rows, Seconds, TimeRange};
-use crate::workflow::{Delivery, Platform, Task, Work};
+use crate::units::{Bytes, Seconds, TimeRange};
+use crate::workflow::Platform;
 
 /// Views multiply operators without bound. Past so many in one workflow, only the top of each query's tree is kept.
-const MOST_OPERATORS: usize = 1_000_000;
+const MAX_OPERATORS: usize = 1_000_000;
 
-#[derive(Default)]
-pub struct TaskCost<'a> {
-    /// One, unless the platform is `auto`.
-    pub offers: Vec<Offer<'a>>,
-    /// The time of the views that the task computes, as far as its own time leaves them out.
-    pub views: TimeRange,
-    pub rows: Option<Rows>,
-    /// The size of its result, wherever that goes.
-    pub output: Option<Bytes>,
-    pub detail: Detail,
-    pub(super) input_rows: Rows,
-    /// An input whose rows are a guess, if the task's estimate rests on one.
-    pub(super) guessed_input: Option<TaskId>,
-    is_guessed: bool,
-    /// Its rows are a guess that a statistic would spare, here or upstream.
-    pub(super) lacks_statistics: bool,
-    /// Its result, should Python read it.
-    pub(super) payload: Payload,
-    /// The tables that it reads, should it load them into Python.
-    pub(super) tables_read: Need,
-    /// Of a view that is dear to compute, and has several readers.
-    pub(super) evaluation: Option<Evaluation>,
-    pub(super) risks: Vec<Risk>,
-}
-
-/// What a task costs on one platform.
-pub struct Offer<'a> {
-    /// `None` for `any`.
-    pub platform: Option<&'a str>,
-    /// `None` if nothing tells it.
-    pub time: Option<TimeRange>,
-    /// Whether `time` is only the longest of the task's `seconds_by_resource`.
-    pub(super) is_by_resource: bool,
-    /// What the time would be without a declared cost.
-    pub estimate: Option<(TimeRange, Evidence)>,
-    pub memory: Option<Bytes>,
-    /// Why an `auto` task should not run here.
-    pub(super) obstacle: Option<String>,
-}
-
-impl TaskCost<'_> {
-    pub(super) fn scale(&self) -> Scale {
-        let modelled = |offer: &Offer| {
-            let (time, _) = self.detail.time(offer.platform)?;
-            Some((offer.platform.unwrap_or(Platform::ANY).to_owned(), time.expected))
-        };
-        let seconds = self.offers.iter().filter_map(modelled).collect();
-        Scale { seconds, input_rows: self.input_rows, rows: self.rows, output_bytes: self.output }
+impl<'a> Analyzed<'a> {
+    /// `calibration` is what the cluster has learned about times.
+    pub fn cost<'c>(&self, cluster: &'c Cluster, calibration: &Feedback, detail: Detail) -> Result<Costs<'c>, Refusal>
+    where
+        'a: 'c,
+    {
+        check_settings(self.problem, cluster)?;
+        let scales = self.baseline.as_ref().map(|baseline| baseline.scales(cluster)).transpose()?.unwrap_or_default();
+        let mut costing = Costing::new(self, cluster, calibration, &scales, detail);
+        for task in self.tasks() {
+            costing.add(&*task?)?;
+        }
+        Ok(Costs { problem: self.problem, cluster, tasks: costing.costs })
     }
 
-    /// How long the task's step takes. A view's takes no time, and an unknown time counts as none.
-    pub fn duration(&self, task: &Task, offer: &Offer) -> TimeRange {
-        if task.delivery.is_view() { TimeRange::default() } else { sum(offer.time.unwrap_or_default(), self.views) }
+    /// By task; `None` for those that were not analyzed.
+    fn scales(&self, cluster: &Cluster) -> Result<Vec<Option<Scale>>, Refusal> {
+        let mut costing = Costing::new(self, cluster, &NO_FEEDBACK, &[], Detail::TimeAndMemory);
+        let mut scales = vec![None; costing.costs.len()];
+        for task in self.tasks() {
+            let task = task?;
+            costing.add(&task)?;
+            let cost = &costing.costs[task.id];
+            let modelled = |on: &PlatformCost| {
+                Some((on.platform.unwrap_or(Platform::ANY).to_owned(), cost.model.time(on.platform)?.0.expected))
+            };
+            let seconds = cost.platforms.iter().filter_map(modelled).collect();
+            scales[task.id] = Some(Scale { seconds, cores: Some(cluster.cores()), ..task.scale() });
+        }
+        Ok(scales)
     }
 }
 
-pub struct Costing<'a, 'b> {
+/// How large the `wanted` tasks are today, by task. Only they and their ancestors are analyzed.
+pub fn scales(problem: &Problem, wanted: &[TaskId], context: &Context) -> Result<Vec<Option<Scale>>, Refusal> {
+    Analyzed::without_feedback(problem, wanted, context.cache, context.cancel)?.scales(context.cluster)
+}
+
+struct Costing<'a, 'b> {
     problem: &'a Problem,
-    context: &'b Context<'b>,
-    model: Model,
-    /// Empty if no earlier run needs them.
-    scales: &'b [Scale],
-    flow: Flow<'a>,
+    cluster: &'b Cluster,
+    calibration: &'b Feedback,
+    /// Today's scales, by task.
+    scales: &'b [Option<Scale>],
+    detail: Detail,
+    cancel: &'a Cancel,
     costs: Vec<TaskCost<'a>>,
-    /// For each view, whether a reader pays its estimate. SQL pays for a plain view by taking it into its own query.
-    is_charged: Vec<bool>,
-    /// For each task, whether it is a view with several readers.
-    is_shared: Vec<bool>,
-    /// For each task, whether its output stays in memory for a reader.
-    is_held: Vec<bool>,
+    /// For each task, how many tasks read it as a view.
+    view_readers: Vec<usize>,
+    operators: usize,
 }
 
 impl<'a, 'b> Costing<'a, 'b> {
-    pub fn new(problem: &'a Problem, context: &'b Context, model: Model, scales: &'b [Scale]) -> Self {
-        let workflow = &problem.workflow;
-        let mut is_charged = vec![false; workflow.tasks().len()];
-        for id in 0..is_charged.len() {
-            workflow.views(id).for_each(|(view, is_inlined)| is_charged[view] |= !is_inlined);
-        }
-        let costs = workflow.tasks().iter().map(|_| TaskCost::default()).collect();
-        let is_shared = recomputation::readers(workflow).iter().map(|readers| readers.len() > 1).collect();
-        Self {
-            problem,
-            context,
-            model,
-            scales,
-            flow: Flow::new(problem),
-            costs,
-            is_charged,
-            is_shared,
-            is_held: workflow.held_outputs(),
-        }
+    fn new(
+        analyzed: &Analyzed<'a>,
+        cluster: &'b Cluster,
+        calibration: &'b Feedback,
+        scales: &'b [Option<Scale>],
+        detail: Detail,
+    ) -> Self {
+        let Analyzed { problem, cancel, .. } = *analyzed;
+        let costs = problem.workflow.tasks().iter().map(|_| TaskCost::default()).collect();
+        let view_readers = problem.workflow.view_readers().iter().map(Vec::len).collect();
+        Self { problem, cluster, calibration, scales, detail, cancel, costs, view_readers, operators: 0 }
     }
 
-    pub fn run(mut self) -> Result<Vec<TaskCost<'a>>, Refusal> {
-        let workflow = &self.problem.workflow;
-        let mut operators = 0;
-        for &id in workflow.order() {
-            self.context.cancel.check()?;
-            let query = self.flow.bind(id).map_err(workflow.about(id))?;
-            let modelled = self.model(id, query.as_ref()).map_err(workflow.about(id))?;
-            let (mut cost, table) = self.cost(id, modelled);
-            self.rule_out_python(id, &mut cost).map_err(workflow.about(id))?;
-            cost.evaluation = self.evaluation(id, &cost, query.as_ref()).map_err(workflow.about(id))?;
-            operators += query.as_ref().map_or(0, |query| query.plan.node_count);
-            if let Detail::Sql { plan, .. } = &mut cost.detail
-                && operators > MOST_OPERATORS
-            {
-                plan.inputs = Vec::new();
+    /// The task's parents have been added.
+    fn add(&mut self, analyzed: &AnalyzedTask) -> Result<(), Refusal> {
+        self.cancel.check()?;
+        let mut cost = self.cost(analyzed).map_err(self.problem.workflow.about(analyzed.id))?;
+        self.operators += analyzed.work.sql().map_or(0, |sql| sql.query.operator_count());
+        if let ModelEstimate::Sql(sql) = &mut cost.model {
+            if analyzed.size.guessed_input.is_some_and(|input| self.costs[input].size.lacks_statistics) {
+                sql.risks.iter_mut().for_each(Risk::rest_on_a_guess);
             }
-            self.costs[id] = cost;
-            self.flow.finish(id, table, query, self.context.cancel).map_err(workflow.about(id))?;
-        }
-        Ok(self.costs)
-    }
-
-    fn model(&self, id: TaskId, query: Option<&Query>) -> Result<Modelled, Refusal> {
-        let task = self.problem.workflow.task(id);
-        match (&task.work, query) {
-            (Work::Ml(work), _) => Modelled::ml(work, id, &self.problem.workflow, &self.flow, self.context),
-            (_, Some(query)) if task.delivery.is_view() && !self.is_charged[id] => {
-                Ok(Modelled { table: query.schema(), ..Modelled::default() })
+            if let Some(explanation) = sql.explanation.as_mut().filter(|_| self.operators > MAX_OPERATORS) {
+                explanation.plan.inputs = Vec::new();
             }
-            (_, Some(query)) => self.model_sql(id, query),
-            (_, None) => Ok(Modelled::default()),
         }
+        self.costs[analyzed.id] = cost;
+        Ok(())
     }
 
-    fn model_sql(&self, id: TaskId, query: &Query) -> Result<Modelled, Refusal> {
-        let (workflow, task) = (&self.problem.workflow, self.problem.workflow.task(id));
-        let sink = if self.is_held[id] && task.collect.is_none() { Sink::Cache } else { task.collect.into() };
-        let in_spark = workflow.links(id).held.iter().filter(|held| workflow.task(**held).is_cached_by_spark());
-        let cached = in_spark.filter_map(|held| self.costs[*held].output).sum();
-        Modelled::sql(Job { query, sink }, task, cached, self.model, self.context)
-    }
+    fn cost(&self, analyzed: &AnalyzedTask) -> Result<TaskCost<'a>, Refusal> {
+        let (id, task) = (analyzed.id, self.problem.workflow.task(analyzed.id));
+        let model = self.model(analyzed, self.cluster, self.detail)?;
+        let runs = self.problem.runs(id, self.calibration, self.scales);
+        let modelled = |platform| ModelledTime { platform, estimate: model.time(platform) };
+        let options: Vec<ModelledTime> = task.platforms().into_iter().map(modelled).collect();
 
-    fn cost(&self, id: TaskId, modelled: Modelled) -> (TaskCost<'a>, Table) {
-        let task = self.problem.workflow.task(id);
-        let runs = self.context.history.tasks.runs(self.problem, task, self.scales.get(id));
-        let Modelled { detail, table, output, doubt, mut risks } = modelled;
-        let (table, output) = result(task, table, output, &runs);
-
-        let platforms = task.platforms();
-        let modelled: Vec<_> = platforms.iter().map(|&platform| (platform, detail.time(platform))).collect();
-        let offer = |&(platform, from_model): &(Option<&'a str>, _)| {
-            let estimate = runs.time(platform, &modelled).or(from_model);
+        let mut is_observed = false;
+        let platform_cost = |&option: &ModelledTime<'a>| {
+            let platform = option.platform;
+            let mut earlier: Option<(Executors, Option<Seconds>)> = None;
+            let model_on = |executors: Executors| {
+                let known = earlier.filter(|(known, _)| *known == executors);
+                let cost = || self.model(analyzed, &executors.in_place_of(self.cluster), Detail::TimeAndMemory);
+                let seconds = || Some(cost().ok()?.time(platform)?.0.expected);
+                earlier.insert(known.unwrap_or_else(|| (executors, seconds()))).1
+            };
+            let observed = runs.time(option, &options, Some(Executors::of(self.cluster)), model_on);
+            is_observed |= observed.is_some();
+            let estimate = observed.as_ref().map(|it| (it.time, it.evidence)).or(option.estimate);
             let exactly = |seconds| TimeRange::around(seconds, 1.0);
-            let known = task.cost.seconds_on(platform).map(exactly).or(estimate.map(|(time, _)| time));
+            let declared = task.cost.seconds_on(platform).map(exactly);
+            let known = declared.or(estimate.map(|(time, _)| time));
             let slowest = task.cost.seconds_by_resource.values().copied().reduce(Seconds::max).map(exactly);
-            let memory = task.cost.memory.or(detail.memory(platform));
-            Offer {
+            PlatformCost {
                 platform,
                 time: known.or(slowest),
                 is_by_resource: known.is_none() && slowest.is_some(),
                 estimate,
-                memory,
+                caveat: observed.and_then(|it| it.caveat).filter(|_| declared.is_none()),
+                memory: task.cost.memory.or(model.memory(platform)),
+                cluster_share: if declared.is_some() { 0.0 } else { model.cluster_share(platform, self.cluster) },
                 obstacle: None,
             }
         };
-        let offers = modelled.iter().map(offer).collect();
-        // A timed run has already paid for its views.
-        let views = if runs.is_empty() || task.cost.has_seconds() { self.views(id) } else { TimeRange::default() };
-        let input_rows = self.flow.inputs(id).map(|(_, table)| cardinality::table_extent(table).0).sum();
-        let guessed_input = self.guessed_input(id);
-        let has_rows = runs.rows().is_some() || task.output.as_ref().is_some_and(|declared| declared.rows.is_some());
-        let is_guessed = !has_rows && (guessed_input.is_some() || detail.guesses_rows());
-        let inherits_gap = guessed_input.is_some_and(|input| self.costs[input].lacks_statistics);
-        if inherits_gap {
-            risks.iter_mut().for_each(Risk::rest_on_a_guess);
+        let platforms = options.iter().map(platform_cost).collect();
+        let (views, views_load) = self.views(id);
+        let mut cost = TaskCost { size: analyzed.size, platforms, views, views_load, model, shared_view: None };
+        // A run's time includes the views that it computed.
+        if is_observed && !task.cost.has_seconds() {
+            cost.views = TimeRange::default();
         }
-        let has_gap = inherits_gap || risks.iter().any(|risk| risk.finding.code == FindingCode::MissingStatistics);
-        let is_stated = has_rows || task.cost.output.is_some() || runs.output().is_some();
-        let cost = TaskCost {
-            offers,
-            views,
-            rows: table.rows,
-            output,
-            detail,
-            input_rows,
-            guessed_input,
-            is_guessed,
-            lacks_statistics: is_guessed && has_gap,
-            payload: Payload::of(&table, output.unwrap_or_default(), doubt.filter(|_| !is_stated).unwrap_or([1.0; 2])),
-            tables_read: self.tables_read(id),
-            evaluation: None,
-            risks,
-        };
-        (cost, table)
+        if self.detail >= Detail::Risks {
+            self.rule_out_python(id, &mut cost)?;
+            cost.shared_view = if self.view_readers[id] > 1 { self.view_cost(analyzed, &cost)? } else { None };
+        }
+        Ok(cost)
     }
 
-    /// The estimators see only an input's figures, and take them for statistics.
-    fn guessed_input(&self, id: TaskId) -> Option<TaskId> {
-        let workflow = &self.problem.workflow;
-        let rests_on_inputs = match &workflow.task(id).work {
-            Work::Sql(_) => true,
-            Work::Ml(work) => work.rows.is_none(),
-            Work::Opaque => false,
-        };
-        workflow.links(id).inputs.iter().copied().find(|&input| rests_on_inputs && self.costs[input].is_guessed)
+    fn model(&self, analyzed: &AnalyzedTask, cluster: &Cluster, detail: Detail) -> Result<ModelEstimate, Refusal> {
+        Ok(match &analyzed.work {
+            AnalyzedWork::Unmodelled | AnalyzedWork::SharedView(_) => ModelEstimate::None,
+            AnalyzedWork::Sql(sql) => ModelEstimate::Sql(Box::new(self.sql_cost(analyzed.id, sql, cluster, detail)?)),
+            AnalyzedWork::Ml(job) => {
+                let cluster = cluster_for(self.problem.workflow.task(analyzed.id), cluster)?;
+                let estimate = Box::new(ml::estimate(job, &cluster, &*self.calibration.ml));
+                let core_share = ml::core_share(job, &cluster);
+                ModelEstimate::Ml { rows: job.rows, features: job.features, estimate, core_share }
+            }
+        })
     }
 
-    fn views(&self, id: TaskId) -> TimeRange {
-        let charge = |(view, is_inlined): (TaskId, bool)| {
+    fn sql_cost(&self, id: TaskId, sql: &AnalyzedSql, cluster: &Cluster, detail: Detail) -> Result<SqlCost, Refusal> {
+        let (workflow, task) = (&self.problem.workflow, self.problem.workflow.task(id));
+        let in_spark = workflow.links(id).held.iter().filter(|held| workflow.task(**held).is_cached_by_spark());
+        let cached = in_spark.filter_map(|held| self.costs[*held].size.output).sum();
+        let cluster = Cluster { cached, ..cluster_for(task, cluster)?.into_owned() };
+        let files = sql.written_scans.iter().filter_map(|&(scan, writer)| match &self.costs[writer].model {
+            ModelEstimate::Sql(write) => Some((scan, write.partitioned_files?)),
+            _ => None,
+        });
+        let cost = sql.query.cost(&cluster, &*self.calibration.sql, &files.collect(), detail, self.cancel);
+        cost.map_err(|refusal| refusal.within(task.query_field()))
+    }
+
+    /// The time of the views that a task computes, and their load on the cluster. Its own query covers those it inlines.
+    fn views(&self, id: TaskId) -> (TimeRange, Seconds) {
+        let (mut time, mut load) = (TimeRange::default(), Seconds::ZERO);
+        for (view, is_inlined) in self.problem.workflow.views(id) {
             let cost = &self.costs[view];
-            let own = cost.offers.iter().filter_map(|offer| offer.time).filter(|_| !is_inlined);
-            let fastest = own.min_by(|a, b| a.expected.0.total_cmp(&b.expected.0));
-            sum(cost.views, fastest.unwrap_or_default())
-        };
-        self.problem.workflow.views(id).map(charge).fold(TimeRange::default(), sum)
-    }
-
-    /// Stored tables, and those that other tasks have written.
-    fn tables_read(&self, id: TaskId) -> Need {
-        let workflow = &self.problem.workflow;
-        if matches!(workflow.task(id).work, Work::Sql(_)) {
-            return Need::default();
+            let own = cost.platforms.iter().filter(|_| !is_inlined).filter_map(|on| Some((on.time?, on.load())));
+            let fastest = own.min_by(|a, b| a.0.expected.0.total_cmp(&b.0.expected.0)).unwrap_or_default();
+            (time, load) = (time + (cost.views + fastest.0), load + cost.views_load + fastest.1);
         }
-        let is_table = |input: TaskId| matches!(workflow.task(input).delivery, Delivery::Written { .. });
-        let size = |(input, table): (Option<TaskId>, &Table)| {
-            let declared = input.and_then(|input| workflow.links(id).input_bytes.get(&input).copied());
-            Some(Payload::of(table, declared.or_else(|| size_in_memory(table))?, [1.0; 2]).in_pandas())
-        };
-        let tables = self.flow.inputs(id).filter(|(input, _)| input.is_none_or(is_table));
-        tables.filter_map(size).fold(Need::default(), |sum, table| sum + table)
+        (time, load)
     }
 
-    /// Where an `auto` task is not expected to end in Python. Inputs that are `auto` too are taken to be there already.
+    /// Marks Python as an obstacle where an `auto` task would fail there. Inputs that are `auto` too count as in Python.
     fn rule_out_python(&self, id: TaskId, cost: &mut TaskCost) -> Result<(), Refusal> {
         let (workflow, costs) = (&self.problem.workflow, &self.costs);
-        let in_python = cost.offers.iter().position(|offer| offer.platform == Some(Platform::PYTHON));
-        let Some(offer) = in_python.filter(|_| workflow.task(id).platform == Platform::Auto) else { return Ok(()) };
+        let in_python = cost.platforms.iter().position(|on| on.platform == Some(Platform::PYTHON));
+        let Some(index) = in_python.filter(|_| workflow.task(id).platform == Platform::Auto) else { return Ok(()) };
         let is_on_spark = &|input| workflow.task(input).platforms() == [Some(Platform::SPARK)];
-        let task = InPython { workflow, costs, is_on_spark, id, cost, bystanders: Bytes::ZERO };
-        cost.offers[offer].obstacle = task.obstacle(&*task.cluster(self.context.cluster)?);
+        let task = PythonTask { workflow, costs, is_on_spark, id, cost, other_outputs: Bytes::ZERO };
+        cost.platforms[index].obstacle = task.obstacle(&*task.cluster(self.cluster)?);
         Ok(())
     }
 
-    fn evaluation(&self, id: TaskId, cost: &TaskCost, query: Option<&Query>) -> Result<Option<Evaluation>, Refusal> {
-        let task = self.problem.workflow.task(id);
-        let of_model = |detail: &Detail, output: Option<Bytes>| match detail {
-            Detail::Sql { time, has_exchanges: true, .. } => Some(Evaluation { time: time.expected, output: output? }),
-            _ => None,
-        };
-        Ok(match query {
-            _ if !self.is_shared[id] => None,
-            Some(query) if task.is_plain_view() && !self.is_charged[id] => {
-                let Modelled { detail, output, .. } = self.model_sql(id, query)?;
-                of_model(&detail, output)
+    /// `None` for a view without a shuffle, which is cheap to compute again.
+    fn view_cost(&self, analyzed: &AnalyzedTask, cost: &TaskCost) -> Result<Option<ViewCost>, Refusal> {
+        let with_shuffle =
+            |sql: &SqlCost, output| sql.has_exchanges.then_some(ViewCost { time: sql.time.expected, output });
+        let output = cost.size.output.unwrap_or_default();
+        Ok(match (&analyzed.work, &cost.model) {
+            (AnalyzedWork::SharedView(sql), _) => {
+                let inlined = self.sql_cost(analyzed.id, sql, self.cluster, Detail::TimeAndMemory)?;
+                with_shuffle(&inlined, sql.query.result.bytes)
             }
-            Some(_) if !task.cost.has_seconds() => of_model(&cost.detail, cost.output),
-            _ => cost.offers[0]
-                .time
-                .map(|time| Evaluation { time: time.expected, output: cost.output.unwrap_or_default() }),
+            (_, ModelEstimate::Sql(sql)) if !self.problem.workflow.task(analyzed.id).cost.has_seconds() => {
+                with_shuffle(sql, output)
+            }
+            _ => cost.platforms[0].time.map(|time| ViewCost { time: time.expected, output }),
         })
     }
-}
-
-fn sum(a: TimeRange, b: TimeRange) -> TimeRange {
-    TimeRange { low: a.low + b.low, expected: a.expected + b.expected, high: a.high + b.high }
-}
-
-/// The interval of a total, given each part's. Estimates share a model and a cluster, so they err together in part.
-pub fn total(expected: Seconds, parts: impl Iterator<Item = TimeRange> + Clone) -> TimeRange {
-    const CORRELATION: f64 = 0.5;
-    let margin = |of: fn(TimeRange) -> Seconds| {
-        let margins = parts.clone().map(|part| of(part).0);
-        let (together, apart): (f64, f64) = (margins.clone().sum(), margins.map(|margin| margin * margin).sum());
-        Seconds((CORRELATION * together * together + (1.0 - CORRELATION) * apart).sqrt())
-    };
-    let low = (expected - margin(|part| part.expected - part.low)).max(Seconds::ZERO);
-    TimeRange { low, expected, high: expected + margin(|part| part.high - part.expected) }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::costing::{Offer, TaskCost};
-use super::{Context, Problem};
+use super::costs::{Costs, PlatformCost, TaskCost};
+use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::schedule::{self, Candidate, Costs, Edge, Graph, Open, PlatformId, TaskId};
-use crate::units::{Bytes, Seconds};
+use crate::schedule::{self, Candidate, Edge, Graph, Open, PlatformId, TaskId};
+use crate::units::{Bytes, Seconds, TimeRange};
 use crate::workflow::{Delivery, Platform, Work, Workflow};
 
 /// The platforms' numbers, and the choices made.
@@ -14,67 +14,67 @@ use crate::workflow::{Delivery, Platform, Work, Workflow};
 pub struct Platforms<'a> {
     names: Vec<&'a str>,
     numbers: BTreeMap<&'a str, PlatformId>,
-    choices: BTreeMap<TaskId, Placement<'a>>,
+    choices: BTreeMap<TaskId, PlatformDecision<'a>>,
 }
 
 /// Why an `auto` task runs where it does.
-pub struct Placement<'a> {
-    offer: usize,
-    /// With how much longer the whole workflow would take.
+pub struct PlatformDecision<'a> {
+    /// The index among the task's costs by platform.
+    chosen: usize,
+    /// The next best platform, and how much longer the whole workflow would take.
     pub runner_up: Option<(&'a str, Seconds)>,
     /// Each with the reason.
     pub ruled_out: Vec<(&'a str, String)>,
 }
 
 impl<'a> Platforms<'a> {
-    pub(super) fn choose(
-        problem: &Problem,
-        costs: &[TaskCost<'a>],
-        context: &Context,
-    ) -> Result<(Self, Graph), Refusal> {
-        let workflow = &problem.workflow;
+    pub(super) fn choose(costs: &Costs<'a>, cancel: &Cancel) -> Result<(Self, Graph), Refusal> {
+        let (problem, workflow) = (costs.problem, &costs.problem.workflow);
         let is_served = problem.scheduling.served();
         let mut platforms = Self::default();
-        let (mut tasks, mut open, mut offers_kept) = (Vec::new(), Vec::new(), Vec::new());
-        for (id, (task, cost)) in workflow.tasks().iter().zip(costs).enumerate() {
-            let seconds = |offer| cost.duration(task, offer).expected;
-            let output = cost.output.filter(|_| task.delivery == Delivery::Held).unwrap_or_default();
-            let first = &cost.offers[0];
+        let (mut tasks, mut open, mut shortlists) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, (task, cost)) in workflow.tasks().iter().zip(&costs.tasks).enumerate() {
+            let seconds = |on| cost.duration(task, on).expected;
+            let output = cost.size.output.filter(|_| task.delivery == Delivery::Held).unwrap_or_default();
+            let first = &cost.platforms[0];
             let platform = first.platform.map(|name| platforms.intern(name));
             tasks.push(schedule::Task { platform, seconds: seconds(first), output });
 
             if task.platform == Platform::Auto {
                 let (kept, ruled_out) = shortlist(cost, &is_served);
-                let candidate = |&(offer, name): &(usize, &'a str)| Candidate {
+                let candidate = |&(index, name): &(usize, &'a str)| Candidate {
                     platform: platforms.intern(name),
-                    seconds: seconds(&cost.offers[offer]),
+                    seconds: seconds(&cost.platforms[index]),
                 };
                 open.push(Open { task: id, candidates: kept.iter().map(candidate).collect() });
-                offers_kept.push((kept, ruled_out));
+                shortlists.push((kept, ruled_out));
             }
         }
 
-        let mut graph = Graph::new(tasks, &edges(workflow, costs)).expect("a workflow has no cycle");
-        let (prices, effort) = (prices(problem, context), problem.scheduling.effort());
-        let choices = schedule::choose_platforms(&mut graph, &open, &prices, effort, context.cancel)?;
-        for ((open, choice), (kept, ruled_out)) in open.iter().zip(choices).zip(offers_kept) {
+        let mut graph = Graph::new(tasks, &edges(workflow, &costs.tasks)).expect("a workflow has no cycle");
+        let (prices, effort) = (prices(costs), problem.scheduling.effort());
+        let choices = schedule::choose_platforms(&mut graph, &open, &prices, effort, cancel)?;
+        for ((open, choice), (kept, ruled_out)) in open.iter().zip(choices).zip(shortlists) {
             let runner_up = choice.runner_up.map(|(candidate, longer)| (kept[candidate].1, longer));
-            platforms.choices.insert(open.task, Placement { offer: kept[choice.chosen].0, runner_up, ruled_out });
+            platforms
+                .choices
+                .insert(open.task, PlatformDecision { chosen: kept[choice.chosen].0, runner_up, ruled_out });
         }
         Ok((platforms, graph))
     }
 
-    /// The offer on which a task runs.
-    pub fn offer<'b>(&self, id: TaskId, cost: &'b TaskCost<'a>) -> &'b Offer<'a> {
-        &cost.offers[self.offer_index(id)]
+    /// A task's cost on the platform where it runs.
+    pub fn cost<'b>(&self, id: TaskId, costs: &'b Costs<'a>) -> &'b PlatformCost<'a> {
+        &costs.tasks[id].platforms[self.decision(id).map_or(0, |decision| decision.chosen)]
     }
 
-    pub(super) fn offer_index(&self, id: TaskId) -> usize {
-        self.placement(id).map_or(0, |placement| placement.offer)
+    /// How long a task's step takes there, if it runs alone.
+    pub fn duration(&self, id: TaskId, costs: &Costs<'a>) -> TimeRange {
+        costs.tasks[id].duration(costs.problem.workflow.task(id), self.cost(id, costs))
     }
 
     /// `None` unless the task is `auto`.
-    pub fn placement(&self, id: TaskId) -> Option<&Placement<'a>> {
+    pub fn decision(&self, id: TaskId) -> Option<&PlatformDecision<'a>> {
         self.choices.get(&id)
     }
 
@@ -95,9 +95,9 @@ impl<'a> Platforms<'a> {
 }
 
 /// What switching, moving and spilling cost.
-pub fn prices(problem: &Problem, context: &Context) -> Costs {
-    let cluster = context.cluster;
-    Costs {
+pub fn prices(costs: &Costs) -> schedule::Costs {
+    let Costs { problem, cluster, .. } = costs;
+    schedule::Costs {
         switch: cluster.switch_time,
         between_platforms: problem.scheduling.bandwidth().unwrap_or_else(|| cluster.network.at(1.0)),
         disk_write: cluster.disk_write.at(1.0),
@@ -107,15 +107,15 @@ pub fn prices(problem: &Problem, context: &Context) -> Costs {
 
 type Kept<'a> = Vec<(usize, &'a str)>;
 
-/// The offers that may be chosen, and why the others may not. The last that can run is kept, even if it does not fit.
+/// The platforms that may be chosen, and why the others may not. The last that can run is kept, even if it does not fit.
 fn shortlist<'a>(cost: &TaskCost<'a>, is_served: impl Fn(&str) -> bool) -> (Kept<'a>, Vec<(&'a str, String)>) {
-    let served = cost.offers.iter().filter_map(|offer| offer.platform).filter(|name| is_served(name)).count();
+    let served = cost.platforms.iter().filter_map(|on| on.platform).filter(|name| is_served(name)).count();
     let (mut kept, mut ruled_out) = (Vec::new(), Vec::new());
-    for (index, offer) in cost.offers.iter().enumerate() {
-        let Some(name) = offer.platform else { continue };
+    for (index, on) in cost.platforms.iter().enumerate() {
+        let Some(name) = on.platform else { continue };
         if !is_served(name) {
             ruled_out.push((name, "no resource serves it".to_owned()));
-        } else if let Some(reason) = offer.obstacle.as_ref().filter(|_| served > 1) {
+        } else if let Some(reason) = on.obstacle.as_ref().filter(|_| served > 1) {
             ruled_out.push((name, reason.clone()));
         } else {
             kept.push((index, name));
@@ -130,7 +130,7 @@ fn edges(workflow: &Workflow, costs: &[TaskCost]) -> Vec<Edge> {
     for (to, task) in workflow.tasks().iter().enumerate() {
         let links = workflow.links(to);
         let edge = |from, read| Edge { from, to, read };
-        let size = |from: TaskId| costs[from].output.unwrap_or_default();
+        let size = |from: TaskId| costs[from].size.output.unwrap_or_default();
         for &from in &links.inputs {
             let is_written = matches!(workflow.task(from).delivery, Delivery::Written { .. });
             // A task that collects its result has paid for the way to Python.

@@ -1,12 +1,14 @@
 //! One statement, outside any workflow.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use chrono::{DateTime, Utc};
 
-use super::findings::Report;
-use super::{Context, Record};
+use super::context::Context;
+use crate::cost::Model;
 use crate::cost::risk::Collect;
-use crate::cost::sql::{Job, Outcome, SqlEstimate};
-use crate::cost::{self, Model};
+use crate::cost::sql::{AnalyzedQuery, Cardinalities, Detail, Explanation, ResultSize, SqlCost};
+use crate::feedback::{Outcome, Record, SqlRecord};
 use crate::frontend::{Query, Source, Statement, Target};
 use crate::logical::WriteMode;
 use crate::logical::plan::{Op, Origin, Scan};
@@ -15,6 +17,14 @@ use crate::stats::TableName;
 use crate::workflow::{Scope, StoredTable};
 
 pub struct SingleQuery(Query);
+
+pub struct SqlEstimate {
+    pub result: ResultSize,
+    pub cost: SqlCost,
+    pub explanation: Explanation,
+    /// The stored tables that the query reads.
+    pub tables: BTreeSet<TableName>,
+}
 
 impl SingleQuery {
     pub fn bind(statement: &Statement, scope: &Scope, as_of: DateTime<Utc>) -> Result<Self, Refusal> {
@@ -30,30 +40,32 @@ impl SingleQuery {
         Self(self.0.written_to(Target::Table { name, mode: WriteMode::Replace, partitioned_by: Vec::new() }))
     }
 
-    pub fn estimate(
-        &self,
-        model: Model,
-        collect: Option<Collect>,
-        context: &Context,
-    ) -> Result<(SqlEstimate, Report), Refusal> {
-        let job = Job { query: &self.0, sink: collect.into() };
-        let mut estimate = cost::sql::estimate(job, context.cluster, model, &context.history.sql, context.cancel)?;
-        let report = estimate.risks.drain(..).map(|risk| risk.finding).collect();
-        Ok((estimate, report))
+    pub fn estimate(self, model: Model, collect: Option<Collect>, context: &Context) -> Result<SqlEstimate, Refusal> {
+        let Context { cluster, history, cancel, .. } = *context;
+        let query = self.analyze(model, collect, context)?;
+        let mut cost = query.cost(cluster, &*history.sql, &BTreeMap::new(), Detail::Operators, cancel)?;
+        let explanation = cost.explanation.take().expect("the operators were asked for");
+        Ok(SqlEstimate { result: query.result, cost, explanation, tables: query.tables() })
     }
 
-    pub fn observe(&self, outcome: Outcome, collect: Option<Collect>, context: &Context) -> Result<Record, Refusal> {
-        // A plan may read what the request knows nothing of, and the time of guessed work would teach wrong costs.
+    pub fn observe(self, outcome: Outcome, collect: Option<Collect>, context: &Context) -> Result<Record, Refusal> {
+        // A printed plan may read tables that the request never mentions, so its sender may not know that one is missing.
         let guessed = self.0.plan.nodes().find_map(|node| match &node.op {
             Op::Scan(Scan { origin: Origin::Stored(name), table, .. }) if table.rows.is_none() => Some(name),
             _ => None,
         });
         if let Some(name) = guessed.filter(|_| self.0.is_printed()) {
-            let message =
-                format!("the rows of `{name}` are not known, so this run cannot teach; give them in `tables`");
+            let message = format!(
+                "the rows of `{name}` are not known, so nothing can be learned from this run; give them in `tables`"
+            );
             return Err(Refusal::wrong("missing_statistics", message));
         }
-        let job = Job { query: &self.0, sink: collect.into() };
-        cost::sql::observe(job, context.cluster, outcome, context.cancel).map(Record::Sql)
+        let work = self.analyze(Model::Staged, collect, context)?.observed_work(context.cluster, context.cancel)?;
+        Ok(Record::Sql(SqlRecord::new(work, outcome)))
+    }
+
+    fn analyze(self, model: Model, collect: Option<Collect>, context: &Context) -> Result<AnalyzedQuery, Refusal> {
+        let cardinalities = Cardinalities::estimate(&self.0, model, context.cancel)?;
+        Ok(AnalyzedQuery::new(self.0, &cardinalities, model, collect.into(), &*context.history.sql))
     }
 }

@@ -59,6 +59,14 @@ impl Graph {
         Ok(Self { readers: inputs.reversed(), inputs, read, dag, tasks })
     }
 
+    /// Whether [`search`](super::search), which reads no seconds, finds the same order for both.
+    pub fn differs_only_in_time(&self, other: &Self) -> bool {
+        let untimed = |task: &Task| (task.platform, task.output);
+        self.tasks.iter().map(untimed).eq(other.tasks.iter().map(untimed))
+            && self.dag.parents.pairs().eq(other.dag.parents.pairs())
+            && self.read == other.read
+    }
+
     /// The same graph with each task numbered by its position in `order`.
     pub(super) fn renumbered(&self, order: &[TaskId]) -> Self {
         let id = positions(order);

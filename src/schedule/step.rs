@@ -16,6 +16,8 @@ pub struct Step {
     /// Switches, moves and spills happen between steps, so a step lasts as long as its task.
     pub start: Seconds,
     pub finish: Seconds,
+    /// How many times as long the task takes because it shares its cluster. At least 1.
+    pub slowdown: f64,
     /// Once the task has started: its output, and every output that an unfinished task will read, spilled or not.
     pub live: Bytes,
     /// The outputs that nobody reads after this step.

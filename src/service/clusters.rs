@@ -61,7 +61,7 @@ impl Service {
         } else if !self.store.delete_cluster(name, expected).await? {
             return Err(unexpected());
         }
-        self.histories.remove(&Some(name.to_owned()));
+        self.feedback.remove(&Some(name.to_owned()));
         Ok(())
     }
 

@@ -12,7 +12,8 @@ use crate::api::estimate::{MlEstimateRequest, SqlEstimateRequest};
 use crate::api::json;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
-use crate::planner::{Context, History};
+use crate::feedback::Feedback;
+use crate::planner::Context;
 use crate::refusal::Refusal;
 use crate::stats::{Catalog, TableName};
 use crate::store::ClusterRow;
@@ -20,12 +21,19 @@ use crate::store::ClusterRow;
 /// The cluster that a request means, and what it has learned.
 pub(super) struct Setting {
     pub cluster: Cluster,
-    pub history: Arc<History>,
+    pub history: Arc<Feedback>,
 }
 
 pub(super) struct StoredCluster {
-    cluster: Cluster,
-    history_version: String,
+    pub cluster: Cluster,
+    pub history_version: String,
+}
+
+impl StoredCluster {
+    pub fn of(row: &ClusterRow) -> Result<Self, Failure> {
+        let cluster = stored::<ClusterBody>(&row.description)?.to_cluster()?;
+        Ok(Self { cluster, history_version: row.history_version.clone() })
+    }
 }
 
 impl Service {
@@ -60,15 +68,13 @@ impl Service {
         })?;
         let base = if name.is_some() { stored.cluster.clone() } else { ClusterBody::default().to_cluster()? };
         let cluster = ClusterChoice::resolve(choice, base)?;
-        let fitted = self.fitted(name, &stored.history_version, &job.cancel).await?;
-        Ok(Setting { cluster, history: Arc::clone(&fitted.history) })
+        Ok(Setting { cluster, history: self.feedback(name, &stored, &job.cancel).await? })
     }
 
-    async fn cluster_in_round(&self, name: &str, job: &Job) -> Result<Arc<StoredCluster>, Failure> {
+    pub(super) async fn cluster_in_round(&self, name: &str, job: &Job) -> Result<Arc<StoredCluster>, Failure> {
         let read = async || {
-            let ClusterRow { description, history_version, .. } = self.stored_cluster(name).await??;
-            let cluster = stored::<ClusterBody>(&description)?.to_cluster()?;
-            Ok((Arc::new(StoredCluster { cluster, history_version }), description.len()))
+            let row = self.stored_cluster(name).await??;
+            Ok((Arc::new(StoredCluster::of(&row)?), row.description.len()))
         };
         self.clusters.get_or_load(&name.to_owned(), job.round, read).await
     }
@@ -83,8 +89,17 @@ impl Service {
         call: impl Fn(&Context) -> Result<T, Refusal>,
     ) -> Result<T, Failure> {
         let Setting { cluster, history } = setting;
-        let call =
-            |catalog: &Catalog| call(&Context { catalog, cluster, history, now, limits: self.limits.request, cancel });
+        let call = |catalog: &Catalog| {
+            call(&Context {
+                catalog,
+                cluster,
+                history,
+                now,
+                limits: self.limits.request,
+                cache: Some(&self.cardinalities),
+                cancel,
+            })
+        };
         let mut catalog = self.catalog(tables, cancel).await?;
         match call(&catalog) {
             // Only this refusal needs the names of all tables, to suggest one; so only it pays for them.

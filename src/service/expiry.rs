@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Service;
-use super::observations::REMEMBERED;
+use super::feedback::REMEMBERED;
 use crate::store::{self, Millis};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);

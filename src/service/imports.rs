@@ -8,8 +8,9 @@ use super::{Failure, Job, Service, SpooledFiles};
 use crate::api::import::ImportParameters;
 use crate::api::json;
 use crate::cluster::Cluster;
+use crate::feedback::Feedback;
 use crate::import::{Import, Input};
-use crate::planner::{Context, History};
+use crate::planner::Context;
 
 impl Service {
     /// The `files` are only received once there is room for the work.
@@ -26,9 +27,16 @@ impl Service {
             let inputs: Vec<Input> = files.into_iter().map(input).collect();
             let import = Import::read(&inputs, &parameters, limits, cancel)?;
             let catalog = service.catalog(&import.table_names(limits, cancel), cancel).await?;
-            let (cluster, history) = (Cluster::default(), History::default());
-            let context =
-                Context { catalog: &catalog, cluster: &cluster, history: &history, now: Utc::now(), limits, cancel };
+            let (cluster, history) = (Cluster::default(), Feedback::default());
+            let context = Context {
+                catalog: &catalog,
+                cluster: &cluster,
+                history: &history,
+                now: Utc::now(),
+                limits,
+                cache: None,
+                cancel,
+            };
             Ok(json::write(&import.answer(&context)?))
         };
         self.pool.run(Some(place), work).await

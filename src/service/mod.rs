@@ -7,6 +7,7 @@ mod clusters;
 mod context;
 mod expiry;
 mod failure;
+mod feedback;
 mod imports;
 mod observations;
 mod placements;
@@ -40,18 +41,20 @@ pub use vitals::{Vitals, time_histogram};
 
 use self::catalog::LoadedTable;
 use self::context::StoredCluster;
-use self::observations::Fitted;
+use self::feedback::{FeedbackVersion, LoadedFeedback};
 use self::pool::{Job, Pool};
 use self::read_only::Access;
 use crate::api::page::Paging;
 use crate::cache::Cache;
+use crate::planner::CardinalityCache;
 use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::store::{Idempotency, Scope, Store, Window};
 pub use crate::store::{Precondition, Versioned, Versions};
 
 const CACHED_CLUSTERS: usize = 16 << 20;
-const CACHED_HISTORIES: usize = 128 << 20;
+const CACHED_CARDINALITIES: usize = 128 << 20;
+const CACHED_FEEDBACK: usize = 128 << 20;
 
 #[derive(Clone)]
 pub struct Limits {
@@ -79,9 +82,10 @@ pub struct Service {
     /// `None` for a table that was deleted while it was being loaded.
     tables: Cache<TableName, Option<LoadedTable>, String>,
     /// By cluster; `None` serves the clusters that are not stored.
-    histories: Arc<Cache<Option<String>, Arc<Fitted>, String>>,
+    feedback: Arc<Cache<Option<String>, Arc<LoadedFeedback>, FeedbackVersion>>,
     /// Each for one [`Job::round`].
     clusters: Cache<String, Arc<StoredCluster>, Instant>,
+    cardinalities: CardinalityCache,
     planning: Histogram,
     /// These two only save waiting: the database alone says what is queued and what is finished.
     enqueued: Notify,
@@ -100,7 +104,7 @@ impl Service {
     pub fn redacted(&self) -> Arc<Self> {
         let (store, pool, limits) = (self.store.clone(), Arc::clone(&self.pool), self.limits.clone());
         Arc::new(Self {
-            histories: Arc::clone(&self.histories),
+            feedback: Arc::clone(&self.feedback),
             planning: self.planning.clone(),
             ..Self::with_empty_caches(Access::Redacted, store, pool, limits)
         })
@@ -113,8 +117,9 @@ impl Service {
             pool,
             tables: Cache::new(limits.table_cache_bytes),
             limits,
-            histories: Arc::new(Cache::new(CACHED_HISTORIES)),
+            feedback: Arc::new(Cache::new(CACHED_FEEDBACK)),
             clusters: Cache::new(CACHED_CLUSTERS),
+            cardinalities: CardinalityCache::new(CACHED_CARDINALITIES),
             planning: time_histogram(),
             enqueued: Notify::new(),
             finished: broadcast::Sender::new(1024),

@@ -1,6 +1,4 @@
-//! Observed runs, and the histories that are fitted to them.
-//!
-//! Only observations are stored. A history is a function of them, so every process fits the same one.
+//! Adding, listing and deleting observed runs.
 
 use std::sync::Arc;
 
@@ -10,28 +8,19 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::context::Setting;
+use super::context::{Setting, StoredCluster};
 use super::{Failure, Job, Service, idempotency, is_id, stored, window};
-use crate::api::cluster::ClusterBody;
 use crate::api::json;
 use crate::api::observation::{Accuracy, ObservationsRequest};
 use crate::api::page::{Page, Paging};
 use crate::api::stored::{Learned, StoredObservation};
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
-use crate::learn;
-use crate::planner::{Context, History, Record};
+use crate::feedback::Record;
+use crate::planner::Context;
 use crate::redact;
 use crate::refusal::Refusal;
-use crate::store::{ClusterRow, NewObservation, ObservationRow, Remembered, Scope};
-
-/// How many of the newest runs are loaded. Older ones would have faded to nothing.
-pub(super) const REMEMBERED: Remembered = Remembered { of_a_kind: learn::REMEMBERED as i64, of_a_job: 16 };
-
-pub(super) struct Fitted {
-    pub history: Arc<History>,
-    pub accuracy: Accuracy,
-}
+use crate::store::{ClusterRow, NewObservation, ObservationRow, Scope};
 
 /// A request's observations as they were written.
 #[derive(Deserialize)]
@@ -102,28 +91,6 @@ impl Service {
         Ok(self.store.delete_observations(name, id).await?)
     }
 
-    /// What a stored cluster has learned. Any other has only what all clusters share.
-    pub(super) async fn fitted(
-        &self,
-        name: Option<&str>,
-        version: &str,
-        cancel: &Cancel,
-    ) -> Result<Arc<Fitted>, Failure> {
-        let fit = async || {
-            let own = match name {
-                Some(name) => self.store.own_records(name, REMEMBERED).await?,
-                None => Vec::new(),
-            };
-            let shared = self.store.shared_records(name, REMEMBERED).await?;
-            // One damaged record must not stop every estimate. It is logged and passed over.
-            let read = |records: &[String]| records.iter().flat_map(|record| stored(record)).collect::<Vec<_>>();
-            let history = History::fit(&read(&own), &read(&shared), cancel)?;
-            let fitted = Fitted { accuracy: Accuracy::of(&history), history: Arc::new(history) };
-            Ok((Arc::new(fitted), own.iter().chain(&shared).map(String::len).sum()))
-        };
-        self.histories.get_or_load(&name.map(str::to_owned), version.to_owned(), fit).await
-    }
-
     fn described(&self, row: ObservationRow) -> Result<StoredObservation, Failure> {
         let ObservationRow { id, kind, created_at, submitted } = row;
         let observation = stored(&self.visible_request(submitted)?)?;
@@ -131,8 +98,8 @@ impl Service {
     }
 
     async fn current_accuracy(&self, name: &str, cancel: &Cancel) -> Result<Accuracy, Failure> {
-        let cluster = self.addressed_cluster(name).await?;
-        Ok(self.fitted(Some(name), &cluster.history_version, cancel).await?.accuracy.clone())
+        let cluster = StoredCluster::of(&self.addressed_cluster(name).await?)?;
+        Ok(Accuracy::of(&*self.feedback(Some(name), &cluster, cancel).await?))
     }
 
     /// One for each observation, with the statistics and the cluster as they are now.
@@ -148,8 +115,8 @@ impl Service {
                 workflows.push(stored::<WorkflowRequest>(&workflow)?.without_unknown_waivers());
             }
         }
-        let history = Arc::clone(&self.fitted(Some(&cluster.name), &cluster.history_version, cancel).await?.history);
-        let setting = Setting { cluster: stored::<ClusterBody>(&cluster.description)?.to_cluster()?, history };
+        // A record holds nothing that was learned.
+        let setting = Setting { cluster: StoredCluster::of(cluster)?.cluster, history: Arc::default() };
         let records = |context: &Context| request.records(&workflows, context);
         let tables = request.table_names(&workflows, self.limits.request, cancel)?;
         self.in_context(&setting, &tables, Utc::now(), cancel, records).await

@@ -13,6 +13,7 @@ use tracing::Instrument;
 use super::{Failure, Job, Service};
 use crate::api::json;
 use crate::api::problem::ProblemKind;
+use crate::api::workflow::WorkflowRequest;
 use crate::store::{Lease, Outcome};
 
 /// A workflow that has outlived this many workers is taken to be what kills them.
@@ -103,8 +104,10 @@ impl Service {
         let (service, lease) = (Arc::clone(self), lease.clone());
         let work = async move |job: &Job| {
             let request = service.stored_request(&lease.id).await?;
+            let request = WorkflowRequest::read(request.as_bytes(), service.limits.request)?.without_unknown_waivers();
+            service.add_scales(&lease, &request, job).await?;
             // At the time of its submission, so that `current_date()` does not depend on the queue.
-            let answer = service.plan(request.as_bytes(), lease.created_at.into(), job).await?;
+            let answer = service.plan(&request, lease.created_at.into(), job).await?;
             Ok(Outcome::Planned { verdict: json::word(&answer.verdict), answer: json::write(&answer) })
         };
         self.pool.run(None, work).await

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::{Failure, Service, stored};
 use crate::api::json;
 use crate::api::stored::StoredWorkflow;
+use crate::api::workflow::WorkflowRequest;
 use crate::redact;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +56,8 @@ impl Service {
         let (id, submitted_at) = (entry.id.clone(), entry.created_at);
         let replan = async move |service: &Self, job: &super::Job| {
             let request = service.visible(service.stored_request(&id).await?, redact::hide_declared_values)?;
-            match service.plan(request.as_bytes(), submitted_at, job).await {
+            let request = WorkflowRequest::read(request.as_bytes(), service.limits.request)?.without_unknown_waivers();
+            match service.plan(&request, submitted_at, job).await {
                 Ok(answer) => service.visible(json::write(&answer), redact::hide_literals_in_plan).map(Some),
                 // One of its tables may be gone, and the refusal may quote the SQL.
                 Err(failure) if failure.is_of_request() => Ok(None),

@@ -15,11 +15,13 @@ use super::{Failure, Job, Service, idempotency, is_id, stored, window};
 use crate::api::cluster::ClusterChoice;
 use crate::api::json;
 use crate::api::page::{Page, Paging};
-use crate::api::run::{RunAnswer, RunChange, RunEvents, RunListing, RunRequest};
+use crate::api::run::{Planned, RunAnswer, RunChange, RunEvents, RunListing, RunRequest};
 use crate::api::workflow::WorkflowRequest;
-use crate::planner::{Context, Record, Run, RunTask, RunWorkflow, Scale, TaskRecord};
+use crate::feedback::{Record, Scale, TaskRecord};
+use crate::planner::Context;
 use crate::redact;
 use crate::refusal::Refusal;
+use crate::runs::{Run, RunTask, RunWorkflow};
 use crate::store::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate, Scope};
 
 const LARGEST_REPORT: usize = 2 << 20;
@@ -111,10 +113,14 @@ impl Service {
         let teaches = cluster.is_some() && workflow.name.is_some();
         let scales = if teaches { self.scales(&workflow, job).await } else { Ok(HashMap::new()) };
         // The plan can be run even if its workflow no longer checks, as when one of its tables is gone.
-        let scales =
+        let mut scales =
             scales.or_else(|failure| if failure.is_of_request() { Ok(HashMap::new()) } else { Err(failure) })?;
         let workflow = RunWorkflow { id: id.to_owned(), name: workflow.name, database: workflow.database, cluster };
-        let (run, tasks) = request.begin(workflow, stored(&plan)?, Utc::now())?;
+        let plan: Planned = stored(&plan)?;
+        for (task, slowdown) in plan.slowdowns() {
+            scales.entry(task.to_owned()).and_modify(|scale| scale.slow_down(slowdown));
+        }
+        let (run, tasks) = request.begin(workflow, plan, Utc::now())?;
         let row = |task: RunTask| RunTaskRow {
             scale: scales.get(&task.task).map(json::write),
             state: json::write(&task),
@@ -196,7 +202,7 @@ fn answer(row: RunRow, now: DateTime<Utc>) -> Result<RunAnswer, Failure> {
 
 /// The observation that a user would have posted.
 fn as_submitted(record: &TaskRecord) -> String {
-    let TaskRecord { workflow, task, database, platform, seconds, rows, output_bytes, scale: _ } = record;
+    let TaskRecord { workflow, task, database, platform, seconds, rows, output_bytes, .. } = record;
     json::write(&json!({
         "workflow_name": workflow, "task": task, "database": database, "platform": platform,
         "seconds": seconds, "rows": rows, "output_bytes": output_bytes,

@@ -49,10 +49,12 @@ impl Service {
     }
 
     pub async fn vitals(&self) -> Vitals {
-        // The history of no cluster only repeats what the others share.
-        let fitted: Vec<_> = self.histories.entries().filter(|(cluster, _)| cluster.is_some()).collect();
-        let error =
-            |model: fn(&Accuracy) -> &learn::Accuracy| mean_error(fitted.iter().map(|it| model(&it.1.accuracy)));
+        // The feedback of no cluster only repeats what the others share.
+        let loaded: Vec<_> = self.feedback.entries().filter(|(cluster, _)| cluster.is_some()).collect();
+        // Accuracy is measured when it is first asked for, and metrics must not wait for the pool.
+        let measure = move || loaded.iter().map(|(_, it)| Accuracy::of(&it.feedback)).collect::<Vec<_>>();
+        let accuracies = tokio::task::spawn_blocking(measure).await.unwrap_or_default();
+        let error = |model: fn(&Accuracy) -> &learn::Accuracy| mean_error(accuracies.iter().map(model));
         Vitals {
             workers: self.limits.workers,
             working: self.pool.working(),

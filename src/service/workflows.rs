@@ -32,7 +32,8 @@ struct Receipt {
 impl Service {
     pub async fn dry_run(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
         self.compute(async move |service, job| {
-            Ok(json::write(&DryRun::of(&service.plan(&body, Utc::now(), job).await?)))
+            let request = WorkflowRequest::read(&body, service.limits.request)?;
+            Ok(json::write(&DryRun::of(&service.plan(&request, Utc::now(), job).await?)))
         })
         .await
     }
@@ -100,9 +101,13 @@ impl Service {
         }
     }
 
-    pub(super) async fn plan(&self, body: &[u8], now: DateTime<Utc>, job: &Job) -> Result<PlanAnswer, Failure> {
+    pub(super) async fn plan(
+        &self,
+        request: &WorkflowRequest,
+        now: DateTime<Utc>,
+        job: &Job,
+    ) -> Result<PlanAnswer, Failure> {
         let began = Instant::now();
-        let request = WorkflowRequest::read(body, self.limits.request)?;
         let setting = self.setting(request.cluster.as_ref(), job).await?;
         let workflow = request.parse(self.limits.request, &job.cancel)?;
         let answer = self

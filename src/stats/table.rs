@@ -67,6 +67,32 @@ impl Table {
     pub fn is_text(&self) -> bool {
         matches!(self.format.as_deref(), Some("csv" | "json" | "jsonl" | "text"))
     }
+
+    /// Whether it has samples, or more about a column's values than their range and number.
+    pub fn has_distributions(&self) -> bool {
+        self.samples.is_some() || self.columns.iter().any(|column| column.has_distribution())
+    }
+
+    /// Only the table's sizes and layout, and its columns' ranges, distinct counts and widths.
+    pub fn without_distributions(&self) -> Self {
+        let plain = |column: &Arc<Column>| {
+            let Column { distinct, nulls, average_bytes, average_items, disk_bytes, block_span, .. } = **column;
+            let (min, max) = (column.min.clone(), column.max.clone());
+            let named = Column::new(&column.name, column.data_type.clone());
+            Arc::new(Column {
+                distinct,
+                nulls,
+                min,
+                max,
+                average_bytes,
+                average_items,
+                disk_bytes,
+                block_span,
+                ..named
+            })
+        };
+        Self { columns: self.columns.iter().map(plain).collect(), samples: None, ..self.clone() }
+    }
 }
 
 impl Column {
@@ -90,6 +116,14 @@ impl Column {
             packed: None,
             scale: Scale::NONE,
         }
+    }
+
+    pub fn has_distribution(&self) -> bool {
+        !self.most_common.is_empty()
+            || !self.histogram.is_empty()
+            || self.sketch.is_some()
+            || self.exact_counts.is_some()
+            || self.packed.is_some()
     }
 
     pub fn width(&self) -> Bytes {

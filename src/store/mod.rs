@@ -24,7 +24,7 @@ use sqlx::{Any, AnyConnection as Connection, AnyPool, Transaction};
 
 pub use clusters::ClusterRow;
 pub use idempotency::{Idempotency, Scope};
-pub use observations::{NewObservation, ObservationRow, Remembered};
+pub use observations::{NewObservation, ObservationRow, Remembered, Watermark, is_same_epoch};
 pub use precondition::{Precondition, Versioned, Versions};
 pub use queue::{Lease, Outcome};
 pub use runs::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate};

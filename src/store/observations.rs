@@ -18,6 +18,13 @@ pub struct Remembered {
     pub of_a_job: i64,
 }
 
+/// How far a cluster's observations went at one moment.
+#[derive(Default, sqlx::FromRow)]
+pub struct Watermark {
+    last_id: String,
+    count: i64,
+}
+
 pub struct NewObservation<'a> {
     pub kind: &'a str,
     /// For a run that tells only of its own job.
@@ -61,13 +68,58 @@ impl Store {
         Ok(added)
     }
 
-    /// Oldest first.
-    pub async fn own_records(&self, cluster: &str, most: Remembered) -> Result<Vec<String>> {
+    /// The records that a cluster learns from, oldest first, and how far its observations then went.
+    pub async fn own_records(&self, cluster: &str, most: Remembered) -> Result<(Vec<String>, Watermark)> {
+        let sql = "SELECT coalesce(max(id), '') AS last_id, count(*) AS count FROM observations WHERE cluster = $1";
+        let watermark: Watermark = sqlx::query_as(sql).bind(cluster).fetch_one(&self.reader).await?;
         let sql = format!(
-            "SELECT record FROM observations JOIN ({RECENCY}) AS ages USING (id) WHERE is_remembered ORDER BY id"
+            "SELECT record FROM observations JOIN ({RECENCY} AND id <= $4) AS ages USING (id)
+             WHERE is_remembered ORDER BY id"
         );
         let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(cluster).bind(most.of_a_kind).bind(most.of_a_job);
-        query.fetch_all(&self.reader).await
+        Ok((query.bind(&watermark.last_id).fetch_all(&self.reader).await?, watermark))
+    }
+
+    /// The records after a watermark, oldest first, and the next watermark. `None` if they are too many to be worth
+    /// adding, or if those before it have changed: some have expired, or a replica with a slow clock has added one.
+    pub async fn records_after(
+        &self,
+        cluster: &str,
+        earlier: &Watermark,
+        most: Remembered,
+    ) -> Result<Option<(Vec<String>, Watermark)>> {
+        let sql = "SELECT id, record FROM observations WHERE cluster = $1 AND id > $2 ORDER BY id LIMIT $3";
+        let query = sqlx::query_as(sql).bind(cluster).bind(&earlier.last_id).bind(most.of_a_kind);
+        let newer: Vec<(String, String)> = query.fetch_all(&self.reader).await?;
+        let last_id = newer.last().map_or(&earlier.last_id, |(id, _)| id).clone();
+        let sql = "SELECT count(*) FROM observations WHERE cluster = $1 AND id <= $2";
+        let count: i64 = sqlx::query_scalar(sql).bind(cluster).bind(&last_id).fetch_one(&self.reader).await?;
+        let added = newer.len() as i64;
+        let is_whole = added < most.of_a_kind && count == earlier.count + added;
+        Ok(is_whole.then(|| (newer.into_iter().map(|(_, record)| record).collect(), Watermark { last_id, count })))
+    }
+
+    /// The ids and records of the tasks' runs that came before a workflow, and after the last one of the same name.
+    pub async fn task_records_before(
+        &self,
+        cluster: &str,
+        name: &str,
+        workflow: &str,
+    ) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT id, record FROM observations WHERE cluster = $1 AND kind = 'task' AND id < $3 AND id >
+                       (SELECT coalesce(max(id), '') FROM workflows WHERE name = $2 AND id < $3 AND status <> 'failed')";
+        sqlx::query_as(sql).bind(cluster).bind(name).bind(workflow).fetch_all(&self.reader).await
+    }
+
+    /// `records` are pairs of an observation's id and its new record.
+    pub async fn replace_records(&self, cluster: &str, records: &[(String, String)]) -> Result<()> {
+        let mut tx = self.begin_teaching().await?;
+        for (id, record) in records {
+            let sql = "UPDATE observations SET record = $1 WHERE cluster = $2 AND id = $3";
+            sqlx::query(sql).bind(record).bind(cluster).bind(id).execute(&mut *tx).await?;
+        }
+        outdate_history(cluster, false, &mut tx).await?;
+        tx.commit().await
     }
 
     /// The newest records that other clusters share with this one, oldest first.
@@ -125,7 +177,11 @@ pub(super) async fn add_observations(
     tx: &mut Connection,
 ) -> Result<Option<u64>> {
     let shared = observations.iter().any(|observation| observation.kind == SHARED_KIND);
-    if !outdate_history(cluster, shared, tx).await? {
+    let sql = "UPDATE clusters SET history_version = CASE WHEN name = $2 THEN substr(history_version, 1, 36) || $1 ELSE $1 END
+               WHERE name = $2 OR $3 RETURNING name";
+    let query = sqlx::query_scalar(sql).bind(new_id()).bind(cluster).bind(shared);
+    let outdated: Vec<String> = query.fetch_all(&mut *tx).await?;
+    if !outdated.iter().any(|name| name == cluster) {
         return Ok(None);
     }
     let (now, mut added) = (Millis::now(), 0);
@@ -145,7 +201,14 @@ pub(super) async fn add_observations(
     Ok(Some(added))
 }
 
-/// Gives a cluster's history a new version, and every cluster's if what changed may be `shared`. False if the cluster
+/// Whether two versions of a cluster's history differ only by observations that were added to that cluster.
+///
+/// A version starts with an id, its epoch. Adding observations changes only what follows that.
+pub fn is_same_epoch(a: &str, b: &str) -> bool {
+    a.get(..uuid::fmt::Hyphenated::LENGTH) == b.get(..uuid::fmt::Hyphenated::LENGTH)
+}
+
+/// Gives a cluster's history a new epoch, and every cluster's if what changed may be `shared`. False if the cluster
 /// does not exist.
 pub(super) async fn outdate_history(cluster: &str, shared: bool, tx: &mut Connection) -> Result<bool> {
     let sql = "UPDATE clusters SET history_version = $1 WHERE name = $2 OR $3 RETURNING name";

@@ -15,7 +15,8 @@ use std::sync::Arc;
 
 pub use names::table_names;
 pub use scope::{Scope, StoredTable};
-pub use task::{DeclaredCost, Delivery, MlWork, Platform, SqlReader, SqlWork, Task, Work};
+#[allow(unused_imports)]
+pub use task::{DeclaredCost, Delivery, MlWork, Platform, SqlReader, SqlWork, Task, Work, sql_digest};
 
 use self::task::Mention;
 use crate::cancel::Cancel;
@@ -65,6 +66,12 @@ impl Links {
     /// Every task that must come first.
     pub fn parents(&self) -> impl Iterator<Item = TaskId> {
         self.inputs.iter().chain(&self.after).copied()
+    }
+
+    /// The tasks whose output it reads or changes. One may come twice.
+    pub fn data_parents(&self) -> impl DoubleEndedIterator<Item = TaskId> {
+        let task = |origin: &Origin| if let Origin::Task(id) = origin { Some(*id) } else { None };
+        self.inputs.iter().copied().chain(self.sources.values().chain(&self.changes).filter_map(task))
     }
 }
 
@@ -116,6 +123,16 @@ impl Workflow {
         let in_sql = LazyCell::new(named_in_sql);
         let views = links.inputs.iter().copied().filter(|&input| self.tasks[input].delivery.is_view());
         views.map(move |view| (view, in_sql.contains(&view) && self.tasks[view].is_plain_view()))
+    }
+
+    /// For each task, the tasks that read it as a view.
+    pub fn view_readers(&self) -> Vec<Vec<TaskId>> {
+        let mut readers = vec![Vec::new(); self.tasks.len()];
+        for (id, links) in self.links.iter().enumerate() {
+            let views = links.inputs.iter().filter(|input| self.tasks[**input].delivery.is_view());
+            views.for_each(|&view| readers[view].push(id));
+        }
+        readers
     }
 
     /// For each task, whether its output stays in memory for a reader.

@@ -56,6 +56,7 @@ pub struct SqlWork {
     kept: Kept,
     /// Whether it is a plan that Spark printed.
     is_plan: bool,
+    digest: u64,
     reads: Vec<Reference>,
     pub target: Option<Target>,
     pub(super) follows_overwrite_mode: bool,
@@ -147,6 +148,11 @@ impl Task {
             && self.output.is_none()
     }
 
+    /// The digest of its `sql` or `spark_plan`.
+    pub fn sql_digest(&self) -> Option<u64> {
+        if let Work::Sql(sql) = &self.work { Some(sql.digest) } else { None }
+    }
+
     /// The field of the request that holds its query.
     pub fn query_field(&self) -> &'static str {
         if matches!(&self.work, Work::Sql(sql) if sql.is_plan) { "spark_plan" } else { "sql" }
@@ -171,7 +177,7 @@ impl SqlWork {
         let follows_overwrite_mode = statement.follows_overwrite_mode();
         let kept =
             if reader.keeps_trees { Kept::Parsed(statement) } else { Kept::Text(text.into(), Arc::clone(reader)) };
-        Ok(Self { kept, is_plan, reads, target, follows_overwrite_mode })
+        Ok(Self { kept, is_plan, digest: digest(text), reads, target, follows_overwrite_mode })
     }
 
     pub fn parse(&self) -> Result<Statement, Refusal> {
@@ -180,6 +186,16 @@ impl SqlWork {
             Kept::Text(text, reader) => reader.parse(text, self.is_plan),
         }
     }
+}
+
+/// An observation's `sql_digest` for a task with this text.
+#[allow(dead_code)]
+pub fn sql_digest(text: &str) -> String {
+    format!("{:016x}", digest(text))
+}
+
+fn digest(text: &str) -> u64 {
+    xxhash_rust::xxh64::xxh64(text.as_bytes(), 0)
 }
 
 impl SqlReader {

@@ -163,3 +163,57 @@ fn the_reported_error_is_measured_out_of_sample() {
     school.teach((1..20).map(grouping), 2.0);
     assert!(accuracy()["mean_error"].as_f64().unwrap() < 0.08);
 }
+
+#[test]
+fn a_run_whose_work_was_guessed_tells_only_of_its_own_query() {
+    let school = School::open();
+    school.0.put("/v1/tables/uncounted", &json!({})).ok();
+    let scan =
+        "FileScan parquet spark_catalog.default.t[c1#1L] Batched: true, Format: Parquet, ReadSchema: struct<c1:bigint>";
+    let known = json!({"spark_plan": format!("== Physical Plan ==\n{scan}\n"), "cluster": "taught"});
+    let unaffected = || [school.answer(&grouping(0)), school.0.estimate(&known)];
+    let before = unaffected();
+    let guesses: [(&str, &dyn Fn(u32) -> String); 4] = [
+        ("spark_plan", &|_| format!("== Physical Plan ==\nMysteryExec\n+- {scan}\n")),
+        ("sql", &|n| format!("SELECT c{n}, count(*) FROM uncounted GROUP BY 1")),
+        ("sql", &|n| format!("SELECT geocode(c{n}) FROM t")),
+        ("sql", &|n| format!("SELECT count(*) FROM t a JOIN t b ON hash(a.c{n}, a.c9) < hash(b.c8, b.c7)")),
+    ];
+    for (field, query) in guesses {
+        let request = |n| json!({field: query(n), "cluster": "taught"});
+        let seconds = |n| school.0.estimate(&request(n))["seconds"].as_f64().unwrap();
+        let runs: Vec<Value> =
+            (0..5).chain([0]).map(|n| json!({field: query(n), "seconds": 300.0 * seconds(n)})).collect();
+        school.0.post("/v1/clusters/taught/observations", &json!({"observations": runs})).ok();
+        assert_eq!(unaffected(), before, "{}", query(0));
+        assert!((seconds(0) / runs[0]["seconds"].as_f64().unwrap() - 1.0).abs() < 0.01, "{}", query(0));
+    }
+}
+
+#[test]
+fn a_long_history_gives_the_same_answers_however_it_arrived_and_still_follows_a_slowdown() {
+    let mut school = School::open();
+    let queries: Vec<(String, f64)> = (0..12)
+        .flat_map(|n| [grouping(n), sorting(n)])
+        .map(|sql| (sql.clone(), school.default_seconds(&sql)))
+        .collect();
+    let post = |school: &School, runs: std::ops::Range<usize>, slowdown: f64| {
+        let run = |index: usize| {
+            let (sql, seconds) = &queries[index % queries.len()];
+            json!({"sql": sql, "seconds": seconds * slowdown * (0.95 + (index * 37 % 101) as f64 / 1000.0)})
+        };
+        let observations: Vec<Value> = runs.map(run).collect();
+        school.0.post("/v1/clusters/taught/observations", &json!({"observations": observations})).ok()
+    };
+    post(&school, 0..300, 1.0);
+    let answers = |school: &School| {
+        [school.answer(&grouping(40)), school.answer(&sorting(3)), school.0.get("/v1/clusters/taught/accuracy").ok()]
+    };
+    for (runs, slowdown) in [(300..312, 1.0), (312..318, 3.0)] {
+        runs.for_each(|index| drop(post(&school, index..index + 1, slowdown)));
+        let one_by_one = answers(&school);
+        school.0.restart();
+        assert_eq!(answers(&school), one_by_one);
+        school.expect_slowdown(&grouping(40), slowdown);
+    }
+}

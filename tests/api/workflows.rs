@@ -3,7 +3,10 @@
 mod orders;
 mod platforms;
 mod refusals;
+mod reuse;
 mod runs;
+mod scales;
+mod sharing;
 mod tables;
 
 use std::fs;

@@ -141,16 +141,16 @@ impl Method {
         self.phase
     }
 
-    pub(super) fn params(&self) -> &BTreeMap<String, Param> {
+    pub fn params(&self) -> &BTreeMap<String, Param> {
         &self.params
     }
 
-    pub(super) fn algorithm(&self) -> Option<Algorithm> {
+    pub fn algorithm(&self) -> Option<Algorithm> {
         ALGORITHMS.iter().find(|(name, _)| *name == self.algorithm).map(|(_, algorithm)| *algorithm)
     }
 
     /// The parameters that the algorithm's formula reads, with the value assumed for one that is left out.
-    pub(super) fn defaults(&self) -> &'static [(&'static str, f64)] {
+    pub fn defaults(&self) -> &'static [(&'static str, f64)] {
         match self.algorithm() {
             Some(Algorithm::LogisticRegression) => &[("max_iter", 100.0)],
             Some(Algorithm::DecisionTree) => &[("max_depth", 10.0)],
@@ -181,7 +181,7 @@ impl Method {
 }
 
 impl Job {
-    pub(super) fn sizes(&self) -> Sizes {
+    pub fn sizes(&self) -> Sizes {
         let rows = self.rows.0.max(1.0);
         Sizes {
             rows,
@@ -212,7 +212,7 @@ impl Sizes {
 }
 
 impl Param {
-    pub(super) fn number(&self) -> Option<f64> {
+    pub fn number(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
             Self::Text(_) => None,

@@ -3,16 +3,12 @@
 //! The paper fits boosted trees to the times themselves. Here a complexity formula carries the estimate, so that it is
 //! sane with no history and beyond it, and the trees fit what the formula misses.
 
-mod correction;
-mod features;
-mod formulas;
-mod history;
+pub mod formulas;
 mod job;
 mod memory;
-mod powers;
 
-pub use history::{MlHistory, MlRecord};
-pub use job::{Hardware, Job, Method, Param, Phase, Platform};
+pub use job::{Algorithm, Hardware, Job, Method, Param, Phase, Platform};
+pub use memory::output as output_bytes;
 
 use self::job::ALGORITHMS;
 use super::risk::Need;
@@ -24,12 +20,15 @@ use crate::units::{Bytes, TimeRange};
 /// The true need for memory is taken to lie within this factor of the estimate.
 const MEMORY_DOUBT: f64 = 1.2;
 
+/// What the cost model asks of a cluster's observed runs. `feedback` answers.
+pub trait MlCalibration {
+    fn time(&self, job: &Job, platform: Platform, hardware: &Hardware) -> (TimeRange, Evidence);
+}
+
 #[derive(Clone, Debug)]
 pub struct MlEstimate {
     pub python: PlatformEstimate,
     pub spark: PlatformEstimate,
-    /// The model, or the predictions.
-    pub output: Bytes,
 }
 
 #[derive(Clone, Debug)]
@@ -44,10 +43,10 @@ pub struct PlatformEstimate {
     pub findings: Vec<Finding>,
 }
 
-pub fn estimate(job: &Job, cluster: &Cluster, history: &MlHistory) -> MlEstimate {
+pub fn estimate(job: &Job, cluster: &Cluster, calibration: &dyn MlCalibration) -> MlEstimate {
     let hardware = Hardware::from(cluster);
     let [python, spark] = Platform::BOTH.map(|platform| {
-        let (time, evidence) = history.time(job, platform, &hardware);
+        let (time, evidence) = calibration.time(job, platform, &hardware);
         let memory = memory::needed(job, platform, &hardware);
         let shortage = match platform {
             Platform::Python => python_shortage(memory, cluster.python_memory),
@@ -57,7 +56,13 @@ pub fn estimate(job: &Job, cluster: &Cluster, history: &MlHistory) -> MlEstimate
         let is_feasible = platform == Platform::Spark || memory <= cluster.python_memory;
         PlatformEstimate { time, evidence, memory, is_feasible, findings }
     });
-    MlEstimate { python, spark, output: memory::output(job) }
+    MlEstimate { python, spark }
+}
+
+/// The share of the cluster's cores that a job on Spark keeps busy: all but the part of its time that is overhead.
+pub fn core_share(job: &Job, cluster: &Cluster) -> f64 {
+    let terms = formulas::terms(job, Platform::Spark, &Hardware::from(cluster));
+    terms[formulas::OVERHEADS..].iter().sum::<f64>() / terms.iter().sum::<f64>()
 }
 
 impl MlEstimate {

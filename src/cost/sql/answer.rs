@@ -1,36 +1,35 @@
 //! What an estimate of SQL tells its reader.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::cardinality::Basis;
 use crate::cost::risk::Risk;
 use crate::engine::spark::physical::JoinStrategy;
-use crate::stats::{Table, TableName};
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 
+/// What a query costs on one cluster.
 #[derive(Clone, Debug)]
-pub struct SqlEstimate {
-    pub rows: Rows,
-    pub output_bytes: Bytes,
-    /// The factors on both for the ends of their interval.
-    pub doubt: [f64; 2],
+pub struct SqlCost {
     pub time: TimeRange,
     pub evidence: Evidence,
     /// The most that the executors hold at once, summed over them.
     pub memory: Bytes,
+    /// The share of the cluster's cores that it keeps busy, averaged over its time.
+    pub core_share: f64,
     /// Whether it does more than scan, filter and look up.
     pub has_exchanges: bool,
+    /// The files of a partitioned write, which readers cannot infer from the table's size.
+    pub partitioned_files: Option<u64>,
+    pub risks: Vec<Risk>,
+    pub explanation: Option<Explanation>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Explanation {
     /// As Spark would first plan them, inputs before their readers.
     pub join_strategies: Vec<JoinStrategy>,
     pub plan: Operator,
-    /// The stored tables that the query reads.
-    pub tables: BTreeSet<TableName>,
-    pub risks: Vec<Risk>,
-    /// The statistics of the result, for its readers.
-    pub output: Table,
 }
 
 /// What a predicted time rests on.

@@ -2,6 +2,7 @@
 
 use super::draft::Slot;
 use super::pool::Pool;
+use super::sharing;
 use crate::schedule::dag::TaskId;
 use crate::schedule::lists::Lists;
 use crate::schedule::memory::Memory;
@@ -46,7 +47,7 @@ impl Pool<'_> {
 }
 
 impl Proposal {
-    /// When and where each task runs.
+    /// When and where each task runs, if no task slows another down.
     pub fn slots(&self, pool: &Pool) -> Vec<Slot> {
         let mut slots = vec![Slot::default(); self.order.len()];
         let mut free = vec![0.0; pool.resources().len()];
@@ -61,7 +62,7 @@ impl Proposal {
 
 pub fn judge(pool: &Pool, proposal: &Proposal, lower_bound: f64) -> Timetable {
     let graph = pool.graph;
-    let slots = proposal.slots(pool);
+    let slots = if pool.has_shared_cluster() { sharing::slots(pool, proposal) } else { proposal.slots(pool) };
     let mut order = proposal.order.clone();
     order.sort_by(|&a, &b| slots[a].start.total_cmp(&slots[b].start));
 
@@ -77,6 +78,7 @@ pub fn judge(pool: &Pool, proposal: &Proposal, lower_bound: f64) -> Timetable {
         resource: Some(slots[task].resource),
         start: Seconds(slots[task].start),
         finish: Seconds(slots[task].finish),
+        slowdown: slowdown(pool, task, slots[task]),
         live: Bytes::ZERO,
         release: Vec::new(),
         spill: Vec::new(),
@@ -95,6 +97,12 @@ pub fn judge(pool: &Pool, proposal: &Proposal, lower_bound: f64) -> Timetable {
         peak,
         critical_path,
     }
+}
+
+fn slowdown(pool: &Pool, task: TaskId, Slot { resource, start, finish }: Slot) -> f64 {
+    let alone = pool.seconds(task, resource);
+    let is_slowed = pool.cluster_share(task, resource) > 0.0 && finish - start > alone + finish * ROUNDING;
+    if is_slowed && alone > 0.0 { (finish - start) / alone } else { 1.0 }
 }
 
 /// Back from the last finish, by whatever each task had to wait for.

@@ -10,6 +10,7 @@ mod judge;
 mod pets;
 mod pool;
 mod search;
+mod sharing;
 mod timeline;
 
 pub use judge::Timetable;
@@ -30,14 +31,25 @@ pub enum Parallel {
 
 impl Pool<'_> {
     pub fn schedule(&self, scheduler: Parallel, cancel: &Cancel) -> Result<Timetable, Refusal> {
-        let lower_bound = bound::lower_bound(self);
-        let proposal = match scheduler {
-            Parallel::Heft => heft::heft(self, cancel),
-            Parallel::Cpop => cpop::cpop(self, cancel),
-            Parallel::Pets => pets::pets(self, cancel),
-            Parallel::Search(effort) => search::search(self, lower_bound, effort, cancel),
-        }?;
-        cancel.check()?;
-        Ok(judge::judge(self, &proposal, lower_bound))
+        // The schedulers plan as if each task ran alone. Only the judge knows that tasks share a cluster.
+        let bound_alone = bound::lower_bound(self);
+        let lower_bound =
+            if self.has_shared_cluster() { bound_alone.max(sharing::min_makespan(self)) } else { bound_alone };
+        let judged = |proposal| cancel.check().map(|()| judge::judge(self, &proposal, lower_bound));
+        let effort = match scheduler {
+            Parallel::Heft => return judged(heft::heft(self, cancel)?),
+            Parallel::Cpop => return judged(cpop::cpop(self, cancel)?),
+            Parallel::Pets => return judged(pets::pets(self, cancel)?),
+            Parallel::Search(effort) => effort,
+        };
+        let mut best = judged(search::search(self, lower_bound, effort, cancel)?)?;
+        // Under sharing, the search's best may no longer beat the schedules that it started from.
+        for scheduler in [heft::heft, cpop::cpop, pets::pets] {
+            if self.has_shared_cluster() && !best.optimal {
+                let other = judged(scheduler(self, cancel)?)?;
+                best = if other.seconds < best.seconds { other } else { best };
+            }
+        }
+        Ok(best)
     }
 }

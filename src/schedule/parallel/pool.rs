@@ -1,5 +1,6 @@
 //! The seconds of each task on each resource, and of each transfer between resources.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::schedule::dag::TaskId;
@@ -48,6 +49,10 @@ pub struct Pool<'a> {
     resources: usize,
     /// A row for each task.
     seconds: Vec<f64>,
+    /// The pairs whose seconds are overridden.
+    overridden: BTreeSet<(TaskId, ResourceId)>,
+    /// By task. Empty if no task has a share.
+    cluster_shares: Vec<f64>,
 }
 
 impl<'a> Pool<'a> {
@@ -82,13 +87,29 @@ impl<'a> Pool<'a> {
         let parents = Lists::group(graph.tasks.len(), links);
         let turned = parents.pairs().map(|(child, link)| (link.task, Link { task: child, ..link }));
         let children = Lists::group(graph.tasks.len(), turned);
-        let mut pool = Self { graph, parents, children, mean_seconds: Vec::new(), resources: resources.len(), seconds };
+        let overridden = overrides.iter().map(|&(task, resource, _)| (task, resource)).collect();
+        let (resources, mean_seconds, cluster_shares) = (resources.len(), Vec::new(), Vec::new());
+        let mut pool = Self { graph, parents, children, mean_seconds, resources, seconds, overridden, cluster_shares };
         let mean = |task| match pool.options(task).count() {
             0 => Err(Unfit::Unserved(task)),
             count => Ok(pool.options(task).map(|(_, seconds)| seconds).sum::<f64>() / count as f64),
         };
         pool.mean_seconds = graph.ids().map(mean).collect::<Result<_, _>>()?;
         Ok(pool)
+    }
+
+    /// `shares` has, by task, the part of one common cluster that it occupies when it runs alone, from 0 to 1.
+    pub fn sharing_a_cluster(self, shares: Vec<f64>) -> Self {
+        Self { cluster_shares: if shares.iter().any(|share| *share > 0.0) { shares } else { Vec::new() }, ..self }
+    }
+
+    pub(super) fn has_shared_cluster(&self) -> bool {
+        !self.cluster_shares.is_empty()
+    }
+
+    /// An overridden time holds whatever else runs, so such a task has no share.
+    pub(super) fn cluster_share(&self, task: TaskId, resource: ResourceId) -> f64 {
+        self.cluster_shares.get(task).filter(|_| !self.overridden.contains(&(task, resource))).map_or(0.0, |it| *it)
     }
 
     pub(super) fn resources(&self) -> Range<ResourceId> {

@@ -51,7 +51,17 @@ pub fn judge(graph: &Graph, order: &[TaskId], costs: &Costs, memory_limit: Optio
         memory.finish(task, |output| release.push(output));
         let (on_disk, spill) = spills.as_mut().map(|spills| spills.take(position)).unwrap_or_default();
         let start = clock.run(task, platform, on_disk);
-        steps.push(Step { task, platform, resource: None, start, finish: clock.now, live, release, spill });
+        steps.push(Step {
+            task,
+            platform,
+            resource: None,
+            start,
+            finish: clock.now,
+            slowdown: 1.0,
+            live,
+            release,
+            spill,
+        });
     }
     Sequence {
         steps,

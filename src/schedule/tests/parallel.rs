@@ -171,3 +171,40 @@ fn a_cancelled_scheduler_is_an_error() {
     let pool = Pool::new(&graph, &[GENERAL; 2], &[], BytesPerSecond(f64::INFINITY)).unwrap();
     assert!(SCHEDULERS.iter().all(|&scheduler| pool.schedule(scheduler, &cancelled()).is_err()));
 }
+
+/// The oracle adds up, between any two events, how far each running task gets.
+#[test]
+fn tasks_on_a_shared_cluster_get_exactly_their_work_done() {
+    let dice = &mut Dice::new();
+    for tasks in [1, 5, 20, 20, 60] {
+        let setting = Setting::random(tasks, 2 + dice.below(4), dice);
+        let shares: Vec<f64> = (0..tasks).map(|_| dice.pick(&[0.0, 0.2, 0.7, 1.0])).collect();
+        let graph = setting.case.graph();
+        let pool = Pool::new(&graph, &setting.resources, &setting.overrides, BytesPerSecond(1.0)).unwrap();
+        let pool = pool.sharing_a_cluster(shares.clone());
+        let tables = SCHEDULERS.map(|scheduler| pool.schedule(scheduler, &Cancel::default()).unwrap());
+        let share = |step: &Step| {
+            let is_declared = setting.overrides.iter().any(|own| (own.0, Some(own.1)) == (step.task, step.resource));
+            if is_declared { 0.0 } else { shares[step.task] }
+        };
+        for Timetable { steps, seconds, lower_bound, .. } in &tables {
+            assert!(tables[3].seconds <= *seconds && tables[3].lower_bound.0 <= lower_bound.0 + 1e-6);
+            let mut events: Vec<f64> = steps.iter().flat_map(|step| [step.start.0, step.finish.0]).collect();
+            events.sort_by(f64::total_cmp);
+            let mut done = vec![0.0; tasks];
+            for span in events.windows(2).filter(|span| span[0] < span[1]) {
+                let running = || steps.iter().filter(|step| step.start.0 <= span[0] && span[1] <= step.finish.0);
+                assert!(running().all(|step| running().filter(|other| other.resource == step.resource).count() == 1));
+                let slowdown = running().map(share).sum::<f64>().max(1.0);
+                for step in running() {
+                    done[step.task] += (span[1] - span[0]) / if share(step) > 0.0 { slowdown } else { 1.0 };
+                }
+            }
+            let of = |task| steps.iter().find(|step| step.task == task).unwrap();
+            assert!(
+                (0..tasks).all(|task| (done[task] - setting.seconds(task, of(task).resource.unwrap())).abs() < 1e-6)
+            );
+            assert!(setting.case.edges.iter().all(|edge| of(edge.from).finish <= of(edge.to).start));
+        }
+    }
+}

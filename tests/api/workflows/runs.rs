@@ -40,8 +40,9 @@ fn runs_are_kept_apart_by_database_and_platform() {
     let server = Server::start();
     let runs = [json!({"seconds": 10, "database": "dev"}), json!({"seconds": 500, "database": "Prod"})];
     observe(&server, "code", &runs);
-    observe(&server, "fit", &[json!({"seconds": 900, "platform": "python"})]);
     let fit = json!({"id": "fit", "platform": "auto", "ml": {"algorithm": "naive_bayes", "rows": 100, "features": 2}});
+    server.submit(&json!({"name": "nightly", "tasks": [fit]}));
+    observe(&server, "fit", &[json!({"seconds": 900, "platform": "python"})]);
     for (database, seconds) in [("dev", 10.0), ("prod", 500.0)] {
         let answer = server.plan(&json!({"name": "nightly", "database": database, "tasks": [{"id": "code"}, fit]}));
         assert_near(&step(&answer, "code")["seconds"], seconds, 1e-6);

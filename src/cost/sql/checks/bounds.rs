@@ -52,7 +52,7 @@ impl Bounds {
         self.0[node.id.0].ceiling
     }
 
-    pub(super) fn is_blind(&self, node: &Node) -> bool {
+    pub fn is_blind(&self, node: &Node) -> bool {
         self.0[node.id.0].is_blind
     }
 

@@ -37,6 +37,8 @@ pub struct Elapsed {
     /// By step id. The last step of a stage also bears the cost of starting it.
     pub steps: Vec<Work>,
     pub total: Work,
+    /// For how long its work would keep all the cluster's cores busy, under the default costs.
+    pub busy_seconds: f64,
 }
 
 /// Times under the default costs.
@@ -58,6 +60,7 @@ pub fn elapsed(
 ) -> Result<Elapsed, Refusal> {
     let mut steps = vec![Work::default(); execution.steps.len()];
     let mut spans: Vec<Span> = Vec::new();
+    let mut busy_seconds = 0.0;
     let result = execution.result_stage().last_step();
     let sink = |id: StepId| {
         if id == result && matches!(execution.steps[id].action, Action::Output) { sink } else { Sink::Nowhere }
@@ -72,6 +75,9 @@ pub fn elapsed(
         for (id, in_tasks) in stage.steps.iter().zip(overlap_transfers(stage.steps.iter().map(count).collect())) {
             let in_driver = driver_work(execution, stage, *id, sink(*id), cluster);
             span.load += in_tasks.default_seconds() / cluster.slots() + in_driver.default_seconds();
+            // A local driver takes one of the cores that the tasks use.
+            let on_driver_core = if cluster.is_local() { in_driver.default_seconds() } else { 0.0 };
+            busy_seconds += (in_tasks.default_seconds() + on_driver_core) / cluster.slots();
             steps[*id] = in_tasks.times(stage.tasks.critical_share(cluster.slots()));
             steps[*id] += &in_driver;
             span.finish += steps[*id].default_seconds();
@@ -92,7 +98,7 @@ pub fn elapsed(
             total += &steps[*step];
         }
     }
-    Ok(Elapsed { steps, total })
+    Ok(Elapsed { steps, total, busy_seconds })
 }
 
 /// Tasks compute while read-ahead, write-back and prefetching move their bytes. Leaves the time that they wait.

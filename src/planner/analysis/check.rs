@@ -1,24 +1,29 @@
 //! Everything that can be refused without estimating: SQL and its columns, settings, and resources.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::flow::{Flow, cluster_for};
-use super::{Context, Problem};
+use super::binding::bind;
+use super::footprint;
+use super::outputs::{Inputs, Output, Outputs};
+use super::results::whole_table;
 use crate::cancel::Cancel;
+use crate::cluster::Cluster;
 use crate::frontend::Query;
+use crate::planner::problem::{Problem, cluster_for};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::stats::Table;
-use crate::workflow::{Links, Task, Work};
+use crate::workflow::{Links, Task, Work, Workflow};
 
-pub fn check(problem: &Problem, context: &Context) -> Result<(), Refusal> {
-    bind_all(problem, context, |id, refusal| Err(problem.workflow.about(id)(refusal)))
+pub fn check(problem: &Problem, cluster: &Cluster, cancel: &Cancel) -> Result<(), Refusal> {
+    bind_all(problem, cluster, cancel, |id, refusal| Err(problem.workflow.about(id)(refusal)))
 }
 
 /// As [`check`], but a task whose SQL does not bind is listed, and passes on no columns.
-pub fn unbound(problem: &Problem, context: &Context) -> Result<Vec<(TaskId, Refusal)>, Refusal> {
+pub fn unbound(problem: &Problem, cluster: &Cluster, cancel: &Cancel) -> Result<Vec<(TaskId, Refusal)>, Refusal> {
     let mut unbound = Vec::new();
-    bind_all(problem, context, |id, refusal| {
+    bind_all(problem, cluster, cancel, |id, refusal| {
         unbound.push((id, refusal));
         Ok(())
     })?;
@@ -27,41 +32,46 @@ pub fn unbound(problem: &Problem, context: &Context) -> Result<Vec<(TaskId, Refu
 
 fn bind_all(
     problem: &Problem,
-    context: &Context,
+    cluster: &Cluster,
+    cancel: &Cancel,
     mut on_fault: impl FnMut(TaskId, Refusal) -> Result<(), Refusal>,
 ) -> Result<(), Refusal> {
-    check_settings(problem, context)?;
-    let (workflow, mut flow) = (&problem.workflow, Flow::new(problem));
+    check_settings(problem, cluster)?;
+    let workflow = &problem.workflow;
+    let mut outputs = Outputs::new(workflow, workflow.order());
     for &id in workflow.order() {
-        context.cancel.check()?;
-        let query = flow.bind(id).or_else(|refusal| on_fault(id, refusal).map(|()| None))?;
-        pass_on_columns(&mut flow, id, workflow.task(id), query, context.cancel).map_err(workflow.about(id))?;
+        let fault = outputs.visit(id, cancel, |id, inputs, is_read| {
+            let (query, fault) = bind(problem, id, inputs).map_or_else(|fault| (None, Some(fault)), |it| (it, None));
+            Ok((fault, is_read.then(|| schema_of(workflow, id, query, inputs))))
+        })?;
+        fault.map_or(Ok(()), |fault| on_fault(id, fault))?;
     }
     Ok(())
 }
 
-/// All but the SQL, which planning binds anyway.
-pub fn check_settings(problem: &Problem, context: &Context) -> Result<(), Refusal> {
+/// Checks all but the SQL, which the analysis binds anyway.
+pub fn check_settings(problem: &Problem, cluster: &Cluster) -> Result<(), Refusal> {
     let is_served = problem.scheduling.served();
     let resources = problem.scheduling.resources().iter().map(|resource| resource.id.as_str()).collect();
     problem.workflow.tasks().iter().enumerate().try_for_each(|(id, task)| {
-        cluster_for(task, context.cluster)
+        cluster_for(task, cluster)
             .and_then(|_| check_size(task, problem.workflow.links(id)))
             .and_then(|()| check_resources(task, &resources, &is_served))
             .map_err(problem.workflow.about(id))
     })
 }
 
-fn pass_on_columns(
-    flow: &mut Flow,
-    id: TaskId,
-    task: &Task,
-    query: Option<Query>,
-    cancel: &Cancel,
-) -> Result<(), Refusal> {
+/// A task's output with only its columns, which is all that binding its readers needs.
+fn schema_of(workflow: &Workflow, id: TaskId, query: Option<Query>, inputs: &Inputs) -> Output {
+    let task = workflow.task(id);
     let declared = task.output.as_deref().filter(|table| !table.columns.is_empty());
     let columns = declared.map(|table| table.columns.clone()).or_else(|| Some(query.as_ref()?.schema().columns));
-    flow.finish(id, Table { columns: columns.unwrap_or_default(), ..Table::default() }, query, cancel)
+    let made = Table { columns: columns.unwrap_or_default(), ..Table::default() };
+    let before = workflow.links(id).changes.as_ref().map(|origin| &**inputs.table(origin));
+    let (table, _) = whole_table(task, made, before, None);
+    let view = query.filter(|_| task.is_plain_view()).map(Arc::new);
+    let bytes = footprint::of_table(&table) + footprint::of_view(view.as_deref());
+    Output { table: Arc::new(table), view, bytes, ..Output::default() }
 }
 
 fn check_size(task: &Task, links: &Links) -> Result<(), Refusal> {

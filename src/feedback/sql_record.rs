@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::staged::{Term, Work};
-use crate::learn::Run;
+use crate::cost::sql::{ObservedWork, QueryKey, Term};
 use crate::units::{Bytes, Rows, Seconds};
 
 /// What was measured of a run.
@@ -20,12 +19,17 @@ pub struct Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SqlRecord {
     /// Equal for runs of one query, whatever its parameters.
-    pub(super) fingerprint: u64,
+    fingerprint: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_unknown_operator: bool,
+    /// Set where the work rests on a guess, so that the run must not calibrate the cluster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_guess: bool,
     /// Amounts by the names of their terms, so that later versions may change the terms and their costs.
     work: BTreeMap<String, f64>,
-    seconds: Seconds,
+    pub(super) seconds: Seconds,
     pub(super) rows: Option<Counted>,
-    /// Of a row of the result.
+    /// The width of a row of the result.
     pub(super) width: Option<Counted>,
 }
 
@@ -37,11 +41,13 @@ pub(super) struct Counted {
 }
 
 impl SqlRecord {
-    /// `rows` and `width` are the estimates of the result.
-    pub(super) fn new(fingerprint: u64, work: &Work, rows: Rows, width: Bytes, outcome: Outcome) -> Self {
+    pub fn new(observed: ObservedWork, outcome: Outcome) -> Self {
+        let ObservedWork { query, work, is_guess, rows, width } = observed;
         let actual_rows = outcome.rows.unwrap_or(rows).0.max(1.0);
         Self {
-            fingerprint,
+            fingerprint: query.fingerprint,
+            has_unknown_operator: query.has_unknown_operator,
+            is_guess,
             work: work.amounts().map(|(term, amount)| (term.name().to_owned(), amount)).collect(),
             seconds: outcome.seconds,
             rows: outcome.rows.map(|actual| Counted { actual: actual.0, estimated: rows.0 }),
@@ -49,8 +55,12 @@ impl SqlRecord {
         }
     }
 
-    pub(super) fn to_run(&self) -> Run {
-        let seconds = |term: &Term| self.work.get(term.name()).unwrap_or(&0.0) * term.default_seconds();
-        Run { terms: Term::ALL.iter().map(seconds).collect(), seconds: self.seconds.0, job: self.fingerprint }
+    pub(super) fn query(&self) -> QueryKey {
+        QueryKey { fingerprint: self.fingerprint, has_unknown_operator: self.has_unknown_operator }
+    }
+
+    /// Under the default costs, in the order of [`Term::ALL`].
+    pub(super) fn seconds_by_term(&self) -> Vec<f64> {
+        Term::ALL.iter().map(|term| self.work.get(term.name()).unwrap_or(&0.0) * term.default_seconds()).collect()
     }
 }

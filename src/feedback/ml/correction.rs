@@ -5,12 +5,12 @@
 
 use std::collections::BTreeMap;
 
+use super::MlRecord;
 use super::features::Features;
-use super::formulas::{OVERHEADS, Terms};
-use super::history::MlRecord;
-use super::job::{Hardware, Job, Phase};
 use super::powers::Powers;
 use crate::cancel::Cancel;
+use crate::cost::ml::formulas::{OVERHEADS, Terms};
+use crate::cost::ml::{Hardware, Job, Phase};
 use crate::learn::{self, Calibration, Miss, Prior, Residual, Run};
 use crate::refusal::Refusal;
 

@@ -1,54 +1,30 @@
 //! Views that several tasks read, each of which computes them anew.
 
-use super::costing::TaskCost;
 use super::findings::Findings;
-use super::platforms::Platforms;
-use crate::cluster::Cluster;
 use crate::cost::risk::Risk;
 use crate::cost::sql::NOTABLE_TIME;
 use crate::finding::{FindingCode, Verdict};
-use crate::schedule::{Step, TaskId};
-use crate::units::{Bytes, Seconds};
-use crate::workflow::Workflow;
+use crate::planner::{Costs, Schedule, ViewCost};
+use crate::units::Seconds;
 
-/// Of the readers' time.
+/// The repeats are reported only if they take at least this share of the readers' time.
 const NOTABLE_SHARE: f64 = 0.1;
 
-/// Computing a view once.
-#[derive(Clone, Copy)]
-pub struct Evaluation {
-    pub time: Seconds,
-    pub output: Bytes,
-}
-
-/// For each task, the tasks that read it as a view.
-pub fn readers(workflow: &Workflow) -> Vec<Vec<TaskId>> {
-    let mut readers = vec![Vec::new(); workflow.tasks().len()];
-    for id in 0..readers.len() {
-        workflow.views(id).for_each(|(view, _)| readers[view].push(id));
+pub fn check<'a>(costs: &Costs<'a>, schedule: &Schedule<'a>, findings: &mut Findings) {
+    if costs.tasks.iter().all(|cost| cost.shared_view.is_none()) {
+        return;
     }
-    readers
-}
-
-pub fn check(
-    workflow: &Workflow,
-    costs: &[TaskCost],
-    platforms: &Platforms,
-    steps: &[Step],
-    cluster: &Cluster,
-    findings: &mut Findings,
-) {
-    let readers = readers(workflow);
+    let (workflow, cluster, steps) = (&costs.problem.workflow, costs.cluster, schedule.layout.steps());
+    let readers = workflow.view_readers();
     // By task: the time of the steps that compute it, and the place of the last of them.
     let mut paid = vec![(Seconds::ZERO, 0); readers.len()];
     for (place, step) in steps.iter().enumerate() {
-        let cost = &costs[step.task];
-        paid[step.task] = (cost.duration(workflow.task(step.task), platforms.offer(step.task, cost)).expected, place);
+        paid[step.task] = (schedule.platforms.duration(step.task, costs).expected, place);
     }
     for &id in workflow.order().iter().rev().filter(|id| !readers[**id].is_empty()) {
         let by_reader = || readers[id].iter().map(|reader| paid[*reader]);
         let all = by_reader().fold((Seconds::ZERO, 0), |all, one| (all.0 + one.0, all.1.max(one.1)));
-        if let Some(Evaluation { time, output }) = costs[id].evaluation {
+        if let Some(ViewCost { time, output }) = costs.tasks[id].shared_view {
             // A reader's filters and choice of columns may spare it most of the view.
             let each = by_reader().map(|(reader, _)| reader.min(time));
             let again = each.sum::<Seconds>() - time;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
-use super::{Scale, TaskRecord};
+use crate::feedback::{Scale, TaskRecord};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Rows, Seconds};
 
@@ -244,6 +244,8 @@ impl Run {
             rows: task.measured.rows,
             output_bytes: task.measured.output_bytes,
             scale,
+            executors: None,
+            sql_digest: None,
         })
     }
 

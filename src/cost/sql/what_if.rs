@@ -1,10 +1,8 @@
-//! A query whose rows are estimated. They do not depend on the cluster, so it can be tried under other settings.
+//! Costs a query under one set of Spark's settings after another, to find the fixes that work.
 
-use super::Sink;
-use super::checks::{Bounds, Inspector};
-
-use super::history::{Prediction, SqlHistory};
+use super::checks::Inspector;
 use super::staged::{self, Elapsed, Resource, Term, Work};
+use super::{AnalyzedQuery, Prediction, SqlCalibration};
 use crate::cancel::Cancel;
 use crate::cardinality::{Basis, Estimates};
 use crate::cluster::Cluster;
@@ -16,60 +14,59 @@ use crate::refusal::Refusal;
 use crate::units::Seconds;
 
 /// An interval of a factor of 50 either way says all that a wider one would.
-const WIDEST_ROWS_SPREAD: f64 = 3.0;
+const MAX_ROWS_SIGMA: f64 = 3.0;
 
-pub struct Study<'a> {
+pub struct WhatIf<'a> {
+    pub query: &'a AnalyzedQuery,
+    /// The query's plan, with the file counts of this cluster.
     pub plan: &'a Plan,
-    pub estimates: &'a Estimates,
-    pub bounds: &'a Bounds,
-    pub sink: Sink,
-    /// The result, if the driver takes it.
-    pub collected: Option<(Collect, Payload)>,
-    pub fingerprint: u64,
-    pub history: &'a SqlHistory,
+    pub calibration: &'a dyn SqlCalibration,
     pub cancel: &'a Cancel,
 }
 
-/// How it would run on one cluster.
-pub struct Run<'a> {
+/// The physical plan on one cluster, its work and its time.
+pub struct StagedCost<'a> {
     pub execution: Execution<'a>,
     pub elapsed: Elapsed,
     pub prediction: Prediction,
 }
 
-impl<'a> Study<'a> {
-    pub fn run(&self, joins: &'a Joins, cluster: &'a Cluster) -> Result<Run<'a>, Refusal> {
-        let execution = physical::plan_execution(self.plan, self.estimates, joins, cluster, self.cancel)?;
-        let elapsed = staged::elapsed(self.plan, self.estimates, &execution, self.sink, cluster, self.cancel)?;
-        let spread = rows_spread(&execution, &elapsed, self.estimates);
-        Ok(Run { prediction: self.history.predict(&elapsed.total, self.fingerprint, spread), execution, elapsed })
+impl<'a> WhatIf<'a> {
+    pub fn staged_cost(&self, joins: &'a Joins, cluster: &'a Cluster) -> Result<StagedCost<'a>, Refusal> {
+        let estimates = &*self.query.estimates;
+        let execution = physical::plan_execution(self.plan, estimates, joins, cluster, self.cancel)?;
+        let elapsed = staged::elapsed(self.plan, estimates, &execution, self.query.sink, cluster, self.cancel)?;
+        let sigma = rows_sigma(&execution, &elapsed, estimates);
+        let prediction = self.calibration.predict(&elapsed.total, self.query.key, sigma);
+        Ok(StagedCost { execution, elapsed, prediction })
     }
 
-    pub fn inspector(&self, run: &'a Run<'a>, joins: &'a Joins, cluster: &'a Cluster) -> Inspector<'a> {
+    fn inspector(&self, staged: &'a StagedCost<'a>, joins: &'a Joins, cluster: &'a Cluster) -> Inspector<'a> {
         let by_step = |counts: fn(Term) -> bool| {
             let seconds =
-                |work: &Work| work.seconds(|term| f64::from(counts(term)) * run.prediction.factors[term as usize]);
-            run.elapsed.steps.iter().map(seconds).map(Seconds).collect()
+                |work: &Work| work.seconds(|term| f64::from(counts(term)) * staged.prediction.factors[term as usize]);
+            staged.elapsed.steps.iter().map(seconds).map(Seconds).collect()
         };
         Inspector {
             plan: self.plan,
-            estimates: self.estimates,
+            estimates: &self.query.estimates,
             joins,
-            bounds: self.bounds,
-            execution: &run.execution,
+            bounds: &self.query.bounds,
+            execution: &staged.execution,
             cluster,
             working: by_step(|term| term.resource() != Resource::Driver),
             starting: by_step(|term| term == Term::Wave),
-            total: run.prediction.time.expected,
+            total: staged.prediction.time.expected,
         }
     }
 
-    /// What the checks find, with fixes that were tried, and then `notes`: what reading and counting had to assume.
-    pub fn risks(&self, inspector: &Inspector, notes: Vec<Finding>) -> Result<Vec<Risk>, Refusal> {
+    /// What the checks find, with fixes that were tried, and then what the analysis had to assume.
+    pub fn risks(&self, staged: &'a StagedCost, joins: &'a Joins, cluster: &'a Cluster) -> Result<Vec<Risk>, Refusal> {
+        let (inspector, notes) = (&self.inspector(staged, joins, cluster), &self.query.notes);
         let retry = |cluster: &Cluster| {
-            let joins = Joins::choose(self.plan, self.estimates, cluster);
-            let run = self.run(&joins, cluster)?;
-            Ok(self.trial(&self.inspector(&run, &joins, cluster)))
+            let joins = Joins::choose(self.plan, &self.query.estimates, cluster);
+            let staged = self.staged_cost(&joins, cluster)?;
+            Ok(self.trial(&self.inspector(&staged, &joins, cluster)))
         };
         let mut risks = risk::resolve(self.trial(inspector), inspector.cluster, retry)?;
 
@@ -80,13 +77,13 @@ impl<'a> Study<'a> {
             risks.iter_mut().filter(|risk| risk.finding.verdict == Verdict::AtRisk).for_each(Risk::rest_on_a_guess);
         }
         let judged = |note: Finding| if is_gap(&note) && !decides { note.leading_to(Verdict::Fits) } else { note };
-        risks.extend(notes.into_iter().map(judged).map(Risk::from));
+        risks.extend(notes.iter().cloned().map(judged).map(Risk::from));
         Ok(risks)
     }
 
     fn trial(&self, inspector: &Inspector) -> Trial {
         let mut risks = inspector.risks();
-        if let Some((collect, payload)) = &self.collected {
+        if let Some((collect, payload)) = &self.query.collected {
             risks.extend(delivery(*collect, payload, inspector.cluster));
         }
         Trial { risks, seconds: Some(inspector.total) }
@@ -94,9 +91,9 @@ impl<'a> Study<'a> {
 
     /// Whether a result of guessed size would be too large to collect, were the guess as wrong as it can be.
     fn may_overflow(&self, cluster: &Cluster) -> bool {
-        let result = self.estimates.of(&self.plan.root);
-        self.collected.is_some_and(|(collect, payload)| {
-            let largest = payload.part(result.width * self.bounds.ceiling(&self.plan.root).min(f64::MAX.sqrt()));
+        let result = self.query.estimates.of(&self.plan.root);
+        self.query.collected.is_some_and(|(collect, payload)| {
+            let largest = payload.part(result.width * self.query.bounds.ceiling(&self.plan.root).min(f64::MAX.sqrt()));
             result.basis == Basis::Guess && delivery(collect, &largest, cluster).next().is_some()
         })
     }
@@ -115,11 +112,11 @@ fn delivery(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl Iter
     payload.on_driver(transfer, "the result", cluster).into_iter().chain(in_python)
 }
 
-/// The spread of the rows that each step works on, weighted by its share of the time. Their errors go together.
-fn rows_spread(execution: &Execution<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
+/// The sigma of the rows that each operator works on, weighted by its share of the time. Their errors are correlated.
+fn rows_sigma(execution: &Execution<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
     let weighted = execution.steps.iter().zip(&elapsed.steps).map(|(step, work)| {
         let source = execution.input_of(step, 0).unwrap_or(step);
         work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * estimates.of(source.rows_of).spread
     });
-    (weighted.sum::<f64>() / elapsed.total.default_seconds()).min(WIDEST_ROWS_SPREAD)
+    (weighted.sum::<f64>() / elapsed.total.default_seconds()).min(MAX_ROWS_SIGMA)
 }

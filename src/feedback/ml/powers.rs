@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::formulas::{OVERHEADS, Terms};
-use super::job::Job;
+use crate::cost::ml::Job;
+use crate::cost::ml::formulas::{OVERHEADS, Terms};
 
 #[derive(Clone, Debug, Default)]
 pub struct Powers(Vec<Power>);

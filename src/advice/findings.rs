@@ -1,0 +1,82 @@
+//! A plan's findings: gathered from its tasks, waived, summed up, and turned into a verdict.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use crate::cost::risk::Risk;
+use crate::finding::{Finding, FindingCode, Verdict};
+use crate::schedule::TaskId;
+use crate::workflow::Workflow;
+
+/// Up to so many findings with one code and verdict are all listed.
+const MAX_OF_A_KIND: usize = 20;
+/// Beyond that, so many are listed, and one further finding names all the tasks.
+const EXAMPLES: usize = 5;
+
+/// A verdict and the findings that lead to it, the gravest first.
+pub struct Report {
+    pub verdict: Verdict,
+    pub findings: Vec<Finding>,
+}
+
+impl FromIterator<Finding> for Report {
+    fn from_iter<I: IntoIterator<Item = Finding>>(findings: I) -> Self {
+        let mut findings = Vec::from_iter(findings);
+        findings.sort_by_key(|finding| Reverse(finding.verdict));
+        Self { verdict: findings.first().map_or(Verdict::Fits, |gravest| gravest.verdict), findings }
+    }
+}
+
+pub struct Findings<'a> {
+    workflow: &'a Workflow,
+    /// By code and verdict.
+    kinds: BTreeMap<(FindingCode, Verdict), Kind>,
+}
+
+#[derive(Default)]
+struct Kind {
+    tasks: Vec<TaskId>,
+    /// The largest first, since its fix also serves the others.
+    largest: Vec<Risk>,
+}
+
+impl<'a> Findings<'a> {
+    pub fn new(workflow: &'a Workflow) -> Self {
+        Self { workflow, kinds: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, task: TaskId, finding: Finding) {
+        self.add_risks(task, [finding.into()]);
+    }
+
+    /// A waived finding stays as information, and no longer counts for the verdict.
+    pub fn add_risks(&mut self, id: TaskId, risks: impl IntoIterator<Item = Risk>) {
+        let task = self.workflow.task(id);
+        for mut risk in risks {
+            risk.finding = risk.finding.for_task(&task.id);
+            if let Some(reason) = task.waivers.get(&risk.finding.code) {
+                risk.finding.message += &format!(" (waived: {reason})");
+                risk.finding = risk.finding.leading_to(Verdict::Fits);
+            }
+            let kind = self.kinds.entry((risk.finding.code, risk.finding.verdict)).or_default();
+            kind.tasks.push(id);
+            kind.largest.insert(kind.largest.partition_point(|other| other.size >= risk.size), risk);
+            kind.largest.truncate(MAX_OF_A_KIND);
+        }
+    }
+
+    pub fn into_report(self) -> Report {
+        let summed_up = self.kinds.into_iter().flat_map(|((code, verdict), Kind { mut tasks, largest })| {
+            let mut listed: Vec<Finding> = largest.into_iter().map(|risk| risk.finding).collect();
+            if tasks.len() > MAX_OF_A_KIND {
+                listed.truncate(EXAMPLES);
+                let message = format!("there are {} findings `{code}`; {EXAMPLES} are listed", tasks.len());
+                tasks.dedup();
+                let tasks = tasks.into_iter().map(|id| self.workflow.task(id).id.to_string()).collect();
+                listed.push(Finding { tasks, ..Finding::of(verdict, code, message) });
+            }
+            listed
+        });
+        summed_up.collect()
+    }
+}

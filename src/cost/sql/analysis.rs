@@ -1,0 +1,142 @@
+//! What a query produces: all that can be worked out without a cluster.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::checks::Bounds;
+use super::{QueryKey, Sink, SqlCalibration};
+use crate::cancel::Cancel;
+use crate::cardinality::{self, Basis, Estimates, Method};
+use crate::cost::Model;
+use crate::cost::risk::{Collect, Payload};
+use crate::finding::{Finding, FindingCode};
+use crate::frontend::Query;
+use crate::logical::fingerprint;
+use crate::logical::plan::{Node, NodeId, Op, Origin, Plan, Scan};
+use crate::refusal::Refusal;
+use crate::stats::{Table, TableName};
+use crate::units::{Bytes, Rows};
+
+/// The rows of each operator of a query, and the statistics of its result. They are the costly part of an estimate.
+#[derive(Clone)]
+pub struct Cardinalities {
+    operators: Arc<Estimates>,
+    pub output: Table,
+}
+
+/// A logical plan with its row counts. It holds no samples or histograms, so that thousands can be kept at once.
+pub struct AnalyzedQuery {
+    pub result: ResultSize,
+    pub key: QueryKey,
+    pub(super) plan: Plan,
+    pub(super) estimates: Arc<Estimates>,
+    pub(super) bounds: Bounds,
+    pub(super) model: Model,
+    pub(super) sink: Sink,
+    /// The result, if the driver collects it.
+    pub(super) collected: Option<(Collect, Payload)>,
+    /// What binding and cardinality estimation had to assume.
+    pub(super) notes: Vec<Finding>,
+}
+
+/// The size of a query's result, corrected by what its own runs have counted.
+#[derive(Clone, Copy)]
+pub struct ResultSize {
+    pub rows: Rows,
+    pub bytes: Bytes,
+    /// The factors on both for the ends of their interval.
+    pub interval: [f64; 2],
+    /// The standard deviation of the logarithm of `rows`.
+    pub sigma: f64,
+    pub is_guess: bool,
+}
+
+impl Cardinalities {
+    pub fn estimate(query: &Query, model: Model, cancel: &Cancel) -> Result<Self, Refusal> {
+        let method = if model == Model::Classic { Method::Classic } else { Method::Sampled };
+        let mut estimates = cardinality::estimate(query, method, cancel)?;
+        let output = std::mem::take(&mut estimates.output);
+        estimates.drop_distributions();
+        Ok(Self { operators: Arc::new(estimates), output })
+    }
+}
+
+impl AnalyzedQuery {
+    /// `cardinalities` are those of `query` under `model`.
+    pub fn new(
+        query: Query,
+        cardinalities: &Cardinalities,
+        model: Model,
+        sink: Sink,
+        calibration: &dyn SqlCalibration,
+    ) -> Self {
+        let (Query { mut plan, findings: mut notes, .. }, estimates) = (query, Arc::clone(&cardinalities.operators));
+        notes.extend_from_slice(&estimates.findings);
+        let has_unknown_operator = notes.iter().any(|note| note.code == FindingCode::UnknownOperator);
+        let key = QueryKey { fingerprint: fingerprint(&plan), has_unknown_operator };
+
+        let (root, bounds) = (estimates.of(&plan.root), Bounds::new(&plan, &estimates));
+        let (more_rows, wider) = match model {
+            Model::Classic => (1.0, 1.0),
+            Model::Staged => calibration.size_factors(key, root.rows.0, root.basis <= Basis::Sample),
+        };
+        let rows = root.rows * more_rows;
+        let result = ResultSize {
+            rows,
+            bytes: rows * (root.width * wider),
+            interval: bounds.doubt(&plan.root),
+            sigma: root.spread,
+            is_guess: root.basis == Basis::Guess,
+        };
+        let collected = match sink {
+            Sink::Driver(collect) => Some((collect, Payload::of(&cardinalities.output, result.bytes, result.interval))),
+            Sink::Nowhere | Sink::Cache => None,
+        };
+        for_each_scan(&mut plan, |_, scan| {
+            if scan.table.has_distributions() {
+                scan.table = Arc::new(scan.table.without_distributions());
+            }
+        });
+        Self { result, key, plan, estimates, bounds, model, sink, collected, notes }
+    }
+
+    /// The stored tables that the query reads.
+    pub fn tables(&self) -> BTreeSet<TableName> {
+        let stored_table = |node: &Node| match &node.op {
+            Op::Scan(Scan { origin: Origin::Stored(name), .. }) => Some(name.clone()),
+            _ => None,
+        };
+        self.plan.nodes().filter_map(stored_table).collect()
+    }
+
+    pub fn has_note(&self, code: FindingCode) -> bool {
+        self.notes.iter().any(|note| note.code == code)
+    }
+
+    pub fn operator_count(&self) -> usize {
+        self.plan.node_count
+    }
+
+    /// Roughly, what it takes in this process.
+    pub fn memory_bytes(&self) -> usize {
+        const OPERATOR_BYTES: usize = 1 << 10;
+        const COLUMN_BYTES: usize = 256;
+        const EXPRESSION_BYTES: usize = 128;
+        let of_node = |node: &Node| {
+            let scanned = if let Op::Scan(scan) = &node.op { scan.table.columns.len() } else { 0 };
+            let expressions: usize = node.op.expressions().iter().map(|expr| expr.parts().count()).sum();
+            OPERATOR_BYTES + (node.output.len() + scanned) * COLUMN_BYTES + expressions * EXPRESSION_BYTES
+        };
+        self.plan.nodes().map(of_node).sum()
+    }
+}
+
+pub fn for_each_scan(plan: &mut Plan, mut change: impl FnMut(NodeId, &mut Scan)) {
+    let mut pending: Vec<&mut Node> = plan.subqueries.iter_mut().chain([&mut plan.root]).collect();
+    while let Some(node) = pending.pop() {
+        if let Op::Scan(scan) = &mut node.op {
+            change(node.id, scan);
+        }
+        pending.extend(&mut node.inputs);
+    }
+}

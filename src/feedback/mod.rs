@@ -1,0 +1,78 @@
+//! Observed runs as they are stored, and what a cluster has learned from them.
+//!
+//! [`Feedback`] is a function of the stored records alone. The cost models see it through their calibration traits.
+
+mod ml;
+mod rolling;
+mod sql;
+mod sql_record;
+mod task_record;
+mod task_runs;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use ml::{MlFeedback, MlRecord};
+pub use sql::SqlFeedback;
+pub use sql_record::{Outcome, SqlRecord};
+pub use task_record::{Executors, Scale, TaskRecord};
+pub use task_runs::{Caveat, ModelledSize, ModelledTime, RecentRuns, TaskFeedback};
+
+use crate::cancel::Cancel;
+use crate::refusal::Refusal;
+
+/// One observed run, with what it takes to understand it after the statistics and the cluster have changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Sql(SqlRecord),
+    Ml(MlRecord),
+    Task(TaskRecord),
+}
+
+/// The default is that of a cluster on which nothing has run.
+#[derive(Clone, Default)]
+pub struct Feedback {
+    pub sql: Arc<SqlFeedback>,
+    pub ml: Arc<MlFeedback>,
+    pub tasks: TaskFeedback,
+}
+
+impl Record {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Sql(_) => "sql",
+            Self::Ml(_) => "ml",
+            Self::Task(_) => "task",
+        }
+    }
+}
+
+impl Feedback {
+    /// Both lists are oldest first. Of the other clusters' records, only those of ML jobs are used.
+    pub fn fit(own: Vec<Record>, other_clusters: &[Record], cancel: &Cancel) -> Result<Self, Refusal> {
+        let shared = other_clusters.iter().filter_map(|it| if let Record::Ml(ml) = it { Some(ml) } else { None });
+        let ml = Arc::new(MlFeedback::from_other_clusters(&shared.collect::<Vec<_>>(), cancel)?);
+        Self { ml, ..Self::default() }.extended(own, cancel)
+    }
+
+    /// The same as [`Self::fit`] with `newer` after the cluster's records, but mostly without fitting again.
+    pub fn extended(&self, newer: Vec<Record>, cancel: &Cancel) -> Result<Self, Refusal> {
+        let (mut feedback, mut sql, mut ml) = (self.clone(), Vec::new(), Vec::new());
+        for record in newer {
+            match record {
+                Record::Sql(record) => sql.push(record),
+                Record::Ml(record) => ml.push(record),
+                Record::Task(record) => feedback.tasks.add(record),
+            }
+        }
+        if !sql.is_empty() {
+            feedback.sql = Arc::new(self.sql.extended(sql, cancel)?);
+        }
+        if !ml.is_empty() {
+            feedback.ml = Arc::new(self.ml.extended(ml, cancel)?);
+        }
+        Ok(feedback)
+    }
+}

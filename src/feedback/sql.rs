@@ -1,0 +1,204 @@
+//! What a cluster has learned from its observed queries: a factor for each cost term, then a residual, then each query's
+//! own level. A run whose work was guessed sets only the level of its own query.
+
+use std::collections::BTreeMap;
+
+use super::rolling::{Learner, RollingFit, RunError};
+use super::sql_record::{Counted, SqlRecord};
+use crate::cancel::Cancel;
+use crate::cost::sql::{Evidence, EvidenceSource, Prediction, QueryKey, Resource, SqlCalibration, Term, Work};
+use crate::learn::{self, Accuracy, Calibration, Prior, Residual, Run};
+use crate::refusal::Refusal;
+use crate::units::Seconds;
+
+const PRIOR: Prior = Prior { common: 0.7, each: 0.3, noise: 0.18 };
+
+/// The sigma of the error on a cluster of which nothing has been observed.
+const DEFAULT_SIGMA: f64 = 0.45;
+/// The same for a time that is all disk, network or unknown functions, whose defaults are the least certain.
+const UNTRIED_SIGMA: f64 = 0.6;
+/// How many of a query's latest runs correct its rows.
+const RECENT_COUNTS: usize = 5;
+
+#[derive(Default)]
+pub struct SqlFeedback {
+    fit: RollingFit<SqlLearner>,
+    /// How many of the runs calibrate the cluster.
+    calibrating_runs: usize,
+    queries: BTreeMap<u64, OwnRuns>,
+}
+
+struct SqlLearner;
+
+/// What holds for every query on the cluster.
+struct ClusterModel {
+    calibration: Calibration,
+    residual: Residual,
+    sigma: f64,
+    /// For each term, about how many runs it has had a large part in.
+    exposure: Vec<f64>,
+}
+
+/// The runs of one query, oldest first.
+#[derive(Default)]
+struct OwnRuns {
+    /// Against the cluster's model, at the cluster's present speed.
+    errors: Vec<f64>,
+    rows: Vec<Counted>,
+    widths: Vec<Counted>,
+}
+
+impl SqlFeedback {
+    /// With further runs, oldest first.
+    pub fn extended(&self, newer: Vec<SqlRecord>, cancel: &Cancel) -> Result<Self, Refusal> {
+        let fit = self.fit.extended(newer, &SqlLearner, cancel)?;
+        let mut queries = BTreeMap::<u64, OwnRuns>::new();
+        for (record, error) in fit.errors() {
+            let own = queries.entry(error.job).or_default();
+            own.errors.push(error.fitted);
+            own.rows.extend(record.rows);
+            own.widths.extend(record.width);
+        }
+        let calibrating_runs = fit.records().filter(|record| !record.is_guess).count();
+        Ok(Self { fit, calibrating_runs, queries })
+    }
+
+    /// On runs that the model had not seen.
+    pub fn accuracy(&self) -> Accuracy {
+        self.fit.accuracy(self.fit.model().sigma)
+    }
+}
+
+impl SqlCalibration for SqlFeedback {
+    fn predict(&self, work: &Work, query: QueryKey, rows_sigma: f64) -> Prediction {
+        let (model, terms) = (self.fit.model(), work.seconds_by_term());
+        let mut sigma = model.sigma.hypot(rows_sigma).hypot(model.untried_sigma(&terms));
+        let mut correction = model.residual.factor(&features(&terms));
+        let runs = self.calibrating_runs;
+        let source = if runs == 0 { EvidenceSource::Defaults } else { EvidenceSource::Cluster };
+        let mut evidence = Evidence { source, runs };
+
+        if let Some(level) = self.queries.get(&job(query)).and_then(|own| learn::own_level(&own.errors, sigma)) {
+            correction *= level.shift.exp();
+            sigma = level.spread;
+            evidence = Evidence { source: EvidenceSource::OwnRuns, runs: level.runs };
+        }
+        Prediction {
+            time: learn::interval(Seconds(model.calibration.seconds(&terms) * correction), sigma),
+            evidence,
+            factors: (0..terms.len()).map(|term| model.calibration.factor(term) * correction).collect(),
+        }
+    }
+
+    /// A firm estimate errs differently for each parameter, so only runs with the same estimate correct it.
+    fn size_factors(&self, query: QueryKey, rows: f64, is_firm: bool) -> (f64, f64) {
+        let Some(own) = self.queries.get(&job(query)) else { return (1.0, 1.0) };
+        let comparable = own.rows.iter().filter(|counted| !is_firm || counted.estimated == rows);
+        (median_ratio(comparable), median_ratio(own.widths.iter()))
+    }
+}
+
+impl Learner for SqlLearner {
+    type Record = SqlRecord;
+    type Model = ClusterModel;
+
+    fn fit(&self, records: &[&SqlRecord], cancel: &Cancel) -> Result<(ClusterModel, Vec<RunError>), Refusal> {
+        let runs: Vec<Run> = records.iter().filter(|record| !record.is_guess).map(|record| timing(record)).collect();
+        let prior = PRIOR.tempered(learn::trust(runs.iter().map(|run| run.job)));
+        let calibration = Calibration::fit(&runs, prior, cancel)?;
+        let features: Vec<Vec<f64>> = runs.iter().map(|run| features(&run.terms)).collect();
+        let residual = Residual::fit(&features, calibration.held_out(), cancel)?;
+        let mut exposure = vec![0.0; Term::ALL.len()];
+        for (run, miss) in runs.iter().zip(calibration.held_out()) {
+            exposure.iter_mut().zip(shares(&run.terms)).for_each(|(sum, share)| *sum += share * share * miss.weight);
+        }
+        let sigma = learn::spread(residual.held_out(), DEFAULT_SIGMA);
+        let model = ClusterModel { calibration, residual, sigma, exposure };
+
+        let mut fitted = runs.iter().enumerate().map(|(index, run)| RunError {
+            job: run.job,
+            fitted: model.calibration.fitted_errors()[index] - model.residual.factor(&features[index]).ln(),
+            held_out: model.residual.held_out()[index].error,
+            calibrates: true,
+        });
+        let error = |record: &&SqlRecord| {
+            let in_fit = if record.is_guess { None } else { fitted.next() };
+            in_fit.unwrap_or_else(|| self.error(&model, record))
+        };
+        let errors = records.iter().map(error).collect();
+        Ok((model, errors))
+    }
+
+    fn error(&self, model: &ClusterModel, record: &SqlRecord) -> RunError {
+        let run = timing(record);
+        let error = model.calibration.error(&run) - model.residual.factor(&features(&run.terms)).ln();
+        RunError { job: run.job, fitted: error, held_out: error, calibrates: !record.is_guess }
+    }
+
+    fn seconds(record: &SqlRecord) -> Seconds {
+        record.seconds
+    }
+}
+
+fn job(query: QueryKey) -> u64 {
+    if query.has_unknown_operator { !query.fingerprint } else { query.fingerprint }
+}
+
+fn timing(record: &SqlRecord) -> Run {
+    Run { terms: record.seconds_by_term(), seconds: record.seconds.0, job: job(record.query()) }
+}
+
+impl Default for ClusterModel {
+    fn default() -> Self {
+        let (calibration, residual) = Default::default();
+        Self { calibration, residual, sigma: DEFAULT_SIGMA, exposure: vec![0.0; Term::ALL.len()] }
+    }
+}
+
+impl ClusterModel {
+    /// Errors measured on other queries say little about a term that had little part in any of them.
+    fn untried_sigma(&self, terms: &[f64]) -> f64 {
+        let is_uncertain =
+            |term: Term| matches!(term.resource(), Resource::Disk | Resource::Network) || term == Term::UnknownCall;
+        let variance = |((term, share), exposure): ((&Term, f64), &f64)| {
+            let prior = if is_uncertain(*term) { UNTRIED_SIGMA } else { PRIOR.each };
+            share * share / (prior.powi(-2) + exposure * PRIOR.noise.powi(-2))
+        };
+        Term::ALL.iter().zip(shares(terms)).zip(&self.exposure).map(variance).sum::<f64>().sqrt()
+    }
+}
+
+/// For the trees: how long the query is, and what it spends its time on.
+fn features(terms: &[f64]) -> Vec<f64> {
+    let by_resource = |resource| {
+        let of_resource = Term::ALL.iter().zip(shares(terms)).filter(|(term, _)| term.resource() == resource);
+        of_resource.map(|(_, share)| share).sum()
+    };
+    let share_of =
+        |some: &[Term]| some.iter().map(|term| terms[*term as usize]).sum::<f64>() / terms.iter().sum::<f64>();
+    let kinds: [&[Term]; 5] = [
+        &[Term::DecodedByte, Term::DecodedValue, Term::DecodedText, Term::ParsedByte],
+        &[Term::GroupKey, Term::GroupTextKey, Term::GroupMiss, Term::GroupMade],
+        &[Term::ShuffledRow, Term::ShuffledByte, Term::ShuffleBlock],
+        &[Term::BroadcastRow, Term::Probe, Term::WideProbe, Term::ProbeMiss, Term::JoinedRow],
+        &[Term::SortedRow, Term::SortMiss, Term::Comparison, Term::TieBreak],
+    ];
+    let resources = [Resource::Driver, Resource::Disk, Resource::Network].map(by_resource);
+    [terms.iter().sum()].into_iter().chain(resources).chain(kinds.map(share_of)).collect()
+}
+
+fn shares(terms: &[f64]) -> impl Iterator<Item = f64> {
+    let total = terms.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    terms.iter().map(move |seconds| seconds / total)
+}
+
+/// The median of actual over estimated in the latest runs. Of two in the middle, it takes the one nearer to 1.
+fn median_ratio<'a>(counts: impl DoubleEndedIterator<Item = &'a Counted>) -> f64 {
+    let ratio = |counted: &Counted| counted.actual.max(1.0) / counted.estimated.max(1.0);
+    let mut ratios: Vec<f64> = counts.rev().take(RECENT_COUNTS).map(ratio).collect();
+    ratios.sort_by(f64::total_cmp);
+    match ratios.len() {
+        0 => 1.0,
+        count => 1f64.max(ratios[(count - 1) / 2]).min(ratios[count / 2]),
+    }
+}

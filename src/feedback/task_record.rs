@@ -1,0 +1,79 @@
+//! An observed run of a workflow's task, as it is stored.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::Cluster;
+use crate::units::{Bytes, Rows, Seconds};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskRecord {
+    pub workflow: String,
+    pub task: String,
+    /// In lower case. `None` stands for every database.
+    pub database: Option<String>,
+    pub platform: Option<String>,
+    pub seconds: Seconds,
+    pub rows: Option<Rows>,
+    pub output_bytes: Option<Bytes>,
+    /// How large the task was when it ran. `None` until a workflow with the task is stored.
+    pub scale: Option<Scale>,
+    /// What it ran on, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executors: Option<Executors>,
+    /// The digest of the SQL that ran, if the observation gave one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sql_digest: Option<u64>,
+}
+
+/// How large a task is under the statistics and the cluster of one moment. It uses nothing that was learned, so the
+/// scales of two days can be compared. The fields from `fingerprint` on are `None` in records that predate them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scale {
+    /// What the uncalibrated models say, by platform. Empty for code that no model covers.
+    pub seconds: BTreeMap<String, Seconds>,
+    pub input_rows: Rows,
+    pub rows: Option<Rows>,
+    pub output_bytes: Option<Bytes>,
+    /// The fingerprint of its query, if it has one.
+    #[serde(default)]
+    pub fingerprint: Option<u64>,
+    /// How many of the tables that it rests on have an unknown number of rows.
+    #[serde(default)]
+    pub unknown_inputs: Option<u32>,
+    /// The cores of the cluster.
+    #[serde(default)]
+    pub cores: Option<f64>,
+}
+
+/// The size of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Executors {
+    nodes: u32,
+    cores_per_node: u32,
+    memory: Bytes,
+}
+
+impl Scale {
+    /// For a run that shares its cluster, and is expected to take so many times as long as it would alone.
+    pub fn slow_down(&mut self, slowdown: f64) {
+        self.seconds.values_mut().for_each(|seconds| *seconds = *seconds * slowdown);
+    }
+}
+
+impl Executors {
+    pub fn of(cluster: &Cluster) -> Self {
+        Self { nodes: cluster.nodes, cores_per_node: cluster.cores_per_node, memory: cluster.executor_memory }
+    }
+
+    /// `cluster`, with these executors in place of its own.
+    pub fn in_place_of(self, cluster: &Cluster) -> Cluster {
+        let Self { nodes, cores_per_node, memory } = self;
+        Cluster { nodes, cores_per_node, executor_memory: memory, ..cluster.clone() }
+    }
+
+    pub(super) fn cores(self) -> f64 {
+        f64::from(self.nodes) * f64::from(self.cores_per_node)
+    }
+}

@@ -1,0 +1,128 @@
+//! What each task of a workflow produces: statistics flow down the graph, from the stored tables to the last readers.
+//!
+//! Nothing here sees a cluster.
+
+mod binding;
+mod cache;
+mod check;
+mod footprint;
+mod outputs;
+mod results;
+mod task;
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+pub use cache::CardinalityCache;
+pub use check::{check, check_settings, unbound};
+pub use task::{AnalyzedSql, AnalyzedTask, AnalyzedWork, TaskSize};
+
+use self::cache::CachedEstimator;
+use self::outputs::{Outputs, depth_first};
+use self::task::TaskAnalyzer;
+use super::problem::Problem;
+use crate::cancel::Cancel;
+use crate::cost::Model;
+use crate::feedback::{Feedback, Scale};
+use crate::refusal::Refusal;
+use crate::schedule::TaskId;
+
+/// The budget for analyzed tasks. Those beyond it are analyzed when they are costed, and again for each cluster.
+const MAX_KEPT_BYTES: usize = 128 << 20;
+
+pub static NO_FEEDBACK: LazyLock<Feedback> = LazyLock::new(Feedback::default);
+
+/// A workflow's logical plans and row counts.
+pub struct Analyzed<'a> {
+    pub(super) problem: &'a Problem,
+    pub(super) cancel: &'a Cancel,
+    /// The tasks whose runs have a scale, analyzed without feedback as they were for those scales.
+    pub(super) baseline: Option<Box<Analyzed<'a>>>,
+    kept: Vec<AnalyzedTask>,
+    /// `None` if all tasks are kept.
+    rest: Option<Walk<'a>>,
+}
+
+/// Analyzes one task after another, parents first.
+#[derive(Clone)]
+struct Walk<'a> {
+    order: std::vec::IntoIter<TaskId>,
+    outputs: Outputs<'a>,
+    analyzer: TaskAnalyzer<'a>,
+    cancel: &'a Cancel,
+}
+
+/// `feedback` corrects the rows of the queries and tasks that have run before. The `cache` changes no result.
+pub fn analyze<'a>(
+    problem: &'a Problem,
+    feedback: &'a Feedback,
+    cache: Option<&'a CardinalityCache>,
+    cancel: &'a Cancel,
+) -> Result<Analyzed<'a>, Refusal> {
+    let all: Vec<TaskId> = (0..problem.workflow.tasks().len()).collect();
+    let has_runs = problem.name.as_ref().is_some_and(|name| feedback.tasks.has_workflow(name));
+    let has_scales = |id: &TaskId| has_runs && problem.runs(*id, feedback, &[]).has_scales();
+    let observed: Vec<TaskId> = all.iter().copied().filter(has_scales).collect();
+    let (mut baseline, mut scales) = (None, Vec::new());
+    if !observed.is_empty() {
+        let analyzed = baseline.insert(Box::new(Analyzed::without_feedback(problem, &observed, cache, cancel)?));
+        scales.resize(all.len(), None);
+        for task in analyzed.tasks() {
+            let task = task?;
+            scales[task.id] = Some(task.scale());
+        }
+    }
+    Ok(Analyzed { baseline, ..Analyzed::new(problem, &all, problem.model, feedback, scales, cache, cancel)? })
+}
+
+impl<'a> Analyzed<'a> {
+    /// Only the `wanted` tasks and their ancestors, under the default model and with nothing that was learned.
+    pub(super) fn without_feedback(
+        problem: &'a Problem,
+        wanted: &[TaskId],
+        cache: Option<&'a CardinalityCache>,
+        cancel: &'a Cancel,
+    ) -> Result<Self, Refusal> {
+        Self::new(problem, wanted, Model::default(), &NO_FEEDBACK, Vec::new(), cache, cancel)
+    }
+
+    fn new(
+        problem: &'a Problem,
+        wanted: &[TaskId],
+        model: Model,
+        feedback: &'a Feedback,
+        scales: Vec<Option<Scale>>,
+        cache: Option<&'a CardinalityCache>,
+        cancel: &'a Cancel,
+    ) -> Result<Self, Refusal> {
+        let order = depth_first(&problem.workflow, wanted);
+        let outputs = Outputs::new(&problem.workflow, &order);
+        let estimator = CachedEstimator::new(cache, problem.as_of.date_naive(), cancel);
+        let analyzer = TaskAnalyzer::new(problem, model, feedback, scales, estimator);
+        let mut walk = Walk { order: order.into_iter(), outputs, analyzer, cancel };
+        let (mut kept, mut kept_bytes) = (Vec::new(), 0);
+        while kept_bytes <= MAX_KEPT_BYTES
+            && let Some(task) = walk.next().transpose()?
+        {
+            kept_bytes += task.memory_bytes();
+            kept.push(task);
+        }
+        let rest = (walk.order.len() > 0).then_some(walk);
+        Ok(Self { problem, cancel, baseline: None, kept, rest })
+    }
+
+    /// Parents before their readers.
+    pub(super) fn tasks(&self) -> impl Iterator<Item = Result<Cow<'_, AnalyzedTask>, Refusal>> {
+        let rest = self.rest.clone().into_iter().flatten().map(|task| task.map(Cow::Owned));
+        self.kept.iter().map(|task| Ok(Cow::Borrowed(task))).chain(rest)
+    }
+}
+
+impl Iterator for Walk<'_> {
+    type Item = Result<AnalyzedTask, Refusal>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let Self { order, outputs, analyzer, cancel } = self;
+        Some(outputs.visit(order.next()?, cancel, |id, inputs, is_read| analyzer.analyze(id, inputs, is_read)))
+    }
+}
