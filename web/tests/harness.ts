@@ -118,6 +118,29 @@ export async function drop(page, files) {
   await page.locator(".drop-zone").dispatchEvent("drop", { dataTransfer });
 }
 
+/** Does something that asks for confirmation, refuses, and returns the question. */
+export async function decline(page, act) {
+  const usual = page.listeners("dialog");
+  page.removeAllListeners("dialog");
+  const asked = page.waitForEvent("dialog").then((dialog) => dialog.dismiss().then(() => dialog.message()));
+  const [question] = await Promise.all([asked, act()]);
+  usual.forEach((listener) => page.on("dialog", listener));
+  return question;
+}
+
+/** Holds back the next request of this method to a URL. The result has it arrive, and lets it go on. */
+export async function hold(page, method, url) {
+  let arrive;
+  const arrived = new Promise((resolve) => (arrive = resolve));
+  let isHeld = false;
+  await page.route(url, (route) => {
+    if (isHeld || route.request().method() !== method) return route.continue();
+    isHeld = true;
+    arrive(route);
+  });
+  return { arrived, release: async () => (await arrived).continue() };
+}
+
 /** Replaces all the text of an editor. */
 export async function retype(editor, text) {
   await editor.focus();

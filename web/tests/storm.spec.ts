@@ -62,4 +62,10 @@ streams:
   await expect(node(page, "count")).toContainText("bolt · 3 executors");
   await expect(figure(column(page, 2), "Nodes used")).toHaveText("2");
   await expect(column(page, 2).locator(".worker li", { hasText: "count" })).toHaveCount(2);
+
+  const assumed = page.getByText("these figures are for assumed nodes");
+  await expect(assumed).toBeVisible();
+  await button(page, "Edit").click();
+  await retype(field(page, "Request as JSON"), JSON.stringify(example("storm-first")));
+  await expect(assumed).toBeHidden();
 });

@@ -5,11 +5,18 @@ export interface ApiRequest {
   method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   body?: string | Blob | FormData;
+  headers?: Record<string, string>;
   signal?: AbortSignal;
   /** Reads the answer. By default, `JSON.parse`. */
   parse?: (text: string) => unknown;
   /** With the share of the body that has been sent. */
   onProgress?: (share: number) => void;
+}
+
+/** An answer with its ETag, which tables and clusters have. */
+export interface Tagged<T> {
+  data: T;
+  etag?: string;
 }
 
 export class ApiError extends Error {
@@ -24,13 +31,33 @@ const LONGEST_WAIT_SECONDS = 5;
 /** The path of a route from its segments, which may be any text. */
 export const v1 = (...segments: string[]): string => ["v1", ...segments.map(encodeURIComponent)].join("/");
 
-/** The answer's JSON. Waits for a token if the server wants one, and tries again when it says to. */
-export async function send<T>(request: ApiRequest): Promise<T> {
+/** The answer's JSON. */
+export const send = async <T>(request: ApiRequest): Promise<T> => (await sendTagged<T>(request)).data;
+
+const unless = (status: number) => (error: unknown) => {
+  if (problemOf(error).status !== status) throw error;
+  return undefined;
+};
+
+/** Nothing if the path names nothing. */
+export const find = <T>(path: string): Promise<Tagged<T> | undefined> => sendTagged<T>({ path }).catch(unless(404));
+
+/** Writes only over the version with this ETag or, with none, only where nothing is stored. Else there is no answer. */
+export function sendIf<T>(etag: string | undefined, request: ApiRequest): Promise<Tagged<T> | undefined> {
+  const headers: ApiRequest["headers"] = etag === undefined ? { "If-None-Match": "*" } : { "If-Match": etag };
+  return sendTagged<T>({ ...request, headers }).catch(unless(412));
+}
+
+/** Waits for a token if the server wants one, and tries again when it says to. */
+export async function sendTagged<T>(request: ApiRequest): Promise<Tagged<T>> {
   for (let tries = 1; ; tries++) {
     const used = token();
     const answer = await exchange(request, used);
     const { status, responseText: text } = answer;
-    if (status >= 200 && status < 300) return (text ? (request.parse ?? JSON.parse)(text) : undefined) as T;
+    if (status >= 200 && status < 300) {
+      const data = (text ? (request.parse ?? JSON.parse)(text) : undefined) as T;
+      return { data, etag: answer.getResponseHeader("ETag") ?? undefined };
+    }
     const wait = secondsToWait(answer);
     if (status === 401) await (used === token() ? askForToken() : undefined);
     else if (wait !== undefined && tries < MOST_TRIES) await new Promise((resume) => setTimeout(resume, wait * 1000));
@@ -44,11 +71,12 @@ export function problemOf(error: unknown): Problem {
 }
 
 /** Not `fetch`, which cannot report an upload's progress. */
-function exchange({ method = "GET", path, body, signal, onProgress }: ApiRequest, bearer: string | null) {
+function exchange({ method = "GET", path, body, headers = {}, signal, onProgress }: ApiRequest, bearer: string | null) {
   return new Promise<XMLHttpRequest>((resolve, reject) => {
     signal?.throwIfAborted();
     const request = new XMLHttpRequest();
     request.open(method, path);
+    for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
     if (bearer) request.setRequestHeader("Authorization", `Bearer ${bearer}`);
     if (onProgress) request.upload.onprogress = ({ loaded, total }) => onProgress(total ? loaded / total : 1);
     request.onload = () => resolve(request);
@@ -75,6 +103,6 @@ function readProblem(status: number, text: string): Problem {
   return ownProblem(status, "http_error", `the server answered with status ${status}`);
 }
 
-function ownProblem(status: number, code: string, detail: string): Problem {
+export function ownProblem(status: number, code: string, detail: string): Problem {
   return { type: "about:blank", title: "", status, code, detail };
 }

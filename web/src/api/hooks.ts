@@ -1,17 +1,20 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { type ApiRequest, problemOf, send } from "./client";
+import { type ApiRequest, problemOf, sendTagged } from "./client";
 import type { Problem } from "./types";
 
 export interface Resource<T> {
   /** The last good answer. It stays while the next is awaited, and after a refusal. */
   data?: T;
+  etag?: string;
   /** The body to which `data` is the answer. */
   answered?: string;
   problem?: Problem;
   loading: boolean;
   reload: () => void;
   /** Takes the answer to a change in place of the last one. */
-  replace: (data: T) => void;
+  replace: (data: T, etag?: string) => void;
+  /** Like `reload`, for a GET whose answer the caller waits for. */
+  refresh: () => Promise<void>;
 }
 
 interface Options<T> extends Pick<ApiRequest, "parse"> {
@@ -35,8 +38,8 @@ export function useApi<T>(path: string | undefined, { body, parse, pollWhile }: 
     if (path === undefined) return;
     const abort = new AbortController();
     const ask = () =>
-      void send<T>({ method: body === undefined ? "GET" : "POST", path, body, parse, signal: abort.signal }).then(
-        (data) => abort.signal.aborted || setState({ path, body, data, answered: body }),
+      void sendTagged<T>({ method: body === undefined ? "GET" : "POST", path, body, parse, signal: abort.signal }).then(
+        (answer) => abort.signal.aborted || setState({ path, body, ...answer, answered: body }),
         (error) => abort.signal.aborted || setState((last) => ({ ...last, path, body, problem: problemOf(error) })),
       );
     const timer = setTimeout(ask, (lastBody.current ?? body) === body ? 0 : TYPING_PAUSE_MS);
@@ -47,10 +50,18 @@ export function useApi<T>(path: string | undefined, { body, parse, pollWhile }: 
     };
   }, [path, body, parse, round]);
 
-  const replace = (data: T) => {
-    setState({ path, body, data, answered: body });
+  const replace = (data: T, etag?: string) => {
+    setState({ path, body, data, etag, answered: body });
     // An answer that is still on its way would be older.
     reload();
+  };
+
+  const refresh = async () => {
+    if (path === undefined) return;
+    await sendTagged<T>({ path, parse }).then(
+      (answer) => setState({ path, ...answer }),
+      (error) => setState((last) => ({ ...last, problem: problemOf(error) })),
+    );
   };
 
   const polls = state.data !== undefined && state.problem?.status !== 404 && pollWhile?.(state.data);
@@ -61,11 +72,14 @@ export function useApi<T>(path: string | undefined, { body, parse, pollWhile }: 
   }, [polls, state]);
 
   const loading = path !== undefined && (state.path !== path || state.body !== body);
-  return { data: state.data, answered: state.answered, problem: state.problem, loading, reload, replace };
+  const { data, etag, answered, problem } = state;
+  return { data, etag, answered, problem, loading, reload, replace, refresh };
 }
 
 export interface Action {
   run: (work: () => Promise<unknown>) => void;
+  /** Forgets the last problem. */
+  clear: () => void;
   busy: boolean;
   problem?: Problem;
 }
@@ -80,5 +94,5 @@ export function useAction(): Action {
       (error) => setState({ busy: false, problem: problemOf(error) }),
     );
   };
-  return { run, ...state };
+  return { run, clear: () => setState({ busy: false }), ...state };
 }

@@ -1,5 +1,5 @@
 import { Plus } from "lucide-preact";
-import { problemOf, send, v1 } from "../api/client";
+import { sendIf, v1 } from "../api/client";
 import { useAction } from "../api/hooks";
 import type { Cluster } from "../api/types";
 import { bytes, count, moment, plain } from "../lib/format";
@@ -11,11 +11,7 @@ import { ProblemNote } from "../ui/states";
 
 /** One that exists is opened as it is. */
 async function create(name: string) {
-  const path = v1("clusters", name);
-  await send({ path }).catch((error: unknown) => {
-    if (problemOf(error).status !== 404) throw error;
-    return send({ method: "PUT", path, body: "{}" });
-  });
+  await sendIf(undefined, { method: "PUT", path: v1("clusters", name), body: "{}" });
   go(href(["clusters", name]));
 }
 

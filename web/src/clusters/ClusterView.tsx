@@ -1,17 +1,20 @@
 import { useState } from "preact/hooks";
-import { send, v1 } from "../api/client";
+import { sendIf, v1 } from "../api/client";
 import { useAction, useApi } from "../api/hooks";
 import type { Cluster } from "../api/types";
-import { exactBytes, moment, plain } from "../lib/format";
-import { typed } from "../lib/json";
+import { load } from "../drafts/storage";
+import { useDraft } from "../drafts/useDraft";
+import { DraftButtons } from "../drafts/views";
+import { moment } from "../lib/format";
 import { href } from "../lib/route";
 import { DeleteButton, onSubmit } from "../ui/controls";
 import { Field } from "../ui/Field";
 import { Card, Heading } from "../ui/layout";
 import { Awaited, ProblemNote } from "../ui/states";
 import { Accuracy } from "./Accuracy";
+import { applied, editedFields, type Edits, type FieldName, merge, shown, withText } from "./edits";
 
-const FIELDS: [keyof Cluster, label: string][] = [
+const FIELDS: [FieldName, label: string][] = [
   ["nodes", "Nodes"],
   ["cores_per_node", "Cores per node"],
   ["spark_version", "Spark version"],
@@ -23,51 +26,51 @@ const FIELDS: [keyof Cluster, label: string][] = [
   ["disk_read_bytes_per_s", "Disk read, a second"],
   ["disk_write_bytes_per_s", "Disk write, a second"],
 ];
-
-function shown(cluster: Cluster, field: keyof Cluster): string {
-  const value = cluster[field];
-  if (field === "spark_conf") {
-    return Object.entries(cluster.spark_conf ?? {})
-      .map(([name, setting]) => `${name}=${setting}`)
-      .join("\n");
-  }
-  return typeof value === "number" && field.includes("bytes") ? exactBytes(value) : plain(value);
-}
-
-function read(field: string, text: string): unknown {
-  // As a number, 3.10 would be 3.1.
-  if (field === "spark_version") return text || undefined;
-  if (field !== "spark_conf") return typed(text);
-  // As in spark-defaults.conf, a space will do for the equals sign.
-  const settings = text.matchAll(/^[ \t]*([^\s=#]+)[ \t]*=?[ \t]*(.*)$/gm);
-  return Object.fromEntries([...settings].map(([, name = "", value = ""]) => [name, value.trim()]));
-}
+const LABELS = new Map<string, string>([...FIELDS, ["spark_conf", "Spark settings"]]);
+const NO_EDITS = "{}";
 
 export function ClusterView({ name }: { name: string }) {
-  const path = v1("clusters", name);
+  const [path, address] = [v1("clusters", name), href(["clusters", name])];
   const resource = useApi<Cluster>(path);
-  const [changes, setChanges] = useState<Partial<Record<keyof Cluster, string>>>({});
-  const [isSaved, setSaved] = useState(false);
+  const draft = useDraft(address, NO_EDITS);
+  /** `refused` holds the cluster as it was shown when a Save found that it had changed. */
+  const [outcome, setOutcome] = useState<{ saved?: true; refused?: Cluster }>({});
   const action = useAction();
-  const cluster = resource.data;
+  const { data: cluster, etag } = resource;
   if (!cluster) return <Awaited section="Clusters" title={name} from={resource} />;
 
+  const edits = JSON.parse(draft.text) as Edits;
+  const isDeleted = resource.problem?.status === 404;
   const save = async () => {
-    const changed = Object.entries(changes).map(([field, text]): [string, unknown] => [field, read(field, text)]);
-    const body = JSON.stringify({ ...cluster, ...Object.fromEntries(changed) });
-    resource.replace(await send({ method: "PUT", path, body }));
-    setChanges({});
-    setSaved(true);
+    setOutcome({});
+    const body = JSON.stringify(applied(cluster, edits));
+    const saved = await sendIf<Cluster>(isDeleted ? undefined : etag, { method: "PUT", path, body });
+    if (!saved) {
+      await resource.refresh();
+      return setOutcome({ refused: cluster });
+    }
+    // What was typed while the request was under way is still to be saved.
+    const latest = JSON.parse(load(address, "edit")?.text ?? NO_EDITS) as Edits;
+    const typedSince = editedFields(latest).filter((field) => latest[field]?.to !== edits[field]?.to);
+    const keep = (kept: Edits, field: FieldName) =>
+      withText(kept, saved.data, field, merge(cluster, field, latest[field]).text);
+    resource.replace(saved.data, saved.etag);
+    draft.set(JSON.stringify(typedSince.reduce(keep, {})));
+    draft.forgetSteps();
+    setOutcome({ saved: true });
   };
-  const value = (field: keyof Cluster) => changes[field] ?? shown(cluster, field);
-  const change = (field: keyof Cluster) => (text: string) => setChanges({ ...changes, [field]: text });
-  const isAtFault = (field: string) => action.problem?.pointer?.split("/")[1] === field;
-  const isChanged = Object.keys(changes).length > 0;
+  const value = (field: FieldName) => merge(cluster, field, edits[field]).text;
+  const change = (field: FieldName) => (text: string) =>
+    draft.set(JSON.stringify(withText(edits, cluster, field, text)), field);
+  const conflicted = editedFields(edits).filter((field) => merge(cluster, field, edits[field]).conflicts.length > 0);
+  const isAtFault = (field: FieldName) =>
+    action.problem?.pointer?.split("/")[1] === field || conflicted.includes(field);
   const question = `${name === "default" ? "Reset" : "Delete"} ${name}, and forget all that it has learned?`;
   return (
     <div class="page">
       <Heading section="Clusters" title={name} status={<span class="muted">Updated {moment(cluster.updated_at)}</span>}>
-        <DeleteButton path={path} question={question} then={href(["clusters"])} action={action} />
+        <DraftButtons draft={draft} />
+        <DeleteButton {...{ path, question, action }} shown={resource} then={href(["clusters"])} />
       </Heading>
       <Card title="Machines" note="A node is one Spark executor. An empty field takes its default.">
         <form class="card-body stack" onSubmit={onSubmit(() => action.run(save))}>
@@ -93,18 +96,64 @@ export function ClusterView({ name }: { name: string }) {
               onInput={(event) => change("spark_conf")(event.currentTarget.value)}
             />
           </label>
-          <ProblemNote problem={action.problem} />
+          {isDeleted ? (
+            <p class="notice" role="alert">
+              Someone else has deleted this cluster. Save creates it again as it is shown, without what it had learned.
+            </p>
+          ) : (
+            <>
+              {outcome.refused && <OthersChanges before={outcome.refused} now={cluster} />}
+              <ProblemNote problem={action.problem ?? resource.problem} />
+            </>
+          )}
+          {conflicted.map((field) => (
+            <FieldConflict key={field} {...{ cluster, field, edits }} onSettle={change(field)} />
+          ))}
           <div class="actions">
             <span class="muted" role="status">
-              {isSaved && !isChanged && "Saved"}
+              {draft.isEdited ? "Edited, not saved" : outcome.saved && "Saved"}
             </span>
-            <button class="primary" disabled={!isChanged || action.busy}>
+            <button class="primary" disabled={!(draft.isEdited || isDeleted) || conflicted.length > 0 || action.busy}>
               Save
             </button>
           </div>
         </form>
       </Card>
       <Accuracy cluster={name} />
+    </div>
+  );
+}
+
+function OthersChanges({ before, now }: { before: Cluster; now: Cluster }) {
+  const changed = [...LABELS].filter(([field]) => shown(before, field as FieldName) !== shown(now, field as FieldName));
+  const what = changed.length > 0 ? `changed ${changed.map(([, label]) => label).join("; ")}` : "saved this cluster";
+  return (
+    <p class="notice" role="alert">
+      Not saved: someone else has {what} since you opened it. The form now has their changes and yours. Check it, and
+      save again.
+    </p>
+  );
+}
+
+function FieldConflict(props: { cluster: Cluster; field: FieldName; edits: Edits; onSettle: (text: string) => void }) {
+  const { cluster, field, edits } = props;
+  const settle = (winner: "mine" | "theirs") => () => props.onSettle(merge(cluster, field, edits[field], winner).text);
+  return (
+    <div class="notice" role="group" aria-label={`Conflict in ${LABELS.get(field)}`}>
+      <ul>
+        {merge(cluster, field, edits[field]).conflicts.map(({ name, mine, theirs }) => (
+          <li key={name}>
+            <strong>{LABELS.get(name) ?? name}</strong>: theirs is {theirs || "the default"}, and yours is{" "}
+            {mine || "the default"}.
+          </li>
+        ))}
+      </ul>
+      <button type="button" onClick={settle("theirs")}>
+        Take theirs
+      </button>
+      <button type="button" onClick={settle("mine")}>
+        Keep mine
+      </button>
     </div>
   );
 }

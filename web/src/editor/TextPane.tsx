@@ -1,7 +1,9 @@
 import type { EditorView } from "@codemirror/view";
-import { Download, Pencil, Undo2 } from "lucide-preact";
+import { Download, Pencil } from "lucide-preact";
 import { useMemo, useRef } from "preact/hooks";
 import type { Problem } from "../api/types";
+import type { Draft } from "../drafts/useDraft";
+import { DraftButtons } from "../drafts/views";
 import { here, setQuery } from "../lib/route";
 import { IconButton } from "../ui/controls";
 import { ProblemNote } from "../ui/states";
@@ -11,14 +13,15 @@ import { locateInJson } from "./locate";
 interface Props {
   title: string;
   fileName: string;
-  text: string;
-  onChange: (text: string) => void;
+  draft: Draft;
   /** The server's refusal of this very text. */
   problem?: Problem | null;
 }
 
 /** A request as JSON, with its fault marked. */
-export function TextPane({ title, fileName, text, onChange, problem }: Props) {
+export function TextPane({ title, fileName, draft, problem }: Props) {
+  const { text } = draft;
+  const onChange = (text: string) => draft.set(text, "text");
   const view = useRef<EditorView>(null);
   const error = useMemo(() => {
     const range = problem && locateInJson(withPlainBreaks(text), problem);
@@ -45,16 +48,10 @@ export function TextPane({ title, fileName, text, onChange, problem }: Props) {
   );
 }
 
-/** `revert` is given once the text has been edited. */
-export function EditButtons({ isEditing, revert }: { isEditing: boolean; revert?: () => void }) {
+export function EditButtons({ isEditing, draft }: { isEditing: boolean; draft: Draft }) {
   return (
     <>
-      {revert && (
-        <button onClick={revert}>
-          <Undo2 size={15} />
-          Revert
-        </button>
-      )}
+      <DraftButtons draft={draft} />
       <button aria-pressed={isEditing} onClick={() => setQuery({ edit: isEditing ? undefined : "1" })}>
         <Pencil size={15} />
         Edit

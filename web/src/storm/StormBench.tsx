@@ -2,9 +2,11 @@ import { useMemo } from "preact/hooks";
 import { v1 } from "../api/client";
 import { useApi } from "../api/hooks";
 import type { Placement, PlacementRequest } from "../api/types";
+import type { Opened } from "../drafts/storage";
+import { useDraft } from "../drafts/useDraft";
+import { StorageWarning } from "../drafts/views";
 import { EditButtons, RefusedText, TextPane } from "../editor/TextPane";
 import { Graph, type GraphNode } from "../graph/Graph";
-import { type Opened, useEdited } from "../lib/drafts";
 import { largest, plain, plural } from "../lib/format";
 import { type Fields, readObject } from "../lib/json";
 import { NEUTRAL, palette } from "../lib/palette";
@@ -61,8 +63,13 @@ export function StormBench({
   original: Opened;
   query: URLSearchParams;
 }) {
-  const [text, setText] = useEdited(address, original.text);
+  const draft = useDraft(address, original.text);
+  const { text } = draft;
   const fields = useMemo(() => readObject(text), [text]);
+  const hasAssumedNodes = useMemo(
+    () => original.isClusterAssumed && plain(fields?.nodes) === plain(readObject(original.text)?.nodes),
+    [fields, original],
+  );
   const objective = query.get("objective") ?? plain(fields?.objective ?? "traffic");
   const [first, second = "even", third = "resource_aware"] = query.get("compare")?.split(",") ?? [];
   const columns = [
@@ -99,11 +106,18 @@ export function StormBench({
             onChange={(objective) => setQuery({ objective })}
           />
         </div>
-        <EditButtons isEditing={isEditing} revert={text === original.text ? undefined : () => setText(original.text)} />
+        <EditButtons isEditing={isEditing} draft={draft} />
       </Heading>
       <div class="panes">
-        {isEditing && <TextPane title="Request" fileName="placement.json" {...{ text, problem }} onChange={setText} />}
+        {isEditing && <TextPane title="Request" fileName="placement.json" {...{ draft, problem }} />}
         <div class="pane-main stack" aria-busy={columns.some((it) => it.loading)}>
+          <StorageWarning draft={draft} />
+          {hasAssumedNodes && (
+            <p class="banner">
+              The file names no cluster, so these figures are for assumed nodes of Storm's default size. Give your own
+              under Edit.
+            </p>
+          )}
           {!isEditing && <RefusedText problem={problem} retry={reload} />}
           {problem && request && <p class="banner">This is the last placement that the server could make.</p>}
           <ImportNotes findings={original.findings} />

@@ -34,6 +34,7 @@ export function TableView({ name }: { name: string }) {
           question={`Delete the statistics of ${name}?`}
           then={href(["tables"])}
           action={action}
+          shown={resource}
         />
       </Heading>
       <ProblemNote problem={action.problem ?? resource.problem} />

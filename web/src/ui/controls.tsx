@@ -1,14 +1,15 @@
 import { type LucideIcon, Search, Trash2 } from "lucide-preact";
 import type { TargetedEvent } from "preact";
 import { useState } from "preact/hooks";
-import { send } from "../api/client";
-import type { Action } from "../api/hooks";
+import { ApiError, ownProblem, send, sendIf } from "../api/client";
+import type { Action, Resource } from "../api/hooks";
 import { count } from "../lib/format";
 import { go, here } from "../lib/route";
 
-export function IconButton({ icon: Icon, label, onClick }: { icon: LucideIcon; label: string; onClick: () => void }) {
+/** Without `onClick`, it is disabled. */
+export function IconButton({ icon: Icon, label, onClick }: { icon: LucideIcon; label: string; onClick?: () => void }) {
   return (
-    <button type="button" class="icon" aria-label={label} title={label} onClick={onClick}>
+    <button type="button" class="icon" aria-label={label} title={label} disabled={!onClick} onClick={onClick}>
       <Icon size={16} />
     </button>
   );
@@ -32,13 +33,21 @@ interface DeleteProps {
   /** The address to go to afterwards. */
   then: string;
   action: Action;
+  /** For what has an ETag: only the version that is shown is deleted. */
+  shown?: Pick<Resource<unknown>, "etag" | "refresh">;
 }
 
-export function DeleteButton({ path, question, then, action }: DeleteProps) {
-  const remove = () => {
-    if (confirm(question)) action.run(() => send({ method: "DELETE", path }).then(() => go(then)));
+export function DeleteButton({ path, question, then, action, shown }: DeleteProps) {
+  const remove = async () => {
+    if (!shown) await send({ method: "DELETE", path });
+    else if (!(await sendIf(shown.etag, { method: "DELETE", path }))) {
+      await shown.refresh();
+      const detail = "not deleted: someone else has changed it meanwhile, and it is now shown as it stands";
+      throw new ApiError(ownProblem(412, "precondition_failed", detail));
+    }
+    go(then);
   };
-  return <IconButton icon={Trash2} label="Delete" onClick={remove} />;
+  return <IconButton icon={Trash2} label="Delete" onClick={() => confirm(question) && action.run(remove)} />;
 }
 
 /** Links that set one parameter of the address. The first is the default. */

@@ -93,4 +93,6 @@ export function Awaited({
   );
 }
 
-export const MissingDraft = () => <Missing>A draft lasts only as long as the tab in which it was opened.</Missing>;
+export const MissingDraft = () => (
+  <Missing>This draft was submitted or discarded, or it is in another browser.</Missing>
+);

@@ -1,8 +1,9 @@
 import { Plus, Workflow } from "lucide-preact";
 import { v1 } from "../api/client";
 import type { WorkflowEntry } from "../api/types";
-import { openDraft } from "../lib/drafts";
-import { moment } from "../lib/format";
+import { openDraft } from "../drafts/storage";
+import { DraftList } from "../drafts/views";
+import { moment, plain } from "../lib/format";
 import { toText } from "../lib/json";
 import { go, href } from "../lib/route";
 import { Listing } from "../ui/DataTable";
@@ -16,7 +17,7 @@ import { addTask } from "./workflow";
 
 function startAfresh() {
   const text = toText(addTask("task_1")({ name: "untitled", tasks: [] }));
-  go(href(["workflows", "drafts", openDraft({ text })], { edit: "1", task: "task_1" }));
+  go(`${openDraft("workflows", { text })}?edit=1&task=task_1`);
 }
 
 export function Home({ query }: { query: URLSearchParams }) {
@@ -33,6 +34,7 @@ export function Home({ query }: { query: URLSearchParams }) {
       <Importer title="Drop a file here, or choose one">
         A workflow in JSON or YAML, a dbt manifest with its catalog, a SQL script, or a Spark event log
       </Importer>
+      <DraftList section="workflows" nameOf={({ name }) => plain(name)} />
       <Card title="Submitted">
         <Listing<WorkflowEntry>
           label="Submitted workflows"

@@ -1,8 +1,9 @@
 import { send, v1 } from "../api/client";
 import { useAction } from "../api/hooks";
 import type { Finding, StoredWorkflow, WorkflowEntry } from "../api/types";
+import { discard, load, type Opened, store } from "../drafts/storage";
+import { StorageWarning } from "../drafts/views";
 import { EditButtons, RefusedText, TextPane } from "../editor/TextPane";
-import type { Opened } from "../lib/drafts";
 import { moment, plain } from "../lib/format";
 import { fieldsOf } from "../lib/json";
 import { go, href, selectTask } from "../lib/route";
@@ -34,7 +35,7 @@ const TABS = { plan: "Plan", steps: "Steps", orders: "Orders", sweep: "Cluster s
 /** A workflow with its plan, and the means to change it. */
 export function Workbench({ address, original, stored, query }: Props) {
   const bench = useBench(address, original.text, stored);
-  const { text, workflow, planned, answer, problem, edit, colours } = bench;
+  const { draft, workflow, planned, answer, problem, edit, colours, implied } = bench;
   const action = useAction();
   const isEditing = query.has("edit");
   const tab = oneOf(TABS, query.get("tab"), "plan");
@@ -43,9 +44,12 @@ export function Workbench({ address, original, stored, query }: Props) {
   const name = plain(workflow?.name) || "Unnamed workflow";
 
   const submit = async () => {
-    const { id } = await send<WorkflowEntry>({ method: "POST", path: v1("workflows"), body: text });
-    bench.setText(original.text);
-    go(href(["workflows", id]));
+    const { id } = await send<WorkflowEntry>({ method: "POST", path: v1("workflows"), body: draft.text });
+    const [submitted, latest] = [href(["workflows", id]), load(address, "edit")];
+    discard(address);
+    // What was typed while the server planned becomes an edit of the new workflow.
+    if (latest && latest.text !== draft.text) store(submitted, "edit", latest);
+    go(submitted);
   };
   const apply =
     edit &&
@@ -63,20 +67,25 @@ export function Workbench({ address, original, stored, query }: Props) {
           <span class="muted status" role="status">
             {bench.isStored
               ? `Submitted ${moment(stored?.created_at)}`
-              : bench.isEdited
+              : draft.isEdited
                 ? "Edited, not submitted"
                 : "Not submitted"}
             {bench.isPlanning && answer && <Spinner />}
           </span>
         }
       >
-        <EditButtons isEditing={isEditing} revert={bench.isEdited ? () => bench.setText(original.text) : undefined} />
+        <EditButtons isEditing={isEditing} draft={draft} />
         {stored && bench.isStored ? (
           <>
             <a class="button" href={href(["runs"], { workflow: stored.id })}>
               Its runs
             </a>
-            <DeleteButton path={v1("workflows", stored.id)} question={`Delete ${name}?`} then="#/" action={action} />
+            <DeleteButton
+              path={v1("workflows", stored.id)}
+              question={`Delete ${name}, and the record of its runs?`}
+              then="#/"
+              action={action}
+            />
           </>
         ) : (
           <button class="primary" disabled={action.busy || Boolean(problem?.status)} onClick={() => action.run(submit)}>
@@ -85,11 +94,16 @@ export function Workbench({ address, original, stored, query }: Props) {
         )}
       </Heading>
       <div class="panes">
-        {isEditing && (
-          <TextPane title="Workflow" fileName={`${name}.json`} text={text} onChange={bench.setText} problem={problem} />
-        )}
+        {isEditing && <TextPane title="Workflow" fileName={`${name}.json`} draft={draft} problem={problem} />}
         <div class="pane-main stack" aria-busy={bench.isPlanning}>
-          <ProblemNote problem={action.problem} />
+          <StorageWarning draft={draft} />
+          <ProblemNote problem={action.problem}>
+            {action.problem?.code === "run_in_progress" && (
+              <a class="button" href={href(["runs"], { workflow: stored?.id })}>
+                Go to its runs
+              </a>
+            )}
+          </ProblemNote>
           {!isEditing && <RefusedText problem={problem} retry={bench.retry} />}
           {!answer && bench.isPlanning && <Loading>Planning…</Loading>}
           {answer && <Summary answer={answer} isOutdated={problem !== undefined} onApply={apply} />}
@@ -105,7 +119,9 @@ export function Workbench({ address, original, stored, query }: Props) {
         </div>
         {task && (
           <TaskPane task={task.id} onClose={() => selectTask(undefined)}>
-            {isEditing && workflow && edit && <TaskForm key={task.id} {...{ task, workflow, edit, problem }} />}
+            {isEditing && workflow && edit && (
+              <TaskForm key={task.id} {...{ address, task, workflow, implied, edit, problem }} />
+            )}
             {answer && <StepDetails key={`of ${task.id}`} {...{ task, answer, colours, isEditing }} onApply={apply} />}
           </TaskPane>
         )}

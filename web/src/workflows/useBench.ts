@@ -2,7 +2,7 @@ import { useMemo } from "preact/hooks";
 import { v1 } from "../api/client";
 import { useApi } from "../api/hooks";
 import type { PlanAnswer, StoredWorkflow } from "../api/types";
-import { useEdited } from "../lib/drafts";
+import { useDraft } from "../drafts/useDraft";
 import { toText } from "../lib/json";
 import { platformPalette } from "../lib/palette";
 import { type Edit, impliedEdges, readWorkflow, statedEdges } from "./workflow";
@@ -13,8 +13,8 @@ export type Bench = ReturnType<typeof useBench>;
 
 /** A workflow's text and the plan that follows it. A stored workflow keeps its stored plan until it is edited. */
 export function useBench(address: string, original: string, stored?: StoredWorkflow) {
-  const [text, setText] = useEdited(address, original);
-  const isEdited = text !== original;
+  const draft = useDraft(address, original);
+  const { text, isEdited } = draft;
   const isStored = stored !== undefined && !isEdited;
   const live = useApi<PlanAnswer>(isStored ? undefined : DRY_RUN, { body: text });
 
@@ -29,9 +29,7 @@ export function useBench(address: string, original: string, stored?: StoredWorkf
   const implied = useMemo(() => (planned && steps ? impliedEdges(planned, steps) : []), [planned, steps]);
 
   return {
-    text,
-    setText,
-    isEdited,
+    draft,
     isStored,
     /** The text's or, while that is unreadable, the one that was planned. */
     workflow,
@@ -43,8 +41,10 @@ export function useBench(address: string, original: string, stored?: StoredWorkf
     isPlanning: isStored ? !stored.plan && !stored.error : live.loading,
     retry: live.reload,
     edges: useMemo(() => [...(workflow ? statedEdges(workflow) : []), ...implied], [workflow, implied]),
+    /** The edges that follow from SQL and `reads`. */
+    implied,
     colours: useMemo(() => platformPalette(steps ?? []), [steps]),
     /** Not while the text is unreadable, since that would discard what was typed. */
-    edit: current && ((edit: Edit) => setText(toText(edit(current)))),
+    edit: current && ((edit: Edit, field?: string) => draft.set(toText(edit(current)), field)),
   };
 }
