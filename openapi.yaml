@@ -3794,6 +3794,13 @@ components:
                 - $ref: '#/components/schemas/Problem'
                   description: Why it failed. Lists leave this out.
                 - type: 'null'
+              redacted:
+                type:
+                - boolean
+                - 'null'
+                description: |-
+                  True for the read-only token: the plan is made anew without rare values, and the request lacks its literals,
+                  so it cannot be planned again. Lists leave this out.
         next_cursor:
           type:
           - string
@@ -6489,6 +6496,13 @@ components:
           - $ref: '#/components/schemas/Problem'
             description: Why it failed. Lists leave this out.
           - type: 'null'
+        redacted:
+          type:
+          - boolean
+          - 'null'
+          description: |-
+            True for the read-only token: the plan is made anew without rare values, and the request lacks its literals,
+            so it cannot be planned again. Lists leave this out.
     WorkflowRequest:
       type: object
       description: Tasks, the tables that they read, and how to schedule them.

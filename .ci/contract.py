@@ -127,6 +127,10 @@ def before_call(_: HookContext, case: Case, kwargs: dict[str, Any]) -> None:
     is_free = case.meta and case.meta.phase.name != "stateful" and not case.meta.is_negative_at(ParameterLocation.PATH)
     if case.path_parameters and is_free and sent[case.operation.label] % 2:
         case.path_parameters = existing(case)
+    # A random ETag never matches, and a 412 hides the rest too.
+    if case.headers and case.meta and not case.meta.is_negative_at(ParameterLocation.HEADER):
+        for header in ("If-Match", "If-None-Match") if sent[case.operation.label] % 8 else ():
+            case.headers.pop(header, None)
 
 
 @schemathesis.hook

@@ -71,6 +71,10 @@ pub struct WorkflowEntry {
     /// Why it failed. Lists leave this out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Problem>,
+    /// True for the read-only token: the plan is made anew without rare values, and the request lacks its literals,
+    /// so it cannot be planned again. Lists leave this out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redacted: Option<bool>,
 }
 
 /// A stored workflow, with its plan if it has one.

@@ -46,6 +46,7 @@ impl Service {
             return Ok(workflow);
         }
         let StoredWorkflow { mut entry, answer } = workflow;
+        entry.redacted = Some(true);
         if let Some(problem) = &mut entry.error {
             "the cause may quote the request, so only the full token sees it".clone_into(&mut problem.detail);
             problem.suggestion = None;

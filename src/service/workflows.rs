@@ -178,5 +178,6 @@ fn entry(row: WorkflowRow) -> Result<WorkflowEntry, Failure> {
         finished_at: row.finished_at.map(Into::into),
         verdict: json::from_value(row.verdict.into()).map_err(Failure::internal)?,
         error: None,
+        redacted: None,
     })
 }

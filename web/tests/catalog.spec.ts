@@ -1,4 +1,4 @@
-import { audit, button, drop, expect, field, link, region, stat, test } from "./harness";
+import { audit, button, drop, expect, field, link, region, staff, stat, test } from "./harness";
 
 function orders(rows) {
   const line = (_, n) => {
@@ -46,6 +46,27 @@ test("a file is uploaded with progress, and its columns are charted", async ({ p
   await expect(stat(page, "Rows")).toHaveText("20,500");
   await button(page, "Delete").click();
   await expect(page.getByText("No table yet")).toBeVisible();
+});
+
+test("an upload can withhold a column, or keep no rare value at all", async ({ page, api }) => {
+  const stored = async (name) => JSON.stringify(await api("GET", `tables/${name}`));
+  await page.goto("/#/tables");
+  await drop(page, { "withheld.csv": staff(200) });
+  await field(page, "Withhold columns").fill("mail");
+  await button(page, "Upload").click();
+  await expect(page.getByRole("alert")).toContainText("unknown_column");
+  await field(page, "Withhold columns").fill("email, team");
+  await button(page, "Upload").click();
+  await expect(page.getByText("now has")).toContainText("withheld");
+  expect(await stored("withheld")).toContain("30011");
+  expect(await stored("withheld")).not.toMatch(/example\.com|sales/);
+
+  await drop(page, { "unsampled.csv": staff(200) });
+  await page.getByRole("checkbox", { name: "Keep sampled rows" }).uncheck();
+  await button(page, "Upload").click();
+  await expect(page.getByText("now has")).toContainText("unsampled");
+  expect(await stored("unsampled")).toContain("sales");
+  expect(await stored("unsampled")).not.toContain("example.com");
 });
 
 test("a long list is paged, and a page has its address", async ({ page, api }) => {

@@ -1,4 +1,4 @@
-import { audit, button, drop, expect, link, node, region, stat, test } from "./harness";
+import { audit, button, drop, expect, link, node, region, staff, stat, test } from "./harness";
 
 const ORDERS = { rows: 1e6, size_bytes: "20m", columns: [{ name: "total", type: "double", min: 0, max: 100 }] };
 
@@ -139,6 +139,31 @@ test.describe("with a token", () => {
     await button(page, "Submit").click();
     await expect(page.getByRole("alert")).toContainText("read_only");
     await expect(page.getByRole("dialog")).toBeHidden();
+  });
+
+  test("a read-only one sees stored plans and tables without their values", async ({ page, server }) => {
+    const asOwner = (method, path, body) =>
+      fetch(`${server.url}/v1/${path}`, { method, body, headers: { Authorization: "Bearer a-secret-of-some-length" } });
+    await asOwner("PUT", "tables/staff/data", staff(200));
+    const sql = "SELECT * FROM staff WHERE email = 'p7@example.com'";
+    const { id } = await (await asOwner("POST", "workflows", JSON.stringify({ tasks: [{ id: "one", sql }] }))).json();
+    await page.goto(`/#/workflows/${id}?task=one&tab=sweep`);
+    await enter(page, "a-secret-that-may-read");
+    await expect(stat(region(page, "Verdict"), "Time")).toHaveText(/^\d/);
+    await expect(page.getByRole("navigation", { name: "Views of the plan" }).getByRole("link")).toHaveCount(2);
+    await expect(page.locator("main")).toContainText("does not see this workflow's literals");
+    await expect(page.locator("main")).not.toContainText("example.com");
+    await audit(page, "read-only-plan");
+
+    await page.goto("/#/tables/staff");
+    await expect(region(page, "team")).toContainText("sales");
+    await expect(page.locator("main")).not.toContainText("example.com");
+    await audit(page, "read-only-table");
+
+    await asOwner("DELETE", "tables/staff");
+    await page.goto(`/#/workflows/${id}`);
+    await expect(page.locator("main")).toContainText("a table may be gone");
+    await expect(page.locator(".spinner")).toHaveCount(0);
   });
 
   test("it is asked for until it is right, and kept until it is forgotten", async ({ page }) => {

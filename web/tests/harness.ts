@@ -16,6 +16,12 @@ const BINARY = resolve(ROOT, process.env.DAGCAST_BINARY ?? "target/debug/dagcast
 
 export const example = (name) => JSON.parse(readFileSync(join(ROOT, "examples", `${name}.json`), "utf8"));
 
+/** A CSV file with rare values and a common one. */
+export const staff = (rows) =>
+  ["email,team,salary", ...Array.from({ length: rows }, (_, n) => `p${n}@example.com,sales,${30_011 + n * 61}`)].join(
+    "\n",
+  );
+
 export const test = base.extend({
   /** The server's environment variables. */
   settings: [{}, { option: true }],

@@ -72,7 +72,7 @@ export function Distribution({ column, rows }: { column: Column; rows?: number |
   if (options && (common.length === 0 || (distinct ?? Infinity) > COMMON_VALUES)) {
     return <Chart label={`Histogram of ${name}`} options={options} />;
   }
-  if (common.length === 0) return <p class="muted no-distribution">No value stands out</p>;
+  if (common.length === 0) return <p class="muted no-distribution">No values to show</p>;
   const most = largest(common.map((value) => value.rows));
   return (
     <ul class="common-values" aria-label={`Most common values of ${name}`}>

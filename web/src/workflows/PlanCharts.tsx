@@ -17,8 +17,16 @@ export const stepSpan = (step: Step, lane: string, colours: Palette): Span => ({
   tip: `${step.task}\n${step.platform}, ${seconds(step.seconds)}, from ${seconds(step.start_seconds)}`,
 });
 
+interface Props {
+  plan: Plan;
+  colours: Palette;
+  selected?: string;
+  /** Whether the Orders view is on offer. */
+  hasOrders: boolean;
+}
+
 /** The timeline and, on the same axis, the memory that is live. */
-export function PlanCharts({ plan, colours, selected }: { plan: Plan; colours: Palette; selected?: string }) {
+export function PlanCharts({ plan, colours, selected, hasOrders }: Props) {
   // A plan without times still has its order.
   const isTimed = plan.steps.some((step) => step.seconds);
   const { timeline, memory } = useMemo(() => {
@@ -64,7 +72,7 @@ export function PlanCharts({ plan, colours, selected }: { plan: Plan; colours: P
     <Card
       title="Timeline and memory"
       note={isTimed ? note : "By step, since no task has a time"}
-      tools={canBeLimited && <a href={here({ tab: "orders" })}>Set a memory limit</a>}
+      tools={canBeLimited && hasOrders && <a href={here({ tab: "orders" })}>Set a memory limit</a>}
     >
       <Timeline
         label="When each task runs; the Steps view has the figures"

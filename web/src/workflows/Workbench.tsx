@@ -30,7 +30,9 @@ interface Props {
   query: URLSearchParams;
 }
 
-const TABS = { plan: "Plan", steps: "Steps", orders: "Orders", sweep: "Cluster size" };
+const PLAN_TABS = { plan: "Plan", steps: "Steps" };
+/** The further two plan the workflow's text again. */
+const TABS = { ...PLAN_TABS, orders: "Orders", sweep: "Cluster size" };
 
 /** A workflow with its plan, and the means to change it. */
 export function Workbench({ address, original, stored, query }: Props) {
@@ -38,7 +40,9 @@ export function Workbench({ address, original, stored, query }: Props) {
   const { draft, workflow, planned, answer, problem, edit, colours, implied } = bench;
   const action = useAction();
   const isEditing = query.has("edit");
-  const tab = oneOf(TABS, query.get("tab"), "plan");
+  const isRedacted = bench.isStored && stored?.redacted === true;
+  const tabs: Record<string, string> = isRedacted ? PLAN_TABS : TABS;
+  const tab = oneOf(tabs, query.get("tab"), "plan");
   const task = workflow?.tasks.find(({ id }) => id === query.get("task"));
   const selected = task?.id;
   const name = plain(workflow?.name) || "Unnamed workflow";
@@ -97,6 +101,16 @@ export function Workbench({ address, original, stored, query }: Props) {
         {isEditing && <TextPane title="Workflow" fileName={`${name}.json`} draft={draft} problem={problem} />}
         <div class="pane-main stack" aria-busy={bench.isPlanning}>
           <StorageWarning draft={draft} />
+          {stored?.redacted && (
+            <p class="notice">
+              The read-only token does not see this workflow's literals or its tables' declared values.{" "}
+              {!isRedacted
+                ? "The plan of your edits is made without them."
+                : stored.status === "planned" && !answer
+                  ? "Its plan is made anew for this token, and that is no longer possible: a table may be gone."
+                  : "Its plan is made anew without rare values, and may differ from the stored one."}
+            </p>
+          )}
           <ProblemNote problem={action.problem}>
             {action.problem?.code === "run_in_progress" && (
               <a class="button" href={href(["runs"], { workflow: stored?.id })}>
@@ -108,11 +122,13 @@ export function Workbench({ address, original, stored, query }: Props) {
           {!answer && bench.isPlanning && <Loading>Planning…</Loading>}
           {answer && <Summary answer={answer} isOutdated={problem !== undefined} onApply={apply} />}
           <ImportNotes findings={original.findings} onSelect={selectTask} />
-          {answer && <Tabs name="tab" label="Views of the plan" tabs={TABS} current={tab} />}
+          {answer && <Tabs name="tab" label="Views of the plan" tabs={tabs} current={tab} />}
           {workflow && (answer ? tab === "plan" : problem) && (
             <PlanGraph {...{ bench, workflow, selected, isEditing }} />
           )}
-          {answer && tab === "plan" && <PlanCharts plan={answer.plan} {...{ colours, selected }} />}
+          {answer && tab === "plan" && (
+            <PlanCharts plan={answer.plan} {...{ colours, selected }} hasOrders={!isRedacted} />
+          )}
           {answer && tab === "steps" && <StepTable plan={answer.plan} {...{ colours, selected }} />}
           {answer && planned && tab === "orders" && <Orders plan={answer.plan} {...{ planned, colours, edit }} />}
           {answer && planned && tab === "sweep" && <ClusterSweep {...{ planned, query, edit }} />}

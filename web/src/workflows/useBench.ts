@@ -38,7 +38,7 @@ export function useBench(address: string, original: string, stored?: StoredWorkf
     answer,
     /** Why the text as it stands has no plan. */
     problem: isStored ? (stored.error ?? undefined) : live.loading ? undefined : live.problem,
-    isPlanning: isStored ? !stored.plan && !stored.error : live.loading,
+    isPlanning: isStored ? ["queued", "running"].includes(stored.status) : live.loading,
     retry: live.reload,
     edges: useMemo(() => [...(workflow ? statedEdges(workflow) : []), ...implied], [workflow, implied]),
     /** The edges that follow from SQL and `reads`. */
