@@ -75,6 +75,36 @@ pub fn check_processes<'a>(costs: &Costs<'a>, schedule: &Schedule<'a>, findings:
     Ok(())
 }
 
+/// Finds where Python tasks that each fit run at the same time and together do not.
+///
+/// Whether they fail depends on whether their resources are threads of one process, which a request does not say.
+pub fn check_overlap<'a>(costs: &Costs<'a>, schedule: &Schedule<'a>, findings: &mut Findings) {
+    let Layout::Parallel(timetable) = &schedule.layout else { return };
+    let limit = costs.cluster.python_memory;
+    let mut changes = Vec::new();
+    for step in timetable.steps.iter().filter(|step| schedule.runs_on(step.task, Platform::PYTHON, costs)) {
+        if let Some(bytes) = schedule.cost(step.task, costs).memory.filter(|bytes| *bytes <= limit) {
+            changes.extend([(step.start, bytes.0, step.task), (step.finish, -bytes.0, step.task)]);
+        }
+    }
+    // At one moment, tasks finish before others start.
+    changes.sort_by(|a, b| a.0.0.total_cmp(&b.0.0).then(a.1.total_cmp(&b.1)));
+    let (mut in_use, mut peak) = (Bytes::ZERO, (limit, None));
+    for (_, change, id) in changes {
+        in_use += Bytes(change);
+        peak = if in_use > peak.0 { (in_use, Some(id)) } else { peak };
+    }
+    if let (needed, Some(id)) = peak {
+        let name = &costs.problem.workflow.task(id).id;
+        let message = format!(
+            "`{name}` and the Python tasks that run beside it need {needed} together, and one process may use {limit}"
+        );
+        let fix = "if the resources are threads of one process, use fewer, or order these tasks with `after`; \
+                   if they are separate machines, waive this finding";
+        findings.add(id, Finding::of(Verdict::Unknown, FindingCode::PythonMemory, message).with_fix(fix));
+    }
+}
+
 fn python_risks<'a>(
     id: TaskId,
     other_outputs: Bytes,

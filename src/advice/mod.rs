@@ -19,6 +19,7 @@ pub fn review<'a>(costs: &Costs<'a>, schedule: &Schedule<'a>) -> Result<Report, 
     memory::check_limit(costs, schedule, &mut findings);
     gaps::check_resources(costs, schedule, &mut findings);
     memory::check_processes(costs, schedule, &mut findings)?;
+    memory::check_overlap(costs, schedule, &mut findings);
     recomputation::check(costs, schedule, &mut findings);
     for (id, is_held) in workflow.held_outputs().into_iter().enumerate() {
         let (model, platform) = (&costs.tasks[id].model, schedule.cost(id, costs).platform);

@@ -30,6 +30,8 @@ const BIAS_SIGMA: f64 = 0.7;
 const ODDS_OF_CHANGE: f64 = 0.07;
 /// Starting a session or a connection takes seconds that no model counts, so short times may differ by any factor.
 const STARTUP: Seconds = Seconds(3.0);
+/// Up to so much of what a run took beyond the model may be a cold start, which does not grow with the data.
+const MAX_COLD_START: f64 = 10.0;
 /// Keeps the logarithm of a time or a size of 0 finite.
 const MIN_FIGURE: f64 = 1e-6;
 
@@ -92,6 +94,8 @@ struct Carried {
     min_sigma: Option<f64>,
     /// What the run's growth adds to the sigma.
     growth_sigma: f64,
+    /// How much less the time is if the run had a cold start.
+    cold_start: Seconds,
     is_own: bool,
     caveat: Option<Caveat>,
 }
@@ -212,6 +216,7 @@ impl<'a> RecentRuns<'a> {
         let level = learn::own_level(&logarithms.iter().map(|time| time - middle).collect::<Vec<_>>(), PRIOR_SIGMA)?;
         let sigma = level.spread.hypot(newest.growth_sigma).max(newest.min_sigma.unwrap_or(0.0));
         let mut time = learn::interval(Seconds((middle + level.shift).exp()), sigma);
+        time.low = time.low.min(time.expected * (1.0 - newest.cold_start.0 / newest.seconds.max(MIN_FIGURE)));
         match newest.caveat {
             Some(Caveat::FarFromModel { observed, .. }) => time.high = time.high.max(observed),
             Some(Caveat::OtherCores { then, today }) => {
@@ -240,13 +245,17 @@ impl<'a> RecentRuns<'a> {
             seconds: record.seconds.0 * growth,
             min_sigma: None,
             growth_sigma: (GROWTH_SIGMA * growth.ln().abs()).min(MAX_GROWTH_SIGMA),
+            cold_start: Seconds::ZERO,
             is_own: true,
             caveat: other_cores(record, model, executors),
         };
         let estimate = model.estimate.map(|(time, _)| time).filter(|time| time.expected > Seconds::ZERO);
         match (self.relation(record), estimate) {
             (Relation::SameQuery { then, today }, _) | (Relation::OtherQuery { then, today }, None) => {
-                grown(growth(then, today, uncalibrated))
+                let growth = growth(then, today, uncalibrated);
+                let excess =
+                    uncalibrated(then).map_or(0.0, |then| (record.seconds.0 - then).clamp(0.0, MAX_COLD_START));
+                Carried { cold_start: Seconds(excess * (growth - 1.0).max(0.0)), ..grown(growth) }
             }
             (Relation::Unknown, None) => grown(1.0),
             (Relation::OtherQuery { then, today }, Some(estimate)) => {
@@ -326,6 +335,7 @@ fn weigh(observed: Seconds, modelled: Seconds, model_sigma: f64) -> Carried {
         seconds: blend(observed.0, modelled.0, chance),
         min_sigma: Some(model_sigma.hypot((chance * (1.0 - chance)).sqrt() * error)),
         growth_sigma: 0.0,
+        cold_start: Seconds::ZERO,
         is_own: chance >= 0.5,
         caveat: None,
     }

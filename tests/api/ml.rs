@@ -210,3 +210,21 @@ fn wrong_jobs_are_refused_and_huge_ones_stay_finite() {
         assert!(number(&spark["seconds_low"]) > 0.0 && python_seconds(&server, "default", &ml) > 0.0);
     }
 }
+
+#[test]
+fn what_was_never_measured_is_not_claimed() {
+    let server = Server::start();
+    let estimate = |features: u32, phase: &str, nodes: u32| {
+        let ml = json!({"algorithm": "naive_bayes", "rows": 1e6, "features": features, "phase": phase});
+        server.post("/v1/estimates/ml", &json!({"ml": ml, "cluster": {"nodes": nodes}})).ok()
+    };
+    let hashed_text = estimate(262_144, "fit", 1);
+    assert_eq!([&hashed_text["verdict"], &hashed_text["platforms"]["python"]["verdict"]], ["unknown", "unknown"]);
+
+    let width = |answer: Value| {
+        let spark = &answer["platforms"]["spark"];
+        spark["seconds_high"].as_f64().unwrap() / spark["seconds_low"].as_f64().unwrap()
+    };
+    let measured = width(estimate(20, "fit", 1));
+    assert!(width(estimate(20, "predict", 1)) > 1.3 * measured && width(estimate(20, "fit", 100)) > 1.3 * measured);
+}

@@ -52,7 +52,9 @@ pub fn estimate(job: &Job, cluster: &Cluster, calibration: &dyn MlCalibration) -
             Platform::Python => python_shortage(memory, cluster.python_memory),
             Platform::Spark => spark_shortage(job, memory, memory::spark_pool(&hardware)),
         };
-        let findings = shortage.into_iter().chain(assumption(job, evidence)).collect();
+        let may_be_sparse = may_be_sparse(job);
+        let shortage = shortage.map(|it| if may_be_sparse.is_some() { it.leading_to(Verdict::Unknown) } else { it });
+        let findings = shortage.into_iter().chain(may_be_sparse).chain(assumption(job, evidence)).collect();
         let is_feasible = platform == Platform::Spark || memory <= cluster.python_memory;
         PlatformEstimate { time, evidence, memory, is_feasible, findings }
     });
@@ -95,6 +97,16 @@ fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<Finding> {
             format!("MLlib caches about {needed} and the executors hold {pool}, so each pass reads from disk");
         let fix = format!("give the executors {:.1} times the memory in all, or train on a sample", needed / pool);
         Finding::of(Verdict::Slow, FindingCode::MlCacheSpill, message).with_fix(fix)
+    })
+}
+
+fn may_be_sparse(job: &Job) -> Option<Finding> {
+    /// Data with so many features is mostly one-hot or hashed text.
+    const MIN_SPARSE_FEATURES: u32 = 10_000;
+    (job.features >= MIN_SPARSE_FEATURES).then(|| {
+        let message = format!("all {} features are taken to be dense; sparse data needs far less", job.features);
+        let fix = "for sparse data, give the number of non-zero values in a row as `features`";
+        Finding::of(Verdict::Unknown, FindingCode::AssumedParameters, message).with_fix(fix)
     })
 }
 

@@ -14,7 +14,7 @@ use self::correction::{Correction, Sample, Support};
 use super::rolling::{Learner, RollingFit, RunError};
 use crate::cancel::Cancel;
 use crate::cost::ml::formulas::{self, Terms};
-use crate::cost::ml::{Hardware, Job, MlCalibration, Platform};
+use crate::cost::ml::{Hardware, Job, MlCalibration, Phase, Platform};
 use crate::cost::sql::{Evidence, EvidenceSource};
 use crate::learn::{self, Accuracy};
 use crate::refusal::Refusal;
@@ -23,6 +23,11 @@ use crate::units::{Seconds, TimeRange};
 /// Of the logarithm of a time on a machine that has never been observed.
 const UNSEEN_MACHINE_SPREAD: f64 = 0.55;
 const UNKNOWN_ALGORITHM_SPREAD: f64 = 2.0;
+/// Added to that for `predict`, whose coefficients rest on two timings each.
+const PREDICT_SPREAD: f64 = 0.5;
+/// Added to it on Spark for each factor of e beyond the cores on which the formulas were measured.
+const MORE_CORES_SPREAD: f64 = 0.12;
+const MEASURED_CORES: f64 = 2.0;
 /// Added to what other clusters measured.
 const BETWEEN_CLUSTERS_SPREAD: f64 = 0.35;
 
@@ -74,9 +79,9 @@ impl MlFeedback {
         self.own.accuracy(UNSEEN_MACHINE_SPREAD)
     }
 
-    fn support(&self, job: &Job, platform: Platform, seconds: f64) -> (EvidenceSource, Support) {
+    fn support(&self, job: &Job, platform: Platform, hardware: &Hardware, seconds: f64) -> (EvidenceSource, Support) {
         let has_formula = job.method.algorithm().is_some();
-        let spread = if has_formula { UNSEEN_MACHINE_SPREAD } else { UNKNOWN_ALGORITHM_SPREAD };
+        let spread = if has_formula { uncalibrated_spread(job, platform, hardware) } else { UNKNOWN_ALGORITHM_SPREAD };
         let mut known = (EvidenceSource::Defaults, Support { runs: 0, spread });
         for (source, correction, added) in [
             (EvidenceSource::OtherClusters, self.other_clusters.0.on(platform), BETWEEN_CLUSTERS_SPREAD),
@@ -95,7 +100,7 @@ impl MlFeedback {
 impl MlCalibration for MlFeedback {
     fn time(&self, job: &Job, platform: Platform, hardware: &Hardware) -> (TimeRange, Evidence) {
         let seconds = self.other_clusters.predict(self.own.model(), job, platform, hardware);
-        let (source, Support { runs, spread }) = self.support(job, platform, seconds);
+        let (source, Support { runs, spread }) = self.support(job, platform, hardware, seconds);
         let repeats = self.repeats.get(&fingerprint(job, platform, hardware));
         let (seconds, spread, evidence) = match repeats.and_then(|errors| learn::own_level(errors, spread)) {
             Some(level) => {
@@ -153,6 +158,13 @@ impl Corrections {
     fn on(&self, platform: Platform) -> &Correction {
         if platform == Platform::Python { &self.python } else { &self.spark }
     }
+}
+
+fn uncalibrated_spread(job: &Job, platform: Platform, hardware: &Hardware) -> f64 {
+    let cores = f64::from(hardware.nodes) * f64::from(hardware.cores_per_node);
+    let of_cores = if platform == Platform::Spark { MORE_CORES_SPREAD * (cores / MEASURED_CORES).ln() } else { 0.0 };
+    let of_phase = if job.method.phase() == Phase::Predict { PREDICT_SPREAD } else { 0.0 };
+    UNSEEN_MACHINE_SPREAD.hypot(of_cores.max(0.0)).hypot(of_phase)
 }
 
 /// Equal for runs of the same job on the same platform and machines. It is never stored.

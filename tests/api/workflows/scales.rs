@@ -123,3 +123,63 @@ fn sql_on_a_platform_without_a_model_is_unknown_until_it_has_run() {
     observe(&server, "nightly", json!({"seconds": 5}));
     assert_eq!(server.plan(&workflow)["verdict"], "fits");
 }
+
+#[test]
+fn a_run_that_was_stored_without_its_scale_or_executors_follows_the_cluster_and_the_data() {
+    let mut server = Server::start();
+    let observed = 1.5 * modelled(&server, SQL, ROWS, 1);
+    observe(&server, "nightly", json!({"seconds": 1}));
+    let record = json!({"task": {
+        "workflow": "nightly", "task": "count", "database": null, "platform": null,
+        "seconds": observed, "rows": null, "output_bytes": null, "scale": null
+    }});
+    server.database.execute(&format!("UPDATE observations SET record = '{record}'"));
+    server.restart();
+    for (rows, nodes, factor) in [(ROWS, 1, 1.5), (ROWS, 64, 1.5), (1000 * ROWS, 1, 1.0)] {
+        let answer = server.plan(&workflow("nightly", SQL, rows, nodes));
+        assert_near(&answer["plan"]["seconds"], factor * modelled(&server, SQL, rows, nodes), 0.02);
+    }
+}
+
+#[test]
+fn a_short_run_may_have_been_a_cold_start_so_the_interval_for_far_more_data_reaches_down_to_the_model() {
+    let server = Server::start();
+    store(&server, &workflow("nightly", SQL, 100_000, 1));
+    observe(&server, "nightly", json!({"seconds": 8}));
+    let large = server.plan(&workflow("nightly", SQL, ROWS, 1));
+    assert_near(&large["plan"]["seconds_low"], modelled(&server, SQL, ROWS, 1) + 8.0, 0.05);
+}
+
+/// The time of the dbt project `shop` from the command line, over TPC-H at this scale factor.
+fn shop_seconds(files: &[&str], scale: f64, nodes: u32) -> f64 {
+    let folder = tempfile::TempDir::new().unwrap();
+    let file = |name: &str, content: &Value| {
+        fs::write(folder.path().join(name), content.to_string()).unwrap();
+        name.to_owned()
+    };
+    let tpch: Value = serde_json::from_slice(&fs::read(project_file("tests/api/findings/tpch.json")).unwrap()).unwrap();
+    let mut command = crate::harness::dagcast();
+    command.current_dir(&folder).args(["plan", "--json", "--cluster", &file("cluster.json", &json!({"nodes": nodes}))]);
+    for name in ["orders", "lineitem", "customer", "nation", "part"] {
+        let mut table = tpch[name].clone();
+        let rows = number(&table["rows"]);
+        let grow = |figure: &mut Value| *figure = (number(figure) * scale).ceil().into();
+        if name != "nation" {
+            ["rows", "size_bytes"].iter().for_each(|field| grow(&mut table[field]));
+            let columns = table["columns"].as_array_mut().unwrap().iter_mut();
+            columns.filter(|it| number(&it["distinct"]) > rows / 1000.0).for_each(|it| grow(&mut it["distinct"]));
+        }
+        command.args(["--table", &format!("raw.{name}={}", file(&format!("{name}.json"), &table))]);
+    }
+    command.args(files.iter().map(|name| project_file(&format!("tests/imports/shop/built/{name}.json"))));
+    number(&serde_json::from_str::<Value>(&crate::harness::output_of(&mut command)).unwrap()["plan"]["seconds"])
+}
+
+#[test]
+fn dbts_run_results_set_the_time_in_the_command_line_only_while_the_data_is_like_theirs() {
+    let (built, with_runs) = (["manifest", "catalog"], ["manifest", "catalog", "run_results"]);
+    // Its tables and the seed took 40.3 s at scale 0.1.
+    assert_near(&shop_seconds(&with_runs, 0.1, 1).into(), 40.3, 0.2);
+    assert_near(&shop_seconds(&with_runs, 1000.0, 1).into(), shop_seconds(&built, 1000.0, 1), 0.2);
+    assert!(shop_seconds(&with_runs, 1000.0, 64) < shop_seconds(&with_runs, 1000.0, 1) / 4.0);
+}

@@ -92,3 +92,12 @@ fn a_run_that_was_slowed_by_others_is_not_slowed_twice() {
     assert_eq!(step(&again, "a")["estimate"]["evidence"]["source"], "own_runs");
     assert_near(&again["plan"]["seconds"], number(&planned["plan"]["seconds"]), 1e-6);
 }
+
+#[test]
+fn python_tasks_that_fit_only_one_at_a_time_are_unknown_side_by_side() {
+    let server = Server::start();
+    let tasks = ["a", "b"].map(|id| json!({"id": id, "cost": {"seconds": 10, "memory_bytes": "5g"}}));
+    let plan = |resources: u32| server.plan(&json!({"tasks": tasks, "scheduling": {"resources": resources}}));
+    assert_eq!(plan(1)["verdict"], "fits");
+    assert_eq!(findings(&plan(2), "python_memory")[0]["verdict"], "unknown");
+}
