@@ -12,7 +12,6 @@ mod cancel;
 mod cardinality;
 pub mod cli;
 mod cluster;
-mod cost;
 mod engine;
 mod feedback;
 mod finding;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::cost::risk::Risk;
+use crate::engine::risk::Risk;
 use crate::finding::{Finding, FindingCode, Verdict};
 use crate::schedule::TaskId;
 use crate::workflow::Workflow;

@@ -1,7 +1,7 @@
 //! What a plan does not know: missing costs and sizes, guessed inputs, and runs that may not apply.
 
 use super::findings::Findings;
-use crate::cost::sql::{EvidenceSource, NOTABLE_TIME};
+use crate::engine::spark::{EvidenceSource, NOTABLE_TIME};
 use crate::feedback::Caveat;
 use crate::finding::{Finding, FindingCode, Verdict};
 use crate::planner::{Costs, ModelEstimate, PlatformCost, Schedule, TaskCost};

@@ -2,7 +2,7 @@
 
 use super::findings::Findings;
 use crate::cluster::Cluster;
-use crate::cost::risk::{self, Need, Risk, Trial};
+use crate::engine::risk::{self, Need, Risk, Trial};
 use crate::finding::{Finding, FindingCode, Verdict};
 use crate::planner::{Costs, Layout, PythonTask, Schedule};
 use crate::refusal::Refusal;

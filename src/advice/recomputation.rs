@@ -1,8 +1,8 @@
 //! Views that several tasks read, each of which computes them anew.
 
 use super::findings::Findings;
-use crate::cost::risk::Risk;
-use crate::cost::sql::NOTABLE_TIME;
+use crate::engine::risk::Risk;
+use crate::engine::spark::NOTABLE_TIME;
 use crate::finding::{FindingCode, Verdict};
 use crate::planner::{Costs, Schedule, ViewCost};
 use crate::units::Seconds;

@@ -11,7 +11,7 @@ use super::estimate::{MlPlatforms, Time};
 use super::json::Count;
 use super::scheduling::Scheduler;
 use crate::advice::Report;
-use crate::cost::sql::{Evidence, Explanation, JoinStrategy, Operator};
+use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Operator};
 use crate::finding::{Finding, Verdict};
 use crate::planner::{Costs, Layout, ModelEstimate, PlatformDecision, Platforms, Problem, Schedule, TaskCost};
 use crate::schedule::{self, Found, Sequence, TaskId, Timetable};

@@ -11,7 +11,7 @@ use super::json::{self, Count};
 use super::workflow::{ParsedWorkflow, WorkflowRequest};
 use crate::advice::{self, Report};
 use crate::cluster::Cluster;
-use crate::cost::sql::Detail;
+use crate::engine::spark::Detail;
 use crate::finding::{Finding, Severity, Verdict};
 use crate::limits::Limits;
 use crate::planner::{self, Context, Scheduler};

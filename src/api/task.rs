@@ -10,7 +10,7 @@ use super::cluster::SparkConfBody;
 use super::estimate::MlBody;
 use super::json::Map;
 use super::table::DeclaredTable;
-use crate::cost::risk::Collect;
+use crate::engine::risk::Collect;
 use crate::finding::FindingCode;
 use crate::logical::WriteMode;
 use crate::refusal::Refusal;

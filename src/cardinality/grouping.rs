@@ -7,7 +7,7 @@ use super::node::{Basis, STATISTICS_SPREAD};
 use super::sample::{self, Draw, Groups};
 use super::statistics::{Distribution, Lineage};
 use super::{Estimator, Flow, NodeEstimate, Use};
-use crate::logical::plan::{Aggregate, Call, ColumnId, Node, Reducer, Window};
+use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Node, Window};
 use crate::units::Rows;
 
 /// An estimate of the number of groups.
@@ -172,8 +172,9 @@ impl Estimator<'_> {
         let seen = groups.firsts.len();
         // From a part of a group its totals can be scaled up, but not its extremes.
         let is_well_seen = !is_whole && groups.are_well_seen();
-        let is_known =
-            |call: &Call| is_whole || (is_well_seen && !matches!(call.function, Reducer::Min | Reducer::Max));
+        let is_known = |call: &Call| {
+            is_whole || (is_well_seen && !matches!(call.function, AggregateFunction::Min | AggregateFunction::Max))
+        };
         let is_tested = |call: &Call| self.uses.is_tested(call.output);
         // Where a test follows, a draw that has whole groups answers it; scaled totals are the last resort.
         let is_outdone = !is_whole

@@ -33,7 +33,7 @@ use crate::finding::Finding;
 use crate::frontend::Query;
 use crate::logical::eval::Fuel;
 use crate::logical::expr::{Expr, Kind};
-use crate::logical::plan::{ColumnId, Node, Op, Plan};
+use crate::logical::plan::{ColumnId, LogicalPlan, Node, Op};
 use crate::refusal::Refusal;
 use crate::stats::{Table, Value};
 use crate::units::Rows;
@@ -104,7 +104,7 @@ pub fn estimate(query: &Query, method: Method, cancel: &Cancel) -> Result<Estima
 }
 
 struct Estimator<'q> {
-    plan: &'q Plan,
+    plan: &'q LogicalPlan,
     method: Method,
     now: DateTime<Utc>,
     uses: Uses,

@@ -6,14 +6,14 @@ use super::sample::{self, Draw, NEARLY_WHOLE};
 use super::statistics::Distribution;
 use super::{Basis, NodeEstimate};
 
-use crate::logical::plan::{Op, Plan};
+use crate::logical::plan::{LogicalPlan, Op};
 use crate::stats::{Column, DataType, KeySample, Sample, Samples, Table, ValueCount};
 use crate::units::Rows;
 
 /// A result wider than this hands on its statistics without rows.
 const MOST_SAMPLED_CELLS: usize = 2_000_000;
 
-pub fn table(plan: &Plan, estimate: &NodeEstimate, draws: &[Draw]) -> Table {
+pub fn table(plan: &LogicalPlan, estimate: &NodeEstimate, draws: &[Draw]) -> Table {
     let column = |(name, id): &(String, _)| {
         let data_type = plan.columns.data_type(*id);
         Arc::new(estimate.get(*id).map_or_else(

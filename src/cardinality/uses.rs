@@ -1,7 +1,7 @@
 //! Which columns decide rows. Evaluating an expression on a sample is the dearest thing here, so only theirs are.
 
 use crate::logical::expr::Expr;
-use crate::logical::plan::{Aggregate, ColumnId, Node, Op, Plan, Window};
+use crate::logical::plan::{Aggregate, ColumnId, LogicalPlan, Node, Op, Window};
 
 /// How much an estimate of rows depends on a column's values, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +19,7 @@ pub enum Use {
 pub struct Uses(Vec<Use>);
 
 impl Uses {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &LogicalPlan) -> Self {
         let mut uses = Self(vec![Use::Carried; plan.columns.len()]);
         uses.raise(plan.result.iter().map(|(_, column)| *column), Use::Returned);
         uses.raise(plan.subqueries.iter().flat_map(|subquery| subquery.output.iter().copied()), Use::Tested);

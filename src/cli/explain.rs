@@ -16,7 +16,7 @@ use crate::api::import::ImportParameters;
 use crate::api::json;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
-use crate::cost::sql::{Operator, StageCost};
+use crate::engine::spark::{Operator, StageCost};
 use crate::feedback::Feedback;
 use crate::limits::Limits;
 use crate::planner::Context;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::rolling::{Learner, RollingFit, RunError};
 use super::sql_record::{Counted, SqlRecord};
 use crate::cancel::Cancel;
-use crate::cost::sql::{Evidence, EvidenceSource, Prediction, QueryKey, Resource, SqlCalibration, Term, Work};
+use crate::engine::spark::{Evidence, EvidenceSource, Prediction, QueryKey, Resource, SqlCalibration, Term, Work};
 use crate::learn::{self, Accuracy, Calibration, Prior, Residual, Run};
 use crate::refusal::Refusal;
 use crate::units::Seconds;

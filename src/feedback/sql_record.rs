@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cost::sql::{ObservedWork, QueryKey, Term};
+use crate::engine::spark::{ObservedWork, QueryKey, Term};
 use crate::units::{Bytes, Rows, Seconds};
 
 /// What was measured of a run.

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::task_record::{Executors, Scale, TaskRecord};
-use crate::cost::sql::{Evidence, EvidenceSource, NOTABLE_TIME};
+use crate::engine::spark::{Evidence, EvidenceSource, NOTABLE_TIME};
 use crate::learn::{self, Accuracy, Miss};
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Platform, Task};

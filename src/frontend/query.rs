@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use super::parse::{Body, Syntax};
 use super::{Target, bind};
 use crate::finding::Finding;
-use crate::logical::plan::{Node, NodeId, Op, Origin, Plan};
+use crate::logical::plan::{LogicalPlan, Node, NodeId, Op, Origin};
 use crate::logical::{WriteMode, limits, optimize};
 use crate::refusal::Refusal;
 use crate::stats::{Column, Table, TableName};
@@ -30,7 +30,7 @@ pub enum Source {
 
 #[derive(Clone, Debug)]
 pub struct Query {
-    pub plan: Plan,
+    pub plan: LogicalPlan,
     /// What was assumed in reading the SQL: unknown functions, hints that name nothing.
     pub findings: Vec<Finding>,
     pub(super) definition: Definition,
@@ -103,7 +103,7 @@ impl Query {
         if partitioned_by.is_empty() {
             partitioned_by = self.stored_partitioning(&name, mode).unwrap_or_default();
         }
-        let Plan { root, result, node_count, .. } = &mut self.plan;
+        let LogicalPlan { root, result, node_count, .. } = &mut self.plan;
         let column = |wanted: &String| result.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
         let write =
             Op::Write { mode, partitioned_by: partitioned_by.iter().filter_map(column).map(|(_, id)| *id).collect() };

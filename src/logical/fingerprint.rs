@@ -6,9 +6,11 @@
 use xxhash_rust::xxh64::Xxh64;
 
 use super::expr::{Comparison, Expr, Kind};
-use super::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Plan, Reducer, RepartitionKind, Window, WriteMode};
+use super::plan::{
+    Aggregate, AggregateFunction, ColumnId, JoinKind, LogicalPlan, Node, Op, RepartitionKind, Window, WriteMode,
+};
 
-pub fn fingerprint(plan: &Plan) -> u64 {
+pub fn fingerprint(plan: &LogicalPlan) -> u64 {
     let mut hashes = Hashes { plan, nodes: Vec::new(), columns: vec![0; plan.columns.len()] };
     plan.nodes().for_each(|node| hashes.add(node));
     Digest::default().numbers(plan.trees().map(|root| hashes.nodes[root.id.0])).finish()
@@ -16,7 +18,7 @@ pub fn fingerprint(plan: &Plan) -> u64 {
 
 /// By node id and by column id.
 struct Hashes<'a> {
-    plan: &'a Plan,
+    plan: &'a LogicalPlan,
     nodes: Vec<u64>,
     columns: Vec<u64>,
 }
@@ -108,20 +110,20 @@ fn join_tag(kind: JoinKind) -> &'static str {
     }
 }
 
-fn function_tag(function: Reducer) -> &'static str {
+fn function_tag(function: AggregateFunction) -> &'static str {
     match function {
-        Reducer::Count => "Count",
-        Reducer::Sum => "Sum",
-        Reducer::Average => "Average",
-        Reducer::Min => "Min",
-        Reducer::Max => "Max",
-        Reducer::Pick => "Pick",
-        Reducer::Collect => "Collect",
-        Reducer::RowNumber => "RowNumber",
-        Reducer::Rank => "Rank",
-        Reducer::DenseRank => "DenseRank",
-        Reducer::Python => "Python",
-        Reducer::Other => "Other",
+        AggregateFunction::Count => "Count",
+        AggregateFunction::Sum => "Sum",
+        AggregateFunction::Average => "Average",
+        AggregateFunction::Min => "Min",
+        AggregateFunction::Max => "Max",
+        AggregateFunction::Pick => "Pick",
+        AggregateFunction::Collect => "Collect",
+        AggregateFunction::RowNumber => "RowNumber",
+        AggregateFunction::Rank => "Rank",
+        AggregateFunction::DenseRank => "DenseRank",
+        AggregateFunction::Python => "Python",
+        AggregateFunction::Other => "Other",
     }
 }
 

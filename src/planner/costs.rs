@@ -3,8 +3,8 @@
 use super::analysis::TaskSize;
 use super::problem::Problem;
 use crate::cluster::Cluster;
-use crate::cost::ml::{self, MlEstimate};
-use crate::cost::sql::{Evidence, SqlCost};
+use crate::engine::ml::{self, MlEstimate};
+use crate::engine::spark::{Evidence, SqlCost};
 use crate::feedback::Caveat;
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Platform, Task};

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::scheduling::Scheduling;
 use crate::cluster::Cluster;
-use crate::cost::Model;
+use crate::engine::Model;
 use crate::feedback::{Feedback, RecentRuns, Scale};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;

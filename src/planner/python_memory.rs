@@ -6,7 +6,7 @@ use std::fmt;
 use super::costs::TaskCost;
 use super::problem::cluster_for;
 use crate::cluster::Cluster;
-use crate::cost::risk::{self, Need, Risk, Transfer, python_shortage};
+use crate::engine::risk::{self, Need, Risk, Transfer, python_shortage};
 use crate::finding::{FindingCode, Verdict};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;

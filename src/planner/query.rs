@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, Utc};
 
 use super::context::Context;
-use crate::cost::Model;
-use crate::cost::risk::Collect;
-use crate::cost::sql::{AnalyzedQuery, Cardinalities, Detail, Explanation, ResultSize, SqlCost};
+use crate::engine::Model;
+use crate::engine::risk::Collect;
+use crate::engine::spark::{AnalyzedQuery, Cardinalities, Detail, Explanation, ResultSize, SqlCost};
 use crate::feedback::{Outcome, Record, SqlRecord};
 use crate::frontend::{Query, Source, Statement, Target};
 use crate::logical::WriteMode;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::cluster::SparkConf;
-use crate::cost::ml;
-use crate::cost::risk::Collect;
+use crate::engine::ml;
+use crate::engine::risk::Collect;
 use crate::finding::FindingCode;
 use crate::frontend::{Parameters, Reference, Statement, Target};
 use crate::limits::Limits;

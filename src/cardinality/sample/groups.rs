@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::measure::unseen_kinds;
 use super::{Draw, Measure, mix};
 use crate::logical::eval::Fuel;
-use crate::logical::plan::{Call, ColumnId, Reducer, SortKey};
+use crate::logical::plan::{AggregateFunction, Call, ColumnId, SortKey};
 use crate::stats::{SampleColumn, Value};
 
 /// A group that was seen so often is not a rare one.
@@ -106,14 +106,20 @@ impl<'a> Groups<'a> {
         }
         let result = |total: &Total| match call.function {
             _ if call.distinct && scale > 1.0 => None,
-            Reducer::Count => Some(Value::Int((total.count * scale).round() as i64)),
-            Reducer::Sum | Reducer::Average | Reducer::Min | Reducer::Max | Reducer::Pick if total.count == 0.0 => {
+            AggregateFunction::Count => Some(Value::Int((total.count * scale).round() as i64)),
+            AggregateFunction::Sum
+            | AggregateFunction::Average
+            | AggregateFunction::Min
+            | AggregateFunction::Max
+            | AggregateFunction::Pick
+                if total.count == 0.0 =>
+            {
                 Some(Value::Null)
             }
-            Reducer::Sum => Some(Value::Float(total.sum * scale)),
-            Reducer::Average => Some(Value::Float(total.sum / total.count)),
-            Reducer::Min | Reducer::Pick => Some(argument.dictionary[total.least as usize].clone()),
-            Reducer::Max => Some(argument.dictionary[total.most as usize].clone()),
+            AggregateFunction::Sum => Some(Value::Float(total.sum * scale)),
+            AggregateFunction::Average => Some(Value::Float(total.sum / total.count)),
+            AggregateFunction::Min | AggregateFunction::Pick => Some(argument.dictionary[total.least as usize].clone()),
+            AggregateFunction::Max => Some(argument.dictionary[total.most as usize].clone()),
             _ => None,
         };
         Some(SampleColumn::from_rows(&totals.iter().map(result).collect::<Option<Vec<_>>>()?))
@@ -121,7 +127,10 @@ impl<'a> Groups<'a> {
 
     /// A window function's result for each row. Frames are not known here, so an ordered aggregate has none.
     pub fn over(&self, call: &Call, order: &[SortKey], fuel: &Fuel) -> Option<SampleColumn> {
-        if !matches!(call.function, Reducer::RowNumber | Reducer::Rank | Reducer::DenseRank) {
+        if !matches!(
+            call.function,
+            AggregateFunction::RowNumber | AggregateFunction::Rank | AggregateFunction::DenseRank
+        ) {
             let totals = order.is_empty().then(|| self.reduce(call, 1.0, fuel))??;
             return Some(SampleColumn {
                 codes: self.ids.iter().map(|id| totals.codes[*id as usize]).collect(),
@@ -136,14 +145,14 @@ impl<'a> Groups<'a> {
         let mut rows: Vec<usize> = (0..self.draw.len).collect();
         rows.sort_by(|a, b| self.ids[*a].cmp(&self.ids[*b]).then_with(|| place(*a).cmp(place(*b))));
         let are_tied = |a: &usize, b: &usize| {
-            call.function != Reducer::RowNumber && keys.len() == order.len() && place(*a).eq(place(*b))
+            call.function != AggregateFunction::RowNumber && keys.len() == order.len() && place(*a).eq(place(*b))
         };
         let mut numbers = vec![Value::Null; rows.len()];
         for group in rows.chunk_by(|a, b| self.ids[*a] == self.ids[*b]) {
             let mut rank = 1;
             for tied in group.chunk_by(are_tied) {
                 tied.iter().for_each(|row| numbers[*row] = Value::Int(rank));
-                rank += if call.function == Reducer::DenseRank { 1 } else { tied.len() as i64 };
+                rank += if call.function == AggregateFunction::DenseRank { 1 } else { tied.len() as i64 };
             }
         }
         Some(SampleColumn::from_rows(&numbers))

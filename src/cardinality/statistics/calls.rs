@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::distribution::BUCKETS;
 use super::{Distribution, Lineage, Reasoner};
-use crate::logical::plan::{Call, Reducer};
+use crate::logical::plan::{AggregateFunction, Call};
 use crate::stats::{Column, DataType, Value};
 use crate::units::Rows;
 
@@ -29,24 +29,28 @@ impl Reasoner<'_> {
             _ if let Some(value) = call.function.of_no_rows().filter(|_| self.input.is_empty() && groups > 0.0) => {
                 self.constant_values(&value, data_type)
             }
-            (Reducer::RowNumber | Reducer::Rank | Reducer::DenseRank, _) => {
+            (AggregateFunction::RowNumber | AggregateFunction::Rank | AggregateFunction::DenseRank, _) => {
                 self.ranged_values(Value::Int(1), Value::Int(size.ceil() as i64), size, data_type)
             }
-            (Reducer::Count, Some(argument)) => self.values_around(counted(argument), groups, data_type),
-            (Reducer::Sum, Some(argument)) if let Some(mean) = mean(argument) => {
+            (AggregateFunction::Count, Some(argument)) => self.values_around(counted(argument), groups, data_type),
+            (AggregateFunction::Sum, Some(argument)) if let Some(mean) = mean(argument) => {
                 self.values_around(counted(argument) * mean, groups, data_type)
             }
-            (Reducer::Min | Reducer::Max, Some(argument)) => {
-                let greatest = call.function == Reducer::Max;
+            (AggregateFunction::Min | AggregateFunction::Max, Some(argument)) => {
+                let greatest = call.function == AggregateFunction::Max;
                 match if greatest { &argument.shape.max } else { &argument.shape.min } {
                     Some(end) if groups <= 1.0 => self.constant_values(end, data_type),
                     _ if is_tested => argument.extremes(size, greatest),
                     _ => argument.clone(),
                 }
             }
-            (Reducer::Pick, Some(argument)) => argument.clone(),
-            (Reducer::Average, Some(argument)) => Distribution { width: data_type.default_width(), ..argument.clone() },
-            (Reducer::Collect, Some(argument)) if matches!(data_type, DataType::Array(_) | DataType::String) => {
+            (AggregateFunction::Pick, Some(argument)) => argument.clone(),
+            (AggregateFunction::Average, Some(argument)) => {
+                Distribution { width: data_type.default_width(), ..argument.clone() }
+            }
+            (AggregateFunction::Collect, Some(argument))
+                if matches!(data_type, DataType::Array(_) | DataType::String) =>
+            {
                 let shape =
                     Arc::new(Column { average_items: Some(counted(argument)), ..Column::new("", data_type.clone()) });
                 Distribution { shape, width: argument.width * counted(argument), ..self.unknown_values(data_type) }

@@ -9,8 +9,8 @@ use super::MlRecord;
 use super::features::Features;
 use super::powers::Powers;
 use crate::cancel::Cancel;
-use crate::cost::ml::formulas::{OVERHEADS, Terms};
-use crate::cost::ml::{Hardware, Job, Phase};
+use crate::engine::ml::formulas::{OVERHEADS, Terms};
+use crate::engine::ml::{Hardware, Job, Phase};
 use crate::learn::{self, Calibration, Miss, Prior, Residual, Run};
 use crate::refusal::Refusal;
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::cost::ml::{Algorithm, Hardware, Job, Param, Phase};
+use crate::engine::ml::{Algorithm, Hardware, Job, Param, Phase};
 
 /// The algorithms and parameters that were seen most often.
 #[derive(Clone, Debug, Default)]

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::cost::ml::Job;
-use crate::cost::ml::formulas::{OVERHEADS, Terms};
+use crate::engine::ml::Job;
+use crate::engine::ml::formulas::{OVERHEADS, Terms};
 
 #[derive(Clone, Debug, Default)]
 pub struct Powers(Vec<Power>);

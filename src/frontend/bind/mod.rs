@@ -37,14 +37,14 @@ use self::scope::{Aliases, Scope};
 use super::query::Definition;
 use crate::finding::Finding;
 use crate::logical::expr::Expr;
-use crate::logical::plan::{ColumnId, Columns, JoinHint, Node, Op, Plan};
+use crate::logical::plan::{ColumnId, Columns, JoinHint, LogicalPlan, Node, Op};
 use crate::logical::{UNKNOWN_COLUMNS, eval, limits};
 use crate::refusal::Refusal;
 use crate::stats::{DataType, TableName};
 
 type Bound<T> = Result<T, Refusal>;
 
-pub fn bind(definition: &Definition) -> Bound<(Plan, Vec<Finding>)> {
+pub fn bind(definition: &Definition) -> Bound<(LogicalPlan, Vec<Finding>)> {
     let (mut assumed, mut size) = (Assumed::default(), 0);
     // A table without a schema has whatever columns the query asks of it, and those are known only after a pass.
     loop {
@@ -113,9 +113,9 @@ impl Relation {
     }
 
     /// Still to be optimised, which also numbers its nodes.
-    fn into_plan(self, subqueries: Vec<Node>, columns: Columns) -> Plan {
+    fn into_plan(self, subqueries: Vec<Node>, columns: Columns) -> LogicalPlan {
         let result = self.scope.visible().map(|name| (name.name.to_string(), name.column)).collect();
-        Plan { root: self.node, subqueries, result, columns, node_count: 0 }
+        LogicalPlan { root: self.node, subqueries, result, columns, node_count: 0 }
     }
 
     fn filtered(self, predicate: Expr) -> Self {

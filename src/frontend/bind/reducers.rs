@@ -11,7 +11,7 @@ use super::select::is_descending;
 use super::{Binder, Bound, Env, invalid, typing};
 use crate::frontend::parse::{self, shortened};
 use crate::logical::expr::{Expr, hash_of};
-use crate::logical::plan::{Call, ColumnId, Reducer};
+use crate::logical::plan::{AggregateFunction, Call, ColumnId};
 use crate::stats::DataType;
 
 impl<'q> Binder<'q> {
@@ -27,7 +27,7 @@ impl<'q> Binder<'q> {
         if name == "count_if" {
             conditions.append(&mut args);
         }
-        if args.is_empty() && matches!(reducer(name), Some((Reducer::Count, _))) {
+        if args.is_empty() && matches!(reducer(name), Some((AggregateFunction::Count, _))) {
             args.push(Expr::integer(1));
         }
         let mut call = self.reduction(name, only_where(args, Expr::all(conditions)), is_distinct(function));
@@ -41,7 +41,7 @@ impl<'q> Binder<'q> {
 
     /// A call of an aggregate or window function, with a new column for its result.
     pub(super) fn reduction(&mut self, name: &str, args: Vec<Expr>, is_distinct: bool) -> Call {
-        let (function, result_type) = reducer(name).unwrap_or((Reducer::Other, Returns::Unknown));
+        let (function, result_type) = reducer(name).unwrap_or((AggregateFunction::Other, Returns::Unknown));
         let data_type = result_type.given(args.first().map_or(&DataType::Unknown, |arg| &arg.data_type));
         Call {
             output: self.new_column(name, data_type),
@@ -55,8 +55,14 @@ impl<'q> Binder<'q> {
     /// The column of its result, or of an equal call's.
     pub(super) fn aggregate_call(&mut self, call: Call) -> ColumnId {
         // Other reducers stand for several functions each, so equal calls of those need not be one.
-        let is_exact =
-            matches!(call.function, Reducer::Count | Reducer::Sum | Reducer::Average | Reducer::Min | Reducer::Max);
+        let is_exact = matches!(
+            call.function,
+            AggregateFunction::Count
+                | AggregateFunction::Sum
+                | AggregateFunction::Average
+                | AggregateFunction::Min
+                | AggregateFunction::Max
+        );
         let (Needs { aggregates, places, .. }, work) = (&mut self.needs, (call.function, call.distinct, &call.args));
         let place = places.entry(FxBuildHasher.hash_one(work)).or_insert(aggregates.len());
         match aggregates.get(*place) {
@@ -155,37 +161,39 @@ pub fn is_reducer(name: &str) -> bool {
 }
 
 /// Spark's aggregate and window functions.
-fn reducer(name: &str) -> Option<(Reducer, Returns)> {
+fn reducer(name: &str) -> Option<(AggregateFunction, Returns)> {
     Some(match name {
-        "count" | "count_if" | "regr_count" => (Reducer::Count, Returns::Long),
-        "sum" | "try_sum" => (Reducer::Sum, Returns::Sum),
-        "avg" | "mean" | "try_avg" => (Reducer::Average, Returns::Average),
-        "min" | "bool_and" | "every" => (Reducer::Min, Returns::Same),
-        "max" | "bool_or" | "any" | "some" => (Reducer::Max, Returns::Same),
+        "count" | "count_if" | "regr_count" => (AggregateFunction::Count, Returns::Long),
+        "sum" | "try_sum" => (AggregateFunction::Sum, Returns::Sum),
+        "avg" | "mean" | "try_avg" => (AggregateFunction::Average, Returns::Average),
+        "min" | "bool_and" | "every" => (AggregateFunction::Min, Returns::Same),
+        "max" | "bool_or" | "any" | "some" => (AggregateFunction::Max, Returns::Same),
         "first" | "first_value" | "last" | "last_value" | "any_value" | "max_by" | "min_by" | "lag" | "lead"
-        | "nth_value" => (Reducer::Pick, Returns::Same),
-        "collect_list" | "collect_set" | "array_agg" => (Reducer::Collect, Returns::Array),
-        "listagg" | "string_agg" => (Reducer::Collect, Returns::Text),
-        "percentile" | "percentile_cont" | "percentile_disc" | "median" => (Reducer::Collect, Returns::Double),
-        "mode" | "approx_percentile" | "percentile_approx" => (Reducer::Collect, Returns::Same),
-        "row_number" => (Reducer::RowNumber, Returns::Int),
-        "rank" => (Reducer::Rank, Returns::Int),
-        "dense_rank" => (Reducer::DenseRank, Returns::Int),
-        "ntile" | "grouping" => (Reducer::Other, Returns::Int),
-        "approx_count_distinct" | "grouping_id" => (Reducer::Other, Returns::Long),
-        "bit_and" | "bit_or" | "bit_xor" => (Reducer::Other, Returns::Same),
+        | "nth_value" => (AggregateFunction::Pick, Returns::Same),
+        "collect_list" | "collect_set" | "array_agg" => (AggregateFunction::Collect, Returns::Array),
+        "listagg" | "string_agg" => (AggregateFunction::Collect, Returns::Text),
+        "percentile" | "percentile_cont" | "percentile_disc" | "median" => {
+            (AggregateFunction::Collect, Returns::Double)
+        }
+        "mode" | "approx_percentile" | "percentile_approx" => (AggregateFunction::Collect, Returns::Same),
+        "row_number" => (AggregateFunction::RowNumber, Returns::Int),
+        "rank" => (AggregateFunction::Rank, Returns::Int),
+        "dense_rank" => (AggregateFunction::DenseRank, Returns::Int),
+        "ntile" | "grouping" => (AggregateFunction::Other, Returns::Int),
+        "approx_count_distinct" | "grouping_id" => (AggregateFunction::Other, Returns::Long),
+        "bit_and" | "bit_or" | "bit_xor" => (AggregateFunction::Other, Returns::Same),
         "std" | "stddev" | "stddev_pop" | "stddev_samp" | "variance" | "var_pop" | "var_samp" | "skewness"
         | "kurtosis" | "corr" | "covar_pop" | "covar_samp" | "percent_rank" | "cume_dist" => {
-            (Reducer::Other, Returns::Double)
+            (AggregateFunction::Other, Returns::Double)
         }
-        _ if name.starts_with("regr_") => (Reducer::Other, Returns::Double),
+        _ if name.starts_with("regr_") => (AggregateFunction::Other, Returns::Double),
         "histogram_numeric"
         | "count_min_sketch"
         | "hll_sketch_agg"
         | "hll_union_agg"
         | "bitmap_construct_agg"
         | "bitmap_or_agg"
-        | "approx_top_k" => (Reducer::Other, Returns::Unknown),
+        | "approx_top_k" => (AggregateFunction::Other, Returns::Unknown),
         _ => return None,
     })
 }

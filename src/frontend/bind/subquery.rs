@@ -7,7 +7,9 @@ use super::scope::Scope;
 use super::{Binder, Bound, Env, Relation, invalid, typing};
 use crate::frontend::parse;
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::logical::plan::{Aggregate, Call, ColumnId, Join, JoinHint, JoinKind, Node, Op, Reducer, Window, unique};
+use crate::logical::plan::{
+    Aggregate, AggregateFunction, Call, ColumnId, Join, JoinHint, JoinKind, Node, Op, Window, unique,
+};
 use crate::stats::{DataType, Value};
 
 /// A join that supplies a subquery's value as a column.
@@ -80,7 +82,8 @@ impl<'q> Binder<'q> {
         if total.is_none() {
             let args = vec![self.columns.reference(value)];
             value = self.new_column("value", self.columns.data_type(value).clone());
-            let calls = vec![Call { output: value, function: Reducer::Pick, signature: 0, args, distinct: false }];
+            let calls =
+                vec![Call { output: value, function: AggregateFunction::Pick, signature: 0, args, distinct: false }];
             node = node.under(Op::Aggregate(Aggregate { keys: Vec::new(), sets: Vec::new(), calls }));
         }
         let condition = self.decorrelate(&mut node, env.scope);
@@ -136,7 +139,7 @@ impl<'q> Binder<'q> {
                 let number = self.new_column("row_number", DataType::Int);
                 let calls = vec![Call {
                     output: number,
-                    function: Reducer::RowNumber,
+                    function: AggregateFunction::RowNumber,
                     signature: 0,
                     args: Vec::new(),
                     distinct: false,

@@ -6,10 +6,10 @@ mod push_down;
 mod semi_joins;
 
 use super::limits;
-use super::plan::{Node, NodeId, Plan};
+use super::plan::{LogicalPlan, Node, NodeId};
 use crate::refusal::Refusal;
 
-pub fn optimize(mut plan: Plan) -> Result<Plan, Refusal> {
+pub fn optimize(mut plan: LogicalPlan) -> Result<LogicalPlan, Refusal> {
     plan.root.output = plan.result.iter().map(|(_, column)| *column).collect();
     let trees = std::mem::take(&mut plan.subqueries).into_iter().chain([plan.root]);
     let mut pruner = prune::Pruner::default();
@@ -28,7 +28,13 @@ pub fn optimize(mut plan: Plan) -> Result<Plan, Refusal> {
         return Err(limits::too_complex());
     }
     let root = optimized.pop().ok_or_else(limits::too_complex)?;
-    Ok(Plan { root, subqueries: optimized, result: plan.result, columns: plan.columns, node_count: plan.node_count })
+    Ok(LogicalPlan {
+        root,
+        subqueries: optimized,
+        result: plan.result,
+        columns: plan.columns,
+        node_count: plan.node_count,
+    })
 }
 
 /// Everything after binding recurses over the tree.

@@ -22,7 +22,7 @@ pub struct NodeId(pub usize);
 
 /// An optimised query: predicates pushed down, columns pruned, and joins in the order that Spark would run them.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct LogicalPlan {
     pub root: Node,
     /// Uncorrelated scalar subqueries, each with one output column. They run first, in this order.
     pub subqueries: Vec<Node>,
@@ -103,7 +103,7 @@ impl Columns {
     }
 }
 
-impl Plan {
+impl LogicalPlan {
     /// The subqueries, then the root: the order in which they run.
     pub fn trees(&self) -> impl DoubleEndedIterator<Item = &Node> {
         self.subqueries.iter().chain([&self.root])

@@ -123,7 +123,7 @@ pub struct Window {
 #[derive(Clone, Debug)]
 pub struct Call {
     pub output: ColumnId,
-    pub function: Reducer,
+    pub function: AggregateFunction,
     /// A hash of what the other fields leave out: the function's own name, its window frame and its options.
     pub signature: u64,
     pub args: Vec<Expr>,
@@ -132,7 +132,7 @@ pub struct Call {
 
 /// Functions over many rows, told apart only as far as rows or costs differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reducer {
+pub enum AggregateFunction {
     Count,
     Sum,
     Average,
@@ -329,7 +329,7 @@ impl JoinKind {
     }
 }
 
-impl Reducer {
+impl AggregateFunction {
     /// `None` where the functions that it stands for differ.
     pub fn of_no_rows(self) -> Option<Value> {
         match self {

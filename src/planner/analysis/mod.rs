@@ -22,7 +22,7 @@ use self::outputs::{Outputs, depth_first};
 use self::task::TaskAnalyzer;
 use super::problem::Problem;
 use crate::cancel::Cancel;
-use crate::cost::Model;
+use crate::engine::Model;
 use crate::feedback::{Feedback, Scale};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;

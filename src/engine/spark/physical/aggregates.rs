@@ -4,9 +4,9 @@ use super::builder::{Builder, Pipeline};
 use super::exchanges::Routing;
 use super::layout::{Keys, Layout};
 use super::tasks::Feed;
-use super::{Action, Grouping, HASH_ENTRY, RowShape};
+use super::{Grouping, HASH_ENTRY, PhysicalOp, RowShape};
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::logical::plan::{Aggregate, Call, ColumnId, Node, Op, Reducer, Window, sorted};
+use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Node, Op, Window, sorted};
 use crate::refusal::Refusal;
 use crate::stats::DataType;
 use crate::units::{Bytes, Rows};
@@ -38,8 +38,11 @@ impl<'a> Builder<'a> {
         let ((rows, shape), groups) = (self.leaving(&pipeline), self.rows(node));
         let running = |call| self.running_value(call, input, rows.0 / groups.0.max(1.0));
         let state = calls.iter().map(running).fold(self.shape(input, keys), |shape, value| shape + value);
-        let collected =
-            calls.iter().filter(|call| call.function == Reducer::Collect).map(|call| running(call).width).sum();
+        let collected = calls
+            .iter()
+            .filter(|call| call.function == AggregateFunction::Collect)
+            .map(|call| running(call).width)
+            .sum();
         let result = self.shape(node, &node.output);
         let mut last = Pass { keys, groups, state, collected, result, calls, is_first: true };
 
@@ -48,7 +51,7 @@ impl<'a> Builder<'a> {
         let branches = if distinct.len() > 1 { distinct.len() + usize::from(has_plain) } else { 1 };
         let copies = sets.len().max(1) as f64;
         if copies * branches as f64 > 1.0 {
-            self.add(&mut pipeline, node, Action::Expand, rows * copies * branches as f64, shape);
+            self.add(&mut pipeline, node, PhysicalOp::Expand, rows * copies * branches as f64, shape);
             pipeline.layout = Layout::default();
         }
         // DISTINCT arguments are first grouped by, as if they were keys.
@@ -68,7 +71,7 @@ impl<'a> Builder<'a> {
     fn group(&mut self, node: &'a Node, mut pipeline: Pipeline, mut pass: Pass<'_>) -> Pipeline {
         if pipeline.layout.has_whole_groups(pass.keys) {
             pipeline.feed.keep_keys_together();
-        } else if pass.calls.iter().any(|call| call.function == Reducer::Python) {
+        } else if pass.calls.iter().any(|call| call.function == AggregateFunction::Python) {
             // Python gets each group whole, so nothing is aggregated before the shuffle.
             pipeline = self.shuffle(node, pipeline, self.routing(&node.inputs[0], pass.keys, true));
         } else {
@@ -91,14 +94,14 @@ impl<'a> Builder<'a> {
         let per_task = pass.groups.0 / pipeline.feed.tasks(self.cluster).pieces;
         // A hash table's values must have a fixed width.
         let needs_sorting = |call: &Call| match call.function {
-            Reducer::Min | Reducer::Max | Reducer::Pick => {
+            AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::Pick => {
                 matches!(
                     self.plan.columns.data_type(call.output),
                     DataType::String | DataType::Array(_) | DataType::Struct(_)
                 )
             }
-            Reducer::Python => true,
-            function => function == Reducer::Collect && per_task > MOST_OBJECT_GROUPS,
+            AggregateFunction::Python => true,
+            function => function == AggregateFunction::Collect && per_task > MOST_OBJECT_GROUPS,
         };
         let by_sorting = pass.calls.iter().any(needs_sorting);
         if by_sorting {
@@ -109,7 +112,7 @@ impl<'a> Builder<'a> {
         let in_turn = if by_sorting { per_task } else { self.values_in_turn(pipeline, &node.inputs[0], pass.keys) };
         let working_set = per_task / in_turn.max(1.0);
         let grouping = Grouping { keys: pass.keys.to_vec(), is_partial, is_first: pass.is_first, working_set };
-        let step = self.add(pipeline, node, Action::Aggregate(grouping), pass.groups, pass.result);
+        let step = self.add(pipeline, node, PhysicalOp::Aggregate(grouping), pass.groups, pass.result);
         step.memory = if by_sorting { Bytes::ZERO } else { pass.groups * (pass.state.in_memory() + HASH_ENTRY) };
     }
 
@@ -139,8 +142,8 @@ impl<'a> Builder<'a> {
         let data_type = self.plan.columns.data_type(call.output);
         let value = RowShape::of_value(data_type, data_type.default_width());
         match call.function {
-            Reducer::Average => value + RowShape::of_value(&DataType::Long, Bytes(8.0)),
-            Reducer::Collect => {
+            AggregateFunction::Average => value + RowShape::of_value(&DataType::Long, Bytes(8.0)),
+            AggregateFunction::Collect => {
                 let columns: Vec<ColumnId> = call.args.iter().flat_map(Expr::columns).collect();
                 // Sketches of quantiles stop growing at about this many values.
                 let kept = if data_type.is_numeric() { rows_in_a_group.min(10_000.0) } else { rows_in_a_group };
@@ -162,14 +165,14 @@ impl<'a> Builder<'a> {
                 let (rows, shape) = self.leaving(&pipeline);
                 let kept = rows.min(self.groups_over_tasks(&pipeline, &window.partition, routing.groups) * rank);
                 self.sort(&mut pipeline, node, 0, &order);
-                self.add(&mut pipeline, node, Action::Limit, kept, shape);
+                self.add(&mut pipeline, node, PhysicalOp::Limit, kept, shape);
                 routing.hot_share = 0.0;
             }
             pipeline = self.shuffle(node, pipeline, routing);
         }
         self.sort(&mut pipeline, node, 0, &order);
         let rows = self.leaving(&pipeline).0;
-        self.add_whole(&mut pipeline, node, Action::Window).rows = rows;
+        self.add_whole(&mut pipeline, node, PhysicalOp::Window).rows = rows;
         Ok(pipeline)
     }
 }
@@ -178,7 +181,9 @@ impl<'a> Builder<'a> {
 fn highest_rank(window: &Window, reader: Option<&Op>) -> Option<f64> {
     use Comparison::{Equal, Less, LessOrEqual};
     let Some(Op::Filter(predicates)) = reader else { return None };
-    let is_rank = |call: &Call| matches!(call.function, Reducer::RowNumber | Reducer::Rank | Reducer::DenseRank);
+    let is_rank = |call: &Call| {
+        matches!(call.function, AggregateFunction::RowNumber | AggregateFunction::Rank | AggregateFunction::DenseRank)
+    };
     let bound = |predicate: &Expr| {
         let (Kind::Compare(Equal | Less | LessOrEqual), [rank, bound]) = (&predicate.kind, &predicate.args[..]) else {
             return None;
@@ -191,8 +196,10 @@ fn highest_rank(window: &Window, reader: Option<&Op>) -> Option<f64> {
 
 /// The different lists of columns that `DISTINCT` calls read.
 fn distinct_arguments(calls: &[Call]) -> Vec<Vec<ColumnId>> {
-    let matters =
-        |call: &&Call| call.distinct && !matches!(call.function, Reducer::Min | Reducer::Max | Reducer::Collect);
+    let matters = |call: &&Call| {
+        call.distinct
+            && !matches!(call.function, AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::Collect)
+    };
     let columns = |call: &Call| sorted(call.args.iter().flat_map(Expr::columns));
     let mut lists: Vec<Vec<ColumnId>> = calls.iter().filter(matters).map(columns).collect();
     lists.sort();

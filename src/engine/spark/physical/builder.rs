@@ -6,12 +6,15 @@ use super::exchanges::Routing;
 use super::identity::Identities;
 use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Cap, Feed, Splitting, Tasks};
-use super::{Action, BATCH_ROWS, Execution, Joins, RowShape, Sorting, Stage, StageId, Step, StepId, pruning};
+use super::{
+    BATCH_ROWS, Joins, PhysicalNode, PhysicalNodeId, PhysicalOp, PhysicalPlan, RowShape, Sorting, Stage, StageId,
+    pruning,
+};
 use crate::cancel::Cancel;
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::logical::expr::hash_of;
-use crate::logical::plan::{ColumnId, Node, Op, Plan, Repartition, RepartitionKind};
+use crate::logical::plan::{ColumnId, LogicalPlan, Node, Op, Repartition, RepartitionKind};
 use crate::refusal::Refusal;
 
 use crate::units::{Bytes, Rows};
@@ -20,12 +23,12 @@ use crate::units::{Bytes, Rows};
 const SORT_ENTRY: Bytes = Bytes(32.0);
 
 pub fn plan_execution<'a>(
-    plan: &'a Plan,
+    plan: &'a LogicalPlan,
     estimates: &'a Estimates,
     joins: &'a Joins,
     cluster: &'a Cluster,
     cancel: &'a Cancel,
-) -> Result<Execution<'a>, Refusal> {
+) -> Result<PhysicalPlan<'a>, Refusal> {
     let prunes = cluster.spark.dynamic_partition_pruning;
     let mut builder = Builder {
         plan,
@@ -41,11 +44,11 @@ pub fn plan_execution<'a>(
     };
     let subqueries = plan.subqueries.iter().map(|root| builder.run(root)).collect::<Result<_, _>>()?;
     let result = builder.run(&plan.root)?;
-    Ok(Execution { steps: builder.steps, stages: builder.stages, subqueries, result })
+    Ok(PhysicalPlan { steps: builder.steps, stages: builder.stages, subqueries, result })
 }
 
 pub(super) struct Builder<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a LogicalPlan,
     pub estimates: &'a Estimates,
     pub joins: &'a Joins,
     pub cluster: &'a Cluster,
@@ -55,14 +58,14 @@ pub(super) struct Builder<'a> {
     pub kept: Vec<f64>,
     /// The identities of the exchanges so far.
     pub sent: BTreeSet<u64>,
-    pub steps: Vec<Step<'a>>,
+    pub steps: Vec<PhysicalNode<'a>>,
     stages: Vec<Stage>,
 }
 
 /// A stage that is still open.
 pub(super) struct Pipeline {
     /// Never empty.
-    pub steps: Vec<StepId>,
+    pub steps: Vec<PhysicalNodeId>,
     pub feed: Feed,
     pub layout: Layout,
     /// Equal for pipelines that yield the same rows.
@@ -72,11 +75,11 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(first: StepId, feed: Feed) -> Self {
+    pub fn new(first: PhysicalNodeId, feed: Feed) -> Self {
         Self { steps: vec![first], feed, layout: Layout::default(), identity: 0, launches: 1.0, inputs: Vec::new() }
     }
 
-    pub fn top(&self) -> StepId {
+    pub fn top(&self) -> PhysicalNodeId {
         self.steps[self.steps.len() - 1]
     }
 }
@@ -85,7 +88,7 @@ impl<'a> Builder<'a> {
     fn run(&mut self, root: &'a Node) -> Result<StageId, Refusal> {
         let mut pipeline = self.build(root, None)?;
         if !matches!(root.op, Op::Write { .. }) {
-            self.add_whole(&mut pipeline, root, Action::Output);
+            self.add_whole(&mut pipeline, root, PhysicalOp::Output);
         }
         Ok(self.close(pipeline))
     }
@@ -99,9 +102,9 @@ impl<'a> Builder<'a> {
                 self.scan(node, scan, predicates, matching.min(1.0))
             }
             (Op::Scan(scan), _) => self.scan(node, scan, &[], 1.0),
-            (Op::Filter(_), _) => self.row_by_row(node, Action::Filter, Some(node))?,
-            (Op::Compute(_), _) => self.row_by_row(node, Action::Compute, reader)?,
-            (Op::Generate(_), _) => self.row_by_row(node, Action::Generate, None)?,
+            (Op::Filter(_), _) => self.row_by_row(node, PhysicalOp::Filter, Some(node))?,
+            (Op::Compute(_), _) => self.row_by_row(node, PhysicalOp::Compute, reader)?,
+            (Op::Generate(_), _) => self.row_by_row(node, PhysicalOp::Generate, None)?,
             (Op::Join(join), _) => self.join(node, join)?,
             (Op::Aggregate(aggregate), _) => self.aggregate(node, aggregate)?,
             (Op::Window(window), reader) => self.window(node, window, reader)?,
@@ -119,9 +122,14 @@ impl<'a> Builder<'a> {
         Ok(pipeline)
     }
 
-    fn row_by_row(&mut self, node: &'a Node, action: Action, reader: Option<&'a Node>) -> Result<Pipeline, Refusal> {
+    fn row_by_row(
+        &mut self,
+        node: &'a Node,
+        action: PhysicalOp,
+        reader: Option<&'a Node>,
+    ) -> Result<Pipeline, Refusal> {
         let mut pipeline = self.build(&node.inputs[0], reader)?;
-        let most = if matches!(action, Action::Generate) { self.rows(node) } else { self.leaving(&pipeline).0 };
+        let most = if matches!(action, PhysicalOp::Generate) { self.rows(node) } else { self.leaving(&pipeline).0 };
         self.add(&mut pipeline, node, action, self.rows(node).min(most), self.shape(node, &node.output));
         Ok(pipeline)
     }
@@ -134,7 +142,7 @@ impl<'a> Builder<'a> {
             tops.push(branch.top());
             inputs.push(self.close(Pipeline { launches: 0.0, ..branch }));
         }
-        let step = self.step(node, Action::Union, tops, self.rows(node), self.shape(node, &node.output));
+        let step = self.step(node, PhysicalOp::Union, tops, self.rows(node), self.shape(node, &node.output));
         Ok(Pipeline { inputs, ..Pipeline::new(step, Feed::Fixed(Tasks::even(pieces))) })
     }
 
@@ -156,7 +164,8 @@ impl<'a> Builder<'a> {
         let (rows, shape) = self.leaving(pipeline);
         let ties = rows.0 / self.estimates.of(&node.inputs[input]).column(keys[0]).distinct.max(1.0);
         let sorting = Sorting { keys: keys.to_vec(), ties, is_clustered: pipeline.layout.is_clustered_by(keys[0]) };
-        self.add(pipeline, node, Action::Sort(sorting), rows, shape).memory = rows * (shape.in_memory() + SORT_ENTRY);
+        self.add(pipeline, node, PhysicalOp::Sort(sorting), rows, shape).memory =
+            rows * (shape.in_memory() + SORT_ENTRY);
         (pipeline.layout.order, pipeline.layout.clustered) = (Keys::new(keys), Vec::new());
     }
 
@@ -165,7 +174,7 @@ impl<'a> Builder<'a> {
         let mut pipeline = self.build(&node.inputs[0], None)?;
         let ((rows, shape), tasks) = (self.leaving(&pipeline), pipeline.feed.tasks(self.cluster));
         let kept = rows.min(Rows(count * tasks.pieces.ceil()));
-        self.add(&mut pipeline, node, Action::Top, kept, shape);
+        self.add(&mut pipeline, node, PhysicalOp::Top, kept, shape);
         Ok(self.gather(node, pipeline))
     }
 
@@ -179,20 +188,20 @@ impl<'a> Builder<'a> {
             let share = (count.max(BATCH_ROWS) * tasks / rows.0).min(1.0);
             for step in pipeline.steps.iter().rev() {
                 let step = &mut self.steps[*step];
-                if matches!(step.action, Action::Sort(_) | Action::Aggregate(_) | Action::Top) {
+                if matches!(step.action, PhysicalOp::Sort(_) | PhysicalOp::Aggregate(_) | PhysicalOp::Top) {
                     break;
                 }
                 step.passes *= share;
             }
-            self.add(&mut pipeline, node, Action::Limit, Rows(count * tasks), shape);
+            self.add(&mut pipeline, node, PhysicalOp::Limit, Rows(count * tasks), shape);
         }
         let mut pipeline = self.gather(node, pipeline);
         // The one task stops reading once it has enough.
         let read = &mut self.steps[pipeline.top()];
-        if let (Some(count), Action::ShuffleRead { .. }) = (count, &read.action) {
+        if let (Some(count), PhysicalOp::ShuffleRead { .. }) = (count, &read.action) {
             read.rows = read.rows.min(Rows(count));
         }
-        self.add_whole(&mut pipeline, node, Action::Limit);
+        self.add_whole(&mut pipeline, node, PhysicalOp::Limit);
         Ok(pipeline)
     }
 
@@ -235,25 +244,28 @@ impl<'a> Builder<'a> {
         let files = self.groups_over_tasks(&pipeline, partitioned_by, partitions).0;
         self.sort(&mut pipeline, node, 0, partitioned_by);
         let (rows, shape) = self.leaving(&pipeline);
-        self.add(&mut pipeline, node, Action::Write { files, partitions: partitions.0 }, rows, shape);
+        self.add(&mut pipeline, node, PhysicalOp::Write { files, partitions: partitions.0 }, rows, shape);
         Ok(pipeline)
     }
 
     pub(super) fn step(
         &mut self,
         node: &'a Node,
-        action: Action,
-        inputs: Vec<StepId>,
+        action: PhysicalOp,
+        inputs: Vec<PhysicalNodeId>,
         rows: Rows,
         shape: RowShape,
-    ) -> StepId {
+    ) -> PhysicalNodeId {
         let (memory, spill) = Default::default();
         let passes_rows_on = matches!(
             action,
-            Action::Sort(_) | Action::ShuffleWrite { .. } | Action::ShuffleRead { .. } | Action::Broadcast
+            PhysicalOp::Sort(_)
+                | PhysicalOp::ShuffleWrite { .. }
+                | PhysicalOp::ShuffleRead { .. }
+                | PhysicalOp::Broadcast
         );
         let rows_of = inputs.first().filter(|_| passes_rows_on).map_or(node, |input| self.steps[*input].rows_of);
-        self.steps.push(Step { node, rows_of, action, inputs, rows, shape, passes: 1.0, memory, spill });
+        self.steps.push(PhysicalNode { node, rows_of, action, inputs, rows, shape, passes: 1.0, memory, spill });
         self.steps.len() - 1
     }
 
@@ -262,10 +274,10 @@ impl<'a> Builder<'a> {
         &mut self,
         pipeline: &mut Pipeline,
         node: &'a Node,
-        action: Action,
+        action: PhysicalOp,
         rows: Rows,
         shape: RowShape,
-    ) -> &mut Step<'a> {
+    ) -> &mut PhysicalNode<'a> {
         let step = self.step(node, action, vec![pipeline.top()], rows, shape);
         pipeline.steps.push(step);
         pipeline.identity = hash_of((pipeline.identity, self.identities.node(node)));
@@ -273,7 +285,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a step that yields the node's rows and columns.
-    pub(super) fn add_whole(&mut self, pipeline: &mut Pipeline, node: &'a Node, action: Action) -> &mut Step<'a> {
+    pub(super) fn add_whole(
+        &mut self,
+        pipeline: &mut Pipeline,
+        node: &'a Node,
+        action: PhysicalOp,
+    ) -> &mut PhysicalNode<'a> {
         self.add(pipeline, node, action, self.rows(node), self.shape(node, &node.output))
     }
 

@@ -4,7 +4,7 @@ use super::builder::{Builder, Pipeline};
 use super::identity::{in_order, position};
 use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Feed, Shuffled, Splitting, Tasks};
-use super::{Action, StageId, StepId};
+use super::{PhysicalNodeId, PhysicalOp, StageId};
 use crate::logical::expr::hash_of;
 use crate::logical::plan::{ColumnId, Node};
 use crate::units::Rows;
@@ -79,11 +79,12 @@ impl<'a> Builder<'a> {
         self.add(
             &mut input,
             node,
-            Action::ShuffleWrite { keys: routing.keys.to_vec(), blocks, is_by_range },
+            PhysicalOp::ShuffleWrite { keys: routing.keys.to_vec(), blocks, is_by_range },
             rows,
             shape,
         );
-        let read = Action::ShuffleRead { is_local: false, keys: routing.keys.to_vec(), hot_share: routing.hot_share };
+        let read =
+            PhysicalOp::ShuffleRead { is_local: false, keys: routing.keys.to_vec(), hot_share: routing.hot_share };
         let (read, inputs) = self.receive(node, input, read, identity);
         Pipeline { layout, identity, inputs, ..Pipeline::new(read, Feed::Shuffles(vec![shuffled])) }
     }
@@ -95,9 +96,9 @@ impl<'a> Builder<'a> {
         input: Pipeline,
         keys: &[ColumnId],
         reader: &mut Pipeline,
-    ) -> StepId {
+    ) -> PhysicalNodeId {
         let identity = identity(node, &input, keys);
-        let (step, inputs) = self.receive(node, input, Action::Broadcast, identity);
+        let (step, inputs) = self.receive(node, input, PhysicalOp::Broadcast, identity);
         let driver = Pipeline { launches: 0.0, inputs, ..Pipeline::new(step, Feed::Fixed(Tasks::ONE)) };
         reader.inputs.push(self.close(driver));
         step
@@ -106,7 +107,13 @@ impl<'a> Builder<'a> {
     /// Ends the sender's stage, and returns the step that receives its rows with the stages that it waits for.
     ///
     /// If an equal exchange has run, nothing reads this one, and so it does not count.
-    fn receive(&mut self, node: &'a Node, sender: Pipeline, action: Action, identity: u64) -> (StepId, Vec<StageId>) {
+    fn receive(
+        &mut self,
+        node: &'a Node,
+        sender: Pipeline,
+        action: PhysicalOp,
+        identity: u64,
+    ) -> (PhysicalNodeId, Vec<StageId>) {
         let (rows, shape) = self.leaving(&sender);
         let step = self.step(node, action, vec![sender.top()], rows, shape);
         if self.sent.insert(identity) || !self.cluster.spark.reuse_exchanges {

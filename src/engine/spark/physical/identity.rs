@@ -7,13 +7,13 @@ use std::hash::Hash;
 use std::mem::discriminant;
 
 use crate::logical::expr::{Expr, Kind, hash_of};
-use crate::logical::plan::{Call, ColumnId, Node, Op, Origin, Plan, SortKey};
+use crate::logical::plan::{Call, ColumnId, LogicalPlan, Node, Op, Origin, SortKey};
 
 /// By node id.
 pub struct Identities(Vec<u64>);
 
 impl Identities {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &LogicalPlan) -> Self {
         let mut identities = Self(Vec::with_capacity(plan.node_count));
         for node in plan.nodes() {
             let identity = Canonical { plan, node, known: &identities }.hash();
@@ -33,7 +33,7 @@ pub fn position(node: &Node, column: ColumnId) -> Option<(usize, usize)> {
 }
 
 struct Canonical<'a> {
-    plan: &'a Plan,
+    plan: &'a LogicalPlan,
     node: &'a Node,
     known: &'a Identities,
 }

@@ -5,7 +5,7 @@ use super::builder::{Builder, Pipeline};
 use super::joins::{can_broadcast, smaller_side};
 use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Feed, Splitting, Tasks};
-use super::{Action, HASH_ENTRY, JoinChoice, JoinStrategy, Joining, StepId};
+use super::{HASH_ENTRY, JoinChoice, JoinStrategy, Joining, PhysicalNodeId, PhysicalOp};
 use crate::logical::plan::{Join, JoinKind, Node};
 use crate::refusal::Refusal;
 use crate::units::Bytes;
@@ -41,7 +41,7 @@ impl<'a> Builder<'a> {
         let present: f64 = join.keys_of(side).iter().map(|key| 1.0 - input.column(*key).null_share).product();
         if present < 1.0 && !keeps_null_keys(join, side) {
             let (rows, shape) = self.leaving(pipeline);
-            self.add(pipeline, node, Action::Filter, rows * present.max(0.0), shape);
+            self.add(pipeline, node, PhysicalOp::Filter, rows * present.max(0.0), shape);
         }
     }
 
@@ -69,7 +69,7 @@ impl<'a> Builder<'a> {
 
         if let Some(build) = self.side_that_proves_small(join, &sides, is_ready) {
             let streamed = &sides[1 - build];
-            if let Action::ShuffleRead { is_local, .. } = &mut self.steps[streamed.top()].action {
+            if let PhysicalOp::ShuffleRead { is_local, .. } = &mut self.steps[streamed.top()].action {
                 *is_local = true;
             }
             return self.broadcast_join(node, join, sides, JoinChoice { strategy: JoinStrategy::BroadcastHash, build });
@@ -147,7 +147,7 @@ impl<'a> Builder<'a> {
         streamed: &mut Pipeline,
         node: &'a Node,
         join: &Join,
-        built: StepId,
+        built: PhysicalNodeId,
         choice: JoinChoice,
         hashed_share: f64,
     ) {
@@ -163,7 +163,7 @@ impl<'a> Builder<'a> {
             },
             working_bytes: table.rows * table.shape.in_memory() * share,
         };
-        self.add_whole(streamed, node, Action::Join(joining)).inputs.insert(choice.build, built);
+        self.add_whole(streamed, node, PhysicalOp::Join(joining)).inputs.insert(choice.build, built);
     }
 }
 
@@ -178,7 +178,7 @@ fn streamed_and_built([left, right]: [Pipeline; 2], build: usize) -> (Pipeline, 
 }
 
 /// Runs `other` in the same tasks as `pipeline`, whose top stays the top. Returns the top of `other`.
-fn absorb(pipeline: &mut Pipeline, other: Pipeline) -> StepId {
+fn absorb(pipeline: &mut Pipeline, other: Pipeline) -> PhysicalNodeId {
     let (own_top, other_top) = (pipeline.steps.len() - 1, other.top());
     pipeline.steps.splice(own_top..own_top, other.steps);
     pipeline.inputs.extend(other.inputs);

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::sizes::spark_sizes;
 use crate::cardinality::Estimates;
 use crate::cluster::{Cluster, SparkSettings};
-use crate::logical::plan::{Join, JoinHint, JoinKind, Node, Op, Plan};
+use crate::logical::plan::{Join, JoinHint, JoinKind, LogicalPlan, Node, Op};
 use crate::units::Bytes;
 
 /// How Spark runs a join.
@@ -37,7 +37,7 @@ pub struct Joins {
 const MUCH_SMALLER: f64 = 3.0;
 
 impl Joins {
-    pub fn choose(plan: &Plan, estimates: &Estimates, cluster: &Cluster) -> Self {
+    pub fn choose(plan: &LogicalPlan, estimates: &Estimates, cluster: &Cluster) -> Self {
         let sizes = spark_sizes(plan, estimates, cluster);
         let choice = |node: &Node| {
             let Op::Join(join) = &node.op else { return None };

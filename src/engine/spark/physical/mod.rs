@@ -26,12 +26,12 @@ pub use tasks::{Cap, Tasks};
 use crate::logical::plan::{ColumnId, Node};
 use crate::units::{Bytes, Rows};
 
-pub type StepId = usize;
+pub type PhysicalNodeId = usize;
 pub type StageId = usize;
 
 /// A query as Spark would run it. Steps and stages come after those that they read.
-pub struct Execution<'a> {
-    pub steps: Vec<Step<'a>>,
+pub struct PhysicalPlan<'a> {
+    pub steps: Vec<PhysicalNode<'a>>,
     pub stages: Vec<Stage>,
     /// The last stages of the scalar subqueries, which run before all else.
     pub subqueries: Vec<StageId>,
@@ -39,13 +39,13 @@ pub struct Execution<'a> {
 }
 
 /// A physical operator.
-pub struct Step<'a> {
+pub struct PhysicalNode<'a> {
     /// The logical operator that it is a part of.
     pub node: &'a Node,
     /// The logical operator whose rows it yields: `node`, or the input of `node` that it moves or sorts.
     pub rows_of: &'a Node,
-    pub action: Action,
-    pub inputs: Vec<StepId>,
+    pub action: PhysicalOp,
+    pub inputs: Vec<PhysicalNodeId>,
     pub rows: Rows,
     pub shape: RowShape,
     /// 2 where a sort runs it once more to find its ranges; below 1 where a limit stops it early.
@@ -57,7 +57,7 @@ pub struct Step<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub enum Action {
+pub enum PhysicalOp {
     Scan(Reading),
     Filter,
     Compute,
@@ -131,7 +131,7 @@ pub struct Joining {
 /// Steps that run row by row in one set of tasks.
 pub struct Stage {
     /// Never empty; the last is the one whose rows leave.
-    pub steps: Vec<StepId>,
+    pub steps: Vec<PhysicalNodeId>,
     pub tasks: Tasks,
     /// How often Spark starts it: 0 for a branch of a union, whose tasks start with the union's.
     pub launches: f64,
@@ -139,17 +139,17 @@ pub struct Stage {
     pub inputs: Vec<StageId>,
 }
 
-impl<'a> Execution<'a> {
-    pub fn steps_of(&self, stage: &Stage) -> impl Iterator<Item = &Step<'a>> + Clone {
+impl<'a> PhysicalPlan<'a> {
+    pub fn steps_of(&self, stage: &Stage) -> impl Iterator<Item = &PhysicalNode<'a>> + Clone {
         stage.steps.iter().map(|step| &self.steps[*step])
     }
 
     /// Without those that feed only an exchange which an equal one has replaced.
-    pub fn running_steps(&self) -> impl Iterator<Item = &Step<'a>> {
+    pub fn running_steps(&self) -> impl Iterator<Item = &PhysicalNode<'a>> {
         self.stages.iter().flat_map(|stage| self.steps_of(stage))
     }
 
-    pub fn input_of(&self, step: &Step, index: usize) -> Option<&Step<'a>> {
+    pub fn input_of(&self, step: &PhysicalNode, index: usize) -> Option<&PhysicalNode<'a>> {
         step.inputs.get(index).map(|input| &self.steps[*input])
     }
 
@@ -158,7 +158,7 @@ impl<'a> Execution<'a> {
     }
 }
 
-impl Step<'_> {
+impl PhysicalNode<'_> {
     /// Of the rows that it yields.
     pub fn size_in_memory(&self) -> Bytes {
         self.rows * self.shape.in_memory()
@@ -166,12 +166,12 @@ impl Step<'_> {
 
     /// The memory that it gives up for disk when it must.
     pub fn spillable(&self) -> Bytes {
-        if matches!(self.action, Action::Join(_)) { Bytes::ZERO } else { self.memory }
+        if matches!(self.action, PhysicalOp::Join(_)) { Bytes::ZERO } else { self.memory }
     }
 }
 
 impl Stage {
-    pub fn last_step(&self) -> StepId {
+    pub fn last_step(&self) -> PhysicalNodeId {
         self.steps[self.steps.len() - 1]
     }
 }

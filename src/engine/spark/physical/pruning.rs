@@ -3,13 +3,13 @@
 use super::Joins;
 use crate::cardinality::Estimates;
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::logical::plan::{ColumnId, Join, JoinKind, Node, Op, Origin, Plan, Scan};
+use crate::logical::plan::{ColumnId, Join, JoinKind, LogicalPlan, Node, Op, Origin, Scan};
 use crate::stats::{Column, Value};
 
 /// For each node, the share of its rows that dynamic partition pruning leaves.
 ///
 /// Where a filtered side is broadcast to join a partition column, Spark reads only the partitions of its keys.
-pub fn dynamic_shares(plan: &Plan, estimates: &Estimates, joins: &Joins) -> Vec<f64> {
+pub fn dynamic_shares(plan: &LogicalPlan, estimates: &Estimates, joins: &Joins) -> Vec<f64> {
     let mut shares = vec![1.0f64; plan.node_count];
     let mut is_filtered = Vec::new();
     let mut is_partition = vec![false; plan.columns.len()];

@@ -1,6 +1,6 @@
 //! What a scan reads, and how Spark splits that into tasks.
 
-use super::Action;
+use super::PhysicalOp;
 use super::builder::{Builder, Pipeline};
 use super::layout::Layout;
 use super::pruning::{block_share, is_partition_column};
@@ -62,7 +62,7 @@ impl<'a> Builder<'a> {
             is_partition_column(scan, column) || column.block_span.is_some_and(|span| span <= CLUSTERED_SPAN)
         };
         let clustered = scan.columns_read().filter(is_clustered).map(|(column, _)| column).collect();
-        let step = self.step(node, Action::Scan(reading), Vec::new(), rows, shape);
+        let step = self.step(node, PhysicalOp::Scan(reading), Vec::new(), rows, shape);
         Pipeline { layout: Layout { clustered, ..Layout::default() }, ..Pipeline::new(step, Feed::Fixed(tasks)) }
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::cardinality::{self, Basis, Estimates};
 use crate::cluster::Cluster;
-use crate::logical::plan::{Aggregate, ColumnId, Join, JoinKind, Node, Op, Origin, Plan, Scan, sorted};
+use crate::logical::plan::{Aggregate, ColumnId, Join, JoinKind, LogicalPlan, Node, Op, Origin, Scan, sorted};
 use crate::units::Bytes;
 
 /// Spark multiplies unbounded integers; this keeps our products finite.
@@ -15,7 +15,7 @@ const ROW_OVERHEAD: Bytes = Bytes(8.0);
 const MOST_UNIQUE_KEYS: usize = 8;
 
 /// By node id.
-pub fn spark_sizes(plan: &Plan, estimates: &Estimates, cluster: &Cluster) -> Vec<Bytes> {
+pub fn spark_sizes(plan: &LogicalPlan, estimates: &Estimates, cluster: &Cluster) -> Vec<Bytes> {
     let mut sizer = Sizer { plan, estimates, cluster, sizes: Vec::new(), unique_keys: Vec::new() };
     for node in plan.nodes() {
         let size = sizer.counted_size(node).unwrap_or_else(|| sizer.size(node));
@@ -37,7 +37,7 @@ pub fn share_of_table(node: &Node, scan: &Scan, estimates: &Estimates) -> f64 {
 }
 
 struct Sizer<'a> {
-    plan: &'a Plan,
+    plan: &'a LogicalPlan,
     estimates: &'a Estimates,
     cluster: &'a Cluster,
     sizes: Vec<Bytes>,

@@ -10,7 +10,7 @@ use crate::frontend::bind::scope::{Name, Scope};
 use crate::frontend::bind::{Bound, Relation};
 use crate::frontend::parse::printed::{Attribute, Operator, Text};
 use crate::logical::expr::{Expr, Kind, hash_of};
-use crate::logical::plan::{Call, ColumnId, Reducer, SortKey};
+use crate::logical::plan::{AggregateFunction, Call, ColumnId, SortKey};
 use crate::stats::DataType;
 
 pub struct Item {
@@ -145,9 +145,9 @@ impl Converter<'_, '_> {
         let output = self.binder.new_column("value", value.data_type.clone());
         let signature = if matches!(value.kind, Kind::Python(_) | Kind::Opaque(_)) { hash_of(&value.kind) } else { 0 };
         let (function, args) = match value.kind {
-            Kind::Python(_) => (Reducer::Python, value.args),
-            Kind::Opaque(_) => (Reducer::Other, value.args),
-            _ => (Reducer::Pick, vec![value]),
+            Kind::Python(_) => (AggregateFunction::Python, value.args),
+            Kind::Opaque(_) => (AggregateFunction::Other, value.args),
+            _ => (AggregateFunction::Pick, vec![value]),
         };
         let output = self.binder.aggregate_call(Call { output, function, signature, args, distinct: false });
         self.binder.columns.reference(output)

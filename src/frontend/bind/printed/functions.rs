@@ -6,7 +6,7 @@ use crate::frontend::bind::reducers::{is_reducer, only_where};
 use crate::frontend::bind::typing;
 use crate::logical::eval::{Builtin, MICROS_PER_SECOND};
 use crate::logical::expr::{Expr, Kind, PythonUdf, hash_of};
-use crate::logical::plan::{Call, Reducer};
+use crate::logical::plan::{AggregateFunction, Call};
 use crate::stats::DataType;
 
 /// They only tell Spark something of their argument.
@@ -115,7 +115,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
         let binder = &mut *self.converter.binder;
         let mut call = binder.reduction(if is_pivot { "collect_list" } else { name }, args, is_distinct);
         call.signature = hash_of((call.signature, settings));
-        if matches!(call, Call { function: Reducer::Rank | Reducer::DenseRank, .. }) {
+        if matches!(call, Call { function: AggregateFunction::Rank | AggregateFunction::DenseRank, .. }) {
             call.args.clear();
         }
         let output = binder.aggregate_call(call);

@@ -11,7 +11,7 @@ use crate::frontend::bind::Bound;
 use crate::frontend::parse::printed::{Attribute, Text};
 use crate::frontend::parse::shortened;
 use crate::logical::expr::{Expr, Kind, PythonUdf, hash_of};
-use crate::logical::plan::{Call, ColumnId, Generate, Op, Reducer, Window, unique};
+use crate::logical::plan::{AggregateFunction, Call, ColumnId, Generate, Op, Window, unique};
 use crate::stats::DataType;
 
 impl Converter<'_, '_> {
@@ -61,7 +61,8 @@ impl Converter<'_, '_> {
                     .map(|(rows, keys)| (rows, keys.iter().map(|key| key.column).collect()))?,
             };
             let output = self.binder.new_column(name, DataType::Long);
-            let calls = vec![Call { output, function: Reducer::Python, signature: id, args: sent, distinct: false }];
+            let calls =
+                vec![Call { output, function: AggregateFunction::Python, signature: id, args: sent, distinct: false }];
             input = input.under(Op::Window(Window { partition, order: Vec::new(), calls }));
             self.binder.columns.reference(output)
         } else {

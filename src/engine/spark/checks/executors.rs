@@ -1,11 +1,11 @@
 //! What an executor must hold whole, and so cannot spill.
 
 use super::Inspector;
-use crate::cost::risk::{Need, Risk};
-use crate::engine::spark::physical::{Action, Joining, Stage, Step};
+use crate::engine::risk::{Need, Risk};
+use crate::engine::spark::physical::{Joining, PhysicalNode, PhysicalOp, Stage};
 use crate::finding::FindingCode;
 use crate::logical::expr::Expr;
-use crate::logical::plan::{Call, ColumnId, Join, Node, Op, Reducer};
+use crate::logical::plan::{AggregateFunction, Call, ColumnId, Join, Node, Op};
 use crate::stats::DataType;
 use crate::units::{Bytes, Rows};
 
@@ -15,17 +15,17 @@ const LARGEST_VALUE: Bytes = Bytes(i32::MAX as f64);
 const COLLECTED_VALUE: Bytes = Bytes(48.0);
 
 impl Inspector<'_> {
-    pub(super) fn executor_shortage(&self, step: &Step, stage: &Stage) -> Option<Risk> {
+    pub(super) fn executor_shortage(&self, step: &PhysicalNode, stage: &Stage) -> Option<Risk> {
         match (&step.action, &step.node.op) {
-            (Action::Join(joining), Op::Join(join)) if step.memory > Bytes::ZERO => {
+            (PhysicalOp::Join(joining), Op::Join(join)) if step.memory > Bytes::ZERO => {
                 self.hash_table(step, stage, joining, join)
             }
-            (Action::Aggregate(grouping), Op::Aggregate(aggregate))
+            (PhysicalOp::Aggregate(grouping), Op::Aggregate(aggregate))
                 if !grouping.is_partial && grouping.keys == aggregate.keys =>
             {
                 self.collected_group(step.node, &aggregate.keys, &aggregate.calls)
             }
-            (Action::Window, Op::Window(window)) if window.order.is_empty() => {
+            (PhysicalOp::Window, Op::Window(window)) if window.order.is_empty() => {
                 self.collected_group(step.node, &window.partition, &window.calls)
             }
             _ => None,
@@ -33,7 +33,7 @@ impl Inspector<'_> {
     }
 
     /// Of a shuffled hash join.
-    fn hash_table(&self, step: &Step, stage: &Stage, joining: &Joining, join: &Join) -> Option<Risk> {
+    fn hash_table(&self, step: &PhysicalNode, stage: &Stage, joining: &Joining, join: &Join) -> Option<Risk> {
         let (tasks, built) = (stage.tasks, self.execution.input_of(step, joining.choice.build)?);
         let input = &step.node.inputs[joining.choice.build];
         let hot_share = if tasks.splits_skew {
@@ -67,7 +67,7 @@ impl Inspector<'_> {
         let (input, columns) = (&node.inputs[0], &self.plan.columns);
         let (estimate, rows) = (self.estimates.of(input), self.largest_group(input, keys));
         let keeps_values = |call: &&Call| {
-            call.function == Reducer::Collect
+            call.function == AggregateFunction::Collect
                 && matches!(columns.data_type(call.output), DataType::Array(_) | DataType::String)
         };
         let (mut values, mut bytes) = (Rows::ZERO, Bytes::ZERO);

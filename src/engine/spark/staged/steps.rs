@@ -4,11 +4,11 @@ use super::expressions::{Evaluation, is_decimal, is_text};
 use super::{Term, Work};
 use crate::cardinality::Estimates;
 use crate::cluster::{Cluster, Throughput};
-use crate::cost::sql::Sink;
+use crate::engine::spark::Sink;
 use crate::engine::spark::physical::{
-    Action, Execution, Grouping, JoinStrategy, Joining, Reading, RowShape, Sorting, Step, Tasks,
+    Grouping, JoinStrategy, Joining, PhysicalNode, PhysicalOp, PhysicalPlan, Reading, RowShape, Sorting, Tasks,
 };
-use crate::logical::plan::{Aggregate, Call, ColumnId, Join, Op, Plan, Reducer, Window};
+use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Join, LogicalPlan, Op, Window};
 use crate::stats::DataType;
 use crate::units::{Bytes, Rows};
 
@@ -22,11 +22,11 @@ const FILE_WRITTEN: f64 = 4.0;
 
 /// Counts the work of one step.
 pub struct Counter<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a LogicalPlan,
     pub estimates: &'a Estimates,
     pub cluster: &'a Cluster,
-    pub execution: &'a Execution<'a>,
-    pub step: &'a Step<'a>,
+    pub execution: &'a PhysicalPlan<'a>,
+    pub step: &'a PhysicalNode<'a>,
     pub tasks: Tasks,
 }
 
@@ -35,37 +35,39 @@ impl Counter<'_> {
         let (step, mut work) = (self.step, Work::default());
         let (rows_in, shape_in) = self.input(0);
         match (&step.action, &step.node.op) {
-            (Action::Scan(reading), _) => self.scan(&mut work, reading),
-            (Action::Filter, Op::Filter(predicates)) => {
+            (PhysicalOp::Scan(reading), _) => self.scan(&mut work, reading),
+            (PhysicalOp::Filter, Op::Filter(predicates)) => {
                 self.evaluation().conjunction(&mut work, predicates, rows_in, step.rows.0);
             }
-            (Action::Compute, _) => self.evaluate_all(&mut work, rows_in),
-            (Action::Generate, _) => {
+            (PhysicalOp::Compute, _) => self.evaluate_all(&mut work, rows_in),
+            (PhysicalOp::Generate, _) => {
                 self.evaluate_all(&mut work, rows_in);
                 work.add(Term::GeneratedRow, step.rows.0);
             }
-            (Action::Expand, _) => work.add(Term::GeneratedRow, step.rows.0),
-            (Action::Aggregate(grouping), Op::Aggregate(aggregate)) => self.aggregate(&mut work, grouping, aggregate),
-            (Action::Sort(sorting), _) => self.sort(&mut work, sorting),
-            (Action::Top, _) => {
+            (PhysicalOp::Expand, _) => work.add(Term::GeneratedRow, step.rows.0),
+            (PhysicalOp::Aggregate(grouping), Op::Aggregate(aggregate)) => {
+                self.aggregate(&mut work, grouping, aggregate)
+            }
+            (PhysicalOp::Sort(sorting), _) => self.sort(&mut work, sorting),
+            (PhysicalOp::Top, _) => {
                 copy(&mut work, rows_in, shape_in);
                 work.add(Term::TopRow, rows_in);
                 work.add(Term::TieBreak, step.rows.0 * doublings(step.rows.0, 1.0));
             }
-            (Action::Window, Op::Window(window)) => self.window(&mut work, window),
-            (Action::Join(joining), Op::Join(join)) => self.join(&mut work, joining, join),
-            (Action::ShuffleWrite { blocks, is_by_range, .. }, _) => {
+            (PhysicalOp::Window, Op::Window(window)) => self.window(&mut work, window),
+            (PhysicalOp::Join(joining), Op::Join(join)) => self.join(&mut work, joining, join),
+            (PhysicalOp::ShuffleWrite { blocks, is_by_range, .. }, _) => {
                 work.add(Term::RangedRow, if *is_by_range { rows_in } else { 0.0 });
                 self.shuffle_write(&mut work, *blocks);
             }
-            (Action::ShuffleRead { is_local, .. }, _) => self.shuffle_read(&mut work, *is_local),
-            (Action::Broadcast, _) => self.broadcast(&mut work, rows_in),
-            (Action::Write { files, .. }, _) => {
+            (PhysicalOp::ShuffleRead { is_local, .. }, _) => self.shuffle_read(&mut work, *is_local),
+            (PhysicalOp::Broadcast, _) => self.broadcast(&mut work, rows_in),
+            (PhysicalOp::Write { files, .. }, _) => {
                 work.add(Term::File, files * FILE_WRITTEN);
                 work.add(Term::EncodedByte, (step.rows * step.shape.width).0);
                 self.transfer(&mut work, Term::DiskWrite, step.rows * step.shape.stored());
             }
-            (Action::Output, _) => self.output(&mut work, sink),
+            (PhysicalOp::Output, _) => self.output(&mut work, sink),
             _ => work.add(Term::Operation, rows_in),
         }
         let spilled = step.spill * (step.shape.compressed() / step.shape.in_memory().max(Bytes(1.0)));
@@ -86,7 +88,7 @@ impl Counter<'_> {
     }
 
     fn output(&self, work: &mut Work, sink: Sink) {
-        let Step { rows, shape, .. } = *self.step;
+        let PhysicalNode { rows, shape, .. } = *self.step;
         copy(work, rows.0, shape);
         if matches!(sink, Sink::Cache) {
             work.add(Term::CachedValue, rows.0 * shape.values);
@@ -191,7 +193,7 @@ impl Counter<'_> {
     }
 
     fn shuffle_write(&self, work: &mut Work, blocks: f64) {
-        let Step { rows, shape, .. } = *self.step;
+        let PhysicalNode { rows, shape, .. } = *self.step;
         copy(work, rows.0, shape);
         work.add(Term::ShuffledRow, rows.0 / 2.0);
         work.add(Term::ShuffledByte, (rows * shape.in_memory()).0 / 2.0);
@@ -200,7 +202,7 @@ impl Counter<'_> {
     }
 
     fn shuffle_read(&self, work: &mut Work, is_local: bool) {
-        let Step { rows, shape, .. } = *self.step;
+        let PhysicalNode { rows, shape, .. } = *self.step;
         let remote_share = if is_local { 0.0 } else { 1.0 - 1.0 / f64::from(self.cluster.nodes) };
         work.add(Term::ShuffledRow, rows.0 / 2.0);
         work.add(Term::ShuffledByte, (rows * shape.in_memory()).0 / 2.0);
@@ -253,11 +255,15 @@ fn accumulate(work: &mut Work, call: &Call, rows: f64, is_in_a_row: bool) {
         call.args.iter().any(|argument| matches!(argument.data_type, DataType::Decimal { precision: 9.., .. }));
     work.add(Term::Accumulated, rows);
     match call.function {
-        Reducer::Sum | Reducer::Average if is_wide && is_in_a_row => work.add(Term::DecimalSum, rows),
-        Reducer::Sum | Reducer::Average | Reducer::Min | Reducer::Max => work.add(Term::TextOperation, rows * decimals),
-        Reducer::Collect | Reducer::Python => work.add(Term::Collected, rows),
+        AggregateFunction::Sum | AggregateFunction::Average if is_wide && is_in_a_row => {
+            work.add(Term::DecimalSum, rows)
+        }
+        AggregateFunction::Sum | AggregateFunction::Average | AggregateFunction::Min | AggregateFunction::Max => {
+            work.add(Term::TextOperation, rows * decimals)
+        }
+        AggregateFunction::Collect | AggregateFunction::Python => work.add(Term::Collected, rows),
         // Moments and the like work on doubles.
-        Reducer::Other => {
+        AggregateFunction::Other => {
             work.add(Term::Accumulated, rows * 3.0);
             work.add(Term::DecimalOperation, rows * decimals * 2.0);
         }

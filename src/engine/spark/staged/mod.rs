@@ -16,9 +16,9 @@ use super::Sink;
 use crate::cancel::Cancel;
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
-use crate::cost::risk::Transfer;
-use crate::engine::spark::physical::{Action, Execution, Stage, StageId, StepId};
-use crate::logical::plan::Plan;
+use crate::engine::risk::Transfer;
+use crate::engine::spark::physical::{PhysicalNodeId, PhysicalOp, PhysicalPlan, Stage, StageId};
+use crate::logical::plan::LogicalPlan;
 use crate::refusal::Refusal;
 use crate::units::Rows;
 
@@ -51,9 +51,9 @@ struct Span {
 }
 
 pub fn elapsed(
-    plan: &Plan,
+    plan: &LogicalPlan,
     estimates: &Estimates,
-    execution: &Execution<'_>,
+    execution: &PhysicalPlan<'_>,
     sink: Sink,
     cluster: &Cluster,
     cancel: &Cancel,
@@ -62,13 +62,13 @@ pub fn elapsed(
     let mut spans: Vec<Span> = Vec::new();
     let mut busy_seconds = 0.0;
     let result = execution.result_stage().last_step();
-    let sink = |id: StepId| {
-        if id == result && matches!(execution.steps[id].action, Action::Output) { sink } else { Sink::Nowhere }
+    let sink = |id: PhysicalNodeId| {
+        if id == result && matches!(execution.steps[id].action, PhysicalOp::Output) { sink } else { Sink::Nowhere }
     };
     for stage in &execution.stages {
         cancel.check()?;
         let mut span = wait_for(&stage.inputs, &spans);
-        let count = |id: &StepId| {
+        let count = |id: &PhysicalNodeId| {
             Counter { plan, estimates, cluster, execution, step: &execution.steps[*id], tasks: stage.tasks }
                 .count(sink(*id))
         };
@@ -112,13 +112,13 @@ fn overlap_transfers(steps: Vec<Work>) -> impl Iterator<Item = Work> {
     steps.into_iter().map(move |work| work.scaled(|term| if is_cpu(term) { 1.0 } else { waited_share }))
 }
 
-fn driver_work(execution: &Execution<'_>, stage: &Stage, id: StepId, sink: Sink, cluster: &Cluster) -> Work {
+fn driver_work(execution: &PhysicalPlan<'_>, stage: &Stage, id: PhysicalNodeId, sink: Sink, cluster: &Cluster) -> Work {
     let (step, mut work) = (&execution.steps[id], Work::default());
     let most_rows = step.inputs.iter().map(|input| execution.steps[*input].rows).fold(step.rows, Rows::max);
     let rows_on_a_node = most_rows.0 * step.passes.min(1.0) / f64::from(cluster.nodes);
-    work.add(Term::Step, 1.0);
+    work.add(Term::PhysicalNode, 1.0);
     work.add(Term::WarmUp, rows_on_a_node / (rows_on_a_node + ROWS_TO_WARM_UP));
-    if matches!(step.action, Action::ShuffleWrite { is_by_range: true, .. }) {
+    if matches!(step.action, PhysicalOp::ShuffleWrite { is_by_range: true, .. }) {
         let sampled = SAMPLED_FOR_A_RANGE * f64::from(cluster.spark.shuffle_partitions);
         work.add(Term::SampledKey, step.rows.0.min(sampled).min(MOST_SAMPLED));
     }

@@ -15,9 +15,9 @@ pub use bounds::Bounds;
 
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
-use crate::cost::risk::{Need, Risk};
-use crate::engine::spark::physical::{Execution, Joins, Stage, Step};
-use crate::logical::plan::Plan;
+use crate::engine::risk::{Need, Risk};
+use crate::engine::spark::physical::{Joins, PhysicalNode, PhysicalPlan, Stage};
+use crate::logical::plan::LogicalPlan;
 use crate::units::{Bytes, Seconds};
 
 /// Waste is worth a warning from so many seconds, if it is also this share of the query's time.
@@ -25,11 +25,11 @@ pub const NOTABLE_TIME: Seconds = Seconds(30.0);
 const NOTABLE_SHARE: f64 = 0.2;
 
 pub struct Inspector<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a LogicalPlan,
     pub estimates: &'a Estimates,
     pub joins: &'a Joins,
     pub bounds: &'a Bounds,
-    pub execution: &'a Execution<'a>,
+    pub execution: &'a PhysicalPlan<'a>,
     pub cluster: &'a Cluster,
     /// By step, its part of the query's time: in its tasks, and in starting them.
     pub working: Vec<Seconds>,
@@ -67,7 +67,7 @@ impl Inspector<'_> {
     }
 
     /// `bytes` that grow with the rows of a step, and are known to within `doubt` for given rows.
-    fn need(&self, step: &Step, bytes: Bytes, doubt: f64) -> Need {
+    fn need(&self, step: &PhysicalNode, bytes: Bytes, doubt: f64) -> Need {
         Need::around(bytes, doubt).widened(self.bounds.doubt(step.rows_of))
     }
 }

@@ -1,8 +1,8 @@
 //! The settings that make a stage's tasks smaller, or give each more memory.
 
 use super::Inspector;
-use crate::cost::risk::{Need, Setting, size_setting};
-use crate::engine::spark::physical::{Action, Cap, Stage};
+use crate::engine::risk::{Need, Setting, size_setting};
+use crate::engine::spark::physical::{Cap, PhysicalOp, Stage};
 use crate::units::Bytes;
 
 /// Spark's shuffle writer can number no more.
@@ -17,7 +17,7 @@ impl Inspector<'_> {
         let read: Bytes = self
             .execution
             .steps_of(stage)
-            .filter(|step| matches!(step.action, Action::ShuffleRead { .. }))
+            .filter(|step| matches!(step.action, PhysicalOp::ShuffleRead { .. }))
             .map(|step| step.rows * step.shape.compressed())
             .sum();
         let mut settings = Vec::new();

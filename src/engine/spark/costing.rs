@@ -7,13 +7,13 @@ use std::sync::Arc;
 use super::analysis::for_each_scan;
 use super::explain::Explainer;
 use super::what_if::WhatIf;
-use super::{AnalyzedQuery, Evidence, Explanation, Operator, SqlCalibration, SqlCost, memory};
+use super::{AnalyzedQuery, Evidence, Explanation, Operator, SqlCalibration, SqlCost, classic, memory};
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
-use crate::cost::{Model, classic};
-use crate::engine::spark::physical::{Action, Execution, Joins};
+use crate::engine::Model;
+use crate::engine::spark::physical::{Joins, PhysicalOp, PhysicalPlan};
 use crate::learn;
-use crate::logical::plan::{NodeId, Plan};
+use crate::logical::plan::{LogicalPlan, NodeId};
 use crate::refusal::Refusal;
 
 /// The paper's formulas leave out the CPU, and are not calibrated.
@@ -68,7 +68,7 @@ impl AnalyzedQuery {
         })
     }
 
-    fn plan_with_files(&self, files: &BTreeMap<NodeId, u64>) -> Cow<'_, Plan> {
+    fn plan_with_files(&self, files: &BTreeMap<NodeId, u64>) -> Cow<'_, LogicalPlan> {
         let mut plan = Cow::Borrowed(&self.plan);
         if !files.is_empty() {
             for_each_scan(plan.to_mut(), |node, scan| {
@@ -81,9 +81,9 @@ impl AnalyzedQuery {
     }
 }
 
-fn partitioned_files(execution: &Execution<'_>) -> Option<u64> {
+fn partitioned_files(execution: &PhysicalPlan<'_>) -> Option<u64> {
     match execution.steps[execution.result_stage().last_step()].action {
-        Action::Write { files, partitions } if partitions > 1.0 => Some(files as u64),
+        PhysicalOp::Write { files, partitions } if partitions > 1.0 => Some(files as u64),
         _ => None,
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Inspector;
 use super::stages::{ADAPTIVE, Load};
-use crate::cost::risk::{Risk, Setting};
-use crate::engine::spark::physical::{Action, Step};
+use crate::engine::risk::{Risk, Setting};
+use crate::engine::spark::physical::{PhysicalNode, PhysicalOp};
 use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::Op;
 
@@ -18,10 +18,10 @@ impl Inspector<'_> {
             return None;
         }
         let hot = self.execution.steps_of(load.stage).filter_map(|step| match &step.action {
-            Action::ShuffleRead { keys, hot_share, .. } => Some((step, keys, *hot_share)),
+            PhysicalOp::ShuffleRead { keys, hot_share, .. } => Some((step, keys, *hot_share)),
             _ => None,
         });
-        let hot_bytes = |(step, _, share): &(&Step, _, f64)| step.size_in_memory().0 * share;
+        let hot_bytes = |(step, _, share): &(&PhysicalNode, _, f64)| step.size_in_memory().0 * share;
         let (step, keys, share) = hot.max_by(|a, b| hot_bytes(a).total_cmp(&hot_bytes(b)))?;
         let is_null = keys.iter().all(|key| self.estimates.of(step.rows_of).column(*key).null_share >= share);
         let message = format!(

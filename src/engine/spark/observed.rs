@@ -5,7 +5,7 @@ use super::{AnalyzedQuery, QueryKey, Resource, Term, Work};
 use crate::cancel::Cancel;
 use crate::cardinality::Basis;
 use crate::cluster::Cluster;
-use crate::engine::spark::physical::{self, Action, Execution, Joins, Step};
+use crate::engine::spark::physical::{self, Joins, PhysicalNode, PhysicalOp, PhysicalPlan};
 use crate::finding::FindingCode;
 use crate::logical::plan::Node;
 use crate::refusal::Refusal;
@@ -43,13 +43,13 @@ impl AnalyzedQuery {
     }
 
     /// How long the operators that work on guessed rows would take, if those rows were as many as they can be.
-    fn guessed_seconds(&self, execution: &Execution<'_>, elapsed: &Elapsed) -> f64 {
+    fn guessed_seconds(&self, execution: &PhysicalPlan<'_>, elapsed: &Elapsed) -> f64 {
         let growth = |node: &Node| {
             let estimate = self.estimates.of(node);
             (estimate.basis == Basis::Guess).then(|| self.bounds.ceiling(node).min(f64::MAX) / estimate.rows.0.max(1.0))
         };
-        let at_most = |(step, work): (&Step, &Work)| {
-            let made = matches!(step.action, Action::Join(_) | Action::Generate).then_some(step.rows_of);
+        let at_most = |(step, work): (&PhysicalNode, &Work)| {
+            let made = matches!(step.action, PhysicalOp::Join(_) | PhysicalOp::Generate).then_some(step.rows_of);
             let read = step.inputs.iter().map(|input| execution.steps[*input].rows_of);
             let growth = read.chain(made).filter_map(growth).fold(0.0, f64::max);
             work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * growth

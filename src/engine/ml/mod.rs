@@ -12,7 +12,7 @@ pub use memory::output as output_bytes;
 
 use self::job::ALGORITHMS;
 use super::risk::Need;
-use super::sql::{Evidence, EvidenceSource};
+use super::spark::{Evidence, EvidenceSource};
 use crate::cluster::Cluster;
 use crate::finding::{Finding, FindingCode, Verdict};
 use crate::units::{Bytes, TimeRange};

@@ -5,9 +5,9 @@ use rustc_hash::FxHashSet;
 use super::Inspector;
 use super::joins::{EXPLOSION, MANY_ROWS};
 use crate::cardinality::{Basis, Estimates};
-use crate::engine::spark::physical::{Action, Stage, Step};
+use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
 use crate::learn;
-use crate::logical::plan::{ColumnId, Join, Node, Op, Origin, Plan};
+use crate::logical::plan::{ColumnId, Join, LogicalPlan, Node, Op, Origin};
 use crate::units::Bytes;
 
 /// Keys of which each has no more rows than this count as unique.
@@ -27,7 +27,7 @@ struct Bound {
 }
 
 impl Bounds {
-    pub fn new(plan: &Plan, estimates: &Estimates) -> Self {
+    pub fn new(plan: &LogicalPlan, estimates: &Estimates) -> Self {
         let mut bounds = Self(Vec::with_capacity(plan.node_count));
         for node in plan.nodes() {
             let estimate = estimates.of(node);
@@ -110,7 +110,7 @@ impl Inspector<'_> {
         self.execution.stages.iter().any(in_stage)
     }
 
-    fn may_be_worse(&self, step: &Step, stage: &Stage) -> bool {
+    fn may_be_worse(&self, step: &PhysicalNode, stage: &Stage) -> bool {
         let (node, cluster) = (step.rows_of, self.cluster);
         if self.bounds.is_blind(node) {
             return true;
@@ -120,11 +120,11 @@ impl Inspector<'_> {
         }
         let ceiling = self.bounds.ceiling(node);
         match &step.action {
-            Action::Join(_) => {
+            PhysicalOp::Join(_) => {
                 let largest_input = node.inputs.iter().map(|input| self.bounds.ceiling(input)).fold(0.0, f64::max);
                 ceiling >= MANY_ROWS.max(largest_input * EXPLOSION)
             }
-            Action::Broadcast => {
+            PhysicalOp::Broadcast => {
                 let limit =
                     cluster.spark.max_result_size.unwrap_or(cluster.driver_memory).min(cluster.driver_memory / 4.0);
                 step.shape.in_memory() * ceiling > limit

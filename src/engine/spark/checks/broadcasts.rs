@@ -1,8 +1,8 @@
 //! What passes through the driver: broadcast tables, and the reports of a stage's tasks.
 
 use super::Inspector;
-use crate::cost::risk::{Need, Risk, Setting, heap_holding, packed_width, verdict};
-use crate::engine::spark::physical::{Action, HASH_ENTRY, StageId, Step, StepId};
+use crate::engine::risk::{Need, Risk, Setting, heap_holding, packed_width, verdict};
+use crate::engine::spark::physical::{HASH_ENTRY, PhysicalNode, PhysicalNodeId, PhysicalOp, StageId};
 use crate::finding::{FindingCode, Verdict};
 use crate::learn;
 use crate::logical::plan::{ColumnId, Join, JoinHint, JoinKind, Op};
@@ -18,8 +18,8 @@ const TIME_SPREAD: f64 = 0.5;
 
 /// One side of a join, which the driver collects, hashes and sends to every executor.
 struct Broadcast<'a> {
-    id: StepId,
-    step: &'a Step<'a>,
+    id: PhysicalNodeId,
+    step: &'a PhysicalNode<'a>,
     join: &'a Join,
     side: usize,
     /// Its pages double as they fill, so up to half of them is empty.
@@ -40,8 +40,8 @@ impl<'a> Inspector<'a> {
 
     /// Without those that adaptive execution makes: it has measured them.
     fn planned_broadcasts(&self) -> Vec<Broadcast<'a>> {
-        let of_join = |step: &'a Step<'a>| {
-            let (Action::Join(joining), Op::Join(join)) = (&step.action, &step.node.op) else { return None };
+        let of_join = |step: &'a PhysicalNode<'a>| {
+            let (PhysicalOp::Join(joining), Op::Join(join)) = (&step.action, &step.node.op) else { return None };
             let side = joining.choice.broadcast_side().filter(|_| !joining.is_adapted)?;
             let (id, built) =
                 (step.inputs[side], self.execution.input_of(step, side).filter(|built| !built.inputs.is_empty())?);

@@ -7,12 +7,12 @@ use super::checks::Bounds;
 use super::{QueryKey, Sink, SqlCalibration};
 use crate::cancel::Cancel;
 use crate::cardinality::{self, Basis, Estimates, Method};
-use crate::cost::Model;
-use crate::cost::risk::{Collect, Payload};
+use crate::engine::Model;
+use crate::engine::risk::{Collect, Payload};
 use crate::finding::{Finding, FindingCode};
 use crate::frontend::Query;
 use crate::logical::fingerprint;
-use crate::logical::plan::{Node, NodeId, Op, Origin, Plan, Scan};
+use crate::logical::plan::{LogicalPlan, Node, NodeId, Op, Origin, Scan};
 use crate::refusal::Refusal;
 use crate::stats::{Table, TableName};
 use crate::units::{Bytes, Rows};
@@ -28,7 +28,7 @@ pub struct Cardinalities {
 pub struct AnalyzedQuery {
     pub result: ResultSize,
     pub key: QueryKey,
-    pub(super) plan: Plan,
+    pub(super) plan: LogicalPlan,
     pub(super) estimates: Arc<Estimates>,
     pub(super) bounds: Bounds,
     pub(super) model: Model,
@@ -131,7 +131,7 @@ impl AnalyzedQuery {
     }
 }
 
-pub fn for_each_scan(plan: &mut Plan, mut change: impl FnMut(NodeId, &mut Scan)) {
+pub fn for_each_scan(plan: &mut LogicalPlan, mut change: impl FnMut(NodeId, &mut Scan)) {
     let mut pending: Vec<&mut Node> = plan.subqueries.iter_mut().chain([&mut plan.root]).collect();
     while let Some(node) = pending.pop() {
         if let Op::Scan(scan) = &mut node.op {

@@ -6,10 +6,10 @@ use super::{AnalyzedQuery, Prediction, SqlCalibration};
 use crate::cancel::Cancel;
 use crate::cardinality::{Basis, Estimates};
 use crate::cluster::Cluster;
-use crate::cost::risk::{self, Collect, Payload, Risk, Transfer, Trial, python_shortage};
-use crate::engine::spark::physical::{self, Execution, Joins};
+use crate::engine::risk::{self, Collect, Payload, Risk, Transfer, Trial, python_shortage};
+use crate::engine::spark::physical::{self, Joins, PhysicalPlan};
 use crate::finding::{Finding, FindingCode, Severity, Verdict};
-use crate::logical::plan::Plan;
+use crate::logical::plan::LogicalPlan;
 use crate::refusal::Refusal;
 use crate::units::Seconds;
 
@@ -19,14 +19,14 @@ const MAX_ROWS_SIGMA: f64 = 3.0;
 pub struct WhatIf<'a> {
     pub query: &'a AnalyzedQuery,
     /// The query's plan, with the file counts of this cluster.
-    pub plan: &'a Plan,
+    pub plan: &'a LogicalPlan,
     pub calibration: &'a dyn SqlCalibration,
     pub cancel: &'a Cancel,
 }
 
 /// The physical plan on one cluster, its work and its time.
 pub struct StagedCost<'a> {
-    pub execution: Execution<'a>,
+    pub execution: PhysicalPlan<'a>,
     pub elapsed: Elapsed,
     pub prediction: Prediction,
 }
@@ -113,7 +113,7 @@ fn delivery(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl Iter
 }
 
 /// The sigma of the rows that each operator works on, weighted by its share of the time. Their errors are correlated.
-fn rows_sigma(execution: &Execution<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
+fn rows_sigma(execution: &PhysicalPlan<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
     let weighted = execution.steps.iter().zip(&elapsed.steps).map(|(step, work)| {
         let source = execution.input_of(step, 0).unwrap_or(step);
         work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * estimates.of(source.rows_of).spread

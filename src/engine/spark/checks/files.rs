@@ -2,8 +2,8 @@
 
 use super::Inspector;
 use crate::cardinality;
-use crate::cost::risk::Risk;
-use crate::engine::spark::physical::{Action, Step};
+use crate::engine::risk::Risk;
+use crate::engine::spark::physical::{PhysicalNode, PhysicalOp};
 use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::{Op, Scan};
 use crate::units::{Bytes, Rows};
@@ -20,15 +20,17 @@ const SCATTERED: f64 = 4.0;
 const MANY_PARTITIONS: f64 = 10_000.0;
 
 impl Inspector<'_> {
-    pub(super) fn small_files(&self, step: &Step) -> Option<Risk> {
+    pub(super) fn small_files(&self, step: &PhysicalNode) -> Option<Risk> {
         match (&step.action, &step.node.op) {
-            (Action::Write { files, partitions }, _) => self.written_files(step, *files, *partitions),
-            (Action::Scan(reading), Op::Scan(scan)) if step.passes >= 1.0 => self.read_files(step, scan, reading.files),
+            (PhysicalOp::Write { files, partitions }, _) => self.written_files(step, *files, *partitions),
+            (PhysicalOp::Scan(reading), Op::Scan(scan)) if step.passes >= 1.0 => {
+                self.read_files(step, scan, reading.files)
+            }
             _ => None,
         }
     }
 
-    fn written_files(&self, step: &Step, files: f64, partitions: f64) -> Option<Risk> {
+    fn written_files(&self, step: &PhysicalNode, files: f64, partitions: f64) -> Option<Risk> {
         let (keys, size) = (step.node.op.keys(), step.rows * step.shape.stored());
         let is_scattered = files >= partitions * SCATTERED;
         let many = match (is_scattered, keys.is_empty()) {
@@ -78,7 +80,7 @@ impl Inspector<'_> {
         Some(Risk::new(Verdict::Slow, FindingCode::SmallFiles, message, advice).sized(files))
     }
 
-    fn read_files(&self, step: &Step, scan: &Scan, files: f64) -> Option<Risk> {
+    fn read_files(&self, step: &PhysicalNode, scan: &Scan, files: f64) -> Option<Risk> {
         let (table, all_files) = (&scan.table, scan.table.files? as f64);
         let size = cardinality::table_extent(table).1;
         let partitions = scan.partition_count();

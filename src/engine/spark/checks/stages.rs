@@ -1,8 +1,8 @@
 //! Stages whose work falls badly to their tasks: to one, to too few, to too many, or more to each than it can hold.
 
 use super::{Inspector, NOTABLE_TIME};
-use crate::cost::risk::{Need, Risk};
-use crate::engine::spark::physical::{Action, Cap, Stage, Step};
+use crate::engine::risk::{Need, Risk};
+use crate::engine::spark::physical::{Cap, PhysicalNode, PhysicalOp, Stage};
 use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::Op;
 use crate::units::{Bytes, Rows, Seconds};
@@ -24,7 +24,7 @@ pub const ADAPTIVE: &str = "spark.sql.adaptive.enabled";
 pub struct Load<'a> {
     pub stage: &'a Stage,
     /// Where its rows come from: the largest scan or shuffle.
-    source: &'a Step<'a>,
+    source: &'a PhysicalNode<'a>,
     /// Of all that it reads, in memory.
     pub bytes: Bytes,
     /// What it sorts and groups, over all tasks.
@@ -44,17 +44,17 @@ impl Load<'_> {
 impl<'a> Inspector<'a> {
     pub(super) fn uneven_work(&self, stage: &'a Stage) -> Vec<Risk> {
         let (steps, tasks, slots) = (self.execution.steps_of(stage), stage.tasks, self.cluster.slots());
-        let sources = steps
-            .clone()
-            .filter(|step| matches!(step.action, Action::Scan(_) | Action::ShuffleRead { .. } | Action::Union));
+        let sources = steps.clone().filter(|step| {
+            matches!(step.action, PhysicalOp::Scan(_) | PhysicalOp::ShuffleRead { .. } | PhysicalOp::Union)
+        });
         let Some(source) = sources.clone().max_by(|a, b| a.size_in_memory().0.total_cmp(&b.size_in_memory().0)) else {
             return Vec::new();
         };
         let load = Load {
             stage,
             source,
-            bytes: sources.map(Step::size_in_memory).sum(),
-            memory: steps.map(Step::spillable).sum(),
+            bytes: sources.map(PhysicalNode::size_in_memory).sum(),
+            memory: steps.map(PhysicalNode::spillable).sum(),
             limit: tasks.memory(self.cluster),
             idle: self.time_in_tasks(stage) * (1.0 - 1.0 / (slots * tasks.critical_share(slots))),
         };
@@ -69,7 +69,7 @@ impl<'a> Inspector<'a> {
         let (Load { source, stage, .. }, slots) = (load, self.cluster.slots());
         let (tasks, count) = (stage.tasks, stage.tasks.pieces.ceil());
         let window = self.execution.steps_of(stage).find(|step| {
-            matches!((&step.action, &step.node.op), (Action::Window, Op::Window(window)) if window.partition.is_empty())
+            matches!((&step.action, &step.node.op), (PhysicalOp::Window, Op::Window(window)) if window.partition.is_empty())
         });
         // Of rows that were never counted, the SQL alone tells that one task gets them all.
         let is_unbounded = window.is_some_and(|window| self.bounds.is_blind(window.node));
@@ -163,7 +163,7 @@ impl<'a> Inspector<'a> {
     fn too_many_partitions(&self, load: &Load) -> Option<Risk> {
         let (tasks, slots) = (load.stage.tasks, self.cluster.slots());
         let starting = self.starting[load.stage.last_step()];
-        let is_shuffle = matches!(load.source.action, Action::ShuffleRead { .. });
+        let is_shuffle = matches!(load.source.action, PhysicalOp::ShuffleRead { .. });
         let is_wasteful =
             load.bytes / tasks.count < TINY_TASK && starting >= NOTABLE_TIME.min(self.total * STARTING_SHARE);
         if !is_shuffle || tasks.count < MANY_TASKS.max(4.0 * slots) || !is_wasteful {

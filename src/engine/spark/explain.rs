@@ -5,15 +5,15 @@ use super::answer::StageCost;
 use super::staged::{Elapsed, Resource, Term};
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
-use crate::engine::spark::physical::{Action, Execution, JoinStrategy, Joins, Stage, Step};
-use crate::logical::plan::{ColumnId, Node, Op, Origin, Plan, WriteMode};
+use crate::engine::spark::physical::{JoinStrategy, Joins, PhysicalNode, PhysicalOp, PhysicalPlan, Stage};
+use crate::logical::plan::{ColumnId, LogicalPlan, Node, Op, Origin, WriteMode};
 use crate::units::Seconds;
 
 /// Common JSON parsers refuse more than 100 or 128 levels, and an operator takes two.
 const MOST_LEVELS: usize = 44;
 
 pub struct Explainer<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a LogicalPlan,
     pub estimates: &'a Estimates,
     pub joins: &'a Joins,
 }
@@ -31,7 +31,13 @@ impl Explainer<'_> {
     }
 
     /// The plan that Spark would run, at each term's default cost times its factor.
-    pub fn staged(&self, execution: &Execution<'_>, elapsed: &Elapsed, factors: &[f64], cluster: &Cluster) -> Operator {
+    pub fn staged(
+        &self,
+        execution: &PhysicalPlan<'_>,
+        elapsed: &Elapsed,
+        factors: &[f64],
+        cluster: &Cluster,
+    ) -> Operator {
         let mut operators: Vec<Option<Operator>> = Vec::new();
         let mut stage_ended_by = vec![None; execution.steps.len()];
         execution.stages.iter().for_each(|stage| stage_ended_by[stage.last_step()] = Some(stage));
@@ -49,30 +55,30 @@ impl Explainer<'_> {
         self.query(Seconds(Term::Query.default_seconds() * factors[Term::Query as usize]), roots)
     }
 
-    fn step(&self, step: &Step<'_>) -> Operator {
+    fn step(&self, step: &PhysicalNode<'_>) -> Operator {
         let of_node = || (self.name(step.node), self.detail(step.node));
         let reused = || if step.inputs.is_empty() { "reused" } else { "" }.to_owned();
         let (operator, detail) = match &step.action {
-            Action::Scan(reading) if reading.share < 1.0 => {
+            PhysicalOp::Scan(reading) if reading.share < 1.0 => {
                 ("scan", format!("{}, reading {:.1}% of it", self.detail(step.node), reading.share * 100.0))
             }
-            Action::Filter if matches!(step.node.op, Op::Join(_)) => ("filter", "drops null keys".to_owned()),
-            Action::Expand => ("expand", String::new()),
-            Action::Aggregate(grouping) => {
+            PhysicalOp::Filter if matches!(step.node.op, Op::Join(_)) => ("filter", "drops null keys".to_owned()),
+            PhysicalOp::Expand => ("expand", String::new()),
+            PhysicalOp::Aggregate(grouping) => {
                 let name = if grouping.is_partial { "partial_aggregate" } else { "aggregate" };
                 (name, self.names("by ", grouping.keys.iter().copied()))
             }
-            Action::Sort(sorting) => ("sort", self.names("by ", sorting.keys.iter().copied())),
-            Action::Top => ("top", self.detail(step.node)),
-            Action::Limit => ("limit", self.detail(step.node)),
-            Action::Join(joining) if joining.is_adapted => {
+            PhysicalOp::Sort(sorting) => ("sort", self.names("by ", sorting.keys.iter().copied())),
+            PhysicalOp::Top => ("top", self.detail(step.node)),
+            PhysicalOp::Limit => ("limit", self.detail(step.node)),
+            PhysicalOp::Join(joining) if joining.is_adapted => {
                 (join_name(joining.choice.strategy), format!("{}, by adaptive execution", self.detail(step.node)))
             }
-            Action::ShuffleWrite { keys, .. } => ("shuffle_write", self.names("by ", keys.iter().copied())),
-            Action::ShuffleRead { .. } => ("shuffle_read", reused()),
-            Action::Broadcast => ("broadcast", reused()),
-            Action::Write { files, .. } => ("write", format!("{}, files: {files:.0}", self.detail(step.node))),
-            Action::Output => ("output", String::new()),
+            PhysicalOp::ShuffleWrite { keys, .. } => ("shuffle_write", self.names("by ", keys.iter().copied())),
+            PhysicalOp::ShuffleRead { .. } => ("shuffle_read", reused()),
+            PhysicalOp::Broadcast => ("broadcast", reused()),
+            PhysicalOp::Write { files, .. } => ("write", format!("{}, files: {files:.0}", self.detail(step.node))),
+            PhysicalOp::Output => ("output", String::new()),
             _ => of_node(),
         };
         Operator {
@@ -149,7 +155,7 @@ impl Explainer<'_> {
 
 fn stage_cost(
     stage: &Stage,
-    execution: &Execution<'_>,
+    execution: &PhysicalPlan<'_>,
     elapsed: &Elapsed,
     factors: &[f64],
     cluster: &Cluster,

@@ -1,13 +1,13 @@
 //! The memory that a query takes of its cluster.
 
 use crate::cluster::Cluster;
-use crate::engine::spark::physical::{Action, BATCH_ROWS, Execution, HASH_ENTRY, Stage, Step};
+use crate::engine::spark::physical::{BATCH_ROWS, HASH_ENTRY, PhysicalNode, PhysicalOp, PhysicalPlan, Stage};
 use crate::units::Bytes;
 
 const ROW_GROUP: Bytes = Bytes(128.0 * Bytes::MIB.0);
 
 /// The most that the executors hold at once, summed over them.
-pub fn peak(execution: &Execution, cluster: &Cluster) -> Bytes {
+pub fn peak(execution: &PhysicalPlan, cluster: &Cluster) -> Bytes {
     let of_stage = |stage: &Stage| {
         let (tasks, steps) = (stage.tasks, execution.steps_of(stage));
         let held: Bytes = steps.clone().map(|step| step.memory).sum();
@@ -19,17 +19,18 @@ pub fn peak(execution: &Execution, cluster: &Cluster) -> Bytes {
     in_tasks + broadcast_tables(execution) * f64::from(cluster.nodes)
 }
 
-fn broadcast_tables(execution: &Execution) -> Bytes {
-    let sent =
-        execution.running_steps().filter(|step| matches!(step.action, Action::Broadcast) && !step.inputs.is_empty());
+fn broadcast_tables(execution: &PhysicalPlan) -> Bytes {
+    let sent = execution
+        .running_steps()
+        .filter(|step| matches!(step.action, PhysicalOp::Broadcast) && !step.inputs.is_empty());
     sent.map(|step| step.rows * (step.shape.in_memory() + HASH_ENTRY)).sum()
 }
 
 /// What a task holds to read or write a file: a row group, and a batch of rows.
-fn buffer(step: &Step, stage: &Stage) -> Bytes {
+fn buffer(step: &PhysicalNode, stage: &Stage) -> Bytes {
     let stored = match step.action {
-        Action::Scan(reading) => reading.bytes,
-        Action::Write { .. } => step.rows * step.shape.stored(),
+        PhysicalOp::Scan(reading) => reading.bytes,
+        PhysicalOp::Write { .. } => step.rows * step.shape.stored(),
         _ => return Bytes::ZERO,
     };
     (stored / stage.tasks.pieces).min(ROW_GROUP) + step.shape.width * (step.rows.0 / stage.tasks.pieces).min(BATCH_ROWS)

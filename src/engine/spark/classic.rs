@@ -6,12 +6,12 @@
 
 use crate::cardinality::{self, Estimates};
 use crate::cluster::Cluster;
-use crate::logical::plan::{Node, Op, Plan};
+use crate::logical::plan::{LogicalPlan, Node, Op};
 use crate::units::{Bytes, Seconds};
 
 /// Each node's own seconds, by id. `broadcast_side` says which input of a join Spark broadcasts, if any.
 pub fn seconds(
-    plan: &Plan,
+    plan: &LogicalPlan,
     estimates: &Estimates,
     cluster: &Cluster,
     broadcast_side: &dyn Fn(&Node) -> Option<usize>,

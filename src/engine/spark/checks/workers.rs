@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::Inspector;
 use crate::cluster::WorkerMemory;
-use crate::cost::risk::{Need, Payload, Risk};
-use crate::engine::spark::physical::{Action, Stage, Step};
+use crate::engine::risk::{Need, Payload, Risk};
+use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
 use crate::finding::FindingCode;
 use crate::logical::expr::{Expr, Kind};
-use crate::logical::plan::{Call, ColumnId, Node, Op, Reducer, sorted};
+use crate::logical::plan::{AggregateFunction, Call, ColumnId, Node, Op, sorted};
 use crate::stats::{Column, Table};
 use crate::units::{Bytes, Rows};
 
@@ -34,7 +34,7 @@ enum PortionKind {
 }
 
 impl Inspector<'_> {
-    pub(super) fn worker_shortage(&self, step: &Step, stage: &Stage) -> Option<Risk> {
+    pub(super) fn worker_shortage(&self, step: &PhysicalNode, stage: &Stage) -> Option<Risk> {
         let (portion, cluster) = (self.portion(step, stage)?, self.cluster);
         let input = &step.node.inputs[0];
         let table = self.as_table(input, &portion.columns);
@@ -86,25 +86,27 @@ impl Inspector<'_> {
         Some(risk.or_set(batch_key.map(|key| (key, fewer.to_string()))).or_set(more_memory))
     }
 
-    fn portion(&self, step: &Step, stage: &Stage) -> Option<Portion> {
+    fn portion(&self, step: &PhysicalNode, stage: &Stage) -> Option<Portion> {
         let group = |keys: &[ColumnId], calls: &[Call]| {
-            let (input, calls) = (&step.node.inputs[0], calls.iter().filter(|call| call.function == Reducer::Python));
+            let (input, calls) =
+                (&step.node.inputs[0], calls.iter().filter(|call| call.function == AggregateFunction::Python));
             let estimate = self.estimates.of(input);
             let usual = Rows(estimate.rows / estimate.groups(keys).max(Rows(1.0)));
             let columns = sent(calls.flat_map(|call| &call.args))?;
             Some(Portion { columns, largest: self.largest_group(input, keys), usual, kind: PortionKind::Group })
         };
         match (&step.action, &step.node.op) {
-            (Action::Window, Op::Window(window)) => group(&window.partition, &window.calls),
-            (Action::Aggregate(_), Op::Aggregate(aggregate)) => group(&aggregate.keys, &aggregate.calls),
-            (Action::Compute | Action::Filter | Action::Generate, Op::Compute(_) | Op::Filter(_) | Op::Generate(_)) => {
-                self.batch(step, stage)
-            }
+            (PhysicalOp::Window, Op::Window(window)) => group(&window.partition, &window.calls),
+            (PhysicalOp::Aggregate(_), Op::Aggregate(aggregate)) => group(&aggregate.keys, &aggregate.calls),
+            (
+                PhysicalOp::Compute | PhysicalOp::Filter | PhysicalOp::Generate,
+                Op::Compute(_) | Op::Filter(_) | Op::Generate(_),
+            ) => self.batch(step, stage),
             _ => None,
         }
     }
 
-    fn batch(&self, step: &Step, stage: &Stage) -> Option<Portion> {
+    fn batch(&self, step: &PhysicalNode, stage: &Stage) -> Option<Portion> {
         let parts = || step.node.op.expressions().into_iter().flat_map(Expr::parts);
         let columns = sent(parts().filter(|part| matches!(part.kind, Kind::Python(_))))?;
         let (kind, most) = if parts().any(|part| matches!(&part.kind, Kind::Python(udf) if !udf.is_pickled)) {

@@ -1,8 +1,8 @@
 //! Joins that make, or compare, far more rows than they are given.
 
 use super::Inspector;
-use crate::cost::risk::Risk;
-use crate::engine::spark::physical::{Action, Step};
+use crate::engine::risk::Risk;
+use crate::engine::spark::physical::{PhysicalNode, PhysicalOp};
 use crate::finding::{FindingCode, Verdict};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{Join, Op};
@@ -17,13 +17,13 @@ const MANY_COMPARISONS: f64 = 1e9;
 const LOOKUP_ROWS: f64 = 500.0;
 
 impl Inspector<'_> {
-    pub(super) fn explosion(&self, step: &Step) -> Option<Risk> {
-        let (Action::Join(_), Op::Join(join)) = (&step.action, &step.node.op) else { return None };
+    pub(super) fn explosion(&self, step: &PhysicalNode) -> Option<Risk> {
+        let (PhysicalOp::Join(_), Op::Join(join)) = (&step.action, &step.node.op) else { return None };
         let rows = [self.execution.input_of(step, 0)?.rows, self.execution.input_of(step, 1)?.rows];
         if join.keys.is_empty() { self.cross_join(step, join, rows) } else { self.many_to_many(step, join, rows) }
     }
 
-    fn cross_join(&self, step: &Step, join: &Join, rows: [Rows; 2]) -> Option<Risk> {
+    fn cross_join(&self, step: &PhysicalNode, join: &Join, rows: [Rows; 2]) -> Option<Risk> {
         let sides = &step.node.inputs;
         let [left, right] =
             [0, 1].map(|side| if self.bounds.is_blind(&sides[side]) { f64::INFINITY } else { rows[side].0 });
@@ -51,7 +51,7 @@ impl Inspector<'_> {
         Some(Risk::new(Verdict::Slow, FindingCode::CrossJoin, message, advice).sized(pairs.0))
     }
 
-    fn many_to_many(&self, step: &Step, join: &Join, rows: [Rows; 2]) -> Option<Risk> {
+    fn many_to_many(&self, step: &PhysicalNode, join: &Join, rows: [Rows; 2]) -> Option<Risk> {
         let sides = &step.node.inputs;
         let inputs = [0, 1].map(|side| self.estimates.of(&sides[side]));
         let keys = [0, 1].map(|side| inputs[side].groups(&join.keys_of(side)).max(Rows(1.0)));

@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::cardinality::Basis;
-use crate::cost::risk::Risk;
+use crate::engine::risk::Risk;
 use crate::engine::spark::physical::JoinStrategy;
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 
