@@ -2683,7 +2683,7 @@ components:
           $ref: '#/components/schemas/WorkerSlot'
     ExecutorVariant:
       type: object
-      description: One way to run an executor, such as on a GPU. What it leaves out is as the component has it.
+      description: One way to run an executor, such as on a GPU. Fields that are left out come from the component.
       required:
       - name
       properties:
@@ -3021,7 +3021,7 @@ components:
           - type: 'null'
     MeasuredExecutor:
       type: object
-      description: Executors that are not measured are taken to be like the others of their component.
+      description: The measurements of one executor. Executors that are not measured get the mean of their component.
       required:
       - topology
       - component
@@ -3048,7 +3048,7 @@ components:
           - number
           - 'null'
           format: double
-          description: For each tuple, on the node where `current` has it.
+          description: The time for one tuple, on the executor's node in `current`.
         cpu:
           type:
           - number
@@ -3122,7 +3122,7 @@ components:
       additionalProperties: false
     Migration:
       type: object
-      description: 'How keyed state gets to its new executors. Stock Storm cannot follow it: to Storm''s users it is the price of a change.'
+      description: How keyed state reaches its new executors. Stock Storm moves no state, so there it shows what a change costs.
       required:
       - moved_bytes
       - pause_seconds
@@ -3134,17 +3134,17 @@ components:
         pause_seconds:
           type: number
           format: double
-          description: 'How long the busiest link needs for them: the pause, if nothing is copied ahead.'
+          description: The time that the busiest link needs for these bytes. It is the pause if nothing is copied in advance.
         ranges:
           type: array
           items:
             $ref: '#/components/schemas/TaskRange'
-          description: The tasks of each executor of the components with state, afterwards.
+          description: The new task range of each executor of the stateful components.
         steps:
           type: array
           items:
             $ref: '#/components/schemas/MigrationStep'
-          description: All `copy` steps, then `sync`, `switch` and `stop`. Only `switch` holds tuples up.
+          description: All `copy` steps, then `sync`, `switch` and `stop`. Only `switch` delays tuples.
     MigrationStep:
       type: object
       required:
@@ -3173,7 +3173,7 @@ components:
           items:
             type: integer
             minimum: 0
-          description: The first and the last, counted from 0.
+          description: The first and the last task, counted from 0.
         from:
           $ref: '#/components/schemas/StateHolder'
         to:
@@ -3302,7 +3302,7 @@ components:
       - 2025-01-15T06:00:00Z
     NodeFailure:
       type: object
-      description: A node's executors stand still until it has recovered.
+      description: A node fails. Its executors do no work until it has recovered.
       required:
       - node
       - at_seconds
@@ -3830,7 +3830,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Assignment'
-          description: All executors, those that stay too. A topology is placed whole or not at all.
+          description: Every executor, including those that do not move. A topology is placed completely or not at all.
         unplaced:
           type: array
           items:
@@ -3849,7 +3849,7 @@ components:
         before:
           oneOf:
           - $ref: '#/components/schemas/PlacementPrediction'
-            description: The same for `current`.
+            description: The prediction for `current`.
           - type: 'null'
         changed:
           type: boolean
@@ -3890,19 +3890,19 @@ components:
           - number
           - 'null'
           format: double
-          description: For each topology's critical path.
+          description: The limit for each topology's critical path.
         max_recovery_seconds:
           type:
           - number
           - 'null'
           format: double
-          description: For each node on a critical path.
+          description: The limit for each node on a critical path.
       additionalProperties: false
     PlacementObjective:
       type: string
       description: |-
-        What to minimise. `traffic`, the default, is the bytes between nodes, then between racks, then between workers; it
-        also settles the ties of the others.
+        What to minimise. `traffic`, the default, is the bytes between nodes, then between racks, then between workers;
+        it also breaks the ties of the others.
       enum:
       - traffic
       - latency
@@ -3931,14 +3931,14 @@ components:
         inter_worker_bytes_per_s:
           type: number
           format: double
-          description: With what also leaves its node.
+          description: This includes the traffic between nodes.
         nodes_used:
           type: integer
           minimum: 0
         max_utilization:
           type: number
           format: double
-          description: Of the fullest node's CPU.
+          description: The highest CPU utilisation of any node.
         imbalance:
           type: number
           format: double
@@ -3946,16 +3946,16 @@ components:
         watts:
           type: number
           format: double
-          description: Of the nodes in use.
+          description: The power draw of the nodes in use.
         recovery_seconds:
           type: number
           format: double
-          description: Of the slowest node on any critical path.
+          description: The longest recovery time of any node on a critical path.
         topologies:
           type: array
           items:
             $ref: '#/components/schemas/PredictedTopology'
-          description: Those that are whole.
+          description: The topologies whose executors are all assigned.
         nodes:
           type: array
           items:
@@ -3964,7 +3964,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/PredictedLink'
-          description: The 500 busiest ways from one node to another, the busiest first. Empty if over 500 nodes are in use.
+          description: The 500 busiest links between nodes, the busiest first. Empty if over 500 nodes are in use.
     PlacementRequest:
       type: object
       description: A Storm cluster, and the topologies to place on it.
@@ -4017,7 +4017,9 @@ components:
           - 'null'
           items:
             $ref: '#/components/schemas/Assignment'
-          description: What runs now. It stays put unless `rebalance` is given. An executor on an unknown node is lost, and placed anew.
+          description: |-
+            The running assignments. They do not move unless `rebalance` or `fill_workers` is given. An executor on an
+            unknown node is lost, and is placed again.
         measured:
           oneOf:
           - $ref: '#/components/schemas/Measurements'
@@ -4325,7 +4327,7 @@ components:
           format: double
     PredictedNode:
       type: object
-      description: What is taken of a node.
+      description: The load of a node.
       required:
       - id
       - cpu
@@ -4347,7 +4349,7 @@ components:
         utilization:
           type: number
           format: double
-          description: Of its CPU.
+          description: The share of its CPU in use.
         workers:
           type: integer
           minimum: 0
@@ -4384,7 +4386,7 @@ components:
         throughput_per_s:
           type: number
           format: double
-          description: The spouts' tuples, less what back-pressure holds back.
+          description: The rate that the spouts can emit under back-pressure.
         latency_ms:
           type: number
           format: double
@@ -4557,14 +4559,14 @@ components:
         max_restarts:
           oneOf:
           - $ref: '#/components/schemas/Count'
-            description: Of running workers. A worker restarts when an executor joins or leaves it.
+            description: The most running workers that may restart. A worker restarts when an executor joins or leaves it.
           - type: 'null'
         min_gain:
           type:
           - number
           - 'null'
           format: double
-          description: As a share of the objective's present value. Default 0.1.
+          description: The least gain that is worth a move, as a share of the objective's present value. Default 0.1.
         cooldown_seconds:
           type:
           - number
@@ -4575,7 +4577,7 @@ components:
           - number
           - 'null'
           format: double
-          description: Since the last change. By default, longer than any cooldown.
+          description: The time since the last change. By default, longer than any cooldown.
       additionalProperties: false
     Resource:
       type: object
@@ -4891,7 +4893,7 @@ components:
           model:
             oneOf:
             - $ref: '#/components/schemas/SizingModel'
-              description: That of the first topology with a history, else of the first.
+              description: The model of the first topology that has a history, or else of the first topology.
             - type: 'null'
           migration:
             $ref: '#/components/schemas/Migration'
@@ -4924,12 +4926,12 @@ components:
         max_executors:
           oneOf:
           - $ref: '#/components/schemas/Count'
-            description: For each topology. None grows past an equal share of what the server's limits leave.
+            description: The most executors for each topology. No topology grows past an equal share of what the server's limits leave.
           - type: 'null'
       additionalProperties: false
     ScalingGoal:
       type: string
-      description: '`fewest_resources`, the default, meets the rate and the limits. The others take what the cluster has.'
+      description: '`fewest_resources`, the default, just meets the rate and the limits. The others use all that the cluster has.'
       enum:
       - fewest_resources
       - max_throughput
@@ -4997,14 +4999,14 @@ components:
     ShuffleMode:
       type: string
       description: |-
-        `even`, the default, spreads a shuffle over all receivers. `load_aware` is what Storm 2 does unless told otherwise:
-        it keeps to the narrowest of worker, node, rack and cluster whose receivers can carry the load.
+        `even`, the default, spreads a shuffle over all receivers. `load_aware` is Storm 2's default: it keeps to the
+        narrowest of worker, node, rack and cluster whose receivers can carry the load.
       enum:
       - even
       - load_aware
     SimulatedInterval:
       type: object
-      description: A sixtieth of the time.
+      description: A sixtieth of the simulated time.
       required:
       - at_seconds
       - offered_per_s
@@ -5016,7 +5018,7 @@ components:
         at_seconds:
           type: number
           format: double
-          description: Its end.
+          description: The time at which the interval ends.
         offered_per_s:
           type: number
           format: double
@@ -5028,7 +5030,7 @@ components:
           - number
           - 'null'
           format: double
-          description: The mean. Null if the spouts emitted nothing.
+          description: The mean latency. Null if the spouts emitted nothing.
         backlog_tuples:
           type: number
           format: double
@@ -5038,7 +5040,7 @@ components:
           description: The share of the interval in which the spouts were held back.
     SimulatedLatency:
       type: object
-      description: Over the tuples that the spouts emitted. All 0 if there were none.
+      description: The latency over all emitted tuples. All figures are 0 if there were none.
       required:
       - mean
       - p50
@@ -5055,7 +5057,7 @@ components:
           format: double
     SimulatedTopology:
       type: object
-      description: What became of one topology.
+      description: How one topology performed.
       required:
       - name
       - throughput_per_s
@@ -5069,14 +5071,14 @@ components:
         throughput_per_s:
           type: number
           format: double
-          description: The spouts' tuples that went all the way through, as a mean over the whole time.
+          description: The mean rate at which spout tuples were fully processed.
         latency_ms:
           $ref: '#/components/schemas/SimulatedLatency'
-          description: From a spout to the end of the slowest path. The wait in the source is not in it.
+          description: The time from a spout to the end of the slowest path, without the wait in the source.
         backlog_tuples:
           type: number
           format: double
-          description: 'At the end: the spouts'' tuples that wait in the source, or are still on their way.'
+          description: The spout tuples that, at the end, still wait in the source or are on their way.
         bottleneck:
           type:
           - string
@@ -5121,7 +5123,7 @@ components:
           type: boolean
         parallelism:
           type: object
-          description: By component.
+          description: The executors of each component.
           additionalProperties:
             type: integer
             minimum: 0
@@ -5136,16 +5138,16 @@ components:
         rate_per_s:
           type: number
           format: double
-          description: 'What the sizes are for: the spouts'' rates, and what clears the backlog in time.'
+          description: 'The rate that the sizes are for: the spouts'' rates, plus what clears the backlog in time.'
         capacity_per_s:
           type:
           - number
           - 'null'
           format: double
-          description: The rate at which the first executor would be busy all the time. Null if nothing tells.
+          description: The rate at which the busiest executor would be fully busy. Null if no service time is known.
         utilization:
           type: object
-          description: By component, of its busiest executor, at the new sizes.
+          description: The utilisation of each component's busiest executor at the new sizes.
           additionalProperties:
             type: number
             format: double
@@ -5159,7 +5161,7 @@ components:
         obstacle:
           oneOf:
           - $ref: '#/components/schemas/Obstacle'
-            description: Set where more executors will not help, or cannot be had. `reason` has the figures and the cure.
+            description: Set if more executors will not help or are not available. `reason` has the figures and the fix.
           - type: 'null'
         reason:
           type: string
@@ -5167,7 +5169,7 @@ components:
           $ref: '#/components/schemas/SizingModel'
     SizingModel:
       type: object
-      description: What the sizes rest on.
+      description: The model that chose the sizes.
       required:
       - kind
       - features_used
@@ -5196,7 +5198,7 @@ components:
           type:
           - object
           - 'null'
-          description: The chosen candidate's.
+          description: The chosen candidate's features.
           additionalProperties:
             type: number
             format: double
@@ -5205,7 +5207,7 @@ components:
         predicted:
           oneOf:
           - $ref: '#/components/schemas/TopologyFigures'
-            description: For the chosen candidate.
+            description: The prediction for the chosen candidate.
           - type: 'null'
     SparkConf:
       type: object
@@ -5426,7 +5428,7 @@ components:
           type:
           - string
           - 'null'
-          description: 'Null where the executor has no seat: its state then comes from the last checkpoint.'
+          description: Null if the executor is not assigned. Its state then comes from the last checkpoint.
         slot:
           type:
           - integer
@@ -5612,7 +5614,7 @@ components:
       additionalProperties: false
     StormNetwork:
       type: object
-      description: What a tuple pays for leaving each scope. One that goes to another rack pays all three.
+      description: The delay of a tuple that leaves its worker, node or rack. One that goes to another rack gets all three.
       properties:
         worker_ms:
           type:
@@ -5673,7 +5675,7 @@ components:
           - number
           - 'null'
           format: double
-          description: Divides service times. Default 1.
+          description: Service times on this node are divided by this. Default 1.
         resources:
           type:
           - object
@@ -6033,12 +6035,12 @@ components:
           items:
             type: integer
             minimum: 0
-          description: The first and the last, counted from 0.
+          description: The first and the last task, counted from 0.
         was_executor:
           type:
           - integer
           - 'null'
-          description: The executor of `current` that this one carries on. Null for a new one.
+          description: The executor of `current` that this one succeeds. Null for a new one.
           minimum: 0
     TaskStatus:
       type: string
@@ -6113,7 +6115,7 @@ components:
         priority:
           oneOf:
           - $ref: '#/components/schemas/Count'
-            description: Lower wins. Default 29.
+            description: A lower number is more important. Default 29.
           - type: 'null'
         isolated_nodes:
           oneOf:
@@ -6192,7 +6194,7 @@ components:
           - number
           - 'null'
           format: double
-          description: For each tuple, on a node of speed 1. Without it, an executor takes no time.
+          description: The time for one tuple on a node of speed 1. Without it, an executor is taken to need no time.
         resources:
           type:
           - object
@@ -6242,7 +6244,7 @@ components:
           - number
           - 'null'
           format: double
-          description: What all spouts were offered. A history needs it; a candidate's default is the rate to size for.
+          description: The rate offered to all spouts together. A past run needs it; a candidate's default is the rate to size for.
         workers:
           oneOf:
           - $ref: '#/components/schemas/Count'
@@ -6252,7 +6254,7 @@ components:
           type:
           - object
           - 'null'
-          description: 'By component. Default: the topology''s.'
+          description: 'The executors of each component. Default: the topology''s.'
           additionalProperties:
             $ref: '#/components/schemas/Count'
           propertyNames:
@@ -6270,12 +6272,12 @@ components:
         observed:
           oneOf:
           - $ref: '#/components/schemas/TopologyFigures'
-            description: In a history only.
+            description: How the run performed. Only for `history`.
           - type: 'null'
       additionalProperties: false
     TopologyFigures:
       type: object
-      description: Any may be missing.
+      description: The performance of a run. Any figure may be missing.
       properties:
         throughput_per_s:
           type:
@@ -6346,7 +6348,7 @@ components:
           - number
           - 'null'
           format: double
-          description: Of the sender's output. Default 1.
+          description: The stream's share of the sender's output. Default 1.
       additionalProperties: false
     UnplacedTopology:
       type: object

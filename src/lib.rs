@@ -31,6 +31,6 @@ mod schedule;
 mod service;
 mod stats;
 mod store;
-mod stream;
+mod storm;
 mod units;
 mod workflow;

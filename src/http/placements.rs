@@ -22,7 +22,7 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(post, path = "/v1/placements", tag = "Placements", request_body = PlacementRequest,
     responses((status = OK, description = "The placement", body = PlacementAnswer)))]
 async fn place(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
-    service.placement(body, PlacementRequest::place).await.map(JsonText)
+    service.place_topologies(body).await.map(JsonText)
 }
 
 /// Size Storm topologies for a rate or a latency, and place them
@@ -41,7 +41,7 @@ async fn place(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) ->
     })),
     responses((status = OK, description = "The new sizes, and their placement", body = ScaleAnswer)))]
 async fn scale(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
-    service.placement(body, PlacementRequest::scale).await.map(JsonText)
+    service.scale_topologies(body).await.map(JsonText)
 }
 
 /// Simulate a placement while rates change and nodes fail
@@ -65,5 +65,5 @@ async fn scale(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) ->
     })),
     responses((status = OK, description = "What became of each topology", body = SimulationAnswer)))]
 async fn simulate(Caller(service): Caller, _: NoQuery, JsonBody(body): JsonBody) -> Result<JsonText, Failure> {
-    service.placement(body, PlacementRequest::simulate).await.map(JsonText)
+    service.simulate_topologies(body).await.map(JsonText)
 }

@@ -1,4 +1,4 @@
-//! Placements, sizing and simulation. They keep no state.
+//! Placing, sizing and simulating Storm topologies. None of these keeps any state.
 
 use std::sync::Arc;
 
@@ -7,13 +7,30 @@ use serde::Serialize;
 
 use super::{Failure, Service};
 use crate::api::json;
-use crate::api::placement::PlacementRequest;
+use crate::api::placement::answer::PlacementAnswer;
+use crate::api::placement::scale::ScaleAnswer;
+use crate::api::placement::simulate::SimulationAnswer;
+use crate::api::placement::{PlacementRequest, Route};
 use crate::cancel::Cancel;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
+use crate::storm::{self, Current, Deployment, Judge, Report, ScaleReport};
 
 impl Service {
-    pub async fn placement<Answer: Serialize + 'static>(
+    pub async fn place_topologies(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
+        self.placement(body, place).await
+    }
+
+    pub async fn scale_topologies(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
+        self.placement(body, scale).await
+    }
+
+    pub async fn simulate_topologies(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
+        self.placement(body, simulate).await
+    }
+
+    /// Parsing and writing run on the pool too, because requests and answers can be large.
+    async fn placement<Answer: Serialize + 'static>(
         self: &Arc<Self>,
         body: Bytes,
         answer: fn(&PlacementRequest, Limits, &Cancel) -> Result<Answer, Refusal>,
@@ -21,4 +38,46 @@ impl Service {
         let limits = self.limits.request;
         self.compute(async move |_, job| Ok(json::write(&answer(&json::read(&body)?, limits, &job.cancel)?))).await
     }
+}
+
+fn place(request: &PlacementRequest, limits: Limits, cancel: &Cancel) -> Result<PlacementAnswer, Refusal> {
+    request.check_route(Route::Place)?;
+    let (deployment, current) = measured_deployment(request, limits, cancel)?;
+    let judge = Judge::new(&deployment, cancel)?;
+    let outcome = storm::place(&judge, &current, &request.to_policy()?)?;
+    Ok(PlacementAnswer::new(&deployment, &current, Report::new(&judge, &current, outcome)?))
+}
+
+fn scale(request: &PlacementRequest, limits: Limits, cancel: &Cancel) -> Result<ScaleAnswer, Refusal> {
+    request.check_route(Route::Scale)?;
+    let (deployment, current) = measured_deployment(request, limits, cancel)?;
+    let scaling = request.to_scaling(&deployment, limits)?;
+    let scaled = storm::scale(&deployment, &current, &request.to_policy()?, &scaling, cancel)?;
+    Ok(ScaleAnswer::new(&scaling, ScaleReport::new(&Judge::new(&deployment, cancel)?, &current, scaled)?))
+}
+
+fn simulate(request: &PlacementRequest, limits: Limits, cancel: &Cancel) -> Result<SimulationAnswer, Refusal> {
+    request.check_route(Route::Simulate)?;
+    let (deployment, current) = measured_deployment(request, limits, cancel)?;
+    let scenario = request.to_scenario(&deployment, &current)?;
+    Ok(SimulationAnswer::new(&deployment, storm::simulate(&deployment, &current.assignment, &scenario, cancel)?))
+}
+
+/// The deployment with measured loads in place of declared ones, and the running assignment.
+fn measured_deployment(
+    request: &PlacementRequest,
+    limits: Limits,
+    cancel: &Cancel,
+) -> Result<(Deployment, Current), Refusal> {
+    let (mut deployment, current) = request.to_deployment(limits, cancel)?;
+    if let Some(measured) = &request.measured {
+        let flows =
+            measured.record(&mut deployment, &current.assignment).map_err(|refusal| refusal.within("measured"))?;
+        for (t, (topology, flows)) in deployment.topologies.iter_mut().zip(flows).enumerate() {
+            cancel.check()?;
+            storm::apply_measurements(topology, &flows).map_err(|refusal| refusal.within(t).within("topologies"))?;
+        }
+    }
+    deployment.choose_packing(request.to_objective());
+    Ok((deployment, current))
 }

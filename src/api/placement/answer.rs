@@ -7,23 +7,22 @@ use utoipa::ToSchema;
 
 use super::running::AssignmentBody;
 use crate::api::json::Count;
-use crate::refusal::Refusal;
-use crate::stream::{
-    Assignment, CPU, Current, Deployment, Executor, Judge, MEMORY, Outcome, Performance, Prediction, Seat, Violation,
+use crate::storm::{
+    Assignment, CPU, Current, Deployment, Executor, Forecast, Location, MEMORY, Outcome, Performance, Report, Violation,
 };
 
 /// Where every executor goes, and what that is predicted to do.
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Placement)]
 pub struct PlacementAnswer {
-    /// All executors, those that stay too. A topology is placed whole or not at all.
+    /// Every executor, including those that do not move. A topology is placed completely or not at all.
     pub assignments: Vec<AssignmentBody>,
     pub unplaced: Vec<UnplacedTopology>,
     /// The running topologies that are to stop, so that others can run.
     pub evicted: Vec<String>,
-    pub violations: Vec<Violation>,
+    pub violations: Vec<ViolationBody>,
     pub predicted: Predicted,
-    /// The same for `current`.
+    /// The prediction for `current`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Predicted>,
     /// Whether `assignments` differs from `current`.
@@ -39,9 +38,25 @@ pub struct PlacementAnswer {
 pub struct UnplacedTopology {
     pub topology: String,
     pub reason: String,
-    /// What is short, and by how much: a resource, `slots`, `workers`, `nodes`, `racks`, or the field that sets a limit.
-    /// `executors` counts those that found no room, where nothing is short in total.
+    /// What is short, and by how much: a resource, `slots`, `workers`, `nodes`, `racks`, or the field that sets a
+    /// limit. `executors` counts those that found no room, where nothing is short in total.
     pub missing: BTreeMap<String, f64>,
+}
+
+/// A capacity, rule or limit that the assignments break.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = PlacementViolation)]
+pub struct ViolationBody {
+    /// The field that sets it: `cpu`, `memory_mb`, `resources`, `bandwidth_bytes_per_s`, `workers`, `worker_heap_mb`,
+    /// `isolated_nodes`, `max_nodes`, a rule's kind, or one of `limits`.
+    pub limit: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    pub value: f64,
+    pub allowed: f64,
+    pub message: String,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -64,28 +79,28 @@ pub struct WorkerSlot {
 #[schema(as = PlacementPrediction)]
 pub struct Predicted {
     pub inter_node_bytes_per_s: f64,
-    /// With what also leaves its node.
+    /// This includes the traffic between nodes.
     pub inter_worker_bytes_per_s: f64,
     pub nodes_used: usize,
-    /// Of the fullest node's CPU.
+    /// The highest CPU utilisation of any node.
     pub max_utilization: f64,
     /// The largest gap between a node's CPU utilisation and the mean, idle nodes included.
     pub imbalance: f64,
-    /// Of the nodes in use.
+    /// The power draw of the nodes in use.
     pub watts: f64,
-    /// Of the slowest node on any critical path.
+    /// The longest recovery time of any node on a critical path.
     pub recovery_seconds: f64,
-    /// Those that are whole.
+    /// The topologies whose executors are all assigned.
     pub topologies: Vec<PredictedTopology>,
     pub nodes: Vec<PredictedNode>,
-    /// The 500 busiest ways from one node to another, the busiest first. Empty if over 500 nodes are in use.
+    /// The 500 busiest links between nodes, the busiest first. Empty if over 500 nodes are in use.
     pub links: Vec<PredictedLink>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PredictedTopology {
     pub name: String,
-    /// The spouts' tuples, less what back-pressure holds back.
+    /// The rate that the spouts can emit under back-pressure.
     pub throughput_per_s: f64,
     /// Queueing, service and network along the critical path.
     pub latency_ms: f64,
@@ -98,13 +113,13 @@ pub struct PredictedTopology {
     pub bottleneck_node: Option<String>,
 }
 
-/// What is taken of a node.
+/// The load of a node.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PredictedNode {
     pub id: String,
     pub cpu: f64,
     pub memory_mb: f64,
-    /// Of its CPU.
+    /// The share of its CPU in use.
     pub utilization: f64,
     pub workers: usize,
     pub executors: usize,
@@ -120,58 +135,65 @@ pub struct PredictedLink {
 }
 
 impl PlacementAnswer {
-    pub fn new(judge: &Judge, current: &Current, outcome: Outcome) -> Result<Self, Refusal> {
-        let (deployment, Outcome { assignment, unplaced, evicted, reason }) = (judge.deployment, outcome);
+    pub fn new(deployment: &Deployment, current: &Current, report: Report) -> Self {
+        let Outcome { assignment, unplaced, evicted, reason } = report.outcome;
         let name = |t: usize| deployment.topologies[t].name.clone();
-        let prediction = judge.predict(&assignment)?;
-        let before = || Predicted::new(judge, &current.seats, &judge.predict(&current.seats)?);
         let unplaced = unplaced.into_iter().map(|(t, shortage)| UnplacedTopology {
             topology: name(t),
             reason: shortage.reason,
             missing: shortage.missing,
         });
-        Ok(Self {
-            assignments: assignment.seats().map(|(executor, seat)| assigned(deployment, executor, seat)).collect(),
+        Self {
+            assignments: assignment
+                .locations()
+                .map(|(executor, location)| assigned(deployment, executor, location))
+                .collect(),
             unplaced: unplaced.collect(),
             evicted: evicted.into_iter().map(name).collect(),
-            violations: judge.violations(&assignment, &prediction),
-            predicted: Predicted::new(judge, &assignment, &prediction)?,
-            before: (!current.is_empty()).then(before).transpose()?,
-            changed: assignment != current.seats,
+            violations: report.violations.into_iter().map(Into::into).collect(),
+            predicted: Predicted::new(deployment, report.after),
+            before: report.before.map(|before| Predicted::new(deployment, before)),
+            changed: report.is_changed,
             reason,
             moves: moves(deployment, current, &assignment),
-            restarts: current.seats.restarts(&assignment),
-        })
+            restarts: report.restarts,
+        }
     }
 }
 
-fn assigned(deployment: &Deployment, executor: Executor, seat: Seat) -> AssignmentBody {
+impl From<Violation> for ViolationBody {
+    fn from(Violation { limit, topology, node, value, allowed, message }: Violation) -> Self {
+        Self { limit, topology, node, value, allowed, message }
+    }
+}
+
+fn assigned(deployment: &Deployment, executor: Executor, location: Location) -> AssignmentBody {
     let topology = &deployment.topologies[executor.topology];
     let component = &topology.components[executor.component];
     AssignmentBody {
         topology: topology.name.clone(),
         component: component.id.clone(),
         executor: Count(executor.index as u32),
-        node: deployment.nodes[seat.node].id.clone(),
-        slot: Count(seat.slot as u32),
-        variant: component.variants[seat.variant].name.clone(),
+        node: deployment.nodes[location.node].id.clone(),
+        slot: Count(location.slot as u32),
+        variant: component.variants[location.variant].name.clone(),
     }
 }
 
 fn moves(deployment: &Deployment, current: &Current, assignment: &Assignment) -> Vec<ExecutorMove> {
-    let slot = |seat: Seat| WorkerSlot { node: deployment.nodes[seat.node].id.clone(), slot: seat.slot };
-    let moved = assignment.seats().filter_map(|(executor, seat)| {
+    let slot =
+        |location: Location| WorkerSlot { node: deployment.nodes[location.node].id.clone(), slot: location.slot };
+    let moved = assignment.locations().filter_map(|(executor, location)| {
         let lost = || current.lost.get(&executor).cloned().map(|(node, slot)| WorkerSlot { node, slot });
-        let from = current.seats.seat(executor).filter(|&from| from != seat).map(slot).or_else(lost)?;
-        let AssignmentBody { topology, component, .. } = assigned(deployment, executor, seat);
-        Some(ExecutorMove { topology, component, executor: executor.index, from, to: slot(seat) })
+        let from = current.assignment.location(executor).filter(|&from| from != location).map(slot).or_else(lost)?;
+        let AssignmentBody { topology, component, .. } = assigned(deployment, executor, location);
+        Some(ExecutorMove { topology, component, executor: executor.index, from, to: slot(location) })
     });
     moved.collect()
 }
 
 impl Predicted {
-    pub fn new(judge: &Judge, assignment: &Assignment, prediction: &Prediction) -> Result<Self, Refusal> {
-        let deployment = judge.deployment;
+    fn new(deployment: &Deployment, Forecast { prediction, links }: Forecast) -> Self {
         let id = |node: usize| deployment.nodes[node].id.clone();
         let whole =
             prediction.topologies.iter().enumerate().filter_map(|(t, performance)| Some((t, performance.as_ref()?)));
@@ -185,8 +207,7 @@ impl Predicted {
             sent_bytes_per_s: load.sent_bytes_per_s,
             received_bytes_per_s: load.received_bytes_per_s,
         });
-        let links = judge.busiest_links(assignment)?.into_iter();
-        Ok(Self {
+        Self {
             inter_node_bytes_per_s: prediction.inter_node_bytes_per_s,
             inter_worker_bytes_per_s: prediction.inter_worker_bytes_per_s,
             nodes_used: prediction.nodes_used,
@@ -197,9 +218,10 @@ impl Predicted {
             topologies: whole.map(|(t, performance)| PredictedTopology::new(deployment, t, performance)).collect(),
             nodes: nodes.collect(),
             links: links
+                .into_iter()
                 .map(|(from, to, bytes_per_s)| PredictedLink { from: id(from), to: id(to), bytes_per_s })
                 .collect(),
-        })
+        }
     }
 }
 

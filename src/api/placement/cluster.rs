@@ -10,14 +10,14 @@ use super::numbers::{amount, at_most, between, optional_amount, optional_count, 
 use crate::api::check::{checked_name, conflict, each, inside};
 use crate::api::json::{Count, Map};
 use crate::refusal::Refusal;
-use crate::stream::{Limits, Network, Node, Owner};
+use crate::storm::{Limits, Network, Node, Owner};
 use crate::units::BytesPerSecond;
 
-const MOST_NODES: usize = 10_000;
-const MOST_SLOTS: usize = 250_000;
-const MOST_SLOTS_EACH: usize = 1_024;
-const MOST_OWNERS: usize = 10_000;
-/// As Storm calls it.
+const MAX_NODES: usize = 10_000;
+const MAX_SLOTS: usize = 250_000;
+const MAX_SLOTS_EACH: usize = 1_024;
+const MAX_OWNERS: usize = 10_000;
+/// Storm's name for the rack of a node that has none.
 const DEFAULT_RACK: &str = "/default-rack";
 
 /// A supervisor. The defaults are Storm's. A default `cpu` or `memory_mb` never keeps a topology from being placed.
@@ -33,7 +33,7 @@ pub struct NodeBody {
     /// Default 4096.
     pub memory_mb: Option<f64>,
     pub rack: Option<String>,
-    /// Divides service times. Default 1.
+    /// Service times on this node are divided by this. Default 1.
     pub speed: Option<f64>,
     /// Further resources, such as `gpu`.
     #[serde(default)]
@@ -51,7 +51,7 @@ pub struct NodeBody {
     pub schedulable: Option<bool>,
 }
 
-/// What a tuple pays for leaving each scope. One that goes to another rack pays all three.
+/// The delay of a tuple that leaves its worker, node or rack. One that goes to another rack gets all three.
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = StormNetwork)]
@@ -97,15 +97,15 @@ pub struct LimitsBody {
     /// The largest gap between a node's CPU utilisation and the mean.
     pub max_imbalance: Option<f64>,
     pub max_executors_per_node: Option<Count>,
-    /// For each topology's critical path.
+    /// The limit for each topology's critical path.
     pub max_latency_ms: Option<f64>,
-    /// For each node on a critical path.
+    /// The limit for each node on a critical path.
     pub max_recovery_seconds: Option<f64>,
 }
 
 /// The nodes, and the names of their racks.
 pub fn to_nodes(bodies: &[NodeBody], resources: &[String]) -> Result<(Vec<Node>, Vec<String>), Refusal> {
-    at_most(bodies.len(), MOST_NODES, "nodes")?;
+    at_most(bodies.len(), MAX_NODES, "nodes")?;
     let (mut ids, mut rack_names, mut racks) = (Names::new("node"), Names::new("rack"), Vec::new());
     let nodes = each(bodies, |body| {
         ids.add(&body.id, "id")?;
@@ -115,7 +115,7 @@ pub fn to_nodes(bodies: &[NodeBody], resources: &[String]) -> Result<(Vec<Node>,
         }
         body.to_node(rack_names.find(name, "rack")?, resources)
     })?;
-    at_most(nodes.iter().map(|node| node.slots).sum(), MOST_SLOTS, "slots")?;
+    at_most(nodes.iter().map(|node| node.slots).sum(), MAX_SLOTS, "slots")?;
     Ok((nodes, racks))
 }
 
@@ -130,7 +130,7 @@ impl NodeBody {
         let cpu = positive(self.cpu.unwrap_or(400.0), "cpu")?;
         let bandwidth = self.bandwidth_bytes_per_s.map(|BytesPerSecond(bytes)| bytes);
         let slots = self.slots.map_or(4, |Count(slots)| slots as usize);
-        inside("slots", at_most(slots, MOST_SLOTS_EACH, "slots on a node"))?;
+        inside("slots", at_most(slots, MAX_SLOTS_EACH, "slots on a node"))?;
         Ok(Node {
             id: self.id.clone(),
             slots,
@@ -171,12 +171,12 @@ impl NetworkBody {
 }
 
 pub fn to_owners(bodies: &[OwnerBody]) -> Result<Vec<Owner>, Refusal> {
-    at_most(bodies.len(), MOST_OWNERS, "owners")?;
+    at_most(bodies.len(), MAX_OWNERS, "owners")?;
     let mut ids = Names::new("owner");
     each(bodies, |body| {
         Ok(Owner {
             id: ids.add(&body.id, "id")?,
-            max_nodes: body.max_nodes.map(|Count(most)| most as usize),
+            max_nodes: body.max_nodes.map(|Count(max)| max as usize),
             guaranteed_cpu: amount(body.guaranteed_cpu.unwrap_or(0.0), "guaranteed_cpu")?,
             guaranteed_memory_mb: amount(body.guaranteed_memory_mb.unwrap_or(0.0), "guaranteed_memory_mb")?,
         })
@@ -197,7 +197,7 @@ impl LimitsBody {
     pub fn to_limits(&self) -> Result<Limits, Refusal> {
         let max_utilization = optional_positive(self.max_utilization, "max_utilization")?;
         Ok(Limits {
-            max_utilization: max_utilization.map(|most| between(most, 0.0..=1.0, "max_utilization")).transpose()?,
+            max_utilization: max_utilization.map(|max| between(max, 0.0..=1.0, "max_utilization")).transpose()?,
             max_imbalance: optional_amount(self.max_imbalance, "max_imbalance")?,
             max_executors_per_node: optional_count(self.max_executors_per_node, "max_executors_per_node")?,
             max_latency_ms: optional_amount(self.max_latency_ms, "max_latency_ms")?,

@@ -11,10 +11,10 @@ use super::numbers::{amount, at_most, optional_count};
 use crate::api::check::{conflict, each, inside, invalid};
 use crate::api::json::{Count, Map};
 use crate::refusal::Refusal;
-use crate::stream::{Component, Role, Variant};
+use crate::storm::{Component, Role, Variant};
 use crate::units::Bytes;
 
-const MOST_VARIANTS: usize = 8;
+const MAX_VARIANTS: usize = 8;
 
 /// A spout or a bolt. Needs are for each executor, and their defaults are Storm's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -38,7 +38,7 @@ pub struct ComponentBody {
     /// The tuples that a bolt emits for each one that it receives. Default 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selectivity: Option<f64>,
-    /// For each tuple, on a node of speed 1. Without it, an executor takes no time.
+    /// The time for one tuple on a node of speed 1. Without it, an executor is taken to need no time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_ms: Option<f64>,
     /// Further resources, such as `gpu`.
@@ -67,7 +67,7 @@ pub enum ComponentKind {
     Bolt,
 }
 
-/// One way to run an executor, such as on a GPU. What it leaves out is as the component has it.
+/// One way to run an executor, such as on a GPU. Fields that are left out come from the component.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = ExecutorVariant)]
@@ -153,7 +153,7 @@ impl ComponentBody {
         if self.variants.is_empty() {
             return Ok(vec![plain]);
         }
-        inside("variants", at_most(self.variants.len(), MOST_VARIANTS, "variants of a component"))?;
+        inside("variants", at_most(self.variants.len(), MAX_VARIANTS, "variants of a component"))?;
         let mut names = Names::new("variant");
         inside("variants", each(&self.variants, |body| variant(Some(names.add(&body.name, "name")?), body)))
     }

@@ -9,11 +9,11 @@ use super::numbers::{at_most, between, optional_amount, optional_count, optional
 use crate::api::check::{checked_name, conflict, each, inside, missing};
 use crate::api::json::{Count, Map};
 use crate::refusal::Refusal;
-use crate::stream::{Configuration, Deployment, Figures, Past};
+use crate::storm::{Configuration, Deployment, History, RunMetrics};
 
-const MOST_FEATURES: usize = 32;
-/// Entries times their topologies' components bounds the memory of both lists.
-const MOST_SIZES: usize = 4_000_000;
+const MAX_FEATURES: usize = 32;
+/// This bounds the memory of both lists, which grows with their entries times their topologies' components.
+const MAX_SIZES: usize = 4_000_000;
 
 /// A way to run a topology and, in a history, how it did.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -21,11 +21,11 @@ const MOST_SIZES: usize = 4_000_000;
 #[schema(as = TopologyConfiguration)]
 pub struct ConfigurationBody {
     pub topology: String,
-    /// What all spouts were offered. A history needs it; a candidate's default is the rate to size for.
+    /// The rate offered to all spouts together. A past run needs it; a candidate's default is the rate to size for.
     pub rate_per_s: Option<f64>,
     /// Default: the topology's.
     pub workers: Option<Count>,
-    /// By component. Default: the topology's.
+    /// The executors of each component. Default: the topology's.
     #[serde(default)]
     #[schema(value_type = Option<BTreeMap<String, Count>>)]
     pub parallelism: Map<Count>,
@@ -33,15 +33,15 @@ pub struct ConfigurationBody {
     #[serde(default)]
     #[schema(value_type = Option<BTreeMap<String, f64>>)]
     pub features: Map<f64>,
-    /// In a history only.
-    pub observed: Option<FiguresBody>,
+    /// How the run performed. Only for `history`.
+    pub observed: Option<RunMetricsBody>,
 }
 
-/// Any may be missing.
+/// The performance of a run. Any figure may be missing.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = TopologyFigures)]
-pub struct FiguresBody {
+pub struct RunMetricsBody {
     pub throughput_per_s: Option<f64>,
     pub latency_ms: Option<f64>,
     pub cpu: Option<f64>,
@@ -49,46 +49,46 @@ pub struct FiguresBody {
 }
 
 impl PlacementRequest {
-    /// By topology.
-    pub(super) fn to_past(&self, deployment: &Deployment, names: &Directory) -> Result<Vec<Past>, Refusal> {
-        let mut past: Vec<Past> = deployment.topologies.iter().map(|_| Past::default()).collect();
+    /// The history and the candidates of each topology.
+    pub(super) fn to_histories(&self, deployment: &Deployment, names: &Directory) -> Result<Vec<History>, Refusal> {
+        let mut histories: Vec<History> = deployment.topologies.iter().map(|_| History::default()).collect();
         let (history, candidates) = (self.history.as_deref(), self.candidates.as_deref());
         let mut sizes = 0;
-        let mut read = |body: &ConfigurationBody, past: &mut [Past]| {
+        let mut read = |body: &ConfigurationBody, histories: &mut [History]| {
             let t = names.topologies.find(&body.topology, "topology")?;
-            sizes += deployment.topologies[t].components.len() + MOST_FEATURES;
-            at_most(sizes, MOST_SIZES, "sizes and features in `history` and `candidates`")?;
-            Ok::<_, Refusal>((t, body.to_configuration(deployment, names, t, &mut past[t].features)?))
+            sizes += deployment.topologies[t].components.len() + MAX_FEATURES;
+            at_most(sizes, MAX_SIZES, "sizes and features in `history` and `candidates`")?;
+            Ok::<_, Refusal>((t, body.to_configuration(deployment, names, t, &mut histories[t].features)?))
         };
         let absent = |field| missing(field, format!("a past run needs `{field}`"));
         let trials = each(history.unwrap_or_default(), |body| {
             body.rate_per_s.ok_or_else(|| absent("rate_per_s"))?;
-            let seen = inside("observed", body.observed.ok_or_else(|| absent("observed"))?.to_figures())?;
-            read(body, &mut past).map(|(t, run)| past[t].trials.push((run, seen)))
+            let seen = inside("observed", body.observed.ok_or_else(|| absent("observed"))?.to_metrics())?;
+            read(body, &mut histories).map(|(t, run)| histories[t].trials.push((run, seen)))
         });
         inside("history", trials)?;
         let choices = each(candidates.unwrap_or_default(), |body| {
-            let (t, run) = read(body, &mut past)?;
+            let (t, run) = read(body, &mut histories)?;
             let mut components = deployment.topologies[t].components.iter().zip(&run.sizes);
             if let Some((component, size)) = components.find(|(component, size)| **size > component.tasks) {
                 let message =
                     format!("`{}` has {} `tasks`, too few for {size} executors", component.id, component.tasks);
                 return Err(conflict(&component.id, message).within("parallelism"));
             }
-            past[t].candidates.push(run);
+            histories[t].candidates.push(run);
             body.observed.map_or(Ok(()), |_| Err(conflict("observed", "`observed` belongs in `history`")))
         });
         inside("candidates", choices)?;
-        for Past { features, trials, candidates } in &mut past {
+        for History { features, trials, candidates } in &mut histories {
             let runs = trials.iter_mut().map(|(run, _)| run).chain(candidates);
             runs.for_each(|run| run.features.resize(features.len(), 0.0));
         }
-        Ok(past)
+        Ok(histories)
     }
 }
 
 impl ConfigurationBody {
-    /// Adds the names of its features to `known`.
+    /// Converts the configuration, and adds the names of its features to `known`.
     fn to_configuration(
         &self,
         deployment: &Deployment,
@@ -106,7 +106,7 @@ impl ConfigurationBody {
             inside("features", checked_name(name, name).and(between(*value, -1e15..=1e15, name)))?;
             if !known.contains(name) {
                 known.push(name.clone());
-                inside("features", at_most(known.len(), MOST_FEATURES, "features of a topology"))?;
+                inside("features", at_most(known.len(), MAX_FEATURES, "features of a topology"))?;
             }
         }
         Ok(Configuration {
@@ -118,9 +118,9 @@ impl ConfigurationBody {
     }
 }
 
-impl FiguresBody {
-    fn to_figures(self) -> Result<Figures, Refusal> {
-        Ok(Figures {
+impl RunMetricsBody {
+    fn to_metrics(self) -> Result<RunMetrics, Refusal> {
+        Ok(RunMetrics {
             throughput_per_s: optional_amount(self.throughput_per_s, "throughput_per_s")?,
             latency_ms: optional_amount(self.latency_ms, "latency_ms")?,
             cpu: optional_amount(self.cpu, "cpu")?,
@@ -129,8 +129,8 @@ impl FiguresBody {
     }
 }
 
-impl From<Figures> for FiguresBody {
-    fn from(Figures { throughput_per_s, latency_ms, cpu, memory_mb }: Figures) -> Self {
+impl From<RunMetrics> for RunMetricsBody {
+    fn from(RunMetrics { throughput_per_s, latency_ms, cpu, memory_mb }: RunMetrics) -> Self {
         Self { throughput_per_s, latency_ms, cpu, memory_mb }
     }
 }

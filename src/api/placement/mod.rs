@@ -1,9 +1,11 @@
-//! Storm topologies, and where their executors go.
+//! The wire types of the placement routes, and their conversion to and from [`crate::storm`].
 
 pub mod answer;
 mod cluster;
 pub mod component;
+pub mod enums;
 mod history;
+mod migration;
 mod names;
 mod numbers;
 mod running;
@@ -14,8 +16,8 @@ pub mod topology;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use self::answer::PlacementAnswer;
 use self::cluster::{LimitsBody, NetworkBody, NodeBody, OwnerBody};
+use self::enums::{Objective, Strategy};
 use self::history::ConfigurationBody;
 use self::names::{Directory, Names};
 use self::numbers::{amount, at_most};
@@ -29,12 +31,12 @@ use super::scheduling::Effort;
 use crate::cancel::Cancel;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stream::{self, Current, Deployment, Judge, Objective, Policy, Strategy};
+use crate::storm::{self, Current, Deployment, Policy};
 
-const MOST_TOPOLOGIES: usize = 2_000;
-const MOST_RESOURCES: usize = 16;
-/// An answer repeats the names for every executor.
-const MOST_NAME_BYTES: usize = 64 << 20;
+const MAX_TOPOLOGIES: usize = 2_000;
+const MAX_RESOURCES: usize = 16;
+/// This bounds the size of an answer, which repeats the names for every executor.
+const MAX_NAME_BYTES: usize = 64 << 20;
 
 /// A Storm cluster, and the topologies to place on it.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -69,7 +71,8 @@ pub struct PlacementRequest {
     pub limits: Option<LimitsBody>,
     /// Whether running topologies may be stopped for one that ranks higher. Default false.
     pub evict: Option<bool>,
-    /// What runs now. It stays put unless `rebalance` is given. An executor on an unknown node is lost, and placed anew.
+    /// The running assignments. They do not move unless `rebalance` or `fill_workers` is given. An executor on an
+    /// unknown node is lost, and is placed again.
     pub current: Option<Vec<AssignmentBody>>,
     pub measured: Option<MeasuredBody>,
     pub rebalance: Option<RebalanceBody>,
@@ -92,40 +95,31 @@ pub struct PlacementRequest {
 
 /// The three routes share one request.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Route {
+pub enum Route {
     Place,
     Scale,
     Simulate,
 }
 
 impl PlacementRequest {
-    pub fn place(&self, limits: Limits, cancel: &Cancel) -> Result<PlacementAnswer, Refusal> {
-        self.check_route(Route::Place)?;
-        let (deployment, current) = self.to_deployment(limits, cancel)?;
-        let judge = Judge::new(&deployment, cancel)?;
-        let outcome = stream::place(&judge, &current, &self.to_policy()?)?;
-        PlacementAnswer::new(&judge, &current, outcome)
+    /// The deployment as declared, and the running assignment.
+    pub fn to_deployment(&self, limits: Limits, cancel: &Cancel) -> Result<(Deployment, Current), Refusal> {
+        let deployment = self.declared(limits, cancel)?;
+        let current = Directory::of(&deployment).current(&deployment, self.current.as_deref().unwrap_or_default());
+        Ok((deployment, inside("current", current)?))
     }
 
-    /// With the measurements in the place of what was declared.
-    fn to_deployment(&self, limits: Limits, cancel: &Cancel) -> Result<(Deployment, Current), Refusal> {
-        let mut deployment = self.declared(limits, cancel)?;
-        let directory = Directory::of(&deployment);
-        let current = inside("current", directory.current(&deployment, self.current.as_deref().unwrap_or_default()))?;
-        if let Some(measured) = &self.measured {
-            measured.absorb(&mut deployment, &directory, &current.seats, cancel)?;
-        }
-        deployment.choose_packing(self.objective.unwrap_or_default());
-        Ok((deployment, current))
+    pub fn to_objective(&self) -> storm::Objective {
+        self.objective.map(Into::into).unwrap_or_default()
     }
 
-    fn to_policy(&self) -> Result<Policy, Refusal> {
+    pub fn to_policy(&self) -> Result<Policy, Refusal> {
         if self.rebalance.is_some() && self.current.is_none() {
             return Err(conflict("rebalance", "`rebalance` needs `current`, the assignments that run now"));
         }
         Ok(Policy {
-            strategy: self.strategy.unwrap_or_default(),
-            objective: self.objective.unwrap_or_default(),
+            strategy: self.strategy.map(Into::into).unwrap_or_default(),
+            objective: self.to_objective(),
             effort: self.effort.map(Into::into).unwrap_or_default(),
             evict: self.evict.unwrap_or(false),
             fill_workers: self.fill_workers.unwrap_or(false),
@@ -133,8 +127,8 @@ impl PlacementRequest {
         })
     }
 
-    /// A field that the route would ignore is refused.
-    fn check_route(&self, route: Route) -> Result<(), Refusal> {
+    /// Refuses a field that the route would ignore.
+    pub fn check_route(&self, route: Route) -> Result<(), Refusal> {
         let (scale, simulate) = ((route == Route::Scale, "scale"), (route == Route::Simulate, "simulate"));
         let fields = [
             ("scale", self.scale.is_some(), scale),
@@ -151,7 +145,7 @@ impl PlacementRequest {
     }
 
     fn declared(&self, limits: Limits, cancel: &Cancel) -> Result<Deployment, Refusal> {
-        inside("topologies", at_most(self.topologies.len(), MOST_TOPOLOGIES, "topologies"))?;
+        inside("topologies", at_most(self.topologies.len(), MAX_TOPOLOGIES, "topologies"))?;
         inside("topologies", topology::check_extent(&self.topologies, limits))?;
         let resources = self.resources()?;
         let (nodes, racks) = inside("nodes", cluster::to_nodes(&self.nodes, &resources))?;
@@ -171,11 +165,11 @@ impl PlacementRequest {
         let name_bytes = topologies.iter().flat_map(|topology| {
             topology.components.iter().map(|c| c.parallelism * (topology.name.len() + c.id.len() + longest))
         });
-        at_most(name_bytes.sum(), MOST_NAME_BYTES, "bytes of names in the assignments")?;
+        at_most(name_bytes.sum(), MAX_NAME_BYTES, "bytes of names in the assignments")?;
         Ok(Deployment { nodes, racks, resources, topologies, owners, network, limits })
     }
 
-    /// CPU, memory, and every resource that a node offers or an executor needs.
+    /// The resources' names: CPU, memory, and every one that a node offers or an executor needs.
     fn resources(&self) -> Result<Vec<String>, Refusal> {
         let offered = self.nodes.iter().flat_map(|node| node.resources.keys());
         let needed = self.topologies.iter().flat_map(TopologyBody::resources);
@@ -183,7 +177,7 @@ impl PlacementRequest {
         for name in offered.chain(needed) {
             if !resources.contains(name) {
                 resources.push(name.clone());
-                at_most(resources.len() - 2, MOST_RESOURCES, "named resources")?;
+                at_most(resources.len() - 2, MAX_RESOURCES, "named resources")?;
             }
         }
         Ok(resources)

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::api::check::checked_name;
 use crate::refusal::Refusal;
-use crate::stream::Deployment;
+use crate::storm::Deployment;
 
-/// The names of things of one kind, numbered as they came.
+/// The names of one kind of thing, numbered in the order in which they were added.
 pub struct Names {
     kind: &'static str,
     numbers: BTreeMap<String, usize>,
@@ -17,7 +17,7 @@ impl Names {
         Self { kind, numbers: BTreeMap::new() }
     }
 
-    /// Of names that are known to differ.
+    /// Numbers names that are known to be distinct.
     pub fn of<'a>(kind: &'static str, names: impl IntoIterator<Item = &'a String>) -> Self {
         Self { kind, numbers: names.into_iter().cloned().zip(0..).collect() }
     }
@@ -50,7 +50,7 @@ impl Names {
 pub struct Directory {
     pub nodes: Names,
     pub topologies: Names,
-    /// By topology.
+    /// The components of each topology.
     pub components: Vec<Names>,
 }
 

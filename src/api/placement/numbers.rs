@@ -6,7 +6,7 @@ use crate::api::check::invalid;
 use crate::api::json::Count;
 use crate::refusal::Refusal;
 
-/// Products of a few such numbers stay finite.
+/// The largest number allowed, chosen so that products of a few stay finite.
 const LARGEST: f64 = 1e15;
 const SMALLEST: f64 = 1e-9;
 
@@ -14,11 +14,11 @@ pub fn between(value: f64, range: RangeInclusive<f64>, field: &str) -> Result<f6
     if range.contains(&value) {
         return Ok(value);
     }
-    let message = format!("`{field}` lies between {:?} and {:?}, not at {value:?}", range.start(), range.end());
+    let message = format!("`{field}` must be between {:?} and {:?}, not {value:?}", range.start(), range.end());
     Err(invalid(field, message))
 }
 
-/// Zero or more.
+/// Checks that a number is zero or more.
 pub fn amount(value: f64, field: &str) -> Result<f64, Refusal> {
     if value < 0.0 {
         return Err(invalid(field, format!("`{field}` cannot be negative")));
@@ -41,14 +41,14 @@ pub fn optional_positive(value: Option<f64>, field: &str) -> Result<Option<f64>,
     value.map(|value| positive(value, field)).transpose()
 }
 
-/// One or more.
+/// Checks that a count is one or more.
 pub fn optional_count(value: Option<Count>, field: &str) -> Result<Option<usize>, Refusal> {
     value.map(|Count(count)| positive(count.into(), field).map(|_| count as usize)).transpose()
 }
 
-pub fn at_most(count: usize, most: usize, what: &str) -> Result<(), Refusal> {
-    if count > most {
-        return Err(Refusal::too_large("placement_too_large", format!("there may be {most} {what} at most")));
+pub fn at_most(count: usize, max: usize, what: &str) -> Result<(), Refusal> {
+    if count > max {
+        return Err(Refusal::too_large("placement_too_large", format!("at most {max} {what} are allowed")));
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! What runs now: its assignments, its measurements, and what may be done about them.
+//! The running state in a request: assignments, measurements, and the terms of a rebalance.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,9 +9,8 @@ use super::names::{Directory, Names};
 use super::numbers::{between, optional_amount, optional_positive};
 use crate::api::check::{checked_name, conflict, each, inside};
 use crate::api::json::Count;
-use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::stream::{self, Assignment, Current, Deployment, Executor, Flow, Measured, Rebalance, Seat};
+use crate::storm::{Assignment, Current, Deployment, Executor, Flow, Location, Measured, Rebalance};
 
 /// Where one executor runs. `executor` and `slot` count from 0.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -41,7 +40,7 @@ pub struct MeasuredBody {
     pub flows: Vec<MeasuredFlow>,
 }
 
-/// Executors that are not measured are taken to be like the others of their component.
+/// The measurements of one executor. Executors that are not measured get the mean of their component.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MeasuredExecutor {
@@ -50,7 +49,7 @@ pub struct MeasuredExecutor {
     pub executor: Count,
     pub in_per_s: Option<f64>,
     pub out_per_s: Option<f64>,
-    /// For each tuple, on the node where `current` has it.
+    /// The time for one tuple, on the executor's node in `current`.
     pub service_ms: Option<f64>,
     pub cpu: Option<f64>,
     /// From 0 to 1.
@@ -79,22 +78,22 @@ pub struct MeasuredFlow {
 pub struct RebalanceBody {
     /// Lost executors count, but are placed whatever the budget.
     pub max_moves: Option<Count>,
-    /// Of running workers. A worker restarts when an executor joins or leaves it.
+    /// The most running workers that may restart. A worker restarts when an executor joins or leaves it.
     pub max_restarts: Option<Count>,
-    /// As a share of the objective's present value. Default 0.1.
+    /// The least gain that is worth a move, as a share of the objective's present value. Default 0.1.
     pub min_gain: Option<f64>,
     pub cooldown_seconds: Option<f64>,
-    /// Since the last change. By default, longer than any cooldown.
+    /// The time since the last change. By default, longer than any cooldown.
     pub since_last_seconds: Option<f64>,
 }
 
 impl Directory {
     pub fn current(&self, deployment: &Deployment, bodies: &[AssignmentBody]) -> Result<Current, Refusal> {
-        let mut current = Current { seats: Assignment::empty(deployment), lost: BTreeMap::new() };
+        let mut current = Current { assignment: Assignment::empty(deployment), lost: BTreeMap::new() };
         let mut workers = BTreeMap::new();
         each(bodies, |body| {
             let executor = self.executor(deployment, &body.topology, &body.component, body.executor)?;
-            if current.seats.seat(executor).is_some() || current.lost.contains_key(&executor) {
+            if current.assignment.location(executor).is_some() || current.lost.contains_key(&executor) {
                 return Err(repeated(&body.component, executor));
             }
             let slot = body.slot.0 as usize;
@@ -114,7 +113,7 @@ impl Directory {
             let variants = &deployment.topologies[executor.topology].components[executor.component].variants;
             let names = || Names::of("variant", variants.iter().filter_map(|variant| variant.name.as_ref()));
             let variant = body.variant.as_ref().map_or(Ok(0), |name| names().find(name, "variant"))?;
-            current.seats.set(executor, Some(Seat { node, slot, variant }));
+            current.assignment.set(executor, Some(Location { node, slot, variant }));
             Ok(())
         })?;
         Ok(current)
@@ -148,28 +147,19 @@ fn repeated(component: &str, executor: Executor) -> Refusal {
 }
 
 impl MeasuredBody {
-    pub fn absorb(
-        &self,
-        deployment: &mut Deployment,
-        directory: &Directory,
-        seats: &Assignment,
-        cancel: &Cancel,
-    ) -> Result<(), Refusal> {
-        inside("measured", optional_positive(self.window_seconds, "window_seconds"))?;
-        inside("measured", inside("executors", self.record_executors(deployment, directory, seats)))?;
-        let flows = inside("measured", inside("flows", self.to_flows(deployment, directory)))?;
-        for (t, (topology, flows)) in deployment.topologies.iter_mut().zip(flows).enumerate() {
-            cancel.check()?;
-            inside("topologies", stream::absorb(topology, &flows).map_err(|refusal| refusal.within(t)))?;
-        }
-        Ok(())
+    /// Stores the executors' measurements in their components, and returns the flows of each topology.
+    pub fn record(&self, deployment: &mut Deployment, assignment: &Assignment) -> Result<Vec<Vec<Flow>>, Refusal> {
+        let names = Directory::of(deployment);
+        optional_positive(self.window_seconds, "window_seconds")?;
+        inside("executors", self.record_executors(deployment, &names, assignment))?;
+        inside("flows", self.to_flows(deployment, &names))
     }
 
     fn record_executors(
         &self,
         deployment: &mut Deployment,
         names: &Directory,
-        seats: &Assignment,
+        locations: &Assignment,
     ) -> Result<(), Refusal> {
         let mut given = BTreeSet::new();
         each(&self.executors, |body| {
@@ -177,12 +167,12 @@ impl MeasuredBody {
             if !given.insert(executor) {
                 return Err(repeated(&body.component, executor));
             }
-            let seat = seats.seat(executor);
-            let speed = seat.map_or(1.0, |seat| deployment.nodes[seat.node].speed);
+            let location = locations.location(executor);
+            let speed = location.map_or(1.0, |location| deployment.nodes[location.node].speed);
             let component = &mut deployment.topologies[executor.topology].components[executor.component];
             component.measured.resize(component.parallelism, Measured::default());
             component.measured[executor.index] = Measured {
-                variant: seat.map_or(0, |seat| seat.variant),
+                variant: location.map_or(0, |location| location.variant),
                 in_per_s: optional_amount(body.in_per_s, "in_per_s")?,
                 out_per_s: optional_amount(body.out_per_s, "out_per_s")?,
                 service_ms: optional_amount(body.service_ms, "service_ms")?.map(|ms| ms * speed),
@@ -195,7 +185,7 @@ impl MeasuredBody {
         .map(drop)
     }
 
-    /// By topology.
+    /// The flows of each topology.
     fn to_flows(&self, deployment: &Deployment, names: &Directory) -> Result<Vec<Vec<Flow>>, Refusal> {
         let mut flows = vec![Vec::new(); deployment.topologies.len()];
         let streams =
@@ -239,8 +229,8 @@ impl RebalanceBody {
         let cooldown = optional_amount(self.cooldown_seconds, "cooldown_seconds")?;
         let since_last = optional_amount(self.since_last_seconds, "since_last_seconds")?;
         Ok(Rebalance {
-            max_moves: self.max_moves.map(|Count(most)| most as usize),
-            max_restarts: self.max_restarts.map(|Count(most)| most as usize),
+            max_moves: self.max_moves.map(|Count(max)| max as usize),
+            max_restarts: self.max_restarts.map(|Count(max)| max as usize),
             min_gain: between(self.min_gain.unwrap_or(0.1), 0.0..=1.0, "min_gain")?,
             cooldown_left_seconds: cooldown.zip(since_last).map_or(0.0, |(all, gone)| (all - gone).max(0.0)),
         })

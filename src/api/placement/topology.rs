@@ -4,27 +4,26 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::component::{ComponentBody, ComponentKind};
+use super::enums::{Grouping, Level, Shuffle};
 use super::names::Names;
 use super::numbers::{amount, at_most, optional_count, optional_positive};
 use crate::api::check::{conflict, each, inside, invalid};
 use crate::api::json::Count;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stream::{
-    ACKER, Component, Demand, Grouping, Level, Packing, Rates, Rule, Shuffle, Stream, StreamOrder, Topology,
-};
+use crate::storm::{self, ACKER, Component, Constraint, Packing, Rule, Stream, Topology};
 use crate::units::Bytes;
 
-const MOST_COMPONENTS: usize = 20_000;
-const MOST_TASKS: usize = 4_000_000;
-const MOST_EXECUTORS_EACH: usize = 50_000;
-const MOST_STREAMS_EACH: usize = 5_000;
-const MOST_RULES_EACH: usize = 100;
-/// A topology's streams times its executors bounds the memory of routing it and of searching.
-const MOST_STREAMS_BY_EXECUTORS: usize = 10_000_000;
+const MAX_COMPONENTS: usize = 20_000;
+const MAX_TASKS: usize = 4_000_000;
+const MAX_EXECUTORS_EACH: usize = 50_000;
+const MAX_STREAMS_EACH: usize = 5_000;
+const MAX_RULES_EACH: usize = 100;
+/// This bounds the memory of routing and searching, which grows with a topology's streams times its executors.
+const MAX_STREAMS_BY_EXECUTORS: usize = 10_000_000;
 
 const TUPLE_BYTES: f64 = 100.0;
-/// Two longs, and the header of a tuple.
+/// An ack is two longs and a tuple header.
 const ACK_BYTES: f64 = 24.0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -40,7 +39,7 @@ pub struct TopologyBody {
     pub streams: Vec<StreamBody>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
-    /// Lower wins. Default 29.
+    /// A lower number is more important. Default 29.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<Count>,
     /// The topology runs on this many nodes, and nothing else runs there.
@@ -73,7 +72,7 @@ pub struct StreamBody {
     /// Default 100.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuple_bytes: Option<Bytes>,
-    /// Of the sender's output. Default 1.
+    /// The stream's share of the sender's output. Default 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub share: Option<f64>,
 }
@@ -102,7 +101,7 @@ pub enum RuleKind {
     Spread,
 }
 
-/// Before anything is allocated for them.
+/// Checks the topologies' sizes against the limits, before any memory is allocated for them.
 pub fn check_extent(bodies: &[TopologyBody], limits: Limits) -> Result<(), Refusal> {
     let (mut components, mut executors, mut tasks, mut work) = (0, 0, 0, 0);
     each(bodies, |body| {
@@ -111,27 +110,28 @@ pub fn check_extent(bodies: &[TopologyBody], limits: Limits) -> Result<(), Refus
         components += body.components.len();
         executors += own;
         tasks += body.components.iter().map(ComponentBody::task_count).sum::<usize>();
-        at_most(components, MOST_COMPONENTS, "components")?;
+        at_most(components, MAX_COMPONENTS, "components")?;
         limits.check_executors(executors)?;
-        at_most(own, MOST_EXECUTORS_EACH, "executors in a topology")?;
-        at_most(tasks, MOST_TASKS, "tasks")?;
-        inside("streams", at_most(body.streams.len(), MOST_STREAMS_EACH, "streams in a topology"))?;
-        inside("rules", at_most(body.rules.len(), MOST_RULES_EACH, "rules in a topology"))?;
+        at_most(own, MAX_EXECUTORS_EACH, "executors in a topology")?;
+        at_most(tasks, MAX_TASKS, "tasks")?;
+        inside("streams", at_most(body.streams.len(), MAX_STREAMS_EACH, "streams in a topology"))?;
+        inside("rules", at_most(body.rules.len(), MAX_RULES_EACH, "rules in a topology"))?;
         work += own * (body.streams.len() + body.components.len());
-        at_most(work, MOST_STREAMS_BY_EXECUTORS, "pairs of an executor and a stream or component of its topology")
+        at_most(work, MAX_STREAMS_BY_EXECUTORS, "pairs of an executor and a stream or component of its topology")
     })
     .map(drop)
 }
 
-/// How far each topology may grow so that all still pass [`check_extent`]: by an equal share of the room that is left.
-pub fn most_executors(topologies: &[Topology], limits: Limits) -> impl Iterator<Item = usize> {
+/// The most executors that each topology may grow to, so that all still pass [`check_extent`]. They share the spare
+/// room equally.
+pub fn max_executors(topologies: &[Topology], limits: Limits) -> impl Iterator<Item = usize> {
     let breadth = |topology: &Topology| topology.streams.len() + topology.components.len();
     let spare_executors = limits.executors.saturating_sub(topologies.iter().map(Topology::executor_count).sum());
     let spare_work =
-        MOST_STREAMS_BY_EXECUTORS.saturating_sub(topologies.iter().map(|it| it.executor_count() * breadth(it)).sum());
+        MAX_STREAMS_BY_EXECUTORS.saturating_sub(topologies.iter().map(|it| it.executor_count() * breadth(it)).sum());
     topologies.iter().map(move |topology| {
         let growth = spare_executors.min(spare_work / breadth(topology)) / topologies.len();
-        (topology.executor_count() + growth).min(MOST_EXECUTORS_EACH)
+        (topology.executor_count() + growth).min(MAX_EXECUTORS_EACH)
     })
 }
 
@@ -164,7 +164,7 @@ impl TopologyBody {
             isolated_nodes: optional_count(self.isolated_nodes, "isolated_nodes")?,
             worker_heap_mb: optional_positive(self.worker_heap_mb, "worker_heap_mb")?,
             queue_tuples: optional_count(self.queue_tuples, "queue_tuples")?.unwrap_or(32_768),
-            shuffle: self.shuffle.unwrap_or_default(),
+            shuffle: self.shuffle.map(Into::into).unwrap_or_default(),
             rules: inside("rules", each(&self.rules, |body| body.to_rule(&ids)))?,
         };
         self.damp_cycles(&mut topology);
@@ -189,25 +189,25 @@ impl TopologyBody {
         }
     }
 
-    /// Where no load is declared, the defaults must not make a cycle's rates diverge: less and less goes back round.
+    /// If no selectivity is declared, the defaults must not make the rates in a cycle diverge.
     fn damp_cycles(&self, topology: &mut Topology) {
         if self.components.iter().any(|body| body.selectivity.is_some()) {
             return;
         }
-        let order = StreamOrder::of(topology);
-        let is_guessed = |&s: &usize| self.streams[s].share.is_none() && order.closes_cycle(&topology.streams[s]);
-        let guessed: Vec<usize> = (0..self.streams.len()).filter(is_guessed).collect();
-        for share in [1e-1, 1e-3, 1e-6, 0.0] {
-            guessed.iter().for_each(|&s| topology.streams[s].share = share);
-            if guessed.is_empty() || Rates::of(topology).is_ok() {
-                return;
-            }
-        }
+        storm::damp_cycles(topology, |s| self.streams.get(s).is_some_and(|body| body.share.is_none()));
     }
 }
 
 fn acks(from: usize, to: usize) -> Stream {
-    Stream { from, to, grouping: Grouping::Fields, tuple_bytes: ACK_BYTES, share: 1.0, acks: true, pairs: Vec::new() }
+    Stream {
+        from,
+        to,
+        grouping: storm::Grouping::Fields,
+        tuple_bytes: ACK_BYTES,
+        share: 1.0,
+        acks: true,
+        pairs: Vec::new(),
+    }
 }
 
 impl StreamBody {
@@ -219,7 +219,7 @@ impl StreamBody {
         Ok(Stream {
             from,
             to,
-            grouping: self.grouping.unwrap_or_default(),
+            grouping: self.grouping.map(Into::into).unwrap_or_default(),
             tuple_bytes: amount(self.tuple_bytes.map_or(TUPLE_BYTES, |Bytes(bytes)| bytes), "tuple_bytes")?,
             share: amount(self.share.unwrap_or(1.0), "share")?,
             acks: false,
@@ -234,14 +234,14 @@ impl RuleBody {
             inside("components", each(&self.components, |id| ids.get(id).ok_or_else(|| ids.unknown(id))))?;
         components.sort_unstable();
         components.dedup();
-        let demand = match (self.kind, optional_count(self.max, "max")?, components.len()) {
+        let constraint = match (self.kind, optional_count(self.max, "max")?, components.len()) {
             (_, _, 0) => return Err(invalid("components", "a rule needs a component")),
-            (RuleKind::Spread, most, _) => Demand::Spread(most.unwrap_or(1)),
+            (RuleKind::Spread, max, _) => Constraint::Spread(max.unwrap_or(1)),
             (_, Some(_), _) => return Err(conflict("max", "`max` is for a rule of the kind `spread`")),
-            (RuleKind::Together, ..) => Demand::Together,
-            (RuleKind::Apart, _, 1) => Demand::Spread(1),
-            (RuleKind::Apart, ..) => Demand::Apart,
+            (RuleKind::Together, ..) => Constraint::Together,
+            (RuleKind::Apart, _, 1) => Constraint::Spread(1),
+            (RuleKind::Apart, ..) => Constraint::Apart,
         };
-        Ok(Rule { demand, components, level: self.level.unwrap_or(Level::Node) })
+        Ok(Rule { constraint, components, level: self.level.unwrap_or(Level::Node).into() })
     }
 }

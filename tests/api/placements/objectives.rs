@@ -187,6 +187,6 @@ fn a_limit_that_cannot_be_kept_is_reported() {
     case["topologies"][0]["components"][1]["service_ms"] = 1.into();
     let placed = place(&Server::start(), &case);
     let violation = &placed["violations"][0];
-    assert_eq!(violation["message"], "the latency in ms of `t` is 2, and may be 0.5 at most");
+    assert_eq!(violation["message"], "the latency in ms of `t` is 2, above the limit of 0.5");
     assert_eq!((&violation["limit"], placed.hosts("t").len()), (&json!("max_latency_ms"), 4));
 }

@@ -3,7 +3,7 @@ package io.dagcast.storm;
 import java.util.List;
 import java.util.Map;
 
-/** The fields that the plug-in reads of either route's answer. Nothing in it is trusted yet. */
+/** The fields that the plug-in reads from either route's answer. They are not validated yet. */
 record Answer(
         List<Assignment> assignments,
         List<Unplaced> unplaced,

@@ -123,13 +123,13 @@ public final class DagcastScheduler implements IScheduler {
             request.with("rebalance", rebalance.put("since_last_seconds", (System.nanoTime() - changedAt) / 1e9));
         }
         Answer answer = service.place(request);
-        Plan plan = new Plan(answer, snapshot, settings, mayMove);
-        plan.applyTo(cluster);
+        Reassignment reassignment = new Reassignment(answer, snapshot, settings, mayMove);
+        reassignment.applyTo(cluster);
         plans.mark();
 
         for (Topology topology : snapshot.topologies().values()) {
             String id = topology.id();
-            if (plan.changes(topology)) {
+            if (reassignment.changes(topology)) {
                 changedAt = System.nanoTime();
                 monitor.disturb(id);
                 String status = topology.isWhole() ? "Moved by dagcast: " + answer.reason() : "Placed by dagcast";
@@ -138,7 +138,7 @@ public final class DagcastScheduler implements IScheduler {
                         .orElse("");
                 setStatus(cluster, id, status + caveat);
             }
-            plan.shortfall(topology).ifPresent(cause -> setStatus(cluster, id, "Not placed by dagcast: " + cause));
+            reassignment.shortfall(topology).ifPresent(cause -> setStatus(cluster, id, "Not placed by dagcast: " + cause));
         }
     }
 

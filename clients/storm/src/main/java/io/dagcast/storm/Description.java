@@ -18,7 +18,7 @@ import org.apache.storm.scheduler.TopologyDetails;
 
 /** One topology in the service's terms. */
 final class Description {
-    /** What a topology may say of a component. Its size and resources are Storm's to say. */
+    /** The hints that a topology may give for a component. Its size and resources always come from Storm. */
     private static final List<String> HINTS = List.of("rate_per_s", "selectivity", "service_ms", "task_shares");
 
     private Description() {}
@@ -75,7 +75,7 @@ final class Description {
                     .put("from", edge.from)
                     .put("to", edge.to)
                     .put("grouping", edge.grouping);
-            // Left out, a share is the service's to guess, which keeps a cycle's rates finite.
+            // If a share is left out, the service guesses one that keeps a cycle's rates finite.
             if (share < 1) {
                 stream.put("share", share);
             }

@@ -20,12 +20,12 @@ final class Monitor {
     private final Map<String, Map<ExecutorDetails, Counters>> readings = new ConcurrentHashMap<>();
     private final Map<String, Rates> rates = new ConcurrentHashMap<>();
 
-    /** The latest by topology. They outlast a restart, or a plan would swing back to the declared loads. */
+    /** Each topology's latest rates. They survive a worker's restart, or the declared loads would undo a move. */
     Map<String, Rates> rates() {
         return Map.copyOf(rates);
     }
 
-    /** Says that some of the topology's workers restart, so that the next span is not taken for steady. */
+    /** Records that some of the topology's workers restart, so that the next period does not count as steady. */
     void disturb(String topology) {
         readings.remove(topology);
         unsettle(topology);

@@ -34,7 +34,7 @@ final class Resizer {
         this.monitor = monitor;
     }
 
-    /** The workers that a resize need not restart. Given once: if the rest do not fit around them, all may move. */
+    /** Returns the workers that a resize need not restart. It does so only once, so that a retry may move them. */
     Map<ExecutorDetails, WorkerSlot> takeSpared(String topology) {
         return Optional.ofNullable(spared.remove(topology)).orElse(Map.of());
     }
@@ -48,7 +48,7 @@ final class Resizer {
             return false;
         }
         Request request = new Request(settings, snapshot, rates).with("scale", settings.scale);
-        // With no load to go by, the others keep their sizes, and so their share of the cluster.
+        // The other topologies are sent without loads, so they keep their sizes and their share of the cluster.
         snapshot.topologies().values().stream()
                 .filter(topology -> !isReady(topology, rates))
                 .forEach(topology -> request.strip(topology.id()));
@@ -68,12 +68,12 @@ final class Resizer {
 
             // Nimbus stops the old workers whether or not the new ones find room.
             Snapshot trial = snapshot.with(resized);
-            Plan plan = new Plan(service.place(new Request(settings, trial, rates)), trial, settings, false);
-            if (plan.shortfall(resized).isPresent()) {
+            Reassignment reassignment = new Reassignment(service.place(new Request(settings, trial, rates)), trial, settings, false);
+            if (reassignment.shortfall(resized).isPresent()) {
                 LOG.warn(
                         "{} keeps its size: {}",
                         topology.id(),
-                        Text.line(plan.shortfall(resized).get()));
+                        Text.line(reassignment.shortfall(resized).get()));
                 continue;
             }
             LOG.info("Resizing {} to {}: {}", topology.id(), Text.line(sizing), Text.line(answer.reason()));

@@ -1,6 +1,6 @@
 package io.dagcast.storm;
 
-/** Text from the service or a user, made fit for a log or Storm's UI. */
+/** Text from the service or a user, cut to one short line for a log or Storm's UI. */
 final class Text {
     private static final int MAX_LENGTH = 500;
 

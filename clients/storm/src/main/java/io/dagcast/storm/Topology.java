@@ -79,7 +79,7 @@ record Topology(
         return Set.copyOf(running.values()).size() < Math.min(maxWorkers, executorCount());
     }
 
-    /** As it will be after a rebalance. Workers that lose no executor stay, if that leaves one for the rest. */
+    /** The topology after a rebalance. Workers that lose no executor stay, if a worker is left for the others. */
     Topology resized(Map<String, Integer> parallelism, int workers) {
         SortedMap<String, Component> resized = new TreeMap<>(components);
         parallelism.forEach((id, count) -> resized.put(id, components.get(id).resized(count)));
