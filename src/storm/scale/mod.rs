@@ -112,7 +112,7 @@ pub fn scale(
     cancel: &Cancel,
 ) -> Result<Scaled, Refusal> {
     let judge = Judge::new(deployment, cancel)?;
-    let (mut capacity, mut resizings) = (FreeCapacity::new(&judge, &current.assignment), Vec::new());
+    let (mut capacity, mut resizings) = (FreeCapacity::new(&judge, &current.assignment, scaling.goal), Vec::new());
     for t in 0..deployment.topologies.len() {
         capacity.release(t);
         let resizing = Resizing::of(&judge, current, policy, scaling, t, &capacity);

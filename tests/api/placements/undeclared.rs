@@ -1,5 +1,8 @@
 //! Loads and capacities that nobody declared. `clients/storm` makes the same comparison with Storm's real scheduler.
 
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
 use super::*;
 
 fn bare_nodes(count: usize) -> Value {
@@ -116,4 +119,26 @@ fn neither_a_rebalance_nor_a_resize_takes_workers_away() {
     case["topologies"][0]["components"][1]["service_ms"] = 1.into();
     let sizing = &server.post("/v1/placements/scale", &case).ok()["sizing"][0];
     assert_eq!((&sizing["parallelism"]["work"], &sizing["workers"]), (&json!(2), &json!(4)));
+}
+
+#[test]
+fn a_default_figure_does_not_cap_the_size_that_a_rate_needs() {
+    let mut topology = bare("t", 2, 1, 1);
+    topology["components"][1] = json!({"id": "work", "kind": "bolt", "tasks": 100, "service_ms": 70});
+    let scaled = Server::start().post("/v1/placements/scale", &quick(bare_nodes(2), [topology])).ok();
+    let sizing = &scaled["sizing"][0];
+    assert_eq!((&sizing["parallelism"]["work"], &sizing["workers"]), (&json!(100), &json!(2)));
+    assert_eq!((&sizing["obstacle"], &scaled["unplaced"]), (&Value::Null, &json!([])));
+}
+
+#[test]
+fn a_spread_topology_has_no_more_traffic_than_under_the_default_scheduler() {
+    let (server, mut rng) = (Server::start(), Xoshiro256PlusPlus::seed_from_u64(8));
+    for _ in 0..12 {
+        let mut topology = bare("t", rng.random_range(2..7), rng.random_range(1..6), rng.random_range(1..9));
+        topology["streams"][0]["grouping"] = ["shuffle", "fields", "local_or_shuffle"][rng.random_range(0..3)].into();
+        let case = request(bare_nodes(rng.random_range(2..5)), [topology]);
+        let even = place(&server, &with(&case, json!({"strategy": "even"})));
+        assert!(place_soundly(&server, &case).traffic() <= even.traffic() + 1e-3, "{case}");
+    }
 }
