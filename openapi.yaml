@@ -6364,8 +6364,8 @@ components:
         missing:
           type: object
           description: |-
-            What is short, and by how much: a resource, `slots`, `workers`, `nodes`, `racks`, or the field that sets a limit.
-            `executors` counts those that found no room, where nothing is short in total.
+            What is short, and by how much: a resource, `slots`, `workers`, `nodes`, `racks`, or the field that sets a
+            limit. `executors` counts those that found no room, where nothing is short in total.
           additionalProperties:
             type: number
             format: double
