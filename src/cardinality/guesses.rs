@@ -1,4 +1,4 @@
-//! Keeps track of what an estimate had to guess, so that it can say so.
+//! Records which statistics were missing, so that the answer can name them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::shortened;
 use crate::stats::TableName;
 
-/// By rising harm.
+/// A statistic that was missing, ordered from the least harmful to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Missing {
     Width,
@@ -20,7 +20,7 @@ pub enum Missing {
 
 #[derive(Default)]
 pub struct Guesses {
-    /// With the columns concerned.
+    /// The missing statistics of each table, with the columns that lack them.
     missing: BTreeMap<TableName, BTreeMap<Missing, BTreeSet<String>>>,
     notes: Vec<Finding>,
     /// Whether the rows of the current operator rest on a guess.
@@ -35,11 +35,11 @@ impl Guesses {
     pub fn of_column(&mut self, values: &Distribution, missing: Missing) {
         self.affects_rows = true;
         if let Some(table) = &values.table {
-            self.of_table(table, missing, Some(&values.shape.name));
+            self.of_table(table, missing, Some(&values.stats.name));
         }
     }
 
-    /// For a guess that no statistic would spare.
+    /// Records a guess that no further statistic would avoid.
     pub fn of_rows(&mut self) {
         self.affects_rows = true;
     }
@@ -68,7 +68,7 @@ impl Guesses {
         self.affects_rows
     }
 
-    /// Whether its rows rested on a guess.
+    /// Returns whether the current operator's rows rested on a guess, and resets that for the next.
     pub fn end_operator(&mut self) -> bool {
         std::mem::take(&mut self.affects_rows)
     }

@@ -1,12 +1,12 @@
-//! How many rows leave each operator, and what their columns hold.
+//! Cardinality estimation: how many rows leave each operator, and what their columns hold.
 //!
-//! Every operator is estimated twice. `statistics` reasons from each column's distribution and takes columns to be
-//! independent; that alone is the paper's method. `sample` then runs the operator on the rows kept from the tables,
-//! and the two figures are weighed by how much the sample can tell. So `l_shipdate > x AND l_receiptdate < y` gets its
+//! Every operator is estimated twice. `statistics` works from each column's distribution and assumes columns to be
+//! independent; that alone is the paper's method. `sample` then runs the operator on the tables' samples,
+//! and the two estimates are weighted by the sample's variance. So `l_shipdate > x AND l_receiptdate < y` gets its
 //! correlation from the sample, while `l_orderkey = k`, which no sampled row meets, keeps the statistics' answer.
 
+mod aggregate;
 mod filter;
-mod grouping;
 mod guesses;
 mod join;
 mod node;
@@ -23,9 +23,9 @@ use chrono::{DateTime, Utc};
 
 use self::guesses::Guesses;
 pub use self::node::{Basis, NodeEstimate};
-use self::sample::Draw;
-pub use self::scan::{STORED_SHARE, row_width, table_extent};
-use self::statistics::Reasoner;
+use self::sample::RowSample;
+pub use self::scan::{STORED_SIZE_RATIO, row_width, table_extent};
+use self::statistics::ExprEstimator;
 use self::uses::{Use, Uses};
 pub use self::written::{appended, replacing};
 use crate::cancel::Cancel;
@@ -38,8 +38,8 @@ use crate::refusal::Refusal;
 use crate::stats::{Table, Value};
 use crate::units::Rows;
 
-/// For all that one query evaluates on samples and counts: about half a second, and ten times what TPC-H needs.
-const STEPS: usize = 60_000_000;
+/// The fuel for all that one query evaluates on samples and counts: about half a second, ten times what TPC-H needs.
+const MAX_STEPS: usize = 60_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -50,9 +50,9 @@ pub enum Method {
 
 pub struct Estimates {
     nodes: Vec<NodeEstimate>,
-    /// What was missing or guessed.
+    /// Findings about statistics that were missing or guessed.
     pub findings: Vec<Finding>,
-    /// The statistics of the result, for its readers.
+    /// The statistics of the result, for the tasks that read it.
     pub output: Table,
 }
 
@@ -76,28 +76,31 @@ pub fn estimate(query: &Query, method: Method, cancel: &Cancel) -> Result<Estima
         uses: Uses::new(plan),
         subquery_values: Vec::new(),
         guesses: Guesses::default(),
-        fuel: Fuel::new(STEPS),
+        fuel: Fuel::new(MAX_STEPS),
     };
     let mut nodes: Vec<NodeEstimate> = Vec::with_capacity(plan.node_count);
-    // Samples are large, so only those of operators whose reader is still to come are kept.
-    let mut pending: Vec<Vec<Draw>> = Vec::new();
+    // Samples are large, so they are kept only until the parent operator has used them.
+    let mut pending: Vec<Vec<RowSample>> = Vec::new();
     for node in plan.nodes() {
         cancel.check()?;
-        let draws = pending.split_off(pending.len() - node.inputs.len());
-        let inputs =
-            node.inputs.iter().zip(draws).map(|(input, draws)| Flow { estimate: nodes[input.id.0].clone(), draws });
-        let mut flow = estimator.operator(node, inputs.collect());
-        // Nothing comes of nothing, however little is known of the operator or its other input.
-        if flow.estimate.rows == Rows::ZERO && node.inputs.iter().any(|input| nodes[input.id.0].is_empty()) {
-            flow.estimate.make_exact();
+        let samples = pending.split_off(pending.len() - node.inputs.len());
+        let inputs = node
+            .inputs
+            .iter()
+            .zip(samples)
+            .map(|(input, samples)| Relation { estimate: nodes[input.id.0].clone(), samples });
+        let mut relation = estimator.operator(node, inputs.collect());
+        // An empty input gives an exactly empty result, however little is known of the operator or its other input.
+        if relation.estimate.rows == Rows::ZERO && node.inputs.iter().any(|input| nodes[input.id.0].is_empty()) {
+            relation.estimate.make_exact();
             estimator.guesses.end_operator();
         }
-        let flow = estimator.finish(node, flow);
+        let relation = estimator.finish(node, relation);
         if plan.subqueries.get(estimator.subquery_values.len()).is_some_and(|subquery| subquery.id == node.id) {
-            estimator.subquery_values.push(node.output.first().and_then(|column| flow.only_value(*column)));
+            estimator.subquery_values.push(node.output.first().and_then(|column| relation.only_value(*column)));
         }
-        nodes.push(flow.estimate);
-        pending.push(flow.draws);
+        nodes.push(relation.estimate);
+        pending.push(relation.samples);
     }
     let output = output::table(plan, &nodes[plan.root.id.0], &pending.pop().unwrap_or_default());
     Ok(Estimates { nodes, findings: estimator.guesses.into_findings(), output })
@@ -113,15 +116,15 @@ struct Estimator<'q> {
     fuel: Fuel,
 }
 
-/// What is known of the rows between two operators.
-struct Flow {
+/// The estimate and the samples of the rows that one operator passes to the next.
+struct Relation {
     estimate: NodeEstimate,
-    /// Samples of those rows, each drawn in another way.
-    draws: Vec<Draw>,
+    /// A general sample of the rows, and correlated samples by different keys.
+    samples: Vec<RowSample>,
 }
 
 impl Estimator<'_> {
-    fn operator(&mut self, node: &Node, mut inputs: Vec<Flow>) -> Flow {
+    fn operator(&mut self, node: &Node, mut inputs: Vec<Relation>) -> Relation {
         match &node.op {
             Op::Scan(scan) => self.scan(node, scan),
             Op::Filter(predicates) => self.filter(node, inputs.remove(0), predicates),
@@ -136,34 +139,39 @@ impl Estimator<'_> {
         }
     }
 
-    /// Keeps what the operators above can use.
-    fn finish(&mut self, node: &Node, mut flow: Flow) -> Flow {
+    /// Drops the columns and samples that no operator above can use.
+    fn finish(&mut self, node: &Node, mut relation: Relation) -> Relation {
         if self.guesses.end_operator() {
-            flow.estimate.weaken(Basis::Guess, node::GUESS_SPREAD);
+            relation.estimate.add_error(Basis::Guess, node::GUESS_SIGMA);
         }
-        // The rows themselves overrule all reasoning about them, unless a subquery's value was only estimated.
-        if let Some(all) = flow.draws.iter().find(|draw| draw.is_exact()).filter(|_| self.plan.subqueries.is_empty()) {
-            flow.estimate.rows = Rows(all.len as f64);
-            flow.estimate.make_exact();
+        // A complete sample gives the exact rows, unless a subquery's value was only estimated.
+        if let Some(all) =
+            relation.samples.iter().find(|sample| sample.is_exact()).filter(|_| self.plan.subqueries.is_empty())
+        {
+            relation.estimate.rows = Rows(all.len as f64);
+            relation.estimate.make_exact();
         }
-        flow.estimate.keep(node);
-        let is_wanted = |column: &ColumnId| node.has(*column) && self.is_drawn_by(*column);
-        let general = sample::best(&flow.draws).map(std::ptr::from_ref);
-        let kept = flow.draws.iter().filter(|draw| general == Some(*draw) || draw.whole_keys().iter().any(is_wanted));
-        flow.draws = kept.map(|draw| draw.keeping(&|column| node.has(column))).collect();
-        flow
+        relation.estimate.keep(node);
+        let is_wanted = |column: &ColumnId| node.has(*column) && self.wants_sample_by(*column);
+        let general = sample::best(&relation.samples).map(std::ptr::from_ref);
+        let kept = relation
+            .samples
+            .iter()
+            .filter(|sample| general == Some(*sample) || sample.correlated_keys().iter().any(is_wanted));
+        relation.samples = kept.map(|sample| sample.keeping(&|column| node.has(column))).collect();
+        relation
     }
 
-    fn reasoner<'a>(&'a mut self, node: &Node, input: &'a NodeEstimate) -> Reasoner<'a> {
-        Reasoner { input, node: node.id, method: self.method, guesses: &mut self.guesses, fuel: &self.fuel }
+    fn expr_estimator<'a>(&'a mut self, node: &Node, input: &'a NodeEstimate) -> ExprEstimator<'a> {
+        ExprEstimator { input, node: node.id, method: self.method, guesses: &mut self.guesses, fuel: &self.fuel }
     }
 
-    /// Whether a sample drawn by this column's values would serve an operator above, or a reader of the result.
-    fn is_drawn_by(&self, column: ColumnId) -> bool {
+    /// Whether a correlated sample by this column would serve an operator above, or a reader of the result.
+    fn wants_sample_by(&self, column: ColumnId) -> bool {
         self.uses.of(column) == Use::Key || self.plan.root.has(column)
     }
 
-    /// With the values of scalar subqueries filled in, where they could be estimated.
+    /// The expression with the estimated values of its scalar subqueries filled in.
     fn resolved(&self, expr: &Expr) -> Expr {
         if !expr.parts().any(|part| matches!(part.kind, Kind::Subquery(_))) {
             return expr.clone();
@@ -177,22 +185,22 @@ impl Estimator<'_> {
     }
 }
 
-impl Flow {
+impl Relation {
     /// The value of a column in a result of one row.
     fn only_value(&self, column: ColumnId) -> Option<Value> {
         let sampled = || {
-            let values = sample::best(&self.draws)?.column(column)?;
+            let values = sample::best(&self.samples)?.column(column)?;
             Some(values.dictionary[*values.codes.first()? as usize].clone())
         };
         let values = self.estimate.get(column)?;
-        if self.estimate.basis == Basis::Exact && (self.estimate.is_empty() || values.null_share >= 1.0) {
+        if self.estimate.basis == Basis::Exact && (self.estimate.is_empty() || values.null_fraction >= 1.0) {
             return Some(Value::Null);
         }
         values.constant().cloned().or_else(sampled).or_else(|| values.quantile(0.5))
     }
 }
 
-/// `part / whole`, where nothing of nothing is 0.
+/// `part / whole`, with 0 / 0 defined as 0.
 fn ratio(part: f64, whole: f64) -> f64 {
     part / whole.max(f64::MIN_POSITIVE)
 }

@@ -1,25 +1,25 @@
-//! The partitions that a scan skips, and those that it reads but the statistics have not seen yet.
+//! Partition pruning, and the size of partitions that are newer than the statistics.
 
 use std::ops::Bound;
 use std::sync::Arc;
 
-use super::node::{Basis, STATISTICS_SPREAD};
+use super::node::{Basis, STATISTICS_SIGMA};
 use super::statistics::{Constraint, Distribution};
-use super::{Estimator, Flow, sample};
+use super::{Estimator, Relation, sample};
 use crate::finding::{Finding, FindingCode, Severity};
 use crate::logical::eval::days_of;
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, Node, Scan, sorted};
 use crate::stats::{MICROS_PER_DAY, Value};
 
-/// A new partition is sized like the middle one of so many latest: the very last may be unfinished, or a Sunday.
+/// A new partition gets the median size of this many latest ones, since the last may be unfinished or a Sunday.
 const LATEST_PARTITIONS: usize = 7;
-/// A table whose last partition is older than this has ended, and an open range adds no new ones.
+/// A table whose last partition is older than this no longer grows, so an open range adds no partitions.
 const DAYS_UNTIL_ENDED: f64 = 31.0;
 
 impl Estimator<'_> {
-    /// Statistics are older than the table. A partition that they have not seen is like the latest ones, never empty.
-    pub(super) fn pruned(&mut self, node: &Node, scan: &Scan, mut flow: Flow) -> Flow {
+    /// Applies the partition filter. A partition newer than the statistics is sized like the latest ones, not empty.
+    pub(super) fn pruned(&mut self, node: &Node, scan: &Scan, mut relation: Relation) -> Relation {
         let mut predicates: Vec<Expr> =
             scan.partition_filter.iter().map(|predicate| self.resolved(predicate)).collect();
         let columns = sorted(predicates.iter().flat_map(Expr::columns));
@@ -28,46 +28,49 @@ impl Estimator<'_> {
         for &column in &columns {
             let is_on_column = |predicate: &Expr| predicate.only_column() == Some(column);
             let own = Expr::all(predicates.iter().filter(|predicate| is_on_column(predicate)).cloned().collect());
-            let Some(extension) =
-                flow.estimate.get(column).and_then(|values| Extension::new(values, &Constraint::of(&own)?, today))
+            let Some(extension) = relation
+                .estimate
+                .get(column)
+                .and_then(|values| NewPartitions::new(values, &Constraint::of(&own)?, today))
             else {
                 continue;
             };
             predicates.retain(|predicate| !is_on_column(predicate));
             let values = self.plan.columns.reference(column);
-            let bound = Expr::literal(extension.like_those_from.clone(), values.data_type.clone());
+            let bound = Expr::literal(extension.proxy_start.clone(), values.data_type.clone());
             predicates.push(Expr::predicate(Kind::Compare(Comparison::GreaterOrEqual), vec![values, bound]));
             extensions.push((column, extension));
         }
         // With a column each for year, month and day, every value may be known and yet their combination new.
-        if let Some(draw) = sample::best(&flow.draws).filter(|_| columns.len() > 1) {
-            let passing = draw.passing(&predicates, draw.all_rows(), &self.fuel);
+        if let Some(sample) = sample::best(&relation.samples).filter(|_| columns.len() > 1) {
+            let passing = sample.passing(&predicates, sample.all_rows(), &self.fuel);
             if passing.is_some_and(|rows| rows.is_empty()) {
-                flow.draws.clear();
+                relation.samples.clear();
             }
         }
-        let mut flow = self.filter(node, flow, &predicates);
+        let mut relation = self.filter(node, relation, &predicates);
         for (column, extension) in extensions {
-            self.extend(&mut flow, scan, column, &extension);
+            self.extend(&mut relation, scan, column, &extension);
         }
-        flow
+        relation
     }
 
-    fn extend(&mut self, flow: &mut Flow, scan: &Scan, column: ColumnId, extension: &Extension) {
-        let estimate = &mut flow.estimate;
-        estimate.thin(extension.factor.min(1.0));
+    fn extend(&mut self, relation: &mut Relation, scan: &Scan, column: ColumnId, extension: &NewPartitions) {
+        let estimate = &mut relation.estimate;
+        estimate.apply_selectivity(extension.factor.min(1.0));
         estimate.rows = estimate.rows * extension.factor.max(1.0);
-        estimate.weaken(Basis::Statistics, STATISTICS_SPREAD / 2.0);
+        estimate.add_error(Basis::Statistics, STATISTICS_SIGMA / 2.0);
         for values in estimate.columns.values_mut() {
             values.lineage.surviving = estimate.rows.0;
             values.lineage.rows = values.lineage.rows.max(estimate.rows.0);
         }
         if let Some(values) = estimate.columns.get_mut(&column) {
-            (values.shape, values.domain, values.distinct) =
-                (Arc::new(values.bare_shape()), extension.partitions, extension.partitions);
+            (values.stats, values.domain, values.distinct) =
+                (Arc::new(values.empty_stats()), extension.partitions, extension.partitions);
         }
-        let alike = flow.draws.iter().filter(|draw| draw.key.is_empty());
-        flow.draws = alike.map(|draw| draw.only(&|other| other != column).standing_for(estimate.rows.0)).collect();
+        let alike = relation.samples.iter().filter(|sample| sample.key.is_empty());
+        relation.samples =
+            alike.map(|sample| sample.only(&|other| other != column).representing(estimate.rows.0)).collect();
         if let Some(table) = scan.origin.name() {
             let name = self.plan.columns.name(column);
             let message = format!(
@@ -79,59 +82,55 @@ impl Estimator<'_> {
     }
 }
 
-/// How the partitions that a predicate asks for are made up from those that the statistics know.
-struct Extension {
-    /// The known partitions from this one on stand in for those asked for.
-    like_those_from: Value,
-    /// The rows asked for, for each row of the stand-ins.
+/// The partitions that a predicate selects, expressed through those that the statistics know.
+struct NewPartitions {
+    /// The known partitions from this value on are proxies for the selected ones.
+    proxy_start: Value,
+    /// The selected rows per row of the proxies.
     factor: f64,
     partitions: f64,
 }
 
-impl Extension {
+impl NewPartitions {
     /// `today` is in days since 1970. `None` if the predicate asks for nothing new.
     fn new(values: &Distribution, asked: &Constraint, today: f64) -> Option<Self> {
-        let newest = values.shape.max.as_ref().or(values.shape.histogram.last())?;
+        let newest = values.stats.max.as_ref().or(values.stats.histogram.last())?;
         let new = new_partitions(values, newest, asked, today).filter(|new| *new > 0.0)?;
-        let (like_those_from, each) = match values.counts() {
+        let (proxy_start, each) = match values.counts() {
             Some(counts) => {
                 let latest = &counts[counts.len().saturating_sub(LATEST_PARTITIONS)..];
-                let mut shares: Vec<f64> = latest.iter().map(|count| values.share_of_count(count)).collect();
-                shares.sort_by(f64::total_cmp);
-                (latest.first()?.value.clone(), *shares.get(shares.len() / 2)?)
+                let mut frequencies: Vec<f64> = latest.iter().map(|count| values.frequency(count)).collect();
+                frequencies.sort_by(f64::total_cmp);
+                (latest.first()?.value.clone(), *frequencies.get(frequencies.len() / 2)?)
             }
             None => {
-                let last = values.shape.histogram.iter().rev().find(|bound| *bound < newest);
+                let last = values.stats.histogram.iter().rev().find(|bound| *bound < newest);
                 let span = last
                     .and_then(|last| Some(place_in_time(newest)? - place_in_time(last)?))
                     .filter(|_| is_day(newest));
                 let by_histogram = span.map(|days| {
-                    1.0 / (values.shape.histogram.len() - 1) as f64
+                    1.0 / (values.stats.histogram.len() - 1) as f64
                         / (days * partitions_a_day(values).unwrap_or(1.0)).max(1.0)
                 });
                 (values.quantile(0.9)?, by_histogram.unwrap_or(1.0 / values.domain.max(1.0)))
             }
         };
-        let known = values.share(asked)?;
-        let stand_ins = values
-            .share(&Constraint::Range(Bound::Included(like_those_from.clone()), Bound::Unbounded))
-            .filter(|share| *share > 0.0)?;
-        Some(Self {
-            like_those_from,
-            factor: (known + new * each) / stand_ins,
-            partitions: new + known * values.domain,
-        })
+        let known = values.selectivity(asked)?;
+        let proxies = values
+            .selectivity(&Constraint::Range(Bound::Included(proxy_start.clone()), Bound::Unbounded))
+            .filter(|selectivity| *selectivity > 0.0)?;
+        Some(Self { proxy_start, factor: (known + new * each) / proxies, partitions: new + known * values.domain })
     }
 }
 
 /// How many partitions after `newest` a predicate asks for.
 fn new_partitions(values: &Distribution, newest: &Value, asked: &Constraint, today: f64) -> Option<f64> {
-    // Names, such as countries, do not grow with time.
+    // Partition values that are names, such as countries, do not grow with time.
     let last = place_in_time(newest)
         .or_else(|| newest.to_string().starts_with(|c: char| c.is_ascii_digit()).then_some(f64::NAN))?;
     let (low, high) = match asked {
         Constraint::OneOf(asked) => return Some(asked.iter().filter(|value| *value > newest).count() as f64),
-        Constraint::Range(low, high) if !asked.allows(values.shape.min.as_ref()?) || values.domain <= 1.0 => {
+        Constraint::Range(low, high) if !asked.allows(values.stats.min.as_ref()?) || values.domain <= 1.0 => {
             (low, high)
         }
         _ => return None,
@@ -156,7 +155,7 @@ fn new_partitions(values: &Distribution, newest: &Value, asked: &Constraint, tod
 }
 
 fn partitions_a_day(values: &Distribution) -> Option<f64> {
-    let days = place_in_time(values.shape.max.as_ref()?)? - place_in_time(values.shape.min.as_ref()?)?;
+    let days = place_in_time(values.stats.max.as_ref()?)? - place_in_time(values.stats.min.as_ref()?)?;
     Some((values.domain - 1.0) / days)
         .filter(|density| density.is_finite() && *density > 0.0 && !values.is_domain_guessed)
 }
@@ -165,7 +164,7 @@ fn is_day(value: &Value) -> bool {
     day(value).is_some()
 }
 
-/// In days since 1970 for dates, however they are spelled; any other number stands for itself.
+/// A date in any spelling as days since 1970, or any other number as itself.
 fn place_in_time(value: &Value) -> Option<f64> {
     day(value).or_else(|| value.as_number())
 }

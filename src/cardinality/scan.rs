@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::guesses::Missing;
-use super::node::{Basis, STATISTICS_SPREAD};
-use super::sample::{Draw, NEARLY_WHOLE};
+use super::node::{Basis, STATISTICS_SIGMA};
+use super::sample::{MAX_PARTIAL_RATE, RowSample};
 use super::statistics::{Distribution, Lineage};
-use super::{Estimator, Flow, Method, NodeEstimate};
+use super::{Estimator, Method, NodeEstimate, Relation};
 use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::plan::{Node, Origin, Scan};
 use crate::stats::{Column, Table};
@@ -14,19 +14,19 @@ use crate::units::{Bytes, Rows};
 
 const UNKNOWN_ROWS: Rows = Rows(1e6);
 const UNKNOWN_ROW_WIDTH: Bytes = Bytes(100.0);
-/// A table on disk against the plain widths of its values: in a columnar or compressed format, and as plain text.
-pub const STORED_SHARE: f64 = 0.35;
-const TEXT_SHARE: f64 = 1.2;
+/// The ratio of a table's size on disk to the plain widths of its values: if columnar or compressed, and if text.
+pub const STORED_SIZE_RATIO: f64 = 0.35;
+const TEXT_SIZE_RATIO: f64 = 1.2;
 
 /// A table's rows and size on disk, guessed where they are not known.
 pub fn table_extent(table: &Table) -> (Rows, Bytes) {
-    let share = if table.is_text() && table.compression.is_none() { TEXT_SHARE } else { STORED_SHARE };
-    let stored_width = row_width(table).max(Bytes(1.0)) * share;
+    let size_ratio = if table.is_text() && table.compression.is_none() { TEXT_SIZE_RATIO } else { STORED_SIZE_RATIO };
+    let stored_width = row_width(table).max(Bytes(1.0)) * size_ratio;
     let rows = table.rows.or(table.size.map(|size| Rows((size / stored_width).ceil()))).unwrap_or(UNKNOWN_ROWS);
     (rows, table.size.unwrap_or(rows * stored_width))
 }
 
-/// Of all a table's columns, in memory.
+/// The width in memory of a row with all the table's columns.
 pub fn row_width(table: &Table) -> Bytes {
     if table.columns.is_empty() {
         UNKNOWN_ROW_WIDTH
@@ -43,7 +43,7 @@ fn width(table: &Table, column: &Column) -> Bytes {
 }
 
 impl Estimator<'_> {
-    pub(super) fn scan(&mut self, node: &Node, scan: &Scan) -> Flow {
+    pub(super) fn scan(&mut self, node: &Node, scan: &Scan) -> Relation {
         let (rows, _) = table_extent(&scan.table);
         let name = scan.origin.name();
         let mut estimate = NodeEstimate { rows, ..NodeEstimate::default() };
@@ -67,33 +67,35 @@ impl Estimator<'_> {
         if let Origin::Held(_) = scan.origin {
             // An earlier task's rows were themselves estimated.
             match &scan.table.samples {
-                Some(samples) if samples.uniform.rate >= 1.0 => {}
-                Some(_) => estimate.weaken(Basis::Sample, 0.0),
-                None => estimate.weaken(Basis::Statistics, STATISTICS_SPREAD),
+                Some(stored) if stored.uniform.rate >= 1.0 => {}
+                Some(_) => estimate.add_error(Basis::Sample, 0.0),
+                None => estimate.add_error(Basis::Statistics, STATISTICS_SIGMA),
             }
         }
-        let flow = Flow { draws: self.draws(scan, &estimate), estimate };
-        if scan.partition_filter.is_empty() { flow } else { self.pruned(node, scan, flow) }
+        let relation = Relation { samples: self.samples(scan, &estimate), estimate };
+        if scan.partition_filter.is_empty() { relation } else { self.pruned(node, scan, relation) }
     }
 
-    fn draws(&self, scan: &Scan, estimate: &NodeEstimate) -> Vec<Draw> {
-        let Some(samples) = scan.table.samples.as_ref().filter(|_| self.method == Method::Sampled) else {
+    fn samples(&self, scan: &Scan, estimate: &NodeEstimate) -> Vec<RowSample> {
+        let Some(stored) = scan.table.samples.as_ref().filter(|_| self.method == Method::Sampled) else {
             return Vec::new();
         };
-        let mut uniform = Draw::of(&samples.uniform, &scan.columns);
-        // A patched row count leaves the rows that were kept a sample, even if they were all.
-        if uniform.is_whole() && uniform.len as f64 != estimate.rows.0 {
-            uniform.rate = (uniform.len as f64 / estimate.rows.0.max(1.0)).min(NEARLY_WHOLE);
+        let mut uniform = RowSample::of(&stored.uniform, &scan.columns);
+        // After a patch of the row count, even a complete table's rows are only a sample.
+        if uniform.is_complete() && uniform.len as f64 != estimate.rows.0 {
+            uniform.rate = (uniform.len as f64 / estimate.rows.0.max(1.0)).min(MAX_PARTIAL_RATE);
         }
-        let keyed = samples.by_key.iter().filter_map(|keyed| {
-            let (key, _) = scan.columns.iter().find(|(id, index)| *index == keyed.column && self.is_drawn_by(*id))?;
-            let mut draw = Draw::of(&keyed.sample, &scan.columns);
+        let keyed = stored.by_key.iter().filter_map(|keyed| {
+            let (key, _) =
+                scan.columns.iter().find(|(id, index)| *index == keyed.column && self.wants_sample_by(*id))?;
+            let mut sample = RowSample::of(&keyed.sample, &scan.columns);
             let values = estimate
                 .get(*key)
                 .filter(|values| values.counts().is_some() && matches!(scan.origin, Origin::Stored(_)));
-            draw.key_share = values.and_then(|values| Some(draw.column(*key)?.dictionary.len() as f64 / values.domain));
-            (draw.key, draw.has_whole_keys) = (vec![*key], true);
-            Some(draw)
+            sample.key_fraction =
+                values.and_then(|values| Some(sample.column(*key)?.dictionary.len() as f64 / values.domain));
+            (sample.key, sample.is_correlated) = (vec![*key], true);
+            Some(sample)
         });
         [uniform].into_iter().chain(keyed).collect()
     }

@@ -1,4 +1,4 @@
-//! Which columns decide rows. Evaluating an expression on a sample is the dearest thing here, so only theirs are.
+//! Finds the columns that affect row counts. Evaluation on samples is costly, so only those columns are computed.
 
 use crate::logical::expr::Expr;
 use crate::logical::plan::{Aggregate, ColumnId, LogicalPlan, Node, Op, Window};
@@ -7,15 +7,15 @@ use crate::logical::plan::{Aggregate, ColumnId, LogicalPlan, Node, Op, Window};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
     Carried,
-    /// Another task may test it.
+    /// The query returns the column, so a downstream task may test it.
     Returned,
-    /// A predicate reads it, or something made of it.
+    /// A predicate reads the column, or an expression of it.
     Tested,
-    /// Rows are joined or grouped by it.
+    /// Rows are joined or grouped by the column.
     Key,
 }
 
-/// By column.
+/// The use of each column, indexed by its id.
 pub struct Uses(Vec<Use>);
 
 impl Uses {
@@ -44,7 +44,7 @@ impl Uses {
         columns.into_iter().for_each(|column| self.0[column.0 as usize] = to.max(self.of(column)));
     }
 
-    /// The columns that `node` tests, or makes tested ones of. Its readers must have been seen.
+    /// The columns that `node` tests, or computes tested columns from. Its parents must have been visited.
     fn tested_by(&self, node: &Node) -> Vec<ColumnId> {
         let tested: Vec<&Expr> = match &node.op {
             Op::Compute(columns) => {

@@ -30,18 +30,22 @@ pub fn appended(stored: &Table, added: &Table, mode: WriteMode) -> Table {
 /// The stored rows that lie in partitions which the new rows have too.
 fn overwritten(stored: &Table, added: &Table) -> Rows {
     let (before, after) = (Contents::of(stored), Contents::of(added));
-    let share = |name: &String| {
+    let fraction = |name: &String| {
         let (old, new) = (before.values(name)?, after.values(name)?);
         let written =
             new.counts().map(|counts| Constraint::OneOf(counts.iter().map(|count| count.value.clone()).collect()));
-        Some(written.and_then(|written| old.share(&written)).unwrap_or((new.distinct / old.distinct.max(1.0)).min(1.0)))
+        Some(
+            written
+                .and_then(|written| old.selectivity(&written))
+                .unwrap_or((new.distinct / old.distinct.max(1.0)).min(1.0)),
+        )
     };
     let partitioned = if stored.partitioned_by.is_empty() { added } else { stored };
-    let by_partitions = partitioned.partitioned_by.iter().filter_map(share).reduce(|a, b| a * b);
+    let by_partitions = partitioned.partitioned_by.iter().filter_map(fraction).reduce(|a, b| a * b);
     before.rows * by_partitions.unwrap_or((after.rows / before.rows.max(Rows(1.0))).min(1.0))
 }
 
-/// The table after `added` has taken the place of so many rows of `stored`.
+/// The table after `added` has replaced `replaced` rows of `stored`.
 pub fn replacing(stored: &Table, added: &Table, replaced: Rows) -> Table {
     let (before, new) = (Contents::of(stored), Contents::of(added));
     let kept = before.rows - replaced.min(before.rows);
@@ -49,8 +53,8 @@ pub fn replacing(stored: &Table, added: &Table, replaced: Rows) -> Table {
     let merged = |old: &Arc<Column>| {
         let parts = [(before.values(&old.name), kept.0), (new.values(&old.name), new.rows.0)];
         let parts: Vec<_> = parts.iter().filter_map(|(values, rows)| Some((values.as_ref()?, *rows))).collect();
-        let mixed = Distribution::mixed(&parts, Lineage::new(NodeId::default(), rows.0));
-        mixed.map_or_else(|| Arc::clone(old), |values| Arc::new(column(&old.name, &old.data_type, &values, rows.0)))
+        let union_of = Distribution::union_of(&parts, Lineage::new(NodeId::default(), rows.0));
+        union_of.map_or_else(|| Arc::clone(old), |values| Arc::new(column(&old.name, &old.data_type, &values, rows.0)))
     };
     let schema = if stored.columns.is_empty() { &added.columns } else { &stored.columns };
     Table {

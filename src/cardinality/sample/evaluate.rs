@@ -1,15 +1,15 @@
-//! Expressions on the rows of a draw. Whatever reads one column runs once for each of its values, not for each row.
+//! Evaluates expressions on a sample. An expression of one column runs once per distinct value, not per row.
 
 use std::ops::Bound;
 
-use super::Draw;
+use super::RowSample;
 use crate::cardinality::statistics::Constraint;
 use crate::logical::eval::{Fuel, Program};
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::sorted;
 use crate::stats::{SampleColumn, Value};
 
-impl Draw {
+impl RowSample {
     /// Those of `rows` for which all `predicates` hold.
     pub fn passing(&self, predicates: &[Expr], rows: Vec<u32>, fuel: &Fuel) -> Option<Vec<u32>> {
         predicates.iter().try_fold(rows, |rows, predicate| self.passing_one(predicate, rows, fuel))
@@ -108,7 +108,7 @@ fn value(column: &SampleColumn, row: usize) -> &Value {
     &column.dictionary[column.codes[row] as usize]
 }
 
-/// The codes that `rows` have, rising. That is also the order of their texts in memory, which makes it the fastest.
+/// The codes that occur in `rows`, ascending, which is also the fastest order to read their texts from memory.
 pub fn in_use(values: &SampleColumn, rows: &[u32]) -> impl Iterator<Item = usize> + use<> {
     let mut is_used = vec![false; values.dictionary.len()];
     rows.iter().for_each(|row| is_used[values.codes[*row as usize] as usize] = true);

@@ -1,21 +1,21 @@
-//! Grouping the rows of a draw, and computing aggregate and window functions over the groups.
+//! Groups the rows of a sample, and computes aggregate and window functions over the groups.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::measure::unseen_kinds;
-use super::{Draw, Measure, mix};
+use super::measurement::unseen_distinct;
+use super::{Measurement, RowSample, mix};
 use crate::logical::eval::Fuel;
 use crate::logical::plan::{AggregateFunction, Call, ColumnId, SortKey};
 use crate::stats::{SampleColumn, Value};
 
-/// A group that was seen so often is not a rare one.
-const OFTEN: u32 = 3;
+/// A group that occurs this often in a sample is not rare.
+const MIN_FREQUENT_OCCURRENCES: u32 = 3;
 
 pub struct Groups<'a> {
-    draw: &'a Draw,
-    /// For each row, its group.
+    sample: &'a RowSample,
+    /// The group of each row.
     pub ids: Vec<u32>,
-    /// For each group, its first row.
+    /// The first row of each group.
     pub firsts: Vec<u32>,
 }
 
@@ -29,45 +29,49 @@ pub fn combined_ids(columns: &[&[u32]], len: usize, numbers: &mut FxHashMap<u64,
 }
 
 impl<'a> Groups<'a> {
-    pub fn new(draw: &'a Draw, keys: &[ColumnId], fuel: &Fuel) -> Option<Self> {
-        fuel.burn(draw.len * (2 + keys.len()))?;
-        let columns: Vec<SampleColumn> = keys.iter().map(|key| draw.column(*key)).collect::<Option<_>>()?;
+    pub fn new(sample: &'a RowSample, keys: &[ColumnId], fuel: &Fuel) -> Option<Self> {
+        fuel.burn(sample.len * (2 + keys.len()))?;
+        let columns: Vec<SampleColumn> = keys.iter().map(|key| sample.column(*key)).collect::<Option<_>>()?;
         let codes: Vec<&[u32]> = columns.iter().map(|column| &column.codes[..]).collect();
-        let ids = combined_ids(&codes, draw.len, &mut FxHashMap::default());
+        let ids = combined_ids(&codes, sample.len, &mut FxHashMap::default());
         let mut firsts = Vec::new();
         (0..).zip(&ids).for_each(|(row, id)| firsts.extend((*id as usize == firsts.len()).then_some(row)));
-        Some(Self { draw, ids, firsts })
+        Some(Self { sample, ids, firsts })
     }
 
-    /// The groups among all `rows`, if each group is drawn whole or not at all.
-    pub fn count_whole(&self, rows: f64) -> Option<Measure> {
-        let draw = self.draw;
+    /// The number of groups in an input of `rows` rows, if the sample has each group completely or not at all.
+    pub fn count_complete(&self, rows: f64) -> Option<Measurement> {
+        let sample = self.sample;
         let is_first = |row: u32| f64::from(self.firsts[self.ids[row as usize] as usize] == row);
-        let by_rows = draw.mean((0..draw.len as u32).map(|row| (row, is_first(row))))?.times(rows);
-        let Some(units) = draw.units().filter(|_| !draw.is_whole()) else { return Some(by_rows) };
-        // Where keys differ much in their rows, the share of keys that were drawn is the better scale.
-        let mut of_key = vec![0.0; units.dictionary.len()];
-        self.firsts.iter().for_each(|row| of_key[units.codes[*row as usize] as usize] += 1.0);
-        let (seen, share) = (self.firsts.len() as f64, draw.key_share.unwrap_or(draw.rate) * (1.0 + draw.surplus));
-        let known_count = if draw.key_share.is_some() { 0.99 / of_key.len() as f64 } else { 0.0 };
+        let by_rows = sample.mean((0..sample.len as u32).map(|row| (row, is_first(row))))?.times(rows);
+        let Some(sampling_units) = sample.sampling_units().filter(|_| !sample.is_complete()) else {
+            return Some(by_rows);
+        };
+        // Where keys differ much in their rows, scaling by the fraction of sampled keys has less variance.
+        let mut of_key = vec![0.0; sampling_units.dictionary.len()];
+        self.firsts.iter().for_each(|row| of_key[sampling_units.codes[*row as usize] as usize] += 1.0);
+        let (seen, fraction) =
+            (self.firsts.len() as f64, sample.key_fraction.unwrap_or(sample.rate) * (1.0 + sample.surplus));
+        let known_count = if sample.key_fraction.is_some() { 0.99 / of_key.len() as f64 } else { 0.0 };
         let variance =
-            (of_key.iter().map(|groups| groups * groups).sum::<f64>() / (seen * seen) - known_count) * draw.unseen();
+            (of_key.iter().map(|groups| groups * groups).sum::<f64>() / (seen * seen) - known_count) * sample.unseen();
         Some(if variance < by_rows.variance && seen >= 10.0 {
-            Measure { value: seen / share, variance, resolution: 1.0 / share }
+            Measurement { value: seen / fraction, variance, resolution: 1.0 / fraction }
         } else {
             by_rows
         })
     }
 
-    /// The groups among all `rows`, from how many of those seen were seen only once or twice.
-    pub fn count_partial(&self, rows: f64) -> Option<Measure> {
-        let sightings = self.sightings();
-        let seen = |times: u32| sightings.iter().filter(|count| **count == times).count() as f64;
-        let unseen = unseen_kinds(seen(1), seen(2), self.draw.len as f64 / rows.max(1.0));
+    /// The number of groups in an input of `rows` rows, from how many the sample holds only once or twice.
+    pub fn count_partial(&self, rows: f64) -> Option<Measurement> {
+        let occurrences = self.occurrences();
+        let seen = |times: u32| occurrences.iter().filter(|count| **count == times).count() as f64;
+        let unseen = unseen_distinct(seen(1), seen(2), self.sample.len as f64 / rows.max(1.0));
         let value = self.firsts.len() as f64 + unseen;
-        let variance = (unseen / value).powi(2) * (1.0 / seen(2).max(0.5) + 0.1) + 1.0 / (self.draw.len as f64).powi(2);
-        let made_up = if self.draw.is_real { 0.0 } else { 1.0 / self.draw.len as f64 };
-        (value > 0.0 && self.draw.surplus == 0.0).then_some(Measure {
+        let variance =
+            (unseen / value).powi(2) * (1.0 / seen(2).max(0.5) + 0.1) + 1.0 / (self.sample.len as f64).powi(2);
+        let made_up = if self.sample.is_real { 0.0 } else { 1.0 / self.sample.len as f64 };
+        (value > 0.0 && self.sample.surplus == 0.0).then_some(Measurement {
             value,
             variance: variance + made_up,
             resolution: 1.0,
@@ -75,26 +79,31 @@ impl<'a> Groups<'a> {
     }
 
     /// Whether most groups were seen often enough for their totals to be scaled up.
-    pub fn are_well_seen(&self) -> bool {
-        2 * self.sightings().into_iter().filter(|count| *count >= OFTEN).count() > self.firsts.len()
+    pub fn are_well_sampled(&self) -> bool {
+        2 * self.occurrences().into_iter().filter(|count| *count >= MIN_FREQUENT_OCCURRENCES).count()
+            > self.firsts.len()
     }
 
-    /// For each group, up to [`OFTEN`]. Rows that were drawn together are one sighting.
-    fn sightings(&self) -> Vec<u32> {
-        let (units, mut met) = (self.draw.units(), FxHashSet::default());
-        let mut sightings = vec![0u32; self.firsts.len()];
+    /// How often each group occurs, up to [`MIN_FREQUENT_OCCURRENCES`]. Rows sampled together count once.
+    fn occurrences(&self) -> Vec<u32> {
+        let (sampling_units, mut met) = (self.sample.sampling_units(), FxHashSet::default());
+        let mut occurrences = vec![0u32; self.firsts.len()];
         for (row, id) in self.ids.iter().enumerate() {
-            let count = &mut sightings[*id as usize];
-            *count +=
-                u32::from(*count < OFTEN && units.as_ref().is_none_or(|units| met.insert((*id, units.codes[row]))));
+            let count = &mut occurrences[*id as usize];
+            *count += u32::from(
+                *count < MIN_FREQUENT_OCCURRENCES
+                    && sampling_units
+                        .as_ref()
+                        .is_none_or(|sampling_units| met.insert((*id, sampling_units.codes[row]))),
+            );
         }
-        sightings
+        occurrences
     }
 
     /// The result for each group. Counts and sums are multiplied by `scale`.
     pub fn reduce(&self, call: &Call, scale: f64, fuel: &Fuel) -> Option<SampleColumn> {
-        fuel.burn(self.draw.len + 16 * self.firsts.len())?;
-        let argument = self.draw.evaluate(call.args.first()?, fuel)?;
+        fuel.burn(self.sample.len + 16 * self.firsts.len())?;
+        let argument = self.sample.evaluate(call.args.first()?, fuel)?;
         let mut met = FxHashSet::default();
         let present =
             self.ids.iter().zip(&*argument.codes).filter(|(_, code)| !argument.dictionary[**code as usize].is_null());
@@ -137,12 +146,12 @@ impl<'a> Groups<'a> {
                 ..totals
             });
         }
-        fuel.burn(self.draw.len * 32 * (1 + order.len()))?;
+        fuel.burn(self.sample.len * 32 * (1 + order.len()))?;
         let keys: Vec<_> =
-            order.iter().map_while(|key| Some((self.draw.column(key.column)?.codes, key.descending))).collect();
+            order.iter().map_while(|key| Some((self.sample.column(key.column)?.codes, key.descending))).collect();
         let place =
             |row: usize| keys.iter().map(move |(codes, descending)| if *descending { !codes[row] } else { codes[row] });
-        let mut rows: Vec<usize> = (0..self.draw.len).collect();
+        let mut rows: Vec<usize> = (0..self.sample.len).collect();
         rows.sort_by(|a, b| self.ids[*a].cmp(&self.ids[*b]).then_with(|| place(*a).cmp(place(*b))));
         let are_tied = |a: &usize, b: &usize| {
             call.function != AggregateFunction::RowNumber && keys.len() == order.len() && place(*a).eq(place(*b))
@@ -159,7 +168,7 @@ impl<'a> Groups<'a> {
     }
 }
 
-/// Codes stand for values here: the dictionary is in their order.
+/// The state of an aggregate function. The extremes are dictionary codes, which sort as the values do.
 #[derive(Clone)]
 struct Total {
     count: f64,

@@ -1,46 +1,46 @@
-//! Finds the rows of two draws whose keys are equal, by the codes of their values.
+//! Finds the rows of two samples whose keys are equal, by their dictionary codes.
 
 use rustc_hash::FxHashMap;
 
 use super::evaluate::in_use;
 use super::groups::combined_ids;
-use super::{Draw, chance};
+use super::{RowSample, chance};
 use crate::logical::plan::JoinKey;
 use crate::stats::{SampleColumn, Value};
 
-/// Stands for a key that has no partner.
-const ALONE: u32 = u32::MAX;
+/// The id of a key that has no match.
+const NO_MATCH: u32 = u32::MAX;
 
 pub struct Matching {
     /// For each row of each side, a number that rows with equal keys share.
     ids: [Vec<u32>; 2],
-    /// Every number but [`ALONE`] is under this.
+    /// All ids but [`NO_MATCH`] are below this count.
     count: usize,
     right: Buckets,
 }
 
 impl Matching {
-    /// `None` if a draw lacks a key's column.
-    pub fn new(sides: &[Draw; 2], keys: &[JoinKey]) -> Option<Self> {
+    /// Returns `None` if a sample lacks a key's column.
+    pub fn new(sides: &[RowSample; 2], keys: &[JoinKey]) -> Option<Self> {
         let (ids, count) = key_ids(sides, keys)?;
         Some(Self { right: Buckets::new(&ids[1], count), ids, count })
     }
 
-    /// For each row of each side, its partners among the other side's.
+    /// The number of matches that each row of each side has.
     pub fn partners(&self) -> [Vec<f64>; 2] {
         let mut on_left = vec![0.0; self.count];
-        self.ids[0].iter().filter(|id| **id != ALONE).for_each(|id| on_left[*id as usize] += 1.0);
+        self.ids[0].iter().filter(|id| **id != NO_MATCH).for_each(|id| on_left[*id as usize] += 1.0);
         [
             self.ids[0].iter().map(|id| self.right.rows(*id).len() as f64).collect(),
             self.ids[1].iter().map(|id| on_left.get(*id as usize).copied().unwrap_or_default()).collect(),
         ]
     }
 
-    /// A share of the pairs that meet: one from each stretch of equal length.
-    pub fn pairs(&self, share: f64) -> [Vec<u32>; 2] {
+    /// A stratified sample of the matching pairs: one from each stretch of equal length.
+    pub fn pairs(&self, fraction: f64) -> [Vec<u32>; 2] {
         let mut pairs = [Vec::new(), Vec::new()];
         let place = |index: usize| {
-            if share >= 1.0 { index as u64 } else { ((index as f64 + chance(1, index as u64)) / share) as u64 }
+            if fraction >= 1.0 { index as u64 } else { ((index as f64 + chance(1, index as u64)) / fraction) as u64 }
         };
         let (mut passed, mut next) = (0, place(0));
         for (row, id) in (0..).zip(&self.ids[0]) {
@@ -57,7 +57,7 @@ impl Matching {
 }
 
 /// For each row of each side a number under the returned count, the same for rows whose keys are equal.
-fn key_ids(sides: &[Draw; 2], keys: &[JoinKey]) -> Option<([Vec<u32>; 2], usize)> {
+fn key_ids(sides: &[RowSample; 2], keys: &[JoinKey]) -> Option<([Vec<u32>; 2], usize)> {
     let (mut codes, mut count) = (Vec::new(), 1);
     for key in keys {
         let columns = [sides[0].column(key.left)?, sides[1].column(key.right)?];
@@ -76,18 +76,18 @@ fn key_ids(sides: &[Draw; 2], keys: &[JoinKey]) -> Option<([Vec<u32>; 2], usize)
     let ids = [0, 1].map(|side| {
         let columns: Vec<&[u32]> = codes.iter().map(|pair| &pair[side][..]).collect();
         let ids = combined_ids(&columns, sides[side].len, &mut numbers).into_iter().enumerate();
-        ids.map(|(row, id)| if columns.iter().any(|codes| codes[row] == ALONE) { ALONE } else { id }).collect()
+        ids.map(|(row, id)| if columns.iter().any(|codes| codes[row] == NO_MATCH) { NO_MATCH } else { id }).collect()
     });
     Some((ids, numbers.len()))
 }
 
 /// The codes that `values` have in another dictionary.
 fn translated(values: &SampleColumn, dictionary: &[Value], null_joins: bool) -> Vec<u32> {
-    let (mut translations, mut next) = (vec![ALONE; values.dictionary.len()], 0);
+    let (mut translations, mut next) = (vec![NO_MATCH; values.dictionary.len()], 0);
     let rows: Vec<u32> = (0..values.codes.len() as u32).collect();
     for code in in_use(values, &rows) {
         let value = &values.dictionary[code];
-        // Both dictionaries rise, so the search gallops on from where the last one ended.
+        // Both dictionaries are sorted, so the search gallops on from where the last one ended.
         let mut leap = 1;
         while dictionary.get(next + leap - 1).is_some_and(|known| known < value) {
             (next, leap) = (next + leap, leap * 2);
@@ -108,7 +108,7 @@ struct Buckets {
 
 impl Buckets {
     fn new(ids: &[u32], count: usize) -> Self {
-        let keyed = || (0..).zip(ids).filter(|(_, id)| **id != ALONE);
+        let keyed = || (0..).zip(ids).filter(|(_, id)| **id != NO_MATCH);
         let mut starts = vec![0; count + 2];
         keyed().for_each(|(_, id)| starts[*id as usize + 2] += 1);
         (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
@@ -122,7 +122,7 @@ impl Buckets {
     }
 
     fn rows(&self, id: u32) -> &[u32] {
-        if id == ALONE {
+        if id == NO_MATCH {
             &[]
         } else {
             &self.rows[self.starts[id as usize] as usize..self.starts[id as usize + 1] as usize]

@@ -1,20 +1,20 @@
-//! Running operators on the rows kept from tables.
+//! Runs operators on the tables' samples.
 
-mod draw;
 mod evaluate;
 mod groups;
+mod join;
 mod matching;
-mod measure;
-mod pairing;
-mod stand_in;
+mod measurement;
+mod row_sample;
+mod synthetic_join;
 
-pub use draw::{Draw, MOST_ROWS, NEARLY_WHOLE, best};
 pub use groups::Groups;
-pub use measure::Measure;
-pub use pairing::Pairing;
-pub use stand_in::StandIn;
+pub use join::SampleJoin;
+pub use measurement::Measurement;
+pub use row_sample::{MAX_PARTIAL_RATE, MAX_ROWS, RowSample, best};
+pub use synthetic_join::SyntheticJoin;
 
-/// A number from 0 to 1 that depends on its arguments alone.
+/// A pseudo-random number from 0 to 1 that depends only on its arguments.
 fn chance(salt: u64, item: u64) -> f64 {
     (mix(mix(salt) ^ item) >> 11) as f64 / (1u64 << 53) as f64
 }

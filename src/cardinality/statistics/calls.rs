@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::distribution::BUCKETS;
-use super::{Distribution, Lineage, Reasoner};
+use super::{Distribution, ExprEstimator, Lineage};
 use crate::logical::plan::{AggregateFunction, Call};
 use crate::stats::{Column, DataType, Value};
 use crate::units::Rows;
 
-impl Reasoner<'_> {
-    /// For `groups` groups of the input's rows.
+impl ExprEstimator<'_> {
+    /// The distribution of a function's results over `groups` groups of the input's rows.
     pub fn values_of_call(
         &mut self,
         call: &Call,
@@ -23,7 +23,7 @@ impl Reasoner<'_> {
         let is_tested = is_tested
             && self.fuel.burn(BUCKETS * argument.as_ref().map_or(0, |values| values.common().len())).is_some();
         let counted = |values: &Distribution| {
-            if call.distinct { values.distinct.min(size) } else { size * (1.0 - values.null_share) }
+            if call.distinct { values.distinct.min(size) } else { size * (1.0 - values.null_fraction) }
         };
         let values = match (call.function, &argument) {
             _ if let Some(value) = call.function.of_no_rows().filter(|_| self.input.is_empty() && groups > 0.0) => {
@@ -38,7 +38,7 @@ impl Reasoner<'_> {
             }
             (AggregateFunction::Min | AggregateFunction::Max, Some(argument)) => {
                 let greatest = call.function == AggregateFunction::Max;
-                match if greatest { &argument.shape.max } else { &argument.shape.min } {
+                match if greatest { &argument.stats.max } else { &argument.stats.min } {
                     Some(end) if groups <= 1.0 => self.constant_values(end, data_type),
                     _ if is_tested => argument.extremes(size, greatest),
                     _ => argument.clone(),
@@ -51,31 +51,31 @@ impl Reasoner<'_> {
             (AggregateFunction::Collect, Some(argument))
                 if matches!(data_type, DataType::Array(_) | DataType::String) =>
             {
-                let shape =
+                let stats =
                     Arc::new(Column { average_items: Some(counted(argument)), ..Column::new("", data_type.clone()) });
-                Distribution { shape, width: argument.width * counted(argument), ..self.unknown_values(data_type) }
+                Distribution { stats, width: argument.width * counted(argument), ..self.unknown_values(data_type) }
             }
             _ => self.unknown_values(data_type),
         };
         Distribution { lineage, table: None, ..values }
     }
 
-    /// Totals of groups whose sizes we do not know: skewed, with this mean.
+    /// A skewed distribution with this mean, for the totals of groups whose sizes are unknown.
     fn values_around(&self, mean: f64, groups: f64, data_type: &DataType) -> Distribution {
         // The octiles of a log-normal distribution with σ = 0.6 and a mean of 1, from its 1st to its 99.9th percentile.
-        const SPREAD: [f64; 9] = [0.21, 0.42, 0.56, 0.69, 0.84, 1.01, 1.25, 1.67, 5.3];
+        const OCTILES: [f64; 9] = [0.21, 0.42, 0.56, 0.69, 0.84, 1.01, 1.25, 1.67, 5.3];
         let value =
             |number: f64| if data_type.is_integer() { Value::Int(number.round() as i64) } else { Value::Float(number) };
         let mut histogram: Vec<Value> =
-            SPREAD.iter().map(|factor| value(if groups > 1.0 { mean * factor } else { mean })).collect();
+            OCTILES.iter().map(|factor| value(if groups > 1.0 { mean * factor } else { mean })).collect();
         histogram.sort();
         let distinct = (!data_type.is_integer()).then_some(Rows(groups));
-        let shape = Column { histogram, distinct, ..Column::new("", data_type.clone()) };
-        Distribution::new(Arc::new(shape), Lineage::new(self.node, groups), self.method)
+        let stats = Column { histogram, distinct, ..Column::new("", data_type.clone()) };
+        Distribution::new(Arc::new(stats), Lineage::new(self.node, groups), self.method)
     }
 }
 
-/// Of a column of numbers, from the middles of its octiles.
+/// The mean of a numeric column, from the midpoints of its octiles.
 fn mean(values: &Distribution) -> Option<f64> {
     let middles = (0..8).map(|octile| values.quantile((f64::from(octile) + 0.5) / 8.0)?.as_number());
     Some(middles.sum::<Option<f64>>()? / 8.0)

@@ -12,9 +12,9 @@ use crate::stats::{DataType, Value, ValueCount};
 #[derive(Clone, Debug)]
 pub enum Constraint {
     Null,
-    /// Rising and distinct.
+    /// The allowed values, sorted and distinct.
     OneOf(Arc<[Value]>),
-    /// Likewise, and without null.
+    /// The excluded values, sorted, distinct and without null.
     NoneOf(Arc<[Value]>),
     Range(Bound<Value>, Bound<Value>),
 }
@@ -22,7 +22,7 @@ pub enum Constraint {
 impl Constraint {
     const NOT_NULL: Self = Self::Range(Bound::Unbounded, Bound::Unbounded);
 
-    /// For a predicate that reads one column only.
+    /// The constraint that a predicate on a single column expresses, if any.
     pub fn of(predicate: &Expr) -> Option<Self> {
         let is_plain = |operand: &Expr| operand.as_column().is_some();
         match (&predicate.kind, &predicate.args[..]) {
@@ -30,7 +30,7 @@ impl Constraint {
             (Kind::IsNull, [operand]) if is_plain(operand) => Some(Self::Null),
             (Kind::Not, [inner]) => match Self::of(inner)? {
                 Self::Null => Some(Self::NOT_NULL),
-                // Any value might be the null in the list.
+                // `NOT IN` with a null in its list is never true.
                 Self::OneOf(values) if values.first().is_some_and(Value::is_null) => Some(Self::OneOf([].into())),
                 Self::OneOf(values) if inner.kind != Kind::Compare(Comparison::NullSafeEqual) => {
                     Some(Self::NoneOf(values))
@@ -78,7 +78,7 @@ impl Constraint {
         Self::Range(Bound::Included(Value::Text(prefix.into())), Bound::Excluded(past))
     }
 
-    /// Both at once, if that is one constraint too.
+    /// The intersection of two constraints, if it can be expressed as one.
     pub fn and(self, other: Self) -> Option<Self> {
         // An excluded bound is the tighter of two at one value.
         let tighter = |a: Bound<Value>, b: Bound<Value>, is_tighter: fn(&Value, &Value) -> bool| match (&a, &b) {
@@ -102,14 +102,14 @@ impl Constraint {
         }
     }
 
-    /// The items of a rising list whose values lie in a range.
+    /// The indexes of the items of a sorted list whose values lie in a range.
     pub fn span<T>(items: &[T], value: fn(&T) -> &Value, low: &Bound<Value>, high: &Bound<Value>) -> Range<usize> {
         let is_before = |item: &T| value(item).is_null() || !(low.as_ref(), Bound::Unbounded).contains(value(item));
         let start = items.partition_point(is_before);
         start..start + items[start..].partition_point(|item| (Bound::Unbounded, high.as_ref()).contains(value(item)))
     }
 
-    /// The counts, out of a rising list, whose values are let through.
+    /// The entries of a sorted list of counts whose values meet the constraint.
     pub fn among<'a>(&'a self, counts: &'a [ValueCount]) -> impl Iterator<Item = &'a ValueCount> {
         let span = if let Self::Range(low, high) = self {
             Some(Self::span(counts, |count| &count.value, low, high))

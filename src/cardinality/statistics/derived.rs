@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::selectivity::all_shares;
-use super::{Distribution, Lineage, Reasoner};
+use super::selectivity::all_frequencies;
+use super::{Distribution, ExprEstimator, Lineage};
 use crate::logical::eval::{self, Program};
 use crate::logical::expr::{Expr, Kind};
 
@@ -15,14 +15,14 @@ use crate::units::{Bytes, Rows};
 const MONOTONE: &str = "+ - * div negative floor ceil round sqrt exp ln greatest least year date_add date_sub \
     add_months datediff date_trunc trunc last_day timestamp_seconds unix_timestamp";
 
-impl Reasoner<'_> {
-    /// Exact where the expression reads one column whose every value is counted.
+impl ExprEstimator<'_> {
+    /// The distribution of an expression. It is exact if the expression reads one column that has exact counts.
     pub fn values_of(&mut self, expr: &Expr) -> Distribution {
         let rough = self.rough_values_of(expr);
         match self.mapped_counts(expr) {
             Some(counts) => {
                 let counted = rough.with_counts(counts);
-                // The counts say which values there could be, and the rough figures how few rows are left to hold them.
+                // The counts give the possible values, and the rough estimate bounds how many the remaining rows hold.
                 Distribution { distinct: counted.distinct.min(rough.distinct.max(1.0)), ..counted }
             }
             None => rough,
@@ -31,17 +31,17 @@ impl Reasoner<'_> {
 
     fn mapped_counts(&self, expr: &Expr) -> Option<Vec<ValueCount>> {
         let column = expr.only_column().filter(|_| expr.as_column().is_none())?;
-        let shares = all_shares(self.input.get(column)?)?;
+        let frequencies = all_frequencies(self.input.get(column)?)?;
         let program = Program::compile(expr, &[column], self.fuel)?;
         let mut mapped: BTreeMap<Value, Rows> = BTreeMap::new();
-        for count in shares {
+        for count in frequencies {
             self.fuel.burn(16)?;
             *mapped.entry(program.run(&[&count.value], self.fuel)?.into_owned()).or_default() += count.rows;
         }
         Some(mapped.into_iter().map(|(value, rows)| ValueCount { value, rows }).collect())
     }
 
-    /// From the distinct counts, ranges and widths of the arguments alone.
+    /// The distribution of an expression, from only the distinct counts, ranges and widths of its arguments.
     pub fn rough_values_of(&mut self, expr: &Expr) -> Distribution {
         let rows = self.input.rows.0;
         match &expr.kind {
@@ -73,11 +73,11 @@ impl Reasoner<'_> {
             .filter(|(index, _)| is_result(*index))
             .map(|(_, arg)| self.rough_values_of(arg))
             .collect();
-        let Some(richest) = args.iter().max_by(|a, b| a.domain.total_cmp(&b.domain)) else {
+        let Some(widest) = args.iter().max_by(|a, b| a.domain.total_cmp(&b.domain)) else {
             return self.unknown_values(&expr.data_type);
         };
-        let lineage = if args.iter().all(|arg| arg.domain <= 1.0 || arg.lineage.table == richest.lineage.table) {
-            richest.lineage
+        let lineage = if args.iter().all(|arg| arg.domain <= 1.0 || arg.lineage.table == widest.lineage.table) {
+            widest.lineage
         } else {
             Lineage::new(self.node, rows)
         };
@@ -85,72 +85,72 @@ impl Reasoner<'_> {
             return chosen;
         }
         let (min, max) = self.range_of(expr, &args).unzip();
-        let shape = Column { min, max, ..Column::new(&richest.shape.name, expr.data_type.clone()) };
-        let room = most_values(expr, &shape).unwrap_or(f64::MAX).min(lineage.rows);
+        let stats = Column { min, max, ..Column::new(&widest.stats.name, expr.data_type.clone()) };
+        let room = max_distinct(expr, &stats).unwrap_or(f64::MAX).min(lineage.rows);
         let product =
             |count: fn(&Distribution) -> f64| args.iter().map(|arg| count(arg).max(1.0)).product::<f64>().min(room);
         let domain = product(|arg| arg.domain);
         let is_total =
             matches!(expr.kind, Kind::IsNull | Kind::Function("struct" | "array" | "concat_ws" | "hash" | "xxhash64"));
-        let present: f64 = args.iter().filter(|_| !is_total).map(|arg| 1.0 - arg.null_share).product();
+        let present: f64 = args.iter().filter(|_| !is_total).map(|arg| 1.0 - arg.null_fraction).product();
         let average_items = self.mean_items(expr, &args);
-        let keeps_values = domain >= richest.domain;
+        let keeps_values = domain >= widest.domain;
         Distribution {
-            is_key: richest.is_key && keeps_values,
-            scale: if keeps_values { richest.scale } else { Scale { distinct: 1.0, ..richest.scale } },
-            shape: Arc::new(Column { average_items, ..shape }),
-            shape_rows: rows * present,
+            is_key: widest.is_key && keeps_values,
+            scale: if keeps_values { widest.scale } else { Scale { distinct: 1.0, ..widest.scale } },
+            stats: Arc::new(Column { average_items, ..stats }),
+            stats_rows: rows * present,
             domain,
             distinct: product(|arg| arg.distinct),
             is_domain_guessed: domain < room && args.iter().any(|arg| arg.is_domain_guessed),
-            null_share: 1.0 - present,
+            null_fraction: 1.0 - present,
             width: width(expr, &args, average_items),
             lineage,
-            ..richest.clone()
+            ..widest.clone()
         }
     }
 
-    /// For expressions that hand on one of their arguments.
+    /// The distribution of `CASE` or `coalesce`, which return one of their arguments.
     fn chosen_among(&mut self, expr: &Expr, results: &[Distribution], lineage: Lineage) -> Option<Distribution> {
-        const MOST_WEIGHED: usize = 8;
+        const MAX_WEIGHED: usize = 8;
         let mut left = self.input.rows.0;
         let mut parts = Vec::new();
         for (index, result) in results.iter().enumerate() {
-            let share = match &expr.kind {
+            let selectivity = match &expr.kind {
                 Kind::Case | Kind::Function("coalesce") if index + 1 == results.len() => 1.0,
-                Kind::Function("coalesce") => 1.0 - result.null_share,
-                Kind::Case if results.len() > MOST_WEIGHED => 1.0 / (results.len() - index) as f64,
+                Kind::Function("coalesce") => 1.0 - result.null_fraction,
+                Kind::Case if results.len() > MAX_WEIGHED => 1.0 / (results.len() - index) as f64,
                 // A condition may hold a CASE of its own, and so on: weighing each would be exponential.
                 Kind::Case if self.fuel.burn(100 * expr.args[2 * index].parts().count()).is_none() => 0.5,
                 Kind::Case => {
                     let around = std::mem::take(self.guesses);
-                    let share = self.share(&expr.args[2 * index]);
+                    let selectivity = self.selectivity(&expr.args[2 * index]);
                     *self.guesses = around;
-                    share
+                    selectivity
                 }
                 _ => return None,
             };
             let is_replaced = expr.kind != Kind::Case && index + 1 < results.len();
             parts.push((
-                Distribution { null_share: if is_replaced { 0.0 } else { result.null_share }, ..result.clone() },
-                left * share,
+                Distribution { null_fraction: if is_replaced { 0.0 } else { result.null_fraction }, ..result.clone() },
+                left * selectivity,
             ));
-            left *= 1.0 - share;
+            left *= 1.0 - selectivity;
         }
         self.fuel.burn(parts.iter().map(|(part, _)| 64 + 16 * part.common().len()).sum())?;
         let parts: Vec<_> = parts.iter().map(|(part, rows)| (part, *rows)).collect();
         let lineage = if expr.kind == Kind::Case { Lineage::new(self.node, self.input.rows.0) } else { lineage };
-        Distribution::mixed(&parts, lineage)
+        Distribution::union_of(&parts, lineage)
     }
 
-    /// Of a monotone function, from its results at the arguments' ends.
+    /// The range of a monotone function, from its results at the ends of its arguments' ranges.
     fn range_of(&self, expr: &Expr, args: &[Distribution]) -> Option<(Value, Value)> {
         let is_monotone = match &expr.kind {
-            Kind::Cast => args[0].shape.data_type != DataType::String && expr.data_type != DataType::String,
+            Kind::Cast => args[0].stats.data_type != DataType::String && expr.data_type != DataType::String,
             Kind::Function(name) => MONOTONE.split(' ').any(|monotone| monotone == *name),
             _ => false,
         };
-        let ends = |arg: &Distribution| Some([arg.shape.min.clone()?, arg.shape.max.clone()?]);
+        let ends = |arg: &Distribution| Some([arg.stats.min.clone()?, arg.stats.max.clone()?]);
         let ends: Vec<[Value; 2]> =
             args.iter().map(ends).collect::<Option<_>>().filter(|_| is_monotone && args.len() <= 2)?;
         let at_corner = |corner: usize| {
@@ -169,37 +169,37 @@ impl Reasoner<'_> {
     }
 
     pub(super) fn ranged_values(&self, min: Value, max: Value, distinct: f64, data_type: &DataType) -> Distribution {
-        let shape = Column {
+        let stats = Column {
             min: Some(min),
             max: Some(max),
             distinct: Some(Rows(distinct)),
             ..Column::new("", data_type.clone())
         };
-        self.values_shaped(shape)
+        self.values_with_stats(stats)
     }
 
     pub(super) fn constant_values(&self, value: &Value, data_type: &DataType) -> Distribution {
         let width = if let Value::Text(text) = value { Bytes(text.len() as f64) } else { data_type.default_width() };
         let average_items = if let Value::Nested(items) = value { Some(items.len() as f64) } else { None };
-        let values = self.values_shaped(Column { average_items, ..Column::new("", data_type.clone()) });
+        let values = self.values_with_stats(Column { average_items, ..Column::new("", data_type.clone()) });
         Distribution { width, ..values.with_counts(vec![ValueCount { value: value.clone(), rows: Rows(1.0) }]) }
     }
 
     pub fn unknown_values(&self, data_type: &DataType) -> Distribution {
-        self.values_shaped(Column::new("", data_type.clone()))
+        self.values_with_stats(Column::new("", data_type.clone()))
     }
 
-    fn values_shaped(&self, shape: Column) -> Distribution {
-        Distribution::new(Arc::new(shape), Lineage::new(self.node, self.input.rows.0), self.method)
+    fn values_with_stats(&self, stats: Column) -> Distribution {
+        Distribution::new(Arc::new(stats), Lineage::new(self.node, self.input.rows.0), self.method)
     }
 }
 
-/// How many values an expression can have, whatever its arguments.
-fn most_values(expr: &Expr, shape: &Column) -> Option<f64> {
+/// An upper bound on an expression's distinct values that holds for any arguments.
+fn max_distinct(expr: &Expr, stats: &Column) -> Option<f64> {
     let constant = |index: usize| expr.args.get(index)?.as_literal();
-    let span = || Some(shape.max.as_ref()?.as_number()? - shape.min.as_ref()?.as_number()?);
+    let span = || Some(stats.max.as_ref()?.as_number()? - stats.min.as_ref()?.as_number()?);
     let periods = |unit: &Value| {
-        let days = f64::from(eval::days_of(shape.max.as_ref()?)?) - f64::from(eval::days_of(shape.min.as_ref()?)?);
+        let days = f64::from(eval::days_of(stats.max.as_ref()?)?) - f64::from(eval::days_of(stats.min.as_ref()?)?);
         Some(days / eval::Interval::unit(&unit.to_string())?.days() + 1.0)
     };
     Some(match expr.kind {

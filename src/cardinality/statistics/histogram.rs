@@ -3,12 +3,12 @@
 use super::Constraint;
 use crate::stats::Value;
 
-/// Rising bounds, at least two; each bucket between neighbours holds the same share of rows.
+/// At least two sorted bounds. Each bucket between neighbours holds the same fraction of rows.
 #[derive(Clone, Copy)]
 pub struct Histogram<'a>(pub &'a [Value]);
 
 impl Histogram<'_> {
-    /// The share of rows under `value`. A value that fills several buckets counts too if `inclusive`.
+    /// The fraction of rows below `value`. A value that fills several buckets counts too if `inclusive`.
     pub fn below(self, value: &Value, inclusive: bool) -> f64 {
         let next = self.0.partition_point(|bound| if inclusive { bound <= value } else { bound < value });
         match (next.checked_sub(1), self.0.get(next)) {
@@ -18,9 +18,9 @@ impl Histogram<'_> {
         }
     }
 
-    /// The value that a share of the rows are under.
-    pub fn quantile(self, share: f64) -> Value {
-        let place = share.clamp(0.0, 1.0) * self.buckets();
+    /// The value below which a fraction of the rows lie.
+    pub fn quantile(self, fraction: f64) -> Value {
+        let place = fraction.clamp(0.0, 1.0) * self.buckets();
         let bucket = (place as usize).min(self.0.len() - 2);
         let (start, end, part) = (&self.0[bucket], &self.0[bucket + 1], place - bucket as f64);
         let between = start.as_number().zip(end.as_number()).map(|(start, end)| start + (end - start) * part);
@@ -33,15 +33,15 @@ impl Histogram<'_> {
         }
     }
 
-    /// Texts cluster too much to be spread evenly, but the bounds of a fine histogram are a fair sample of them.
-    pub fn text_share(self, constraint: &Constraint) -> Option<f64> {
+    /// The fraction of bounds that meet a constraint on text, which clusters too much for interpolation.
+    pub fn text_selectivity(self, constraint: &Constraint) -> Option<f64> {
         const FINE: usize = 100;
         let is_fine_text = self.0.len() > FINE && matches!(self.0[0], Value::Text(_));
         let bounds = self.0.iter().filter(|bound| is_fine_text && constraint.allows(bound)).count();
         (1..=FINE / 10).contains(&bounds).then(|| bounds as f64 * self.depth())
     }
 
-    /// The share of rows in one bucket.
+    /// The fraction of rows in one bucket.
     pub fn depth(self) -> f64 {
         1.0 / self.buckets()
     }

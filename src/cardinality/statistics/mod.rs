@@ -1,16 +1,16 @@
-//! Reasoning from each column's own distribution (Xu et al. 2021, section 2.2.1).
+//! Estimates from each column's own distribution (Xu et al. 2021, section 2.2.1).
 
+mod arrays;
 mod calls;
+mod column_selectivity;
 mod constraint;
 mod derived;
 mod distribution;
 mod histogram;
-mod items;
-mod mixture;
 mod selectivity;
-mod shares;
+mod union;
 
+pub use arrays::length_of;
 pub use constraint::Constraint;
-pub use distribution::{Distribution, Lineage, left_after};
-pub use items::length_of;
-pub use selectivity::{Factor, Reasoner};
+pub use distribution::{Distribution, Lineage, distinct_after_filter};
+pub use selectivity::{ExprEstimator, Factor};

@@ -1,4 +1,4 @@
-//! The share of rows that pass predicates, if columns are independent.
+//! The selectivity of predicates, assuming that columns are independent.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -12,15 +12,15 @@ use crate::logical::plan::{ColumnId, NodeId};
 use crate::stats::{Value, ValueCount};
 use crate::units::Rows;
 
-/// For a predicate of which nothing is known, as in System R.
-const UNKNOWN_SHARE: f64 = 1.0 / 3.0;
-/// For a search for some text anywhere in a column.
-const UNKNOWN_MATCH_SHARE: f64 = 0.05;
+/// The selectivity of a predicate of which nothing is known, as in System R.
+const DEFAULT_SELECTIVITY: f64 = 1.0 / 3.0;
+/// The selectivity of a substring or pattern search.
+const DEFAULT_MATCH_SELECTIVITY: f64 = 0.05;
 
-/// Reasons about expressions over the rows of `input`.
-pub struct Reasoner<'a> {
+/// Estimates the selectivity and the values of expressions over the rows of `input`.
+pub struct ExprEstimator<'a> {
     pub input: &'a NodeEstimate,
-    /// The operator that evaluates them.
+    /// The operator that evaluates the expressions.
     pub node: NodeId,
     pub method: Method,
     pub guesses: &'a mut Guesses,
@@ -30,16 +30,16 @@ pub struct Reasoner<'a> {
 /// Predicates that are estimated together: all those on one column, or a single other one.
 pub struct Factor {
     pub predicates: Vec<Expr>,
-    pub share: f64,
+    pub selectivity: f64,
     /// The column, and its values in the rows that pass.
-    pub narrowed: Option<(ColumnId, Distribution)>,
-    /// Whether `share` comes from the count of every value.
+    pub filtered_values: Option<(ColumnId, Distribution)>,
+    /// Whether `selectivity` comes from exact counts of every value.
     pub is_counted: bool,
-    /// What the share had to guess.
+    /// The statistics that `selectivity` had to guess.
     pub guesses: Guesses,
 }
 
-impl Reasoner<'_> {
+impl ExprEstimator<'_> {
     pub fn factors(&mut self, predicates: impl IntoIterator<Item = Expr>) -> Vec<Factor> {
         let mut by_column: BTreeMap<ColumnId, Vec<Expr>> = BTreeMap::new();
         let mut others = Vec::new();
@@ -56,21 +56,28 @@ impl Reasoner<'_> {
     /// A factor's guesses are kept apart: they do not count if a sample can measure it.
     fn factor(&mut self, column: Option<ColumnId>, predicates: Vec<Expr>) -> Factor {
         let around = std::mem::take(self.guesses);
-        let (share, narrowed, is_counted) = match column.and_then(|column| Some((column, self.input.get(column)?))) {
-            Some((column, values)) => {
-                let (share, values, is_counted) = self.on_column(column, values, &predicates);
-                (share, Some((column, values)), is_counted)
-            }
-            None => (predicates.iter().map(|predicate| self.general(predicate)).product(), None, false),
-        };
-        Factor { predicates, share, narrowed, is_counted, guesses: std::mem::replace(self.guesses, around) }
+        let (selectivity, filtered_values, is_counted) =
+            match column.and_then(|column| Some((column, self.input.get(column)?))) {
+                Some((column, values)) => {
+                    let (selectivity, values, is_counted) = self.on_column(column, values, &predicates);
+                    (selectivity, Some((column, values)), is_counted)
+                }
+                None => (predicates.iter().map(|predicate| self.general(predicate)).product(), None, false),
+            };
+        Factor {
+            predicates,
+            selectivity,
+            filtered_values,
+            is_counted,
+            guesses: std::mem::replace(self.guesses, around),
+        }
     }
 
-    pub fn share(&mut self, predicate: &Expr) -> f64 {
+    pub fn selectivity(&mut self, predicate: &Expr) -> f64 {
         let factors = self.factors(predicate.clone().into_conjuncts());
-        factors.into_iter().fold(1.0, |share, factor| {
+        factors.into_iter().fold(1.0, |selectivity, factor| {
             self.guesses.extend(factor.guesses);
-            share * factor.share
+            selectivity * factor.selectivity
         })
     }
 
@@ -83,38 +90,39 @@ impl Reasoner<'_> {
                 (None, _) => others.push(predicate),
             }
         }
-        let (mut share, mut values, mut is_counted) = (1.0, values.clone(), true);
+        let (mut selectivity, mut values, mut is_counted) = (1.0, values.clone(), true);
         for constraint in &constraints {
             let needs_no_values =
                 matches!(constraint, Constraint::Null | Constraint::Range(Bound::Unbounded, Bound::Unbounded));
-            is_counted &= values.counts().is_some() || (needs_no_values && values.shape.nulls.is_some());
+            is_counted &= values.counts().is_some() || (needs_no_values && values.stats.nulls.is_some());
             let passing = self.constrained(&values, constraint);
-            share *= passing;
+            selectivity *= passing;
             if self.fuel.burn(values.common().len()).is_some() {
-                values = values.narrowed(constraint, passing);
+                values = values.filtered_values(constraint, passing);
             }
         }
         for predicate in others {
-            if let Some((passing, narrowed)) = self.counted(column, &values, predicate) {
-                (share, values) = (share * passing, narrowed);
+            if let Some((passing, filtered_values)) = self.counted(column, &values, predicate) {
+                (selectivity, values) = (selectivity * passing, filtered_values);
             } else {
                 let passing = self.general(predicate);
-                (share, is_counted) = (share * passing, false);
+                (selectivity, is_counted) = (selectivity * passing, false);
                 (values.domain, values.distinct) = ((values.domain * passing).max(1.0), values.distinct * passing);
             }
         }
-        (share, values, is_counted)
+        (selectivity, values, is_counted)
     }
 
     fn constrained(&mut self, values: &Distribution, constraint: &Constraint) -> f64 {
         if values.is_domain_guessed && matches!(constraint, Constraint::OneOf(_) | Constraint::NoneOf(_)) {
             self.guesses.of_column(values, Missing::Distinct);
         }
-        self.fuel.burn(values.common().len()).and_then(|()| values.share(constraint)).unwrap_or_else(|| {
+        self.fuel.burn(values.common().len()).and_then(|()| values.selectivity(constraint)).unwrap_or_else(|| {
             self.guesses.of_column(values, Missing::Range);
             let is_closed =
                 matches!(constraint, Constraint::Range(low, high) if ![low, high].contains(&&Bound::Unbounded));
-            (1.0 - values.null_share) * if is_closed { UNKNOWN_SHARE * UNKNOWN_SHARE } else { UNKNOWN_SHARE }
+            (1.0 - values.null_fraction)
+                * if is_closed { DEFAULT_SELECTIVITY * DEFAULT_SELECTIVITY } else { DEFAULT_SELECTIVITY }
         })
     }
 
@@ -122,45 +130,45 @@ impl Reasoner<'_> {
     fn counted(&self, column: ColumnId, values: &Distribution, predicate: &Expr) -> Option<(f64, Distribution)> {
         let program = Program::compile(predicate, &[column], self.fuel).filter(|_| values.counts().is_some())?;
         let mut passing = Vec::new();
-        for count in all_shares(values)? {
+        for count in all_frequencies(values)? {
             passing.extend(program.holds(&[&count.value], self.fuel)?.then_some(count));
         }
         Some((passing.iter().map(|count| count.rows.0).sum(), values.with_counts(passing)))
     }
 
     fn general(&mut self, predicate: &Expr) -> f64 {
-        let share = match (&predicate.kind, &predicate.args[..]) {
+        let selectivity = match (&predicate.kind, &predicate.args[..]) {
             (Kind::Literal(value), _) => f64::from(*value == Value::Bool(true)),
-            (Kind::And, _) => self.share(predicate),
-            (Kind::Or, terms) => 1.0 - terms.iter().map(|term| 1.0 - self.share(term)).product::<f64>(),
-            (Kind::Not, [inner]) => 1.0 - self.share(inner),
+            (Kind::And, _) => self.selectivity(predicate),
+            (Kind::Or, terms) => 1.0 - terms.iter().map(|term| 1.0 - self.selectivity(term)).product::<f64>(),
+            (Kind::Not, [inner]) => 1.0 - self.selectivity(inner),
             (Kind::Compare(Comparison::NullSafeEqual), [test, truth]) if *truth == Expr::truth(true) => {
-                self.share(test)
+                self.selectivity(test)
             }
             (Kind::Compare(comparison), [left, right]) if right.as_literal().is_none() => {
                 let (left, right) = (self.values_of(left), self.values_of(right));
-                self.compared(*comparison, &left, &right) * (1.0 - left.null_share) * (1.0 - right.null_share)
+                self.compared(*comparison, &left, &right) * (1.0 - left.null_fraction) * (1.0 - right.null_fraction)
             }
-            // The same test on the operand's values, as if they were a column.
+            // The operand's values are treated as a column, and tested in its place.
             (Kind::Compare(_) | Kind::In(_) | Kind::IsNull, [operand, constant @ ..]) => {
-                let stand_in = Expr::column(ColumnId(0), operand.data_type.clone());
+                let placeholder = Expr::column(ColumnId(0), operand.data_type.clone());
                 let test =
-                    Expr::new(predicate.kind.clone(), [&[stand_in], constant].concat(), predicate.data_type.clone());
+                    Expr::new(predicate.kind.clone(), [&[placeholder], constant].concat(), predicate.data_type.clone());
                 let values = self.values_of(operand);
                 match Constraint::of(&test).filter(|_| !matches!(operand.kind, Kind::Opaque(_) | Kind::Python(_))) {
                     Some(constraint) => self.constrained(&values, &constraint),
-                    None => self.unknown(UNKNOWN_SHARE),
+                    None => self.unknown(DEFAULT_SELECTIVITY),
                 }
             }
             (Kind::Like(_) | Kind::Function("rlike" | "contains" | "startswith" | "endswith"), _) => {
-                self.unknown(UNKNOWN_MATCH_SHARE)
+                self.unknown(DEFAULT_MATCH_SELECTIVITY)
             }
-            _ => self.unknown(UNKNOWN_SHARE),
+            _ => self.unknown(DEFAULT_SELECTIVITY),
         };
-        share.clamp(0.0, 1.0)
+        selectivity.clamp(0.0, 1.0)
     }
 
-    /// Of two independent values that are not null.
+    /// The selectivity of comparing two independent values that are not null.
     fn compared(&mut self, comparison: Comparison, left: &Distribution, right: &Distribution) -> f64 {
         const PROBES: usize = 16;
         let equal = 1.0 / left.domain.max(right.domain).max(1.0);
@@ -168,13 +176,13 @@ impl Reasoner<'_> {
             let probe = right.quantile((index as f64 + 0.5) / PROBES as f64)?;
             let under = Constraint::Range(Bound::Unbounded, Bound::Excluded(probe));
             self.fuel.burn(left.common().len() + right.common().len())?;
-            Some(ratio(left.share(&under)?, 1.0 - left.null_share) / PROBES as f64)
+            Some(ratio(left.selectivity(&under)?, 1.0 - left.null_fraction) / PROBES as f64)
         };
         match comparison {
             Comparison::Equal | Comparison::NullSafeEqual => equal,
             Comparison::NotEqual => 1.0 - equal,
             _ => match ((0..PROBES).map(below).sum::<Option<f64>>(), comparison) {
-                (None, _) => self.unknown(UNKNOWN_SHARE),
+                (None, _) => self.unknown(DEFAULT_SELECTIVITY),
                 (Some(below), Comparison::Less) => below,
                 (Some(below), Comparison::LessOrEqual) => below + equal,
                 (Some(below), Comparison::Greater) => 1.0 - below - equal,
@@ -184,16 +192,16 @@ impl Reasoner<'_> {
         }
     }
 
-    fn unknown(&mut self, share: f64) -> f64 {
+    fn unknown(&mut self, selectivity: f64) -> f64 {
         self.guesses.of_rows();
-        share
+        selectivity
     }
 }
 
-/// Null and every other value, each with its share of the rows, if all are counted.
-pub fn all_shares(values: &Distribution) -> Option<impl Iterator<Item = ValueCount>> {
-    let share = |count: &ValueCount| Rows(values.share_of_count(count) * (1.0 - values.null_share));
+/// The frequency of null and of every other value, if the column has exact counts.
+pub fn all_frequencies(values: &Distribution) -> Option<impl Iterator<Item = ValueCount>> {
+    let selectivity = |count: &ValueCount| Rows(values.frequency(count) * (1.0 - values.null_fraction));
     let others =
-        values.counts()?.iter().map(move |count| ValueCount { value: count.value.clone(), rows: share(count) });
-    Some([ValueCount { value: Value::Null, rows: Rows(values.null_share) }].into_iter().chain(others))
+        values.counts()?.iter().map(move |count| ValueCount { value: count.value.clone(), rows: selectivity(count) });
+    Some([ValueCount { value: Value::Null, rows: Rows(values.null_fraction) }].into_iter().chain(others))
 }

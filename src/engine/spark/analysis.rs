@@ -85,7 +85,7 @@ impl AnalyzedQuery {
             rows,
             bytes: rows * (root.width * wider),
             interval: bounds.doubt(&plan.root),
-            sigma: root.spread,
+            sigma: root.sigma,
             is_guess: root.basis == Basis::Guess,
         };
         let collected = match sink {

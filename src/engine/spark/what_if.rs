@@ -116,7 +116,7 @@ fn delivery(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl Iter
 fn rows_sigma(execution: &PhysicalPlan<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
     let weighted = execution.steps.iter().zip(&elapsed.steps).map(|(step, work)| {
         let source = execution.input_of(step, 0).unwrap_or(step);
-        work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * estimates.of(source.rows_of).spread
+        work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * estimates.of(source.rows_of).sigma
     });
     (weighted.sum::<f64>() / elapsed.total.default_seconds()).min(MAX_ROWS_SIGMA)
 }

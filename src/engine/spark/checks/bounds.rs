@@ -31,7 +31,7 @@ impl Bounds {
         let mut bounds = Self(Vec::with_capacity(plan.node_count));
         for node in plan.nodes() {
             let estimate = estimates.of(node);
-            let (rows, margin) = (estimate.rows.0.max(1.0), learn::margin(estimate.spread));
+            let (rows, margin) = (estimate.rows.0.max(1.0), learn::margin(estimate.sigma));
             let ceiling = bounds.most_rows(node, estimates, rows * margin).max(rows);
             let is_blind = match &node.op {
                 Op::Scan(scan) => scan.table.rows.is_none(),

@@ -98,7 +98,7 @@ impl Inspector<'_> {
     /// The rows of the most common combination of keys, null among them.
     pub(super) fn largest_group(&self, node: &Node, keys: &[ColumnId]) -> Rows {
         let estimate = self.estimates.of(node);
-        let share = |key: &ColumnId| estimate.column(*key).hottest_share_with_null();
+        let share = |key: &ColumnId| estimate.column(*key).top_frequency_with_null();
         let even = estimate.rows / estimate.groups(keys).max(Rows(1.0));
         (estimate.rows * keys.iter().map(share).product::<f64>()).max(Rows(even))
     }

@@ -23,7 +23,7 @@ impl Inspector<'_> {
         });
         let hot_bytes = |(step, _, share): &(&PhysicalNode, _, f64)| step.size_in_memory().0 * share;
         let (step, keys, share) = hot.max_by(|a, b| hot_bytes(a).total_cmp(&hot_bytes(b)))?;
-        let is_null = keys.iter().all(|key| self.estimates.of(step.rows_of).column(*key).null_share >= share);
+        let is_null = keys.iter().all(|key| self.estimates.of(step.rows_of).column(*key).null_fraction >= share);
         let message = format!(
             "in {}, {:.0}% of the rows of {} have {} key, so one task gets {} and the others {} each; \
              more partitions do not help",

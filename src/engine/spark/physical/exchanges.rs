@@ -36,7 +36,7 @@ impl<'a> Builder<'a> {
         let estimate = self.estimates.of(input);
         let hot_share = |key: &ColumnId| {
             let column = estimate.column(*key);
-            if has_null_keys { column.hottest_share_with_null() } else { column.hottest_share }.min(1.0)
+            if has_null_keys { column.top_frequency_with_null() } else { column.top_frequency }.min(1.0)
         };
         Routing {
             keys,

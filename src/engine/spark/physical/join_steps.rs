@@ -38,7 +38,7 @@ impl<'a> Builder<'a> {
     /// Spark infers that a key which must find a partner is not null, and filters before it moves the rows.
     fn drop_null_keys(&mut self, pipeline: &mut Pipeline, node: &'a Node, join: &Join, side: usize) {
         let input = self.estimates.of(&node.inputs[side]);
-        let present: f64 = join.keys_of(side).iter().map(|key| 1.0 - input.column(*key).null_share).product();
+        let present: f64 = join.keys_of(side).iter().map(|key| 1.0 - input.column(*key).null_fraction).product();
         if present < 1.0 && !keeps_null_keys(join, side) {
             let (rows, shape) = self.leaving(pipeline);
             self.add(pipeline, node, PhysicalOp::Filter, rows * present.max(0.0), shape);

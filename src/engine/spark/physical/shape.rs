@@ -3,7 +3,7 @@
 use std::iter::Sum;
 use std::ops::Add;
 
-use crate::cardinality::STORED_SHARE;
+use crate::cardinality::STORED_SIZE_RATIO;
 use crate::stats::DataType;
 use crate::units::Bytes;
 
@@ -36,7 +36,7 @@ impl RowShape {
 
     /// In a table's files.
     pub fn stored(self) -> Bytes {
-        self.width * STORED_SHARE
+        self.width * STORED_SIZE_RATIO
     }
 
     /// As an `UnsafeRow`: a word of null bits for 64 values, a word for each value, and texts padded to whole words.

@@ -1,4 +1,4 @@
-//! One column made of the rows of several: a union, or a table and what was appended to it.
+//! The distribution of a union of columns: for `UNION ALL`, or a table and the rows appended to it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,51 +8,51 @@ use super::{Distribution, Lineage};
 use crate::stats::{Column, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
-/// Beyond this, merging counts or histograms costs more than it tells.
-const MOST_VALUES: usize = 32_768;
+/// Counts are not merged beyond this many values, because the gain is not worth the time.
+const MAX_VALUES: usize = 32_768;
 
 impl Distribution {
-    /// Each part comes with its rows. `None` without any.
-    pub fn mixed(parts: &[(&Self, f64)], lineage: Lineage) -> Option<Self> {
+    /// Merges distributions, each given with its rows. Returns `None` if there are none.
+    pub fn union_of(parts: &[(&Self, f64)], lineage: Lineage) -> Option<Self> {
         let (largest, _) = *parts.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let rows = parts.iter().map(|(_, rows)| rows).sum::<f64>().max(f64::MIN_POSITIVE);
         let width: Bytes = parts.iter().map(|(part, own)| part.width * (own / rows)).sum();
-        let null_share = parts.iter().map(|(part, own)| part.null_share * own / rows).sum();
+        let null_fraction = parts.iter().map(|(part, own)| part.null_fraction * own / rows).sum();
         let filled: Vec<(&Self, f64)> = parts
             .iter()
-            .map(|(part, own)| (*part, own * (1.0 - part.null_share)))
+            .map(|(part, own)| (*part, own * (1.0 - part.null_fraction)))
             .filter(|(_, own)| *own > 0.0)
             .collect();
 
         let mut counts: BTreeMap<&Value, f64> = BTreeMap::new();
-        let are_few = filled.iter().map(|(part, _)| part.common().len()).sum::<usize>() <= MOST_VALUES;
+        let are_few = filled.iter().map(|(part, _)| part.common().len()).sum::<usize>() <= MAX_VALUES;
         for (part, own) in filled.iter().filter(|_| are_few) {
             part.common()
                 .iter()
-                .for_each(|count| *counts.entry(&count.value).or_default() += part.share_of_count(count) * own);
+                .for_each(|count| *counts.entry(&count.value).or_default() += part.frequency(count) * own);
         }
         let mut counts: Vec<_> =
             counts.into_iter().map(|(value, rows)| ValueCount { value: value.clone(), rows: Rows(rows) }).collect();
         if are_few && filled.iter().all(|(part, _)| part.counts().is_some()) {
             let exact = largest.with_counts(counts);
             let distinct = exact.distinct.min(filled.iter().map(|(part, _)| part.distinct).sum());
-            return Some(Self { width, null_share, lineage, distinct, ..exact });
+            return Some(Self { width, null_fraction, lineage, distinct, ..exact });
         }
 
         counts.sort_by(|a, b| b.rows.0.total_cmp(&a.rows.0));
         counts.truncate(BUCKETS);
         let ranges: Option<Vec<_>> =
-            filled.iter().map(|(part, _)| part.shape.min.as_ref().zip(part.shape.max.as_ref())).collect();
+            filled.iter().map(|(part, _)| part.stats.min.as_ref().zip(part.stats.max.as_ref())).collect();
         let mut ranges = ranges.unwrap_or_default();
         ranges.sort();
         let (min, max) =
             (ranges.first().map(|range| range.0.clone()), ranges.iter().map(|range| range.1).max().cloned());
-        let shape = Column {
+        let stats = Column {
             min,
             max,
             histogram: pooled(&filled).unwrap_or_default(),
             most_common: counts,
-            ..largest.bare_shape()
+            ..largest.empty_stats()
         };
         // Parts whose ranges overlap are taken to draw on the same values.
         let are_apart = ranges.len() > 1 && ranges.windows(2).all(|pair| pair[0].1 < pair[1].0);
@@ -62,14 +62,14 @@ impl Distribution {
         let distinct =
             if are_apart { filled.iter().map(|(part, _)| part.distinct).sum() } else { domain * (1.0 - absent) };
         let is_domain_guessed = filled.iter().any(|(part, _)| part.is_domain_guessed);
-        let shape_rows = rows * (1.0 - null_share);
+        let stats_rows = rows * (1.0 - null_fraction);
         Some(Self {
-            shape: Arc::new(shape),
-            shape_rows,
+            stats: Arc::new(stats),
+            stats_rows,
             domain,
             distinct,
             is_domain_guessed,
-            null_share,
+            null_fraction,
             width,
             lineage,
             ..largest.clone()
@@ -79,9 +79,9 @@ impl Distribution {
 
 /// The histogram of all parts together, from evenly spaced values of each.
 fn pooled(parts: &[(&Distribution, f64)]) -> Option<Vec<Value>> {
-    const MOST_PARTS: usize = 64;
+    const MAX_PARTS: usize = 64;
     let mut points = Vec::new();
-    for (part, rows) in Some(parts).filter(|parts| parts.len() <= MOST_PARTS)? {
+    for (part, rows) in Some(parts).filter(|parts| parts.len() <= MAX_PARTS)? {
         for index in 0..=BUCKETS {
             points.push((part.quantile(index as f64 / BUCKETS as f64)?, *rows));
         }

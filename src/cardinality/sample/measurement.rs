@@ -1,27 +1,27 @@
-//! Weighs what a sample shows against what the statistics predict.
+//! Combines what a sample measures with what the statistics predict.
 
 use crate::cardinality::ratio;
 
-/// How far statistics tend to be off, as (chance, standard deviation of the log of the error): columns are often
+/// The prior of the statistics' error, as (probability, sigma of the log of the error): columns are often
 /// truly independent, sometimes a little correlated, and sometimes the statistics say nothing at all.
-const ERRORS_OF_STATISTICS: [(f64, f64); 3] = [(0.45, 0.015), (0.25, 0.3), (0.3, 2.5)];
+const PRIOR_ERRORS: [(f64, f64); 3] = [(0.45, 0.015), (0.25, 0.3), (0.3, 2.5)];
 
-/// A figure read off a sample.
+/// A quantity measured on a sample.
 #[derive(Clone, Copy, Debug)]
-pub struct Measure {
+pub struct Measurement {
     pub value: f64,
-    /// Of the logarithm of `value`; 0 if the sample is the whole.
+    /// The variance of the logarithm of `value`, or 0 if the sample is complete.
     pub variance: f64,
-    /// What a single hit would have made `value`; 0 if the sample is the whole.
+    /// The `value` that a single hit would have given, or 0 if the sample is complete.
     pub resolution: f64,
 }
 
-impl Measure {
+impl Measurement {
     /// The ratio of two totals over independent units, each given as (numerator, denominator).
-    /// `unseen` is the share of all units that the sample lacks.
-    pub fn ratio(units: impl Iterator<Item = (f64, f64)>, unseen: f64) -> Option<Self> {
+    /// `unseen` is the fraction of all units that the sample lacks.
+    pub fn ratio(sampling_units: impl Iterator<Item = (f64, f64)>, unseen: f64) -> Option<Self> {
         let [mut count, mut y, mut x, mut yy, mut xy, mut xx] = [0.0; 6];
-        for (above, below) in units {
+        for (above, below) in sampling_units {
             (count, y, x) = (count + below.min(1.0), y + above, x + below);
             (yy, xy, xx) = (yy + above * above, xy + above * below, xx + below * below);
         }
@@ -35,12 +35,12 @@ impl Measure {
         Self { value: self.value * factor, resolution: self.resolution * factor, ..self }
     }
 
-    /// The best figure, and the standard deviation of its logarithm. A sample overrules the statistics as far as it
+    /// The posterior estimate and the sigma of its logarithm. The sample overrides the statistics as far as it
     /// contradicts them by more than its own noise; if they were only guessed, it overrules them outright.
-    pub fn against(self, predicted: f64, is_guessed: bool) -> (f64, f64) {
+    pub fn combined_with(self, predicted: f64, is_guessed: bool) -> (f64, f64) {
         if self.value <= 0.0 {
-            // No hit rules out much more than one hit's worth, and says nothing of less.
-            // A prediction of many hits is simply wrong, and the truth may then be far under one.
+            // Zero hits rule out values far above the resolution, and say nothing about values below it.
+            // If many hits were predicted, the prediction is wrong, and the truth may be far below one hit.
             let expected = ratio(predicted, self.resolution).min(1e6);
             let bounded =
                 self.resolution * (expected / (1.0 + expected).powf(1.5)).max(0.1 * (expected / 10.0).min(1.0));
@@ -53,9 +53,9 @@ impl Measure {
         // Counts are Poisson: seen from a prediction far below the count, the noise looks larger than from above.
         let noise = self.variance * if gap.abs() < 1e-6 { 1.0 } else { gap / -(-gap).exp_m1() };
         let (mut weights, mut trust) = (0.0, 0.0);
-        for (chance, error) in ERRORS_OF_STATISTICS {
-            let spread = noise + error * error;
-            let weight = chance * (-gap * gap / (2.0 * spread)).exp() / spread.sqrt();
+        for (probability, error) in PRIOR_ERRORS {
+            let variance = noise + error * error;
+            let weight = probability * (-gap * gap / (2.0 * variance)).exp() / variance.sqrt();
             weights += weight;
             trust += weight * error * error / (error * error + self.variance);
         }
@@ -64,10 +64,10 @@ impl Measure {
     }
 }
 
-/// How many kinds were missed, given those seen once and twice in a sample at `rate`.
+/// The number of distinct values that a sample at `rate` missed, given those that it saw once and twice.
 ///
 /// Chao and Lin, "Nonparametric lower bounds for species richness and shared species richness under sampling without
-/// replacement", Biometrics 68(3), 2012. It is a lower bound, and close unless many kinds are very rare.
-pub fn unseen_kinds(once: f64, twice: f64, rate: f64) -> f64 {
+/// replacement", Biometrics 68(3), 2012. It is a lower bound, and close unless many values are very rare.
+pub fn unseen_distinct(once: f64, twice: f64, rate: f64) -> f64 {
     if once <= 0.0 || rate >= 1.0 { 0.0 } else { once * once / (2.0 * twice + once * rate / (1.0 - rate)) }
 }

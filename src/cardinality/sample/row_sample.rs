@@ -4,35 +4,35 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::evaluate::passing_values;
-use super::{Measure, chance};
+use super::{Measurement, chance};
 use crate::logical::plan::ColumnId;
 use crate::stats::{Sample, SampleColumn, Value};
 
-/// An operator that would make more rows than this makes a sample of them.
-pub const MOST_ROWS: usize = 60_000;
-/// The highest rate of a draw that is not the very rows, as a rate of 1 promises.
-pub const NEARLY_WHOLE: f64 = 0.99;
-/// In place of a row's index, for the nulls that an outer join adds.
+/// An operator that would produce more sampled rows than this subsamples them.
+pub const MAX_ROWS: usize = 60_000;
+/// The highest rate of a sample that is not the exact rows, since a rate of 1 means that it is.
+pub const MAX_PARTIAL_RATE: f64 = 0.99;
+/// The row index that stands for the nulls which an outer join adds.
 pub const PADDING: u32 = u32::MAX;
 
-/// The key of a draw whose rows are copies of rows that were drawn alone.
+/// The sampling key of a sample whose rows are copies of independently sampled rows.
 const ORIGINAL_ROW: ColumnId = ColumnId(u32::MAX);
 
 #[derive(Clone, Default)]
-pub struct Draw {
+pub struct RowSample {
     pub len: usize,
-    /// The chance that a row is here.
+    /// The probability that a row is in the sample.
     pub rate: f64,
-    /// Equal columns by whose value rows were drawn together; none if each row was drawn alone.
+    /// The sampling key: equal columns by whose value rows were sampled together. Empty for a uniform sample.
     pub key: Vec<ColumnId>,
-    /// Whether every row is here whose key hashes under `rate`.
-    pub has_whole_keys: bool,
-    /// The share of the key's values that were in fact drawn, where that is known.
-    pub key_share: Option<f64>,
-    /// False once rows were kept, dropped or made up by chance, for want of data to decide by.
+    /// Whether this is a correlated sample, which has every row whose key hashes below `rate`.
+    pub is_correlated: bool,
+    /// The fraction of the key's distinct values that were in fact sampled, where that is known.
+    pub key_fraction: Option<f64>,
+    /// False once rows were kept, dropped or synthesised at random, for lack of data to decide by.
     pub is_real: bool,
-    /// For each row that belongs here, how many more were kept that a join would have dropped by chance. They tell
-    /// shares and means just as well, and a small draw needs them all.
+    /// The extra rows, per row that belongs here, that a synthetic join kept instead of dropping them at random.
+    /// They measure selectivities and means just as well, and a small sample needs them all.
     pub surplus: f64,
     parts: Vec<Part>,
 }
@@ -40,23 +40,25 @@ pub struct Draw {
 /// Columns that share their rows. Filters and joins only rearrange the indexes; values are looked up when needed.
 #[derive(Clone)]
 struct Part {
-    /// `None` for all, in order.
+    /// The selected rows of `columns`, or `None` for all in order.
     rows: Option<Rc<[u32]>>,
     columns: Rc<[(ColumnId, SampleColumn)]>,
-    /// The address of the table's sample, if this is part of one.
+    /// The address of the table's sample that this part comes from, if any.
     sample: Option<usize>,
 }
 
-/// The draw that tells most about the rows in general.
-pub fn best(draws: &[Draw]) -> Option<&Draw> {
-    let worth = |draw: &Draw| {
-        (draw.len as f64 + 1.0) / (1.0 + draw.surplus) * draw.trust() * if draw.is_whole() { 1e9 } else { 1.0 }
+/// The sample that is most informative about the rows in general.
+pub fn best(samples: &[RowSample]) -> Option<&RowSample> {
+    let worth = |sample: &RowSample| {
+        (sample.len as f64 + 1.0) / (1.0 + sample.surplus)
+            * sample.weight()
+            * if sample.is_complete() { 1e9 } else { 1.0 }
     };
-    draws.iter().reduce(|best, next| if worth(next) > worth(best) { next } else { best })
+    samples.iter().reduce(|best, next| if worth(next) > worth(best) { next } else { best })
 }
 
-impl Draw {
-    /// `columns` have their indexes in the table.
+impl RowSample {
+    /// Wraps a table's sample. `columns` pairs each column's id with its index in the table.
     pub fn of(sample: &Sample, columns: &[(ColumnId, usize)]) -> Self {
         let columns = columns.iter().filter_map(|(id, index)| Some((*id, sample.column(*index)?))).collect();
         let part =
@@ -64,46 +66,46 @@ impl Draw {
         Self { len: sample.rows, rate: sample.rate, is_real: true, parts: vec![part], ..Self::default() }
     }
 
-    /// Its columns are still to be added.
+    /// A sample whose columns are still to be added.
     pub fn without_columns(len: usize, rate: f64) -> Self {
         Self { len, rate, ..Self::default() }
     }
 
-    pub fn is_whole(&self) -> bool {
+    pub fn is_complete(&self) -> bool {
         self.rate >= 1.0
     }
 
     pub fn is_exact(&self) -> bool {
-        self.is_whole() && self.is_real
+        self.is_complete() && self.is_real
     }
 
-    /// The share of rows that this draw cannot speak for.
+    /// The fraction of rows that this sample does not cover.
     pub fn unseen(&self) -> f64 {
         if self.is_real { (1.0 - self.rate).max(0.0) } else { 1.0 }
     }
 
-    /// What a row of this draw is worth beside a real one that was drawn alone.
-    pub fn trust(&self) -> f64 {
+    /// The worth of a row of this sample, relative to a real row of a uniform sample.
+    pub fn weight(&self) -> f64 {
         (if self.is_real { 1.0 } else { 0.1 }) * if self.key.is_empty() { 1.0 } else { 0.4 }
     }
 
-    pub fn whole_keys(&self) -> &[ColumnId] {
-        if self.has_whole_keys { &self.key } else { &[] }
+    pub fn correlated_keys(&self) -> &[ColumnId] {
+        if self.is_correlated { &self.key } else { &[] }
     }
 
-    /// Whether each group by `keys` is here with all its rows, or not at all.
-    pub fn has_whole_groups(&self, keys: &[ColumnId]) -> bool {
-        self.is_whole() || self.whole_keys().iter().any(|key| keys.contains(key))
+    /// Whether the sample has each group by `keys` with all its rows, or not at all.
+    pub fn has_complete_groups(&self, keys: &[ColumnId]) -> bool {
+        self.is_complete() || self.correlated_keys().iter().any(|key| keys.contains(key))
     }
 
-    /// Two draws from one sample are not independent: each row would meet itself.
-    pub fn shares_rows_with(&self, other: &Self) -> bool {
+    /// Whether both come from one table's sample. Such samples are not independent: each row would match itself.
+    pub fn shares_source_with(&self, other: &Self) -> bool {
         self.parts.iter().any(|own| own.sample.is_some() && other.parts.iter().any(|part| part.sample == own.sample))
     }
 
-    /// In a join of a sample with itself, whether each row met its own copy. That happens far more often than two
-    /// given rows are both drawn.
-    pub fn meets_itself(&self) -> Option<impl Fn(usize) -> bool> {
+    /// In a self-join of a sample, tells whether a row matched its own copy. That is far more likely than that two
+    /// given rows are both sampled.
+    pub fn self_matches(&self) -> Option<impl Fn(usize) -> bool> {
         let twins = self.parts.iter().enumerate().find_map(|(index, own)| {
             let twin = self.parts[..index].iter().find(|part| own.sample.is_some() && part.sample == own.sample)?;
             own.rows.as_ref().zip(twin.rows.as_ref())
@@ -111,8 +113,8 @@ impl Draw {
         twins.map(|(own, twin)| |row: usize| own[row] == twin[row])
     }
 
-    /// Notes that these rows are copies of `rows`, so that copies of one do not pass for independent.
-    pub fn drawn_as(&mut self, rows: &[u32]) {
+    /// Records that these rows are copies of `rows`, so that copies of one row do not count as independent.
+    pub fn mark_copies_of(&mut self, rows: &[u32]) {
         let originals = rows.iter().max().map_or(0, |last| *last as usize + 1);
         self.add(vec![(
             ORIGINAL_ROW,
@@ -144,8 +146,8 @@ impl Draw {
         Some(SampleColumn { dictionary, codes: rows.iter().map(code).collect() })
     }
 
-    /// For each row, a number that it shares with the rows that it was drawn with.
-    pub fn units(&self) -> Option<SampleColumn> {
+    /// The sampling unit of each row: a code that it shares with the rows that were sampled with it.
+    pub fn sampling_units(&self) -> Option<SampleColumn> {
         self.key.iter().find_map(|key| self.column(*key))
     }
 
@@ -154,7 +156,7 @@ impl Draw {
         self.parts.extend((!columns.is_empty()).then(|| Part { rows: None, columns: columns.into(), sample: None }));
     }
 
-    /// Without the parts that hold no wanted column.
+    /// Drops the parts that hold no wanted column.
     pub fn keeping(&self, is_wanted: &dyn Fn(ColumnId) -> bool) -> Self {
         let is_needed = |part: &&Part| {
             part.sample.is_some() || part.columns.iter().any(|(id, _)| is_wanted(*id) || self.key.contains(id))
@@ -162,7 +164,7 @@ impl Draw {
         Self { parts: self.parts.iter().filter(is_needed).cloned().collect(), key: self.key.clone(), ..*self }
     }
 
-    /// With the wanted columns alone.
+    /// Drops all columns but the wanted ones.
     pub fn only(&self, is_wanted: &dyn Fn(ColumnId) -> bool) -> Self {
         let only = |part: &Part| Part {
             columns: part.columns.iter().filter(|(id, _)| is_wanted(*id)).cloned().collect(),
@@ -171,7 +173,7 @@ impl Draw {
         Self { parts: self.parts.iter().map(only).collect(), key: self.key.clone(), ..*self }
     }
 
-    /// These rows, in this order; [`PADDING`] gives a row of nulls.
+    /// Selects `rows` in their order. [`PADDING`] gives a row of nulls.
     pub fn take(&self, rows: &[u32]) -> Self {
         let shared: Rc<[u32]> = rows.into();
         let taken = |part: &Part| {
@@ -182,34 +184,34 @@ impl Draw {
         Self { len: rows.len(), parts: self.parts.iter().map(taken).collect(), key: self.key.clone(), ..*self }
     }
 
-    /// With the columns of `other`, which has as many rows, beside its own.
-    pub fn beside(mut self, other: Self) -> Self {
+    /// Adds the columns of `other`, which has the same number of rows.
+    pub fn zip(mut self, other: Self) -> Self {
         self.parts.extend(other.parts);
         Self { is_real: self.is_real && other.is_real, ..self }
     }
 
-    /// The steps that it takes to rearrange so many rows.
+    /// The fuel that rearranging this many rows takes.
     pub fn cost(&self, rows: usize) -> usize {
         rows * (1 + self.parts.len()) / 2
     }
 
-    /// A share of the rows, chosen by chance: for a filter that cannot be run.
-    pub fn thinned(&self, share: f64, salt: u64) -> Self {
-        let rows: Vec<u32> = (0..self.len as u32).filter(|row| chance(salt, (*row).into()) < share).collect();
-        Self { is_real: self.is_real && share >= 1.0, ..self.take(&rows) }
+    /// A random fraction of the rows, for a filter that cannot be evaluated.
+    pub fn subsampled(&self, fraction: f64, salt: u64) -> Self {
+        let rows: Vec<u32> = (0..self.len as u32).filter(|row| chance(salt, (*row).into()) < fraction).collect();
+        Self { is_real: self.is_real && fraction >= 1.0, ..self.take(&rows) }
     }
 
-    /// As a sample of so many `rows`, which are not the ones that it was drawn from.
-    pub fn standing_for(self, rows: f64) -> Self {
+    /// Reuses this sample for a relation of `rows` rows that it was not taken from.
+    pub fn representing(self, rows: f64) -> Self {
         Self {
-            rate: (self.len as f64 / rows.max(1.0)).min(NEARLY_WHOLE),
+            rate: (self.len as f64 / rows.max(1.0)).min(MAX_PARTIAL_RATE),
             is_real: false,
-            has_whole_keys: false,
+            is_correlated: false,
             ..self
         }
     }
 
-    /// With a column that says whether each row has a partner.
+    /// Adds a boolean column that says whether each row has a match.
     pub fn marked(&self, column: ColumnId, marks: impl Iterator<Item = bool>) -> Self {
         let mut marked = self.clone();
         let dictionary = [Value::Bool(false), Value::Bool(true)].into();
@@ -220,32 +222,32 @@ impl Draw {
     pub fn without_surplus(&self) -> Self {
         Self {
             surplus: 0.0,
-            ..if self.surplus > 0.0 { self.thinned(1.0 / (1.0 + self.surplus), 0) } else { self.clone() }
+            ..if self.surplus > 0.0 { self.subsampled(1.0 / (1.0 + self.surplus), 0) } else { self.clone() }
         }
     }
 
-    /// As if it had been drawn by the values of `column`, at `rate`.
-    pub fn cut(&self, column: ColumnId, rate: f64) -> Option<Self> {
-        let is_drawn = |value: &Value| Some(!value.is_null() && value.key_fraction() < rate);
-        let rows = passing_values(&self.column(column)?, &self.all_rows(), is_drawn)?;
-        let key = if self.is_whole() { vec![column] } else { self.key.clone() };
-        Some(Self { rate, key, has_whole_keys: true, key_share: None, ..self.take(&rows) })
+    /// Reduces this sample to a correlated sample by `column` at `rate`.
+    pub fn correlated_by(&self, column: ColumnId, rate: f64) -> Option<Self> {
+        let is_sampled = |value: &Value| Some(!value.is_null() && value.key_fraction() < rate);
+        let rows = passing_values(&self.column(column)?, &self.all_rows(), is_sampled)?;
+        let key = if self.is_complete() { vec![column] } else { self.key.clone() };
+        Some(Self { rate, key, is_correlated: true, key_fraction: None, ..self.take(&rows) })
     }
 
     pub fn all_rows(&self) -> Vec<u32> {
         (0..self.len as u32).collect()
     }
 
-    /// The mean of `amounts`, one for each of `rows`, with the noise of drawing rows together in mind.
-    pub fn mean(&self, rows: impl Iterator<Item = (u32, f64)>) -> Option<Measure> {
-        let Some(units) = self.units() else {
-            return Measure::ratio(rows.map(|(_, amount)| (amount, 1.0)), self.unseen());
+    /// The mean of an amount per row. Its variance accounts for rows that were sampled together.
+    pub fn mean(&self, rows: impl Iterator<Item = (u32, f64)>) -> Option<Measurement> {
+        let Some(sampling_units) = self.sampling_units() else {
+            return Measurement::ratio(rows.map(|(_, amount)| (amount, 1.0)), self.unseen());
         };
-        let mut totals = vec![(0.0, 0.0); units.dictionary.len()];
+        let mut totals = vec![(0.0, 0.0); sampling_units.dictionary.len()];
         for (row, amount) in rows {
-            let total = &mut totals[units.codes[row as usize] as usize];
+            let total = &mut totals[sampling_units.codes[row as usize] as usize];
             *total = (total.0 + amount, total.1 + 1.0);
         }
-        Measure::ratio(totals.into_iter(), self.unseen())
+        Measurement::ratio(totals.into_iter(), self.unseen())
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Distribution, Reasoner};
+use super::{Distribution, ExprEstimator};
 use crate::logical::eval::{Program, SEQUENCE_LENGTH};
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::sorted;
@@ -40,13 +40,13 @@ pub fn length_of(array: &Expr) -> Option<Expr> {
     }
 }
 
-impl Reasoner<'_> {
+impl ExprEstimator<'_> {
     /// The mean items of a computed collection that is not null. `args` are the values of its arguments.
     pub(super) fn mean_items(&self, collection: &Expr, args: &[Distribution]) -> Option<f64> {
         if let Some(length) = length_of(collection) {
             return self.mean_length(&length);
         }
-        let items = |index: usize| args.get(index)?.shape.average_items;
+        let items = |index: usize| args.get(index)?.stats.average_items;
         let count = || collection.args.get(2)?.as_literal()?.as_number();
         match collection.kind {
             Kind::Function("array") => Some(args.len() as f64),
@@ -63,7 +63,7 @@ impl Reasoner<'_> {
         let length = length.replacing(&|part| {
             let values = self.input.get(part.args.first()?.as_column()?)?;
             let mean = match part.kind {
-                Kind::Function("size") => values.shape.average_items?,
+                Kind::Function("size") => values.stats.average_items?,
                 Kind::Function("length") => values.width.0,
                 _ => return None,
             };
@@ -72,9 +72,9 @@ impl Reasoner<'_> {
         let columns = sorted(length.columns());
         let program = Program::compile(&length, &columns, self.fuel)?;
         let at_quantile = |index: u32| {
-            let share = (f64::from(index) + 0.5) / f64::from(QUANTILES);
+            let fraction = (f64::from(index) + 0.5) / f64::from(QUANTILES);
             let row: Vec<Value> =
-                columns.iter().map(|column| self.input.get(*column)?.quantile(share)).collect::<Option<_>>()?;
+                columns.iter().map(|column| self.input.get(*column)?.quantile(fraction)).collect::<Option<_>>()?;
             Some(program.run(&row.iter().collect::<Vec<_>>(), self.fuel)?.as_number().unwrap_or(0.0))
         };
         Some((0..QUANTILES).map(at_quantile).sum::<Option<f64>>()? / f64::from(QUANTILES))
@@ -91,7 +91,7 @@ impl Reasoner<'_> {
         let (Kind::Function("sequence"), [start, stop, step @ ..]) = (&array.kind, &array.args[..]) else {
             return None;
         };
-        let [start, stop] = [start, stop].map(|end| self.rough_values_of(end).shape);
+        let [start, stop] = [start, stop].map(|end| self.rough_values_of(end).stats);
         let min = start.min.clone()?.min(stop.min.clone()?);
         let max = start.max.clone()?.max(stop.max.clone()?);
         let ends = [&min, &max].map(|end| Expr::literal(end.clone(), item_type.clone()));
