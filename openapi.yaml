@@ -2882,7 +2882,7 @@ components:
         topologies:
           type: array
           items:
-            type: object
+            $ref: '#/components/schemas/Topology'
           description: For `POST /v1/placements`, beside your `nodes`.
         findings:
           type: array

@@ -163,6 +163,12 @@ fn throughput(body: &ThroughputBody) -> Result<Throughput, Refusal> {
 pub struct SparkConfBody(Map<Text>);
 
 impl SparkConfBody {
+    /// `None` if there are no settings.
+    pub fn of(conf: &SparkConf) -> Option<Self> {
+        let settings = conf.iter().map(|(key, value)| (key.clone(), Text(value.clone())));
+        (!conf.is_empty()).then(|| Self(Map(settings.collect())))
+    }
+
     pub fn to_conf(&self) -> SparkConf {
         self.0.iter().map(|(key, Text(value))| (key.clone(), value.clone())).collect()
     }

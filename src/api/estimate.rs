@@ -1,6 +1,6 @@
 //! Estimates of one query or one ML job.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -91,7 +91,7 @@ pub struct Time {
 }
 
 /// Training or applying a model.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Ml)]
 pub struct MlBody {
@@ -99,13 +99,16 @@ pub struct MlBody {
     /// `naive_bayes` or `kmeans`. Any other name is accepted, and learned from its runs.
     pub algorithm: String,
     /// A workflow's task may leave this to its input.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<Rows>,
     /// A workflow's task may leave this to its input.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub features: Option<Count>,
     /// Default `fit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// `max_iter`, `trees`, `max_depth` and `k`. Any other name is accepted, and its effect is learned from runs.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<Object>)]
     pub params: Map<Json>,
 }

@@ -9,6 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::cluster::ClusterBody;
 use super::json::{repeated, spelled};
 use super::observation::Observation;
+use super::placement::topology::TopologyBody;
 use super::table::DeclaredTable;
 use super::workflow::WorkflowRequest;
 use crate::finding::Finding;
@@ -67,23 +68,19 @@ pub struct ImportAnswer {
     pub format: ImportFormat,
     /// For `POST /v1/workflows`. It declares the tables that it needs and that are not stored.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<WorkflowRequest>)]
-    pub workflow: Option<Json>,
+    pub workflow: Option<WorkflowRequest>,
     /// Each for `PUT /v1/tables/{name}`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tables: BTreeMap<String, DeclaredTable>,
     /// For `PUT /v1/clusters/{name}`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<ClusterBody>)]
-    pub cluster: Option<Json>,
+    pub cluster: Option<ClusterBody>,
     /// For `POST /v1/clusters/{name}/observations`. Each has a `key`, and so teaches only once.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Vec<Observation>>)]
-    pub observations: Option<Vec<Json>>,
+    pub observations: Option<Vec<Observation>>,
     /// For `POST /v1/placements`, beside your `nodes`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schema(value_type = Vec<Object>)]
-    pub topologies: Vec<Json>,
+    pub topologies: Vec<TopologyBody>,
     /// What was left out or assumed, and why.
     pub findings: Vec<Finding>,
 }

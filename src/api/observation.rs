@@ -42,43 +42,58 @@ pub struct ObservationsRequest {
 }
 
 /// One run: of `sql`, of `ml` on a `platform`, or of a `task` of the workflow called `workflow_name`.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Observation {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub sql: Option<String>,
     /// In place of `sql`: what a DataFrame's `explain` prints, or an event log's `physicalPlanDescription`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub spark_plan: Option<String>,
     /// With `sql`: the table that the result replaced, if the query does not write one itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub writes: Option<String>,
     /// With `sql`, where names are looked up first. With `task`, the workflow's; left out, the run counts for all.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub database: Option<String>,
     /// With `sql`: tables for this observation only.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<BTreeMap<String, DeclaredTable>>)]
     pub tables: Map<DeclaredTable>,
     /// With `sql`: values for `:name` and `${name}`.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<Object>)]
     pub parameters: Map<Json>,
     /// With `sql`: what `current_date()` was.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of: Option<Moment>,
     /// With `sql`: set if the result went to the driver, and `seconds` include that.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub collect: Option<Collect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub ml: Option<MlBody>,
     /// With `ml`: `python` or `spark`. With `task`: where it ran, if it has a choice.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub workflow_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
     /// With `task`: the XXH64 of its `sql` as it ran. The run is then never taken for one of other SQL.
     #[schema(pattern = "^[0-9a-fA-F]{16}$")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub sql_digest: Option<String>,
     pub seconds: Seconds,
     /// Of the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub output_bytes: Option<Bytes>,
     /// Where the run's settings differed from the cluster's.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub spark_conf: Option<SparkConfBody>,
     /// Names this run. The cluster skips an observation whose key it already has.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 }
 

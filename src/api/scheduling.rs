@@ -19,19 +19,26 @@ const MOST_RESOURCES: usize = 10_000;
 const SPEEDS: std::ops::RangeInclusive<f64> = 1e-9..=1e9;
 
 /// Without `resources`, tasks run one after another; with them, side by side for the earliest finish.
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Scheduling)]
 pub struct SchedulingBody {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub scheduler: Option<Scheduler>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub objective: Option<Objective>,
     /// Comes before the objective. A request that no order found can meet is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_switches: Option<Count>,
     /// Comes before the objective: the plan has the fewest switches that fit. If no order found fits, it spills.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_limit_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<Effort>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourcesBody>,
     /// The rate at which an output changes resource or platform. By default, the cluster's network.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub bandwidth_bytes_per_s: Option<BytesPerSecond>,
 }
 
@@ -51,7 +58,7 @@ pub enum Scheduler {
 
 /// `switches` and `memory` minimise that figure first and the other second. `balanced`, the default, is the lowest
 /// peak with no more switches than `platform_first` has.
-#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Objective {
     Balanced,
@@ -60,7 +67,7 @@ pub enum Objective {
 }
 
 /// How many steps a search may take. Default `normal`.
-#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Effort {
     Low,
@@ -95,8 +102,10 @@ pub struct ResourceBody {
     pub id: String,
     /// A task takes its seconds divided by this. Default 1.
     #[schema(minimum = 1e-9, maximum = 1e9)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub speed: Option<f64>,
     /// The platforms that it serves. By default, all.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub platforms: Option<Vec<String>>,
 }
 

@@ -1,8 +1,9 @@
 //! A task as users write it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::check::{checked_name, conflict, each, inside, invalid};
@@ -19,7 +20,7 @@ use crate::units::{Bytes, Seconds};
 use crate::workflow::{DeclaredCost, Delivery, Platform, SqlReader, SqlWork, Task, Work};
 
 /// One step of a workflow: SQL, an ML job, or code of which only the cost is known.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Task)]
 pub struct TaskBody {
@@ -27,37 +28,52 @@ pub struct TaskBody {
     pub id: String,
     /// Any name; by default `spark` for SQL, else `python`. `any` runs on whatever is current. `auto` lets the planner
     /// choose: among the keys of `cost.seconds_by_platform`, or `python` and `spark` for an ML task.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
     /// The tasks whose output it reads, beyond those that its `sql` and `reads` name.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub depends_on: Option<Vec<String>>,
     /// The tasks that must merely come first.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Vec<String>>,
     /// One statement of Spark SQL.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub sql: Option<String>,
     /// In place of `sql`: what a DataFrame's `explain` prints, in any mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub spark_plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub ml: Option<Box<MlBody>>,
     /// The tables that it reads. As in SQL, a name means what another task writes, else a task's id, else a table.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reads: Option<Vec<String>>,
     /// Laid over the cluster's, for this task alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub spark_conf: Option<SparkConfBody>,
     /// The findings that are accepted for this task.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub waive: Option<Vec<Waiver>>,
     /// A view costs nothing and holds nothing: each of its readers pays for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub view: Option<bool>,
     /// The table to which the output goes, instead of being held in memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub writes: Option<String>,
     /// Default `replace`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub write_mode: Option<WriteModeBody>,
     /// Set if the query's result goes to the driver. A `python` task that reads it implies `pandas`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub collect: Option<Collect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Box<CostBody>>,
     /// The statistics of what the task makes, for its readers.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Box<DeclaredTable>>,
 }
 
 /// A waived finding is still given, as information, and does not count for the verdict.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Waiver {
     // Text, because workflows were stored before their waivers' codes were checked.
@@ -67,7 +83,7 @@ pub struct Waiver {
 }
 
 /// `replace_partitions` keeps the partitions that the output does not touch; `merge` updates rows and adds new ones.
-#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = WriteMode)]
 pub enum WriteModeBody {
@@ -78,24 +94,27 @@ pub enum WriteModeBody {
 }
 
 /// Figures that override every estimate.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Cost)]
 pub struct CostBody {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub output_bytes: Option<Bytes>,
     /// What the task needs beyond its inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<Bytes>,
     /// For a parent of which only a part is read, that part: it is what moves between platforms or resources.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<BTreeMap<String, Bytes>>)]
     pub input_bytes: Map<Bytes>,
     /// Wins over `seconds`.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<BTreeMap<String, Seconds>>)]
     pub seconds_by_platform: Map<Seconds>,
     /// Wins over `seconds` divided by the resource's `speed`.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<BTreeMap<String, Seconds>>)]
     pub seconds_by_resource: Map<Seconds>,
 }

@@ -1,9 +1,9 @@
 //! A workflow as users post it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
@@ -34,7 +34,7 @@ use crate::workflow::{self, SqlReader, Task, Workflow};
 const KEPT_SQL_BYTES: usize = 256 << 10;
 
 /// Tasks, the tables that they read, and how to schedule them.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(examples(json!({
     "name": "daily-revenue",
@@ -51,24 +51,36 @@ const KEPT_SQL_BYTES: usize = 256 << 10;
 })))]
 pub struct WorkflowRequest {
     /// Under this name, observations of its tasks feed its next plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// Where a table's name is looked up first.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub database: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterChoice>,
     /// Tables for this request only. They hide stored ones.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<BTreeMap<String, DeclaredTable>>)]
     pub tables: Map<DeclaredTable>,
     /// Values for `:name` and `${name}` in SQL.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = Option<Object>)]
     pub parameters: Map<Json>,
     /// Fixes `current_date()` and `current_timestamp()`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of: Option<Moment>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<Model>,
     #[schema(min_items = 1)]
     pub tasks: Vec<TaskBody>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub scheduling: Option<SchedulingBody>,
+}
+
+impl Serialize for Moment {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::or(Some(*self), chrono::DateTime::UNIX_EPOCH).serialize(serializer)
+    }
 }
 
 /// A request whose tasks are read, and whose names have yet to meet the stored tables.

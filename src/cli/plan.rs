@@ -6,7 +6,6 @@ use std::process::ExitCode;
 
 use chrono::Utc;
 use clap::Args;
-use serde_json::{Value, json};
 
 use super::baseline::Baseline;
 use super::files::{self, document};
@@ -15,7 +14,7 @@ use super::{Error, about, assignment, on_deep_stack, print, report, tables};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
 use crate::api::import::{ImportFormat, ImportParameters};
 use crate::api::json;
-use crate::api::observation::ObservationsRequest;
+use crate::api::observation::{Observation, ObservationsRequest};
 use crate::api::stored::DryRun;
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
@@ -95,16 +94,14 @@ impl Plan {
         let imported = import.answer(&context).map_err(about(self.title()))?;
         imported.findings.iter().for_each(|finding| eprintln!("{}", report::finding(finding)));
         let no_tasks = "there are no tasks here; add a workflow, a SQL script or a dbt manifest";
-        let mut request: WorkflowRequest =
-            json::from_value(imported.workflow.ok_or(no_tasks).map_err(about(self.title()))?)?;
+        let mut request = imported.workflow.ok_or(no_tasks).map_err(about(self.title()))?;
         if imported.format == ImportFormat::EventLog {
             // It repeats the log's, and must not win over --cluster.
             request.cluster = None;
         }
 
-        let logged =
-            imported.cluster.clone().map(|it| json::from_value::<ClusterBody>(it)?.to_cluster()).transpose()?;
-        let context = Context { cluster: &self.cluster(request.cluster.as_ref(), imported.cluster)?, ..context };
+        let logged = imported.cluster.as_ref().map(ClusterBody::to_cluster).transpose()?;
+        let context = Context { cluster: &self.cluster(request.cluster.as_ref(), logged.as_ref())?, ..context };
         let ran = (imported.format == ImportFormat::EventLog).then_some(&request);
         let history = learned(imported.observations.unwrap_or_default(), ran, logged.as_ref(), &context);
         let context = Context { history: &history.map_err(about(self.title()))?, ..context };
@@ -123,8 +120,8 @@ impl Plan {
         self.files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>().join(" + ")
     }
 
-    /// `logged` is the cluster of an event log, which stands for a stored one unless --cluster does.
-    fn cluster(&self, choice: Option<&ClusterChoice>, logged: Option<Value>) -> Result<Cluster, Error> {
+    /// `logged` is the cluster of an event log, which takes the stored cluster's place unless --cluster is given.
+    fn cluster(&self, choice: Option<&ClusterChoice>, logged: Option<&Cluster>) -> Result<Cluster, Error> {
         let from_file = |file: &Path| {
             document::<ClusterBody>(file, self.limits.to_limits())?.to_cluster().map_err(about(file.display()))
         };
@@ -132,7 +129,7 @@ impl Plan {
         let base = match (given, ClusterChoice::base(choice), logged) {
             (Some(cluster), None, _) => return Ok(cluster),
             (Some(cluster), Some(_), _) => cluster,
-            (None, Some(_), Some(logged)) => json::from_value::<ClusterBody>(logged)?.to_cluster()?,
+            (None, Some(_), Some(logged)) => logged.clone(),
             (None, None | Some(DEFAULT_CLUSTER), _) => Cluster::default(),
             (None, Some(name), None) => {
                 return Err(format!("only a server knows the cluster `{name}`; describe it with --cluster FILE").into());
@@ -142,19 +139,19 @@ impl Plan {
     }
 }
 
-/// What a server's cluster would have learned from the runs that the files tell of.
+/// What a server's cluster would have learned from the runs in the files.
 ///
 /// An event log also tells which workflow `ran`, and on what `cluster`. Other files do not, and the run may have had
 /// other data, SQL and machines than the plan has.
 fn learned(
-    mut observations: Vec<Value>,
+    mut observations: Vec<Observation>,
     ran: Option<&WorkflowRequest>,
     cluster: Option<&Cluster>,
     context: &Context,
 ) -> Result<Feedback, Error> {
     let mut keys = BTreeSet::new();
-    observations.retain(|observation| observation["key"].as_str().is_none_or(|key| keys.insert(key.to_owned())));
-    let observations: ObservationsRequest = json::from_value(json!({"observations": observations}))?;
+    observations.retain(|observation| observation.key.clone().is_none_or(|key| keys.insert(key)));
+    let observations = ObservationsRequest { observations };
     let context = Context { cluster: cluster.unwrap_or(context.cluster), ..*context };
     let mut records = observations.records(ran.map(std::slice::from_ref).unwrap_or_default(), &context)?;
     for record in &mut records {

@@ -40,13 +40,13 @@ fn send_on(answer: &ImportAnswer, context: &Context) -> Result<(), Refusal> {
         json::from_value::<DeclaredTable>(json!(table))?.to_table()?;
     }
     if let Some(cluster) = &answer.cluster {
-        json::from_value::<ClusterBody>(cluster.clone())?.to_cluster()?;
+        json::from_value::<ClusterBody>(json!(cluster))?.to_cluster()?;
     }
     if let Some(observations) = &answer.observations {
         json::from_value::<ObservationsRequest>(json!({"observations": observations}))?;
     }
     if let Some(workflow) = &answer.workflow {
-        json::from_value::<WorkflowRequest>(workflow.clone())?.parse(context.limits, context.cancel)?.check(context)?;
+        json::from_value::<WorkflowRequest>(json!(workflow))?.parse(context.limits, context.cancel)?.check(context)?;
     }
     Ok(())
 }

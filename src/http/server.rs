@@ -81,7 +81,10 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
 
 async fn reject(stream: TcpStream) {
     tracing::warn!("a connection beyond the limit was rejected");
-    let busy = service_fn(async |_| Ok::<_, Infallible>(Failure::busy("the limit on connections").into_response()));
+    // An async closure here crashes incremental builds of rustc 1.95.
+    let busy = service_fn(|_| {
+        std::future::ready(Ok::<_, Infallible>(Failure::busy("the limit on connections").into_response()))
+    });
     let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), busy);
     tokio::time::timeout(REJECT_TIMEOUT, connection).await.ok();
 }

@@ -1,13 +1,9 @@
-//! Makes one workflow that the planner accepts, whatever SQL and tables the files have.
+//! Joins the tasks of scripts and dbt with the workflow files into one workflow that the planner accepts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value as Json, json};
-
-use super::document::{Object, fill_in, merge, without_gaps};
 use super::listed;
 use super::pipeline::Pipeline;
-use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::finding::{Finding, FindingCode, Severity};
@@ -17,40 +13,37 @@ use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::units::Rows;
 
-/// Further unresolved tasks are only named.
-pub const MOST_EXPLAINED: usize = 100;
+/// So many unresolved tasks get a finding each. The rest are only named.
+pub const MAX_EXPLAINED: usize = 100;
 
-/// The pipeline's tasks, then the `given` workflow's tasks. A task whose SQL does not resolve keeps only its edges.
-pub fn workflow(
+/// Puts the pipeline's tasks before those of `workflow`. A task whose SQL does not resolve keeps only its edges.
+pub fn add_pipeline(
+    workflow: &mut WorkflowRequest,
     mut pipeline: Pipeline,
-    mut given: Object,
     context: &Context,
-    findings: &mut Vec<Finding>,
-) -> Result<Json, Refusal> {
-    if pipeline.tasks.is_empty() {
-        json::from_value::<WorkflowRequest>(given.clone().into())?.check_extent(context.limits)?;
-        return Ok(given.into());
+) -> Result<Vec<Finding>, Refusal> {
+    if let Some((used, given)) = pipeline.database.as_ref().zip(workflow.database.as_ref())
+        && !used.eq_ignore_ascii_case(given)
+    {
+        let message = format!("`database` is `{given}`, but the script uses `{used}`");
+        return Err(Refusal::wrong("conflicting_fields", message));
     }
-    if let Some(database) = given.get("database").and_then(Json::as_str) {
-        pipeline.database.get_or_insert_with(|| database.to_owned());
-    }
+    workflow.database = workflow.database.take().or(pipeline.database.take());
+    workflow.name = workflow.name.take().or(pipeline.name.take());
+    pipeline.database.clone_from(&workflow.database);
     pipeline.link(context.cancel)?;
-    findings.extend(declare_inputs(&pipeline, &mut given, context));
+    let unknown_tables = declare_inputs(&pipeline, workflow, context);
+    let mut added = 0;
     loop {
         describe_outputs(&mut pipeline, context);
-        let tasks: Vec<Json> = pipeline.tasks.iter().map(|task| pipeline.task(task)).collect();
-        let mut whole = without_gaps(json!({"database": pipeline.database, "tasks": tasks}));
-        merge(&mut whole, given.clone())?;
-        if let Some(name) = &pipeline.name {
-            whole.entry("name").or_insert_with(|| name.as_str().into());
-        }
-        let mut unbound = json::from_value::<WorkflowRequest>(whole.clone().into())?.unbound(context)?;
-        unbound.retain(|(index, _)| *index < pipeline.tasks.len());
+        workflow.tasks.splice(..added, pipeline.tasks.iter().map(|task| pipeline.task_body(task)));
+        added = pipeline.tasks.len();
+        let mut unbound = workflow.unbound(context)?;
+        unbound.retain(|(index, _)| *index < added);
         if unbound.is_empty() {
-            findings.extend(unresolved(&pipeline));
-            return Ok(whole.into());
+            return Ok(unknown_tables.into_iter().chain(unresolved(&pipeline)).collect());
         }
-        // What they pass on changes with this, so their readers are checked again.
+        // This changes the columns that these tasks pass on, so their readers are checked again.
         for (index, refusal) in unbound {
             let task = &mut pipeline.tasks[index];
             task.sql = task.fallback_sql.take();
@@ -60,10 +53,9 @@ pub fn workflow(
 }
 
 /// Declares the tables that the tasks need and nothing else supplies.
-fn declare_inputs(pipeline: &Pipeline, given: &mut Object, context: &Context) -> Option<Finding> {
+fn declare_inputs(pipeline: &Pipeline, workflow: &mut WorkflowRequest, context: &Context) -> Option<Finding> {
     let database = pipeline.database.as_deref();
-    let declared = given.get("tables").and_then(Json::as_object).into_iter().flat_map(Object::keys);
-    let declared: BTreeSet<TableName> = declared.flat_map(|name| TableName::parse(name)).collect();
+    let declared: BTreeSet<TableName> = workflow.tables.keys().flat_map(|name| TableName::parse(name)).collect();
     let is_supplied = |name: &TableName| {
         context.catalog.find(name, database).is_some() || name.meanings(database).any(|it| declared.contains(&it))
     };
@@ -75,19 +67,20 @@ fn declare_inputs(pipeline: &Pipeline, given: &mut Object, context: &Context) ->
         .filter(|name| !is_supplied(name))
         .map(|name| (name.qualified(database).to_string(), described(pipeline, name).cloned().unwrap_or_default()))
         .collect();
-    fill_in(given, "tables", tables.iter().map(|(name, table)| (name.clone(), json!(table))));
+    workflow.tables.extend(tables.clone());
 
     let inputs: BTreeSet<TableName> = pipeline.inputs().into_iter().map(|name| name.qualified(database)).collect();
     let is_blank = |name: &&str| tables.get(*name).is_some_and(|it| it.rows.is_none() && it.size_bytes.is_none());
     let blank: Vec<&str> = inputs.iter().map(TableName::as_str).filter(is_blank).collect();
     (!blank.is_empty()).then(|| {
-        let message = format!("nothing tells the size of {}; the workflow declares that as unknown", listed(&blank));
+        let message =
+            format!("there are no statistics for {}, so the workflow declares an unknown size", listed(&blank));
         let fix = "store the statistics and import again, or give them to `dagcast plan` with --table";
         Finding::new(Severity::Warning, FindingCode::UnknownTables, message).with_fix(fix)
     })
 }
 
-/// A table that a task without SQL makes is taken to come out as it is today.
+/// Gives each task without SQL an `output`: its table is assumed to come out as it is today.
 fn describe_outputs(pipeline: &mut Pipeline, context: &Context) {
     for index in 0..pipeline.tasks.len() {
         let task = &pipeline.tasks[index];
@@ -124,14 +117,17 @@ fn described<'a>(pipeline: &'a Pipeline, name: &TableName) -> Option<&'a Declare
 
 fn unresolved(pipeline: &Pipeline) -> Vec<Finding> {
     let finding = |message| Finding::new(Severity::Warning, FindingCode::UnresolvedSql, message);
-    let mut faults = pipeline.tasks.iter().filter_map(|task| Some((task, task.error.as_ref()?)));
-    let explained = faults.by_ref().take(MOST_EXPLAINED).map(|(task, fault)| {
-        let within = fault.place.position.map(|at| format!(" (at {at} of its SQL)")).unwrap_or_default();
-        let message = format!("{}: {}{within}; the task keeps its edges, but has no cost", task.origin, fault.message);
+    let mut errors = pipeline.tasks.iter().filter_map(|task| Some((task, task.error.as_ref()?)));
+    let explained = errors.by_ref().take(MAX_EXPLAINED).map(|(task, error)| {
+        let within = error.place.position.map(|at| format!(" (at {at} of its SQL)")).unwrap_or_default();
+        let message = format!("{}: {}{within}; the task keeps its edges, but has no cost", task.origin, error.message);
         finding(message).for_task(&task.id)
     });
     let mut findings: Vec<Finding> = explained.collect();
-    let rest: Vec<&str> = faults.map(|(task, _)| task.id.as_str()).collect();
-    findings.extend((!rest.is_empty()).then(|| finding(format!("the same goes for {}", listed(&rest)))));
+    let rest: Vec<&str> = errors.map(|(task, _)| task.id.as_str()).collect();
+    findings.extend(
+        (!rest.is_empty())
+            .then(|| finding(format!("the SQL of these tasks cannot be resolved either: {}", listed(&rest)))),
+    );
     findings
 }

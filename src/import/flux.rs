@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
-use super::document::Object;
-use super::{Input, listed, plain_name};
+use super::{Input, Object, listed, plain_name};
 use crate::api::json::Count;
 use crate::api::placement::component::{ComponentBody, ComponentKind};
 use crate::api::placement::enums::{Grouping, Shuffle};
@@ -16,19 +15,19 @@ use crate::refusal::Refusal;
 /// A file that is only included may have any one of these. A workflow has none.
 const FIELDS: [&str; 7] = ["spouts", "bolts", "streams", "topologySource", "includes", "components", "config"];
 const MAX_INCLUDES: usize = 100;
-/// Spouts, bolts and streams together.
+/// The most spouts, bolts and streams of a topology, together.
 const MAX_PARTS: usize = 20_000;
 
 pub fn is_flux(document: &Object) -> bool {
     !document.contains_key("tasks") && FIELDS.iter().any(|field| document.contains_key(*field))
 }
 
-/// One for each file that no other includes. `values` are for `${name}`.
+/// A topology for each file that no other includes. `values` are for `${name}`.
 pub fn topologies(
     files: &[(&Input, Object)],
     values: &BTreeMap<String, Json>,
     findings: &mut Vec<Finding>,
-) -> Result<Vec<Json>, Refusal> {
+) -> Result<Vec<TopologyBody>, Refusal> {
     if files.len() > MAX_INCLUDES {
         return Err(Refusal::too_large("file_too_complex", format!("send at most {MAX_INCLUDES} Flux files at once")));
     }
@@ -46,13 +45,13 @@ pub fn topologies(
             }
         }
         if !missing.is_empty() {
-            let message = format!("what is included from {} is left out", listed(&missing));
+            let message = format!("these included files were not sent, and are left out: {}", listed(&missing));
             findings.push(
                 Finding::new(Severity::Warning, FindingCode::MissingFile, message).with_fix("send them in one form"),
             );
         }
         let flux = Flux { document: whole.into(), values };
-        topologies.push(json!(flux.topology(input, findings).map_err(input.about())?));
+        topologies.push(flux.topology(input, findings).map_err(input.about())?);
     }
     Ok(topologies)
 }

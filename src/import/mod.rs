@@ -1,12 +1,12 @@
-//! Files that users already have, as the bodies of requests.
+//! Turns the files that users already have into request bodies.
 //!
-//! Each file is told by its content and given to the reader of its kind. SQL scripts and dbt become the tasks of one
-//! `pipeline`, which finds their edges; `assemble` then makes of those a workflow that the planner accepts.
+//! `detect` finds each file's format from its content. SQL scripts and dbt projects become the tasks of one `pipeline`,
+//! which finds their edges, and `assemble` joins those with any workflow files. Event logs, Delta logs, Parquet footers
+//! and Flux files each have a reader of their own.
 
 mod assemble;
 mod dbt;
 mod delta;
-mod document;
 mod event_log;
 mod flux;
 mod footers;
@@ -16,22 +16,24 @@ mod pipeline;
 mod script;
 mod sort;
 mod tally;
+mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
-use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use self::dbt::Seed;
-use self::document::{Object, Room, fill_in};
 use self::event_log::Logs;
 pub use self::input::Input;
 use self::pipeline::Pipeline;
 use self::script::Scripts;
 use self::sort::Sorted;
+use self::yaml::YamlReader;
 use crate::api::import::{ImportAnswer, ImportFormat, ImportParameters};
 use crate::api::json;
+use crate::api::observation::Observation;
+use crate::api::placement::topology::TopologyBody;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
@@ -41,21 +43,24 @@ use crate::planner::Context;
 use crate::refusal::Refusal;
 use crate::stats::TableName;
 
-/// For a table whose files do not tell its name.
+/// A JSON or YAML file's top-level fields.
+type Object = serde_json::Map<String, serde_json::Value>;
+
+/// The name of a table whose files give it none.
 const NAMELESS_TABLE: &str = "imported";
 
-/// What some files hold, before their SQL has met the stored tables.
+/// The content of some files, before their SQL is checked against the stored tables.
 pub struct Import {
     format: ImportFormat,
     pipeline: Pipeline,
-    /// What is given as a workflow already.
-    workflow: Option<Object>,
+    /// The workflow files, merged. It has no tasks if they leave those to the pipeline.
+    workflow: Option<WorkflowRequest>,
     tables: BTreeMap<String, DeclaredTable>,
     /// The command line adds the files of these to the stored tables.
     pub seeds: Vec<Seed>,
     logs: Logs,
-    observations: Option<Vec<Json>>,
-    topologies: Vec<Json>,
+    observations: Option<Vec<Observation>>,
+    topologies: Vec<TopologyBody>,
     findings: Vec<Finding>,
 }
 
@@ -71,7 +76,7 @@ impl Import {
         let mut import = Self {
             format: files.format()?,
             pipeline: Pipeline::default(),
-            workflow: files.workflow,
+            workflow: files.workflow.map(|parts| json::from_value(parts.into())).transpose()?,
             tables: BTreeMap::new(),
             seeds: Vec::new(),
             logs: Logs::read(files.event_logs, cancel)?,
@@ -97,22 +102,19 @@ impl Import {
         if !import.pipeline.tasks.is_empty() {
             import.workflow.get_or_insert_default();
         }
-        // A log comes before the data files of its table, among which are those that it has removed.
+        // A Delta log wins over its table's Parquet files, as those include the files that it has removed.
         for (name, table) in measured.into_iter().chain(footers) {
             import.add_table(name.as_deref(), table)?;
         }
         if let Some(workflow) = &mut import.workflow {
-            if let Some(Json::Object(stated)) = workflow.get_mut("parameters") {
-                stated.retain(|name, _| !values.contains_key(name));
-            }
-            fill_in(workflow, "parameters", values);
+            workflow.parameters.extend(values);
         }
         Ok(import)
     }
 
     fn add_table(&mut self, name: Option<&str>, table: DeclaredTable) -> Result<(), Refusal> {
         if name.is_none() {
-            let message = format!("the files do not tell their table's name, so it is called `{NAMELESS_TABLE}`");
+            let message = format!("the files do not name their table, so it is called `{NAMELESS_TABLE}`");
             self.findings.push(
                 Finding::new(Severity::Info, FindingCode::UnnamedTable, message).with_fix("name it with `table`"),
             );
@@ -120,7 +122,7 @@ impl Import {
         let name = TableName::parse(name.unwrap_or(NAMELESS_TABLE))?.to_string();
         table.to_table().map_err(|refusal| refusal.within(&name).within("tables"))?;
         if let Some(workflow) = &mut self.workflow {
-            fill_in(workflow, "tables", [(name.clone(), json!(table))]);
+            workflow.tables.entry(name.clone()).or_insert_with(|| table.clone());
         }
         self.tables.entry(name).or_insert(table);
         Ok(())
@@ -129,27 +131,34 @@ impl Import {
     /// Every stored table that [`Self::answer`] may look for.
     pub fn table_names(&self, limits: Limits, cancel: &Cancel) -> BTreeSet<TableName> {
         let given = self.workflow.as_ref().filter(|_| !self.pipeline.tasks.is_empty());
-        let database = self.pipeline.database.as_deref().or_else(|| given?.get("database")?.as_str());
+        let database = self.pipeline.database.as_deref().or_else(|| given?.database.as_deref());
         let of_pipeline =
             self.pipeline.tasks.iter().flat_map(pipeline::ImportedTask::names).flat_map(|it| it.meanings(database));
-        let request = given.and_then(|it| json::from_value::<WorkflowRequest>(it.clone().into()).ok());
-        let of_tasks =
-            request.and_then(|request| Some(request.parse(limits, cancel).ok()?.table_names())).into_iter().flatten();
+        let of_tasks = given.and_then(|it| Some(it.parse(limits, cancel).ok()?.table_names())).into_iter().flatten();
         of_pipeline.chain(of_tasks).chain(self.logs.table_names(limits)).collect()
     }
 
     pub fn answer(self, context: &Context) -> Result<ImportAnswer, Refusal> {
-        let Self { format, pipeline, workflow, tables, logs, mut observations, topologies, mut findings, .. } = self;
+        let Self { format, pipeline, mut workflow, tables, logs, mut observations, topologies, mut findings, .. } =
+            self;
         for (name, table) in &tables {
             table.check_width(context.limits).map_err(|refusal| refusal.within(name).within("tables"))?;
         }
-        let mut workflow =
-            workflow.map(|given| assemble::workflow(pipeline, given, context, &mut findings)).transpose()?;
+        match &mut workflow {
+            Some(workflow) if !pipeline.tasks.is_empty() => {
+                findings.extend(assemble::add_pipeline(workflow, pipeline, context)?);
+            }
+            Some(workflow) if workflow.tasks.is_empty() => {
+                return Err(Refusal::wrong("missing_field", "none of the files has a task").within("tasks"));
+            }
+            Some(workflow) => workflow.check_extent(context.limits)?,
+            None => {}
+        }
         let mut cluster = None;
-        if let Some(learned) = logs.learn(workflow.is_none(), context)? {
-            (workflow, cluster) = (workflow.or(learned.workflow), learned.cluster);
-            observations.get_or_insert_default().extend(learned.observations);
-            findings.extend(learned.findings);
+        if let Some(logged) = logs.requests(workflow.is_none(), context)? {
+            (workflow, cluster) = (workflow.or(logged.workflow), logged.cluster);
+            observations.get_or_insert_default().extend(logged.observations);
+            findings.extend(logged.findings);
         }
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         Ok(ImportAnswer { format, workflow, tables, cluster, observations, topologies, findings })
@@ -162,20 +171,20 @@ pub fn read_document<T: DeserializeOwned>(input: &Input, cancel: &Cancel) -> Res
         if sort::is_json(input, &text) {
             json::read(text.as_bytes())
         } else {
-            json::from_value(document::yaml(&text, &Room::default(), input.limits)?)
+            json::from_value(YamlReader::default().read(&text, input.limits)?)
         }
     };
     input.text(cancel).and_then(read).map_err(input.about())
 }
 
-/// The table that the files of one Delta log describe, and what there is to warn of.
+/// The table that the files of one Delta log describe, and the warnings about it.
 pub fn delta_table(inputs: &[Input], cancel: &Cancel) -> Result<(DeclaredTable, Vec<Finding>), Refusal> {
     let mut log = delta::read(&inputs.iter().filter(|input| !input.is_clutter()).collect::<Vec<_>>(), cancel)?;
     log.findings.retain(|finding| finding.severity > Severity::Info);
     Ok((log.table, log.findings))
 }
 
-/// The `key` of the observation that these `parts` tell from every other.
+/// An observation's `key`. The `parts` identify its run.
 fn key(source: &str, parts: &[&str]) -> String {
     format!("{source}:{:032x}", xxh3_128(parts.join("\n").as_bytes()))
 }
@@ -194,8 +203,8 @@ fn plain_name(text: &str) -> String {
 
 /// Some names for a message, and the count of the rest.
 fn listed(names: &[impl AsRef<str>]) -> String {
-    const MOST: usize = 10;
-    let shown: Vec<String> = names.iter().take(MOST).map(|name| format!("`{:.200}`", name.as_ref())).collect();
-    let rest = if names.len() > MOST { format!(" and {} more", names.len() - MOST) } else { String::new() };
+    const MAX_SHOWN: usize = 10;
+    let shown: Vec<String> = names.iter().take(MAX_SHOWN).map(|name| format!("`{:.200}`", name.as_ref())).collect();
+    let rest = if names.len() > MAX_SHOWN { format!(" and {} more", names.len() - MAX_SHOWN) } else { String::new() };
     shown.join(", ") + &rest
 }

@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value as Json, json};
-
-use super::document::without_gaps;
+use crate::api::cluster::SparkConfBody;
 use crate::api::table::DeclaredTable;
+use crate::api::task::{CostBody, TaskBody, WriteModeBody};
 use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
 use crate::logical::WriteMode;
 use crate::refusal::Refusal;
 use crate::stats::{Spellings, TableName};
-use crate::units::Rows;
+use crate::units::{Rows, Seconds};
 use crate::workflow::Platform;
 
 /// Over all tasks, counting the tables beneath each view that they read.
@@ -27,7 +26,7 @@ pub struct Pipeline {
 }
 
 /// A statement of a script, or a node of a dbt project.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ImportedTask {
     pub id: String,
     /// Where its author finds it, such as `etl.sql, line 12`.
@@ -55,6 +54,7 @@ pub struct ImportedTask {
 }
 
 /// The table or view that gets a task's rows.
+#[derive(Clone)]
 pub struct Destination {
     pub name: TableName,
     /// `None` for a view.
@@ -147,38 +147,37 @@ impl Pipeline {
         inputs
     }
 
-    /// A task as the API has it.
-    pub fn task(&self, task: &ImportedTask) -> Json {
-        let ids = |tasks: &BTreeSet<usize>| tasks.iter().map(|&index| &self.tasks[index].id).collect::<Vec<_>>();
+    pub fn task_body(&self, task: &ImportedTask) -> TaskBody {
+        let listed = |names: Vec<String>| Some(names).filter(|names| !names.is_empty());
+        let ids = |indexes: &BTreeSet<usize>| listed(indexes.iter().map(|&it| self.tasks[it].id.clone()).collect());
         let is_opaque = task.sql.is_none();
-        // Only SQL can give a view its name, so one without SQL stands as a table.
+        // Only SQL can give a view its name, so a view without SQL is written as a table.
         let written = task.destination.as_ref().filter(|destination| destination.mode.is_some() || is_opaque);
-        let mode = written.and_then(|destination| match destination.mode? {
-            WriteMode::Replace => None,
-            WriteMode::Append => Some("append"),
-            WriteMode::ReplacePartitions => Some("replace_partitions"),
-            WriteMode::Merge => Some("merge"),
-        });
-        let task = json!({
-            "id": task.id,
-            "platform": is_opaque.then_some(Platform::SPARK),
-            "depends_on": ids(&task.depends_on),
-            "after": ids(&task.after),
-            "sql": task.sql,
-            "reads": task.reads.iter().filter(|_| is_opaque).map(TableName::as_str).collect::<Vec<_>>(),
-            "view": (task.destination.is_some() && written.is_none()).then_some(true),
-            "writes": written.map(|destination| destination.name.as_str()),
-            "write_mode": mode,
-            "cost": task.is_free.then(|| json!({"seconds": 0})),
-            "output": task.output,
-            "spark_conf": task.spark_conf,
-        });
-        without_gaps(task).into()
+        TaskBody {
+            id: task.id.clone(),
+            platform: is_opaque.then(|| Platform::SPARK.to_owned()),
+            depends_on: ids(&task.depends_on),
+            after: ids(&task.after),
+            sql: task.sql.clone(),
+            reads: listed(task.reads.iter().filter(|_| is_opaque).map(TableName::to_string).collect()),
+            view: (task.destination.is_some() && written.is_none()).then_some(true),
+            writes: written.map(|destination| destination.name.to_string()),
+            write_mode: written.and_then(|destination| match destination.mode? {
+                WriteMode::Replace => None,
+                WriteMode::Append => Some(WriteModeBody::Append),
+                WriteMode::ReplacePartitions => Some(WriteModeBody::ReplacePartitions),
+                WriteMode::Merge => Some(WriteModeBody::Merge),
+            }),
+            cost: task.is_free.then(|| Box::new(CostBody { seconds: Some(Seconds::ZERO), ..CostBody::default() })),
+            output: task.output.clone().map(Box::new),
+            spark_conf: SparkConfBody::of(&task.spark_conf),
+            ..TaskBody::default()
+        }
     }
 }
 
 impl ImportedTask {
-    fn changes(&self) -> impl Iterator<Item = &TableName> {
+    pub fn changes(&self) -> impl Iterator<Item = &TableName> {
         self.destination.iter().map(|destination| &destination.name).chain(&self.alters)
     }
 

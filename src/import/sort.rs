@@ -5,10 +5,10 @@ use std::io::Read;
 
 use serde_json::Value as Json;
 
-use super::document::{self, Object, Room};
 use super::footers::{self, Footers};
 use super::input::{HEAD_BYTES, check_text_length};
-use super::{Input, dbt, delta, event_log, flux, script};
+use super::yaml::YamlReader;
+use super::{Input, Object, dbt, delta, event_log, flux, script};
 use crate::api::import::ImportFormat;
 use crate::api::json;
 use crate::api::workflow::WorkflowRequest;
@@ -23,7 +23,7 @@ const ACCEPTED: &str = "an import takes a workflow in JSON or YAML, a SQL script
 pub struct Sorted<'a> {
     formats: BTreeSet<ImportFormat>,
     text_bytes: u64,
-    yaml_room: Room,
+    yaml: YamlReader,
     pub workflow: Option<Object>,
     pub scripts: Vec<&'a Input>,
     pub dbt: dbt::Project,
@@ -99,7 +99,7 @@ impl<'a> Sorted<'a> {
             self.scripts.push(input);
             return Ok(ImportFormat::Sql);
         }
-        match document::yaml(text, &self.yaml_room, input.limits) {
+        match self.yaml.read(text, input.limits) {
             Ok(Json::Object(topology)) if flux::is_flux(&topology) => {
                 self.flux.push((input, topology));
                 Ok(ImportFormat::Flux)
@@ -114,13 +114,28 @@ impl<'a> Sorted<'a> {
         }
     }
 
-    fn add_workflow(&mut self, part: Object) -> Result<ImportFormat, Refusal> {
-        // A part may leave the tasks to others.
-        let mut alone = part.clone();
-        alone.entry("tasks").or_insert_with(|| Json::Array(Vec::new()));
-        json::from_value::<WorkflowRequest>(alone.into())?;
-        document::merge(self.workflow.get_or_insert_default(), part).map(|()| ImportFormat::Workflow)
+    fn add_workflow(&mut self, mut part: Object) -> Result<ImportFormat, Refusal> {
+        // A file may leave the tasks to others.
+        part.entry("tasks").or_insert_with(|| Json::Array(Vec::new()));
+        json::from_value::<WorkflowRequest>(part.clone().into())?;
+        merge(self.workflow.get_or_insert_default(), part).map(|()| ImportFormat::Workflow)
     }
+}
+
+/// Tasks add up, and so do the entries of `tables` and `parameters`. Any other field that two files share must agree.
+fn merge(whole: &mut Object, part: Object) -> Result<(), Refusal> {
+    for (field, value) in part {
+        match (field.as_str(), whole.get_mut(&field), value) {
+            ("tasks", Some(Json::Array(tasks)), Json::Array(more)) => tasks.extend(more),
+            ("tables" | "parameters", Some(Json::Object(entries)), Json::Object(more)) => merge(entries, more)?,
+            ("name", Some(_), _) => {}
+            (_, Some(earlier), value) if *earlier != value => {
+                return Err(Refusal::wrong("conflicting_fields", format!("`{field}` differs between two files")));
+            }
+            (_, _, value) => drop(whole.insert(field, value)),
+        }
+    }
+    Ok(())
 }
 
 /// YAML may start with a brace too, so its name counts.

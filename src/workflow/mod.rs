@@ -15,7 +15,6 @@ use std::sync::Arc;
 
 pub use names::table_names;
 pub use scope::{Scope, StoredTable};
-#[allow(unused_imports)]
 pub use task::{DeclaredCost, Delivery, MlWork, Platform, SqlReader, SqlWork, Task, Work, sql_digest};
 
 use self::task::Mention;

@@ -189,7 +189,6 @@ impl SqlWork {
 }
 
 /// An observation's `sql_digest` for a task with this text.
-#[allow(dead_code)]
 pub fn sql_digest(text: &str) -> String {
     format!("{:016x}", digest(text))
 }

@@ -86,7 +86,7 @@ fn plan_tells_a_verdict_from_a_broken_check_by_its_exit_code() {
     run("plan w.json --table t=missing.csv", &no_cost).could_not_run("missing.csv");
     run("plan w.json other.json", &no_cost).could_not_run("--cluster");
     run("plan w.json", &[("w.json", "{\n\"task\": []}")]).could_not_run("w.json: /task, line 2");
-    run("plan w.yml", &[("w.yml", "tasks: [{id: a, cost: {seconds: .nan}}]")]).could_not_run("not finite");
+    run("plan w.yml", &[("w.yml", "tasks: [{id: a, cost: {seconds: .nan}}]")]).could_not_run("not a finite number");
     run("plan a.yml b.yml", &[("a.yml", "database: a"), ("b.yml", "database: b")]).could_not_run("`database` differs");
 }
 

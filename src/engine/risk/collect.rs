@@ -4,7 +4,7 @@
 
 use std::fmt::Display;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Need, Risk, heap_holding};
@@ -27,7 +27,7 @@ const LZ4_BLOCK: Bytes = Bytes(32.0 * Bytes::KIB.0);
 const DOUBT: f64 = 1.3;
 
 /// How the driver takes a result: `rows` as `collect()` does, `pandas` as `toPandas()`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Collect {
     Rows,

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use super::Project;
 use super::artifacts::{Manifest, Node, RunResult, RunResults};
 use super::materialization::is_compiled_for_full_build;
 use super::tasks::{is_task, short_id};
+use crate::api::observation::Observation;
 use crate::finding::{Finding, FindingCode, Severity};
-use crate::import::document::without_gaps;
 use crate::import::pipeline::ImportedTask;
 use crate::import::{Import, key, listed};
-use crate::units::Rows;
+use crate::units::{Rows, Seconds};
+use crate::workflow::sql_digest;
 
 /// `compile` and `docs generate` report success too, with times that are not run times.
 const COMMANDS_THAT_RUN: [&str; 6] = ["build", "run", "seed", "snapshot", "test", "retry"];
@@ -80,11 +79,15 @@ impl Project {
                 import.pipeline.tasks[index].is_free = false;
             }
             let invocation = run.metadata.invocation_id.as_ref().or(run.metadata.generated_at.as_ref());
-            let key = invocation.map(|invocation| key("dbt", &[invocation, id]));
-            let workflow = &import.pipeline.name;
-            let observation =
-                json!({"key": key, "workflow_name": workflow, "task": task, "seconds": seconds, "rows": rows});
-            observations.push(without_gaps(observation).into());
+            observations.push(Observation {
+                key: invocation.map(|invocation| key("dbt", &[invocation, id])),
+                workflow_name: import.pipeline.name.clone(),
+                task: Some(task),
+                sql_digest: index.and_then(|index| import.pipeline.tasks[index].sql.as_deref()).map(sql_digest),
+                seconds: Seconds(seconds),
+                rows,
+                ..Observation::default()
+            });
         }
         import.findings.extend(skipped.into_iter().map(|(cause, tasks)| {
             Finding::new(Severity::Info, FindingCode::SkippedRuns, format!("these nodes {cause}: {}", listed(&tasks)))

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::cluster::known_settings;
 use super::events::{self, Properties, TaskMetrics};
-use super::machines::kept;
 use super::scans::{Metrics, Scan};
 use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
@@ -11,9 +11,9 @@ use crate::import::lines::Line;
 use crate::refusal::Refusal;
 
 /// Of executions, executors, jobs and metrics together.
-const MOST_ENTRIES: usize = 2_000_000;
+const MAX_ENTRIES: usize = 2_000_000;
 /// Past this, the oldest executions are forgotten. An answer must fit into the next request.
-pub const MOST_PLAN_BYTES: usize = 64 << 20;
+pub const MAX_PLAN_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Application {
@@ -121,7 +121,7 @@ impl Application {
             "TaskEnd" => self.totals.add_task(line.read()?),
             _ => {}
         }
-        if self.executions.len() + self.executors.len() + self.jobs.len() + self.metrics.len() > MOST_ENTRIES {
+        if self.executions.len() + self.executors.len() + self.jobs.len() + self.metrics.len() > MAX_ENTRIES {
             return Err(Refusal::too_large(
                 "file_too_complex",
                 "the log has too many queries; send fewer of its parts",
@@ -148,7 +148,7 @@ impl Application {
         self.executions.entry(id).or_insert(Execution {
             start,
             root: event.root_execution_id.filter(|root| *root != id),
-            conf: event.modified_configs.as_ref().map(kept).unwrap_or_default(),
+            conf: event.modified_configs.as_ref().map(known_settings).unwrap_or_default(),
             logged_start: self.now,
             executor_milliseconds_before: self.executor_milliseconds,
             ..Execution::default()
@@ -167,7 +167,7 @@ impl Application {
         if let Some(tree) = event.spark_plan_info {
             execution.joins = self.metrics.watch(tree, &mut execution.scans, cancel)?;
         }
-        while self.plan_bytes > MOST_PLAN_BYTES
+        while self.plan_bytes > MAX_PLAN_BYTES
             && let Some((_, oldest)) = self.executions.pop_first()
         {
             self.plan_bytes -= oldest.plan.len();

@@ -1,20 +1,21 @@
 //! Spark's event logs: the cluster that an application had, and an observation of each of its queries.
 
 mod application;
+mod cluster;
 mod codec;
 mod events;
-mod machines;
 mod queries;
 mod scans;
 
 use std::collections::BTreeMap;
 
-use serde_json::Value as Json;
-
-use self::application::{Application, MOST_PLAN_BYTES, Totals};
+use self::application::{Application, MAX_PLAN_BYTES, Totals};
 use self::queries::Queries;
 use super::Input;
 use super::lines::Lines;
+use crate::api::cluster::ClusterBody;
+use crate::api::observation::Observation;
+use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::{Reference, Statement};
@@ -29,17 +30,17 @@ pub fn starts_like_log(head: &[u8]) -> bool {
 
 #[derive(Default)]
 pub struct Logs {
-    /// By their start.
+    /// In the order of their start.
     applications: Vec<Application>,
     findings: Vec<Finding>,
 }
 
 /// The cluster and the workflow are those of the newest application.
 #[derive(Default)]
-pub struct Learned {
-    pub observations: Vec<Json>,
-    pub cluster: Option<Json>,
-    pub workflow: Option<Json>,
+pub struct LogRequests {
+    pub observations: Vec<Observation>,
+    pub cluster: Option<ClusterBody>,
+    pub workflow: Option<WorkflowRequest>,
     pub findings: Vec<Finding>,
 }
 
@@ -83,7 +84,7 @@ impl Logs {
                 (_, None) => {}
             }
             logs.add(input, part.is_some(), cancel).map_err(input.about())?;
-            if logs.applications.iter().map(|it| it.plan_bytes).sum::<usize>() > 2 * MOST_PLAN_BYTES {
+            if logs.applications.iter().map(|it| it.plan_bytes).sum::<usize>() > 2 * MAX_PLAN_BYTES {
                 return Err(Refusal::too_large(
                     "file_too_complex",
                     "these logs hold too many plans; send fewer at once",
@@ -137,35 +138,37 @@ impl Logs {
     }
 
     /// `None` if there is no log.
-    pub fn learn(self, wants_workflow: bool, context: &Context) -> Result<Option<Learned>, Refusal> {
-        let mut learned = Learned { findings: self.findings, ..Learned::default() };
+    pub fn requests(self, wants_workflow: bool, context: &Context) -> Result<Option<LogRequests>, Refusal> {
+        let mut requests = LogRequests { findings: self.findings, ..LogRequests::default() };
         for (index, application) in self.applications.iter().enumerate() {
-            let (queries, findings) = (Queries::of(application, context)?, &mut learned.findings);
+            let (queries, findings) = (Queries::of(application, context)?, &mut requests.findings);
             findings.push(Finding::new(Severity::Info, FindingCode::LogSummary, summary(application)));
             if application.forgotten_queries > 0 {
-                let message =
-                    format!("the log's first {} queries are left out, for their size", application.forgotten_queries);
+                let message = format!(
+                    "the log's first {} queries are left out, as the plans are too large to keep them all",
+                    application.forgotten_queries
+                );
                 findings.push(Finding::new(Severity::Info, FindingCode::SkippedRuns, message));
             }
             if queries.cluster().is_none() {
                 let finding = Finding::new(
                     Severity::Warning,
                     FindingCode::IncompleteLog,
-                    "the log lacks its start, and so its cluster",
+                    "the log's start is missing, so its cluster is unknown",
                 );
                 findings.push(finding.with_fix("send all parts of a rolled log together"));
             }
-            learned.observations.extend(queries.observations(context, findings)?);
-            learned.cluster = queries.cluster().or(learned.cluster.take());
+            requests.observations.extend(queries.observations(context, findings)?);
+            requests.cluster = queries.cluster().or(requests.cluster.take());
             if wants_workflow && index + 1 == self.applications.len() {
-                learned.workflow = queries.workflow(context, findings)?;
+                requests.workflow = queries.workflow(context, findings)?;
             }
         }
-        Ok((!self.applications.is_empty()).then_some(learned))
+        Ok((!self.applications.is_empty()).then_some(requests))
     }
 }
 
-/// What was read, to check against Spark's own UI.
+/// The totals that were read, to check against Spark's own UI.
 fn summary(application: &Application) -> String {
     let Totals { executions, jobs, stages, tasks, metrics } = &application.totals;
     let queries = application.executions.values().filter(|execution| execution.is_query()).count();

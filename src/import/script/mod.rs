@@ -6,6 +6,7 @@ mod schema;
 mod session;
 mod statement;
 mod tokens;
+mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,6 +17,7 @@ use self::session::Session;
 pub use self::session::settings_of;
 pub use self::tokens::backticked;
 use self::tokens::{Kind, Token, statements, tokens};
+use self::views::Views;
 use super::pipeline::{ImportedTask, Pipeline};
 use super::{Input, listed};
 use crate::api::json::Map;
@@ -78,6 +80,7 @@ pub struct Scripts<'a> {
     pipeline: &'a mut Pipeline,
     parameters: Parameters,
     session: Session,
+    views: Views,
     statements: usize,
     /// How many tasks have had each id.
     ids: BTreeMap<String, usize>,
@@ -100,6 +103,7 @@ impl<'a> Scripts<'a> {
             pipeline,
             parameters,
             session,
+            views: Views::default(),
             statements: 0,
             ids,
             dropped: BTreeSet::new(),
@@ -182,17 +186,26 @@ impl<'a> Scripts<'a> {
         } else {
             self.task(sql, &tokens, names)
         };
-        (task.id, task.origin) = (self.id(first, &task), origin.to_owned());
-        self.pipeline.tasks.push(task);
+        task.origin = origin.to_owned();
+        for index in self.views.take_stale(&task, self.pipeline) {
+            self.statements += 1;
+            self.push("refresh", self.pipeline.tasks[index].clone());
+        }
+        let query = if task.destination.is_some() { "insert" } else { "select" };
+        self.push(if first.is_any(QUERIES) { query } else { first.name().unwrap_or("statement") }, task);
         Ok(())
     }
 
-    /// Such as `insert_orders`, and then `insert_orders_2`: a statement added elsewhere renames no other.
-    fn id(&mut self, first: &Token, task: &ImportedTask) -> String {
+    fn push(&mut self, verb: &str, task: ImportedTask) {
+        let id = self.id(verb, &task);
+        self.pipeline.tasks.push(ImportedTask { id, ..task });
+        self.views.note_last(self.pipeline);
+    }
+
+    /// A task's id, such as `insert_orders` and then `insert_orders_2`. A statement on another table renames none.
+    fn id(&mut self, verb: &str, task: &ImportedTask) -> String {
         let table =
             task.destination.iter().map(|destination| &destination.name).chain(&task.alters).chain(&task.reads).next();
-        let query = if task.destination.is_some() { "insert" } else { "select" };
-        let verb = if first.is_any(QUERIES) { query } else { first.name().unwrap_or("statement") };
         let table = table.map(|name| format!("_{}", name.table()));
         let base = super::plain_name(&(verb.to_lowercase() + &table.unwrap_or_default()));
         let mut id = base.clone();

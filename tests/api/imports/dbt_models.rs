@@ -192,3 +192,52 @@ fn a_seed_is_read_by_the_command_line_and_is_otherwise_small_and_free() {
         assert!(!plan["findings"].to_string().contains("missing_cost"));
     }
 }
+
+/// The shop's sources, as TPC-H at scale 1 with so many times its rows, and its two incremental tables.
+fn shop_tables(factor: f64) -> Value {
+    let tpch: Value = serde_json::from_str(include_str!("../findings/tpch.json")).unwrap();
+    let mut tables =
+        json!({"analytics.fct_orders": {"rows": 1.5e6 * factor}, "analytics.fct_revenue_yearly": {"rows": 2e4}});
+    for (name, table) in tpch.as_object().unwrap() {
+        let scaled = |figure: &str| table[figure].as_f64().unwrap() * if name == "nation" { 1.0 } else { factor };
+        let mut columns = table["columns"].clone();
+        for column in columns.as_array_mut().unwrap() {
+            let is_key = name != "nation" && column["distinct"].as_f64().unwrap() > 1000.0;
+            let distinct = column["distinct"].as_f64().unwrap() * if is_key { factor } else { 1.0 };
+            column["distinct"] = distinct.into();
+            if column["type"] == "bigint" && is_key {
+                column["max"] = json!((column["max"].as_f64().unwrap() * factor) as u64);
+            }
+        }
+        tables[format!("raw.{name}")] =
+            json!({"rows": scaled("rows"), "size_bytes": scaled("size_bytes"), "columns": columns});
+    }
+    tables
+}
+
+#[test]
+fn after_a_real_run_the_shops_time_follows_its_cluster_data_and_sql() {
+    let (server, manifest) = (Server::start(), fixture("shop/built/manifest.json"));
+    let store = |factor| {
+        for (name, table) in shop_tables(factor).as_object().unwrap() {
+            server.put(&format!("/v1/tables/{name}"), table).ok();
+        }
+    };
+    store(0.1);
+    // In the manual's order: the observations, and then the workflow.
+    let import = shop(&server, &manifest, true);
+    server.post("/v1/clusters/default/observations", &json!({"observations": import["observations"]})).ok();
+    server.post("/v1/workflows", &import["workflow"]).ok();
+    let seconds = |workflow: &Value| seconds_of(&server.plan(workflow), "mart_brand_sales");
+    let as_run = seconds(&import["workflow"]);
+    assert!((as_run / 9.05 - 1.0).abs() < 0.05, "{as_run}");
+
+    let exploding = manifest.replace("o using (order_id)", "o on l.line_no = o.order_id % 7");
+    assert!(seconds(&shop(&server, &exploding, false)["workflow"]) > 100.0 * as_run);
+
+    store(100.0);
+    let mut workflow = import["workflow"].clone();
+    let larger = seconds(&workflow);
+    workflow["cluster"] = json!({"base": "default", "nodes": 64});
+    assert!(larger > 50.0 * as_run && seconds(&workflow) < larger / 10.0, "{larger}");
+}

@@ -143,6 +143,8 @@ fn queries_that_share_the_cluster_do_not_teach_its_costs() {
     let import = send(&Server::start(), "", log).ok();
     assert_eq!(entry(&import["observations"], "task", "query_2")["seconds"], 30.0);
     assert_eq!(entry(&import["observations"], "task", "query_1")["workflow_name"], "nightly");
+    let had = json!({"spark.executor.instances": "2", "spark.executor.cores": "3", "spark.executor.memory": "6144m"});
+    assert_eq!(entry(&import["observations"], "task", "query_1")["spark_conf"], had);
 }
 
 #[test]

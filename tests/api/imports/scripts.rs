@@ -74,8 +74,15 @@ fn exactly_the_statements_that_conflict_are_ordered() {
         let changes =
             |a: usize, b: usize| touched[a].1.iter().any(|it| touched[b].0.contains(it) || touched[b].1.contains(it));
         let (import, _) = imported(&server, "", &script);
-        let (edges, id) = (edges(&import), |index: usize| import["workflow"]["tasks"][index]["id"].as_str().unwrap());
-        let found = closure(&|a, b| edges.contains(&format!("{}>{}", id(a), id(b))));
+        let tasks = import["workflow"]["tasks"].as_array().unwrap();
+        let ids: Vec<&str> = tasks.iter().map(|task| task["id"].as_str().unwrap()).collect();
+        // A view that is defined again is no statement, but passes edges on.
+        let (refreshes, ids): (Vec<&str>, Vec<&str>) = ids.iter().partition(|id| id.starts_with("refresh"));
+        let edges = edges(&import);
+        let is_edge = |a: &str, b: &str| edges.contains(&format!("{a}>{b}"));
+        let found = closure(&|a, b| {
+            is_edge(ids[a], ids[b]) || refreshes.iter().any(|it| is_edge(ids[a], it) && is_edge(it, ids[b]))
+        });
         assert_eq!(found, closure(&|a, b| changes(a, b) || changes(b, a)), "{script}");
     }
 }
@@ -243,4 +250,18 @@ fn a_long_script_splits_at_the_same_places_wherever_its_strings_and_comments_fal
     let import = send(&server, "", statements.join(";\n-- ;'\n")).ok();
     let found = import["workflow"]["tasks"].as_array().unwrap().iter().map(|task| task["sql"].as_str().unwrap());
     assert!(found.eq(&statements));
+}
+
+#[test]
+fn the_reader_of_a_view_sees_the_rows_that_were_written_since_its_definition() {
+    let script = "CREATE TABLE t AS SELECT id FROM range(10);
+                  CREATE TEMP VIEW inside AS SELECT * FROM t;
+                  CREATE TEMP VIEW outside AS SELECT * FROM inside;
+                  CREATE TABLE early AS SELECT * FROM outside;
+                  INSERT INTO t SELECT id FROM range(5000);
+                  CREATE TABLE late AS SELECT * FROM outside;
+                  CREATE OR REPLACE TEMP VIEW inside AS SELECT id FROM range(3);
+                  CREATE TABLE last AS SELECT * FROM outside";
+    let (_, plan) = imported(&Server::start(), "", script);
+    assert_eq!(["create_early", "create_late", "create_last"].map(|id| rows(&plan, id)), [10.0, 5010.0, 3.0]);
 }

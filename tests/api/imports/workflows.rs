@@ -20,8 +20,8 @@ tasks:
 fn a_workflow_reads_the_same_however_it_is_saved() {
     let server = Server::start();
     let expected = json!({"tasks": [
-        {"id": "load", "platform": "spark", "cost": {"seconds": 30}},
-        {"id": "train", "platform": "spark", "cost": {"seconds": 30}, "depends_on": ["load"]},
+        {"id": "load", "platform": "spark", "cost": {"seconds": 30.0}},
+        {"id": "train", "platform": "spark", "cost": {"seconds": 30.0}, "depends_on": ["load"]},
     ]});
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(YAML.as_bytes()).unwrap();
@@ -40,11 +40,26 @@ fn a_workflow_reads_the_same_however_it_is_saved() {
 }
 
 #[test]
+fn a_workflow_keeps_every_field_and_yaml_its_text() {
+    let workflow = json!({
+        "name": "no", "database": "007", "cluster": {"nodes": 2}, "as_of": "2025-01-15T06:00:00Z", "model": "staged",
+        "tables": {"t": {"rows": 5}}, "parameters": {"none": null, "days": [1, 2]},
+        "scheduling": {"scheduler": "heft", "effort": "low", "resources": [{"id": "a", "speed": 2.5}]},
+        "tasks": [
+            {"id": "a", "sql": "SELECT 1", "collect": "pandas", "waive": [{"code": "spill", "reason": "known"}]},
+            {"id": "b", "ml": {"algorithm": "kmeans", "params": {"k": 3}}, "cost": {"input_bytes": {"a": 7}}},
+        ],
+    });
+    let yaml = workflow.to_string().replace(r#""no""#, "no").replace(r#""007""#, "007").replace("\":", "\": ");
+    assert_eq!(send(&Server::start(), "?name=w.yaml", yaml).ok()["workflow"], workflow);
+}
+
+#[test]
 fn a_fault_names_its_file_and_place() {
     let server = Server::start();
     let problem = send_form(&server, "", &[("a.yml", YAML), ("b.yml", "tasks:\n  - id: x\n    id: y\n")]);
     let problem = problem.problem(400, "invalid_yaml");
-    assert_eq!((&problem["file"], &problem["line"]), (&json!("b.yml"), &json!(2)));
+    assert_eq!((&problem["file"], &problem["line"]), (&json!("b.yml"), &json!(3)));
     let problem = send(&server, "", "tasks:\n  - {id: a, depends: [b]}").problem(422, "unknown_field");
     assert_eq!((&problem["pointer"], &problem["suggestion"]), (&json!("/tasks/0/depends"), &json!("depends_on")));
     assert_eq!(send(&server, "", "{\n\"tasks\": [}").problem(400, "invalid_json")["line"], 2);
@@ -58,6 +73,9 @@ fn what_would_expand_without_bound_is_refused() {
     let server = Server::start_with(&[("DAGCAST_MAX_UPLOAD_BYTES", "1m")]);
     let aliases = format!("a: &a {}\ntasks:\n{}", "x".repeat(100_000), "  - *a\n".repeat(100_000));
     send(&server, "", aliases).problem(413, "file_too_complex");
+    let tenfold = |level: usize| format!("l{}: &l{0} [{}]\n", level + 1, format!("*l{level},").repeat(10));
+    let laughs = format!("l0: &l0 []\n{}", (0..9).map(tenfold).collect::<String>());
+    send(&server, "?name=w.yaml", laughs).problem(413, "file_too_complex");
     send(&server, "?name=w.yaml", "[".repeat(500_000)).problem(413, "file_too_complex");
     send(&server, "", format!("SET a=xx;{}", "SET a=${a}${a};".repeat(60))).problem(413, "sql_too_long");
     send_form(&server, "", &[("a.sql", " ".repeat(2 << 20))]).problem(413, "body_too_large");

@@ -1,14 +1,11 @@
 //! The cluster that an application ran on.
 
-use serde_json::{Value as Json, json};
-
 use super::application::{Application, Execution};
 use super::events::Properties;
-use crate::api::cluster::ClusterBody;
-use crate::api::json;
+use crate::api::cluster::{ClusterBody, SparkConfBody};
+use crate::api::json::{Count, Text};
 use crate::cluster::SparkSettings;
 use crate::cluster::{Cluster, SparkConf};
-use crate::import::document::without_gaps;
 use crate::units::Bytes;
 
 /// Spark gives tasks and cache this fraction of the heap that is left after its reserve (`UnifiedMemoryManager`).
@@ -18,13 +15,13 @@ const RESERVED_MIB: f64 = 300.0;
 const TRUE_HEAP: std::ops::Range<f64> = 0.8..1.05;
 
 /// The settings that can change an estimate, and that have a value which we can read.
-pub fn kept(properties: &Properties) -> SparkConf {
+pub fn known_settings(properties: &Properties) -> SparkConf {
     let settings = properties.iter().filter(|(key, _)| SparkSettings::KEYS.contains(&key.as_str()));
     let is_valid = |setting: &(String, String)| Cluster::default().with_conf(&[setting.clone()].into()).is_ok();
     settings.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).filter(is_valid).collect()
 }
 
-pub struct Machines {
+pub struct LoggedCluster {
     nodes: u32,
     cores: u32,
     /// `None` if the log does not give it, so that the stored cluster's counts.
@@ -34,7 +31,7 @@ pub struct Machines {
     conf: SparkConf,
 }
 
-impl Machines {
+impl LoggedCluster {
     /// `None` if the log lacks its start.
     pub fn of(application: &Application) -> Option<Self> {
         let property = |key: &str| application.properties.get(key)?.as_str().map(str::trim);
@@ -55,12 +52,12 @@ impl Machines {
             application.cores.or_else(|| property("spark.executor.cores")?.parse().ok()).filter(|it| *it > 0)?;
         let master = property("spark.master")?;
         let is_local = master == "local" || master.starts_with("local[");
-        let mut conf = kept(&application.properties);
-        // The kind of manager, without its address.
+        let mut conf = known_settings(&application.properties);
+        // Only the kind of cluster manager is kept, as its address is private.
         let manager = master.split_inclusive("://").next().unwrap_or_default().to_owned();
         conf.insert("spark.master".to_owned(), if is_local { format!("local[{cores}]") } else { manager });
         let is_valid = |version: &String| {
-            json::from_value::<ClusterBody>(json!({"spark_version": version})).is_ok_and(|it| it.to_cluster().is_ok())
+            ClusterBody { spark_version: Some(Text(version.clone())), ..ClusterBody::default() }.to_cluster().is_ok()
         };
         Some(Self {
             nodes: nodes.max(1),
@@ -72,37 +69,40 @@ impl Machines {
         })
     }
 
-    pub fn cluster(&self) -> Json {
-        let cluster = json!({
-            "nodes": self.nodes,
-            "cores_per_node": self.cores,
-            "executor_memory_bytes": self.executor_memory,
-            "driver_memory_bytes": self.driver_memory,
-            "spark_version": self.version,
-            "spark_conf": self.conf,
-        });
-        without_gaps(cluster).into()
+    pub fn body(&self) -> ClusterBody {
+        ClusterBody {
+            nodes: Some(Count(self.nodes)),
+            cores_per_node: Some(Count(self.cores)),
+            executor_memory_bytes: self.executor_memory,
+            driver_memory_bytes: self.driver_memory,
+            spark_version: self.version.clone().map(Text),
+            spark_conf: SparkConfBody::of(&self.conf),
+            ..ClusterBody::default()
+        }
     }
 
-    /// Where an execution had other executors than the application's [cluster](Self::cluster).
+    /// The executors that an execution had, as settings.
     pub fn executors_of(&self, execution: &Execution) -> SparkConf {
-        let executors = execution.executors.filter(|executors| *executors != self.nodes);
-        executors.map(|count| ("spark.executor.instances".to_owned(), count.to_string())).into_iter().collect()
-    }
-
-    /// All that an execution ran with, so that its observation is true under any stored cluster.
-    pub fn conf_of(&self, execution: &Execution) -> SparkConf {
-        let mebibytes = |memory: Bytes| format!("{}m", (memory / Bytes::MIB).round());
-        let was_adaptive =
-            self.version.as_ref().map(|it| !["1.", "2.", "3.0", "3.1."].iter().any(|old| it.starts_with(old)));
-        let shape = [
+        let settings = [
             ("spark.executor.instances", Some(execution.executors.unwrap_or(self.nodes).to_string())),
             ("spark.executor.cores", Some(self.cores.to_string())),
             ("spark.executor.memory", self.executor_memory.map(mebibytes)),
-            ("spark.driver.memory", self.driver_memory.map(mebibytes)),
-            ("spark.sql.adaptive.enabled", was_adaptive.map(|it| it.to_string())),
         ];
-        let implied = shape.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        implied.chain(self.conf.clone()).chain(execution.conf.clone()).collect()
+        settings.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
     }
+
+    /// Every setting that an execution ran with, so that its observation is true under any stored cluster.
+    pub fn conf_of(&self, execution: &Execution) -> SparkConf {
+        let has_aqe = |version: &String| !["1.", "2.", "3.0", "3.1."].iter().any(|old| version.starts_with(old));
+        let implied = [
+            ("spark.driver.memory", self.driver_memory.map(mebibytes)),
+            ("spark.sql.adaptive.enabled", self.version.as_ref().map(|version| has_aqe(version).to_string())),
+        ];
+        let implied = implied.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        implied.chain(self.conf.clone()).chain(execution.conf.clone()).chain(self.executors_of(execution)).collect()
+    }
+}
+
+fn mebibytes(memory: Bytes) -> String {
+    format!("{}m", (memory / Bytes::MIB).round())
 }
