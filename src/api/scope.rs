@@ -13,7 +13,7 @@ use super::table::DeclaredTable;
 use crate::frontend::Parameters;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stats::{Catalog, DataType, TableName, Value};
+use crate::stats::{Catalog, DataType, Table, TableName, Value};
 use crate::workflow::Scope;
 
 /// A date, or a time as in RFC 3339; without a zone, in UTC.
@@ -50,7 +50,7 @@ pub fn scope(catalog: &Catalog, database: &Option<String>, tables: &Map<Declared
         let place = |refusal: Refusal| refusal.within(name).within("tables");
         let parsed = TableName::parse(name).map_err(place)?;
         let stored = catalog.find(&parsed, database.as_deref()).map(|(_, stored)| stored);
-        let table = Arc::new(table.in_place_of(stored.as_deref()).map_err(place)?);
+        let table = Arc::new(Table { is_what_if: true, ..table.in_place_of(stored.as_deref()).map_err(place)? });
         if declared.insert(parsed, table).is_some() {
             let message = format!("the table `{name}` is given twice: names ignore letter case");
             return Err(place(Refusal::wrong("duplicate_field", message)));

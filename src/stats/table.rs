@@ -24,6 +24,8 @@ pub struct Table {
     /// Empty if the schema is unknown; a query may then name any column.
     pub columns: Vec<Arc<Column>>,
     pub samples: Option<Arc<Samples>>,
+    /// Set for a table that the request itself declares, which need not match any files.
+    pub is_what_if: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 """One real server and one Spark session for all tests.
 
-DAGCAST_BINARY names the server. DAGCAST_TEST_SPARK picks the session: classic (the default), connect or standalone.
+DAGCAST_BINARY names the server. DAGCAST_TEST_SPARK picks the session: classic (the default), connect, standalone, or
+lake, which has Delta, Iceberg and a Hive metastore.
 """
 
 import contextlib
@@ -72,6 +73,7 @@ def spark(tmp_path_factory):
     settings = {
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
+        "spark.driver.memory": "1280m",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         # Short tests never repay the optimising compiler.
@@ -81,16 +83,36 @@ def spark(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         if SPARK_KIND == "classic":
             builder = builder.master("local[2]")
+        elif SPARK_KIND == "lake":
+            builder = builder.master("local[2]").enableHiveSupport().config(map=lake_settings(folder))
         elif SPARK_KIND == "connect":
             builder = builder.remote("local[2]").config("spark.connect.grpc.binding.address", "127.0.0.1")
         elif SPARK_KIND == "standalone":
             builder = builder.master(stack.enter_context(standalone_cluster(folder)))
             builder = builder.config("spark.cores.max", "2").config("spark.scheduler.minRegisteredResourcesRatio", "1")
         else:
-            raise pytest.UsageError(f"DAGCAST_TEST_SPARK must be classic, connect or standalone, not {SPARK_KIND}")
+            raise pytest.UsageError(
+                f"DAGCAST_TEST_SPARK must be classic, connect, standalone or lake, not {SPARK_KIND}"
+            )
         session = builder.getOrCreate()
         yield session
         session.stop()
+
+
+def lake_settings(folder):
+    return {
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.databricks.delta.snapshotPartitions": "1",
+        # Iceberg's Hadoop catalog would refuse a table's own LOCATION.
+        "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.ice.type": "jdbc",
+        "spark.sql.catalog.ice.uri": f"jdbc:sqlite:{folder}/iceberg.db",
+        "spark.sql.catalog.ice.warehouse": str(folder / "iceberg"),
+        "spark.hadoop.javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
+        "spark.hadoop.hive.exec.dynamic.partition.mode": "nonstrict",
+        "spark.driver.extraJavaOptions": f"-XX:TieredStopAtLevel=1 -Dderby.stream.error.file={folder}/derby.log",
+    }
 
 
 @contextlib.contextmanager

@@ -199,6 +199,22 @@ def test_a_table_without_statistics_is_named(spark, client, name):
     assert any(name in finding["message"] for finding in estimate.findings)
 
 
+def test_files_do_not_get_the_statistics_of_a_namesake_of_another_size(
+    spark, visits, reported, client, tmp_path, caplog
+):
+    assert dagcast.check(spark.read.parquet(visits), client=client).rows == 1000
+    for rows in (10, 50_000):
+        path = str(tmp_path / str(rows) / "visits")
+        spark.range(0, rows, 1, 1).selectExpr("id", "id % 10 AS shop", "string(id) AS note").write.parquet(path)
+        estimate = dagcast.check(spark.read.parquet(path).where("shop = 1"), client=client)
+        assert estimate.verdict == "unknown" and "so they are not used" in repr(estimate)
+        spark.read.parquet(path).count()
+    assert reported() == []
+
+    dagcast.profile(spark.read.parquet(path), path, client=client)
+    assert dagcast.check(spark.read.parquet(path), client=client).rows == 50_000
+
+
 def test_calibration_teaches_the_cluster_and_leaves_nothing_behind(spark, client, name):
     client.request("PUT", f"/v1/clusters/{name}", {"network_bytes_per_s": 12345678})
     accuracy = dagcast.calibrate(spark, cluster=name, seconds=0, rows=4000, client=client)

@@ -187,6 +187,13 @@ def test_sql_that_the_planner_cannot_read_costs_only_its_estimate(spark, client,
     assert "`odd` is planned from its runs alone" in caplog.text
 
 
+def test_compressed_answers_are_not_asked_for(server_url):
+    asked = []
+    with proxy(server_url, lambda request, body: asked.append(request.headers["Accept-Encoding"]) or body) as (url, _):
+        dagcast.Client(url).request("GET", "/v1/clusters/default")
+    assert asked == ["identity"]
+
+
 def test_one_variable_turns_it_off(spark, server_url, name, monkeypatch, caplog):
     monkeypatch.setenv("DAGCAST_DISABLED", "1")
     with proxy(server_url, lambda request, body: body) as (url, requests):
@@ -205,6 +212,7 @@ def test_unsent_reports_change_neither_the_exit_nor_its_code(server_url):
 
 def test_the_own_server_keeps_its_data_and_dies_with_its_process(monkeypatch):
     monkeypatch.delenv("DAGCAST_URL")
+    monkeypatch.setenv("DAGCAST_TOKEN", "a-secret-that-may-write")
     script = "import dagcast, time\nc = dagcast.Client()\n"
     writing = script + "c.request('PUT', '/v1/clusters/mine', {'nodes': 9})\nprint(c.url, flush=True)\ntime.sleep(99)"
     with subprocess.Popen([sys.executable, "-c", writing], stdout=subprocess.PIPE, text=True) as process:

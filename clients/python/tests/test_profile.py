@@ -110,16 +110,33 @@ def test_what_is_computed_is_never_taken_for_unchanged(spark, server_url, name, 
     assert (empty["rows"], "size_bytes" in empty) == (0, False)
 
 
-def test_values_can_be_withheld(spark, server_url, name):
+def test_values_are_sent_without_rare_text(spark, server_url, name):
     client = Recording(server_url)
-    frame = spark.range(20_000).selectExpr("id * id AS square", "concat('secret-', id) AS word", "'label' AS kind")
+    kind = "CASE WHEN id < 19 THEN 'a secret' WHEN id < 39 THEN 'few' ELSE 'label' END AS kind"
+    frame = spark.range(20_000).selectExpr("id * id AS square", "concat('secret-', id) AS word", kind)
     dagcast.profile(frame, name, send="values", client=client)
-    assert client.sent[0].count("secret") == 2, "the minimum and the maximum"
+    assert "secret" not in client.sent[0]
     assert estimate(client, f"SELECT * FROM {name} WHERE square < 1000000") == pytest.approx(1000, rel=0.1)
+    assert estimate(client, f"SELECT * FROM {name} WHERE kind = 'few'") == 20
 
     table = dagcast.profile(frame, name, send="counts", client=client)
     assert "secret" not in client.sent[1] and "label" not in client.sent[1]
-    assert table["columns"][2]["distinct"] == 1
+    assert table["columns"][2]["distinct"] == 3
+
+
+@pytest.mark.parametrize("send", ["rows", "values"])
+def test_no_value_of_a_withheld_column_is_sent(spark, server_url, name, send):
+    client = Recording(server_url)
+    columns = ["concat('secret-', id % 2000) AS User_id", "987654321 AS salary", "id % 2 AS half"]
+    spark.range(0, ROWS, 1, 1).selectExpr(*columns).write.saveAsTable(name)
+    with pytest.raises(ValueError, match="did you mean `salary`"):
+        dagcast.profile(name, withhold="salry", spark=spark, client=client)
+    dagcast.profile(name, send=send, spark=spark, client=client)
+    table = dagcast.profile(name, send=send, withhold=["user_ID", "salary"], spark=spark, client=client)
+    for text in (client.sent[1], json.dumps(table)):
+        assert "secret" not in text and "987654321" not in text
+    assert table["columns"][0]["distinct"] == pytest.approx(2000, rel=0.02)
+    assert estimate(client, f"SELECT * FROM {name} WHERE half = 1") == ROWS / 2
 
 
 def test_long_and_opaque_values_stay_behind(spark, server_url, name):

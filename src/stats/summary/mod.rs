@@ -145,6 +145,7 @@ impl Summary {
             partitioned_by: self.partitioned_by.clone(),
             columns: columns.collect(),
             samples: self.kept.as_ref().map(|kept| Arc::new(kept.samples.clone())),
+            is_what_if: false,
         }
     }
 

@@ -82,6 +82,25 @@ fn a_path_finds_its_table_by_the_most_specific_name() {
 }
 
 #[test]
+fn a_folders_name_finds_no_table_of_another_size() {
+    let (server, shop) = (Server::start(), shop());
+    for plan in printed("jobs/repartitioned").into_iter().filter(|plan| plan.mode == "cost") {
+        assert_eq!(plan.estimate(&shop, json!({}))["tables"], json!(["orders"]), "{}", plan.label);
+        for table in [large_orders(2e6), json!({"rows": 1e9}), json!({"rows": 2, "size_bytes": 100})] {
+            server.put("/v1/tables/orders", &table).ok();
+            let answer = plan.estimate(&server, json!({}));
+            assert_eq!(answer["verdict"], "unknown", "{}", plan.label);
+            assert!(answer["findings"].to_string().contains("so they are not used"), "{}", plan.label);
+            assert!(answer["rows"].as_f64().unwrap() < 1e4, "{}", plan.label);
+            let run = json!({"observations": [{"spark_plan": plan.text, "seconds": 1}]});
+            assert!(server.post("/v1/clusters/default/observations", &run).text.contains("missing_statistics"));
+        }
+        let by_path = plan.estimate(&server, json!({"tables": {"/data/shop/orders.csv": large_orders(8e6)}}));
+        assert_eq!(by_path["rows"].as_f64(), Some(4e6), "{}", plan.label);
+    }
+}
+
+#[test]
 fn a_table_that_is_not_known_is_guessed_and_named() {
     let server = Server::start();
     for plan in printed("jobs/table") {

@@ -6,7 +6,6 @@ import contextlib
 import importlib.util
 import itertools
 import random
-import statistics
 import time
 import uuid
 import warnings
@@ -16,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _synthetic
 from ._client import Client, Json, default_client, log, segment
-from ._cluster import describe_cluster, is_connect
+from ._cluster import executors_during, is_connect, planned_cluster
 from ._ml import Method, fit
 from ._observe import unobserved
 from ._profile import profile, stored
@@ -53,7 +52,13 @@ def calibrate(
     known = stored(client, path)
     if known is None:
         return None
-    described = client.attempt("PUT", path, {**known, **describe_cluster(spark)})
+
+    def describe() -> Json | None:
+        session = planned_cluster(spark, cluster, client)
+        del session["base"]
+        return client.attempt("PUT", path, {**known, **session})
+
+    described = describe()
     if described is None:
         return None
     cores = described.get("nodes", 1) * described.get("cores_per_node", 1)
@@ -64,7 +69,11 @@ def calibrate(
 
     with _tables(spark, database, rows or _ROWS_PER_CORE * cores, client) as names:
         deadline = began + seconds * (_SHARE_OF_QUERIES if fits else 1)
-        learned = teach(_time_queries(spark, names, deadline)) if client.available else None
+        queries = _time_queries(spark, names, deadline) if client.available else []
+        # Under dynamic allocation, only the load has shown which executors the session gets.
+        learned = teach(queries) if describe() and queries else None
+    if not queries and client.available:
+        client.warn("the calibration learned nothing, as the number of executors kept changing or is unknown")
     if learned and fits and (timed := list(_time_fits(spark, cores, began + seconds))):
         learned = teach(timed)
     return learned.get("accuracy") if learned else None
@@ -94,14 +103,15 @@ def _time_queries(spark: SparkSession, names: dict[str, str], deadline: float) -
         if sql.startswith("SELECT"):
             result.write.format("noop").mode("overwrite").save()
 
-    times: dict[str, list[float]] = {query.format(**names): [] for query in _synthetic.QUERIES}
+    times: dict[str, list[Json]] = {query.format(**names): [] for query in _synthetic.QUERIES}
     for number in range(_MOST_ROUNDS):
         log.info("dagcast: round %d of %d queries", number + 1, len(times))
         for sql in random.Random(number).sample(list(times), len(times)):
             if number == 0 or time.monotonic() < deadline:
-                times[sql].append(_seconds(partial(run, sql)))
+                times[sql] += _timed_on_spark(spark, partial(run, sql))
                 spark.sql(f"DROP TABLE IF EXISTS {names['copy']}")
-    return [{"sql": sql, "seconds": statistics.median(runs[1:] or runs)} for sql, runs in times.items()]
+    warm = {sql: sorted(runs[1:] or runs, key=lambda run: run["seconds"]) for sql, runs in times.items() if runs}
+    return [{"sql": sql, **runs[(len(runs) - 1) // 2]} for sql, runs in warm.items()]
 
 
 def _time_fits(spark: SparkSession, cores: int, deadline: float) -> Iterator[Json]:
@@ -131,17 +141,22 @@ def _time_fits(spark: SparkSession, cores: int, deadline: float) -> Iterator[Jso
                     few = data[platform].limit(_WARM_UP_ROWS) if platform == "spark" else data[platform][:_WARM_UP_ROWS]
                     fit(method, spark, few)
                 job = {"algorithm": algorithm, "rows": sizes[platform], "features": features, "params": params}
-                yield {
-                    "ml": job,
-                    "platform": platform,
-                    "seconds": _seconds(partial(fit, method, spark, data[platform])),
-                }
+                work = partial(fit, method, spark, data[platform])
+                for run in _timed_on_spark(spark, work) if platform == "spark" else [{"seconds": _seconds(work)}]:
+                    yield {"ml": job, "platform": platform, **run}
                 if platform == platforms[-1] and time.monotonic() > deadline:
                     return
 
 
 def _installed(*modules: str) -> bool:
     return all(importlib.util.find_spec(module) for module in modules)
+
+
+def _timed_on_spark(spark: SparkSession, work: Callable[[], object]) -> list[Json]:
+    """An observation's `seconds` and `spark_conf`, or nothing if the number of executors changed meanwhile."""
+    began, seconds = time.time(), _seconds(work)
+    executors = executors_during(spark, began, began + seconds)
+    return [] if executors is None else [{"seconds": seconds, "spark_conf": executors}]
 
 
 def _seconds(work: Callable[[], object]) -> float:

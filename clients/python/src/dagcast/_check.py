@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from ._client import Client, Json, default_client
-from ._cluster import describe_cluster
+from ._cluster import planned_cluster
 from ._explain import plan_text
 from ._observe import unobserved
 from ._text import duration, finding_line, size
@@ -63,14 +63,14 @@ def check(
         with unobserved():
             request = {
                 "spark_plan": plan_text(frame),
-                "cluster": {"base": cluster, **describe_cluster(frame.sparkSession)},
+                "cluster": planned_cluster(frame.sparkSession, cluster, client),
                 **({"collect": collect} if collect else {}),
                 **({"writes": writes} if writes else {}),
             }
         answer = client.attempt("POST", "/v1/estimates/sql", request)
         return Estimate() if answer is None else _estimate(answer)
     except Exception as error:
-        client.warn(f"a DataFrame could not be checked: {error!r:.300}")
+        client.warn(f"a DataFrame could not be checked: {type(error).__name__}")
         return Estimate()
 
 

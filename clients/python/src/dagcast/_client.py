@@ -17,7 +17,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from ._server import own_server_url
+from ._server import own_server, own_token
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -103,7 +103,7 @@ class Client:
     @property
     def url(self) -> str:
         """Where the API and the UI are."""
-        return self._url or own_server_url()
+        return self._url or own_server().url
 
     @property
     def available(self) -> bool:
@@ -131,7 +131,8 @@ class Client:
         """
         if disabled():
             raise Unavailable("DAGCAST_DISABLED is set")
-        log.debug("dagcast: %s %s %s", method, path, body)
+        # The body is not logged: it may hold sampled rows, or SQL with a key in it.
+        log.debug("dagcast: %s %s", method, path)
         timeout_seconds = max(timeout_seconds, 0.001)
         try:
             answer = in_background(lambda: self._keep_trying(method, path, body, headers or {}, timeout_seconds))
@@ -141,7 +142,8 @@ class Client:
         except ServiceError:
             raise
         except Exception as error:
-            raise Unavailable(f"{self._url or 'its own server'}: {error}") from error
+            address = self._url.rpartition("@")[2]  # Without any password.
+            raise Unavailable(f"{address or 'its own server'}: {error}") from error
 
     def attempt(
         self,
@@ -230,14 +232,19 @@ class Client:
     def _exchange(
         self, method: str, path: str, body: Json | bytes | None, headers: Mapping[str, str], timeout_seconds: float
     ) -> Json:
-        url = urllib.parse.urlsplit(self.url + path)
+        base = self.url
+        url, token = urllib.parse.urlsplit(base + path), own_token(base) or self._token
         if url.scheme not in ("http", "https"):
             raise ValueError("the address must start with http:// or https://")
+        if "@" in url.netloc:
+            raise ValueError("the address takes no user or password; set DAGCAST_TOKEN")
         request = urllib.request.Request(url.geturl(), _encode(body), dict(headers), method=method)
         if isinstance(body, dict):
             request.add_header("Content-Type", "application/json")
-        if self._token:
-            request.add_unredirected_header("Authorization", f"Bearer {self._token}")
+        if token:
+            if not token.isprintable():  # urllib would quote the token in its error.
+                raise ValueError("the token has a line break or another control character")
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
         proxies: dict[str, str] | None = {} if url.hostname in ("localhost", "127.0.0.1", "::1") else None
         opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies))
         try:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ._client import Json
+from ._allocation import is_dynamic, lifetimes, max_executors, peak_count, steady_count
+from ._client import Client, Json, segment
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-# An allow-list of what estimates depend on. Other settings may hold keys, hosts and account names.
+# The settings of docs/spark-settings.md. No others are sent, as they may hold keys, hosts and account names.
 _SETTINGS = frozenset(
     f"spark.{name}"
     for name in (
@@ -22,12 +24,15 @@ _SETTINGS = frozenset(
         "driver.memory",
         "driver.memoryOverhead",
         "driver.memoryOverheadFactor",
+        "driver.minMemoryOverhead",
         "executor.cores",
         "executor.instances",
         "executor.memory",
         "executor.memoryOverhead",
         "executor.memoryOverheadFactor",
+        "executor.minMemoryOverhead",
         "executor.pyspark.memory",
+        "kubernetes.memoryOverheadFactor",
         "memory.fraction",
         "memory.offHeap.enabled",
         "memory.offHeap.size",
@@ -49,8 +54,11 @@ _SETTINGS = frozenset(
         "sql.broadcastTimeout",
         "sql.cbo.enabled",
         "sql.exchange.reuse",
+        "sql.execution.arrow.enabled",
+        "sql.execution.arrow.maxBytesPerBatch",
         "sql.execution.arrow.maxRecordsPerBatch",
         "sql.execution.arrow.pyspark.enabled",
+        "sql.execution.python.udf.maxRecordsPerBatch",
         "sql.files.maxPartitionBytes",
         "sql.files.minPartitionNum",
         "sql.files.openCostInBytes",
@@ -61,6 +69,7 @@ _SETTINGS = frozenset(
         "sql.shuffle.partitions",
         "sql.shuffle.spreadNullJoinKeys.enabled",
         "sql.sources.fileCompressionFactor",
+        "sql.sources.partitionOverwriteMode",
     )
 )
 _DEFAULT_HEAP = "1g"
@@ -70,50 +79,100 @@ def is_connect(spark: SparkSession) -> bool:
     return type(spark).__module__.startswith("pyspark.sql.connect")
 
 
-def session_settings(spark: SparkSession) -> dict[str, str]:
-    """The settings of the allow-list that are set. Of the master, only its kind is among them, and no address."""
-    everything = _all_settings(spark)
-    settings = {key: value for key, value in sorted(everything.items()) if key in _SETTINGS}
-    if master := re.match(r"local(\[.*\])?$|yarn|k8s:", everything.get("spark.master", "")):
-        settings["spark.master"] = master[0]
-    return settings
-
-
 def describe_cluster(spark: SparkSession) -> Json:
-    """The session's cluster, as `PUT /v1/clusters/{name}` takes it. What the session cannot tell is left out."""
-    settings = session_settings(spark)
-    local = settings.get("spark.master", "").startswith("local")
-    settings.setdefault("spark.driver.memory", _DEFAULT_HEAP)
-    if not local:
-        settings.setdefault("spark.executor.memory", _DEFAULT_HEAP)
+    """The session's cluster, as `PUT /v1/clusters/{name}` takes it. What the session cannot tell is left out.
+
+    Under dynamic allocation, `nodes` is the most executors that the session may get, if its settings limit them.
+    """
+    conf = _all_settings(spark)
+    settings = _reported_settings(spark, conf)
     cluster: Json = {"spark_version": spark.version, "spark_conf": settings}
     if memory := _python_memory_bytes():
         cluster["python_memory_bytes"] = memory
-    if local:
-        cluster |= {"nodes": 1, "cores_per_node": os.cpu_count() or 1}
-    elif cores := _executor_cores(spark):
-        # The executors that are there count for more than those that were asked for.
+    if _is_local(conf):
+        return cluster | {"nodes": 1, "cores_per_node": _local_cores(spark)}
+    executors = lifetimes(spark) or []
+    if executors:
+        cluster["cores_per_node"] = max(executor.cores for executor in executors)
+    nodes = max_executors(conf) if is_dynamic(conf) else peak_count(executors, time.time())
+    if nodes or is_dynamic(conf):
+        # It is only the number that was asked for, or under dynamic allocation the initial one.
         settings.pop("spark.executor.instances", None)
-        cluster |= {"nodes": len(cores), "cores_per_node": max(cores)}
+    return cluster | ({"nodes": nodes} if nodes else {})
+
+
+def planned_cluster(spark: SparkSession, name: str, client: Client) -> Json:
+    """A request's `cluster`: the stored cluster `name`, with all that the session tells laid over it."""
+    cluster = {"base": name, **describe_cluster(spark)}
+    if "nodes" not in cluster and is_dynamic(_all_settings(spark)):
+        stored = client.attempt("GET", f"/v1/clusters/{segment(name)}") or {}
+        stored_nodes = stored.get("spark_conf", {}).get("spark.executor.instances") or stored.get("nodes", 1)
+        cluster["nodes"] = max(int(stored_nodes), peak_count(lifetimes(spark) or []))
+        client.warn(
+            f"dynamic allocation has no limit, so estimates assume {cluster['nodes']} executors; "
+            f"set spark.dynamicAllocation.maxExecutors, or `nodes` of the cluster `{name}`"
+        )
     return cluster
+
+
+def executors_during(spark: SparkSession, began: float, ended: float) -> dict[str, str] | None:
+    """The settings that describe the executors of a query that ran between two values of `time.time()`.
+
+    None if their number changed or cannot be known: the query's time then says nothing about the cluster's speed.
+    """
+    conf = _all_settings(spark)
+    if _is_local(conf):
+        return {"spark.master": conf["spark.master"].replace("*", str(_local_cores(spark)))}
+    executors = lifetimes(spark)
+    if executors is None:
+        return None if is_dynamic(conf) else {}
+    count = steady_count(executors, began, ended)
+    if count is None:
+        return None
+    cores = max(executor.cores for executor in executors)
+    return {"spark.executor.instances": str(count), "spark.executor.cores": str(cores)}
+
+
+def session_settings(spark: SparkSession) -> dict[str, str]:
+    return _reported_settings(spark, _all_settings(spark))
+
+
+def _reported_settings(spark: SparkSession, conf: dict[str, str]) -> dict[str, str]:
+    """The allow-listed settings, the heaps' real sizes, and the kind of master without its address."""
+    settings = {key: value for key, value in sorted(conf.items()) if key in _SETTINGS}
+    if master := re.match(r"local(\[.*\])?$|yarn|k8s:", conf.get("spark.master", "")):
+        settings["spark.master"] = master[0]
+    # The JVM's figure wins: Databricks sizes the heap by -Xmx, and a setting made after the JVM started has no effect.
+    with contextlib.suppress(Exception):
+        settings["spark.driver.memory"] = f"{_jvm_runtime(spark).maxMemory() >> 20}m"
+    if "spark.master" in conf and not any(key.startswith("spark.databricks.clusterUsageTags.") for key in conf):
+        settings.setdefault("spark.driver.memory", _DEFAULT_HEAP)
+        if not _is_local(conf):
+            settings.setdefault("spark.executor.memory", _DEFAULT_HEAP)
+    return settings
 
 
 def _all_settings(spark: SparkSession) -> dict[str, str]:
     if hasattr(type(spark.conf), "getAll"):
         return dict(spark.conf.getAll)
-    # Before Spark 4. SET is answered by the driver alone.
+    # Spark 3 has no `getAll`. SET runs no job.
     return {row[0]: row[1] for row in spark.sql("SET").collect()}
 
 
-def _executor_cores(spark: SparkSession) -> list[int]:
-    """The cores of each live executor. Spark Connect does not tell."""
-    if is_connect(spark):
-        return []
-    with contextlib.suppress(Exception):  # Managed platforms may forbid the JVM's objects.
-        executors = spark.sparkContext._jsc.sc().statusStore().executorList(True)
-        cores = (executors.apply(index).totalCores() for index in range(executors.size()))
-        return [count for count in cores if count > 0]
-    return []
+def _is_local(conf: dict[str, str]) -> bool:
+    return bool(re.fullmatch(r"local(\[.*\])?", conf.get("spark.master", "")))
+
+
+def _local_cores(spark: SparkSession) -> int:
+    with contextlib.suppress(Exception):
+        return int(_jvm_runtime(spark).availableProcessors())
+    return os.cpu_count() or 1
+
+
+def _jvm_runtime(spark: SparkSession) -> Any:
+    """Raises on Spark Connect, and on managed platforms that forbid access to the JVM."""
+    jvm: Any = spark.sparkContext._jvm
+    return jvm.java.lang.Runtime.getRuntime()
 
 
 def _python_memory_bytes() -> int | None:

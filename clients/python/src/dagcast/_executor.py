@@ -16,6 +16,7 @@ from ._observe import unobserved
 from ._outputs import Output, PythonObject, Views, hold
 from ._plan import Step
 from ._sql import quoted
+from ._writes import write_mode, write_table
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -142,10 +143,10 @@ class Executor:
         if table := task.options.get("writes"):
             if not is_spark(value) and not is_pandas(value):
                 raise TypeError(f"`{task.id}` must return a DataFrame to write `{table}`, not a {type(value).__name__}")
-            appends = task.options.get("write_mode") == "append"
-            to_spark(self._spark, value).write.saveAsTable(table, mode="append" if appends else "overwrite")
+            write_table(self._spark, to_spark(self._spark, value), task.options)
             written = Output(self._spark.table(table))
-            written.rows = None if appends else int(written.value.count())
+            if write_mode(self._spark, task.options) == "replace":
+                written.rows = int(written.value.count())
             return written
         if task.target:
             is_read = task.target != EVERYTHING and self._readers[task.id]

@@ -84,8 +84,9 @@ def settings(spark: SparkSession, changes: Mapping[str, str]) -> Iterator[None]:
     with contextlib.ExitStack() as restore:
         for key, value in changes.items():
             before = spark.conf.get(key, None)
-            spark.conf.set(key, value)
-            restore.callback(_restore, spark, key, before)
+            if before != value:
+                spark.conf.set(key, value)
+                restore.callback(_restore, spark, key, before)
         yield
 
 

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 from ._client import Json
+from ._sql import may_be_same_table, plain_name
 
 SPARK, PYTHON, AUTO = "spark", "python", "auto"
 
@@ -19,6 +20,8 @@ EVERYTHING = "*"
 # A longer chain is cached here and there, as Spark and the planner both limit how deep views nest.
 _LONGEST_LAZY_CHAIN = 32
 
+WriteMode = Literal["replace", "replace_partitions", "append"]
+
 
 class TaskOptions(TypedDict, total=False):
     """What every kind of task takes. `cost`, `output` and `waive` go to the planner as they are."""
@@ -26,7 +29,10 @@ class TaskOptions(TypedDict, total=False):
     after: Sequence[str]
     cache: bool
     writes: str
-    write_mode: Literal["replace", "append"]
+    write_mode: WriteMode
+    #: The format and the partition columns of the table, if `writes` has to create it.
+    format: str
+    partition_by: Sequence[str]
     spark_conf: Mapping[str, str]
     cost: Json
     output: Json
@@ -61,6 +67,11 @@ class Task:
         return self.id.lower() == (self.target or "").lower()
 
     @property
+    def changes_settings(self) -> bool:
+        """Whether it changes the session's settings while it runs."""
+        return "spark_conf" in self.options or self.options.get("write_mode") == "replace_partitions"
+
+    @property
     def predecessors(self) -> tuple[str, ...]:
         return self.parents + self.after
 
@@ -71,6 +82,7 @@ class Graph:
         self._ids: dict[str, str] = {}
         self._tables: set[str] = set()
         self._lineage: dict[str, frozenset[str]] = {}
+        #: These two are keyed by a table's name as it was spelled, since one name may match several others.
         self._last_writer: dict[str, str] = {}
         self._readers_since_write: dict[str, list[str]] = {}
 
@@ -124,34 +136,43 @@ class Graph:
             raise ValueError(f"`{task.id}` has been read as a table: add a task before its readers, or rename it")
         for option in task.options.keys() - TaskOptions.__annotations__.keys():
             raise TypeError(f"`{task.id}` has no option `{option}`{suggestion(option, TaskOptions.__annotations__)}")
-        if task.options.get("write_mode", "replace") not in ("replace", "append"):
-            raise ValueError(f"the `write_mode` of `{task.id}` must be `replace` or `append`")
+        if task.options.get("write_mode", "replace") not in get_args(WriteMode):
+            raise ValueError(f"the `write_mode` of `{task.id}` must be `replace`, `replace_partitions` or `append`")
+        for option in task.options.keys() & {"format", "partition_by"}:
+            if "writes" not in task.options:
+                raise ValueError(f"`{option}` of `{task.id}` needs `writes`")
 
     def _order_by_tables(self, task: Task) -> list[str]:
         """Keeps each write in its place among the tasks that depend on the table.
 
         That includes readers of its readers: Spark recomputes a cached result when a table beneath it changes.
         """
-        lineage = {EVERYTHING, *map(_table_key, task.tables)}
-        sources = [*task.parents, *(self._last_writer[key] for key in lineage if key in self._last_writer)]
+        lineage = {EVERYTHING, *map(plain_name, task.tables)}
+        sources = [*task.parents, *self._last_writers(lineage)]
         lineage = lineage.union(*(self._lineage[source] for source in sources))
-        written = _table_key(task.target) if task.target else None
+        written = task.target and (plain_name(task.target) or EVERYTHING)
         lineage |= {written} if written else set()
         self._lineage[task.id] = frozenset(lineage)
 
-        before = [self._last_writer[key] for key in sorted(lineage) if key in self._last_writer]
+        before = self._last_writers(lineage)
         if written:
-            before += self._readers_since_write.get(written, [])
+            for name, readers in self._readers_since_write.items():
+                before += readers if may_be_same_table(name, written) else []
             self._readers_since_write[written] = []
             self._last_writer[written] = task.id
-        for key in lineage - {written}:
-            self._readers_since_write.setdefault(key, []).append(task.id)
+        for name in lineage - {written}:
+            self._readers_since_write.setdefault(name, []).append(task.id)
         return before
 
-
-def _table_key(name: str) -> str:
-    """`t` and `db.t` may be one table."""
-    return name.lower().rpartition(".")[2].strip("`")
+    def _last_writers(self, tables: Collection[str]) -> list[str]:
+        by_last_part: dict[str, list[str]] = {}
+        for table in tables:
+            by_last_part.setdefault(table.rpartition(".")[2], []).append(table)
+        return [
+            writer
+            for written, writer in self._last_writer.items()
+            if any(may_be_same_table(written, table) for table in by_last_part.get(written.rpartition(".")[2], ()))
+        ]
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

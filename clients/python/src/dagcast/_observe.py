@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._actions import Action, actions, callers_line, note_choice, session_of, writer_class
 from ._client import Client, Json, default_client, disabled, segment
-from ._cluster import describe_cluster, is_connect
+from ._cluster import executors_during, is_connect, session_settings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -58,11 +58,11 @@ class Observer:
             # A cache, as it is filled or read, would make the query seem slower or faster than it is.
             if not observation or not _STORED_TABLE.search(plan) or "InMemoryRelation" in plan:
                 return None
-            return {**observation, "spark_conf": _settings(spark)}
+            return {**observation, "spark_conf": session_settings(spark)}
         except Exception as error:
             # If the query is at fault, the action itself is about to say so.
             if not type(error).__module__.startswith("pyspark"):
-                self._client.warn(f"a call of `{action.name}` is not reported: {error!r:.300}")
+                self._client.warn(f"a call of `{action.name}` is not reported: {type(error).__name__}")
             return None
 
     def _run(self, action: Action, method: Callable[..., Any], spark: SparkSession, args: Any, kwargs: Any) -> Any:
@@ -70,13 +70,23 @@ class Observer:
         if observation is None and action.name == "sql":  # It only builds a DataFrame.
             return method(*args, **kwargs)
         with callers_line(spark, action.name), _alone() as was_alone:
-            began = time.perf_counter()
+            began, timer = time.time(), time.perf_counter()
             result = method(*args, **kwargs)
-            seconds = time.perf_counter() - began
+            seconds = time.perf_counter() - timer
             if observation and was_alone():
                 rows = {"rows": len(result)} if "collect" in observation else {}
-                self._client.report("POST", self._path, {"observations": [{**observation, **rows, "seconds": seconds}]})
+                self._report(spark, {**observation, **rows, "seconds": seconds}, began)
         return result
+
+    def _report(self, spark: SparkSession, observation: Json, began: float) -> None:
+        try:
+            executors = executors_during(spark, began, began + observation["seconds"])
+        except Exception as error:
+            return self._client.warn(f"a query is not reported: {type(error).__name__}")
+        if executors is None:
+            return self._client.warn("a query is not reported, as the number of its executors changed or is unknown")
+        observation["spark_conf"] |= executors
+        self._client.report("POST", self._path, {"observations": [observation]})
 
 
 def observe(spark: SparkSession, *, cluster: str = "default", client: Client | None = None) -> Observer:
@@ -95,7 +105,7 @@ def observe(spark: SparkSession, *, cluster: str = "default", client: Client | N
                 _wrap(spark)
             _observers[_key(spark)] = observer
     except Exception as error:
-        observer._client.warn(f"this session cannot be observed: {error!r:.300}")
+        observer._client.warn(f"this session cannot be observed: {type(error).__name__}")
     return observer
 
 
@@ -157,15 +167,3 @@ def _alone() -> Iterator[Callable[[], bool]]:
 
 def _key(spark: SparkSession) -> SparkSession | None:
     return spark if is_connect(spark) else None
-
-
-def _settings(spark: SparkSession) -> dict[str, str]:
-    """An observation says by settings alone how its session differed from the stored cluster."""
-    cluster = describe_cluster(spark)
-    settings: dict[str, str] = cluster["spark_conf"]
-    if settings.get("spark.master", "").startswith("local"):
-        settings["spark.master"] = settings["spark.master"].replace("*", str(cluster["cores_per_node"]))
-    elif "nodes" in cluster:
-        settings["spark.executor.instances"] = str(cluster["nodes"])
-        settings["spark.executor.cores"] = str(cluster["cores_per_node"])
-    return settings

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import re
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ._client import Client, Json, Refused, Unavailable, segment
-from ._cluster import describe_cluster
+from ._cluster import executors_during, planned_cluster
 from ._graph import AUTO, EVERYTHING, SPARK, Graph, Task, suggestion
 from ._observe import unobserved
 from ._plan import Plan
 from ._sql import plain_name, quoted
 from ._tables import declared
+from ._writes import write_mode
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _PREVIEW_SECONDS = 900.0
 _POLL_SECONDS = 0.05
+_EXECUTORS_TOLERANCE = 0.15
 #: A change of platform starts no process here: it costs about one small Spark job.
 _SWITCH_SECONDS = 0.1
 #: Moves that were slower than this were small, and their time is put down to the switch.
@@ -54,6 +57,7 @@ class Planner:
         self.lazy = graph.lazy(self.kept)
         #: What is left of the time that the service may take. Spark's own time does not count.
         self.patience_seconds = client.patience_seconds
+        self._planned_executors: int | None = None
 
     def preview(self) -> Plan:
         check_options(self._options, PlanOptions)
@@ -71,6 +75,15 @@ class Planner:
         except Exception as error:
             self.client.give_up(str(error))
         return None
+
+    @unobserved()
+    def had_planned_executors(self, began: float, ended: float) -> bool:
+        """Whether the session had about the executors that the plan assumes, between two values of `time.time()`."""
+        with contextlib.suppress(Exception):  # If Spark has died, the next task says so.
+            if (executors := executors_during(self.spark, began, ended)) is not None:
+                had, planned = executors.get("spark.executor.instances"), self._planned_executors
+                return not had or not planned or math.isclose(int(had), planned, rel_tol=_EXECUTORS_TOLERANCE)
+        return False
 
     def check_names(self) -> None:
         """Finds a misspelt parameter, and an id that is taken, before any task has run."""
@@ -140,17 +153,17 @@ class Planner:
         switch_seconds, bandwidth = self._cost_of_moves()
         options: Json = dict(self._options)
         scheduling = {key: options[key] for key in PlanOptions.__annotations__ if key in options and key != "outputs"}
-        if isinstance(count := scheduling.get("resources"), int):
-            scheduling["resources"] = [{"id": f"thread-{number + 1}"} for number in range(count)]
         if bandwidth:
             scheduling["bandwidth_bytes_per_s"] = bandwidth
         tasks = self.graph.tasks.values()
         parameters = {name: value for task in tasks for name, value in task.described.get("parameters", {}).items()}
         database = self.spark.catalog.currentDatabase()
+        cluster = planned_cluster(self.spark, self._cluster, self.client)
+        self._planned_executors = cluster.get("nodes")
         return {
             "name": self.name,
             "database": database,
-            "cluster": {"base": self._cluster, **describe_cluster(self.spark), "switch_seconds": switch_seconds},
+            "cluster": {**cluster, "switch_seconds": switch_seconds},
             "tables": self._undescribed_tables(database),
             "parameters": {name: _plain(value) for name, value in parameters.items()},
             "tasks": [self._body(task) for task in tasks],
@@ -160,7 +173,11 @@ class Planner:
     def _body(self, task: Task) -> Json:
         body: Json = {"id": task.id, "platform": task.platform, "depends_on": task.parents, "after": task.after}
         body |= {key: value for key, value in task.described.items() if key != "parameters"}
-        body |= {key: value for key, value in task.options.items() if key not in ("after", "cache")}
+        body |= {
+            key: value for key, value in task.options.items() if key not in ("after", "cache", "format", "partition_by")
+        }
+        if "writes" in body:
+            body["write_mode"] = write_mode(self.spark, task.options)
         if task.target == EVERYTHING:
             del body["sql"]
         elif "sql" not in body:

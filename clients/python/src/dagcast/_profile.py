@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, get_args
 
 from ._client import Client, Json, Refused, Unavailable, default_client, segment
+from ._graph import suggestion
 from ._observe import unobserved
 from ._summary import Summary
 from ._tables import storage
@@ -25,14 +28,16 @@ def profile(
     name: str | None = None,
     *,
     send: Disclosure = "rows",
+    withhold: Sequence[str] = (),
     force: bool = False,
     spark: SparkSession | None = None,
     client: Client | None = None,
 ) -> Json | None:
     """Summarises a table, a view or a DataFrame on the cluster, and stores the summary under `name`.
 
-    `send` says what may leave the driver: sampled `rows`; only single `values`, such as extremes and common ones; or
-    only `counts`. A stored table whose files are as they were last time is not read again, unless `force` is set.
+    `send` says what may leave the driver: sampled `rows`; only single `values`, without rare text; or only `counts`.
+    Of the columns in `withhold`, only counts are sent. A stored table whose files have not changed since the last
+    profile is not read again, unless `force` is set.
 
     Returns the table's statistics. If the service is unavailable, it warns, reads nothing and returns None.
     """
@@ -46,6 +51,7 @@ def profile(
         frame = table
     else:
         raise ValueError("a DataFrame needs the `name` that queries know it by")
+    withheld = _column_names(frame, [withhold] if isinstance(withhold, str) else withhold)
 
     client, path = client or default_client(), f"/v1/tables/{segment(name)}"
     known = stored(client, path)
@@ -54,19 +60,28 @@ def profile(
     files = storage(frame)
     figures = files.figures
     if files.fingerprint:
-        figures["source_version"] = f"{send}-{files.fingerprint}"
+        figures["source_version"] = hashlib.sha256(f"{send} {withheld} {files.fingerprint}".encode()).hexdigest()[:32]
         if not force and known.get("source_version") == figures["source_version"]:
             return known
 
-    summary = Summary(frame, extremes=send != "counts", histograms=send == "values")
-    if send != "counts":
-        summary.count_values(figures.get("partitioned_by", []))
+    summary = Summary(frame, withheld=frame.columns if send == "counts" else withheld, histograms=send == "values")
+    summary.count_values(figures.get("partitioned_by", []))
+    if send == "values":
+        summary.drop_rare_text()
     body = {**figures, "rows": summary.rows, "columns": summary.figures}
     if send == "rows":
-        path, body = f"{path}/profile", {"table": body, **summary.draw_samples()}
+        path, body = f"{path}/profile", {"table": body, "withhold": withheld, **summary.draw_samples()}
     # Escapes would swell text beyond the bytes that the summary was cut to.
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     return client.attempt("PUT", path, text, timeout_seconds=max(_STORING_SECONDS, client.patience_seconds))
+
+
+def _column_names(frame: DataFrame, names: Sequence[str]) -> list[str]:
+    """The columns as the DataFrame spells them. A misspelt name is an error, since its column would be sent."""
+    wanted = {name.lower(): name for name in names}
+    for key in wanted.keys() - {column.lower() for column in frame.columns}:
+        raise ValueError(f"`withhold` names `{wanted[key]}`, which is no column{suggestion(key, frame.columns)}")
+    return [column for column in frame.columns if column.lower() in wanted]
 
 
 def stored(client: Client, path: str) -> Json | None:

@@ -13,6 +13,7 @@ from typing import Any
 from ._client import Json, ServiceError, in_background, segment
 from ._executor import Executor, TaskRun
 from ._frames import RUN_SETTINGS, is_pandas, is_spark, settings
+from ._graph import SPARK
 from ._plan import Plan, Step
 from ._planning import Planner, PlanOptions, check_options
 from ._progress import Progress, shown
@@ -187,7 +188,7 @@ class Run:
         def may_start(step: Step) -> bool:
             # Settings belong to the whole session, so a task that has its own runs alone.
             company = [step, *running.values()]
-            clashes = len(company) > 1 and any("spark_conf" in tasks[it.task].options for it in company)
+            clashes = len(company) > 1 and any(tasks[it.task].changes_settings for it in company)
             is_busy = any(other.resource == step.resource for other in running.values())
             return not clashes and not is_busy and all(parent in self.tasks for parent in tasks[step.task].predecessors)
 
@@ -221,7 +222,9 @@ class Run:
         self._running[step.task] = None
         self._send("started", task=step.task)
         try:
+            started_at = time.time()
             record = self._executor.compute(step)
+            is_comparable = self._is_comparable(record, started_at)
             details = self._details(record)
             if on_finish := self._options.get("on_finish"):
                 on_finish(self, step.task)
@@ -238,8 +241,13 @@ class Run:
         figures = {
             name: getattr(record, name) for name in ("platform", "seconds", "rows", "output_bytes", "live_bytes")
         }
-        self._send("finished", task=step.task, **figures, details=details)
+        self._send("finished", task=step.task, **figures, details=details, learn=is_comparable)
         self.tasks[step.task] = record
+
+    def _is_comparable(self, record: TaskRun, started_at: float) -> bool:
+        """The service learns a task's time as that of the planned cluster, which the task must therefore have had."""
+        uses_spark = record.platform == SPARK or self._planner.graph.tasks[record.task].tables
+        return not (self._reporter and uses_spark) or self._planner.had_planned_executors(started_at, time.time())
 
     def _details(self, record: TaskRun) -> Json:
         """What the service shows of an output: its shape, and never its rows."""

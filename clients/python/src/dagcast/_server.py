@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.metadata
 import os
 import re
+import secrets
 import shutil
+import stat
 import subprocess
 import tempfile
 import threading
@@ -21,8 +24,12 @@ _WHILE_INPUT_IS_OPEN = 'exec 3<&0; "$@" & server=$!; (read -r _ <&3; kill $serve
 class Server:
     """A `dagcast serve` on a free port of loopback. It lives no longer than this process."""
 
-    def __init__(self, database: Path) -> None:
-        database.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    def __init__(self, database: Path, token: str | None = None) -> None:
+        _make_private(database)
+        self.token = token
+        # Other users can read a process's command line, but not its environment.
+        environment = {**os.environ, "DAGCAST_LOG": "warn,dagcast::cli=info", "DAGCAST_LOG_FORMAT": "json"}
+        environment |= {"DAGCAST_TOKEN": token} if token else {}
         serve = [find_binary(), "serve", "--listen=127.0.0.1:0", f"--database=sqlite://{database.absolute()}"]
         # A file, because a pipe would have to be drained, and the job's own streams must close when it ends.
         with tempfile.NamedTemporaryFile(prefix="dagcast-", suffix=".log") as output:
@@ -31,7 +38,7 @@ class Server:
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
-                env={**os.environ, "DAGCAST_LOG": "warn,dagcast::cli=info", "DAGCAST_LOG_FORMAT": "json"},
+                env=environment,
                 start_new_session=True,  # Ctrl-C in a notebook is meant for the cell.
             )
             self.url = self._await_address(Path(output.name))
@@ -51,6 +58,20 @@ class Server:
             time.sleep(0.005)
         self.stop()
         raise OSError(f"it did not start: {output.read_text(errors='replace').strip()[-500:]}")
+
+
+def _make_private(database: Path) -> None:
+    """Closes the database to other users, and its folder too unless that holds other files, as /tmp does."""
+    folder = database.parent
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    database.touch(mode=0o600)
+    files = list(folder.iterdir())
+    ours = [file for file in files if file.name.startswith(database.name)]
+    for file in ours:
+        with contextlib.suppress(FileNotFoundError):  # SQLite deletes its log when another job's server stops.
+            file.chmod(file.stat().st_mode & 0o700)
+    if len(ours) == len(files) and folder.stat().st_uid == os.getuid() and not folder.stat().st_mode & stat.S_ISVTX:
+        folder.chmod(0o700)
 
 
 def find_binary() -> str:
@@ -77,9 +98,16 @@ _starting = threading.Lock()
 _own: Server | None = None
 
 
-def own_server_url() -> str:
+def own_server() -> Server:
+    """This process's server, started on first use. It always needs a token, as every local user can reach its port."""
     global _own
     with _starting:
         if _own is None or not _own.alive:
-            _own = Server(home() / "dagcast.db")
-        return _own.url
+            token = os.environ.get("DAGCAST_TOKEN", "").strip() or secrets.token_urlsafe(32)
+            _own = Server(home() / "dagcast.db", token)
+        return _own
+
+
+def own_token(url: str) -> str | None:
+    """The token of this process's server, if that is the one at `url`."""
+    return _own.token if _own and _own.alive and _own.url == url else None

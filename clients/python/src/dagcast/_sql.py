@@ -85,6 +85,21 @@ def plain_name(name: str) -> str:
     return ".".join(part.strip("`") for part in re.findall(_PART, name.lower()))
 
 
+def may_be_same_table(one: str, other: str) -> bool:
+    """Whether two `plain_name`s can mean one table: `orders`, `shop.orders` and `main.shop.orders` can.
+
+    The server has the same rule, and tests/table-names.json holds the cases that both must pass.
+    """
+    shorter, longer = sorted((name.removeprefix("spark_catalog.").split(".") for name in (one, other)), key=len)
+    qualifiers = iter(longer[:-1])
+    return shorter[-1] == longer[-1] and all(part in qualifiers for part in shorter[:-1])
+
+
+def literal(text: str) -> str:
+    """A string as SQL spells it."""
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
 def identifier(name: str) -> str:
     """A column's or a field's name, of any characters, as SQL spells it."""
     return "`" + name.replace("`", "``") + "`"

@@ -6,7 +6,7 @@ The sizes, and the choice of keys, are those of the server's summary of an uploa
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._client import Json
@@ -23,6 +23,8 @@ _LONG_TEXT_BYTES = 40
 _COUNTED_VALUES = 8192
 _COUNTED_PARTITIONS = 100_000
 _BUCKETS = 128
+#: Text in fewer rows than this may identify a person. The server's `keep_sample=false` has the same threshold.
+_MIN_COMMON_ROWS = 20
 
 # Bytes of JSON. Together they stay under the 64 MiB that a server takes.
 _UNIFORM_BYTES = 16 << 20
@@ -38,10 +40,12 @@ _JSON_OPTIONS = (
 class Summary:
     """Counts every column when it is made. `figures` holds the columns as the server takes them."""
 
-    def __init__(self, frame: DataFrame, *, extremes: bool, histograms: bool) -> None:
+    def __init__(self, frame: DataFrame, *, withheld: Collection[str], histograms: bool) -> None:
         self._columns = [Column(n, field.name, field.dataType) for n, field in enumerate(frame.schema)]
         self._frame = frame.toDF(*(column.alias for column in self._columns))
-        aggregates = [_aggregates(column, extremes, histograms) for column in self._columns]
+        #: The columns whose values may leave the cluster.
+        self._disclosed = [column for column in self._columns if column.name not in withheld]
+        aggregates = [_aggregates(column, column.name not in withheld, histograms) for column in self._columns]
         totals = _json(["count(*)", *(sql for named in aggregates for sql in named.values())])
         # A sketch would interpret its argument row by row, while a projection is compiled.
         hashes = [f"IF({c.alias} IS NULL, NULL, xxhash64({c.value})) AS {c.alias}_hash" for c in self._columns]
@@ -55,7 +59,7 @@ class Summary:
     def count_values(self, partitioned_by: Sequence[str]) -> None:
         """Adds the rows of every value to the figures of the columns that have few."""
         counted, room = [], _COUNTS_BYTES
-        for column in sorted(self._columns, key=self._distinct):
+        for column in sorted(self._disclosed, key=self._distinct):
             # The margin is for the error of the distinct count.
             most = 1.02 * (_COUNTED_PARTITIONS if column.name in partitioned_by else _COUNTED_VALUES)
             size = self._distinct(column) * (self._width(column) + 50)
@@ -77,9 +81,19 @@ class Summary:
             figures = self.figures[column.position]
             figures["distinct"] = len(figures.get("most_common", []))
 
+    def drop_rare_text(self) -> None:
+        """Keeps a text value, be it a minimum or a maximum, only if many rows have it."""
+        for figures in (self.figures[column.position] for column in self._columns if column.is_text):
+            common = [entry for entry in figures.pop("most_common", []) if entry["rows"] >= _MIN_COMMON_ROWS]
+            if common:
+                figures["most_common"] = common
+            if not {figures.get("min"), figures.get("max")} <= {entry["value"] for entry in common}:
+                figures.pop("min", None)
+                figures.pop("max", None)
+
     def draw_samples(self) -> Json:
         """The uniform sample and the key samples. Each is all rows whose priority lies under its rate."""
-        kept = [c for c in self._columns if not c.is_opaque and self._width(c) <= LONGEST_TEXT_BYTES]
+        kept = [c for c in self._disclosed if not c.is_opaque and self._width(c) <= LONGEST_TEXT_BYTES]
         if not kept or self.rows == 0:
             return {"sample": {}}
         keys = self._keys(kept) if self.rows > _UNIFORM_ROWS else []
@@ -138,7 +152,7 @@ class Summary:
         return round(float(self.figures[column.position].get("average_bytes", 8)))
 
 
-def _aggregates(column: Column, extremes: bool, histograms: bool) -> dict[str, str]:
+def _aggregates(column: Column, is_disclosed: bool, histograms: bool) -> dict[str, str]:
     values = f"count({column.alias})"
     # At this precision, 0.4%, `approx_count_distinct` would keep thousands of fields for each column.
     distinct = f"hll_sketch_estimate(hll_sketch_agg({column.alias}_hash, 16))"
@@ -147,9 +161,9 @@ def _aggregates(column: Column, extremes: bool, histograms: bool) -> dict[str, s
         named["average_bytes"] = f"sum({column.width}) / greatest({values}, 1)"
     if column.kind in ("array", "map"):
         named["average_items"] = f"avg(IF({column.alias} IS NULL, NULL, size({column.alias})))"
-    if extremes and column.is_scalar:
+    if is_disclosed and column.is_scalar:
         named |= {"min": f"min({column.ordered_value})", "max": f"max({column.ordered_value})"}
-    if histograms and column.is_measure:
+    if is_disclosed and histograms and column.is_measure:
         shares = ", ".join(f"{bucket / _BUCKETS}D" for bucket in range(_BUCKETS + 1))
         named["histogram"] = f"percentile_approx({column.ordered_value}, array({shares}))"
     return named

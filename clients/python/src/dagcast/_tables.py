@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # An optimised plan of one line, with what Spark takes for its size.
 _SCAN = re.compile(r"== Optimized Logical Plan ==\n(?P<relation>(?:HiveTable)?Relation.*), (?P<size>Statistics.*)\n\n")
 _FORMAT = re.compile(r"^Relation .*\] (parquet|orc|csv|json|text|avro|xml|jdbc)", re.IGNORECASE)
+# A table format such as Delta can delete rows without touching a data file, so its files are no fingerprint.
+_PLAIN_FILES = re.compile(r"Location: (InMemory|Catalog)FileIndex")
 _CODECS = {
     "snappy": "snappy",
     "gz": "gzip",
@@ -41,12 +43,13 @@ class Storage:
 def declared(frame: DataFrame) -> Json:
     """A table's columns, and its size and format if it is stored. It runs no job."""
     columns = [{"name": column.name, "type": type_name(column.dataType)} for column in frame.schema]
-    return {**(_scanned(frame) or {}), "columns": columns}
+    return {**(_scanned(plan_text(frame, "cost")) or {}), "columns": columns}
 
 
 def storage(frame: DataFrame) -> Storage:
     """Lists the files of a stored table. Any other DataFrame has none of its own."""
-    figures = _scanned(frame)
+    plan = plan_text(frame, "cost")
+    figures = _scanned(plan)
     paths = sorted(unplanned(frame).inputFiles()) if figures is not None else []
     if figures is None or not paths:
         return Storage(figures or {})
@@ -64,12 +67,14 @@ def storage(frame: DataFrame) -> Storage:
     for suffix in file_name.split(".")[1:]:
         if suffix in _CODECS:
             figures["compression"] = _CODECS[suffix]
+    if not _PLAIN_FILES.search(plan):
+        return Storage(figures)
     return Storage(figures, hashlib.sha256(f"{digest} {frame.schema.json()}".encode()).hexdigest()[:32])
 
 
-def _scanned(frame: DataFrame) -> Json | None:
+def _scanned(plan: str) -> Json | None:
     """None unless the DataFrame is all of one stored table."""
-    scan = _SCAN.search(plan_text(frame, "cost"))
+    scan = _SCAN.search(plan)
     if not scan:
         return None
     figures: Json = {}

@@ -1,5 +1,6 @@
 //! Where a plan's rows come from: tables, the driver, RDDs and caches.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,12 +26,18 @@ use crate::units::{Bytes, Rows};
 const LOCAL_ROWS: f64 = 1_000.0;
 /// Each is estimated while its reader is bound. Further ones are costed as if they were empty.
 const MOST_FILLED_CACHES: usize = 8;
+/// The factor by which files may differ in size from a table that is known only by their folder's name.
+const MAX_SIZE_RATIO: f64 = 1.5;
+/// What a row may take on disk, for judging a table whose statistics have no size.
+const ROW_BYTES: RangeInclusive<f64> = 0.1..=100_000.0;
 
 impl Converter<'_, '_> {
     pub(super) fn leaf(&mut self, operator: &Operator, leaf: &Leaf) -> Bound<Output> {
         let list = Text::plain(&leaf.columns).named_list();
         let listed: Vec<Attribute> = list.attributes().collect();
-        let source = leaf.names.iter().find_map(|name| self.binder.definition.sources.get(name));
+        let found = leaf.names.iter().find_map(|name| self.binder.definition.sources.get_key_value(name));
+        let other_table = found.and_then(|(name, source)| size_mismatch(leaf, name, source.table()?.1));
+        let source = found.map(|(_, source)| source);
         let relation = match (leaf.kind, source) {
             (LeafKind::OneRow, _) => self.binder.one_row(),
             (LeafKind::Range, _) => return self.range(&operator.args),
@@ -41,7 +48,14 @@ impl Converter<'_, '_> {
                     Origin::Stored(name) if leaf.kind != LeafKind::Table => (Origin::Held(name), Arc::clone(table)),
                     origin => (origin, Arc::clone(table)),
                 });
-                let (origin, table) = known.unwrap_or_else(|| self.guessed(leaf, &listed));
+                let (origin, table) = match other_table {
+                    Some((path, finding)) => {
+                        self.binder.note(finding);
+                        let files = Table { size: leaf.size, format: leaf.format.clone(), ..Table::default() };
+                        (Origin::Stored(path), Arc::new(files))
+                    }
+                    None => known.unwrap_or_else(|| self.guessed(leaf, &listed)),
+                };
                 self.binder.charge(table.columns.len() / 16)?;
                 self.binder.scan(origin, with_columns(table, leaf, &listed, leaf.is_pruned || list.hidden > 0))
             }
@@ -148,6 +162,25 @@ impl Converter<'_, '_> {
         estimates.findings.into_iter().for_each(|finding| self.binder.note(finding));
         Ok(estimates.output)
     }
+}
+
+/// The path and a finding, if `table` has only its folder's name in common with the files that `leaf` reads.
+fn size_mismatch(leaf: &Leaf, name: &TableName, table: &Table) -> Option<(TableName, Finding)> {
+    let size = leaf.size.filter(|_| leaf.folder_names.contains(name) && !table.is_what_if)?;
+    let (least, most, described) = match (table.size, table.rows) {
+        (Some(stored), _) => (stored.0 / MAX_SIZE_RATIO, stored.0 * MAX_SIZE_RATIO, stored.to_string()),
+        (None, Some(Rows(rows))) => (rows * ROW_BYTES.start(), rows * ROW_BYTES.end(), format!("{rows:.0} rows")),
+        (None, None) => return None,
+    };
+    (size.0 > most || (size.0 < least && leaf.lists_all_files)).then(|| {
+        let path = leaf.names.iter().find(|name| name.as_str().contains('/')).unwrap_or(name);
+        let message = format!(
+            "the files in `{path}` have {size}, but the statistics of `{name}` describe {described}, so they are not used"
+        );
+        let fix =
+            format!("profile or upload the files again: as `{name}` if they are that table, else under their path");
+        (path.clone(), Finding::new(Severity::Warning, FindingCode::MissingStatistics, message).with_fix(fix))
+    })
 }
 
 /// `table` with the `listed` columns that it lacks. Spark has found them, so they are no mistake.

@@ -24,6 +24,10 @@ pub struct Leaf {
     pub size: Option<Bytes>,
     /// Whether Spark cut its path short, so that the path names no table.
     pub is_path_cut: bool,
+    /// Those of `names` that come from the path's last folders. Unrelated tables may have them too.
+    pub folder_names: Vec<TableName>,
+    /// Whether `size` counts all files under the path. Delta's counts only those that the filters leave.
+    pub lists_all_files: bool,
     table: Option<String>,
     pub(super) path: Option<String>,
 }
@@ -78,6 +82,7 @@ pub fn leaf(operator: &Operator) -> Option<Leaf> {
     let location = field(args, "Location: ").and_then(|location| location.split_once('[')).map(|(_, paths)| paths);
     let path = location.map(|paths| paths.split([',', ']']).next().unwrap_or(paths));
     leaf.path = path.or(named.filter(|name| name.contains('/'))).filter(|path| !path.is_empty()).map(str::to_owned);
+    leaf.lists_all_files = args.contains("Location: InMemoryFileIndex") && name == "FileScan";
     leaf.table = jdbc_table(args).or(named.filter(|name| !name.contains('/'))).map(str::to_owned).or(quoted_name(args));
     if let Some(predicates) = field(args, "PartitionFilters: ").and_then(|rest| Text::plain(rest).first_list()) {
         predicates[1].raw.clone_into(&mut leaf.predicates);
@@ -159,6 +164,10 @@ impl Leaf {
             (None, path) => path.iter().flat_map(|path| names_of_path(path)).collect(),
         };
         let view = view.filter(|_| self.table.is_none()).map(|view| view.trim_start_matches("global_temp."));
+        if self.table.is_none() {
+            let folders = names.iter().skip(1).filter(|name| view.is_none_or(|view| !view.eq_ignore_ascii_case(name)));
+            self.folder_names = folders.filter_map(|name| TableName::parse(name).ok()).collect();
+        }
         // An unknown table is reported by the last name, and its user knows it best by the view's.
         let names = view.into_iter().chain(names.iter().map(String::as_str)).chain(view);
         self.names = names.filter_map(|name| TableName::parse(name).ok()).collect();
