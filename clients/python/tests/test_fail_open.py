@@ -184,7 +184,7 @@ def test_sql_that_the_planner_cannot_read_costs_only_its_estimate(spark, client,
     flow.pandas(lambda odd: len(odd), id="count")
     run = flow.run()
     assert (run["count"], run.plan.order) == (3, ["odd", "count"])
-    assert "`odd` is planned from its runs alone" in caplog.text
+    assert "`odd` is estimated only from its earlier runs" in caplog.text
 
 
 def test_compressed_answers_are_not_asked_for(server_url):
@@ -210,7 +210,7 @@ def test_unsent_reports_change_neither_the_exit_nor_its_code(server_url):
     assert ended.stderr.count("dropped") == 1
 
 
-def test_the_own_server_keeps_its_data_and_dies_with_its_process(monkeypatch):
+def test_the_embedded_server_keeps_its_data_and_dies_with_its_process(monkeypatch):
     monkeypatch.delenv("DAGCAST_URL")
     monkeypatch.setenv("DAGCAST_TOKEN", "a-secret-that-may-write")
     script = "import dagcast, time\nc = dagcast.Client()\n"

@@ -12,22 +12,22 @@ from dagcast import _server
 
 
 @pytest.fixture
-def own_client(monkeypatch):
+def embedded_client(monkeypatch):
     monkeypatch.delenv("DAGCAST_URL")
     monkeypatch.delenv("DAGCAST_TOKEN", raising=False)
-    monkeypatch.setattr(_server, "_own", None)
+    monkeypatch.setattr(_server, "_embedded", None)
     yield dagcast.Client()
-    _server._own.stop()
+    _server._embedded.stop()
 
 
 def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-def test_the_own_server_needs_a_token_that_no_command_line_shows(own_client, monkeypatch):
-    assert own_client.request("GET", "/v1/tables")["items"] == []
-    assert dagcast.Client(own_client.url).request("GET", "/v1/tables")["items"] == []
-    server = _server._own
+def test_the_embedded_server_needs_a_token_that_no_command_line_shows(embedded_client, monkeypatch):
+    assert embedded_client.request("GET", "/v1/tables")["items"] == []
+    assert dagcast.Client(embedded_client.url).request("GET", "/v1/tables")["items"] == []
+    server = _server._embedded
     shell = server._process.pid
     for process in [shell, *Path(f"/proc/{shell}/task/{shell}/children").read_text().split()]:
         command_line = Path(f"/proc/{process}/cmdline").read_text()
@@ -35,19 +35,19 @@ def test_the_own_server_needs_a_token_that_no_command_line_shows(own_client, mon
     assert "DAGCAST_TOKEN" not in os.environ
 
     with monkeypatch.context() as another_process, pytest.raises(dagcast.Unavailable, match="401"):
-        another_process.setattr(_server, "_own", None)
+        another_process.setattr(_server, "_embedded", None)
         dagcast.Client(server.url).request("GET", "/v1/tables")
 
 
 @pytest.mark.parametrize("others", [[], ["notes.txt"]], ids=["own folder", "shared folder"])
-def test_an_existing_database_is_made_private(own_client, others):
+def test_an_existing_database_is_made_private(embedded_client, others):
     home = Path(os.environ["DAGCAST_HOME"])
     home.mkdir()
     home.chmod(0o755)
     for file in ["dagcast.db", "dagcast.db-wal", *others]:
         (home / file).touch()
         (home / file).chmod(0o644)
-    own_client.request("PUT", "/v1/clusters/mine", {})
+    embedded_client.request("PUT", "/v1/clusters/mine", {})
     assert {mode(file) for file in home.glob("dagcast.db*")} == {0o600}
     assert mode(home) == (0o755 if others else 0o700)
     assert all(mode(home / file) == 0o644 for file in others)

@@ -18,19 +18,19 @@ from typing import TYPE_CHECKING, Any
 
 from ._client import Json
 from ._cluster import is_connect
-from ._explain import plan_text, uncut_plans
+from ._explain import plan_text, untruncated_plans
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-#: From an action's arguments to the fields of its observation, or to None if its time would say nothing.
+#: Maps an action's arguments to the fields of its observation, or to None if the action is not to be reported.
 Describe = Callable[..., Json | None]
 
 _COLLECTS = {"collect": "rows", "toArrow": "pandas", "toPandas": "pandas"}
 _SAVES = ("save", "saveAsTable", "insertInto", "parquet", "orc", "csv", "json", "text", "xml")
 _SAVES_V2 = ("create", "replace", "createOrReplace", "append", "overwrite", "overwritePartitions")
 _FILE_FORMATS = ("parquet", "orc", "csv", "json", "text", "xml", "avro", "delta", "iceberg", "hive")
-_NOT_THE_JOB = ("dagcast", "pyspark", "contextlib")
+_LIBRARY_PACKAGES = ("dagcast", "pyspark", "contextlib")
 _COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 _WRITING = re.compile(
     r"\s*(INSERT|MERGE|WITH\b.*\bINSERT\s+(INTO|OVERWRITE)|CREATE\s+(OR\s+REPLACE\s+)?TABLE\b(?!\s+IF\b).*\bSELECT)\b",
@@ -39,8 +39,8 @@ _WRITING = re.compile(
 
 #: A second `collect` of one DataFrame reuses the shuffles of the first.
 _collected: weakref.WeakSet[DataFrame] = weakref.WeakSet()
-#: PySpark's classic writers keep their format and mode in the JVM, out of reach.
-_choices: weakref.WeakKeyDictionary[Any, dict[str, str]] = weakref.WeakKeyDictionary()
+#: Each writer's format and mode. Classic PySpark keeps them in the JVM, where they cannot be read back.
+_writer_options: weakref.WeakKeyDictionary[Any, dict[str, str]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Action:
 
 
 def actions(spark: SparkSession) -> list[Action]:
-    """Those of this session's kind, classic or Connect, that this version has."""
+    """The actions that this session has, which depend on Spark's version and on whether it uses Connect."""
     frame, writer, writer_v2 = _classes(spark)
     found = [
         *(Action(frame, name, partial(_collect, form)) for name, form in _COLLECTS.items()),
@@ -68,28 +68,28 @@ def writer_class(spark: SparkSession) -> type:
     return _classes(spark)[1]
 
 
-def note_choice(writer: Any, name: str, *values: Any, **named: Any) -> None:
-    """Takes the arguments of a writer's `format` or `mode`."""
+def record_writer_option(writer: Any, name: str, *values: Any, **named: Any) -> None:
+    """Records the argument of a writer's `format` or `mode` call."""
     for value in filter(None, [*values, *named.values()]):
-        _choices.setdefault(writer, {})[name] = str(value).lower()
+        _writer_options.setdefault(writer, {})[name] = str(value).lower()
 
 
 def session_of(target: Any) -> SparkSession:
-    """Of a DataFrame, a writer or a session."""
+    """The session of a DataFrame or a writer. A session is returned as it is."""
     session: SparkSession = target.sparkSession if hasattr(type(target), "sparkSession") else target
     return vars(session).get("_spark", session)  # type: ignore[no-any-return]
 
 
 @contextlib.contextmanager
-def callers_line(spark: SparkSession, action: str) -> Iterator[None]:
-    """Spark's UI names a collecting job after the line that called PySpark, which would now be one of ours."""
+def user_call_site(spark: SparkSession, action: str) -> Iterator[None]:
+    """Keeps the user's line as the job's call site in Spark's UI, which would otherwise show our wrapper."""
     with contextlib.ExitStack() as stack:
         if action in _COLLECTS and not is_connect(spark):
             with contextlib.suppress(Exception):
                 from pyspark.traceback_utils import SCCallSiteSync
 
                 caller: Any = sys._getframe()
-                while (package := caller.f_globals.get("__name__", "").split(".")[0]) in _NOT_THE_JOB:
+                while (package := caller.f_globals.get("__name__", "").split(".")[0]) in _LIBRARY_PACKAGES:
                     action = caller.f_code.co_name if package == "pyspark" else action
                     caller = caller.f_back
                 site = SCCallSiteSync(spark.sparkContext)  # type: ignore[no-untyped-call]
@@ -113,9 +113,11 @@ def _collect(form: str, frame: DataFrame) -> Json | None:
 
 def _write(action: str, writer: Any, /, *args: Any, **kwargs: Any) -> Json | None:
     given = inspect.signature(getattr(writer, action)).bind(*args, **kwargs).arguments
-    choices = _choices.get(writer, {}) | {key: given[key].lower() for key in ("format", "mode") if given.get(key)}
+    choices = _writer_options.get(writer, {}) | {
+        key: given[key].lower() for key in ("format", "mode") if given.get(key)
+    }
     target = choices.get("format", "parquet")
-    # The one may do nothing, and the other takes the time of a database or a queue.
+    # Mode `ignore` may write nothing, and a write to JDBC or Kafka measures that system and not Spark.
     if choices.get("mode") == "ignore" or target not in (*_FILE_FORMATS, "noop"):
         return None
     frame = writer._df
@@ -129,7 +131,7 @@ def _statement(spark: SparkSession, sqlQuery: str, *args: Any, **kwargs: Any) ->
     """`sql` runs a statement that writes at once. Any other query waits for an action."""
     if not _WRITING.match(_COMMENT.sub(" ", sqlQuery)):
         return None
-    with uncut_plans(spark):
+    with untruncated_plans(spark):
         plan = spark.sql(f"EXPLAIN EXTENDED {sqlQuery}", *args, **kwargs).collect()[0][0]
     # EXPLAIN prints an error as text, such as that it binds no parameters before Spark 4.
     return {"spark_plan": plan} if "== Physical Plan ==" in plan else None

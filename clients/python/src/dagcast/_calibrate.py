@@ -1,4 +1,4 @@
-"""Teaches a cluster its speed, before any job has run on it."""
+"""Measures a cluster's speed with synthetic queries and ML fits."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from . import _synthetic
 from ._client import Client, Json, default_client, log, segment
 from ._cluster import executors_during, is_connect, planned_cluster
-from ._ml import Method, fit
+from ._ml import ModelSpec, fit
 from ._observe import unobserved
 from ._profile import profile, stored
 
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _ROWS_PER_CORE = 1_500_000
-_SHARE_OF_QUERIES = 0.6
-_MOST_ROUNDS = 4
+_QUERY_TIME_FRACTION = 0.6
+_MAX_ROUNDS = 4
 _WARM_UP_ROWS = 2000
 _LEARNING_SECONDS = 30.0
 
@@ -41,7 +41,7 @@ def calibrate(
     database: str | None = None,
     client: Client | None = None,
 ) -> Json | None:
-    """Describes `cluster` as this session's, then teaches it with synthetic queries and ML fits for about `seconds`.
+    """Stores this session's resources as `cluster`, then times synthetic queries and ML fits for about `seconds`.
 
     The queries read three tables of up to `rows` rows, by default 1.5 million a core. They are made in `database`, or
     the current one, and dropped at the end. Nothing else should run on the executors meanwhile.
@@ -68,7 +68,7 @@ def calibrate(
         return client.attempt("POST", f"{path}/observations", {"observations": observations}, timeout_seconds=patience)
 
     with _tables(spark, database, rows or _ROWS_PER_CORE * cores, client) as names:
-        deadline = began + seconds * (_SHARE_OF_QUERIES if fits else 1)
+        deadline = began + seconds * (_QUERY_TIME_FRACTION if fits else 1)
         queries = _time_queries(spark, names, deadline) if client.available else []
         # Under dynamic allocation, only the load has shown which executors the session gets.
         learned = teach(queries) if describe() and queries else None
@@ -96,7 +96,7 @@ def _tables(spark: SparkSession, database: str | None, events: int, client: Clie
 
 
 def _time_queries(spark: SparkSession, names: dict[str, str], deadline: float) -> list[Json]:
-    """In shuffled rounds, so that a drift in speed falls on all alike. The first counts only for want of others."""
+    """Each query's median run. Rounds are shuffled against drift, and the first is a warm-up unless it is alone."""
 
     def run(sql: str) -> None:
         result = spark.sql(sql)
@@ -104,7 +104,7 @@ def _time_queries(spark: SparkSession, names: dict[str, str], deadline: float) -
             result.write.format("noop").mode("overwrite").save()
 
     times: dict[str, list[Json]] = {query.format(**names): [] for query in _synthetic.QUERIES}
-    for number in range(_MOST_ROUNDS):
+    for number in range(_MAX_ROUNDS):
         log.info("dagcast: round %d of %d queries", number + 1, len(times))
         for sql in random.Random(number).sample(list(times), len(times)):
             if number == 0 or time.monotonic() < deadline:
@@ -115,7 +115,7 @@ def _time_queries(spark: SparkSession, names: dict[str, str], deadline: float) -
 
 
 def _time_fits(spark: SparkSession, cores: int, deadline: float) -> Iterator[Json]:
-    """On each platform that is installed, on ever more data until the time is up."""
+    """Times fits on each installed platform, with growing data, until the deadline."""
     has_mllib = _installed("numpy") and not (is_connect(spark) and spark.version.startswith("3."))
     platforms = ["python"] * _installed("sklearn", "pandas") + ["spark"] * has_mllib
     warmed: set[tuple[str, str]] = set()
@@ -135,13 +135,13 @@ def _time_fits(spark: SparkSession, cores: int, deadline: float) -> Iterator[Jso
                 data["spark"].count()
             for (algorithm, params), platform in itertools.product(_synthetic.FITS.items(), platforms):
                 label = None if algorithm == "kmeans" else "label"
-                method = Method.checked(algorithm, tuple(f"x{n}" for n in range(features)), label, False, params)
+                spec = ModelSpec.checked(algorithm, tuple(f"x{n}" for n in range(features)), label, False, params)
                 if (algorithm, platform) not in warmed:
                     warmed.add((algorithm, platform))
                     few = data[platform].limit(_WARM_UP_ROWS) if platform == "spark" else data[platform][:_WARM_UP_ROWS]
-                    fit(method, spark, few)
+                    fit(spec, spark, few)
                 job = {"algorithm": algorithm, "rows": sizes[platform], "features": features, "params": params}
-                work = partial(fit, method, spark, data[platform])
+                work = partial(fit, spec, spark, data[platform])
                 for run in _timed_on_spark(spark, work) if platform == "spark" else [{"seconds": _seconds(work)}]:
                     yield {"ml": job, "platform": platform, **run}
                 if platform == platforms[-1] and time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""The HTTP client. `request` raises; `attempt` and `report` are for a job's own path, and never do."""
+"""The HTTP client. `request` raises on failure; `attempt` and `report` only warn, so a job goes on."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from ._server import own_server, own_token
+from ._server import embedded_server, embedded_token
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -28,9 +28,9 @@ log = logging.getLogger("dagcast")
 _EXIT_SECONDS = 0.5
 _REPORT_SECONDS = 10.0
 _PROBE_SECONDS = 60.0
-_MOST_REPORTS = 1000
-_MOST_WARNINGS = 100
-_MOST_ANSWER_BYTES = 1 << 30
+_MAX_REPORTS = 1000
+_MAX_WARNINGS = 100
+_MAX_ANSWER_BYTES = 1 << 30
 
 
 class ServiceError(Exception):
@@ -42,7 +42,7 @@ class Unavailable(ServiceError):
 
 
 class Refused(ServiceError):
-    """The service found fault with this one request. `problem` is its RFC 9457 answer."""
+    """The service rejected this request. `problem` is its RFC 9457 answer."""
 
     def __init__(self, problem: Json) -> None:
         super().__init__(problem)
@@ -54,7 +54,7 @@ class Refused(ServiceError):
 
 
 class _Busy(OSError):
-    """The server, or a proxy before it, did nothing and asks to be called again."""
+    """The server or a proxy answered 429 or 503 with `Retry-After`."""
 
     def __init__(self, status: int, wait_seconds: int) -> None:
         super().__init__(f"HTTP {status}: it is busy, or not ready")
@@ -87,7 +87,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 class Client:
     """A dagcast server: `url`, else `$DAGCAST_URL`, else one that this process starts when it is first needed.
 
-    `patience_seconds` is the longest that a job waits for it.
+    `patience_seconds` is the longest that a job waits for the server.
     """
 
     def __init__(self, url: str | None = None, *, token: str | None = None, patience_seconds: float = 1.5) -> None:
@@ -103,7 +103,7 @@ class Client:
     @property
     def url(self) -> str:
         """Where the API and the UI are."""
-        return self._url or own_server().url
+        return self._url or embedded_server().url
 
     @property
     def available(self) -> bool:
@@ -127,7 +127,7 @@ class Client:
     ) -> Json:
         """Calls a route, or raises a `ServiceError`.
 
-        The timeout covers everything: the name's look-up, and further tries after a `Retry-After`.
+        The timeout includes the DNS lookup and the retries after a `Retry-After`.
         """
         if disabled():
             raise Unavailable("DAGCAST_DISABLED is set")
@@ -135,7 +135,7 @@ class Client:
         log.debug("dagcast: %s %s", method, path)
         timeout_seconds = max(timeout_seconds, 0.001)
         try:
-            answer = in_background(lambda: self._keep_trying(method, path, body, headers or {}, timeout_seconds))
+            answer = in_background(lambda: self._send_with_retries(method, path, body, headers or {}, timeout_seconds))
             if not wait([answer], timeout_seconds).done:
                 raise TimeoutError(f"no answer within {timeout_seconds:.2g} s")
             return answer.result()
@@ -143,7 +143,7 @@ class Client:
             raise
         except Exception as error:
             address = self._url.rpartition("@")[2]  # Without any password.
-            raise Unavailable(f"{address or 'its own server'}: {error}") from error
+            raise Unavailable(f"{address or 'the embedded server'}: {error}") from error
 
     def attempt(
         self,
@@ -164,15 +164,15 @@ class Client:
         except Refused as refusal:
             self.warn(f"{method} {path} was refused: {refusal}")
         except Unavailable as error:
-            self.give_up(str(error))
+            self.mark_down(str(error))
         return None
 
     def report(self, method: str, path: str, body: Json | None = None) -> None:
-        """Sends a request later, in order. What finds the queue full, or is unsent soon after exit, is dropped."""
+        """Queues a request for a background thread. It is dropped if the queue is full, or still unsent at exit."""
         if not self.available:
             return
         with self._changed:
-            if len(self._reports) >= _MOST_REPORTS:
+            if len(self._reports) >= _MAX_REPORTS:
                 self.warn("reports come faster than the server takes them, so some are dropped")
                 return
             self._reports.append((method, path, body))
@@ -186,8 +186,8 @@ class Client:
         with self._changed:
             return self._changed.wait_for(lambda: not self._sending, max(timeout_seconds, 0))
 
-    def give_up(self, cause: str) -> None:
-        """Takes the server for down, with one warning."""
+    def mark_down(self, cause: str) -> None:
+        """Treats the server as down until a probe succeeds, and warns once."""
         with self._changed:
             if self._down_since is None:
                 log.warning("dagcast: carrying on without the service: %s", cause)
@@ -197,7 +197,7 @@ class Client:
     def warn(self, message: str) -> None:
         """Logs a warning, unless it has been given before."""
         with self._changed:
-            if message not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            if message not in self._warned and len(self._warned) < _MAX_WARNINGS:
                 self._warned.add(message)
                 log.warning("dagcast: %s", message)
 
@@ -217,7 +217,7 @@ class Client:
         with self._changed:
             self._down_since = None
 
-    def _keep_trying(
+    def _send_with_retries(
         self, method: str, path: str, body: Json | bytes | None, headers: Mapping[str, str], timeout_seconds: float
     ) -> Json:
         deadline = time.monotonic() + timeout_seconds
@@ -233,7 +233,7 @@ class Client:
         self, method: str, path: str, body: Json | bytes | None, headers: Mapping[str, str], timeout_seconds: float
     ) -> Json:
         base = self.url
-        url, token = urllib.parse.urlsplit(base + path), own_token(base) or self._token
+        url, token = urllib.parse.urlsplit(base + path), embedded_token(base) or self._token
         if url.scheme not in ("http", "https"):
             raise ValueError("the address must start with http:// or https://")
         if "@" in url.netloc:
@@ -249,7 +249,7 @@ class Client:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies))
         try:
             with opener.open(request, timeout=timeout_seconds + 1) as response:
-                return {} if response.status == 204 else _decode(response.read(_MOST_ANSWER_BYTES))
+                return {} if response.status == 204 else _decode(response.read(_MAX_ANSWER_BYTES))
         except urllib.error.HTTPError as error:
             with error:
                 raise _failure(error) from None
@@ -261,8 +261,8 @@ def _failure(answer: urllib.error.HTTPError) -> Exception:
         return _Busy(status, int(retry_after))
     if answer.headers.get_content_type() != "application/problem+json":
         return answer
-    problem = _decode(answer.read(_MOST_ANSWER_BYTES))
-    # These say nothing about the request: the next would fare no better. A read-only token's 403 is not among them.
+    problem = _decode(answer.read(_MAX_ANSWER_BYTES))
+    # These failures would hit any request, so the server counts as down. A read-only token's 403 does not.
     if status in (401, 429) or status >= 500 or problem.get("code") in (None, "foreign_host", "foreign_origin"):
         return OSError(f"HTTP {status}: {problem.get('detail')}")
     return Refused(problem)
@@ -283,12 +283,12 @@ def _decode(text: bytes) -> Json:
     except ValueError:
         answer = None
     if not isinstance(answer, dict):
-        raise ValueError(f"the answer is no JSON object: {text[:60]!r}")
+        raise ValueError(f"the answer is not a JSON object: {text[:60]!r}")
     return answer
 
 
 def default_client() -> Client:
-    """The client that the environment names, shared so that one failure spares every later call its wait."""
+    """The client that the environment configures. It is shared, so that after one failure no later call waits."""
     return _shared_client(os.environ.get("DAGCAST_URL"), os.environ.get("DAGCAST_TOKEN"), os.getpid())
 
 
@@ -297,7 +297,7 @@ def _shared_client(url: str | None, token: str | None, _process: int) -> Client:
     return Client(url, token=token)
 
 
-#: The clients whose reports are worth a moment at exit.
+#: The clients with queued reports, which are flushed briefly at exit.
 _sending: set[Client] = set()
 
 

@@ -1,4 +1,4 @@
-"""What a SparkSession tells about its cluster, without running a job."""
+"""Reads a SparkSession's resources and settings, without running a job."""
 
 from __future__ import annotations
 

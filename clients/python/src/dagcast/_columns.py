@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from pyspark.sql.types import DataType
 
 # The server cuts values to the same sizes.
-LONGEST_TEXT_BYTES = 1024
-_MOST_ITEMS = 256
+MAX_TEXT_BYTES = 1024
+_MAX_ITEMS = 256
 
 _INTEGERS = ("byte", "short", "integer", "long")
 _FLOATS = ("float", "double")
@@ -27,7 +27,7 @@ _NESTED = (*_COLLECTIONS, "struct")
 
 @dataclass(frozen=True)
 class Column:
-    """In SQL it goes by its position, so that no name needs quoting."""
+    """A column to summarise. SQL refers to it by an alias made of its position, so that no name needs quoting."""
 
     position: int
     name: str
@@ -55,7 +55,7 @@ class Column:
 
     @property
     def is_opaque(self) -> bool:
-        """A variant, an interval, an ML vector: the server compares no such values."""
+        """Whether the server cannot compare its values, as for a variant, an interval or an ML vector."""
         return self.kind not in _SCALARS + _NESTED
 
     @property
@@ -64,7 +64,7 @@ class Column:
 
     @property
     def ordered_value(self) -> str:
-        """Null in place of what no minimum, maximum or histogram may hold."""
+        """The value for minimums, maximums and histograms: NaN and infinities become null."""
         if self.kind in _FLOATS:
             return f"IF(abs({self.alias}) < double('Infinity'), {self.value}, NULL)"
         return self.value
@@ -89,7 +89,7 @@ class Column:
         if self.kind in _TIMESTAMPS:
             return f"IF({alias} IS NULL, NULL, xxhash64({alias}))"
         if self.is_text:
-            return f"IF(octet_length({self.value}) <= {LONGEST_TEXT_BYTES}, xxhash64({self.value}), NULL)"
+            return f"IF(octet_length({self.value}) <= {MAX_TEXT_BYTES}, xxhash64({self.value}), NULL)"
         if self.kind == "double" or getattr(self.type, "scale", None) == 0:
             whole = f"try_cast({alias} AS BIGINT)"
             return (
@@ -100,7 +100,7 @@ class Column:
 
 
 def type_name(data_type: Any) -> str:
-    """Unlike `simpleString`, it quotes the names of fields, and names only types that the server knows."""
+    """A type as the server reads it. Unlike `simpleString`, it quotes field names and uses only known types."""
     kind: str = data_type.typeName()
     if kind == "array":
         return f"array<{type_name(data_type.elementType)}>"
@@ -133,7 +133,7 @@ def _portable(sql: str, data_type: Any, depth: int = 0) -> str:
     kind, item = data_type.typeName(), f"item{depth}"
     if kind in _COLLECTIONS:
         items, item_type = _items(sql, data_type)
-        return f"transform(slice({items}, 1, {_MOST_ITEMS}), {item} -> {_portable(item, item_type, depth + 1)})"
+        return f"transform(slice({items}, 1, {_MAX_ITEMS}), {item} -> {_portable(item, item_type, depth + 1)})"
     if kind == "struct":
         parts = (f"{_portable(*field, depth)} AS f{n}" for n, field in enumerate(_fields(sql, data_type)))
         return f"IF({sql} IS NULL, NULL, struct({', '.join(parts)}))"
@@ -142,8 +142,8 @@ def _portable(sql: str, data_type: Any, depth: int = 0) -> str:
     if kind in _MEASURES or kind == "boolean":
         return sql
     text = f"hex({sql})" if kind == "binary" else f"string({sql})"
-    cut = f"concat(left({text}, {LONGEST_TEXT_BYTES}), hex(xxhash64({text})))"
-    return f"IF(octet_length({text}) > {LONGEST_TEXT_BYTES}, {cut}, {text})"
+    cut = f"concat(left({text}, {MAX_TEXT_BYTES}), hex(xxhash64({text})))"
+    return f"IF(octet_length({text}) > {MAX_TEXT_BYTES}, {cut}, {text})"
 
 
 def _width(sql: str, data_type: Any, depth: int = 0) -> str:

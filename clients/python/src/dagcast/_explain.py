@@ -14,7 +14,7 @@ from ._frames import settings
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-_UNCUT = {"spark.sql.debug.maxToStringFields": "10000", "spark.sql.maxMetadataStringLength": "10000"}
+_NO_TRUNCATION = {"spark.sql.debug.maxToStringFields": "10000", "spark.sql.maxMetadataStringLength": "10000"}
 # A size in exbibytes means that Spark does not know.
 _UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
 _printing = threading.RLock()
@@ -25,9 +25,9 @@ def plan_text(frame: DataFrame, mode: str | None = None) -> str:
 
     `explain` itself writes to standard output, which other threads share.
     """
-    fresh: Any = unplanned(frame)
+    fresh: Any = replanned(frame)
     modes = [mode] if mode else ["extended", "cost"]
-    with uncut_plans(frame.sparkSession):
+    with untruncated_plans(frame.sparkSession):
         if is_connect(frame.sparkSession):
             return "\n".join(fresh._explain_string(mode=mode) for mode in modes)
         explain = fresh._sc._jvm.PythonSQLUtils.explainString
@@ -40,13 +40,13 @@ def planned_bytes(operator: str) -> int | None:
     return round(float(size[1]) * _UNITS[size[2]]) if size and size[2] in _UNITS else None
 
 
-def unplanned(frame: DataFrame) -> DataFrame:
-    """A copy. A DataFrame keeps the plan that it first got, and would then miss a later `cache()` or setting."""
+def replanned(frame: DataFrame) -> DataFrame:
+    """A copy to explain. A DataFrame keeps its first physical plan, and would miss a later `cache()` or setting."""
     return frame.select("*")
 
 
 @contextlib.contextmanager
-def uncut_plans(spark: SparkSession) -> Iterator[None]:
-    """Spark would cut lists after 25 items, and paths after 100 characters."""
-    with _printing, settings(spark, _UNCUT):
+def untruncated_plans(spark: SparkSession) -> Iterator[None]:
+    """Stops Spark from truncating lists after 25 items, and paths after 100 characters."""
+    with _printing, settings(spark, _NO_TRUNCATION):
         yield

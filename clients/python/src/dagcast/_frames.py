@@ -1,4 +1,4 @@
-"""Tables on their way between Spark and pandas."""
+"""Converts DataFrames between Spark and pandas, and sets Spark's settings temporarily."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ._cluster import is_connect
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-#: In force while a workflow runs.
+#: The settings that apply while a workflow runs.
 RUN_SETTINGS = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     # Below this, Spark keeps a pandas table row by row inside every plan that reads it. Its default is 48 MiB.
@@ -34,7 +34,7 @@ def is_pandas(value: object) -> bool:
 
 
 def to_pandas(value: Any) -> Any:
-    """Anything but a Spark DataFrame passes as it is."""
+    """Converts a Spark DataFrame, and returns anything else unchanged."""
     if not is_spark(value):
         return value
     table = value.toPandas()
@@ -43,7 +43,7 @@ def to_pandas(value: Any) -> Any:
 
 
 def to_spark(spark: SparkSession, value: Any) -> Any:
-    """Anything but a pandas DataFrame passes as it is. A named index, as `groupby` leaves, becomes columns."""
+    """Converts a pandas DataFrame, and returns anything else unchanged. A named index becomes columns."""
     if not is_pandas(value):
         return value
     if keys := [name for name in value.index.names if name is not None and name not in value.columns]:
@@ -57,16 +57,16 @@ def to_spark(spark: SparkSession, value: Any) -> Any:
     return spark.createDataFrame([], from_arrow_schema(pyarrow.Schema.from_pandas(value, preserve_index=False)))
 
 
-def distinguished(frame: DataFrame) -> DataFrame:
+def with_unique_plan(frame: DataFrame) -> DataFrame:
     """The same rows under a plan that equals no other, by a filter that the optimiser removes.
 
-    Spark keys its cache by plan. Without this, freeing ours could free the user's, or that of a task with equal code.
+    Spark keys its cache by plan. Without this, unpersisting ours could drop the user's or another task's cache.
     """
     return frame.where(f"'{uuid.uuid4().hex}' IS NOT NULL")
 
 
-def without_plan(spark: SparkSession, frame: DataFrame) -> DataFrame | None:
-    """The same rows as a bare RDD, which can still be recomputed. None where the JVM is out of reach."""
+def truncate_lineage(spark: SparkSession, frame: DataFrame) -> DataFrame | None:
+    """The same rows as a bare RDD, which can still be recomputed. None without access to the JVM."""
     if is_connect(spark):
         return None
     try:

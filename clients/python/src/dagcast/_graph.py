@@ -1,4 +1,4 @@
-"""Tasks and their edges. The order in which they were added is always a valid one, and defines what they mean."""
+"""The task graph. Any schedule must give the same result as running the tasks in the order they were added."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ SPARK, PYTHON, AUTO = "spark", "python", "auto"
 #: Stands for every table, as the target of a command such as SET.
 EVERYTHING = "*"
 
-# A longer chain is cached here and there, as Spark and the planner both limit how deep views nest.
-_LONGEST_LAZY_CHAIN = 32
+# A longer chain of lazy tasks is broken by a cache, since Spark and the planner limit how deeply views nest.
+_MAX_LAZY_CHAIN = 32
 
 WriteMode = Literal["replace", "replace_partitions", "append"]
 
@@ -49,9 +49,9 @@ class Task:
     inputs: tuple[str, ...]
     options: TaskOptions
     #: Its `sql` or `ml`, as the planner takes it.
-    described: Json = field(default_factory=dict)
-    #: Tables that `work` reads by itself.
-    opens: tuple[str, ...] = ()
+    definition: Json = field(default_factory=dict)
+    #: The tables that its SQL reads, which are not passed to `work`.
+    sql_tables: tuple[str, ...] = ()
     #: The table that it changes, by a statement or through `writes`.
     target: str | None = None
     parents: tuple[str, ...] = ()
@@ -59,10 +59,10 @@ class Task:
 
     @property
     def tables(self) -> list[str]:
-        return [name for name in self.inputs if name not in self.parents] + list(self.opens)
+        return [name for name in self.inputs if name not in self.parents] + list(self.sql_tables)
 
     @property
-    def is_its_table(self) -> bool:
+    def is_named_as_its_table(self) -> bool:
         """Whether its id is the name of the table that it writes."""
         return self.id.lower() == (self.target or "").lower()
 
@@ -94,7 +94,7 @@ class Graph:
         found = []
         for name in [names] if isinstance(names, str) else names:
             if not (task := self.find(name)):
-                raise ValueError(f"{role} names `{name}`, which is no task so far{suggestion(name, self.tasks)}")
+                raise ValueError(f"{role} names `{name}`, which is not an earlier task{suggestion(name, self.tasks)}")
             found.append(task)
         return found
 
@@ -114,14 +114,14 @@ class Graph:
         """The tasks that are better not cached: Spark fuses each into the one query that reads it."""
         readers = self.readers()
         fusing = {parent for task in self.tasks.values() if task.platform == SPARK for parent in task.parents}
-        fusing -= {parent for task in self.tasks.values() if "ml" in task.described for parent in task.parents}
+        fusing -= {parent for task in self.tasks.values() if "ml" in task.definition for parent in task.parents}
         depths: dict[str, int] = {}
         for task in self.tasks.values():
-            if task.platform != SPARK or task.target or "ml" in task.described or "spark_conf" in task.options:
+            if task.platform != SPARK or task.target or "ml" in task.definition or "spark_conf" in task.options:
                 continue
             depth = 1 + max((depths.get(parent, 0) for parent in task.parents), default=0)
             cache = task.options.get("cache", readers[task.id] > 1 or task.id not in fusing)
-            if not cache and readers[task.id] and task.id not in kept and depth <= _LONGEST_LAZY_CHAIN:
+            if not cache and readers[task.id] and task.id not in kept and depth <= _MAX_LAZY_CHAIN:
                 depths[task.id] = depth
         return set(depths)
 
@@ -132,7 +132,7 @@ class Graph:
             raise ValueError(f"there already is a task `{self.find(task.id)}`")
         name = task.id.lower()
         is_table = name in self._tables or name in map(str.lower, task.tables)
-        if is_table and not task.is_its_table:
+        if is_table and not task.is_named_as_its_table:
             raise ValueError(f"`{task.id}` has been read as a table: add a task before its readers, or rename it")
         for option in task.options.keys() - TaskOptions.__annotations__.keys():
             raise TypeError(f"`{task.id}` has no option `{option}`{suggestion(option, TaskOptions.__annotations__)}")

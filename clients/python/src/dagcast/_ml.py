@@ -1,4 +1,4 @@
-"""ML steps that are written once, and mean the same on scikit-learn and on MLlib."""
+"""ML steps that run on scikit-learn or on MLlib, with the same parameters."""
 
 from __future__ import annotations
 
@@ -31,9 +31,9 @@ _VECTOR, _LABEL, _PREDICTED = "dagcast_features", "dagcast_label", "dagcast_pred
 
 
 @dataclass(frozen=True)
-class Method:
+class ModelSpec:
     algorithm: str
-    #: None until the data shows which columns there are.
+    #: None means all columns but the label.
     features: tuple[str, ...] | None
     label: str | None
     classifies: bool
@@ -48,7 +48,7 @@ class Method:
         label: str | None,
         regression: bool,
         params: Mapping[str, int] | None,
-    ) -> Method:
+    ) -> ModelSpec:
         if algorithm not in _DEFAULTS:
             raise ValueError(f"`{algorithm}` is none of {', '.join(_DEFAULTS)}{suggestion(algorithm, _DEFAULTS)}")
         values = {**_DEFAULTS[algorithm], "seed": 0}
@@ -63,7 +63,7 @@ class Method:
         classifies = not regression and algorithm not in ("linear_regression", "kmeans")
         return cls(algorithm, features, label, classifies, values, seed)
 
-    def described(self) -> Json:
+    def definition(self) -> Json:
         count = {"features": len(self.features)} if self.features else {}
         return {"algorithm": self.algorithm, "params": self.params, **count}
 
@@ -77,9 +77,9 @@ class Model:
     #: The fitted estimator of scikit-learn, or MLlib's model.
     native: Any
     features: tuple[str, ...]
-    #: A classifier's labels. `native` knows them by their positions here.
+    #: A classifier's labels. `native` was trained on their indexes in this list.
     classes: Sequence[Any] | None
-    _method: Method = field(repr=False)
+    _spec: ModelSpec = field(repr=False)
     _spark: SparkSession | None = field(default=None, repr=False)
 
     def predict(self, data: Any, column: str = "prediction") -> Any:
@@ -100,7 +100,7 @@ class Model:
 
     @property
     def _number_type(self) -> str:
-        return "int64" if self._method.algorithm == "kmeans" else "float64"
+        return "int64" if self._spec.algorithm == "kmeans" else "float64"
 
     def _predict_with_mllib(self, data: DataFrame, column: str) -> DataFrame:
         # The data's own names may clash with the columns that MLlib adds, or have dots that it cannot quote.
@@ -114,7 +114,7 @@ class Model:
 
         estimator = self.native
 
-        # It refers to nothing of dagcast's, which the executors need not have.
+        # This function must not refer to dagcast, which may not be installed on the executors.
         def predict(*columns):  # type: ignore[no-untyped-def]
             import pandas
 
@@ -139,7 +139,7 @@ class Model:
 
 
 def possible_platform(wanted: str, spark: SparkSession) -> str:
-    """Leaves the plan no choice of a library that is not there."""
+    """Narrows `wanted` to the platforms whose ML library is available."""
     if is_connect(spark) and spark.version.startswith("3."):
         if wanted == SPARK:
             raise ValueError("MLlib needs Spark 4 to work through Connect; fit this model on `python`")
@@ -147,50 +147,50 @@ def possible_platform(wanted: str, spark: SparkSession) -> str:
     return SPARK if wanted == AUTO and not find_spec("sklearn") else wanted
 
 
-def fit(method: Method, spark: SparkSession, data: Any) -> Model:
-    """Trains where `data` is."""
-    _check_columns(data, [*(method.features or ()), *filter(None, [method.label])])
-    features = method.features or tuple(name for name in data.columns if name != method.label)
-    method = replace(method, features=features)
+def fit(spec: ModelSpec, spark: SparkSession, data: Any) -> Model:
+    """Trains with MLlib on a Spark DataFrame, and with scikit-learn on a pandas one."""
+    _check_columns(data, [*(spec.features or ()), *filter(None, [spec.label])])
+    features = spec.features or tuple(name for name in data.columns if name != spec.label)
+    spec = replace(spec, features=features)
     if is_spark(data):
-        native, classes = _fit_with_mllib(method, data, features)
-        return Model(SPARK, native, features, classes, method, spark)
+        native, classes = _fit_with_mllib(spec, data, features)
+        return Model(SPARK, native, features, classes, spec, spark)
 
     import pandas
 
-    labels, classes = None if method.label is None else data[method.label], None
-    if method.classifies:
+    labels, classes = None if spec.label is None else data[spec.label], None
+    if spec.classifies:
         labels, found = pandas.factorize(labels, sort=True)
         classes = found.tolist()
         if (labels < 0).any():
-            raise ValueError(f"the label `{method.label}` has missing values")
-    native = _scikit_learn(method).fit(_matrix(data, features), labels)
-    return Model(PYTHON, native, features, classes, method)
+            raise ValueError(f"the label `{spec.label}` has missing values")
+    native = _scikit_learn(spec).fit(_matrix(data, features), labels)
+    return Model(PYTHON, native, features, classes, spec)
 
 
-def _fit_with_mllib(method: Method, data: DataFrame, features: Sequence[str]) -> tuple[Any, list[Any] | None]:
+def _fit_with_mllib(spec: ModelSpec, data: DataFrame, features: Sequence[str]) -> tuple[Any, list[Any] | None]:
     from pyspark.sql import functions
 
     columns, classes = [functions.col(_VECTOR)], None
-    if method.label is not None:
-        label = _column(method.label)
-        if method.classifies:
+    if spec.label is not None:
+        label = _column(spec.label)
+        if spec.classifies:
             found = [row[0] for row in data.select(label).distinct().collect()]
             if None in found:
-                raise ValueError(f"the label `{method.label}` has missing values")
+                raise ValueError(f"the label `{spec.label}` has missing values")
             classes = sorted(found)
             known = functions.array(*map(functions.lit, classes))
             label = functions.call_function("array_position", known, label) - 1
         columns.append(label.cast("double").alias(_LABEL))
-    return _mllib(method, len(classes or ())).fit(_assembled(data, features).select(*columns)), classes
+    return _mllib(spec, len(classes or ())).fit(_assembled(data, features).select(*columns)), classes
 
 
-def _scikit_learn(method: Method) -> Any:
+def _scikit_learn(spec: ModelSpec) -> Any:
     from sklearn import cluster, ensemble, linear_model, naive_bayes, pipeline, preprocessing, tree
 
-    params, classifies = method.params, method.classifies
-    trees = {"max_depth": params.get("max_depth"), "random_state": method.seed}
-    match method.algorithm:
+    params, classifies = spec.params, spec.classifies
+    trees = {"max_depth": params.get("max_depth"), "random_state": spec.seed}
+    match spec.algorithm:
         case "logistic_regression":
             # As in MLlib: standardised features, and no penalty.
             regression = linear_model.LogisticRegression(C=1e12, max_iter=params["max_iter"])
@@ -200,7 +200,7 @@ def _scikit_learn(method: Method) -> Any:
         case "naive_bayes":
             return naive_bayes.GaussianNB()
         case "kmeans":
-            return cluster.KMeans(params["k"], max_iter=params["max_iter"], n_init=1, random_state=method.seed)
+            return cluster.KMeans(params["k"], max_iter=params["max_iter"], n_init=1, random_state=spec.seed)
         case "decision_tree":
             return (tree.DecisionTreeClassifier if classifies else tree.DecisionTreeRegressor)(**trees)
         case "random_forest":
@@ -211,16 +211,16 @@ def _scikit_learn(method: Method) -> Any:
             return boosting(n_estimators=params["trees"], **trees)
 
 
-def _mllib(method: Method, classes: int) -> Any:
+def _mllib(spec: ModelSpec, classes: int) -> Any:
     from pyspark.ml import classification, clustering, regression
 
-    params, classifies = method.params, method.classifies
+    params, classifies = spec.params, spec.classifies
     columns: Json = {"featuresCol": _VECTOR, "predictionCol": _PREDICTED}
-    if method.algorithm == "kmeans":
-        return clustering.KMeans(k=params["k"], maxIter=params["max_iter"], seed=method.seed, **columns)
+    if spec.algorithm == "kmeans":
+        return clustering.KMeans(k=params["k"], maxIter=params["max_iter"], seed=spec.seed, **columns)
     columns["labelCol"] = _LABEL
-    trees: Json = {"maxDepth": params.get("max_depth"), "seed": method.seed, **columns}
-    match method.algorithm:
+    trees: Json = {"maxDepth": params.get("max_depth"), "seed": spec.seed, **columns}
+    match spec.algorithm:
         case "logistic_regression":
             return classification.LogisticRegression(maxIter=params["max_iter"], **columns)
         case "linear_regression":

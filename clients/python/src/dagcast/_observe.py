@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ._actions import Action, actions, callers_line, note_choice, session_of, writer_class
+from ._actions import Action, actions, record_writer_option, session_of, user_call_site, writer_class
 from ._client import Client, Json, default_client, disabled, segment
 from ._cluster import executors_during, is_connect, session_settings
 
@@ -26,10 +26,10 @@ class _Thread(threading.local):
 
 _thread = _Thread()
 _lock = threading.Lock()
-#: By Connect session. A process has one classic driver, whatever its sessions, and that goes by None.
+#: The observer of each Connect session. All classic sessions share one driver, and the key None.
 _observers: dict[SparkSession | None, Observer] = {}
 _wrapped: set[type] = set()
-#: For each action under way, whether another has run beside it.
+#: For each running action, whether another has overlapped it.
 _overlapped: dict[object, bool] = {}
 
 
@@ -60,7 +60,7 @@ class Observer:
                 return None
             return {**observation, "spark_conf": session_settings(spark)}
         except Exception as error:
-            # If the query is at fault, the action itself is about to say so.
+            # An invalid query needs no warning: the action is about to raise the same error.
             if not type(error).__module__.startswith("pyspark"):
                 self._client.warn(f"a call of `{action.name}` is not reported: {type(error).__name__}")
             return None
@@ -69,7 +69,7 @@ class Observer:
         observation = self._describe(action, spark, args, kwargs)
         if observation is None and action.name == "sql":  # It only builds a DataFrame.
             return method(*args, **kwargs)
-        with callers_line(spark, action.name), _alone() as was_alone:
+        with user_call_site(spark, action.name), _track_overlap() as was_alone:
             began, timer = time.time(), time.perf_counter()
             result = method(*args, **kwargs)
             seconds = time.perf_counter() - timer
@@ -111,7 +111,7 @@ def observe(spark: SparkSession, *, cluster: str = "default", client: Client | N
 
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
-    """Around dagcast's own queries, and the actions by which an action does its work."""
+    """Suspends reporting in this thread, for dagcast's own queries and for actions nested in another action."""
     before, _thread.unobserved = _thread.unobserved, True
     try:
         yield
@@ -133,7 +133,7 @@ def _observed(action: Action, method: Callable[..., Any]) -> Callable[..., Any]:
         spark = session_of(args[0])
         observer = None if _thread.unobserved else _observers.get(_key(spark))
         if observer is None or not observer._client.available:
-            with callers_line(spark, action.name):
+            with user_call_site(spark, action.name):
                 return method(*args, **kwargs)
         with unobserved():
             return observer._run(action, method, spark, args, kwargs)
@@ -144,15 +144,15 @@ def _observed(action: Action, method: Callable[..., Any]) -> Callable[..., Any]:
 def _noted(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def noted(writer: Any, *args: Any, **kwargs: Any) -> Any:
-        note_choice(writer, name, *args, **kwargs)
+        record_writer_option(writer, name, *args, **kwargs)
         return method(writer, *args, **kwargs)
 
     return noted
 
 
 @contextlib.contextmanager
-def _alone() -> Iterator[Callable[[], bool]]:
-    """Queries that share the executors each take longer than either would."""
+def _track_overlap() -> Iterator[Callable[[], bool]]:
+    """Yields a test of whether the action ran alone. Concurrent queries slow each other, so none is reported."""
     this = object()
     with _lock:
         _overlapped[this] = False

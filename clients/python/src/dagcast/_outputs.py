@@ -1,4 +1,4 @@
-"""Tasks' outputs, from the end of the task that makes each to the end of the last that reads it."""
+"""Holds each task's output, as a view, a cache or a Python object, until its last reader ends."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from collections.abc import Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any
 
 from ._cluster import is_connect
-from ._explain import plan_text, planned_bytes, unplanned
-from ._frames import distinguished, is_pandas, is_spark, settings, without_plan
+from ._explain import plan_text, planned_bytes, replanned
+from ._frames import is_pandas, is_spark, settings, truncate_lineage, with_unique_plan
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -24,17 +24,17 @@ if TYPE_CHECKING:
 _LISTENERS_MILLISECONDS = 1000
 # A cached plan holds the cached plans that it read, and Spark prints each adaptive one twice, for every query. The time
 # for that doubles with each level, so deeper ones are cut off or, where Connect cannot do that, made non-adaptive.
-_DEEPEST_NESTING = 2
-_DEEPEST_ADAPTIVE_NESTING = 5
+_MAX_NESTING = 2
+_MAX_ADAPTIVE_NESTING = 5
 _persisting = threading.Lock()
 
 
 class Output:
-    """One that takes no memory of its own: a written table, or nothing."""
+    """An output that takes no memory: a written table, or nothing."""
 
     rows: int | None = None
     size_bytes: int | None = None
-    #: How many cached plans lie within one another in its plan.
+    #: How deeply cached plans are nested in its plan.
     nesting = 0
 
     def __init__(self, value: Any = None) -> None:
@@ -51,7 +51,7 @@ class LazyFrame(Output):
     """A DataFrame that its reader computes."""
 
     def __init__(self, spark: SparkSession, frame: DataFrame, nesting: int) -> None:
-        super().__init__(distinguished(frame))
+        super().__init__(with_unique_plan(frame))
         self._spark, self.nesting = spark, nesting
         self._view: str | None = None
         if is_connect(spark):
@@ -71,10 +71,10 @@ class CachedFrame(LazyFrame):
     def __init__(self, spark: SparkSession, frame: DataFrame, nesting: int = 0, *, on_disk: bool = False) -> None:
         from pyspark import StorageLevel
 
-        if nesting >= _DEEPEST_NESTING and (cut := without_plan(spark, distinguished(frame))) is not None:
+        if nesting >= _MAX_NESTING and (cut := truncate_lineage(spark, with_unique_plan(frame))) is not None:
             frame, nesting = cut, 0
         super().__init__(spark, frame, nesting + 1)
-        changes = {"spark.sql.adaptive.enabled": "false"} if nesting >= _DEEPEST_ADAPTIVE_NESTING else {}
+        changes = {"spark.sql.adaptive.enabled": "false"} if nesting >= _MAX_ADAPTIVE_NESTING else {}
         try:
             # Serialised in memory as on disk, so that the size which is learned does not depend on the spills.
             with _persisting, settings(spark, changes):
@@ -143,11 +143,11 @@ class Views:
         with contextlib.ExitStack() as stack:
             for name, frame in frames.items():
                 if not is_spark(frame):
-                    raise TypeError(f"SQL reads `{name}`, whose output is a {type(frame).__name__} and no DataFrame")
+                    raise TypeError(f"SQL reads `{name}`, whose output is a {type(frame).__name__} and not a DataFrame")
                 with self._lock:
                     if not self._users[name]:
                         # Dropping a view uncaches its plan, which must therefore not be the output's.
-                        distinguished(frame).createTempView(name)
+                        with_unique_plan(frame).createTempView(name)
                     self._users[name] += 1
                 stack.callback(self._leave, name)
             yield
@@ -160,7 +160,7 @@ class Views:
 
 
 def python_bytes(value: Any) -> int:
-    """What pandas says, else the length of the pickle, which is counted without being kept."""
+    """An object's size: pandas' memory usage, or else the length of its pickle."""
     with contextlib.suppress(Exception):
         if is_pandas(value):
             return int(value.memory_usage(deep=True).sum())
@@ -178,7 +178,7 @@ class _ByteCounter:
 
 
 def _own_copy(value: Any) -> Any:
-    """What one reader changes in place must not reach the others, or results would depend on the order."""
+    """Copies a shared output, so that one reader's in-place changes do not reach the others."""
     if pandas := sys.modules.get("pandas"):
         copies_on_write = int(pandas.__version__.split(".")[0]) >= 3
         if isinstance(value, (pandas.DataFrame, pandas.Series)):
@@ -188,12 +188,12 @@ def _own_copy(value: Any) -> Any:
 
 
 def _stored_bytes(spark: SparkSession, cached: DataFrame) -> int | None:
-    """The size of the cache's blocks, in memory and on disk. Only the JVM's own objects tell it."""
+    """The size of the cache's blocks, in memory and on disk. It needs access to the JVM."""
     if is_connect(spark):
         return None
     with contextlib.suppress(Exception):
         context = spark.sparkContext._jsc.sc()
-        relation = unplanned(cached)._jdf.queryExecution().optimizedPlan().collectLeaves().head()
+        relation = replanned(cached)._jdf.queryExecution().optimizedPlan().collectLeaves().head()
         context.listenerBus().waitUntilEmpty(_LISTENERS_MILLISECONDS)
         stored = context.statusStore().rdd(relation.cacheBuilder().cachedColumnBuffers().id())
         if not stored.memoryUsed() or not stored.diskUsed():

@@ -12,7 +12,7 @@ from ._client import Json
 from ._graph import AUTO, PYTHON, SPARK, Graph
 from ._text import duration, finding_line, size, table
 
-_MOST_ROWS_DRAWN = 200
+_MAX_ROWS_DRAWN = 200
 _COLOURS = {SPARK: "#e8703a", PYTHON: "#3b82c4"}
 
 
@@ -20,7 +20,7 @@ _COLOURS = {SPARK: "#e8703a", PYTHON: "#3b82c4"}
 class Step:
     task: str
     platform: str
-    #: None if nothing tells it yet, as for a function that has never run.
+    #: None if the time is unknown, as for a function that has never run.
     seconds: float | None = None
     start_seconds: float = 0.0
     output_bytes: int = 0
@@ -31,10 +31,10 @@ class Step:
 
 
 class Plan:
-    """The order of a workflow's tasks, with their time and memory. `answer` is all that the service said."""
+    """The order of a workflow's tasks, with their time and memory. `answer` is the service's whole response."""
 
     def __init__(self, answer: Json, graph: Graph) -> None:
-        """Raises unless the answer is a plan for this very graph."""
+        """Raises unless the answer is a valid plan for this graph."""
         plan = answer["plan"]
         self.answer = answer
         self.steps = [_step(step, graph) for step in plan["steps"]]
@@ -78,7 +78,7 @@ class Plan:
 
     def _drawing(self) -> str:
         """A row for each step: arcs to its inputs, its place in time, and the memory that is live."""
-        steps = self.steps[:_MOST_ROWS_DRAWN]
+        steps = self.steps[:_MAX_ROWS_DRAWN]
         middle = {step.task: 36 + 22 * row for row, step in enumerate(steps)}
         dots = 90
         times = dots + 30 + 8 * max(len(step.task) for step in steps)
@@ -135,7 +135,7 @@ def _step(step: Json, graph: Graph) -> Step:
 
 def _check_order(order: Sequence[str], predecessors: Mapping[str, Sequence[str]]) -> None:
     if sorted(order) != sorted(predecessors):
-        raise ValueError("it does not have each task once")
+        raise ValueError("the plan does not have each task exactly once")
     done: set[str] = set()
     for task in order:
         if not done.issuperset(predecessors[task]):
@@ -145,7 +145,7 @@ def _check_order(order: Sequence[str], predecessors: Mapping[str, Sequence[str]]
 
 def _number(value: Any) -> float:
     if not 0 <= value < math.inf:
-        raise ValueError(f"{value} is no time")
+        raise ValueError(f"{value} is not a valid time")
     return float(value)
 
 

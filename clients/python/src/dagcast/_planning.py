@@ -1,4 +1,4 @@
-"""From a graph to the request that describes it, and on to its plan."""
+"""Builds a workflow's request from its graph, and fetches its plan."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 _PREVIEW_SECONDS = 900.0
 _POLL_SECONDS = 0.05
 _EXECUTORS_TOLERANCE = 0.15
-#: A change of platform starts no process here: it costs about one small Spark job.
+#: A platform switch stays within one process, and costs about one small Spark job.
 _SWITCH_SECONDS = 0.1
-#: Moves that were slower than this were small, and their time is put down to the switch.
-_SLOWEST_MOVE_BYTES_PER_S = 20e6
+#: A conversion that seems slower than this was small, so its time counts as the fixed cost of a switch.
+_MIN_TRANSFER_BYTES_PER_S = 20e6
 
 
 class PlanOptions(TypedDict, total=False):
@@ -55,7 +55,7 @@ class Planner:
         sinks = [task for task in graph.tasks if not readers[task]]
         self.kept = set(graph.require(options.get("outputs", sinks), "`outputs`"))
         self.lazy = graph.lazy(self.kept)
-        #: What is left of the time that the service may take. Spark's own time does not count.
+        #: The remaining time to wait for the service. Time spent in Spark does not count.
         self.patience_seconds = client.patience_seconds
         self._planned_executors: int | None = None
 
@@ -65,7 +65,7 @@ class Planner:
         return self._plan("/v1/workflows?dry_run=true")
 
     def store(self) -> Plan | None:
-        """The plan of a stored workflow, or a warning and None."""
+        """Stores the workflow and returns its plan. On failure, it warns and returns None."""
         if not self.client.available:
             return None
         try:
@@ -73,7 +73,7 @@ class Planner:
         except Refused as refusal:
             self.client.warn(f"`{self.name}` runs in its written order, as it could not be planned: {refusal}")
         except Exception as error:
-            self.client.give_up(str(error))
+            self.client.mark_down(str(error))
         return None
 
     @unobserved()
@@ -89,13 +89,15 @@ class Planner:
         """Finds a misspelt parameter, and an id that is taken, before any task has run."""
         catalog, tasks = self.spark.catalog, self.graph.tasks.values()
         written = {task.target.lower() for task in tasks if task.target}
-        # An earlier task that is waited for may make the table on the side.
+        # A task with `after` is skipped, since an earlier task may create its table as a side effect.
         for task in (task for task in tasks if not task.after):
             for name in set(task.inputs) - set(task.parents):
                 if name.isidentifier() and name.lower() not in written and not catalog.tableExists(name):
                     nearest = suggestion(name, self.graph.tasks.keys() - {task.id})
-                    raise ValueError(f"`{task.id}` reads `{name}`, which is no earlier task and no table{nearest}")
-        for name in {parent for task in tasks if "sql" in task.described for parent in task.parents}:
+                    raise ValueError(
+                        f"`{task.id}` reads `{name}`, which is neither an earlier task nor a table{nearest}"
+                    )
+        for name in {parent for task in tasks if "sql" in task.definition for parent in task.parents}:
             if catalog.tableExists(name) and catalog.getTable(name).isTemporary:
                 raise ValueError(f"SQL cannot read the task `{name}`, as the session has a temporary view of that name")
 
@@ -113,7 +115,7 @@ class Planner:
                 raise Refused({"code": "failed", **answer["error"]})
             return Plan(answer, self.graph)
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
-            raise Unavailable(f"its answer is no plan for `{self.name}`: {error!r}") from error
+            raise Unavailable(f"its answer is not a valid plan for `{self.name}`: {error!r}") from error
 
     def _call(self, method: str, path: str, body: Json | None = None) -> Json:
         began = time.monotonic()
@@ -123,14 +125,14 @@ class Planner:
             self.patience_seconds -= time.monotonic() - began
 
     def _post(self, path: str, request: Json) -> Json:
-        """One statement or table that the planner cannot read must not cost the whole plan."""
+        """Posts the request, leaving out each statement or table that the planner rejects."""
         while True:
             try:
                 return self._call("POST", path, request)
             except Refused as refusal:
                 if not (part := _leave_out(request, str(refusal.problem.get("pointer")))):
                     raise
-                self.client.warn(f"`{part}` is planned from its runs alone: {refusal}")
+                self.client.warn(f"`{part}` is estimated only from its earlier runs: {refusal}")
 
     def _keep_predictions_with_mllib(self, request: Json) -> None:
         """A model of scikit-learn predicts anywhere, but one of MLlib only on Spark."""
@@ -150,13 +152,13 @@ class Planner:
                 body["platform"] = SPARK
 
     def _request(self) -> Json:
-        switch_seconds, bandwidth = self._cost_of_moves()
+        switch_seconds, bandwidth = self._transfer_costs()
         options: Json = dict(self._options)
         scheduling = {key: options[key] for key in PlanOptions.__annotations__ if key in options and key != "outputs"}
         if bandwidth:
             scheduling["bandwidth_bytes_per_s"] = bandwidth
         tasks = self.graph.tasks.values()
-        parameters = {name: value for task in tasks for name, value in task.described.get("parameters", {}).items()}
+        parameters = {name: value for task in tasks for name, value in task.definition.get("parameters", {}).items()}
         database = self.spark.catalog.currentDatabase()
         cluster = planned_cluster(self.spark, self._cluster, self.client)
         self._planned_executors = cluster.get("nodes")
@@ -164,7 +166,7 @@ class Planner:
             "name": self.name,
             "database": database,
             "cluster": {**cluster, "switch_seconds": switch_seconds},
-            "tables": self._undescribed_tables(database),
+            "tables": self._tables_without_statistics(database),
             "parameters": {name: _plain(value) for name, value in parameters.items()},
             "tasks": [self._body(task) for task in tasks],
             "scheduling": scheduling,
@@ -172,7 +174,7 @@ class Planner:
 
     def _body(self, task: Task) -> Json:
         body: Json = {"id": task.id, "platform": task.platform, "depends_on": task.parents, "after": task.after}
-        body |= {key: value for key, value in task.described.items() if key != "parameters"}
+        body |= {key: value for key, value in task.definition.items() if key != "parameters"}
         body |= {
             key: value for key, value in task.options.items() if key not in ("after", "cache", "format", "partition_by")
         }
@@ -186,13 +188,13 @@ class Planner:
             body["view"] = True
         return body
 
-    def _undescribed_tables(self, database: str) -> Json:
-        """What Spark's catalog knows of each table of which the service has no statistics."""
+    def _tables_without_statistics(self, database: str) -> Json:
+        """Declares each table that has no stored statistics, from Spark's catalog."""
         tables = {}
         for name in dict.fromkeys(plain_name(name) for task in self.graph.tasks.values() for name in task.tables):
             meanings = [name.split(".", 1)[1], name] if name.count(".") == 2 else [name]
             if not any(map(self._is_stored, meanings if "." in name else [f"{database}.{name}", name])):
-                # It may be one that a task is yet to write.
+                # The table may not exist until a task writes it.
                 with contextlib.suppress(Exception):
                     if self.spark.catalog.tableExists(quoted(name)):
                         tables[name] = declared(self.spark.table(quoted(name)))
@@ -204,8 +206,8 @@ class Planner:
         except Refused:
             return False
 
-    def _cost_of_moves(self) -> tuple[float, float | None]:
-        """The seconds of a switch and the bytes a second at which the last run's conversions would have taken as long.
+    def _transfer_costs(self) -> tuple[float, float | None]:
+        """The fixed cost of a platform switch and the transfer rate, fitted to the last run's conversions.
 
         Tasks' times leave conversions out, because they depend on the platforms that a plan chooses.
         """
@@ -215,7 +217,7 @@ class Planner:
         seconds, size_bytes = (sum(move[key] for move in moves) for key in ("move_seconds", "moved_bytes"))
         if not seconds:
             return _SWITCH_SECONDS, None
-        rate = max(size_bytes / seconds, _SLOWEST_MOVE_BYTES_PER_S)
+        rate = max(size_bytes / seconds, _MIN_TRANSFER_BYTES_PER_S)
         switches = sum(one["platform"] != other["platform"] for one, other in itertools.pairwise(tasks))
         return max(seconds - size_bytes / rate, 0) / max(switches, 1), rate
 
@@ -226,7 +228,7 @@ def check_options(options: Any, kind: type) -> None:
 
 
 def _leave_out(request: Json, pointer: str) -> str | None:
-    """Takes what a refusal points at out of the request, if the request can do without it, and names it."""
+    """Removes the rejected part from the request and returns its name, or None if the part is required."""
     if found := re.match(r"/tasks/(\d+)/(sql|reads)", pointer):
         task = request["tasks"][int(found[1])]
         return task["id"] if task.pop(found[2], None) is not None else None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Disclosure = Literal["rows", "values", "counts"]
 
-# The server reads, checks and packs some megabytes, and it has just been seen to answer.
+# Storing a profile of several megabytes takes longer than other calls, and the server is known to be up.
 _STORING_SECONDS = 30.0
 
 
@@ -70,8 +70,8 @@ def profile(
         summary.drop_rare_text()
     body = {**figures, "rows": summary.rows, "columns": summary.figures}
     if send == "rows":
-        path, body = f"{path}/profile", {"table": body, "withhold": withheld, **summary.draw_samples()}
-    # Escapes would swell text beyond the bytes that the summary was cut to.
+        path, body = f"{path}/profile", {"table": body, "withhold": withheld, **summary.collect_samples()}
+    # ASCII escapes would grow the text past the size that the summary was limited to.
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     return client.attempt("PUT", path, text, timeout_seconds=max(_STORING_SECONDS, client.patience_seconds))
 
@@ -80,12 +80,12 @@ def _column_names(frame: DataFrame, names: Sequence[str]) -> list[str]:
     """The columns as the DataFrame spells them. A misspelt name is an error, since its column would be sent."""
     wanted = {name.lower(): name for name in names}
     for key in wanted.keys() - {column.lower() for column in frame.columns}:
-        raise ValueError(f"`withhold` names `{wanted[key]}`, which is no column{suggestion(key, frame.columns)}")
+        raise ValueError(f"`withhold` names `{wanted[key]}`, which is not a column{suggestion(key, frame.columns)}")
     return [column for column in frame.columns if column.lower() in wanted]
 
 
 def stored(client: Client, path: str) -> Json | None:
-    """A table or a cluster. Empty if the service does not know it, and None if there is no point in sending one."""
+    """Fetches a stored table or cluster: empty if there is none, and None if the service is unavailable."""
     if not client.available:
         return None
     try:
@@ -95,5 +95,5 @@ def stored(client: Client, path: str) -> Json | None:
             return {}
         client.warn(f"GET {path} was refused: {refusal}")
     except Unavailable as error:
-        client.give_up(str(error))
+        client.mark_down(str(error))
     return None

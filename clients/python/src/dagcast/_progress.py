@@ -39,7 +39,7 @@ class Progress:
 
 @contextlib.contextmanager
 def shown(progress: Callable[[], Progress], wanted: bool | None) -> Iterator[None]:
-    """By default it is shown where somebody watches."""
+    """Shows the progress bar, by default only on a terminal or in a notebook."""
     in_notebook = "ipykernel" in sys.modules
     stream = sys.stdout if in_notebook else sys.stderr
     redraws = in_notebook or bool(getattr(stream, "isatty", bool)())

@@ -1,4 +1,4 @@
-"""A run's line to the service: events go out, and the wish to pause or cancel comes back."""
+"""Sends a run's events to the service, whose answers say whether to pause or cancel."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from collections.abc import Sequence
 
 from ._client import Client, Json, Refused, ServiceError, in_background, segment
 
-#: What a healthy service may take before each task, without spending the run's patience.
+#: The wait before each task that does not count against the run's time budget for the service.
 _ROUND_TRIP_SECONDS = 0.05
-#: Patience grows back by this part of the time that passes, so that a long run outlasts a few slow answers.
-_RECOVERY = 0.01
+#: The budget refills by this fraction of the elapsed time, so that a long run survives a few slow answers.
+_BUDGET_REFILL_RATE = 0.01
 _PAUSED_POLL_SECONDS = 0.2
 _HEARTBEAT_SECONDS = 2.0
 _CALL_SECONDS = 10.0
-_MOST_IN_A_BATCH = 500
+_MAX_BATCH_EVENTS = 500
 
 
 class Reporter:
-    """Its thread makes every call. Events are kept and sent again while the service is away: a few for each task."""
+    """Sends events from a background thread, and retries them while the service is down."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Reporter:
 
     @property
     def status(self) -> str:
-        """A pause lasts only while somebody could end it."""
+        """The run's status. A pause ends when the service is down, since nobody could resume the run."""
         return "running" if self._is_failing and self._status == "paused" else self._status
 
     @property
@@ -62,21 +62,21 @@ class Reporter:
         self.send("waiting", task=task)
         if task in self._breakpoints:
             self._await_delivery(_CALL_SECONDS)
-        elif self._client.available and not self._spend_patience():
-            self._client.give_up("it answers too slowly")
+        elif self._client.available and not self._wait_within_budget():
+            self._client.mark_down("the service answers too slowly")
 
     def await_change(self, status: str) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self.status != status, _PAUSED_POLL_SECONDS)
 
     def steer(self, status: str) -> None:
-        """Raises `ServiceError`: the user asked for this, and must learn if it failed."""
+        """Pauses or resumes the run. It raises `ServiceError`, since the user must know if that failed."""
         with self._changed:
             self._changed.wait_for(lambda: self.id or self._is_failing, _CALL_SECONDS)
         if self.id is None:
-            raise ServiceError("the service has not taken note of this run")
+            raise ServiceError("the service has no record of this run")
         self._client.request("PATCH", f"/v1/runs/{segment(self.id)}", {"status": status})
-        # An answer that is already on its way is older than this change, so the next one is waited for.
+        # A response in flight may predate this change, so wait for the next one.
         with self._changed:
             self._outbox.append({})
             self._changed.notify_all()
@@ -84,20 +84,20 @@ class Reporter:
 
     def close(self) -> None:
         if self._client.available:
-            self._spend_patience()
+            self._wait_within_budget()
         with self._changed:
             self._is_closed = True
             self._changed.notify_all()
-            if self.id and self._outbox and not self._is_failing:  # The client's queue gets a last moment at exit.
+            if self.id and self._outbox and not self._is_failing:  # The client flushes its queue at exit.
                 self._client.report("POST", self._events_path, {"events": [it for it in self._outbox if it]})
 
     @property
     def _events_path(self) -> str:
         return f"/v1/runs/{segment(self.id or '')}/events"
 
-    def _spend_patience(self) -> bool:
+    def _wait_within_budget(self) -> bool:
         began = time.monotonic()
-        grown = max(self._patience_seconds, 0) + (began - self._patience_at) * _RECOVERY
+        grown = max(self._patience_seconds, 0) + (began - self._patience_at) * _BUDGET_REFILL_RATE
         patience = min(grown, self._client.patience_seconds)
         is_settled = self._await_delivery(patience + _ROUND_TRIP_SECONDS)
         self._patience_at = time.monotonic()
@@ -115,14 +115,14 @@ class Reporter:
                 self._changed.wait_for(lambda: self._is_closed or (self._outbox and not self._is_failing), pause)
                 if self._is_closed and (self._is_failing or not self._outbox):
                     return
-                batch = self._outbox[:_MOST_IN_A_BATCH]
+                batch = self._outbox[:_MAX_BATCH_EVENTS]
             try:
                 self._take(self._exchange([event for event in batch if event]), len(batch))
             except Refused as refusal:
                 self._client.warn(f"the run is no longer reported: {refusal}")
                 return self._fail()
             except Exception as error:
-                self._client.give_up(str(error) if isinstance(error, ServiceError) else f"a wrong answer: {error!r}")
+                self._client.mark_down(str(error) if isinstance(error, ServiceError) else f"a wrong answer: {error!r}")
                 self._fail()
 
     def _exchange(self, events: list[Json]) -> Json:
@@ -137,7 +137,7 @@ class Reporter:
     def _take(self, run: Json, delivered: int) -> None:
         remaining = float(run.get("remaining_seconds") or 0)
         if run["id"] != self.id or not math.isfinite(remaining):
-            raise ValueError("it is about another run")
+            raise ValueError("the answer is about another run")
         with self._changed:
             self._status, self._breakpoints = str(run["status"]), set(run.get("breakpoints", ()))
             self._expected_end = time.monotonic() + remaining

@@ -1,4 +1,4 @@
-"""One execution of a workflow: in the plan's order, reported, and open to being paused and cancelled."""
+"""Runs a workflow in its plan's order, reports to the service, and pauses or cancels on request."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ._client import Json, ServiceError, in_background, segment
-from ._executor import Executor, TaskRun
 from ._frames import RUN_SETTINGS, is_pandas, is_spark, settings
 from ._graph import SPARK
 from ._plan import Plan, Step
 from ._planning import Planner, PlanOptions, check_options
 from ._progress import Progress, shown
 from ._reporter import Reporter
+from ._task_runner import TaskRun, TaskRunner
 from ._text import duration, finding_line, size, table
-from ._warming import warm_up
+from ._warm_up import warm_up
 
-_MOST_COLUMNS_REPORTED = 40
-_LONGEST_ERROR = 500
+_MAX_COLUMNS_REPORTED = 40
+_MAX_ERROR_LENGTH = 500
 
 
 class RunOptions(PlanOptions, total=False):
@@ -59,7 +59,7 @@ class Run:
             self.plan.steps if self.plan else [Step(it.id, it.platform) for it in planner.graph.tasks.values()]
         )
         client = planner.client
-        self._executor = Executor(planner.spark, planner.graph, self._steps, planner.kept, planner.lazy, client.warn)
+        self._runner = TaskRunner(planner.spark, planner.graph, self._steps, planner.kept, planner.lazy, client.warn)
         self._reporter: Reporter | None = None
         if self.plan:
             warm_up(planner.spark, planner.graph, self._steps)
@@ -77,26 +77,26 @@ class Run:
 
     @property
     def id(self) -> str | None:
-        """Of the service's record of this run, if it has one."""
+        """The run's id in the service, if it is reported."""
         return self._reporter.id if self._reporter else None
 
     @property
     def url(self) -> str | None:
-        """Of the run's page in the UI."""
+        """The address of the run's page in the UI."""
         return f"{self._planner.client.url}/#/runs/{segment(self.id)}" if self.id else None
 
     @property
     def seconds(self) -> float:
-        """Since the first task began, without pauses."""
+        """The time since the first task began, without pauses."""
         return (self._stopped_at or time.monotonic()) - self._began - self._paused_seconds
 
     @property
     def outputs(self) -> Mapping[str, Any]:
         """All outputs that are held now."""
-        return _Held(self._executor)
+        return _LiveOutputs(self._runner)
 
     def __getitem__(self, task: str) -> Any:
-        if task not in self._executor.outputs:
+        if task not in self._runner.outputs:
             raise KeyError(f"no output of `{task}` is held; to keep one, name it in `outputs`")
         return self.outputs[task]
 
@@ -131,7 +131,7 @@ class Run:
         self.cancel()
         with self._changed:
             self._changed.wait_for(lambda: self.status not in ("running", "paused"))
-        self._executor.free_all()
+        self._runner.free_all()
 
     def __enter__(self) -> Run:
         return self
@@ -160,14 +160,14 @@ class Run:
             try:
                 with settings(self._planner.spark, RUN_SETTINGS):
                     if len({step.resource for step in self._steps}) > 1:
-                        self._side_by_side()
+                        self._run_in_parallel()
                     else:
                         for step in self._steps:
-                            self._hold_before(step.task)
-                            self._perform(step)
+                            self._pause_if_asked(step.task)
+                            self._run_step(step)
             except BaseException as error:
                 self._error = error
-                self._executor.free_all()
+                self._runner.free_all()
                 self._send("ended")
                 raise
             finally:
@@ -175,9 +175,9 @@ class Run:
                 if self._reporter:
                     self._reporter.close()
                 is_cancelled = isinstance(self._error, Cancelled)
-                self._become("cancelled" if is_cancelled else "failed" if self._error else "succeeded")
+                self._set_status("cancelled" if is_cancelled else "failed" if self._error else "succeeded")
 
-    def _side_by_side(self) -> None:
+    def _run_in_parallel(self) -> None:
         """Each resource is a thread, which takes its steps in the plan's order."""
         lanes: dict[str | None, deque[Step]] = {}
         for step in self._steps:
@@ -196,34 +196,34 @@ class Run:
             while running or any(lanes.values()):
                 for lane in lanes.values():
                     if lane and may_start(lane[0]):
-                        self._hold_before(lane[0].task, busy=list(running))
-                        running[threads.submit(self._perform, lane[0])] = lane[0]
+                        self._pause_if_asked(lane[0].task, busy=list(running))
+                        running[threads.submit(self._run_step, lane[0])] = lane[0]
                         lane.popleft()
                 for ended in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                     del running[ended]
                     ended.result()
 
-    def _hold_before(self, task: str, busy: Sequence[futures.Future[None]] = ()) -> None:
+    def _pause_if_asked(self, task: str, busy: Sequence[futures.Future[None]] = ()) -> None:
         if reporter := self._reporter:
             reporter.announce(task)
             if reporter.status == "paused":
                 for other in busy:
                     other.result()
                 self._stopped_at = began = time.monotonic()
-                self._become("paused", task)
+                self._set_status("paused", task)
                 while reporter.status == "paused" and not self._is_cancelled:
                     reporter.await_change("paused")
                 self._paused_seconds, self._stopped_at = self._paused_seconds + time.monotonic() - began, None
-                self._become("running")
+                self._set_status("running")
         if self._is_cancelled or (reporter and reporter.status == "cancelled"):
             raise Cancelled(f"`{self._planner.name}` was cancelled before `{task}`")
 
-    def _perform(self, step: Step) -> None:
+    def _run_step(self, step: Step) -> None:
         self._running[step.task] = None
         self._send("started", task=step.task)
         try:
             started_at = time.time()
-            record = self._executor.compute(step)
+            record = self._runner.compute(step)
             is_comparable = self._is_comparable(record, started_at)
             details = self._details(record)
             if on_finish := self._options.get("on_finish"):
@@ -234,10 +234,10 @@ class Run:
         finally:
             del self._running[step.task]
         began = time.monotonic()
-        self._executor.finish(step)
+        self._runner.finish(step)
         if step.task not in self._planner.lazy:
             record.seconds += time.monotonic() - began
-        self._executor.spill(step)
+        self._runner.spill(step)
         figures = {
             name: getattr(record, name) for name in ("platform", "seconds", "rows", "output_bytes", "live_bytes")
         }
@@ -250,13 +250,13 @@ class Run:
         return not (self._reporter and uses_spark) or self._planner.had_planned_executors(started_at, time.time())
 
     def _details(self, record: TaskRun) -> Json:
-        """What the service shows of an output: its shape, and never its rows."""
-        value = self._executor.outputs[record.task].value
+        """An output's type and columns, for the UI. No rows are sent."""
+        value = self._runner.outputs[record.task].value
         details: Json = {"type": type(value).__name__}
         with contextlib.suppress(Exception):
             if self._reporter and (is_spark(value) or is_pandas(value)):
                 types = list(value.dtypes if is_spark(value) else value.dtypes.items())
-                details["columns"] = [f"{name} {kind}"[:60] for name, kind in types[:_MOST_COLUMNS_REPORTED]]
+                details["columns"] = [f"{name} {kind}"[:60] for name, kind in types[:_MAX_COLUMNS_REPORTED]]
         if record.move_seconds:
             details |= {"move_seconds": record.move_seconds, "moved_bytes": record.moved_bytes}
         return details
@@ -270,7 +270,7 @@ class Run:
             raise ServiceError("a run without a plan cannot be paused or resumed")
         self._reporter.steer(status)
 
-    def _become(self, status: str, waiting_before: str | None = None) -> None:
+    def _set_status(self, status: str, waiting_before: str | None = None) -> None:
         with self._changed:
             self.status, self.waiting_before = status, waiting_before
             self._changed.notify_all()
@@ -285,11 +285,11 @@ class Run:
         return Progress(self._planner.name, *counts, activity, self.seconds, remaining, is_partial)
 
 
-class _Held(Mapping[str, Any]):
+class _LiveOutputs(Mapping[str, Any]):
     """Reads a spilled output back only when it is asked for."""
 
-    def __init__(self, executor: Executor) -> None:
-        self._outputs = executor.outputs
+    def __init__(self, runner: TaskRunner) -> None:
+        self._outputs = runner.outputs
 
     def __getitem__(self, task: str) -> Any:
         return self._outputs[task].read(is_shared=False)
@@ -303,5 +303,5 @@ class _Held(Mapping[str, Any]):
 
 def _described(error: Exception) -> str:
     with contextlib.suppress(Exception):
-        return f"{type(error).__name__}: {error}".encode(errors="replace").decode()[:_LONGEST_ERROR]
+        return f"{type(error).__name__}: {error}".encode(errors="replace").decode()[:_MAX_ERROR_LENGTH]
     return type(error).__name__

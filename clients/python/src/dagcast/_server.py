@@ -1,4 +1,4 @@
-"""The server that a process starts for itself when none is named."""
+"""The embedded server, which a process starts for itself when DAGCAST_URL is not set."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Server:
                 return f"http://{address[1]}"
             time.sleep(0.005)
         self.stop()
-        raise OSError(f"it did not start: {output.read_text(errors='replace').strip()[-500:]}")
+        raise OSError(f"the server did not start: {output.read_text(errors='replace').strip()[-500:]}")
 
 
 def _make_private(database: Path) -> None:
@@ -88,26 +88,26 @@ def find_binary() -> str:
 
 
 def home() -> Path:
-    """Where the own server keeps what it learns from one job to the next."""
+    """The folder of the embedded server's database."""
     if named := os.environ.get("DAGCAST_HOME"):
         return Path(named).expanduser()
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "dagcast"
 
 
 _starting = threading.Lock()
-_own: Server | None = None
+_embedded: Server | None = None
 
 
-def own_server() -> Server:
+def embedded_server() -> Server:
     """This process's server, started on first use. It always needs a token, as every local user can reach its port."""
-    global _own
+    global _embedded
     with _starting:
-        if _own is None or not _own.alive:
+        if _embedded is None or not _embedded.alive:
             token = os.environ.get("DAGCAST_TOKEN", "").strip() or secrets.token_urlsafe(32)
-            _own = Server(home() / "dagcast.db", token)
-        return _own
+            _embedded = Server(home() / "dagcast.db", token)
+        return _embedded
 
 
-def own_token(url: str) -> str | None:
+def embedded_token(url: str) -> str | None:
     """The token of this process's server, if that is the one at `url`."""
-    return _own.token if _own and _own.alive and _own.url == url else None
+    return _embedded.token if _embedded and _embedded.alive and _embedded.url == url else None

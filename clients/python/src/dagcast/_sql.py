@@ -40,8 +40,8 @@ class Statement:
 
 
 @dataclass
-class _Bracket:
-    """Where the text inside one pair of brackets has got to."""
+class _Parentheses:
+    """The scanner's state inside one pair of parentheses."""
 
     owner: str
     lists_tables: bool = False
@@ -53,14 +53,14 @@ def scan(sql: str) -> Statement:
     reads: dict[str, None] = {}
     ctes = set()
     verb = 0
-    brackets = [_Bracket("")]
+    brackets = [_Parentheses("")]
     for index, token in enumerate(tokens):
         here = brackets[-1]
         before, after = tokens[index - 1] if index else "", tokens[index + 1 : index + 3]
         expected, here.expects_table = here.expects_table, False
         is_merge_source = token == "using" and tokens[verb] == "merge" and len(brackets) == 1
         if token == "(":
-            brackets.append(_Bracket(before, expected, expected))
+            brackets.append(_Parentheses(before, expected, expected))
         elif token == ")":
             brackets = brackets[:-1] or brackets
         elif token == "from" and here.owner not in _FUNCTIONS_WITH_FROM and not _is_comparison(tokens, index):
@@ -81,7 +81,7 @@ def scan(sql: str) -> Statement:
 
 
 def plain_name(name: str) -> str:
-    """A name as names are compared."""
+    """A table's name in lower case and without backticks, for comparison."""
     return ".".join(part.strip("`") for part in re.findall(_PART, name.lower()))
 
 

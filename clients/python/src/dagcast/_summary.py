@@ -1,4 +1,4 @@
-"""The three Spark queries that summarise a table. Whatever its rows, each brings the driver a bounded result.
+"""The three Spark queries that summarise a table. Each collects a bounded result, whatever the table's size.
 
 The sizes, and the choice of keys, are those of the server's summary of an uploaded file.
 """
@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._client import Json
-from ._columns import LONGEST_TEXT_BYTES, Column, type_name
+from ._columns import MAX_TEXT_BYTES, Column, type_name
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _UNIFORM_ROWS = 30_000
 _KEY_ROWS = 15_000
 _KEY_SAMPLES = 3
-_FEWEST_KEYS = 1000
+_MIN_KEY_DISTINCT = 1000
 _LONG_TEXT_BYTES = 40
 _COUNTED_VALUES = 8192
 _COUNTED_PARTITIONS = 100_000
@@ -57,7 +57,7 @@ class Summary:
             self.figures.append({"name": column.name, "type": type_name(column.type), **found})
 
     def count_values(self, partitioned_by: Sequence[str]) -> None:
-        """Adds the rows of every value to the figures of the columns that have few."""
+        """Adds exact value counts to the figures of the low-cardinality columns."""
         counted, room = [], _COUNTS_BYTES
         for column in sorted(self._disclosed, key=self._distinct):
             # The margin is for the error of the distinct count.
@@ -91,17 +91,17 @@ class Summary:
                 figures.pop("min", None)
                 figures.pop("max", None)
 
-    def draw_samples(self) -> Json:
+    def collect_samples(self) -> Json:
         """The uniform sample and the key samples. Each is all rows whose priority lies under its rate."""
-        kept = [c for c in self._disclosed if not c.is_opaque and self._width(c) <= LONGEST_TEXT_BYTES]
+        kept = [c for c in self._disclosed if not c.is_opaque and self._width(c) <= MAX_TEXT_BYTES]
         if not kept or self.rows == 0:
             return {"sample": {}}
         keys = self._keys(kept) if self.rows > _UNIFORM_ROWS else []
         short = [
-            c for c in kept if c in keys or self._width(c) <= _LONG_TEXT_BYTES or self._distinct(c) <= _FEWEST_KEYS
+            c for c in kept if c in keys or self._width(c) <= _LONG_TEXT_BYTES or self._distinct(c) <= _MIN_KEY_DISTINCT
         ]
         hashes = ["xxhash64(monotonically_increasing_id())", *(key.key_hash for key in keys)]
-        # Rows above these stand no chance of being among the lowest. Keys come in bunches, so theirs has more slack.
+        # Priorities above these cannot be among the lowest. Rows share keys, so a key's ceiling has more slack.
         ceilings = [min(rows / self.rows, 1.0) for rows in [1.05 * _UNIFORM_ROWS] + [1.5 * _KEY_ROWS] * len(keys)]
         draws = [[str(n), f"priority{n}", f"{ceiling}D"] for n, ceiling in enumerate(ceilings)]
         uniform_row, key_row = (_json([column.value for column in columns]) for columns in (kept, short or kept))
@@ -134,16 +134,16 @@ class Summary:
         }
 
     def _keys(self, columns: list[Column]) -> list[Column]:
-        """Those named like keys, then those with the most values."""
+        """The columns to sample by: first those named like keys, then those with the most distinct values."""
         keys = [column for column in columns if column.key_hash and self._is_key_like(column)]
         return sorted(keys, key=lambda key: (not key.has_key_name, -self._distinct(key)))[:_KEY_SAMPLES]
 
     def _is_key_like(self, column: Column) -> bool:
         values = self.rows - self.figures[column.position]["nulls"]
         # Text that never repeats is mostly a name, an address or a comment, unless it leads the table.
-        is_telling = self._distinct(column) <= values / 2 or column.position == 0
-        is_key_text = column.has_key_name or (self._width(column) <= _LONG_TEXT_BYTES and is_telling)
-        return self._distinct(column) >= _FEWEST_KEYS and (is_key_text or not column.is_text)
+        is_likely_key = self._distinct(column) <= values / 2 or column.position == 0
+        is_key_text = column.has_key_name or (self._width(column) <= _LONG_TEXT_BYTES and is_likely_key)
+        return self._distinct(column) >= _MIN_KEY_DISTINCT and (is_key_text or not column.is_text)
 
     def _distinct(self, column: Column) -> int:
         return int(self.figures[column.position]["distinct"])
@@ -174,7 +174,7 @@ def _stack(rows: list[list[str]], names: list[str]) -> str:
 
 
 def _json(parts: list[str]) -> str:
-    """Spark spells the values, so that none depends on Python's time zone or range of dates."""
+    """Has Spark serialise the values, so that none depends on Python's time zone or range of dates."""
     return f"to_json(struct({', '.join(f'{part} AS f{n}' for n, part in enumerate(parts))}), {_JSON_OPTIONS})"
 
 

@@ -1,4 +1,4 @@
-"""The tables, queries and fits of a calibration. Between them, they do every kind of work that the models count."""
+"""The tables, queries and fits of a calibration. Together they exercise every term of the cost models."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ._client import Json
 from ._columns import type_name
-from ._explain import plan_text, planned_bytes, unplanned
+from ._explain import plan_text, planned_bytes, replanned
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -33,7 +33,7 @@ _CODECS = {
 
 @dataclass
 class Storage:
-    """How a table lies on disk, in the fields of a declared table."""
+    """A table's size, format and partitioning, in the fields of a declared table."""
 
     figures: Json = field(default_factory=dict)
     #: Changes whenever the files do. None where Spark cannot tell.
@@ -50,7 +50,7 @@ def storage(frame: DataFrame) -> Storage:
     """Lists the files of a stored table. Any other DataFrame has none of its own."""
     plan = plan_text(frame, "cost")
     figures = _scanned(plan)
-    paths = sorted(unplanned(frame).inputFiles()) if figures is not None else []
+    paths = sorted(replanned(frame).inputFiles()) if figures is not None else []
     if figures is None or not paths:
         return Storage(figures or {})
     paths = [urllib.parse.unquote(path) for path in paths]
@@ -73,7 +73,7 @@ def storage(frame: DataFrame) -> Storage:
 
 
 def _scanned(plan: str) -> Json | None:
-    """None unless the DataFrame is all of one stored table."""
+    """The size and format of the table that the plan scans, or None if the plan is more than one scan."""
     scan = _SCAN.search(plan)
     if not scan:
         return None

@@ -1,4 +1,4 @@
-"""Figures, findings and tables as people read them."""
+"""Formats figures, findings and tables as text."""
 
 from __future__ import annotations
 

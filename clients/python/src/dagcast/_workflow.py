@@ -1,4 +1,4 @@
-"""The one way to write a workflow that crosses platforms."""
+"""The `Workflow` class, through which users add Spark, pandas and ML tasks."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ class Workflow:
         """Adds one statement of Spark SQL."""
         statement = scan(sql)
         if not statement.is_query and "writes" in options:
-            raise ValueError(f"`{id}` is no query, so it has no result that `writes` could store")
+            raise ValueError(f"`{id}` is not a query, so it has no result for `writes` to save")
         target = options.get("writes") if statement.is_query else statement.target or EVERYTHING
         values = {name: value for name, value in self._parameters.items() if f":{name}" in sql}
         # IDENTIFIER(:name) reads whatever the parameter names.
@@ -121,8 +121,8 @@ class Workflow:
         def work(*_views: Any) -> Any:
             return self._session.sql(sql, args=values or None)
 
-        described = {"sql": sql, "parameters": values}
-        self._graph.add(Task(id, SPARK, work, tuple(parents), options, described, opens=tables, target=target))
+        definition = {"sql": sql, "parameters": values}
+        self._graph.add(Task(id, SPARK, work, tuple(parents), options, definition, sql_tables=tables, target=target))
 
     def fit(
         self,
@@ -138,12 +138,12 @@ class Workflow:
         **options: Unpack[TaskOptions],
     ) -> None:
         """Adds the training of a `Model`, on scikit-learn or on MLlib. By default, all but `label` are features."""
-        method = _ml.Method.checked(
+        spec = _ml.ModelSpec.checked(
             algorithm, None if features is None else _names(features), label, regression, params
         )
         runs_on = _ml.possible_platform(_checked(platform), self._session)
-        work = partial(_ml.fit, method, self._session)
-        self._graph.add(Task(id, runs_on, work, (data,), options, {"ml": method.described()}))
+        work = partial(_ml.fit, spec, self._session)
+        self._graph.add(Task(id, runs_on, work, (data,), options, {"ml": spec.definition()}))
 
     def predict(
         self,
@@ -157,13 +157,13 @@ class Workflow:
     ) -> None:
         """Adds a task whose output is `data` with one more column: what the `fit` task `model` predicts."""
         [model] = self._graph.require([model], f"the model of `{id}`")
-        fitted = self._graph.tasks[model].described.get("ml")
+        fitted = self._graph.tasks[model].definition.get("ml")
         if not fitted or "phase" in fitted:
             raise ValueError(f"the model of `{id}` must be a task added by `fit`, which `{model}` is not")
         work = partial(_ml.Model.predict, column=column)
-        described = {"ml": {**fitted, "phase": "predict"}}
+        definition = {"ml": {**fitted, "phase": "predict"}}
         self._graph.add(
-            Task(id, _checked(platform), work, (model, data), options, described, target=options.get("writes"))
+            Task(id, _checked(platform), work, (model, data), options, definition, target=options.get("writes"))
         )
 
     def plan(self, **options: Unpack[PlanOptions]) -> Plan:
@@ -171,7 +171,7 @@ class Workflow:
         return self._planner(options).preview()
 
     def run(self, **options: Unpack[RunOptions]) -> Run:
-        """Runs every task in this thread. A task's exception passes through; the service's troubles only warn."""
+        """Runs every task in this thread. A task's exception propagates; a failure of the service only warns."""
         run = Run(self._planner(options), options)
         run._execute()
         return run

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ._client import log
-from ._frames import distinguished, settings
+from ._frames import settings, with_unique_plan
 from ._graph import TaskOptions
 from ._sql import identifier, literal
 
@@ -167,7 +167,7 @@ def _commit(frame: DataFrame, name: str, mode: str) -> None:
 def _insert(spark: SparkSession, frame: DataFrame, target: str) -> None:
     """`insertInto` would match columns, and the fields of structs, by position."""
     view = f"dagcast_{uuid.uuid4().hex}"
-    distinguished(frame).createTempView(view)
+    with_unique_plan(frame).createTempView(view)
     try:
         spark.sql(f"INSERT {target} BY NAME SELECT * FROM {view}")
     finally:

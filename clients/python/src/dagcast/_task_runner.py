@@ -21,7 +21,7 @@ from ._writes import write_mode, write_table
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-#: What any driver can take in, for an ML task whose input the plan could not size.
+#: An ML task that the plan could not size may collect an input of up to this size to the driver.
 _SMALL_BYTES = 128 << 20
 
 
@@ -41,7 +41,7 @@ class TaskRun:
     live_bytes: int = 0
 
 
-class Executor:
+class TaskRunner:
     def __init__(
         self,
         spark: SparkSession,
@@ -57,8 +57,8 @@ class Executor:
         self._will_spill = {task for step in steps for task in step.spill}
         self._platforms: dict[str, str] = {}
         self._views = Views(spark)
-        #: The time that went into building each lazy output. The plan counts it as its reader's.
-        self._owed: dict[str, float] = {}
+        #: The time spent on building each lazy output, which the plan attributes to its reader.
+        self._lazy_seconds: dict[str, float] = {}
         self._lock = threading.RLock()
 
     @unobserved()
@@ -70,21 +70,21 @@ class Executor:
             platform = self._choose(task, step, values) if task.platform == AUTO else task.platform
             record = TaskRun(task.id, platform, step.seconds)
             values = [self._move(name, value, record) for name, value in zip(task.inputs, values, strict=True)]
-            named = zip(task.inputs, values, strict=True) if "sql" in task.described else ()
-            with self._views.of({name: value for name, value in named if not self._tasks[name].is_its_table}):
-                output = self._deliver(task, task.work(*values))
+            named = zip(task.inputs, values, strict=True) if "sql" in task.definition else ()
+            with self._views.of({name: value for name, value in named if not self._tasks[name].is_named_as_its_table}):
+                output = self._store_result(task, task.work(*values))
         with self._lock:
             self.outputs[task.id], self._platforms[task.id] = output, platform
             record.rows, record.output_bytes = output.rows, output.size_bytes
             record.live_bytes = sum(held.size_bytes or 0 for held in self.outputs.values())
-            owed = sum(self._owed.pop(parent, 0) for parent in task.parents)
-            record.seconds = time.monotonic() - began - record.move_seconds + owed
+            inherited = sum(self._lazy_seconds.pop(parent, 0) for parent in task.parents)
+            record.seconds = time.monotonic() - began - record.move_seconds + inherited
             if task.id in self._lazy:
-                self._owed[task.id], record.seconds = record.seconds, 0.0
+                self._lazy_seconds[task.id], record.seconds = record.seconds, 0.0
         return record
 
     def finish(self, step: Step) -> None:
-        """Frees what the task was the last to read. That is the plan's `release`, but needs no plan and no order."""
+        """Frees the outputs whose last reader was this task. It counts readers, so it works without a plan too."""
         with self._lock:
             unread = [] if step.task in self._lazy else [step.task, *self._stop_reading(step.task)]
             while unread:
@@ -115,7 +115,7 @@ class Executor:
         return list(self._tasks[task].parents)
 
     def _choose(self, task: Task, step: Step, values: Sequence[Any]) -> str:
-        """The platform of an ML task: the plan's, unless that was chosen without knowing what is known now."""
+        """The platform of an ML task: the plan's, unless the model needs Spark or the plan could not size the data."""
         if isinstance(values[0], Model) and values[0].platform == SPARK:
             return SPARK
         data = self.outputs.get(task.inputs[-1])
@@ -139,7 +139,7 @@ class Executor:
             record.moved_bytes += output.size_bytes
         return value
 
-    def _deliver(self, task: Task, value: Any) -> Output:
+    def _store_result(self, task: Task, value: Any) -> Output:
         if table := task.options.get("writes"):
             if not is_spark(value) and not is_pandas(value):
                 raise TypeError(f"`{task.id}` must return a DataFrame to write `{table}`, not a {type(value).__name__}")

@@ -21,27 +21,27 @@ from ._plan import Step
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-#: The platforms that one piece of a workflow passes through.
-Route = tuple[str, ...]
+#: The platform of a query, or those of a model's fit and prediction.
+Platforms = tuple[str, ...]
 
-_warm: weakref.WeakKeyDictionary[SparkSession, set[Route]] = weakref.WeakKeyDictionary()
+_warm: weakref.WeakKeyDictionary[SparkSession, set[Platforms]] = weakref.WeakKeyDictionary()
 
 
 @unobserved()
 def warm_up(spark: SparkSession, graph: Graph, steps: Sequence[Step]) -> None:
-    """Sends a few rows along each route that the plan takes and the session has not."""
+    """Runs a few rows through each combination of platforms that the plan uses, once for each session."""
     platforms = {step.task: step.platform for step in steps}
-    routes: set[Route] = set()
+    routes: set[Platforms] = set()
     for task in graph.tasks.values():
-        if "ml" in task.described:
-            model = task.inputs[0] if "phase" in task.described["ml"] else task.id
+        if "ml" in task.definition:
+            model = task.inputs[0] if "phase" in task.definition["ml"] else task.id
             routes.add((platforms[model], platforms[task.id]))
         if platforms[task.id] == SPARK or task.tables:
             routes.add((SPARK,))
     warm = _warm.setdefault(spark, set())
     for route in sorted(routes - warm, key=len):
         warm.add(route)
-        # Whatever is wrong with the session, the tasks will say so themselves.
+        # Errors are ignored: a broken session makes the tasks fail with a better message.
         with contextlib.suppress(Exception), settings(spark, RUN_SETTINGS):
             _query(spark) if route == (SPARK,) else _train(spark, *route)
 
@@ -60,5 +60,5 @@ def _query(spark: SparkSession) -> None:
 
 def _train(spark: SparkSession, fits_on: str, predicts_on: str) -> None:
     data = {SPARK: _rows(spark), PYTHON: to_pandas(_rows(spark))}
-    model = _ml.fit(_ml.Method.checked("kmeans", ("x",), None, False, {"k": 2, "max_iter": 1}), spark, data[fits_on])
+    model = _ml.fit(_ml.ModelSpec.checked("kmeans", ("x",), None, False, {"k": 2, "max_iter": 1}), spark, data[fits_on])
     to_pandas(model.predict(data[predicts_on]))
