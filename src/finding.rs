@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::units::Seconds;
 
@@ -13,7 +12,7 @@ use crate::units::Seconds;
 macro_rules! finding_codes {
     ($($variant:ident = $name:tt,)*) => {
         /// The kind of a finding.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum FindingCode {
             $(#[serde(rename = $name)] $variant,)*
         }
@@ -114,11 +113,9 @@ impl fmt::Display for FindingCode {
 }
 
 /// Something to know about a query or a task before it runs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// Stable, for programs and waivers.
-    // A string in the schema, so that a generated client can read the codes of later versions.
-    #[schema(value_type = String, example = "missing_statistics")]
     pub code: FindingCode,
     pub severity: Severity,
     /// What this finding alone leads to. An answer's verdict is the worst of its findings'.
@@ -134,7 +131,7 @@ pub struct Finding {
     pub fix: Option<Fix>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Info,
@@ -143,7 +140,7 @@ pub enum Severity {
 }
 
 /// What to do about a finding.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fix {
     pub text: String,
     /// Settings that clear the finding.
@@ -156,7 +153,7 @@ pub struct Fix {
 
 /// Whether the work will end well. `unknown` means that a statistic or a model that decides it is missing.
 // Ordered from best to worst: the verdict of a whole is the greatest of its parts'.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     #[default]

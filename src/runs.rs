@@ -8,14 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use utoipa::ToSchema;
 
 use crate::feedback::{Scale, TaskRecord};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Rows, Seconds};
 
 /// `lost` means that the driver has been silent for too long. Its next report revives the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunStatus {
     Running,
@@ -26,7 +25,7 @@ pub enum RunStatus {
     Lost,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskStatus {
     #[default]
@@ -37,13 +36,12 @@ pub enum TaskStatus {
 }
 
 /// One task of a run: the prediction, and what happened.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RunTask {
     pub task: String,
     pub platform: String,
     pub status: TaskStatus,
     /// Null if the task had no cost.
-    #[schema(required)]
     pub predicted_seconds: Option<Seconds>,
     pub predicted_output_bytes: Bytes,
     #[serde(flatten)]
@@ -51,7 +49,7 @@ pub struct RunTask {
 }
 
 /// What a driver has said of a task.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Measured {
     /// Since the run began.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -3,24 +3,18 @@
 //! All are floating point, because estimates are fractional and products of sizes overflow 64 bits. Reading one from
 //! a request refuses what is negative, not finite or absurd, so the core never checks again.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use utoipa::openapi::RefOr;
-use utoipa::openapi::schema::{ObjectBuilder, Schema, SchemaType, Type};
-use utoipa::{PartialSchema, ToSchema};
 
 /// The largest figure in a request or an answer: what fits a signed 64-bit integer in every client.
-const LARGEST: f64 = 9e18;
-/// What [`Bytes::parse`] reads.
-const SIZE_PATTERN: &str = r"^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$";
+pub const MAX_QUANTITY: f64 = 9e18;
 
 macro_rules! quantity {
-    ($name:ident, $types:expr, $description:literal) => {
+    ($name:ident, is_size: $is_size:literal, $description:literal) => {
         #[doc = $description]
         #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
         pub struct $name(pub f64);
@@ -39,7 +33,7 @@ macro_rules! quantity {
 
             /// The nearest integer that an answer can hold.
             pub fn whole(self) -> u64 {
-                self.0.round().min(LARGEST) as u64
+                self.0.round().min(MAX_QUANTITY) as u64
             }
         }
 
@@ -92,34 +86,16 @@ macro_rules! quantity {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_any(Amount { is_size: $types.contains(&Type::String) }).map(Self)
-            }
-        }
-
-        impl PartialSchema for $name {
-            fn schema() -> RefOr<Schema> {
-                let schema = ObjectBuilder::new().schema_type(SchemaType::from_iter($types));
-                let schema = schema.pattern($types.contains(&Type::String).then_some(SIZE_PATTERN));
-                schema.minimum(Some(0)).maximum(Some(LARGEST)).description(Some($description)).into()
-            }
-        }
-
-        impl ToSchema for $name {
-            fn name() -> Cow<'static, str> {
-                stringify!($name).into()
+                deserializer.deserialize_any(Amount { is_size: $is_size }).map(Self)
             }
         }
     };
 }
 
-quantity!(
-    Bytes,
-    [Type::Number, Type::String],
-    "Bytes, which are whole in an answer. A request may also spell them `\"10g\"` or `\"512 MiB\"`."
-);
-quantity!(BytesPerSecond, [Type::Number, Type::String], "Bytes a second. A request may also spell them `\"200m\"`.");
-quantity!(Rows, [Type::Number], "A number of rows, which is whole in an answer.");
-quantity!(Seconds, [Type::Number], "Seconds.");
+quantity!(Bytes, is_size: true, "A size. A request may also spell it `\"10g\"` or `\"512 MiB\"`.");
+quantity!(BytesPerSecond, is_size: true, "A throughput.");
+quantity!(Rows, is_size: false, "A number of rows.");
+quantity!(Seconds, is_size: false, "A duration.");
 
 impl Bytes {
     pub const KIB: Self = Self(1024.0);
@@ -140,7 +116,7 @@ impl Bytes {
             }
         };
         let bytes = number.trim_end().parse::<f64>().ok()? * unit;
-        (0.0..=LARGEST).contains(&bytes).then_some(Self(bytes))
+        (0.0..=MAX_QUANTITY).contains(&bytes).then_some(Self(bytes))
     }
 }
 
@@ -179,7 +155,7 @@ impl Serialize for BytesPerSecond {
 
 impl Serialize for Seconds {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(self.0.min(LARGEST))
+        serializer.serialize_f64(self.0.min(MAX_QUANTITY))
     }
 }
 
@@ -191,12 +167,12 @@ impl Visitor<'_> for Amount {
     type Value = f64;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a number from 0 to {LARGEST:e}")?;
+        write!(f, "a number from 0 to {MAX_QUANTITY:e}")?;
         if self.is_size { f.write_str(", or a size such as \"512m\" or \"10 GiB\"") } else { Ok(()) }
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<f64, E> {
-        if (0.0..=LARGEST).contains(&number) {
+        if (0.0..=MAX_QUANTITY).contains(&number) {
             Ok(number.abs())
         } else {
             Err(E::invalid_value(de::Unexpected::Other(&format!("`{number:?}`")), &self))
@@ -209,7 +185,7 @@ impl Visitor<'_> for Amount {
     }
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<f64, E> {
-        if number <= LARGEST as u64 {
+        if number <= MAX_QUANTITY as u64 {
             Ok(number as f64)
         } else {
             Err(E::invalid_value(de::Unexpected::Unsigned(number), &self))
@@ -250,7 +226,7 @@ impl fmt::Display for Seconds {
             seconds @ ..10.0 => write!(f, "{seconds:.2} s"),
             seconds @ ..120.0 => write!(f, "{seconds:.1} s"),
             seconds @ ..7200.0 => write!(f, "{:.1} min", seconds / 60.0),
-            seconds => write!(f, "{:.1} h", seconds.min(LARGEST) / 3600.0),
+            seconds => write!(f, "{:.1} h", seconds.min(MAX_QUANTITY) / 3600.0),
         }
     }
 }

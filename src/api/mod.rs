@@ -14,6 +14,7 @@ pub mod problem;
 pub mod profile;
 pub mod run;
 mod scheduling;
+mod schemas;
 pub mod scope;
 pub mod stored;
 pub mod sweep;

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::statistics::{Distribution, distinct_after_filter};
 use crate::logical::plan::{ColumnId, Node, NodeId, Op};
@@ -20,9 +19,8 @@ const MAX_ROWS: f64 = 1e24;
 
 /// Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.
 // Ordered from the firmest to the weakest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = RowBasis)]
 pub enum Basis {
     #[default]
     Exact,

@@ -5,10 +5,9 @@ pub mod risk;
 pub mod spark;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// How rows and time of SQL are estimated.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Model {
     /// Rows from samples; time from the stages that Spark would run, corrected by the cluster's observations.

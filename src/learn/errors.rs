@@ -1,7 +1,6 @@
 //! What errors out of sample say: how wide an interval must be, and how good the model is.
 
 use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::weights::quantile;
 use crate::units::{Seconds, TimeRange};
@@ -50,7 +49,7 @@ pub fn margin(spread: f64) -> f64 {
 
 /// How well a model predicted runs that it had not seen, by formula (12) of Xu et al. 2021:
 /// |actual − estimate| / actual.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Accuracy {
     /// The runs that the model remembers.
     pub observations: usize,
@@ -64,7 +63,7 @@ pub struct Accuracy {
 }
 
 /// A run's time, and what was predicted without knowing it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct PredictedRun {
     pub predicted_seconds: Seconds,
     pub seconds: Seconds,

@@ -17,7 +17,7 @@ mod weights;
 
 pub use calibration::{Calibration, Run};
 pub use drift::find as find_drift;
-pub use errors::{Accuracy, Miss, interval, margin, sigma_of, spread};
+pub use errors::{Accuracy, Miss, PredictedRun, interval, margin, sigma_of, spread};
 pub use level::{after_own_runs, own_level};
 pub use regression::Prior;
 pub use residual::Residual;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::cluster::Cluster;
 use crate::refusal::Refusal;
@@ -25,7 +24,7 @@ pub struct Method {
 }
 
 /// Whether a model is trained, or applied to rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     #[default]
@@ -41,9 +40,8 @@ pub enum Param {
 }
 
 /// `python` is scikit-learn in one process, and `spark` is MLlib on the whole cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = MlPlatform)]
 pub enum Platform {
     Python,
     Spark,

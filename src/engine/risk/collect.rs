@@ -5,7 +5,6 @@
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{Need, Risk, heap_holding};
 use crate::cardinality;
@@ -27,7 +26,7 @@ const LZ4_BLOCK: Bytes = Bytes(32.0 * Bytes::KIB.0);
 const DOUBT: f64 = 1.3;
 
 /// How the driver takes a result: `rows` as `collect()` does, `pandas` as `toPandas()`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Collect {
     Rows,

@@ -1,7 +1,6 @@
 //! What an estimate of SQL tells its reader.
 
 use serde::Serialize;
-use utoipa::ToSchema;
 
 use crate::cardinality::Basis;
 use crate::engine::risk::Risk;
@@ -33,7 +32,7 @@ pub struct Explanation {
 }
 
 /// What a predicted time rests on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Evidence {
     pub source: EvidenceSource,
     /// The observed runs behind it.
@@ -42,7 +41,7 @@ pub struct Evidence {
 
 /// `defaults`: no observed run. `other_clusters`: only runs elsewhere. `cluster`: runs of other work on this cluster.
 /// `own_runs`: runs of this very work.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EvidenceSource {
     #[default]
@@ -53,7 +52,7 @@ pub enum EvidenceSource {
 }
 
 /// One operator of a query's plan, above its inputs.
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Operator {
     /// `query` at the top; below it `scan`, `filter`, `shuffle`, `sort_merge_join` and so on.
     pub operator: &'static str,
@@ -75,12 +74,11 @@ pub struct Operator {
     #[serde(rename = "flattened", skip_serializing_if = "std::ops::Not::not")]
     pub is_flattened: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schema(no_recursion)]
     pub inputs: Vec<Operator>,
 }
 
 /// The operators between two exchanges, which run as one set of tasks. Its seconds are parts of the query's time.
-#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct StageCost {
     pub tasks: u64,
     /// The rounds in which the cluster's cores get through the tasks.

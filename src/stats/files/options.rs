@@ -1,7 +1,6 @@
 //! What a sender may say about a text file, and what was found out about any file.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// Each settles what is otherwise detected. Refusals cite these names.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +22,7 @@ pub struct TextOptions {
 }
 
 /// What separates a number's whole part from its fraction: `1,234.5` or `1.234,5`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DecimalMark {
     Point,
@@ -31,7 +30,7 @@ pub enum DecimalMark {
 }
 
 /// Whether `01/02/2024` has its day first (`dmy`) or its month (`mdy`).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DateOrder {
     Dmy,
@@ -39,10 +38,9 @@ pub enum DateOrder {
 }
 
 /// How the uploaded file was read.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Detected {
     /// `parquet`, `csv` or `json`.
-    #[schema(example = "csv")]
     pub format: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compression: Option<String>,

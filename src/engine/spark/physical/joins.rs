@@ -1,7 +1,6 @@
 //! The strategy that Spark first picks for each join, as its `JoinSelection` does: hints, then its own sizes.
 
 use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::sizes::spark_sizes;
 use crate::cardinality::Estimates;
@@ -10,7 +9,7 @@ use crate::logical::plan::{Join, JoinHint, JoinKind, LogicalPlan, Node, Op};
 use crate::units::Bytes;
 
 /// How Spark runs a join.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JoinStrategy {
     BroadcastHash,
