@@ -6,6 +6,7 @@ mod guided;
 mod imports;
 mod mutate;
 mod queries;
+mod secrets;
 mod seeds;
 mod words;
 
@@ -64,6 +65,7 @@ targets! {
     delta: imports::import,
     event_log: imports::import,
     flux: imports::import,
+    secrets: secrets::mask,
     type_name: words::type_name,
     literal: words::literal,
     size: words::size,

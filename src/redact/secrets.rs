@@ -11,6 +11,8 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 use serde_json::Value as Json;
 
+use super::secrets_in_text::{mask_credentials, mask_quoted_options};
+
 /// Replaces a password or a token, whose length no estimate depends on.
 pub const REDACTED: &str = "redacted";
 /// The shortest AES key. Shorter text is masked only where it stands as a key, since it may occur elsewhere by chance.
@@ -107,14 +109,16 @@ impl Secrets {
                 } else if may_hold_secret(text) || !self.key_columns.is_empty() {
                     *text = self.mask_text(text, field == "spark_plan");
                 }
+                if field == "error" {
+                    *text = mask_quoted_options(text);
+                }
             }
             Json::Array(items) => items.iter_mut().for_each(|item| self.mask_value(item, field)),
             Json::Object(fields) => {
                 for (name, mut value) in mem::take(fields) {
                     self.mask_entry(field, &name, &mut value);
                     // A table can be named by its URL.
-                    let name =
-                        if field == "tables" { super::secrets_in_text::mask_credentials(&name, false) } else { name };
+                    let name = if field == "tables" { mask_credentials(&name, false) } else { name };
                     fields.insert(name, value);
                 }
             }

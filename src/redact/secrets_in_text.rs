@@ -22,25 +22,25 @@ static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^'?[\w.]+#\d+L?$"
 impl Secrets {
     /// In a plan, a value ends at a bracket that closes something else.
     pub fn mask_text(&mut self, text: &str, is_plan: bool) -> String {
-        let text = self.mask_keys(text);
+        let text = self.mask_keys(text, is_plan);
         mask_credentials(&self.mask_key_columns(&text), is_plan)
     }
 
-    fn mask_keys(&mut self, text: &str) -> String {
+    fn mask_keys(&mut self, text: &str, is_plan: bool) -> String {
         let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
         let mut keys = Vec::new();
         for call in CALL.captures_iter(text) {
             let (name, start) = (call.get(1).or(call.get(2)).map_or("", |it| it.as_str()), call.get_match().end());
             let rest = &text[start..text.floor_char_boundary(start + MAX_ARGUMENT_BYTES)];
-            let line = rest.lines().next().unwrap_or_default();
+            // A plan has one operator on a line, while quoted SQL may break a call anywhere.
+            let line = if is_plan { rest.lines().next().unwrap_or_default() } else { rest };
             let Some(keyed) = Keyed::of(name) else { continue };
             if keyed == Keyed::AnyArgument {
                 keys.push(start..start + value_length(line, |_| false));
                 continue;
             }
             let first = argument_length(line);
-            let Some(second) = line[first..].strip_prefix(',').map(|rest| rest.strip_prefix(' ').unwrap_or(rest))
-            else {
+            let Some(second) = line[first..].strip_prefix(',').map(str::trim_start) else {
                 continue;
             };
             // The mode of a later call on the line says nothing about this one.
@@ -128,6 +128,14 @@ fn value_length(text: &str, is_end: impl Fn(char) -> bool) -> usize {
         depth < 0 || depth == 0 && is_end(character)
     };
     text.find(ends).unwrap_or(text.len())
+}
+
+/// Masks `password 'x'` and `'password' = 'x'`, as in the SQL that an error message quotes.
+pub fn mask_quoted_options(text: &str) -> String {
+    static OPTION: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(r#"(?i)((?:{SECRET_NAME})[\w.-]*(?:['"]?\s*=>?\s*|['"]?\s+))(?:'[^']*'?|"[^"]*"?)"#))
+    });
+    OPTION.replace_all(text, format!("${{1}}'{REDACTED}'")).into_owned()
 }
 
 /// Masks `password=…` and `token -> …` among options, and the password in `scheme://user:password@host`.

@@ -150,8 +150,9 @@ fn passwords_in_settings_and_in_a_failure_are_not_stored() {
         json!({"cluster": {"spark_conf": conf}, "tasks": [{"id": "a", "sql": "SELECT 1", "spark_conf": conf}]});
     assert_stored_plan_is_the_same(&server, &workflow);
     let run = server.post(&format!("{}/runs", server.submit(&workflow)), &json!({}));
-    let error =
-        "cannot resolve aes_decrypt(ssn, sixteen-byte-key, GCM, DEFAULT, ) in jdbc:mysql://db/shop?password=hunter2";
+    let error = "cannot resolve aes_decrypt(ssn, sixteen-byte-key, GCM, DEFAULT, ) in jdbc:mysql://db/shop?password=hunter2\n\
+         == SQL ==\nCREATE TABLE t USING jdbc OPTIONS (user 'ada', password 'hunter2', 'a.token' = 'hunter2')\n\
+         AS SELECT aes_encrypt(\n  ssn,\n  'hunter2'\n)";
     let failed = json!({"type": "failed", "task": "a", "error": error, "details": {"source": {"password": "hunter2"}}});
     server.post(&format!("{}/events", run.header("location")), &json!({"events": [failed]})).ok();
     let observation = json!({"sql": "SELECT 1", "seconds": 1, "spark_conf": conf});
