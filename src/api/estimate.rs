@@ -16,7 +16,6 @@ use crate::engine::Model;
 use crate::engine::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
 use crate::engine::risk::Collect;
 use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Operator};
-use crate::feedback::{Outcome, Record};
 use crate::finding::{Finding, Verdict};
 use crate::frontend::{Reference, Statement};
 use crate::limits::Limits;
@@ -153,9 +152,9 @@ pub struct MlOnPlatform {
     pub evidence: Evidence,
 }
 
-/// A request whose query is read, and whose names have yet to meet the stored tables.
+/// A request whose query is parsed, and whose table names are not yet resolved.
 pub struct ParsedQuery<'a> {
-    request: &'a SqlEstimateRequest,
+    pub request: &'a SqlEstimateRequest,
     database: Option<&'a str>,
     statement: Statement,
 }
@@ -171,13 +170,13 @@ impl SqlEstimateRequest {
                 Err(Refusal::wrong("missing_field", "the field `sql` is missing, or `spark_plan` in its place"))
             }
         };
-        let statement = statement.map_err(|refusal| self.of_query(refusal))?;
+        let statement = statement.map_err(|refusal| refusal.within(self.query_field()))?;
         Ok(ParsedQuery { request: self, database: checked_database(&self.database)?, statement })
     }
 
-    /// Points a refusal at the field that holds the query.
-    fn of_query(&self, refusal: Refusal) -> Refusal {
-        refusal.within(if self.spark_plan.is_some() { "spark_plan" } else { "sql" })
+    /// The field that holds the query.
+    pub fn query_field(&self) -> &'static str {
+        if self.spark_plan.is_some() { "spark_plan" } else { "sql" }
     }
 }
 
@@ -190,37 +189,12 @@ impl ParsedQuery<'_> {
         names.flat_map(|name| name.meanings(*database)).collect()
     }
 
-    pub fn estimate(&self, context: &Context) -> Result<SqlEstimateAnswer, Refusal> {
-        let request = self.request;
-        let estimate = self.bind(context)?.estimate(request.model.unwrap_or_default(), request.collect, context);
-        let SqlEstimate { result, cost, explanation: Explanation { join_strategies, plan }, tables } =
-            estimate.map_err(|refusal| request.of_query(refusal))?;
-        let Report { verdict, findings } = cost.risks.into_iter().map(|risk| risk.finding).collect();
-        let tables = tables.iter().map(TableName::to_string).collect();
-        Ok(SqlEstimateAnswer {
-            rows: result.rows,
-            output_bytes: result.bytes,
-            time: cost.time.into(),
-            evidence: cost.evidence,
-            memory_bytes: cost.memory,
-            join_strategies,
-            tables,
-            verdict,
-            findings,
-            plan,
-        })
-    }
-
-    pub(super) fn observe(&self, outcome: Outcome, context: &Context) -> Result<Record, Refusal> {
-        let record = self.bind(context)?.observe(outcome, self.request.collect, context);
-        record.map_err(|refusal| self.request.of_query(refusal))
-    }
-
-    fn bind(&self, context: &Context) -> Result<SingleQuery, Refusal> {
+    pub fn to_query(&self, context: &Context) -> Result<SingleQuery, Refusal> {
         let Self { request, statement, .. } = self;
         let scope = scope::scope(context.catalog, &request.database, &request.tables)?;
         let as_of = Moment::or(request.as_of, context.now);
-        let query = SingleQuery::bind(statement, &scope, as_of).map_err(|refusal| request.of_query(refusal))?;
+        let query =
+            SingleQuery::bind(statement, &scope, as_of).map_err(|refusal| refusal.within(request.query_field()))?;
         match (&request.writes, statement.target()) {
             (Some(_), Some(_)) => Err(conflict("writes", "the query names its own target, so leave `writes` out")),
             (Some(name), None) => Ok(query.replacing(TableName::parse(name).map_err(|no| no.within("writes"))?)),
@@ -229,12 +203,29 @@ impl ParsedQuery<'_> {
     }
 }
 
-impl MlEstimateRequest {
-    pub fn estimate(&self, context: &Context) -> Result<MlEstimateAnswer, Refusal> {
-        let job = self.ml.to_job().map_err(|refusal| refusal.within("ml"))?;
-        let estimate = ml::estimate(&job, context.cluster, &*context.history.ml);
+impl From<SqlEstimate> for SqlEstimateAnswer {
+    fn from(estimate: SqlEstimate) -> Self {
+        let SqlEstimate { result, cost, explanation: Explanation { join_strategies, plan }, tables } = estimate;
+        let Report { verdict, findings } = cost.risks.into_iter().map(|risk| risk.finding).collect();
+        Self {
+            rows: result.rows,
+            output_bytes: result.bytes,
+            time: cost.time.into(),
+            evidence: cost.evidence,
+            memory_bytes: cost.memory,
+            join_strategies,
+            tables: tables.iter().map(TableName::to_string).collect(),
+            verdict,
+            findings,
+            plan,
+        }
+    }
+}
+
+impl From<&MlEstimate> for MlEstimateAnswer {
+    fn from(estimate: &MlEstimate) -> Self {
         let Report { verdict, findings } = estimate.findings().collect();
-        Ok(MlEstimateAnswer { platform: estimate.better(), platforms: (&estimate).into(), verdict, findings })
+        Self { platform: estimate.better(), platforms: estimate.into(), verdict, findings }
     }
 }
 
@@ -261,7 +252,7 @@ impl MlBody {
     }
 
     /// Outside a workflow there is no input to take a size from.
-    pub(super) fn to_job(&self) -> Result<ml::Job, Refusal> {
+    pub fn to_job(&self) -> Result<ml::Job, Refusal> {
         let MlWork { method, rows, features } = self.to_work()?;
         let absent = |field| missing(field, format!("the field `{field}` is missing"));
         let rows = rows.ok_or_else(|| absent("rows"))?;

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use utoipa::ToSchema;
 
 use super::check::{checked_name, conflict, each, inside, invalid, missing};
-use super::cluster::{ClusterChoice, SparkConfBody};
+use super::cluster::SparkConfBody;
 use super::estimate::{MlBody, SqlEstimateRequest};
 use super::json::Map;
 use super::scope::{Moment, checked_database};
@@ -20,15 +20,13 @@ use crate::engine::risk::Collect;
 use crate::feedback::{Executors, Feedback, MlRecord, Outcome, Record, TaskRecord};
 use crate::learn;
 use crate::limits::Limits;
-use crate::planner::Context;
+use crate::planner::{Context, ObservedQuery, ObservedRun};
 use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::units::{Bytes, Rows, Seconds};
 use crate::workflow::Platform;
 
 const MOST_OBSERVATIONS: usize = 100_000;
-/// Each pair of a stored workflow and a `spark_conf` is analyzed on its own.
-const MOST_WORKFLOWS: usize = 200;
 
 /// Runs that have ended, oldest first.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -145,32 +143,8 @@ impl ObservationsRequest {
         Ok(of_sql.into_iter().chain(of_workflows).flatten().collect())
     }
 
-    pub fn records(&self, workflows: &[WorkflowRequest], context: &Context) -> Result<Vec<Record>, Refusal> {
-        let mut records = self.each(|observation| context.cancel.check().and_then(|()| observation.record(context)))?;
-        let stored: BTreeMap<&str, _> = workflows.iter().filter_map(|it| Some((it.name.as_deref()?, it))).collect();
-        let mut alike = BTreeMap::<(&str, SparkConf), Vec<&mut TaskRecord>>::new();
-        for (observation, record) in self.observations.iter().zip(&mut records) {
-            if let Record::Task(run) = record
-                && let Some((name, _)) = stored.get_key_value(run.workflow.as_str())
-            {
-                alike.entry((name, observation.conf())).or_default().push(run);
-            }
-        }
-        if alike.len() > MOST_WORKFLOWS {
-            let message = format!("a request covers at most {MOST_WORKFLOWS} pairs of a workflow and a `spark_conf`");
-            return Err(Refusal::too_large("too_many_observations", message).within("observations"));
-        }
-        for ((name, conf), runs) in alike {
-            let cluster = ClusterChoice::resolve(stored[name].cluster.as_ref(), context.cluster.clone());
-            let cluster = cluster.and_then(|cluster| cluster.with_conf(&conf));
-            let scales =
-                stored[name].scales_of(&runs.iter().map(|run| &**run).collect::<Vec<_>>(), cluster, context)?;
-            runs.into_iter().zip(scales).for_each(|(run, scale)| run.scale = scale);
-        }
-        Ok(records)
-    }
-
-    fn each<'a, T>(&'a self, read: impl FnMut(&'a Observation) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
+    /// Converts every observation, and points a refusal at its index.
+    pub fn each<'a, T>(&'a self, read: impl FnMut(&'a Observation) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
         if self.observations.len() > MOST_OBSERVATIONS {
             let message = format!("a request has at most {MOST_OBSERVATIONS} observations");
             return Err(Refusal::too_large("too_many_observations", message).within("observations"));
@@ -217,7 +191,7 @@ impl Observation {
         }
     }
 
-    fn record(&self, context: &Context) -> Result<Record, Refusal> {
+    pub fn to_run(&self, context: &Context) -> Result<ObservedRun, Refusal> {
         self.key.as_deref().map(|key| checked_name(key, "key")).transpose()?;
         let cluster = context.cluster.with_conf(&self.conf()).map_err(|refusal| refusal.within("spark_conf"))?;
         let Self { seconds, rows, output_bytes, .. } = *self;
@@ -227,15 +201,23 @@ impl Observation {
             }
             Subject::Sql(query) => {
                 let outcome = Outcome { seconds, rows, output_bytes };
-                query.parse(context.limits)?.observe(outcome, &Context { cluster: &cluster, ..*context })
+                let (field, query) = (query.query_field(), query.parse(context.limits)?.to_query(context)?);
+                Ok(ObservedRun::Query(Box::new(ObservedQuery {
+                    query,
+                    field,
+                    outcome,
+                    collect: self.collect,
+                    cluster,
+                })))
             }
             Subject::Ml(ml) => {
                 let job = ml.to_job().map_err(|refusal| refusal.within("ml"))?;
-                Ok(Record::Ml(MlRecord { job, platform: self.ml_platform()?, hardware: (&cluster).into(), seconds }))
+                let record = MlRecord { job, platform: self.ml_platform()?, hardware: (&cluster).into(), seconds };
+                Ok(ObservedRun::Recorded(Box::new(Record::Ml(record))))
             }
             Subject::Task { workflow, task } => {
                 let database = checked_database(&self.database)?.map(str::to_lowercase);
-                Ok(Record::Task(TaskRecord {
+                let record = TaskRecord {
                     workflow: checked_name(workflow, "workflow_name")?.to_owned(),
                     task: checked_name(task, "task")?.to_owned(),
                     platform: self
@@ -251,12 +233,13 @@ impl Observation {
                     seconds,
                     rows,
                     output_bytes,
-                }))
+                };
+                Ok(ObservedRun::Recorded(Box::new(Record::Task(record))))
             }
         }
     }
 
-    fn conf(&self) -> SparkConf {
+    pub fn conf(&self) -> SparkConf {
         self.spark_conf.as_ref().map(SparkConfBody::to_conf).unwrap_or_default()
     }
 

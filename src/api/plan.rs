@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use super::estimate::{MlPlatforms, Time};
 use super::json::Count;
 use super::scheduling::Scheduler;
+use super::workflow::WorkflowRequest;
 use crate::advice::Report;
 use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Operator};
 use crate::finding::{Finding, Verdict};
@@ -200,7 +201,8 @@ pub struct StepEstimate {
 }
 
 impl PlanAnswer {
-    pub(super) fn new<'a>(mut costs: Costs<'a>, schedule: &Schedule<'a>, report: Report, scheduler: Scheduler) -> Self {
+    pub fn new<'a>(mut costs: Costs<'a>, schedule: &Schedule<'a>, report: Report, request: &WorkflowRequest) -> Self {
+        let scheduler = request.scheduling.as_ref().and_then(|it| it.scheduler).unwrap_or_default();
         let (problem, Report { verdict, findings }) = (costs.problem, report);
         let names = Names { problem, platforms: &schedule.platforms };
         let (switches, peak_bytes, details) = match &schedule.layout {

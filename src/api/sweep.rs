@@ -8,13 +8,11 @@ use super::cluster::ClusterBody;
 use super::estimate::Time;
 use super::extent;
 use super::json::{self, Count};
-use super::workflow::{ParsedWorkflow, WorkflowRequest};
-use crate::advice::{self, Report};
+use super::workflow::WorkflowRequest;
+use crate::advice::Report;
 use crate::cluster::Cluster;
-use crate::engine::spark::Detail;
 use crate::finding::{Finding, Severity, Verdict};
 use crate::limits::Limits;
-use crate::planner::{self, Context, Scheduler};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Seconds, TimeRange};
 
@@ -81,38 +79,7 @@ impl SweepRequest {
         json::read(body)
     }
 
-    /// `workflow` is this request's.
-    pub fn sweep(&self, workflow: &ParsedWorkflow, context: &Context) -> Result<SweepAnswer, Refusal> {
-        let clusters = self.to_clusters(context.cluster)?;
-        let in_workflow = |refusal: Refusal| refusal.within("workflow");
-        let problem = workflow.to_problem(context).map_err(in_workflow)?;
-        let analyzed =
-            planner::analyze(&problem, context.history, context.cache, context.cancel).map_err(in_workflow)?;
-        let mut scheduler = Scheduler::default();
-        let point = |cluster| {
-            let costs = analyzed.cost(cluster, context.history, Detail::Risks)?;
-            let schedule = scheduler.schedule(&costs, context.cancel)?;
-            Ok(self.point(cluster, schedule.time, advice::review(&costs, &schedule)?))
-        };
-        let points = clusters.iter().map(point).collect::<Result<Vec<_>, _>>().map_err(in_workflow)?;
-        Ok(SweepAnswer { cheapest: cheapest(&points), points })
-    }
-
-    fn point(&self, cluster: &Cluster, time: TimeRange, Report { verdict, findings }: Report) -> SweepPoint {
-        let time = Time::from(time);
-        SweepPoint {
-            nodes: Count(cluster.nodes),
-            cores_per_node: Count(cluster.cores_per_node),
-            executor_memory_bytes: cluster.executor_memory,
-            time,
-            core_hours: cluster.cores() * (time.seconds / HOUR),
-            verdict,
-            meets_deadline: self.deadline_seconds.map(|limit| time.seconds <= limit && verdict != Verdict::Fails),
-            findings: findings.into_iter().filter(|it| it.severity > Severity::Info).collect(),
-        }
-    }
-
-    fn to_clusters(&self, own: &Cluster) -> Result<Vec<Cluster>, Refusal> {
+    pub fn to_clusters(&self, own: &Cluster) -> Result<Vec<Cluster>, Refusal> {
         // A local Spark has no size to vary, so the question is about executors like it.
         let base = own.distributed();
         let resized = |nodes| Cluster { nodes, ..base.clone() };
@@ -146,9 +113,23 @@ fn points<T>(given: &[T], field: &str, read: impl Fn(&T) -> Result<Cluster, Refu
     inside(field, clusters)
 }
 
-fn cheapest(points: &[SweepPoint]) -> Option<usize> {
-    let will_do = |&at: &usize| points[at].verdict != Verdict::Fails && points[at].meets_deadline != Some(false);
-    let is_risky = |at: usize| points[at].verdict == Verdict::AtRisk;
-    let by_cost = |a: usize, b: usize| points[a].core_hours.total_cmp(&points[b].core_hours);
-    (0..points.len()).filter(will_do).min_by(|&a, &b| is_risky(a).cmp(&is_risky(b)).then(by_cost(a, b)))
+impl SweepPoint {
+    pub fn new(
+        cluster: &Cluster,
+        time: TimeRange,
+        Report { verdict, findings }: Report,
+        deadline: Option<Seconds>,
+    ) -> Self {
+        let time = Time::from(time);
+        Self {
+            nodes: Count(cluster.nodes),
+            cores_per_node: Count(cluster.cores_per_node),
+            executor_memory_bytes: cluster.executor_memory,
+            time,
+            core_hours: cluster.cores() * (time.seconds / HOUR),
+            verdict,
+            meets_deadline: deadline.map(|limit| time.seconds <= limit && verdict != Verdict::Fails),
+            findings: findings.into_iter().filter(|it| it.severity > Severity::Info).collect(),
+        }
+    }
 }

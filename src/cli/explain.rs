@@ -20,6 +20,7 @@ use crate::engine::spark::{Operator, StageCost};
 use crate::feedback::Feedback;
 use crate::limits::Limits;
 use crate::planner::Context;
+use crate::service::planning;
 use crate::units::{Bytes, Seconds};
 
 /// Show the operators that Spark would run for a query, with their rows, stages and seconds.
@@ -66,7 +67,7 @@ impl Explain {
                     cache: None,
                     cancel: &cancel,
                 };
-                request.parse(limits)?.estimate(&context)
+                planning::estimate_sql(&request.parse(limits)?, &context)
             };
             let text = text(&estimate().map_err(about(file.display()))?)?;
             let heading = printable(&file.display().to_string());

@@ -23,6 +23,7 @@ use crate::feedback::{Feedback, Record};
 use crate::finding::Verdict;
 use crate::import::Import;
 use crate::planner::Context;
+use crate::service::planning;
 
 /// Plan a workflow without a server.
 ///
@@ -105,7 +106,7 @@ impl Plan {
         let ran = (imported.format == ImportFormat::EventLog).then_some(&request);
         let history = learned(imported.observations.unwrap_or_default(), ran, logged.as_ref(), &context);
         let context = Context { history: &history.map_err(about(self.title()))?, ..context };
-        let answer = request.parse(limits, &cancel).and_then(|workflow| workflow.plan(&context));
+        let answer = request.parse(limits, &cancel).and_then(|workflow| planning::plan(&workflow, &context));
         let answer = answer.map_err(about(self.title()))?;
         print(&if self.json { serde_json::to_string_pretty(&DryRun::of(&answer))? } else { report::of(&answer) })?;
 
@@ -153,7 +154,7 @@ fn learned(
     observations.retain(|observation| observation.key.clone().is_none_or(|key| keys.insert(key)));
     let observations = ObservationsRequest { observations };
     let context = Context { cluster: cluster.unwrap_or(context.cluster), ..*context };
-    let mut records = observations.records(ran.map(std::slice::from_ref).unwrap_or_default(), &context)?;
+    let mut records = planning::records(&observations, ran.map(std::slice::from_ref).unwrap_or_default(), &context)?;
     for record in &mut records {
         if let Record::Task(run) = record {
             run.executors = run.executors.filter(|_| cluster.is_some());

@@ -15,6 +15,7 @@ use crate::import::{Import, Input};
 use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::Refusal;
+use crate::service::planning;
 
 pub fn import(input: &[u8]) -> Result<(), Refusal> {
     let files: Vec<_> = named_files(input).into_iter().map(|(name, bytes)| (name, spooled(&bytes))).collect();
@@ -46,7 +47,8 @@ fn send_on(answer: &ImportAnswer, context: &Context) -> Result<(), Refusal> {
         json::from_value::<ObservationsRequest>(json!({"observations": observations}))?;
     }
     if let Some(workflow) = &answer.workflow {
-        json::from_value::<WorkflowRequest>(json!(workflow))?.parse(context.limits, context.cancel)?.check(context)?;
+        let workflow: WorkflowRequest = json::from_value(json!(workflow))?;
+        planning::check(&workflow.parse(context.limits, context.cancel)?, context)?;
     }
     Ok(())
 }

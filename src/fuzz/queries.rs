@@ -15,6 +15,7 @@ use crate::feedback::Feedback;
 use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::Refusal;
+use crate::service::planning;
 use crate::stats::{Catalog, Table, TableName, Upload};
 use crate::units::Rows;
 
@@ -82,7 +83,8 @@ fn in_a_shop(input: &[u8], request: Json) -> Result<(), Refusal> {
 
 fn estimated(request: &SqlEstimateRequest, catalog: &Catalog) -> Result<(), Refusal> {
     let cluster = ClusterChoice::resolve(request.cluster.as_ref(), Cluster::default())?;
-    let answer = in_context(catalog, &cluster, |context| request.parse(context.limits)?.estimate(context))?;
+    let answer =
+        in_context(catalog, &cluster, |context| planning::estimate_sql(&request.parse(context.limits)?, context))?;
     let times = [answer.time.seconds_low.0, answer.time.seconds.0, answer.time.seconds_high.0];
     let sizes = [answer.rows.0, answer.output_bytes.0, answer.memory_bytes.0];
     // An infinite figure is answered as the largest that there is.

@@ -8,7 +8,7 @@ use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::finding::{Finding, FindingCode, Severity};
 use crate::logical::WriteMode;
-use crate::planner::Context;
+use crate::planner::{self, Context};
 use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::units::Rows;
@@ -38,7 +38,7 @@ pub fn add_pipeline(
         describe_outputs(&mut pipeline, context);
         workflow.tasks.splice(..added, pipeline.tasks.iter().map(|task| pipeline.task_body(task)));
         added = pipeline.tasks.len();
-        let mut unbound = workflow.unbound(context)?;
+        let mut unbound = unbound_tasks(workflow, context)?;
         unbound.retain(|(index, _)| *index < added);
         if unbound.is_empty() {
             return Ok(unknown_tables.into_iter().chain(unresolved(&pipeline)).collect());
@@ -130,4 +130,10 @@ fn unresolved(pipeline: &Pipeline) -> Vec<Finding> {
             .then(|| finding(format!("the SQL of these tasks cannot be resolved either: {}", listed(&rest)))),
     );
     findings
+}
+
+/// The tasks, by index, whose SQL names what their inputs lack. Any other fault is refused.
+pub(super) fn unbound_tasks(workflow: &WorkflowRequest, context: &Context) -> Result<Vec<(usize, Refusal)>, Refusal> {
+    let problem = workflow.parse(context.limits, context.cancel)?.to_problem(context)?;
+    planner::unbound(&problem, context.cluster, context.cancel)
 }

@@ -18,6 +18,8 @@ const COUNTS: [&str; 7] = ["name", "type", "distinct", "nulls", "average_bytes",
 /// Hides all literals of a stored workflow or observation: in SQL, plans, parameters and declared statistics.
 pub fn hide_literals(request: &mut Json) {
     hide_declared_values(request);
+    // Literals could be guessed from a digest of the SQL.
+    request.as_object_mut().map(|fields| fields.remove("sql_digest"));
     if let Some(parameters) = request.get_mut("parameters").and_then(Json::as_object_mut) {
         parameters.values_mut().for_each(|value| *value = HIDDEN.into());
     }
@@ -79,7 +81,7 @@ fn items<'a>(object: &'a mut Json, field: &str) -> impl Iterator<Item = &'a mut 
 }
 
 /// Comments go too, since they often hold an earlier version of the query.
-fn sql_without_literals(sql: &str) -> String {
+pub fn sql_without_literals(sql: &str) -> String {
     let Some(lexemes) = lex(sql) else { return HIDDEN.to_owned() };
     let texts = lexemes.iter().map(|lexeme| match lexeme.token {
         _ if lexeme.is_comment() => " ",

@@ -15,4 +15,4 @@ mod secrets_in_text;
 mod tokens;
 
 pub use literals::{hide_declared_values, hide_literals, hide_literals_in_plan};
-pub use secrets::{mask_secrets, without_secrets};
+pub use secrets::{digestible, mask_secrets, without_secrets};

@@ -3,6 +3,7 @@
 //! The document is read twice. The first pass learns the keys, and the names of the parameters and columns that carry
 //! them. The second masks these wherever they stand, since a key may be defined in one task and used in another.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::sync::LazyLock;
@@ -11,6 +12,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 use serde_json::Value as Json;
 
+use super::literals::sql_without_literals;
 use super::secrets_in_text::{mask_credentials, mask_quoted_options};
 
 /// Replaces a password or a token, whose length no estimate depends on.
@@ -55,6 +57,13 @@ pub fn mask_secrets(document: &str) -> Option<String> {
 
 pub fn without_secrets(document: String) -> String {
     mask_secrets(&document).unwrap_or(document)
+}
+
+/// The text to hash for a digest of `sql`. If it holds a secret, the text is the same before and after masking.
+pub fn digestible(sql: &str) -> Cow<'_, str> {
+    let mut secrets = Secrets::default();
+    let has_secret = may_hold_secret(sql) && (secrets.mask_sql(sql).contains(REDACTED) || !secrets.masks.is_empty());
+    if has_secret { sql_without_literals(sql).into() } else { sql.into() }
 }
 
 #[derive(Default)]
@@ -167,5 +176,20 @@ impl Secrets {
     pub fn mask_literal(&mut self, key: &str) -> String {
         self.constants.insert(key.to_owned());
         self.mask(key, if key.bytes().all(|byte| byte.is_ascii_hexdigit()) { '0' } else { 'x' })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masking_does_not_change_the_digest_of_sql() {
+        for sql in ["SELECT aes_encrypt(a, 'sixteen-byte-key')", "CREATE TABLE t USING jdbc OPTIONS (password 'x')"] {
+            let masked = Secrets::default().mask_sql(sql);
+            assert_ne!(masked, sql);
+            assert_eq!(digestible(&masked), digestible(sql));
+        }
+        assert_eq!(digestible("SELECT 1 WHERE token = 'a'"), "SELECT 1 WHERE token = 'a'");
     }
 }

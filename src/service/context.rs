@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
 use super::{Failure, Job, Service, stored};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
-use crate::api::estimate::{MlEstimateRequest, SqlEstimateRequest};
-use crate::api::json;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::feedback::Feedback;
@@ -37,28 +34,6 @@ impl StoredCluster {
 }
 
 impl Service {
-    pub async fn estimate_sql(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, job| {
-            let request: SqlEstimateRequest = json::read(&body)?;
-            let setting = service.setting(request.cluster.as_ref(), job).await?;
-            let query = request.parse(service.limits.request)?;
-            let estimate = |context: &Context| query.estimate(context);
-            let answer = service.in_context(&setting, &query.table_names(), Utc::now(), &job.cancel, estimate).await?;
-            Ok(json::write(&answer))
-        })
-        .await
-    }
-
-    pub async fn estimate_ml(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, job| {
-            let request: MlEstimateRequest = json::read(&body)?;
-            let setting = service.setting(request.cluster.as_ref(), job).await?;
-            let estimate = |context: &Context| request.estimate(context);
-            Ok(json::write(&service.in_context(&setting, &BTreeSet::new(), Utc::now(), &job.cancel, estimate).await?))
-        })
-        .await
-    }
-
     pub(super) async fn setting(&self, choice: Option<&ClusterChoice>, job: &Job) -> Result<Setting, Failure> {
         let name = ClusterChoice::base(choice);
         // What all clusters share gives each a new version, so the default one can tell for those that are not stored.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use chrono::Utc;
 
 use super::context::{Setting, StoredCluster};
-use super::{Failure, Job, Service, stored};
+use super::{Failure, Job, Service, planning, stored};
 use crate::api::cluster::ClusterChoice;
 use crate::api::json;
 use crate::api::workflow::WorkflowRequest;
@@ -114,8 +114,9 @@ impl Service {
         }
         let tables = request.parse(self.limits.request, &job.cancel)?.table_names();
         let setting = Setting { cluster: self.cluster_in_round(cluster, job).await?.cluster.clone(), ..setting };
-        let scaled = self
-            .in_context(&setting, &tables, Utc::now(), &job.cancel, |context| request.scale_earlier(&runs, context));
+        let scaled = self.in_context(&setting, &tables, Utc::now(), &job.cancel, |context| {
+            planning::scale_earlier_runs(request, &runs, context)
+        });
         let encode = |(id, run): (String, Option<TaskRecord>)| Some((id, json::write(&Record::Task(run?))));
         let scaled: Vec<_> = ids.into_iter().zip(scaled.await?).filter_map(encode).collect();
         if !scaled.is_empty() {

@@ -5,12 +5,14 @@
 mod catalog;
 mod clusters;
 mod context;
+mod estimates;
 mod expiry;
 mod failure;
 mod feedback;
 mod imports;
 mod observations;
 mod placements;
+pub mod planning;
 mod pool;
 mod priority;
 mod queue;

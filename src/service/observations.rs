@@ -1,5 +1,6 @@
 //! Adding, listing and deleting observed runs.
 
+use std::mem;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -9,7 +10,7 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::context::{Setting, StoredCluster};
-use super::{Failure, Job, Service, idempotency, is_id, stored, window};
+use super::{Failure, Job, Service, idempotency, is_id, planning, stored, window};
 use crate::api::json;
 use crate::api::observation::{Accuracy, ObservationsRequest};
 use crate::api::page::{Page, Paging};
@@ -67,34 +68,46 @@ impl Service {
         self.compute(async move |service, Job { cancel, .. }| service.current_accuracy(&name, cancel).await).await
     }
 
-    pub async fn observations(&self, name: &str, paging: &Paging) -> Result<Page<StoredObservation>, Failure> {
+    pub async fn observations(
+        self: &Arc<Self>,
+        name: &str,
+        paging: &Paging,
+    ) -> Result<Page<StoredObservation>, Failure> {
         let window = window(paging)?;
         self.addressed_cluster(name).await?;
-        Page::of(self.store.observations(name, &window).await?, window.limit, |row| &row.id, |row| self.described(row))
+        let observations = self.described(self.store.observations(name, &window).await?).await?;
+        Page::of(observations, window.limit, |observation| &observation.id, Ok)
     }
 
-    pub async fn observation(&self, name: &str, id: &str) -> Result<StoredObservation, Failure> {
-        self.addressed_cluster(name).await?;
-        let row = if is_id(id) { self.store.observation(name, id).await? } else { None };
-        self.described(row.ok_or_else(|| {
-            let message = format!("the cluster `{name}` has no observation `{id}`");
-            Failure::not_found(Refusal::wrong("unknown_observation", message))
-        })?)
+    pub async fn observation(self: &Arc<Self>, name: &str, id: &str) -> Result<StoredObservation, Failure> {
+        Ok(self.described(vec![self.observation_row(name, id).await?]).await?.remove(0))
     }
 
     /// One, or all.
     pub async fn delete_observations(&self, name: &str, id: Option<&str>) -> Result<(), Failure> {
         match id {
-            Some(id) => self.observation(name, id).await.map(drop)?,
+            Some(id) => self.observation_row(name, id).await.map(drop)?,
             None => self.addressed_cluster(name).await.map(drop)?,
         }
         Ok(self.store.delete_observations(name, id).await?)
     }
 
-    fn described(&self, row: ObservationRow) -> Result<StoredObservation, Failure> {
-        let ObservationRow { id, kind, created_at, submitted } = row;
-        let observation = stored(&self.visible_request(submitted)?)?;
-        Ok(StoredObservation { id, kind, created_at: created_at.into(), observation })
+    async fn observation_row(&self, name: &str, id: &str) -> Result<ObservationRow, Failure> {
+        self.addressed_cluster(name).await?;
+        let row = if is_id(id) { self.store.observation(name, id).await? } else { None };
+        row.ok_or_else(|| {
+            let message = format!("the cluster `{name}` has no observation `{id}`");
+            Failure::not_found(Refusal::wrong("unknown_observation", message))
+        })
+    }
+
+    async fn described(self: &Arc<Self>, mut rows: Vec<ObservationRow>) -> Result<Vec<StoredObservation>, Failure> {
+        let submitted =
+            self.visible_requests(rows.iter_mut().map(|row| mem::take(&mut row.submitted)).collect()).await?;
+        let describe = |(ObservationRow { id, kind, created_at, .. }, submitted): (_, String)| {
+            Ok(StoredObservation { id, kind, created_at: created_at.into(), observation: stored(&submitted)? })
+        };
+        rows.into_iter().zip(submitted).map(describe).collect()
     }
 
     async fn current_accuracy(&self, name: &str, cancel: &Cancel) -> Result<Accuracy, Failure> {
@@ -117,7 +130,7 @@ impl Service {
         }
         // A record holds nothing that was learned.
         let setting = Setting { cluster: StoredCluster::of(cluster)?.cluster, history: Arc::default() };
-        let records = |context: &Context| request.records(&workflows, context);
+        let records = |context: &Context| planning::records(request, &workflows, context);
         let tables = request.table_names(&workflows, self.limits.request, cancel)?;
         self.in_context(&setting, &tables, Utc::now(), cancel, records).await
     }

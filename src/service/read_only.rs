@@ -22,9 +22,15 @@ pub enum Access {
 }
 
 impl Service {
-    /// A stored workflow or observation, as this service's callers may see it.
-    pub(super) fn visible_request(&self, request: String) -> Result<String, Failure> {
-        self.visible(request, redact::hide_literals)
+    /// Stored workflows or observations, as this service's callers may see them.
+    pub(super) async fn visible_requests(self: &Arc<Self>, requests: Vec<String>) -> Result<Vec<String>, Failure> {
+        if self.access == Access::Full {
+            return Ok(requests);
+        }
+        self.compute(async move |service, _| {
+            requests.into_iter().map(|request| service.visible(request, redact::hide_literals)).collect()
+        })
+        .await
     }
 
     /// A run's task. What a driver reports of a failure or an output may quote rows.

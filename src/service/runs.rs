@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::observations::new_observation;
-use super::{Failure, Job, Service, idempotency, is_id, stored, window};
+use super::{Failure, Job, Service, idempotency, is_id, planning, stored, window};
 use crate::api::cluster::ClusterChoice;
 use crate::api::json;
 use crate::api::page::{Page, Paging};
@@ -132,7 +132,7 @@ impl Service {
     async fn scales(&self, workflow: &WorkflowRequest, job: &Job) -> Result<HashMap<String, Scale>, Failure> {
         let setting = self.setting(workflow.cluster.as_ref(), job).await?;
         let workflow = workflow.parse(self.limits.request, &job.cancel)?;
-        let scales = |context: &Context| workflow.scales(context);
+        let scales = |context: &Context| planning::task_scales(&workflow, context);
         self.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, scales).await
     }
 

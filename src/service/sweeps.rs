@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use chrono::Utc;
 
-use super::{Failure, Service};
+use super::{Failure, Service, planning};
 use crate::api::json;
 use crate::api::sweep::SweepRequest;
 use crate::planner::Context;
@@ -18,7 +18,7 @@ impl Service {
             let setting = setting.map_err(|failure| failure.within("workflow"))?;
             let workflow =
                 request.workflow.parse(service.limits.request, &job.cancel).map_err(|no| no.within("workflow"))?;
-            let sweep = |context: &Context| request.sweep(&workflow, context);
+            let sweep = |context: &Context| planning::sweep(&request, &workflow, context);
             Ok(json::write(
                 &service.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, sweep).await?,
             ))

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use tokio::sync::broadcast::Receiver;
 
-use super::{Failure, Job, Service, idempotency, is_id, stored, window};
+use super::{Failure, Job, Service, idempotency, is_id, planning, stored, window};
 use crate::api::json;
 use crate::api::page::{Page, Paging};
 use crate::api::plan::PlanAnswer;
@@ -88,7 +88,7 @@ impl Service {
             }
             let setting = self.setting(request.cluster.as_ref(), job).await?;
             let workflow = request.parse(self.limits.request, &job.cancel)?;
-            let check = |context: &Context| workflow.check(context);
+            let check = |context: &Context| planning::check(&workflow, context);
             self.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, check).await?;
             job.cancel.check()?;
             let finished = self.finished.subscribe();
@@ -111,7 +111,9 @@ impl Service {
         let setting = self.setting(request.cluster.as_ref(), job).await?;
         let workflow = request.parse(self.limits.request, &job.cancel)?;
         let answer = self
-            .in_context(&setting, &workflow.table_names(), now, &job.cancel, |context| workflow.plan(context))
+            .in_context(&setting, &workflow.table_names(), now, &job.cancel, |context| {
+                planning::plan(&workflow, context)
+            })
             .await?;
         self.planning.observe(began.elapsed().as_secs_f64());
         Ok(answer)
@@ -133,8 +135,8 @@ impl Service {
     }
 
     /// The request as it was submitted, with its secrets masked.
-    pub async fn workflow_request(&self, id: &str) -> Result<String, Failure> {
-        self.visible_request(self.stored_request(id).await?)
+    pub async fn workflow_request(self: &Arc<Self>, id: &str) -> Result<String, Failure> {
+        Ok(self.visible_requests(vec![self.stored_request(id).await?]).await?.remove(0))
     }
 
     pub(super) async fn stored_request(&self, id: &str) -> Result<String, Failure> {

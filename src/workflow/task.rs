@@ -194,7 +194,7 @@ pub fn sql_digest(text: &str) -> String {
 }
 
 fn digest(text: &str) -> u64 {
-    xxhash_rust::xxh64::xxh64(text.as_bytes(), 0)
+    xxhash_rust::xxh64::xxh64(crate::redact::digestible(text).as_bytes(), 0)
 }
 
 impl SqlReader {

@@ -121,6 +121,10 @@ fn stored_workflows_observations_and_runs_show_no_literals() {
         get(&server, READER, &request).ok()["tasks"][1]["sql"],
         "SELECT email = ?, count(*) FROM staff  \nWHERE salary <= ? AND email <> :who GROUP BY ?"
     );
+    let digested = json!({"workflow_name": "w", "task": "a", "seconds": 1, "sql_digest": "00000000987654ff"});
+    post(&server, FULL, "/v1/clusters/default/observations", &json!({"observations": [digested]})).ok();
+    assert_tells_no_value(&get(&server, READER, "/v1/clusters/default/observations"));
+
     let rows = |token| {
         let steps = get(&server, token, workflow).ok()["plan"]["steps"].as_array().unwrap().clone();
         steps.iter().find(|step| step["task"] == "salary").unwrap()["estimate"]["rows"].clone()

@@ -14,6 +14,7 @@ use crate::api::workflow::WorkflowRequest;
 use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::{Reference, Statement};
 use crate::import::assemble::MAX_EXPLAINED;
+use crate::import::assemble::unbound_tasks;
 use crate::import::{key, listed, plain_name};
 use crate::planner::Context;
 use crate::refusal::Refusal;
@@ -137,7 +138,7 @@ impl<'a> Queries<'a> {
                 ..run.clone()
             }],
         };
-        let is_accepted = request.records(&[], context).is_ok();
+        let is_accepted = request.each(|observation| observation.to_run(context)?.record(context)).is_ok();
         context.cancel.check().map(|()| request.observations.pop().filter(|_| is_accepted))
     }
 
@@ -170,7 +171,7 @@ impl<'a> Queries<'a> {
                 workflow.tasks[index].spark_plan = None;
                 errors.insert(index, error);
             }
-            unread = workflow.unbound(context)?;
+            unread = unbound_tasks(&workflow, context)?;
             if unread.is_empty() {
                 break;
             }

@@ -1,0 +1,36 @@
+//! An observed run on its way to becoming a record. A query's record holds the work that is estimated for it today.
+
+use super::{Context, SingleQuery};
+use crate::cluster::Cluster;
+use crate::engine::risk::Collect;
+use crate::feedback::{Outcome, Record};
+use crate::refusal::Refusal;
+
+pub enum ObservedRun {
+    Query(Box<ObservedQuery>),
+    /// A run of an ML job or of a task, which needs no estimate.
+    Recorded(Box<Record>),
+}
+
+pub struct ObservedQuery {
+    pub query: SingleQuery,
+    /// The field of the request that holds the query, for a refusal to point at.
+    pub field: &'static str,
+    pub outcome: Outcome,
+    pub collect: Option<Collect>,
+    /// The cluster with the run's own settings.
+    pub cluster: Cluster,
+}
+
+impl ObservedRun {
+    pub fn record(self, context: &Context) -> Result<Record, Refusal> {
+        match self {
+            Self::Query(run) => {
+                let ObservedQuery { query, field, outcome, collect, cluster } = *run;
+                let record = query.observe(outcome, collect, &Context { cluster: &cluster, ..*context });
+                record.map_err(|refusal| refusal.within(field))
+            }
+            Self::Recorded(record) => Ok(*record),
+        }
+    }
+}
