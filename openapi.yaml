@@ -229,6 +229,7 @@ paths:
       tags:
       - Workflows
       summary: Read a workflow as it was submitted
+      description: Keys, passwords and tokens in it are masked. The read-only token sees no literals.
       operationId: get_workflow_request
       parameters:
       - name: id
@@ -1039,7 +1040,7 @@ paths:
       - Tables
       summary: Build a table's statistics from counts and samples
       description: |-
-        For a table that is summarised where it lies, as `dagcast.profile` does in Spark. They replace all that was known
+        For a table that is summarised on its own cluster, as `dagcast.profile` does in Spark. They replace all that was known
         of it.
       operationId: profile_table
       parameters:
@@ -1877,7 +1878,7 @@ paths:
       parameters:
       - name: name
         in: query
-        description: The file's name or path, when it is the whole body. It names a table, and settles a format in doubt.
+        description: The file's name or path, when it is the whole body. It names a table, and decides an ambiguous format.
         required: false
         schema:
           type: string
@@ -2393,7 +2394,7 @@ components:
           $ref: '#/components/schemas/Accuracy'
         tasks:
           $ref: '#/components/schemas/Accuracy'
-          description: Each run of a workflow's task, against what its earlier runs foretold.
+          description: Each run of a workflow's task, against the prediction from its earlier runs.
       examples:
       - ml:
           mean_error: null
@@ -2878,7 +2879,7 @@ components:
           - 'null'
           items:
             $ref: '#/components/schemas/Observation'
-          description: For `POST /v1/clusters/{name}/observations`. Each has a `key`, and so teaches only once.
+          description: For `POST /v1/clusters/{name}/observations`. Each has a `key`, so posting it twice adds it once.
         topologies:
           type: array
           items:
@@ -2908,7 +2909,7 @@ components:
             format: binary
     ImportFormat:
       type: string
-      description: What the files were. Of several kinds, the one that is listed first.
+      description: The kind of the files. If they are of several kinds, it is the one that is listed first.
       enum:
       - dbt
       - sql
@@ -2928,7 +2929,7 @@ components:
       - cartesian
     KeySample:
       type: object
-      description: Every row whose key is not null and has an `xxhash64` priority under the rate.
+      description: 'A correlated sample: every row whose key is not null and has an `xxhash64` priority under the rate.'
       required:
       - key
       - rate
@@ -3405,7 +3406,7 @@ components:
         rows:
           oneOf:
           - $ref: '#/components/schemas/Rows'
-            description: Of the result.
+            description: The rows of the result.
           - type: 'null'
         output_bytes:
           oneOf:
@@ -3635,7 +3636,7 @@ components:
                 type:
                 - string
                 - 'null'
-                description: Null if the workflow has no name; the run then teaches nothing.
+                description: Null if the workflow has no name; the run then produces no observations.
               cluster:
                 type:
                 - string
@@ -3713,7 +3714,7 @@ components:
                 format: date-time
               observation:
                 type: object
-                description: As it was sent.
+                description: The observation as it was sent, with its secrets masked.
         next_cursor:
           type:
           - string
@@ -3787,7 +3788,7 @@ components:
               verdict:
                 oneOf:
                 - $ref: '#/components/schemas/Verdict'
-                  description: Once it is planned.
+                  description: Present once the workflow is planned.
                 - type: 'null'
               error:
                 oneOf:
@@ -4238,7 +4239,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Finding'
-          description: The gravest first. Of more than 20 of one kind, 5 are listed and one more counts them all.
+          description: The most severe first. Of more than 20 of one kind, 5 are listed and one more counts them all.
         tables:
           type: array
           items:
@@ -4248,7 +4249,7 @@ components:
           $ref: '#/components/schemas/Plan'
     PlanDetails:
       type: object
-      description: What only some schedulers tell.
+      description: The fields that only some schedulers fill in.
       properties:
         switch_seconds:
           oneOf:
@@ -4306,7 +4307,7 @@ components:
           - type: 'null'
         ruled_out:
           type: object
-          description: The platforms that were out of the question, each with the reason.
+          description: The platforms that were ruled out, each with the reason.
           additionalProperties:
             type: string
           propertyNames:
@@ -4428,7 +4429,7 @@ components:
           minimum: 0
         code:
           type: string
-          description: Stable, for programs.
+          description: A stable name for the problem, for programs to match on.
         detail:
           type: string
           description: The cause, for people.
@@ -4436,7 +4437,7 @@ components:
           type:
           - string
           - 'null'
-          description: Of an import's files, the one that is at fault.
+          description: The file that is at fault, in a request with several.
         pointer:
           type:
           - string
@@ -4447,7 +4448,7 @@ components:
           - integer
           - 'null'
           format: int64
-          description: 'From 1: in the SQL or the file that is at fault, else in the body.'
+          description: The line, counted from 1, in the SQL or the file that is at fault, else in the body.
           minimum: 0
         column:
           type:
@@ -4666,7 +4667,7 @@ components:
           type:
           - string
           - 'null'
-          description: Null if the workflow has no name; the run then teaches nothing.
+          description: Null if the workflow has no name; the run then produces no observations.
         cluster:
           type:
           - string
@@ -4791,7 +4792,7 @@ components:
           description: Cut to 8,000 bytes.
         cached:
           type: boolean
-          description: The result was already there, so the time teaches nothing.
+          description: The result came from a cache, so the time is not recorded as an observation.
         learn:
           type:
           - boolean
@@ -5574,7 +5575,7 @@ components:
           format: date-time
         observation:
           type: object
-          description: As it was sent.
+          description: The observation as it was sent, with its secrets masked.
     StoredWorkflow:
       allOf:
       - $ref: '#/components/schemas/WorkflowEntry'
@@ -5587,7 +5588,7 @@ components:
             type: array
             items:
               $ref: '#/components/schemas/Finding'
-            description: The gravest first. Of more than 20 of one kind, 5 are listed and one more counts them all.
+            description: The most severe first. Of more than 20 of one kind, 5 are listed and one more counts them all.
           tables:
             type: array
             items:
@@ -6491,7 +6492,7 @@ components:
         verdict:
           oneOf:
           - $ref: '#/components/schemas/Verdict'
-            description: Once it is planned.
+            description: Present once the workflow is planned.
           - type: 'null'
         error:
           oneOf:

@@ -2,7 +2,7 @@
 
 use crate::refusal::Refusal;
 
-const LONGEST_NAME: usize = 1024;
+const MAX_NAME_BYTES: usize = 1024;
 
 /// Puts a refusal under a field.
 pub fn inside<T>(field: &str, result: Result<T, Refusal>) -> Result<T, Refusal> {
@@ -26,8 +26,8 @@ pub fn each<'a, B, T>(
 pub fn checked_name<'a>(name: &'a str, field: &str) -> Result<&'a str, Refusal> {
     let fault = if name.trim().is_empty() {
         "a name cannot be empty".to_owned()
-    } else if name.len() > LONGEST_NAME {
-        format!("a name has at most {LONGEST_NAME} bytes, and this one has {}", name.len())
+    } else if name.len() > MAX_NAME_BYTES {
+        format!("a name has at most {MAX_NAME_BYTES} bytes, and this one has {}", name.len())
     } else if name.contains(char::is_control) {
         format!("the name {name:?} has a control character")
     } else {

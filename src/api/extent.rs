@@ -1,4 +1,4 @@
-//! Counting a large workflow's tasks and edges before it is read: read, it takes thirty times its bytes.
+//! Counts a large workflow's tasks and edges before it is parsed, since parsing takes thirty times its bytes.
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -25,7 +25,7 @@ struct Workflow {
 #[serde(from = "Task")]
 struct StatedEdges(usize);
 
-/// A list of what is ignored allocates nothing.
+/// The lists hold `IgnoredAny`, so they allocate nothing.
 #[derive(Deserialize)]
 struct Task {
     depends_on: Option<Vec<IgnoredAny>>,
@@ -56,7 +56,7 @@ impl Workflow {
     }
 }
 
-/// A fault is left for the full reading to name.
+/// A body that does not parse passes, so that the full parse reports its fault.
 fn outline<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
     let large = Some(body).filter(|body| body.len() > SMALL_BYTES)?;
     serde_json::from_str(&json::decode(large).ok()?).ok()

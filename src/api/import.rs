@@ -19,7 +19,7 @@ use crate::refusal::Refusal;
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct ImportParameters {
-    /// The file's name or path, when it is the whole body. It names a table, and settles a format in doubt.
+    /// The file's name or path, when it is the whole body. It names a table, and decides an ambiguous format.
     pub name: Option<String>,
     /// The name of the table that a Delta log or Parquet files describe. By default it is taken from their paths.
     pub table: Option<String>,
@@ -48,7 +48,7 @@ impl ImportParameters {
     }
 }
 
-/// What the files were. Of several kinds, the one that is listed first.
+/// The kind of the files. If they are of several kinds, it is the one that is listed first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ImportFormat {
@@ -75,7 +75,7 @@ pub struct ImportAnswer {
     /// For `PUT /v1/clusters/{name}`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterBody>,
-    /// For `POST /v1/clusters/{name}/observations`. Each has a `key`, and so teaches only once.
+    /// For `POST /v1/clusters/{name}/observations`. Each has a `key`, so posting it twice adds it once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observations: Option<Vec<Observation>>,
     /// For `POST /v1/placements`, beside your `nodes`.

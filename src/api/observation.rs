@@ -26,7 +26,7 @@ use crate::stats::TableName;
 use crate::units::{Bytes, Rows, Seconds};
 use crate::workflow::Platform;
 
-const MOST_OBSERVATIONS: usize = 100_000;
+const MAX_OBSERVATIONS: usize = 100_000;
 
 /// Runs that have ended, oldest first.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -82,7 +82,7 @@ pub struct Observation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sql_digest: Option<String>,
     pub seconds: Seconds,
-    /// Of the result.
+    /// The rows of the result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<Rows>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,7 +105,7 @@ pub struct Observation {
 pub struct Accuracy {
     pub sql: learn::Accuracy,
     pub ml: learn::Accuracy,
-    /// Each run of a workflow's task, against what its earlier runs foretold.
+    /// Each run of a workflow's task, against the prediction from its earlier runs.
     pub tasks: learn::Accuracy,
 }
 
@@ -125,7 +125,7 @@ impl ObservationsRequest {
     /// The workflows whose newest stored request tells how large their tasks are today.
     pub fn workflow_names(&self) -> BTreeSet<&str> {
         let names = self.observations.iter().filter_map(|observation| observation.workflow_name.as_deref());
-        names.filter(|name| checked_name(name, "workflow_name").is_ok()).take(MOST_OBSERVATIONS).collect()
+        names.filter(|name| checked_name(name, "workflow_name").is_ok()).take(MAX_OBSERVATIONS).collect()
     }
 
     /// Every stored table that the observations, or their stored `workflows`, may mean.
@@ -145,8 +145,8 @@ impl ObservationsRequest {
 
     /// Converts every observation, and points a refusal at its index.
     pub fn each<'a, T>(&'a self, read: impl FnMut(&'a Observation) -> Result<T, Refusal>) -> Result<Vec<T>, Refusal> {
-        if self.observations.len() > MOST_OBSERVATIONS {
-            let message = format!("a request has at most {MOST_OBSERVATIONS} observations");
+        if self.observations.len() > MAX_OBSERVATIONS {
+            let message = format!("a request has at most {MAX_OBSERVATIONS} observations");
             return Err(Refusal::too_large("too_many_observations", message).within("observations"));
         }
         inside("observations", each(&self.observations, read))

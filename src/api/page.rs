@@ -8,7 +8,7 @@ use super::json::{Count, spelled};
 use crate::refusal::Refusal;
 
 const DEFAULT_LIMIT: u32 = 100;
-const LARGEST_LIMIT: u32 = 1000;
+const MAX_PAGE_SIZE: u32 = 1000;
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -26,7 +26,7 @@ pub struct PageSize(#[serde(deserialize_with = "spelled")] Count);
 
 impl PartialSchema for PageSize {
     fn schema() -> RefOr<Schema> {
-        let description = format!("The most entries to return. A page never has more than {LARGEST_LIMIT}.");
+        let description = format!("The most entries to return. A page never has more than {MAX_PAGE_SIZE}.");
         Count::at_least(1).default(Some(DEFAULT_LIMIT.into())).description(Some(description)).into()
     }
 }
@@ -37,7 +37,7 @@ impl Paging {
     pub fn limit(&self) -> Result<u32, Refusal> {
         match self.limit {
             Some(PageSize(Count(0))) => Err(Refusal::unreadable("invalid_parameter", "`limit` must be at least 1")),
-            limit => Ok(limit.map_or(DEFAULT_LIMIT, |PageSize(Count(limit))| limit.min(LARGEST_LIMIT))),
+            limit => Ok(limit.map_or(DEFAULT_LIMIT, |PageSize(Count(limit))| limit.min(MAX_PAGE_SIZE))),
         }
     }
 
@@ -71,7 +71,7 @@ impl<T> Page<T> {
     }
 }
 
-/// In hexadecimal, so that it goes into a URL as it is.
+/// A cursor is a key in hexadecimal, so that it needs no escaping in a URL.
 fn cursor_of(key: &str) -> String {
     key.bytes().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -23,7 +23,7 @@ use crate::workflow::{Delivery, Platform};
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PlanAnswer {
     pub verdict: Verdict,
-    /// The gravest first. Of more than 20 of one kind, 5 are listed and one more counts them all.
+    /// The most severe first. Of more than 20 of one kind, 5 are listed and one more counts them all.
     pub findings: Vec<Finding>,
     /// The tables whose statistics were used.
     pub tables: Vec<String>,
@@ -52,7 +52,7 @@ pub struct Plan {
     pub steps: Vec<Step>,
 }
 
-/// What only some schedulers tell.
+/// The fields that only some schedulers fill in.
 #[derive(Debug, Default, Serialize, ToSchema)]
 pub struct PlanDetails {
     /// Without resources: the part of `seconds` that goes to changes of platform.
@@ -170,7 +170,7 @@ pub struct PlatformChoice {
     /// How much longer the whole workflow would take with it.
     #[schema(required)]
     pub difference_seconds: Option<Seconds>,
-    /// The platforms that were out of the question, each with the reason.
+    /// The platforms that were ruled out, each with the reason.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub ruled_out: BTreeMap<String, String>,
 }

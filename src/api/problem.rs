@@ -23,17 +23,17 @@ pub struct Problem {
     /// The name of the HTTP status.
     pub title: String,
     pub status: u16,
-    /// Stable, for programs.
+    /// A stable name for the problem, for programs to match on.
     pub code: String,
     /// The cause, for people.
     pub detail: String,
-    /// Of an import's files, the one that is at fault.
+    /// The file that is at fault, in a request with several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// A JSON pointer into the request's body.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pointer: Option<String>,
-    /// From 1: in the SQL or the file that is at fault, else in the body.
+    /// The line, counted from 1, in the SQL or the file that is at fault, else in the body.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]

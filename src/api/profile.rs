@@ -1,4 +1,4 @@
-//! A table's counts and samples, made where the table lies.
+//! A table's counts and samples, made by a job on the cluster that holds it.
 
 use std::collections::BTreeMap;
 
@@ -45,7 +45,7 @@ pub struct Profile {
     withhold: Vec<String>,
 }
 
-/// Every row whose key is not null and has an `xxhash64` priority under the rate.
+/// A correlated sample: every row whose key is not null and has an `xxhash64` priority under the rate.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = KeySample)]

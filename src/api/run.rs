@@ -15,11 +15,11 @@ use crate::refusal::Refusal;
 use crate::runs::{Measured, Run, RunStatus, RunTask, RunWorkflow};
 use crate::units::{Bytes, Rows, Seconds};
 
-const DEFAULT_PATIENCE: Seconds = Seconds(60.0);
-const LONGEST_PATIENCE: Seconds = Seconds(30.0 * 86_400.0);
-const MOST_BREAKPOINTS: usize = 1000;
-const LONGEST_ERROR: usize = 8000;
-const LARGEST_DETAILS: usize = 64 << 10;
+const DEFAULT_LOST_AFTER: Seconds = Seconds(60.0);
+const MAX_LOST_AFTER: Seconds = Seconds(30.0 * 86_400.0);
+const MAX_BREAKPOINTS: usize = 1000;
+const MAX_ERROR_BYTES: usize = 8000;
+const MAX_DETAILS_BYTES: usize = 64 << 10;
 
 /// How a run begins.
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -39,14 +39,14 @@ pub struct RunRequest {
 #[schema(examples(json!({"status": "paused"})))]
 pub struct RunChange {
     #[schema(inline)]
-    pub status: Option<Wish>,
+    pub status: Option<RequestedStatus>,
     /// Replaces the breakpoints.
     pub breakpoints: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Wish {
+pub enum RequestedStatus {
     Running,
     Paused,
     Cancelled,
@@ -83,7 +83,7 @@ pub struct RunEvent {
     pub live_bytes: Option<Bytes>,
     /// Cut to 8,000 bytes.
     pub error: Option<String>,
-    /// The result was already there, so the time teaches nothing.
+    /// The result came from a cache, so the time is not recorded as an observation.
     #[serde(default)]
     pub cached: bool,
     /// False if the time must not become an observation, as when the task had fewer executors than planned. Default true.
@@ -110,7 +110,7 @@ pub enum EventKind {
 pub struct RunAnswer {
     pub id: String,
     pub workflow_id: String,
-    /// Null if the workflow has no name; the run then teaches nothing.
+    /// Null if the workflow has no name; the run then produces no observations.
     #[schema(required)]
     pub workflow_name: Option<String>,
     /// The stored cluster that learns from the run. Null if the workflow described one of its own.
@@ -153,7 +153,7 @@ pub struct RunListing {
     pub cursor: Option<String>,
 }
 
-/// The little that a run needs of a stored [`super::plan::PlanAnswer`].
+/// The fields that a run needs of a stored [`super::plan::PlanAnswer`].
 #[derive(Deserialize)]
 pub struct Planned {
     plan: PlannedSteps,
@@ -188,8 +188,8 @@ impl RunRequest {
         Planned { plan }: Planned,
         now: DateTime<Utc>,
     ) -> Result<(Run, Vec<RunTask>), Refusal> {
-        let patience = self.lost_after_seconds.unwrap_or(DEFAULT_PATIENCE);
-        if patience == Seconds::ZERO || patience > LONGEST_PATIENCE {
+        let patience = self.lost_after_seconds.unwrap_or(DEFAULT_LOST_AFTER);
+        if patience == Seconds::ZERO || patience > MAX_LOST_AFTER {
             let message = "expected more than 0 seconds, and at most 30 days";
             return Err(invalid("lost_after_seconds", message));
         }
@@ -209,9 +209,9 @@ impl RunRequest {
 }
 
 impl RunChange {
-    /// Those that must be looked up before it is applied.
+    /// The tasks that must be loaded before the change is applied.
     pub fn tasks(&self) -> impl Iterator<Item = &str> {
-        self.breakpoints.iter().flatten().take(MOST_BREAKPOINTS).map(String::as_str)
+        self.breakpoints.iter().flatten().take(MAX_BREAKPOINTS).map(String::as_str)
     }
 
     pub fn apply(&self, run: &mut Run, is_task: impl Fn(&str) -> bool, now: DateTime<Utc>) -> Result<(), Refusal> {
@@ -219,10 +219,10 @@ impl RunChange {
         if let Some(tasks) = &self.breakpoints {
             run.breakpoints = breakpoints(tasks, is_task)?;
         }
-        let status = self.status.map(|wish| match wish {
-            Wish::Running => RunStatus::Running,
-            Wish::Paused => RunStatus::Paused,
-            Wish::Cancelled => RunStatus::Cancelled,
+        let status = self.status.map(|requested| match requested {
+            RequestedStatus::Running => RunStatus::Running,
+            RequestedStatus::Paused => RunStatus::Paused,
+            RequestedStatus::Cancelled => RunStatus::Cancelled,
         });
         status.map_or(Ok(()), |status| run.steer(status).map_err(|refusal| refusal.within("status")))
     }
@@ -256,7 +256,7 @@ impl RunEvent {
     }
 
     fn measured(&self) -> Result<Measured, Refusal> {
-        if self.details.as_ref().is_some_and(|details| json::write(details).len() > LARGEST_DETAILS) {
+        if self.details.as_ref().is_some_and(|details| json::write(details).len() > MAX_DETAILS_BYTES) {
             return Err(
                 Refusal::too_large("body_too_large", "an event's `details` hold at most 64 KiB").within("details")
             );
@@ -267,7 +267,7 @@ impl RunEvent {
             rows: self.rows,
             output_bytes: self.output_bytes,
             live_bytes: self.live_bytes,
-            error: self.error.as_ref().map(|error| error[..error.floor_char_boundary(LONGEST_ERROR)].to_owned()),
+            error: self.error.as_ref().map(|error| error[..error.floor_char_boundary(MAX_ERROR_BYTES)].to_owned()),
             details: self.details.clone(),
         })
     }
@@ -297,8 +297,8 @@ impl RunAnswer {
 }
 
 fn breakpoints(tasks: &[String], is_task: impl Fn(&str) -> bool) -> Result<BTreeSet<String>, Refusal> {
-    if tasks.len() > MOST_BREAKPOINTS {
-        let message = format!("a run has at most {MOST_BREAKPOINTS} breakpoints");
+    if tasks.len() > MAX_BREAKPOINTS {
+        let message = format!("a run has at most {MAX_BREAKPOINTS} breakpoints");
         return Err(Refusal::too_large("too_many_breakpoints", message).within("breakpoints"));
     }
     match tasks.iter().position(|task| !is_task(task)) {

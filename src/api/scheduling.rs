@@ -15,7 +15,7 @@ use crate::refusal::Refusal;
 use crate::schedule::{self, Goal, Parallel};
 use crate::units::{Bytes, BytesPerSecond};
 
-const MOST_RESOURCES: usize = 10_000;
+const MAX_RESOURCES: usize = 10_000;
 const SPEEDS: std::ops::RangeInclusive<f64> = 1e-9..=1e9;
 
 /// Without `resources`, tasks run one after another; with them, side by side for the earliest finish.
@@ -176,8 +176,8 @@ fn to_resources(given: &ResourcesBody) -> Result<Vec<Resource>, Refusal> {
     if count == 0 {
         return Err(Refusal::wrong("invalid_value", "give at least one resource, or leave `resources` out"));
     }
-    if count > MOST_RESOURCES {
-        let message = format!("there may be {MOST_RESOURCES} resources at most");
+    if count > MAX_RESOURCES {
+        let message = format!("there may be {MAX_RESOURCES} resources at most");
         return Err(Refusal::too_large("too_many_resources", message));
     }
     let ResourcesBody::Listed(listed) = given else {

@@ -32,7 +32,7 @@ pub struct StoredObservation {
     /// `sql`, `ml` or `task`.
     pub kind: String,
     pub created_at: DateTime<Utc>,
-    /// As it was sent.
+    /// The observation as it was sent, with its secrets masked.
     #[schema(value_type = Object)]
     pub observation: Box<RawValue>,
 }
@@ -65,7 +65,7 @@ pub struct WorkflowEntry {
     pub created_at: DateTime<Utc>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<DateTime<Utc>>,
-    /// Once it is planned.
+    /// Present once the workflow is planned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
     /// Why it failed. Lists leave this out.

@@ -16,7 +16,7 @@ use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Seconds, TimeRange};
 
-const MOST_POINTS: usize = 100;
+const MAX_POINTS: usize = 100;
 /// With no sizes given, the workflow's own number of nodes is multiplied by each of these.
 const DEFAULT_FACTORS: [f64; 7] = [0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0];
 const HOUR: Seconds = Seconds(3600.0);
@@ -107,8 +107,8 @@ impl SweepRequest {
 fn points<T>(given: &[T], field: &str, read: impl Fn(&T) -> Result<Cluster, Refusal>) -> Result<Vec<Cluster>, Refusal> {
     let clusters = match given.len() {
         0 => Err(Refusal::wrong("invalid_value", "a sweep needs at least one point")),
-        1..=MOST_POINTS => each(given, read),
-        _ => Err(Refusal::too_large("too_many_points", format!("a sweep has at most {MOST_POINTS} points"))),
+        1..=MAX_POINTS => each(given, read),
+        _ => Err(Refusal::too_large("too_many_points", format!("a sweep has at most {MAX_POINTS} points"))),
     };
     inside(field, clusters)
 }

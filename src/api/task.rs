@@ -120,7 +120,7 @@ pub struct CostBody {
 }
 
 impl TaskBody {
-    /// Beside those that its SQL and `reads` imply.
+    /// The edges that the task states, without those that its SQL and `reads` imply.
     pub(super) fn stated_edges(&self) -> usize {
         self.depends_on.iter().chain(&self.after).map(Vec::len).sum()
     }

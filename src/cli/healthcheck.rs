@@ -1,4 +1,4 @@
-//! `dagcast healthcheck`, which spares an image the need for curl.
+//! `dagcast healthcheck`, so that a container image needs no curl.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
@@ -9,8 +9,8 @@ use clap::Args;
 
 use super::{DEFAULT_LISTEN, Error, address, printable};
 
-const PATIENCE: Duration = Duration::from_secs(3);
-const LONGEST_STATUS_LINE: u64 = 256;
+const TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_STATUS_LINE_BYTES: u64 = 256;
 
 /// Exit 0 if the server on this machine is ready, else 1.
 #[derive(Args)]
@@ -37,10 +37,10 @@ impl Healthcheck {
 }
 
 fn ask(server: SocketAddr) -> Result<(), Error> {
-    let mut connection = TcpStream::connect_timeout(&server, PATIENCE)?;
-    connection.set_read_timeout(Some(PATIENCE))?;
+    let mut connection = TcpStream::connect_timeout(&server, TIMEOUT)?;
+    connection.set_read_timeout(Some(TIMEOUT))?;
     connection.write_all(format!("GET /readyz HTTP/1.1\r\nHost: {server}\r\nConnection: close\r\n\r\n").as_bytes())?;
     let mut status = String::new();
-    BufReader::new(connection.take(LONGEST_STATUS_LINE)).read_line(&mut status)?;
+    BufReader::new(connection.take(MAX_STATUS_LINE_BYTES)).read_line(&mut status)?;
     if status.starts_with("HTTP/1.1 200 ") { Ok(()) } else { Err(format!("it answered `{}`", status.trim()).into()) }
 }

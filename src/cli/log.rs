@@ -19,10 +19,10 @@ pub enum LogFormat {
 pub fn start(format: Option<LogFormat>) -> Result<(), Error> {
     let level = std::env::var("DAGCAST_LOG").ok().filter(|level| !level.is_empty());
     let level = EnvFilter::try_new(level.as_deref().unwrap_or("info")).map_err(about("DAGCAST_LOG"))?;
-    // Libraries would tell of SQL, headers and parts of the database's URL.
+    // Libraries' own log lines would include SQL, headers and parts of the database's URL.
     let ours = filter_fn(|line| line.target().starts_with(env!("CARGO_CRATE_NAME")));
     let log = tracing_subscriber::registry().with(level).with(ours);
-    // To report that the log's own disk is full would be to panic.
+    // Reporting a failed write to the log would panic when the log's disk is full.
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     let on_terminal = io::stderr().is_terminal();
     match format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
@@ -35,7 +35,7 @@ pub fn start(format: Option<LogFormat>) -> Result<(), Error> {
     Ok(())
 }
 
-/// A message that was put together at run time may quote data, so only a fixed one is given.
+/// Logs a panic's message only if it is a constant, since a formatted one may quote data.
 fn log_panic(panic: &PanicHookInfo) {
     let cause = panic.payload().downcast_ref::<&str>().copied();
     tracing::error!(cause, place = panic.location().map(tracing::field::display), "panicked");

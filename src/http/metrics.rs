@@ -19,7 +19,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{App, access_log};
-use crate::service::{Failure, Vitals, time_histogram};
+use crate::service::{Failure, ServiceStats, time_histogram};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// The status that nginx logs for a client that left before its answer.
@@ -88,7 +88,7 @@ impl Metrics {
         RequestTimer { metrics: self, route, span, began: Instant::now(), status: None }
     }
 
-    fn registry(&self, vitals: Vitals) -> Registry {
+    fn registry(&self, stats: ServiceStats) -> Registry {
         let mut all = Registry::with_prefix("dagcast");
         all.register("http_requests", "Requests; status 499 if the client left first", self.requests.clone());
         all.register(
@@ -96,15 +96,15 @@ impl Metrics {
             "The time from a request's headers to its response's",
             self.seconds.clone(),
         );
-        all.register("planning_seconds", "The time that a worker took to plan a workflow", vitals.planning);
-        all.register("workers", "The size of the pool", ConstGauge::new(vitals.workers as f64));
-        all.register("workers_busy", "The workers that are busy", ConstGauge::new(vitals.working as f64));
-        let backlog = vitals.backlog.map(|count| count as f64);
-        let depths = gauges("queue", [("requests", Some(vitals.waiting as f64)), ("workflows", backlog)]);
+        all.register("planning_seconds", "The time that a worker took to plan a workflow", stats.planning);
+        all.register("workers", "The size of the pool", ConstGauge::new(stats.workers as f64));
+        all.register("workers_busy", "The workers that are busy", ConstGauge::new(stats.working as f64));
+        let backlog = stats.backlog.map(|count| count as f64);
+        let depths = gauges("queue", [("requests", Some(stats.waiting as f64)), ("workflows", backlog)]);
         all.register("queue_depth", "Work that waits for a worker here, and stored workflows without a plan", depths);
         all.register("database_up", "Whether the database answers", ConstGauge::new(i64::from(backlog.is_some())));
         let help = "Mean |actual - predicted| / actual, over the observed runs of the clusters in use here";
-        all.register("prediction_error_ratio", help, gauges("model", vitals.errors));
+        all.register("prediction_error_ratio", help, gauges("model", stats.errors));
         all
     }
 }
@@ -127,6 +127,6 @@ fn gauges(label: &'static str, values: impl IntoIterator<Item = (&'static str, O
     responses((status = OK, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
 async fn metrics(State(app): State<App>) -> Result<impl IntoResponse, Failure> {
     let mut page = String::new();
-    text::encode(&mut page, &app.metrics.registry(app.service.vitals().await)).map_err(Failure::internal)?;
+    text::encode(&mut page, &app.metrics.registry(app.service.stats().await)).map_err(Failure::internal)?;
     Ok(([(CONTENT_TYPE, OPEN_METRICS)], page))
 }

@@ -158,7 +158,7 @@ async fn append_to_table(
 
 /// Build a table's statistics from counts and samples
 ///
-/// For a table that is summarised where it lies, as `dagcast.profile` does in Spark. They replace all that was known
+/// For a table that is summarised on its own cluster, as `dagcast.profile` does in Spark. They replace all that was known
 /// of it.
 #[utoipa::path(put, path = "/v1/tables/{name}/profile", tag = "Tables",
     params(TablePath, PreconditionHeaders),

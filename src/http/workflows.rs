@@ -72,6 +72,8 @@ async fn get_workflow(Caller(service): Caller, Path(id): Path<String>, _: NoQuer
 }
 
 /// Read a workflow as it was submitted
+///
+/// Keys, passwords and tokens in it are masked. The read-only token sees no literals.
 #[utoipa::path(get, path = "/v1/workflows/{id}/request", tag = "Workflows", params(("id" = String, Path)),
     responses((status = OK, description = "The request", body = WorkflowRequest)))]
 async fn get_workflow_request(

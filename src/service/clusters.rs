@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Failure, Service, stored, window};
+use super::{Failure, Service, page_range, stored};
 use crate::api::cluster::{ClusterBody, DEFAULT_CLUSTER};
 use crate::api::json;
 use crate::api::page::{Page, Paging};
@@ -12,9 +12,9 @@ use crate::redact;
 use crate::refusal::Refusal;
 use crate::store::{ClusterRow, Millis, Precondition, Versioned};
 
-const LONGEST_NAME: usize = 256;
-/// Estimates read their cluster anew all the time.
-const LARGEST_DESCRIPTION: usize = 1 << 20;
+const MAX_NAME_BYTES: usize = 256;
+/// The limit is low because estimates parse their cluster again for each batch of requests.
+const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
 
 impl Service {
     /// A cluster that exists keeps what it has learned.
@@ -25,7 +25,7 @@ impl Service {
         expected: Precondition,
     ) -> Result<Versioned<ClusterBody>, Failure> {
         check_name(&name)?;
-        if body.len() > LARGEST_DESCRIPTION {
+        if body.len() > MAX_DESCRIPTION_BYTES {
             return Err(Refusal::too_large("body_too_large", "a cluster's description may take at most 1 MiB").into());
         }
         self.compute(async move |service, _| {
@@ -46,11 +46,11 @@ impl Service {
     }
 
     pub async fn clusters(&self, paging: &Paging) -> Result<Page<ClusterBody>, Failure> {
-        let window = window(paging)?;
-        Page::of(self.store.clusters(&window).await?, window.limit, |row| &row.name, described)
+        let range = page_range(paging)?;
+        Page::of(self.store.clusters(&range).await?, range.limit, |row| &row.name, described)
     }
 
-    /// The default cluster cannot go, so it starts afresh.
+    /// The default cluster always exists, so deleting it resets it.
     pub async fn delete_cluster(&self, name: &str, expected: &Precondition) -> Result<(), Failure> {
         self.addressed_cluster(name).await?;
         let unexpected = || Failure::precondition_failed("cluster", name, expected);
@@ -71,7 +71,7 @@ impl Service {
         Ok(())
     }
 
-    /// The cluster that a path names.
+    /// The cluster that the request addresses, or `unknown_cluster` as "not found".
     pub(super) async fn addressed_cluster(&self, name: &str) -> Result<ClusterRow, Failure> {
         self.stored_cluster(name).await?.map_err(Failure::not_found)
     }
@@ -88,9 +88,9 @@ impl Service {
 }
 
 fn check_name(name: &str) -> Result<(), Refusal> {
-    if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
+    if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
         let message =
-            format!("a cluster's name has 1 to {LONGEST_NAME} bytes and no control character, unlike {name:?}");
+            format!("a cluster's name has 1 to {MAX_NAME_BYTES} bytes and no control character, unlike {name:?}");
         return Err(Refusal::wrong("invalid_name", message));
     }
     Ok(())

@@ -1,11 +1,11 @@
-//! Loading what the planner needs to answer a request, and the two estimates, which need no more than that.
+//! Loads what the planner needs for a request: the cluster, its feedback and the tables.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use super::{Failure, Job, Service, stored};
+use super::{Failure, Service, WorkContext, stored};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
@@ -34,24 +34,32 @@ impl StoredCluster {
 }
 
 impl Service {
-    pub(super) async fn setting(&self, choice: Option<&ClusterChoice>, job: &Job) -> Result<Setting, Failure> {
+    pub(super) async fn setting(
+        &self,
+        choice: Option<&ClusterChoice>,
+        worker: &WorkContext,
+    ) -> Result<Setting, Failure> {
         let name = ClusterChoice::base(choice);
-        // What all clusters share gives each a new version, so the default one can tell for those that are not stored.
-        let stored = self.cluster_in_round(name.unwrap_or(DEFAULT_CLUSTER), job).await.map_err(|failure| {
+        // A shared observation bumps every cluster's version, so an unstored cluster can use the default one's.
+        let stored = self.cluster_as_of_batch(name.unwrap_or(DEFAULT_CLUSTER), worker).await.map_err(|failure| {
             let is_base = matches!(choice, Some(ClusterChoice::Described(_)));
             if is_base { failure.within("base") } else { failure }.within("cluster")
         })?;
         let base = if name.is_some() { stored.cluster.clone() } else { ClusterBody::default().to_cluster()? };
         let cluster = ClusterChoice::resolve(choice, base)?;
-        Ok(Setting { cluster, history: self.feedback(name, &stored, &job.cancel).await? })
+        Ok(Setting { cluster, history: self.feedback(name, &stored, &worker.cancel).await? })
     }
 
-    pub(super) async fn cluster_in_round(&self, name: &str, job: &Job) -> Result<Arc<StoredCluster>, Failure> {
+    pub(super) async fn cluster_as_of_batch(
+        &self,
+        name: &str,
+        worker: &WorkContext,
+    ) -> Result<Arc<StoredCluster>, Failure> {
         let read = async || {
             let row = self.stored_cluster(name).await??;
             Ok((Arc::new(StoredCluster::of(&row)?), row.description.len()))
         };
-        self.clusters.get_or_load(&name.to_owned(), job.round, read).await
+        self.clusters.get_or_load(&name.to_owned(), worker.batch_start, read).await
     }
 
     /// Calls the planner with those of the named tables that are stored.
@@ -77,7 +85,7 @@ impl Service {
         };
         let mut catalog = self.catalog(tables, cancel).await?;
         match call(&catalog) {
-            // Only this refusal needs the names of all tables, to suggest one; so only it pays for them.
+            // The names of all tables are loaded only here, to suggest the nearest one.
             Err(refusal) if refusal.code == "unknown_table" => {
                 self.mention_tables(&mut catalog).await?;
                 Ok(call(&catalog)?)

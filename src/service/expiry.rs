@@ -1,4 +1,4 @@
-//! Deleting what is old. Every replica may do it, and none gets in another's way.
+//! Deletes expired runs, workflows and observations. It is safe for every replica to do this at once.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,20 +7,20 @@ use super::Service;
 use super::feedback::REMEMBERED;
 use crate::store::{self, Millis};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+const MAX_INTERVAL: Duration = Duration::from_secs(600);
 
 impl Service {
-    /// From now on, keeps what is over for only so long.
+    /// Deletes, at intervals and for ever, what ended more than `keep` ago.
     pub async fn expire(self: Arc<Self>, keep: Duration) {
         loop {
             if let Err(cause) = self.expire_before(Millis::ago(keep)).await {
                 tracing::error!(%cause, "cannot delete what has expired");
             }
-            tokio::time::sleep(LONGEST_PAUSE.min(keep / 4)).await;
+            tokio::time::sleep(MAX_INTERVAL.min(keep / 4)).await;
         }
     }
 
-    /// Runs go first, since each keeps its workflow.
+    /// Runs are deleted first, since a workflow with a run does not expire.
     async fn expire_before(&self, before: Millis) -> Result<(), store::Error> {
         while self.store.expire_runs(before).await? {}
         while self.store.expire_workflows(before).await? {}

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use chrono::Utc;
 
 use super::context::{Setting, StoredCluster};
-use super::{Failure, Job, Service, planning, stored};
+use super::{Failure, Service, WorkContext, planning, stored};
 use crate::api::cluster::ClusterChoice;
 use crate::api::json;
 use crate::api::workflow::WorkflowRequest;
@@ -95,11 +95,16 @@ impl Service {
     }
 
     /// Gives a scale to the runs that were posted between the last workflow of this name and this stored one.
-    pub(super) async fn add_scales(&self, lease: &Lease, request: &WorkflowRequest, job: &Job) -> Result<(), Failure> {
+    pub(super) async fn add_scales(
+        &self,
+        lease: &Lease,
+        request: &WorkflowRequest,
+        worker: &WorkContext,
+    ) -> Result<(), Failure> {
         let (Some(name), Some(cluster)) = (&request.name, ClusterChoice::base(request.cluster.as_ref())) else {
             return Ok(());
         };
-        let setting = self.setting(request.cluster.as_ref(), job).await?;
+        let setting = self.setting(request.cluster.as_ref(), worker).await?;
         if !setting.history.tasks.lacks_scales(name) {
             return Ok(());
         }
@@ -112,9 +117,9 @@ impl Service {
         if runs.is_empty() {
             return Ok(());
         }
-        let tables = request.parse(self.limits.request, &job.cancel)?.table_names();
-        let setting = Setting { cluster: self.cluster_in_round(cluster, job).await?.cluster.clone(), ..setting };
-        let scaled = self.in_context(&setting, &tables, Utc::now(), &job.cancel, |context| {
+        let tables = request.parse(self.limits.request, &worker.cancel)?.table_names();
+        let setting = Setting { cluster: self.cluster_as_of_batch(cluster, worker).await?.cluster.clone(), ..setting };
+        let scaled = self.in_context(&setting, &tables, Utc::now(), &worker.cancel, |context| {
             planning::scale_earlier_runs(request, &runs, context)
         });
         let encode = |(id, run): (String, Option<TaskRecord>)| Some((id, json::write(&Record::Task(run?))));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::Utc;
 
-use super::{Failure, Job, Service, SpooledFiles};
+use super::{Failure, Service, SpooledFiles, WorkContext};
 use crate::api::import::ImportParameters;
 use crate::api::json;
 use crate::cluster::Cluster;
@@ -13,15 +13,15 @@ use crate::import::{Import, Input};
 use crate::planner::Context;
 
 impl Service {
-    /// The `files` are only received once there is room for the work.
+    /// The `files` are received only after the request has a slot in the queue.
     pub async fn import(
         self: &Arc<Self>,
         parameters: ImportParameters,
         files: impl Future<Output = Result<SpooledFiles, Failure>>,
     ) -> Result<String, Failure> {
-        let place = self.pool.admit()?;
+        let slot = self.pool.admit()?;
         let (SpooledFiles { spool, files }, service) = (files.await?, Arc::clone(self));
-        let work = async move |Job { cancel, .. }: &Job| {
+        let work = async move |WorkContext { cancel, .. }: &WorkContext| {
             let limits = service.limits.request;
             let input = |(name, bytes)| Input { name, path: spool.path().to_owned(), bytes, limits };
             let inputs: Vec<Input> = files.into_iter().map(input).collect();
@@ -39,6 +39,6 @@ impl Service {
             };
             Ok(json::write(&import.answer(&context)?))
         };
-        self.pool.run(Some(place), work).await
+        self.pool.run(Some(slot), work).await
     }
 }

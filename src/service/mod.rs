@@ -1,6 +1,6 @@
 //! The use cases. Each loads from the store, calls the core on the pool, and saves.
 //!
-//! Bodies come in and large answers go out as JSON text, because reading and writing them is work for the pool too.
+//! Bodies come in and large answers go out as JSON text, so that parsing and serializing run on the worker pool too.
 
 mod catalog;
 mod clusters;
@@ -10,6 +10,7 @@ mod expiry;
 mod failure;
 mod feedback;
 mod imports;
+mod monitoring;
 mod observations;
 mod placements;
 pub mod planning;
@@ -23,7 +24,6 @@ mod spool;
 mod sweeps;
 mod tables;
 mod uploads;
-mod vitals;
 mod workflows;
 
 use std::any::type_name;
@@ -36,22 +36,22 @@ use tokio::sync::{Notify, broadcast};
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use failure::Failure;
+pub use monitoring::{ServiceStats, time_histogram};
 pub use pool::STACK_BYTES;
 pub use spool::{Spool, SpooledFiles};
 pub use tables::UploadMode;
-pub use vitals::{Vitals, time_histogram};
 
 use self::catalog::LoadedTable;
 use self::context::StoredCluster;
 use self::feedback::{FeedbackVersion, LoadedFeedback};
-use self::pool::{Job, Pool};
+use self::pool::{WorkContext, WorkerPool};
 use self::read_only::Access;
 use crate::api::page::Paging;
 use crate::cache::Cache;
 use crate::planner::CardinalityCache;
 use crate::refusal::Refusal;
 use crate::stats::TableName;
-use crate::store::{Idempotency, Scope, Store, Window};
+use crate::store::{Idempotency, PageRange, Scope, Store};
 pub use crate::store::{Precondition, Versioned, Versions};
 
 const CACHED_CLUSTERS: usize = 16 << 20;
@@ -65,11 +65,11 @@ pub struct Limits {
     pub queue: usize,
     /// Stored workflows that may wait for their plan.
     pub backlog: u32,
-    /// For one piece of work.
+    /// The longest that one plan, estimate or upload may run.
     pub deadline: Duration,
-    /// How long a worker may be silent before its workflow goes to another.
+    /// How long a worker may go without renewing its lease before another takes its workflow.
     pub lease: Duration,
-    /// How long a submission waits for its plan before it answers without.
+    /// How long a submission waits for its plan before it is answered without one.
     pub wait: Duration,
     /// The memory for loaded tables.
     pub table_cache_bytes: usize,
@@ -79,24 +79,24 @@ pub struct Limits {
 pub struct Service {
     access: Access,
     store: Store,
-    pool: Arc<Pool>,
+    pool: Arc<WorkerPool>,
     limits: Limits,
     /// `None` for a table that was deleted while it was being loaded.
     tables: Cache<TableName, Option<LoadedTable>, String>,
     /// By cluster; `None` serves the clusters that are not stored.
     feedback: Arc<Cache<Option<String>, Arc<LoadedFeedback>, FeedbackVersion>>,
-    /// Each for one [`Job::round`].
+    /// An entry is valid for one [`WorkContext::batch_start`].
     clusters: Cache<String, Arc<StoredCluster>, Instant>,
     cardinalities: CardinalityCache,
     planning: Histogram,
-    /// These two only save waiting: the database alone says what is queued and what is finished.
+    /// These two signals only shorten polling. The database decides what is queued and what is finished.
     enqueued: Notify,
     finished: broadcast::Sender<String>,
 }
 
 impl Service {
     pub async fn new(store: Store, limits: Limits) -> Result<Arc<Self>, Failure> {
-        let pool = Arc::new(Pool::new(limits.workers, limits.queue, limits.deadline).map_err(Failure::internal)?);
+        let pool = Arc::new(WorkerPool::new(limits.workers, limits.queue, limits.deadline).map_err(Failure::internal)?);
         let service = Self::with_empty_caches(Access::Full, store, pool, limits);
         service.ensure_default_cluster().await?;
         Ok(Arc::new(service))
@@ -112,7 +112,7 @@ impl Service {
         })
     }
 
-    fn with_empty_caches(access: Access, store: Store, pool: Arc<Pool>, limits: Limits) -> Self {
+    fn with_empty_caches(access: Access, store: Store, pool: Arc<WorkerPool>, limits: Limits) -> Self {
         Self {
             access,
             store,
@@ -132,16 +132,16 @@ impl Service {
         self.store.close().await;
     }
 
-    /// Does a request's work on the pool, unless too many are waiting already.
+    /// Runs a request's work on the worker pool, or refuses it if the queue is full.
     async fn compute<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl AsyncFnOnce(&Self, &Job) -> Result<T, Failure> + Send + 'static,
+        work: impl AsyncFnOnce(&Self, &WorkContext) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let service = Arc::clone(self);
-        self.pool.run(Some(self.pool.admit()?), async move |job| work(&service, job).await).await
+        self.pool.run(Some(self.pool.admit()?), async move |worker| work(&service, worker).await).await
     }
 
-    /// What an earlier request with the same key made, if there was one.
+    /// The resource that an earlier request with the same idempotency key created, if any.
     async fn replay(&self, scope: Scope<'_>, key: Option<&Idempotency>) -> Result<Option<String>, Failure> {
         let Some(Idempotency { key, fingerprint }) = key else { return Ok(None) };
         match self.store.key_use(scope, key).await? {
@@ -159,18 +159,18 @@ fn idempotency(key: Option<String>, request: &[u8]) -> Option<Idempotency> {
     key.map(|key| Idempotency { key, fingerprint: format!("{:032x}", xxh3_128(request)) })
 }
 
-fn window(paging: &Paging) -> Result<Window, Refusal> {
-    Ok(Window { after: paging.after()?, limit: paging.limit()? })
+fn page_range(paging: &Paging) -> Result<PageRange, Refusal> {
+    Ok(PageRange { after: paging.after()?, limit: paging.limit()? })
 }
 
-/// Whether a part of a path can be the id of anything. What cannot is kept from the database.
+/// Whether a path segment is a UUID. Other text is never sent to the database.
 fn is_id(text: &str) -> bool {
     uuid::Uuid::try_parse(text).is_ok()
 }
 
-/// Reads a document that we wrote, so that a fault in it is not the request's.
+/// Parses a stored document. A parse error is the server's fault, not the request's.
 fn stored<T: DeserializeOwned>(document: &str) -> Result<T, Failure> {
-    // The error's own text may quote users' data, which the log must not.
+    // The error's own text may quote users' data, which must stay out of the log.
     let damaged = |error: serde_json::Error| format!("a stored {} is damaged at {}", type_name::<T>(), error.column());
     serde_json::from_str(document).map_err(|error| Failure::internal(damaged(error)))
 }

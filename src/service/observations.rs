@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::context::{Setting, StoredCluster};
-use super::{Failure, Job, Service, idempotency, is_id, planning, stored, window};
+use super::{Failure, Service, WorkContext, idempotency, is_id, page_range, planning, stored};
 use crate::api::json;
 use crate::api::observation::{Accuracy, ObservationsRequest};
 use crate::api::page::{Page, Paging};
@@ -23,7 +23,7 @@ use crate::redact;
 use crate::refusal::Refusal;
 use crate::store::{ClusterRow, NewObservation, ObservationRow, Scope};
 
-/// A request's observations as they were written.
+/// A request's observations as raw JSON, to be stored.
 #[derive(Deserialize)]
 struct Submitted {
     observations: Vec<Box<RawValue>>,
@@ -32,7 +32,7 @@ struct Submitted {
 impl Service {
     /// Returns once the cluster's models have learned.
     pub async fn observe(self: &Arc<Self>, name: String, body: Bytes, key: Option<String>) -> Result<Learned, Failure> {
-        self.compute(async move |service, Job { cancel, .. }| {
+        self.compute(async move |service, WorkContext { cancel, .. }| {
             let mut cluster = service.addressed_cluster(&name).await?;
             let request: ObservationsRequest = json::read(&body)?;
             let Submitted { observations: submitted } = json::read(&body)?;
@@ -65,7 +65,8 @@ impl Service {
     }
 
     pub async fn accuracy(self: &Arc<Self>, name: String) -> Result<Accuracy, Failure> {
-        self.compute(async move |service, Job { cancel, .. }| service.current_accuracy(&name, cancel).await).await
+        self.compute(async move |service, WorkContext { cancel, .. }| service.current_accuracy(&name, cancel).await)
+            .await
     }
 
     pub async fn observations(
@@ -73,17 +74,17 @@ impl Service {
         name: &str,
         paging: &Paging,
     ) -> Result<Page<StoredObservation>, Failure> {
-        let window = window(paging)?;
+        let range = page_range(paging)?;
         self.addressed_cluster(name).await?;
-        let observations = self.described(self.store.observations(name, &window).await?).await?;
-        Page::of(observations, window.limit, |observation| &observation.id, Ok)
+        let observations = self.described(self.store.observations(name, &range).await?).await?;
+        Page::of(observations, range.limit, |observation| &observation.id, Ok)
     }
 
     pub async fn observation(self: &Arc<Self>, name: &str, id: &str) -> Result<StoredObservation, Failure> {
         Ok(self.described(vec![self.observation_row(name, id).await?]).await?.remove(0))
     }
 
-    /// One, or all.
+    /// Deletes the observation `id`, or all of the cluster's.
     pub async fn delete_observations(&self, name: &str, id: Option<&str>) -> Result<(), Failure> {
         match id {
             Some(id) => self.observation_row(name, id).await.map(drop)?,

@@ -15,14 +15,14 @@ use crate::cancel::Cancel;
 
 /// The SQL front end recurses, within limits that need this much. Only the pages that are touched take memory.
 pub const STACK_BYTES: usize = 256 << 20;
-/// Shorter work frees its core soon enough, and would only be slowed by giving way.
+/// Work that runs longer than this gets a lower priority. Shorter work frees its core soon enough.
 const LONG_WORK: Duration = Duration::from_millis(20);
 
-pub struct Pool {
+pub struct WorkerPool {
     /// Only its blocking threads are used. They take work in order, and end when idle, which gives their stacks back.
     threads: Option<Runtime>,
-    /// For requests that are at work or wait for a worker.
-    places: Arc<Semaphore>,
+    /// One permit for each request that is running or queued.
+    slots: Arc<Semaphore>,
     state: Arc<State>,
     deadline: Duration,
 }
@@ -30,34 +30,34 @@ pub struct Pool {
 struct State {
     waiting: AtomicUsize,
     working: AtomicUsize,
-    round: Mutex<Instant>,
+    batch_start: Mutex<Instant>,
 }
 
-/// A request's right to wait for a worker.
-pub type Place = OwnedSemaphorePermit;
+/// A request's slot in the queue for workers.
+pub type QueueSlot = OwnedSemaphorePermit;
 
-/// What a piece of work knows of itself.
-pub struct Job {
+/// What the pool passes to the work that it runs.
+pub struct WorkContext {
     pub cancel: Cancel,
-    /// A moment after it was asked for, shared with all that was waiting then. Whatever one job of a round reads from
+    /// An instant after this work was submitted, shared by all work that was queued then. What one of a batch reads from
     /// the store is fresh enough for the others, so the longer the queue, the fewer the reads.
-    pub round: Instant,
+    pub batch_start: Instant,
 }
 
-impl Pool {
+impl WorkerPool {
     pub fn new(workers: usize, queue: usize, deadline: Duration) -> io::Result<Self> {
         let mut threads = Builder::new_current_thread();
         threads.max_blocking_threads(workers).thread_stack_size(STACK_BYTES).thread_name("dagcast-worker");
         Ok(Self {
             threads: Some(threads.build()?),
-            places: Arc::new(Semaphore::new(workers + queue)),
-            state: Arc::new(State { waiting: 0.into(), working: 0.into(), round: Instant::now().into() }),
+            slots: Arc::new(Semaphore::new(workers + queue)),
+            state: Arc::new(State { waiting: 0.into(), working: 0.into(), batch_start: Instant::now().into() }),
             deadline,
         })
     }
 
-    pub fn admit(&self) -> Result<Place, Failure> {
-        Arc::clone(&self.places).try_acquire_owned().map_err(|_| Failure::busy("the queue for workers"))
+    pub fn admit(&self) -> Result<QueueSlot, Failure> {
+        Arc::clone(&self.slots).try_acquire_owned().map_err(|_| Failure::busy("the queue for workers"))
     }
 
     pub fn waiting(&self) -> usize {
@@ -71,31 +71,31 @@ impl Pool {
     /// Runs `work` on a thread where it may both compute and wait for the store.
     ///
     /// The work is cancelled at the deadline, or when this future is dropped, as it is when a client hangs up. Its
-    /// place is taken until it has really stopped.
+    /// slot stays taken until it has really stopped.
     pub async fn run<T: Send + 'static>(
         &self,
-        place: Option<Place>,
-        work: impl AsyncFnOnce(&Job) -> Result<T, Failure> + Send + 'static,
+        slot: Option<QueueSlot>,
+        work: impl AsyncFnOnce(&WorkContext) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let (mut answer, mut answered) = oneshot::channel();
         let (awaited, began) = (CancelOnDrop(Cancel::default()), Arc::new(OnceLock::new()));
         let (cancel, beginning, state) = (awaited.0.clone(), Arc::clone(&began), Arc::clone(&self.state));
         let (runtime, span, asked) = (Handle::current(), tracing::Span::current(), Instant::now());
         let on_worker = move || {
-            let (_span, working) = (span.enter(), Working::begin(&state, place));
+            let (_span, working) = (span.enter(), Working::begin(&state, slot));
             beginning.get_or_init(|| (Instant::now(), Thread::current()));
-            tracing::debug!("at work");
-            let job = Job { cancel, round: state.round_after(asked) };
+            tracing::debug!("a worker started");
+            let worker = WorkContext { cancel, batch_start: state.batch_start_after(asked) };
             let result = runtime.block_on(async {
                 tokio::select! {
                     biased;
                     () = answer.closed() => None,
-                    result = work(&job) => Some(result),
+                    result = work(&worker) => Some(result),
                 }
             });
             drop(working);
             if result.is_none_or(|result| answer.send(result).is_err()) {
-                tracing::info!("given up");
+                tracing::info!("the work was cancelled");
             }
         };
         self.state.waiting.fetch_add(1, Ordering::Relaxed);
@@ -119,7 +119,7 @@ impl Pool {
     }
 }
 
-impl Drop for Pool {
+impl Drop for WorkerPool {
     /// Cancelled work may not have noticed yet, and has nothing left to save.
     fn drop(&mut self) {
         if let Some(threads) = self.threads.take() {
@@ -129,26 +129,26 @@ impl Drop for Pool {
 }
 
 impl State {
-    fn round_after(&self, asked: Instant) -> Instant {
-        let mut round = self.round.lock().unwrap_or_else(PoisonError::into_inner);
-        if *round <= asked {
-            *round = Instant::now();
+    fn batch_start_after(&self, asked: Instant) -> Instant {
+        let mut batch_start = self.batch_start.lock().unwrap_or_else(PoisonError::into_inner);
+        if *batch_start <= asked {
+            *batch_start = Instant::now();
         }
-        *round
+        *batch_start
     }
 }
 
 /// Keeps the counts right even if the work panics.
 struct Working<'a> {
     state: &'a State,
-    _place: Option<Place>,
+    _slot: Option<QueueSlot>,
 }
 
 impl<'a> Working<'a> {
-    fn begin(state: &'a State, place: Option<Place>) -> Self {
+    fn begin(state: &'a State, slot: Option<QueueSlot>) -> Self {
         state.waiting.fetch_sub(1, Ordering::Relaxed);
         state.working.fetch_add(1, Ordering::Relaxed);
-        Self { state, _place: place }
+        Self { state, _slot: slot }
     }
 }
 
@@ -176,9 +176,9 @@ mod tests {
     const LONG: Duration = Duration::from_secs(600);
     const SHORT: Duration = Duration::from_millis(20);
 
-    async fn computing_until_cancelled(job: &Job) -> Result<(), Failure> {
+    async fn computing_until_cancelled(worker: &WorkContext) -> Result<(), Failure> {
         loop {
-            job.cancel.check()?;
+            worker.cancel.check()?;
             sleep(Duration::from_millis(1));
         }
     }
@@ -189,7 +189,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_fails_its_own_work_and_frees_the_worker() {
-        let pool = Pool::new(1, 0, LONG).unwrap();
+        let pool = WorkerPool::new(1, 0, LONG).unwrap();
         assert_eq!(code::<()>(pool.run(pool.admit().ok(), async |_| panic!("a bug")).await).unwrap(), "internal_error");
         assert_eq!(pool.run(Some(pool.admit().unwrap()), async |_| Ok(7)).await.unwrap(), 7);
         assert_eq!((pool.waiting(), pool.working()), (0, 0));
@@ -197,7 +197,7 @@ mod tests {
 
     #[tokio::test]
     async fn work_stops_when_nobody_waits_for_it_whether_it_computes_or_waits() {
-        let pool = Pool::new(1, 0, LONG).unwrap();
+        let pool = WorkerPool::new(1, 0, LONG).unwrap();
         assert!(tokio::time::timeout(SHORT, pool.run(None, computing_until_cancelled)).await.is_err());
         assert!(tokio::time::timeout(SHORT, pool.run::<()>(None, async |_| pending().await)).await.is_err());
         assert_eq!(pool.run(None, async |_| Ok(7)).await.unwrap(), 7);
@@ -205,18 +205,18 @@ mod tests {
 
     #[tokio::test]
     async fn work_stops_at_the_deadline() {
-        let pool = Pool::new(1, 0, SHORT).unwrap();
+        let pool = WorkerPool::new(1, 0, SHORT).unwrap();
         // The second gets the only worker just if the first has stopped.
         let both = tokio::join!(pool.run(None, computing_until_cancelled), pool.run(None, computing_until_cancelled));
         assert_eq!([code(both.0).unwrap(), code(both.1).unwrap()], ["deadline_exceeded"; 2]);
     }
 
     #[tokio::test]
-    async fn a_round_never_began_before_its_work_was_asked_for() {
-        let pool = Pool::new(1, 0, LONG).unwrap();
+    async fn a_batch_never_began_before_its_work_was_asked_for() {
+        let pool = WorkerPool::new(1, 0, LONG).unwrap();
         for _ in 0..3 {
             let asked = Instant::now();
-            assert!(pool.run(None, async |job| Ok(job.round)).await.unwrap() >= asked);
+            assert!(pool.run(None, async |worker| Ok(worker.batch_start)).await.unwrap() >= asked);
         }
     }
 }

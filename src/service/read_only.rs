@@ -61,10 +61,10 @@ impl Service {
             return Ok(StoredWorkflow { entry, answer });
         }
         let (id, submitted_at) = (entry.id.clone(), entry.created_at);
-        let replan = async move |service: &Self, job: &super::Job| {
+        let replan = async move |service: &Self, worker: &super::WorkContext| {
             let request = service.visible(service.stored_request(&id).await?, redact::hide_declared_values)?;
             let request = WorkflowRequest::read(request.as_bytes(), service.limits.request)?.without_unknown_waivers();
-            match service.plan(&request, submitted_at, job).await {
+            match service.plan(&request, submitted_at, worker).await {
                 Ok(answer) => service.visible(json::write(&answer), redact::hide_literals_in_plan).map(Some),
                 // One of its tables may be gone, and the refusal may quote the SQL.
                 Err(failure) if failure.is_of_request() => Ok(None),

@@ -1,6 +1,6 @@
 //! Starting, following and steering runs.
 //!
-//! Only the start needs the pool. Reports are small and stay off it, so that a busy service loses no run.
+//! Only starting a run uses the worker pool. Events are small and bypass it, so that a busy server loses none.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::observations::new_observation;
-use super::{Failure, Job, Service, idempotency, is_id, planning, stored, window};
+use super::{Failure, Service, WorkContext, idempotency, is_id, page_range, planning, stored};
 use crate::api::cluster::ClusterChoice;
 use crate::api::json;
 use crate::api::page::{Page, Paging};
@@ -24,7 +24,7 @@ use crate::refusal::Refusal;
 use crate::runs::{Run, RunTask, RunWorkflow};
 use crate::store::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate, Scope};
 
-const LARGEST_REPORT: usize = 2 << 20;
+const MAX_REPORT_BYTES: usize = 2 << 20;
 
 /// The tasks that a request names, each with its size when the run began.
 type Named = BTreeMap<String, (RunTask, Option<Scale>)>;
@@ -36,14 +36,14 @@ impl Service {
         body: Bytes,
         key: Option<String>,
     ) -> Result<RunAnswer, Failure> {
-        self.compute(async move |service, job| {
+        self.compute(async move |service, worker| {
             let request = if body.is_empty() { RunRequest::default() } else { json::read(&body)? };
             let key = idempotency(key, &body);
             loop {
                 if let Some(earlier) = service.replay(Scope::Runs(&workflow), key.as_ref()).await? {
                     return service.run(&earlier).await;
                 }
-                let (run, tasks) = service.new_run(&workflow, &request, job).await?;
+                let (run, tasks) = service.new_run(&workflow, &request, worker).await?;
                 if let Some(id) = service.store.begin_run(&workflow, &state(&run), &tasks, key.as_ref()).await? {
                     return service.run(&id).await;
                 }
@@ -60,14 +60,15 @@ impl Service {
 
     pub async fn runs(&self, listing: RunListing) -> Result<Page<RunAnswer>, Failure> {
         let RunListing { workflow_id, workflow_name, status, limit, cursor } = listing;
-        let (window, status, now) = (window(&Paging { limit, cursor })?, status.as_ref().map(json::word), Utc::now());
+        let (range, status, now) =
+            (page_range(&Paging { limit, cursor })?, status.as_ref().map(json::word), Utc::now());
         let filter =
             RunFilter { workflow: workflow_id.as_deref(), name: workflow_name.as_deref(), status: status.as_deref() };
         let rows = match filter.workflow {
             Some(id) if !is_id(id) => Vec::new(),
-            _ => self.store.runs(&filter, &window, now.into()).await?,
+            _ => self.store.runs(&filter, &range, now.into()).await?,
         };
-        Page::of(rows, window.limit, |row| &row.id, |row| answer(row, now))
+        Page::of(rows, range.limit, |row| &row.id, |row| answer(row, now))
     }
 
     pub async fn report(&self, id: &str, body: &[u8]) -> Result<RunAnswer, Failure> {
@@ -98,12 +99,17 @@ impl Service {
         self.run(id).await
     }
 
-    /// What the run taught stays.
+    /// The observations that the run produced are kept.
     pub async fn delete_run(&self, id: &str) -> Result<(), Failure> {
         if is_id(id) && self.store.delete_run(id).await? { Ok(()) } else { Err(unknown(id)) }
     }
 
-    async fn new_run(&self, id: &str, request: &RunRequest, job: &Job) -> Result<(Run, Vec<RunTaskRow>), Failure> {
+    async fn new_run(
+        &self,
+        id: &str,
+        request: &RunRequest,
+        worker: &WorkContext,
+    ) -> Result<(Run, Vec<RunTaskRow>), Failure> {
         let Some(plan) = self.stored_workflow(id).await?.answer else {
             let message = format!("the workflow `{id}` has no plan to run; its status must be `planned`");
             return Err(Refusal::wrong("not_planned", message).into());
@@ -111,7 +117,7 @@ impl Service {
         let workflow = stored::<WorkflowRequest>(&self.stored_request(id).await?)?.without_unknown_waivers();
         let cluster = ClusterChoice::base(workflow.cluster.as_ref()).map(str::to_owned);
         let teaches = cluster.is_some() && workflow.name.is_some();
-        let scales = if teaches { self.scales(&workflow, job).await } else { Ok(HashMap::new()) };
+        let scales = if teaches { self.scales(&workflow, worker).await } else { Ok(HashMap::new()) };
         // The plan can be run even if its workflow no longer checks, as when one of its tables is gone.
         let mut scales =
             scales.or_else(|failure| if failure.is_of_request() { Ok(HashMap::new()) } else { Err(failure) })?;
@@ -129,14 +135,18 @@ impl Service {
         Ok((run, tasks.into_iter().map(row).collect()))
     }
 
-    async fn scales(&self, workflow: &WorkflowRequest, job: &Job) -> Result<HashMap<String, Scale>, Failure> {
-        let setting = self.setting(workflow.cluster.as_ref(), job).await?;
-        let workflow = workflow.parse(self.limits.request, &job.cancel)?;
+    async fn scales(
+        &self,
+        workflow: &WorkflowRequest,
+        worker: &WorkContext,
+    ) -> Result<HashMap<String, Scale>, Failure> {
+        let setting = self.setting(workflow.cluster.as_ref(), worker).await?;
+        let workflow = workflow.parse(self.limits.request, &worker.cancel)?;
         let scales = |context: &Context| planning::task_scales(&workflow, context);
-        self.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, scales).await
+        self.in_context(&setting, &workflow.table_names(), Utc::now(), &worker.cancel, scales).await
     }
 
-    /// Applies `change` to the newest state, again if another request came between. It returns what is to be learned.
+    /// Applies `change` to the newest state, and retries on a concurrent update. `change` returns the runs to record.
     async fn update_run(
         &self,
         id: &str,
@@ -147,17 +157,17 @@ impl Service {
             let row = self.run_row(id).await?;
             let (mut run, mut tasks, now) = (stored(&row.state)?, self.named_tasks(id, named).await?, Utc::now());
             let records = change(&mut run, &mut tasks, now)?;
-            let lessons: Vec<_> = records.into_iter().map(|it| (as_submitted(&it), Record::Task(it))).collect();
+            let observed: Vec<_> = records.into_iter().map(|it| (as_submitted(&it), Record::Task(it))).collect();
             let observations =
-                lessons.iter().map(|(submitted, record)| new_observation(record, None, submitted)).collect();
-            let cluster = run.workflow.cluster.as_deref().filter(|_| !lessons.is_empty());
+                observed.iter().map(|(submitted, record)| new_observation(record, None, submitted)).collect();
+            let cluster = run.workflow.cluster.as_deref().filter(|_| !observed.is_empty());
             let update = RunUpdate {
                 run: state(&run),
                 tasks: tasks
                     .iter()
                     .map(|(name, (task, _))| (name.as_str(), redact::without_secrets(json::write(task))))
                     .collect(),
-                lessons: cluster.map(|cluster| (cluster, observations)),
+                observed: cluster.map(|cluster| (cluster, observations)),
             };
             if self.store.update_run(&row, &update).await? {
                 return Ok(RunAnswer::new(row.id, run, now));
@@ -185,7 +195,7 @@ impl Service {
 }
 
 fn small<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refusal> {
-    if body.len() > LARGEST_REPORT {
+    if body.len() > MAX_REPORT_BYTES {
         return Err(Refusal::too_large("body_too_large", "a request to a run holds at most 2 MiB; send several"));
     }
     json::read(body)

@@ -1,4 +1,4 @@
-//! An uploaded file on the server's disk, where it must be because Parquet is read from its end.
+//! Spools an upload to a temporary file, because Parquet is read from its end.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 const BUFFER_BYTES: usize = 1 << 20;
 
-/// The file is deleted with this.
+/// Dropping a spool deletes its file.
 pub struct Spool {
     writer: BufWriter<tokio::fs::File>,
     name: Name,

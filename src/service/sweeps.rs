@@ -12,15 +12,15 @@ use crate::planner::Context;
 
 impl Service {
     pub async fn sweep(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, job| {
+        self.compute(async move |service, worker| {
             let request = SweepRequest::read(&body, service.limits.request)?;
-            let setting = service.setting(request.workflow.cluster.as_ref(), job).await;
+            let setting = service.setting(request.workflow.cluster.as_ref(), worker).await;
             let setting = setting.map_err(|failure| failure.within("workflow"))?;
             let workflow =
-                request.workflow.parse(service.limits.request, &job.cancel).map_err(|no| no.within("workflow"))?;
+                request.workflow.parse(service.limits.request, &worker.cancel).map_err(|no| no.within("workflow"))?;
             let sweep = |context: &Context| planning::sweep(&request, &workflow, context);
             Ok(json::write(
-                &service.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, sweep).await?,
+                &service.in_context(&setting, &workflow.table_names(), Utc::now(), &worker.cancel, sweep).await?,
             ))
         })
         .await

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::uploads::summarise;
-use super::{Access, Failure, Job, Service, SpooledFiles, idempotency, stored, window};
+use super::{Access, Failure, Service, SpooledFiles, WorkContext, idempotency, page_range, stored};
 use crate::api::json::{self, Count};
 use crate::api::page::{Page, Paging};
 use crate::api::profile::Profile;
@@ -46,7 +46,7 @@ impl Sources {
     }
 
     fn with_change(self, change: &DeclaredTable) -> Result<Self, Refusal> {
-        // On its own first, so that a refusal points into the request.
+        // The change is checked alone first, so that a refusal points into the request.
         self.lay(change, self.table()?)?;
         Ok(Self { declared: self.declared.then(change.clone()), ..self })
     }
@@ -95,7 +95,7 @@ impl Service {
         body: Bytes,
         expected: Precondition,
     ) -> Result<Versioned<String>, Failure> {
-        self.compute(async move |service, Job { cancel, .. }| {
+        self.compute(async move |service, WorkContext { cancel, .. }| {
             let profile: Profile = json::read(&body)?;
             let summary = Some(profile.to_summary(service.limits.request, cancel)?);
             let declared = DeclaredTable { source_version: profile.table.source_version, ..DeclaredTable::default() };
@@ -111,7 +111,7 @@ impl Service {
         body: Bytes,
         expected: Precondition,
     ) -> Result<Versioned<String>, Failure> {
-        self.compute(async move |service, Job { cancel, .. }| {
+        self.compute(async move |service, WorkContext { cancel, .. }| {
             let change: DeclaredTable = json::read(&body)?;
             change.check_width(service.limits.request)?;
             loop {
@@ -130,7 +130,7 @@ impl Service {
         .await
     }
 
-    /// All the files are stored, or none. They are not received unless the pool has a place for them.
+    /// All the files are stored, or none. They are received only after the request has a slot in the queue.
     pub async fn upload(
         self: &Arc<Self>,
         name: TableName,
@@ -139,9 +139,9 @@ impl Service {
         expected: Precondition,
         files: impl Future<Output = Result<SpooledFiles, Failure>>,
     ) -> Result<Versioned<String>, Failure> {
-        let place = self.pool.admit()?;
+        let slot = self.pool.admit()?;
         let (files, service) = (files.await?, Arc::clone(self));
-        let work = async move |Job { cancel, .. }: &Job| {
+        let work = async move |WorkContext { cancel, .. }: &WorkContext| {
             let answer = match mode {
                 UploadMode::Replace => {
                     let (summary, detected) = summarise(&files, &upload, None, service.limits.request, cancel)?;
@@ -157,10 +157,10 @@ impl Service {
             };
             Ok(answer.map(|answer| json::write(&answer)))
         };
-        self.pool.run(Some(place), work).await
+        self.pool.run(Some(slot), work).await
     }
 
-    /// Reads the files once, and merges them again for as long as other changes come first.
+    /// Reads the files once, and repeats only the merge if the table changes concurrently.
     async fn append(
         &self,
         name: &TableName,
@@ -224,7 +224,7 @@ impl Service {
     }
 
     pub async fn tables(&self, paging: &Paging) -> Result<Page<TableEntry>, Failure> {
-        let window = window(paging)?;
+        let range = page_range(paging)?;
         let entry = |TableEntryRow { name, row_count, size_bytes, updated_at }| {
             // The exact size of a tiny table is the length of its values.
             let is_hidden = self.access == Access::Redacted && row_count.is_some_and(|rows| rows < TINY_TABLE_ROWS);
@@ -232,7 +232,7 @@ impl Service {
             let size_bytes = size_bytes.map(|size| if is_hidden { whole_pages(size) } else { size });
             Ok(TableEntry { name, rows: row_count, size_bytes, updated_at: updated_at.into() })
         };
-        Page::of(self.store.tables(&window).await?, window.limit, |row| &row.name, entry)
+        Page::of(self.store.tables(&range).await?, range.limit, |row| &row.name, entry)
     }
 
     pub async fn delete_table(&self, name: &TableName, expected: &Precondition) -> Result<(), Failure> {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use tokio::sync::broadcast::Receiver;
 
-use super::{Failure, Job, Service, idempotency, is_id, planning, stored, window};
+use super::{Failure, Service, WorkContext, idempotency, is_id, page_range, planning, stored};
 use crate::api::json;
 use crate::api::page::{Page, Paging};
 use crate::api::plan::PlanAnswer;
@@ -25,15 +25,15 @@ struct Receipt {
     id: String,
     /// False for a repeat under the same key.
     is_new: bool,
-    /// The ids of all that finish from now on.
+    /// Receives the id of each workflow that finishes from now on.
     finished: Receiver<String>,
 }
 
 impl Service {
     pub async fn dry_run(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {
-        self.compute(async move |service, job| {
+        self.compute(async move |service, worker| {
             let request = WorkflowRequest::read(&body, service.limits.request)?;
-            Ok(json::write(&DryRun::of(&service.plan(&request, Utc::now(), job).await?)))
+            Ok(json::write(&DryRun::of(&service.plan(&request, Utc::now(), worker).await?)))
         })
         .await
     }
@@ -43,8 +43,8 @@ impl Service {
         loop {
             let (body, key) = (body.clone(), key.clone());
             let Receipt { id, is_new, finished } =
-                self.compute(async move |service, job| service.enqueue(&body, key, job).await).await?;
-            // A repeat waits too, and so outlasts the first request: it never acknowledges what that one then deletes.
+                self.compute(async move |service, worker| service.enqueue(&body, key, worker).await).await?;
+            // A retry waits too, so that it never acknowledges a workflow that the first request then deletes.
             tokio::time::timeout(self.limits.wait, self.until_finished(&id, finished)).await.ok();
             let workflow = match self.stored_workflow(&id).await {
                 Err(failure) if !is_new && failure.0.is(ProblemKind::NotFound) => continue,
@@ -64,7 +64,7 @@ impl Service {
         }
     }
 
-    /// Another replica may be the one that plans it, and of that only the store tells.
+    /// Polls the database too, since another replica may plan the workflow.
     async fn until_finished(&self, id: &str, mut finished: Receiver<String>) {
         while self.store.is_unfinished(id).await.unwrap_or(true) {
             let announced = async { while !finished.recv().await.is_ok_and(|other| other == id) {} };
@@ -74,7 +74,7 @@ impl Service {
         }
     }
 
-    async fn enqueue(&self, body: &[u8], key: Option<String>, job: &Job) -> Result<Receipt, Failure> {
+    async fn enqueue(&self, body: &[u8], key: Option<String>, worker: &WorkContext) -> Result<Receipt, Failure> {
         let request = WorkflowRequest::read(body, self.limits.request)?;
         let text = json::decode(body)?;
         let masked = redact::mask_secrets(&text);
@@ -86,11 +86,11 @@ impl Service {
             if self.store.unfinished_workflows().await? >= self.limits.backlog.into() {
                 return Err(Failure::busy("the backlog of workflows"));
             }
-            let setting = self.setting(request.cluster.as_ref(), job).await?;
-            let workflow = request.parse(self.limits.request, &job.cancel)?;
+            let setting = self.setting(request.cluster.as_ref(), worker).await?;
+            let workflow = request.parse(self.limits.request, &worker.cancel)?;
             let check = |context: &Context| planning::check(&workflow, context);
-            self.in_context(&setting, &workflow.table_names(), Utc::now(), &job.cancel, check).await?;
-            job.cancel.check()?;
+            self.in_context(&setting, &workflow.table_names(), Utc::now(), &worker.cancel, check).await?;
+            worker.cancel.check()?;
             let finished = self.finished.subscribe();
             if let Some(id) =
                 self.store.enqueue(request.name.as_deref(), masked.as_deref().unwrap_or(&text), key.as_ref()).await?
@@ -105,13 +105,13 @@ impl Service {
         &self,
         request: &WorkflowRequest,
         now: DateTime<Utc>,
-        job: &Job,
+        worker: &WorkContext,
     ) -> Result<PlanAnswer, Failure> {
         let began = Instant::now();
-        let setting = self.setting(request.cluster.as_ref(), job).await?;
-        let workflow = request.parse(self.limits.request, &job.cancel)?;
+        let setting = self.setting(request.cluster.as_ref(), worker).await?;
+        let workflow = request.parse(self.limits.request, &worker.cancel)?;
         let answer = self
-            .in_context(&setting, &workflow.table_names(), now, &job.cancel, |context| {
+            .in_context(&setting, &workflow.table_names(), now, &worker.cancel, |context| {
                 planning::plan(&workflow, context)
             })
             .await?;
@@ -145,9 +145,9 @@ impl Service {
 
     pub async fn workflows(&self, listing: WorkflowListing) -> Result<Page<WorkflowEntry>, Failure> {
         let WorkflowListing { name, status, limit, cursor } = listing;
-        let (window, status) = (window(&Paging { limit, cursor })?, status.as_ref().map(json::word));
+        let (range, status) = (page_range(&Paging { limit, cursor })?, status.as_ref().map(json::word));
         let filter = WorkflowFilter { name: name.as_deref(), status: status.as_deref() };
-        Page::of(self.store.workflows(&filter, &window).await?, window.limit, |row| &row.id, entry)
+        Page::of(self.store.workflows(&filter, &range).await?, range.limit, |row| &row.id, entry)
     }
 
     /// A worker that is planning it stops when it next renews its lease.

@@ -2,8 +2,8 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::observations::outdate_history;
-use super::{Connection, Millis, Precondition, Result, Scope, Store, Window, new_id};
+use super::observations::bump_history_version;
+use super::{Connection, Millis, PageRange, Precondition, Result, Scope, Store, new_id};
 
 #[derive(sqlx::FromRow)]
 pub struct ClusterRow {
@@ -31,8 +31,8 @@ impl Store {
     ) -> Result<Option<String>> {
         let sql = "INSERT INTO clusters (name, history_version, updated_at, description) VALUES ($1, $2, $3, $4)
                    ON CONFLICT (name) DO UPDATE SET updated_at = $3, description = $4";
-        // Or a batch that all clusters share could miss this one, and leave its history's version as it is.
-        let mut tx = self.begin_teaching().await?;
+        // Without this lock, a concurrent batch of shared observations could fail to bump this cluster's version.
+        let mut tx = self.begin_observation_write().await?;
         if !expected.holds(locked_version(name, &mut tx).await?.as_deref()) {
             return Ok(None);
         }
@@ -50,22 +50,22 @@ impl Store {
         sqlx::query_scalar("SELECT name FROM clusters").fetch_all(&self.reader).await
     }
 
-    /// By name.
-    pub async fn clusters(&self, window: &Window) -> Result<Vec<ClusterRow>> {
+    /// Returns one page, ordered by name.
+    pub async fn clusters(&self, range: &PageRange) -> Result<Vec<ClusterRow>> {
         let sql = "SELECT name, history_version, updated_at, description FROM clusters
                    WHERE name > $1 ORDER BY name LIMIT $2";
-        sqlx::query_as(sql).bind(window.rising_from()).bind(window.rows()).fetch_all(&self.reader).await
+        sqlx::query_as(sql).bind(range.after_name()).bind(range.rows()).fetch_all(&self.reader).await
     }
 
-    /// With its observations. False, and no change, if it is not as expected.
+    /// Deletes a cluster and its observations. False, and no change, if it is not as expected.
     pub async fn delete_cluster(&self, name: &str, expected: &Precondition) -> Result<bool> {
-        let mut tx = self.begin_teaching().await?;
+        let mut tx = self.begin_observation_write().await?;
         if !expected.holds(locked_version(name, &mut tx).await?.as_deref()) {
             return Ok(false);
         }
         sqlx::query("DELETE FROM clusters WHERE name = $1").bind(name).execute(&mut *tx).await?;
         Scope::Observations(name).forget(name, &mut tx).await?;
-        outdate_history(name, true, &mut tx).await?;
+        bump_history_version(name, true, &mut tx).await?;
         tx.commit().await?;
         Ok(true)
     }

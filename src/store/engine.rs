@@ -1,4 +1,4 @@
-//! All that SQLite and PostgreSQL do differently.
+//! The SQL that differs between SQLite and PostgreSQL.
 
 use sqlx::migrate::{Migration, Migrator};
 use sqlx::{AssertSqlSafe, SqlSafeStr};
@@ -13,7 +13,7 @@ pub enum Engine {
 
 impl Engine {
     /// The first statements on every connection. On both, a commit is on disk before it is acknowledged.
-    pub fn greeting(self) -> &'static str {
+    pub fn connection_setup(self) -> &'static str {
         match self {
             // Without its limit, the log would keep the size of the largest workflow for good. Without `secure_delete`,
             // the sampled rows of a deleted table would stay in the file's free pages.
@@ -67,7 +67,7 @@ impl Engine {
         }
     }
 
-    /// Holds a subject until the transaction ends. SQLite has one writer at a time anyway.
+    /// Holds the lock named `subject` until the transaction ends. SQLite has one writer at a time anyway.
     pub async fn lock(self, subject: &str, tx: &mut Connection) -> Result<()> {
         if self == Self::Postgres {
             sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))").bind(subject).execute(tx).await?;
@@ -83,7 +83,7 @@ impl Engine {
         }
     }
 
-    /// Ends a query that is to pass over the rows that others are taking.
+    /// The clause that makes a query skip the rows that other transactions have locked.
     pub fn skip_locked(self) -> &'static str {
         match self {
             Self::Sqlite => "",

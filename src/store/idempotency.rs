@@ -1,7 +1,7 @@
-//! Idempotency keys. A key is written in the transaction of the change that it guards, so it never tells of a change
-//! that did not happen, or misses one that did.
+//! Idempotency keys. A key is written in the transaction of the change that it guards, so it exists exactly
+//! if that change was committed.
 
-use super::{Connection, Result, Store, sought};
+use super::{Connection, Result, Store, without_nul};
 
 /// A request's key, and a digest of what it asks.
 #[derive(Clone, Debug)]
@@ -61,6 +61,6 @@ impl Scope<'_> {
 impl Store {
     pub async fn key_use(&self, scope: Scope<'_>, key: &str) -> Result<Option<KeyUse>> {
         let sql = "SELECT fingerprint, resource FROM idempotency_keys WHERE scope = $1 AND key = $2";
-        sqlx::query_as(sql).bind(sought(&scope.name())).bind(key).fetch_optional(&self.reader).await
+        sqlx::query_as(sql).bind(without_nul(&scope.name())).bind(key).fetch_optional(&self.reader).await
     }
 }

@@ -1,4 +1,4 @@
-//! Everything that outlives the process, behind one interface. The store keeps documents and never reads them.
+//! The database. It stores JSON documents without interpreting them.
 //!
 //! Each method is one transaction. The SQL is common to SQLite and PostgreSQL; `engine` has the little that is not.
 
@@ -42,11 +42,11 @@ const BATCH: usize = 100;
 #[derive(Clone)]
 pub struct Store {
     engine: Engine,
-    /// Apart from the writers, so that reads go on while those wait for a lock.
+    /// Readers have their own pool, so that reads go on while writers wait for a lock.
     reader: AnyPool,
     writer: AnyPool,
-    /// For changes to what clusters have learned. They take turns, and must not keep the other writers waiting.
-    teacher: AnyPool,
+    /// Writes to observations and clusters share one lock. Their own pool keeps them from blocking other writers.
+    observation_writer: AnyPool,
 }
 
 impl Store {
@@ -58,40 +58,40 @@ impl Store {
     pub async fn close(&self) {
         self.reader.close().await;
         self.writer.close().await;
-        self.teacher.close().await;
+        self.observation_writer.close().await;
     }
 
-    /// A transaction that begins once every other on the same subject has ended, in any replica.
-    async fn begin_on(&self, subject: &str) -> Result<Transaction<'static, Any>> {
+    /// Begins a transaction that holds the lock named `subject`, across all replicas.
+    async fn begin_locked(&self, subject: &str) -> Result<Transaction<'static, Any>> {
         let mut tx = self.writer.begin().await?;
         self.engine.lock(subject, &mut tx).await?;
         Ok(tx)
     }
 }
 
-/// A stretch of a list: at most `limit` entries, from the one that follows the key `after`.
-pub struct Window {
+/// One page of a list: at most `limit` entries, from the one that follows the key `after`.
+pub struct PageRange {
     pub after: Option<String>,
     pub limit: u32,
 }
 
-impl Window {
-    fn rising_from(&self) -> &str {
+impl PageRange {
+    fn after_name(&self) -> &str {
         self.after.as_deref().unwrap_or_default()
     }
 
-    /// For lists of ids, which all sort before `g`.
-    fn falling_from(&self) -> &str {
+    /// The upper bound of a page of ids, newest first. Every UUID sorts before `g`.
+    fn before_id(&self) -> &str {
         self.after.as_deref().unwrap_or("g")
     }
 
-    /// One more than the limit, which tells whether the list goes on.
+    /// One row more than the limit is read, to tell whether there is a next page.
     fn rows(&self) -> i64 {
         i64::from(self.limit) + 1
     }
 }
 
-/// A moment, as the database holds it.
+/// A timestamp, in milliseconds since 1970.
 #[derive(Clone, Copy, Debug, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct Millis(i64);
@@ -105,7 +105,7 @@ impl Millis {
         Self(Self::now().0.saturating_sub(millis(time)).max(0))
     }
 
-    /// Greater than the ids made before this moment, and than no other. It finds old rows by their primary key.
+    /// The UUIDv7 prefix of this time. Exactly the older ids sort before it, so old rows are found by primary key.
     fn id_bound(self) -> String {
         format!("{:08x}-{:04x}", self.0 >> 16, self.0 & 0xffff)
     }
@@ -127,7 +127,7 @@ fn millis(time: Duration) -> i64 {
     time.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
-/// Unique, and greater than every earlier one.
+/// A UUIDv7, so that ids sort by age.
 fn new_id() -> String {
     uuid::Uuid::now_v7().to_string()
 }
@@ -139,6 +139,6 @@ fn placeholders(rows: usize, columns: usize) -> String {
 }
 
 /// PostgreSQL fails on a NUL. No stored name has a control character, so another one matches nothing just as well.
-fn sought(name: &str) -> String {
+fn without_nul(name: &str) -> String {
     name.replace('\0', "\u{1}")
 }

@@ -2,7 +2,7 @@
 
 use sqlx::{Any, AssertSqlSafe, Transaction};
 
-use super::{BATCH, Connection, Idempotency, Millis, Result, Scope, Store, Window, new_id, placeholders};
+use super::{BATCH, Connection, Idempotency, Millis, PageRange, Result, Scope, Store, new_id, placeholders};
 
 /// The kind of observation that every cluster learns from, whichever made it.
 const SHARED_KIND: &str = "ml";
@@ -27,7 +27,7 @@ pub struct Watermark {
 
 pub struct NewObservation<'a> {
     pub kind: &'a str,
-    /// For a run that tells only of its own job.
+    /// Set for a task's run, which informs only the estimates of that task.
     pub job: Option<String>,
     pub key: Option<&'a str>,
     pub record: String,
@@ -43,9 +43,9 @@ pub struct ObservationRow {
 }
 
 impl Store {
-    /// Begins a change to observations or clusters. One may outdate all clusters' histories, so they take turns.
-    pub(super) async fn begin_teaching(&self) -> Result<Transaction<'static, Any>> {
-        let mut tx = self.teacher.begin().await?;
+    /// Begins a change to observations or clusters. One can bump every cluster's version, so they share a lock.
+    pub(super) async fn begin_observation_write(&self) -> Result<Transaction<'static, Any>> {
+        let mut tx = self.observation_writer.begin().await?;
         self.engine.lock("histories", &mut tx).await?;
         Ok(tx)
     }
@@ -57,7 +57,7 @@ impl Store {
         observations: &[NewObservation<'_>],
         key: Option<&Idempotency>,
     ) -> Result<Option<u64>> {
-        let mut tx = self.begin_teaching().await?;
+        let mut tx = self.begin_observation_write().await?;
         if !Scope::Observations(cluster).take(key, cluster, &mut tx).await? {
             return Ok(None);
         }
@@ -113,12 +113,12 @@ impl Store {
 
     /// `records` are pairs of an observation's id and its new record.
     pub async fn replace_records(&self, cluster: &str, records: &[(String, String)]) -> Result<()> {
-        let mut tx = self.begin_teaching().await?;
+        let mut tx = self.begin_observation_write().await?;
         for (id, record) in records {
             let sql = "UPDATE observations SET record = $1 WHERE cluster = $2 AND id = $3";
             sqlx::query(sql).bind(record).bind(cluster).bind(id).execute(&mut *tx).await?;
         }
-        outdate_history(cluster, false, &mut tx).await?;
+        bump_history_version(cluster, false, &mut tx).await?;
         tx.commit().await
     }
 
@@ -131,11 +131,11 @@ impl Store {
         query.fetch_all(&self.reader).await
     }
 
-    /// Newest first.
-    pub async fn observations(&self, cluster: &str, window: &Window) -> Result<Vec<ObservationRow>> {
+    /// Returns one page, newest first.
+    pub async fn observations(&self, cluster: &str, range: &PageRange) -> Result<Vec<ObservationRow>> {
         let sql = "SELECT id, kind, created_at, submitted FROM observations
                    WHERE cluster = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
-        sqlx::query_as(sql).bind(cluster).bind(window.falling_from()).bind(window.rows()).fetch_all(&self.reader).await
+        sqlx::query_as(sql).bind(cluster).bind(range.before_id()).bind(range.rows()).fetch_all(&self.reader).await
     }
 
     pub async fn observation(&self, cluster: &str, id: &str) -> Result<Option<ObservationRow>> {
@@ -145,13 +145,13 @@ impl Store {
 
     /// One observation of a cluster, or all.
     pub async fn delete_observations(&self, cluster: &str, id: Option<&str>) -> Result<()> {
-        let mut tx = self.begin_teaching().await?;
+        let mut tx = self.begin_observation_write().await?;
         let sql = "DELETE FROM observations WHERE cluster = $1 AND ($2 IS NULL OR id = $2)";
         sqlx::query(sql).bind(cluster).bind(id).execute(&mut *tx).await?;
         if id.is_none() {
             Scope::Observations(cluster).forget(cluster, &mut tx).await?;
         }
-        outdate_history(cluster, true, &mut tx).await?;
+        bump_history_version(cluster, true, &mut tx).await?;
         tx.commit().await
     }
 
@@ -161,7 +161,7 @@ impl Store {
         let query = sqlx::query_scalar(AssertSqlSafe(sql)).bind(cluster).bind(most.of_a_kind).bind(most.of_a_job);
         let ids: Vec<String> = query.bind(before.id_bound()).fetch_all(&self.reader).await?;
         for ids in ids.chunks(BATCH) {
-            let mut tx = self.begin_teaching().await?;
+            let mut tx = self.begin_observation_write().await?;
             let sql = format!("DELETE FROM observations WHERE id IN {}", placeholders(1, ids.len()));
             ids.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, id| query.bind(id)).execute(&mut *tx).await?;
             tx.commit().await?;
@@ -170,7 +170,7 @@ impl Store {
     }
 }
 
-/// How many were new; `None` if the cluster does not exist. The transaction is from [`Store::begin_teaching`].
+/// How many were new; `None` if the cluster does not exist. The transaction is from [`Store::begin_observation_write`].
 pub(super) async fn add_observations(
     cluster: &str,
     observations: &[NewObservation<'_>],
@@ -210,7 +210,7 @@ pub fn is_same_epoch(a: &str, b: &str) -> bool {
 
 /// Gives a cluster's history a new epoch, and every cluster's if what changed may be `shared`. False if the cluster
 /// does not exist.
-pub(super) async fn outdate_history(cluster: &str, shared: bool, tx: &mut Connection) -> Result<bool> {
+pub(super) async fn bump_history_version(cluster: &str, shared: bool, tx: &mut Connection) -> Result<bool> {
     let sql = "UPDATE clusters SET history_version = $1 WHERE name = $2 OR $3 RETURNING name";
     let outdated: Vec<String> = sqlx::query_scalar(sql).bind(new_id()).bind(cluster).bind(shared).fetch_all(tx).await?;
     Ok(outdated.iter().any(|name| name == cluster))

@@ -1,4 +1,4 @@
-//! From a URL to a database that is up to date.
+//! Opens the database that a URL names, and migrates it.
 
 use std::time::{Duration, Instant};
 
@@ -12,13 +12,13 @@ use super::migrate::{MaskSecrets, migrate};
 use super::postgres_url::{self, PostgresUrl};
 use super::{Connection, Engine, Error, Result, Store};
 
-/// How long a statement waits for its turn among those that cannot run side by side.
-const TURN_PATIENCE: Duration = Duration::from_secs(30);
-/// Shorter, since this is also how long it takes to find that the server is gone.
-const POSTGRES_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a write waits for a connection of a pool whose writes are serialized.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+/// This wait is short, since it is also the time to detect that PostgreSQL is down.
+const POSTGRES_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a server waits for another that is migrating the same SQLite file.
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(600);
-/// Of readers, and of PostgreSQL's writers.
+/// The size of the pool of readers, and of PostgreSQL's pool of writers.
 const CONNECTIONS: u32 = 8;
 /// None of these repeats a PostgreSQL URL, which may hold a password.
 #[derive(Debug, thiserror::Error)]
@@ -67,11 +67,11 @@ impl Store {
         if !file.contains(":memory:") && !parameters.contains("mode=memory") {
             super::sqlite_file::create_private(SqliteConnectOptions::try_from(&options)?.get_filename());
         }
-        retry_while_busy(async || connect(engine, &options, TURN_PATIENCE).await?.close().await).await?;
+        retry_while_busy(async || connect(engine, &options, LOCK_TIMEOUT).await?.close().await).await?;
 
         // An in-memory database lasts only while its connection is open.
         let lasting = AnyPoolOptions::new().idle_timeout(None).max_lifetime(None).test_before_acquire(false);
-        let lasting = lasting.acquire_timeout(TURN_PATIENCE);
+        let lasting = lasting.acquire_timeout(LOCK_TIMEOUT);
         // One connection makes the writers queue fairly, where several would poll the lock.
         let writer = pool(engine, &options, lasting.clone().max_connections(1));
         #[cfg(unix)]
@@ -90,22 +90,23 @@ impl Store {
         } else {
             writer.clone()
         };
-        Ok(Self { engine, reader, teacher: writer.clone(), writer })
+        Ok(Self { engine, reader, observation_writer: writer.clone(), writer })
     }
 
     async fn open_postgres(url: &str, mask: MaskSecrets) -> Result<Self> {
         let (engine, options) = (Engine::Postgres, url.parse()?);
-        let mut first = connect(engine, &options, POSTGRES_PATIENCE * 4).await?;
+        let mut first = connect(engine, &options, POSTGRES_TIMEOUT * 4).await?;
         let encoding: String = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut first).await?;
         if !["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
             return Err(Error::Configuration(format!("its encoding is {encoding}, and names need UTF8").into()));
         }
         migrate(engine, &mut first, mask).await?;
         first.close().await?;
-        let sizes = AnyPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(POSTGRES_PATIENCE);
-        let in_turn = AnyPoolOptions::new().max_connections(2).acquire_timeout(TURN_PATIENCE);
-        let [reader, writer, teacher] = [sizes.clone(), sizes, in_turn].map(|sizes| pool(engine, &options, sizes));
-        Ok(Self { engine, reader, writer, teacher })
+        let sizes = AnyPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(POSTGRES_TIMEOUT);
+        let in_turn = AnyPoolOptions::new().max_connections(2).acquire_timeout(LOCK_TIMEOUT);
+        let [reader, writer, observation_writer] =
+            [sizes.clone(), sizes, in_turn].map(|sizes| pool(engine, &options, sizes));
+        Ok(Self { engine, reader, writer, observation_writer })
     }
 }
 
@@ -133,18 +134,18 @@ async fn retry_while_busy<T>(mut step: impl AsyncFnMut() -> Result<T>) -> Result
     }
 }
 
-/// A pool would try again until its time is up, and then hide the cause.
-async fn connect(engine: Engine, options: &AnyConnectOptions, patience: Duration) -> Result<Connection> {
-    let connected = tokio::time::timeout(patience, options.connect()).await;
+/// Connects without a pool, which would retry until its timeout and then hide the cause.
+async fn connect(engine: Engine, options: &AnyConnectOptions, timeout: Duration) -> Result<Connection> {
+    let connected = tokio::time::timeout(timeout, options.connect()).await;
     let mut connection = connected.map_err(|_| Error::Io(std::io::ErrorKind::TimedOut.into()))??;
-    connection.execute(engine.greeting()).await?;
+    connection.execute(engine.connection_setup()).await?;
     Ok(connection)
 }
 
 fn pool(engine: Engine, options: &AnyConnectOptions, sizes: AnyPoolOptions) -> AnyPool {
     sizes
         .after_connect(move |connection, _| {
-            Box::pin(async move { connection.execute(engine.greeting()).await.map(drop) })
+            Box::pin(async move { connection.execute(engine.connection_setup()).await.map(drop) })
         })
         .connect_lazy_with(options.clone().disable_statement_logging())
 }

@@ -12,10 +12,10 @@ use super::{Idempotency, Millis, Result, Scope, Store, millis, new_id};
 /// The right to plan a workflow.
 #[derive(Clone, sqlx::FromRow)]
 pub struct Lease {
-    /// The workflow's.
+    /// The workflow's id.
     pub id: String,
     pub created_at: Millis,
-    /// This one included.
+    /// The attempts so far, including this one.
     pub attempts: i64,
     lease: String,
 }
@@ -26,7 +26,7 @@ pub enum Outcome {
 }
 
 impl Store {
-    /// Its id; `None`, and no change, if the key is taken.
+    /// Returns the workflow's id; `None`, and no change, if the key is taken.
     pub async fn enqueue(
         &self,
         name: Option<&str>,
@@ -55,8 +55,8 @@ impl Store {
         Ok(sqlx::query(sql).bind(id).fetch_optional(&self.reader).await?.is_some())
     }
 
-    /// Takes the oldest workflow that is due, or none if that one has had more than `most_attempts`.
-    pub async fn claim(&self, term: Duration, most_attempts: i64) -> Result<Option<Lease>> {
+    /// Takes the oldest workflow that is due, or none if that one has had more than `max_attempts`.
+    pub async fn claim(&self, term: Duration, max_attempts: i64) -> Result<Option<Lease>> {
         let (now, skip_locked) = (self.engine.now(), self.engine.skip_locked());
         let sql = format!(
             "UPDATE workflows SET status = 'running', attempts = attempts + 1, due_at = {now} + $1, lease = $2
@@ -65,7 +65,7 @@ impl Store {
              )
              RETURNING id, created_at, attempts, lease"
         );
-        let query = sqlx::query_as(AssertSqlSafe(sql)).bind(millis(term)).bind(new_id()).bind(most_attempts);
+        let query = sqlx::query_as(AssertSqlSafe(sql)).bind(millis(term)).bind(new_id()).bind(max_attempts);
         // All rows, since the statement commits only at its end.
         Ok(query.fetch_all(&self.writer).await?.pop())
     }

@@ -3,7 +3,9 @@
 use sqlx::AssertSqlSafe;
 
 use super::observations::add_observations;
-use super::{BATCH, Idempotency, Millis, NewObservation, Result, Scope, Store, Window, new_id, placeholders, sought};
+use super::{
+    BATCH, Idempotency, Millis, NewObservation, PageRange, Result, Scope, Store, new_id, placeholders, without_nul,
+};
 
 #[derive(sqlx::FromRow)]
 pub struct RunRow {
@@ -28,9 +30,9 @@ pub struct RunTaskRow {
 /// A run's next state, with the tasks that changed and what they teach a cluster.
 pub struct RunUpdate<'a> {
     pub run: RunState,
-    /// Each with its new state.
+    /// The name and the new state of each task that changed.
     pub tasks: Vec<(&'a str, String)>,
-    pub lessons: Option<(&'a str, Vec<NewObservation<'a>>)>,
+    pub observed: Option<(&'a str, Vec<NewObservation<'a>>)>,
 }
 
 pub struct RunFilter<'a> {
@@ -40,7 +42,7 @@ pub struct RunFilter<'a> {
 }
 
 impl Store {
-    /// Its id; `None`, and no change, if the workflow is gone or the key is taken.
+    /// Returns the run's id; `None`, and no change, if the workflow is gone or the key is taken.
     pub async fn begin_run(
         &self,
         workflow: &str,
@@ -49,7 +51,7 @@ impl Store {
         key: Option<&Idempotency>,
     ) -> Result<Option<String>> {
         let (scope, id) = (Scope::Runs(workflow), new_id());
-        let mut tx = self.begin_on(&scope.name()).await?;
+        let mut tx = self.begin_locked(&scope.name()).await?;
         let sql = "INSERT INTO runs (id, workflow_id, workflow_name, version, status, lost_at, state, changed_at)
                    SELECT $1, id, name, 0, $3, $4, $5, $6 FROM workflows WHERE id = $2";
         let query = sqlx::query(sql).bind(&id).bind(workflow).bind(status).bind(lost_at).bind(state);
@@ -74,7 +76,8 @@ impl Store {
     /// False, and no change, if the run has changed or gone since `read` was read.
     pub async fn update_run(&self, read: &RunRow, update: &RunUpdate<'_>) -> Result<bool> {
         let RunState { status, lost_at, state } = &update.run;
-        let mut tx = if update.lessons.is_some() { self.begin_teaching().await? } else { self.writer.begin().await? };
+        let mut tx =
+            if update.observed.is_some() { self.begin_observation_write().await? } else { self.writer.begin().await? };
         let sql = "UPDATE runs SET version = version + 1, status = $3, lost_at = $4, state = $5, changed_at = $6
                    WHERE id = $1 AND version = $2";
         let query = sqlx::query(sql).bind(&read.id).bind(read.version).bind(status).bind(lost_at).bind(state);
@@ -85,7 +88,7 @@ impl Store {
             let sql = "UPDATE run_tasks SET state = $3 WHERE run = $1 AND task = $2";
             sqlx::query(sql).bind(&read.id).bind(*task).bind(state).execute(&mut *tx).await?;
         }
-        if let Some((cluster, observations)) = &update.lessons {
+        if let Some((cluster, observations)) = &update.observed {
             // The run goes on even if its cluster has been deleted.
             add_observations(cluster, observations, &mut tx).await?;
         }
@@ -99,23 +102,23 @@ impl Store {
 
     pub async fn run_task(&self, run: &str, task: &str) -> Result<Option<RunTaskRow>> {
         let sql = "SELECT task, scale, state FROM run_tasks WHERE run = $1 AND task = $2";
-        sqlx::query_as(sql).bind(run).bind(sought(task)).fetch_optional(&self.reader).await
+        sqlx::query_as(sql).bind(run).bind(without_nul(task)).fetch_optional(&self.reader).await
     }
 
-    /// The state of each, in the plan's order.
+    /// The states of a run's tasks, in the plan's order.
     pub async fn run_tasks(&self, run: &str) -> Result<Vec<String>> {
         let sql = "SELECT state FROM run_tasks WHERE run = $1 ORDER BY position";
         sqlx::query_scalar(sql).bind(run).fetch_all(&self.reader).await
     }
 
-    /// Newest first.
-    pub async fn runs(&self, filter: &RunFilter<'_>, window: &Window, now: Millis) -> Result<Vec<RunRow>> {
+    /// Returns one page, newest first.
+    pub async fn runs(&self, filter: &RunFilter<'_>, range: &PageRange, now: Millis) -> Result<Vec<RunRow>> {
         let sql = "SELECT id, version, state FROM runs
                    WHERE id < $1 AND ($2 IS NULL OR workflow_id = $2) AND ($6 IS NULL OR workflow_name = $6)
                      AND ($3 IS NULL OR $3 = CASE WHEN lost_at < $4 THEN 'lost' ELSE status END)
                    ORDER BY id DESC LIMIT $5";
-        let query = sqlx::query_as(sql).bind(window.falling_from()).bind(filter.workflow).bind(filter.status);
-        query.bind(now).bind(window.rows()).bind(filter.name.map(sought)).fetch_all(&self.reader).await
+        let query = sqlx::query_as(sql).bind(range.before_id()).bind(filter.workflow).bind(filter.status);
+        query.bind(now).bind(range.rows()).bind(filter.name.map(without_nul)).fetch_all(&self.reader).await
     }
 
     /// False if there is none.
@@ -134,7 +137,7 @@ impl Store {
         Ok(!ids.is_empty())
     }
 
-    /// With a moment, it is spared if its driver has been heard meanwhile.
+    /// With `before`, a run is kept if its driver has reported since it was found to be expired.
     async fn delete_run_over(&self, id: &str, before: Option<Millis>) -> Result<bool> {
         let mut tx = self.writer.begin().await?;
         let sql = "DELETE FROM runs WHERE id = $1 AND ($2 IS NULL OR coalesce(lost_at, changed_at) < $2)

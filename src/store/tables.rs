@@ -3,8 +3,8 @@
 use sqlx::AssertSqlSafe;
 
 use super::{
-    BATCH, Connection, Idempotency, Millis, Precondition, Result, Scope, Store, Versioned, Window, new_id,
-    placeholders, sought,
+    BATCH, Connection, Idempotency, Millis, PageRange, Precondition, Result, Scope, Store, Versioned, new_id,
+    placeholders, without_nul,
 };
 
 /// What a table's statistics are rebuilt from.
@@ -46,7 +46,7 @@ impl Store {
         kind: WriteKind<'_>,
     ) -> Result<Option<String>> {
         let (name, version) = (&table.entry.name, new_id());
-        let mut tx = self.begin_on(&Scope::Table(name).name()).await?;
+        let mut tx = self.begin_locked(&Scope::Table(name).name()).await?;
         if !expected.holds(remove(name, &mut tx).await?.as_deref()) {
             return Ok(None);
         }
@@ -93,7 +93,8 @@ impl Store {
         for names in names.chunks(BATCH) {
             let sql =
                 format!("SELECT name, version FROM table_statistics WHERE name IN {}", placeholders(1, names.len()));
-            let query = names.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, name| query.bind(sought(name)));
+            let query =
+                names.iter().fold(sqlx::query_as(AssertSqlSafe(sql)), |query, name| query.bind(without_nul(name)));
             versions.extend(query.fetch_all(&self.reader).await?);
         }
         Ok(versions)
@@ -103,16 +104,16 @@ impl Store {
         sqlx::query_scalar("SELECT name FROM table_statistics").fetch_all(&self.reader).await
     }
 
-    /// By name.
-    pub async fn tables(&self, window: &Window) -> Result<Vec<TableEntryRow>> {
+    /// Returns one page, ordered by name.
+    pub async fn tables(&self, range: &PageRange) -> Result<Vec<TableEntryRow>> {
         let sql = "SELECT name, row_count, size_bytes, updated_at FROM table_statistics
                    WHERE name > $1 ORDER BY name LIMIT $2";
-        sqlx::query_as(sql).bind(window.rising_from()).bind(window.rows()).fetch_all(&self.reader).await
+        sqlx::query_as(sql).bind(range.after_name()).bind(range.rows()).fetch_all(&self.reader).await
     }
 
     /// `None` if there is none; false, and no change, if it is not as expected.
     pub async fn delete_table(&self, name: &str, expected: &Precondition) -> Result<Option<bool>> {
-        let mut tx = self.begin_on(&Scope::Table(name).name()).await?;
+        let mut tx = self.begin_locked(&Scope::Table(name).name()).await?;
         let Some(version) = remove(name, &mut tx).await? else { return Ok(None) };
         if !expected.holds(Some(&version)) {
             return Ok(Some(false));

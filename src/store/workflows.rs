@@ -1,6 +1,6 @@
 //! Stored workflows.
 
-use super::{BATCH, Millis, Result, Scope, Store, Window, sought};
+use super::{BATCH, Millis, PageRange, Result, Scope, Store, without_nul};
 
 #[derive(sqlx::FromRow)]
 pub struct WorkflowRow {
@@ -10,7 +10,7 @@ pub struct WorkflowRow {
     pub verdict: Option<String>,
     pub created_at: Millis,
     pub finished_at: Option<Millis>,
-    /// Only when one workflow is read.
+    /// The plan or the problem. Lists do not load it.
     #[sqlx(default)]
     pub outcome: Option<String>,
 }
@@ -42,19 +42,19 @@ impl Store {
     pub async fn newest_workflow_request(&self, name: &str) -> Result<Option<String>> {
         let sql = "SELECT request FROM workflow_documents
                    WHERE id = (SELECT max(id) FROM workflows WHERE name = $1 AND status <> 'failed')";
-        sqlx::query_scalar(sql).bind(sought(name)).fetch_optional(&self.reader).await
+        sqlx::query_scalar(sql).bind(without_nul(name)).fetch_optional(&self.reader).await
     }
 
-    /// Newest first.
-    pub async fn workflows(&self, filter: &WorkflowFilter<'_>, window: &Window) -> Result<Vec<WorkflowRow>> {
+    /// Returns one page, newest first.
+    pub async fn workflows(&self, filter: &WorkflowFilter<'_>, range: &PageRange) -> Result<Vec<WorkflowRow>> {
         let sql = "SELECT id, name, status, verdict, created_at, finished_at FROM workflows
                    WHERE id < $1 AND ($2 IS NULL OR name = $2) AND ($3 IS NULL OR status = $3)
                    ORDER BY id DESC LIMIT $4";
-        let query = sqlx::query_as(sql).bind(window.falling_from()).bind(filter.name.map(sought)).bind(filter.status);
-        query.bind(window.rows()).fetch_all(&self.reader).await
+        let query = sqlx::query_as(sql).bind(range.before_id()).bind(filter.name.map(without_nul)).bind(filter.status);
+        query.bind(range.rows()).fetch_all(&self.reader).await
     }
 
-    /// With its runs, if they have all ended. A lost run has not: its driver's next report revives it.
+    /// Deletes a workflow and its runs, if they have all ended. A lost run has not: its driver's next report revives it.
     pub async fn delete_workflow(&self, id: &str) -> Result<WorkflowDeletion> {
         self.delete_workflow_finished(id, None).await
     }
@@ -72,10 +72,10 @@ impl Store {
         Ok(!ids.is_empty())
     }
 
-    /// With a moment, it is spared if a run has begun meanwhile.
+    /// With `before`, a workflow is kept if a run has begun since it was found to be expired.
     async fn delete_workflow_finished(&self, id: &str, before: Option<Millis>) -> Result<WorkflowDeletion> {
         let runs = Scope::Runs(id);
-        let mut tx = self.begin_on(&runs.name()).await?;
+        let mut tx = self.begin_locked(&runs.name()).await?;
         // This write comes first, so that SQLite too lets no run begin between the check and the deletion.
         runs.forget_all(&mut tx).await?;
         let sql = "SELECT id FROM runs WHERE workflow_id = $1 AND lost_at IS NOT NULL ORDER BY id DESC LIMIT 1";

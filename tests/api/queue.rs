@@ -148,9 +148,9 @@ fn a_dry_run_stops_when_its_client_has_gone() {
     let body = slow().to_string();
     let mut connection = server.begin("POST", "/v1/workflows?dry_run=true", body.len());
     connection.write_all(body.as_bytes()).unwrap();
-    server.logs(|line| line["message"] == "at work");
+    server.logs(|line| line["message"] == "a worker started");
     drop(connection);
-    server.logs(|line| line["message"] == "given up");
+    server.logs(|line| line["message"] == "the work was cancelled");
 }
 
 #[test]

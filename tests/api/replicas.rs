@@ -140,7 +140,7 @@ fn a_replica_that_wakes_after_its_lease_has_run_out_changes_nothing() {
     planner.signal("STOP");
     let planned = other.reaches(&workflow, "planned");
     planner.signal("CONT");
-    planner.logs(|line| line["message"] == "no longer ours to plan");
+    planner.logs(|line| line["message"] == "the lease was lost");
     assert_eq!(planner.get(&workflow).ok(), planned);
     assert!(told(&planner, "finished").is_empty());
 }

@@ -4,7 +4,7 @@ use serde_path_to_error::{Path, Segment};
 
 use crate::refusal::{Position, Refusal};
 
-/// Serde's errors are only sentences, so their kind is read from their wording.
+/// Serde's errors have no kind, so it is read from their message.
 pub fn mismatch(path: &Path, error: &serde_json::Error) -> Refusal {
     let cause = cause(error);
     let unknown = |prefix: &str| cause.strip_prefix(prefix)?.rsplit_once("`, expected ");

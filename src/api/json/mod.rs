@@ -13,9 +13,9 @@ use self::fault::{cause, mismatch, position};
 pub use self::values::{Count, Map, Text, repeated, spelled};
 use crate::refusal::{Position, Refusal};
 
-/// Parsed, `{}` and `0,` take a hundred and a dozen times their bytes, so a limit on bytes alone would not bound memory.
-const MOST_OBJECTS: usize = 4_000_000;
-const MOST_VALUES: usize = 32_000_000;
+/// A limit on bytes does not bound memory: when parsed, `{}` takes 100 times its bytes, and `0,` 12 times.
+const MAX_OBJECTS: usize = 4_000_000;
+const MAX_VALUES: usize = 32_000_000;
 
 /// The text of a document: UTF-8, or what its byte-order mark says.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Refusal> {
@@ -29,7 +29,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Refusal> {
     })
 }
 
-/// Reads one JSON object. Broken JSON is unreadable; sound JSON of the wrong shape is wrong.
+/// Reads one JSON object. A syntax error is refused as unreadable, and a wrong shape as invalid.
 pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
     let text = decode(bytes)?;
     check_extent(&text)?;
@@ -38,7 +38,7 @@ pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
     if is_object && let Ok(value) = serde_json::from_str(&text) {
         return Ok(value);
     }
-    // Syntax comes first, or a cut-off body would be blamed for whatever else is amiss before the cut.
+    // Syntax is checked first, so that a truncated body is reported as truncated.
     serde_json::from_str::<IgnoredAny>(&text).map_err(|error| {
         let cause = if text.trim().is_empty() { "it is empty".to_owned() } else { cause(&error) };
         Refusal::unreadable("invalid_json", format!("this is not JSON: {cause}")).at(position(&error, &text))
@@ -52,7 +52,7 @@ pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
 }
 
 fn check_extent(text: &str) -> Result<(), Refusal> {
-    if text.len() <= MOST_OBJECTS {
+    if text.len() <= MAX_OBJECTS {
         return Ok(());
     }
     let (mut objects, mut values, mut in_string) = (0, 1, false);
@@ -66,8 +66,8 @@ fn check_extent(text: &str) -> Result<(), Refusal> {
             _ => {}
         }
     }
-    if objects > MOST_OBJECTS || values > MOST_VALUES {
-        let message = format!("a document may hold at most {MOST_OBJECTS} objects and {MOST_VALUES} values");
+    if objects > MAX_OBJECTS || values > MAX_VALUES {
+        let message = format!("a document may hold at most {MAX_OBJECTS} objects and {MAX_VALUES} values");
         return Err(Refusal::too_large("body_too_large", message));
     }
     Ok(())

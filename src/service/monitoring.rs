@@ -1,4 +1,4 @@
-//! How the service is doing. Nothing here waits for a worker, or long for the store.
+//! Health checks and figures for monitoring. Nothing here waits for a worker, or long for the database.
 
 use std::time::Duration;
 
@@ -8,12 +8,12 @@ use super::{Failure, Service};
 use crate::api::observation::Accuracy;
 use crate::{learn, store};
 
-/// Shorter than a probe or a scrape waits.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// So many checks in a row must fail before work is given up, since a busy store may miss one.
+/// This is shorter than the timeout of a probe or a scrape.
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
+/// Requests are failed only after this many pings fail in a row, since a busy database may miss one.
 const MISSED_CHECKS: usize = 3;
 
-pub struct Vitals {
+pub struct ServiceStats {
     pub workers: usize,
     pub working: usize,
     pub waiting: usize,
@@ -24,21 +24,21 @@ pub struct Vitals {
     pub errors: [(&'static str, Option<f64>); 3],
 }
 
-/// For seconds, from a small plan's to the default deadline.
+/// A histogram of seconds, from a small plan's time to the default deadline.
 pub fn time_histogram() -> Histogram {
     Histogram::new([0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 900.0])
 }
 
 impl Service {
     pub async fn check_storage(&self) -> Result<(), Failure> {
-        promptly(self.store.ping()).await
+        with_timeout(self.store.ping()).await
     }
 
-    /// A database that has gone without a word would leave a statement waiting for ever.
+    /// Returns when the database stops answering. A statement on a dead connection would otherwise wait for ever.
     pub async fn until_storage_is_gone(&self) -> Failure {
         let mut missed = 0;
         loop {
-            tokio::time::sleep(PATIENCE).await;
+            tokio::time::sleep(PING_TIMEOUT).await;
             // Boxed, since few requests get here, and each would carry its size.
             match Box::pin(self.check_storage()).await {
                 Ok(()) => missed = 0,
@@ -48,27 +48,27 @@ impl Service {
         }
     }
 
-    pub async fn vitals(&self) -> Vitals {
+    pub async fn stats(&self) -> ServiceStats {
         // The feedback of no cluster only repeats what the others share.
         let loaded: Vec<_> = self.feedback.entries().filter(|(cluster, _)| cluster.is_some()).collect();
         // Accuracy is measured when it is first asked for, and metrics must not wait for the pool.
         let measure = move || loaded.iter().map(|(_, it)| Accuracy::of(&it.feedback)).collect::<Vec<_>>();
         let accuracies = tokio::task::spawn_blocking(measure).await.unwrap_or_default();
         let error = |model: fn(&Accuracy) -> &learn::Accuracy| mean_error(accuracies.iter().map(model));
-        Vitals {
+        ServiceStats {
             workers: self.limits.workers,
             working: self.pool.working(),
             waiting: self.pool.waiting(),
-            backlog: promptly(self.store.unfinished_workflows()).await.ok(),
+            backlog: with_timeout(self.store.unfinished_workflows()).await.ok(),
             planning: self.planning.clone(),
             errors: [("sql", error(|it| &it.sql)), ("ml", error(|it| &it.ml)), ("tasks", error(|it| &it.tasks))],
         }
     }
 }
 
-async fn promptly<T>(query: impl Future<Output = Result<T, store::Error>>) -> Result<T, Failure> {
-    let answered = tokio::time::timeout(PATIENCE, query).await;
-    Ok(answered.map_err(|_| Failure::storage(format!("the database has not answered in {PATIENCE:?}")))??)
+async fn with_timeout<T>(query: impl Future<Output = Result<T, store::Error>>) -> Result<T, Failure> {
+    let answered = tokio::time::timeout(PING_TIMEOUT, query).await;
+    Ok(answered.map_err(|_| Failure::storage(format!("the database has not answered in {PING_TIMEOUT:?}")))??)
 }
 
 fn mean_error<'a>(accuracies: impl Iterator<Item = &'a learn::Accuracy>) -> Option<f64> {
