@@ -138,7 +138,9 @@ public final class DagcastScheduler implements IScheduler {
                         .orElse("");
                 setStatus(cluster, id, status + caveat);
             }
-            reassignment.shortfall(topology).ifPresent(cause -> setStatus(cluster, id, "Not placed by dagcast: " + cause));
+            reassignment
+                    .shortfall(topology)
+                    .ifPresent(cause -> setStatus(cluster, id, "Not placed by dagcast: " + cause));
         }
     }
 

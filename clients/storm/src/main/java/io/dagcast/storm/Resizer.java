@@ -68,7 +68,8 @@ final class Resizer {
 
             // Nimbus stops the old workers whether or not the new ones find room.
             Snapshot trial = snapshot.with(resized);
-            Reassignment reassignment = new Reassignment(service.place(new Request(settings, trial, rates)), trial, settings, false);
+            Reassignment reassignment =
+                    new Reassignment(service.place(new Request(settings, trial, rates)), trial, settings, false);
             if (reassignment.shortfall(resized).isPresent()) {
                 LOG.warn(
                         "{} keeps its size: {}",
