@@ -97,7 +97,7 @@ def one_task(bench: Bench, tasks: int) -> bool:
         return bench.seconds(OBSERVATIONS, {"observations": [run]})
 
     bench.server.post("/v1/workflows", request)
-    return report(f"observing one of {tasks} tasks, after its table changed", bench.median(observe) / cold, 0.2, "plans")
+    return report(f"observing one of {tasks} tasks, whose table changed", bench.median(observe) / cold, 0.2, "plans")
 
 
 def one_more_run(bench: Bench, arrivals: int) -> bool:
@@ -118,7 +118,7 @@ def one_more_run(bench: Bench, arrivals: int) -> bool:
     bench.server.post(OBSERVATIONS, runs(2000))
     usual = statistics.median(estimate() for _ in range(20))
     added = [1000 * (bench.seconds(OBSERVATIONS, runs(1)) + estimate() - usual) for _ in range(arrivals)]
-    print(f"one more run among 2,000, posted and then used: mean {statistics.mean(added):.1f} ms, max {max(added):.0f} ms")
+    print(f"one more run among 2,000, posted and used: mean {statistics.mean(added):.1f} ms, max {max(added):.0f} ms")
     return report(f"  the median of {arrivals}", statistics.median(added), 10, "ms")
 
 

@@ -20,7 +20,7 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use cancel::Cancel;
-use schedule::{Costs, Edge, Effort, Goal, Graph, Objective, Parallel, Pool, Resource, Task, TaskId};
+use schedule::{CostMatrix, Edge, Effort, Goal, Graph, GraphTask, Objective, Overheads, Parallel, Resource, TaskId};
 use units::{Bytes, BytesPerSecond, Seconds};
 
 const THROUGHPUT: BytesPerSecond = BytesPerSecond(1e8);
@@ -47,25 +47,29 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let status = std::fs::read_to_string("/proc/self/status")?;
     let resident = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
-    let costs =
-        Costs { switch: Seconds::ZERO, between_platforms: THROUGHPUT, disk_write: THROUGHPUT, disk_read: THROUGHPUT };
+    let overheads = Overheads {
+        switch: Seconds::ZERO,
+        between_platforms: THROUGHPUT,
+        disk_write: THROUGHPUT,
+        disk_read: THROUGHPUT,
+    };
     println!(
         r#"{{"seconds": {}, "resident_kib": {}, "peak_bytes": {}}}"#,
         fastest.as_secs_f64(),
         resident.ok_or("/proc/self/status has no VmHWM")?,
-        schedule::judge(&graph, &order, &costs, None).peak.whole()
+        schedule::judge(&graph, &order, &overheads, None).peak.whole()
     );
     Ok(())
 }
 
-fn read(text: &str) -> Result<(Vec<Task>, Vec<Edge>), Box<dyn Error>> {
+fn read(text: &str) -> Result<(Vec<GraphTask>, Vec<Edge>), Box<dyn Error>> {
     let (mut tasks, mut pairs) = (Vec::new(), Vec::new());
     for (task, line) in text.lines().enumerate() {
         let fields: Vec<&str> = line.split(' ').collect();
         let [platform, seconds, bytes, inputs @ ..] = &fields[..] else {
             return Err(format!("bad line: {line}").into());
         };
-        tasks.push(Task {
+        tasks.push(GraphTask {
             platform: platform.parse().ok(),
             seconds: Seconds(seconds.parse()?),
             output: Bytes(bytes.parse()?),
@@ -84,8 +88,9 @@ fn run(scheduler: &str, graph: &Graph) -> Result<Vec<TaskId>, Box<dyn Error>> {
         |objective, effort| Ok(schedule::search(graph, Goal { objective, ..Goal::default() }, effort, cancel)?.order);
     let parallel = |scheduler| {
         let resources = SPEEDS.map(|speed| Resource { speed, platforms: None });
-        let pool = Pool::new(graph, &resources, &[], THROUGHPUT).map_err(|unfit| format!("{unfit:?}"))?;
-        Ok(pool.schedule(scheduler, cancel)?.steps.iter().map(|step| step.task).collect())
+        let matrix =
+            CostMatrix::new(graph, &resources, &[], THROUGHPUT).map_err(|infeasible| format!("{infeasible:?}"))?;
+        Ok(matrix.schedule(scheduler, cancel)?.steps.iter().map(|step| step.task).collect())
     };
     match scheduler {
         "kahn" => Ok(schedule::kahn(graph)),

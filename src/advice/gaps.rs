@@ -90,8 +90,8 @@ fn runs_not_comparable(task: &Task, caveat: Caveat) -> Finding {
             // A shorter run suggests that the data has grown. A longer one may show work that the model misses.
             if observed - modelled >= NOTABLE_TIME { Verdict::Unknown } else { Verdict::Fits },
             format!(
-                "the last run of `{}` implies {observed} and the model says {modelled}; that run's data and SQL are not \
-                 known, so the estimate follows the model",
+                "the last run of `{}` implies {observed} and the model says {modelled}; that run's data and SQL \
+                 are not known, so the estimate follows the model",
                 task.id
             ),
             "store the workflow before or just after posting its runs, or state the task's `cost`",

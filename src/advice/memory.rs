@@ -6,7 +6,7 @@ use crate::engine::risk::{self, Need, Risk, Trial};
 use crate::finding::{Finding, FindingCode, Verdict};
 use crate::planner::{Costs, Layout, PythonTask, Schedule};
 use crate::refusal::Refusal;
-use crate::schedule::{Step, TaskId};
+use crate::schedule::{ScheduledTask, TaskId};
 use crate::units::Bytes;
 use crate::workflow::Platform;
 
@@ -46,7 +46,7 @@ pub fn check_processes<'a>(costs: &Costs<'a>, schedule: &Schedule<'a>, findings:
     let mut held = vec![Bytes::ZERO; costs.tasks.len()];
     let (mut in_python, mut in_spark, mut cached) = (Bytes::ZERO, Bytes::ZERO, Bytes::ZERO);
     let mut peak = (Bytes::ZERO, 0);
-    for &Step { task: id, ref release, ref spill, .. } in schedule.layout.steps() {
+    for &ScheduledTask { task: id, ref release, ref spill, .. } in schedule.layout.steps() {
         if runs_on(id, Platform::PYTHON) && !workflow.task(id).delivery.is_view() {
             let own_inputs = workflow.links(id).inputs.iter().filter(|input| stays_in_python(**input));
             let others = (in_python - own_inputs.map(|input| held[*input]).sum()).max(Bytes::ZERO);

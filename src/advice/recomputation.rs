@@ -34,11 +34,13 @@ pub fn check<'a>(costs: &Costs<'a>, schedule: &Schedule<'a>, findings: &mut Find
                 let (view, last) = (&workflow.task(id).id, &workflow.task(steps[all.1].task).id);
                 let count = readers[id].len();
                 let message = format!(
-                    "{count} tasks read the view `{view}`, and each computes it anew: once takes {time}, and the repeats {again}"
+                    "{count} tasks read the view `{view}`, and each computes it anew: \
+                     once takes {time}, and the repeats {again}"
                 );
                 let advice = if output <= cluster.unified_memory() * f64::from(cluster.nodes) / 2.0 {
                     format!(
-                        "cache its {output} (a task that is no `view`), and release it after `{last}`; or write it to a table"
+                        "cache its {output} (a task that is no `view`), and release it after `{last}`; \
+                         or write it to a table"
                     )
                 } else {
                     format!("write its {output} to a table once, which can be dropped after `{last}`")

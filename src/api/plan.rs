@@ -15,7 +15,7 @@ use crate::advice::Report;
 use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Operator};
 use crate::finding::{Finding, Verdict};
 use crate::planner::{Costs, Layout, ModelEstimate, PlatformDecision, Platforms, Problem, Schedule, TaskCost};
-use crate::schedule::{self, Found, Sequence, TaskId, Timetable};
+use crate::schedule::{self, SearchResult, Sequence, TaskId, Timetable};
 use crate::units::{Bytes, Rows, Seconds};
 use crate::workflow::{Delivery, Platform};
 
@@ -233,10 +233,10 @@ impl PlanAnswer {
     }
 }
 
-fn sequential(sequence: &Sequence, found: &Option<Found>) -> PlanDetails {
-    let spill = |it: &schedule::Spilling| Spill { bytes: it.written, seconds: it.seconds, peak_bytes: it.peak };
+fn sequential(sequence: &Sequence, found: &Option<SearchResult>) -> PlanDetails {
+    let spill = |it: &schedule::SpillSummary| Spill { bytes: it.written, seconds: it.seconds, peak_bytes: it.peak };
     let alternative = |it: &schedule::Alternative| Alternative { switches: it.switches, peak_bytes: it.peak };
-    let bound = |found: &Found| LowerBound {
+    let bound = |found: &SearchResult| LowerBound {
         switches: Some(found.fewest_switches),
         peak_bytes: Some(found.lowest_peak),
         seconds: None,
@@ -272,7 +272,7 @@ impl<'a> Names<'a, '_> {
         ids.iter().map(|&id| self.problem.workflow.task(id).id.clone()).collect()
     }
 
-    fn step(&self, step: &schedule::Step, costs: &Costs<'a>, schedule: &Schedule<'a>) -> Step {
+    fn step(&self, step: &schedule::ScheduledTask, costs: &Costs<'a>, schedule: &Schedule<'a>) -> Step {
         let (task, cost) = (self.problem.workflow.task(step.task), &costs.tasks[step.task]);
         let on = schedule.cost(step.task, costs);
         let (is_view, links) = (task.delivery.is_view(), self.problem.workflow.links(step.task));

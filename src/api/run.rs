@@ -86,7 +86,7 @@ pub struct RunEvent {
     /// The result came from a cache, so the time is not recorded as an observation.
     #[serde(default)]
     pub cached: bool,
-    /// False if the time must not become an observation, as when the task had fewer executors than planned. Default true.
+    /// False if the time must not become an observation, as when the task had too few executors. Default true.
     pub learn: Option<bool>,
     /// Anything worth seeing when the run is inspected, such as the output's schema. At most 64 KiB.
     pub details: Option<Json>,

@@ -1,5 +1,5 @@
-//! What a cluster has learned from its observed queries: a factor for each cost term, then a residual, then each query's
-//! own level. A run whose work was guessed sets only the level of its own query.
+//! What a cluster has learned from its observed queries: a factor for each cost term, then a residual, then each
+//! query's own level. A run whose work was guessed sets only the level of its own query.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use super::rolling::{Learner, RollingFit, RunError};
 use super::sql_record::{Counted, SqlRecord};
 use crate::cancel::Cancel;
 use crate::engine::spark::{Evidence, EvidenceSource, Prediction, QueryKey, Resource, SqlCalibration, Term, Work};
-use crate::learn::{self, Accuracy, Calibration, Prior, Residual, Run};
+use crate::learn::{self, Accuracy, Calibration, Prior, Residual, Timing};
 use crate::refusal::Refusal;
 use crate::units::Seconds;
 
@@ -80,7 +80,7 @@ impl SqlCalibration for SqlFeedback {
 
         if let Some(level) = self.queries.get(&job(query)).and_then(|own| learn::own_level(&own.errors, sigma)) {
             correction *= level.shift.exp();
-            sigma = level.spread;
+            sigma = level.sigma;
             evidence = Evidence { source: EvidenceSource::OwnRuns, runs: level.runs };
         }
         Prediction {
@@ -103,7 +103,7 @@ impl Learner for SqlLearner {
     type Model = ClusterModel;
 
     fn fit(&self, records: &[&SqlRecord], cancel: &Cancel) -> Result<(ClusterModel, Vec<RunError>), Refusal> {
-        let runs: Vec<Run> = records.iter().filter(|record| !record.is_guess).map(|record| timing(record)).collect();
+        let runs: Vec<Timing> = records.iter().filter(|record| !record.is_guess).map(|record| timing(record)).collect();
         let prior = PRIOR.tempered(learn::trust(runs.iter().map(|run| run.job)));
         let calibration = Calibration::fit(&runs, prior, cancel)?;
         let features: Vec<Vec<f64>> = runs.iter().map(|run| features(&run.terms)).collect();
@@ -112,7 +112,7 @@ impl Learner for SqlLearner {
         for (run, miss) in runs.iter().zip(calibration.held_out()) {
             exposure.iter_mut().zip(shares(&run.terms)).for_each(|(sum, share)| *sum += share * share * miss.weight);
         }
-        let sigma = learn::spread(residual.held_out(), DEFAULT_SIGMA);
+        let sigma = learn::sigma(residual.held_out(), DEFAULT_SIGMA);
         let model = ClusterModel { calibration, residual, sigma, exposure };
 
         let mut fitted = runs.iter().enumerate().map(|(index, run)| RunError {
@@ -144,8 +144,8 @@ fn job(query: QueryKey) -> u64 {
     if query.has_unknown_operator { !query.fingerprint } else { query.fingerprint }
 }
 
-fn timing(record: &SqlRecord) -> Run {
-    Run { terms: record.seconds_by_term(), seconds: record.seconds.0, job: job(record.query()) }
+fn timing(record: &SqlRecord) -> Timing {
+    Timing { terms: record.seconds_by_term(), seconds: record.seconds.0, job: job(record.query()) }
 }
 
 impl Default for ClusterModel {

@@ -214,7 +214,7 @@ impl<'a> RecentRuns<'a> {
         let logarithms: Vec<f64> = carried.iter().map(|run| run.seconds.max(MIN_FIGURE).ln()).collect();
         let middle = median(logarithms.iter().copied())?;
         let level = learn::own_level(&logarithms.iter().map(|time| time - middle).collect::<Vec<_>>(), PRIOR_SIGMA)?;
-        let sigma = level.spread.hypot(newest.growth_sigma).max(newest.min_sigma.unwrap_or(0.0));
+        let sigma = level.sigma.hypot(newest.growth_sigma).max(newest.min_sigma.unwrap_or(0.0));
         let mut time = learn::interval(Seconds((middle + level.shift).exp()), sigma);
         time.low = time.low.min(time.expected * (1.0 - newest.cold_start.0 / newest.seconds.max(MIN_FIGURE)));
         match newest.caveat {

@@ -9,7 +9,7 @@ use crate::units::Seconds;
 
 /// One timed run of a job.
 #[derive(Clone, Debug)]
-pub struct Run {
+pub struct Timing {
     /// The seconds of each of the formula's terms under the default coefficients.
     pub terms: Vec<f64>,
     pub seconds: f64,
@@ -26,16 +26,16 @@ pub struct Calibration {
 }
 
 const FOLDS: usize = 10;
-const MOST_CHANGES: usize = 4;
+const MAX_CHANGES: usize = 4;
 /// Runs from before a change of speed, scaled to the new speed, still say something about the terms.
 const WEIGHT_BEFORE_CHANGE: f64 = 0.25;
 /// Keeps every logarithm and sum finite.
 const SECONDS_RANGE: (f64, f64) = (1e-6, 1e18);
 
 impl Calibration {
-    pub fn fit(runs: &[Run], prior: Prior, cancel: &Cancel) -> Result<Self, Refusal> {
+    pub fn fit(runs: &[Timing], prior: Prior, cancel: &Cancel) -> Result<Self, Refusal> {
         let jobs: Vec<u64> = runs.iter().map(|run| run.job).collect();
-        let mut points: Vec<Point> = runs.iter().map(Run::to_point).collect();
+        let mut points: Vec<Point> = runs.iter().map(Timing::to_point).collect();
         let mut weights = weights::fading(&jobs);
         let fit = |points: &[Point], weights: &[f64], includes: &dyn Fn(usize) -> bool| {
             let weighted = points.iter().zip(weights.iter().copied()).enumerate();
@@ -44,7 +44,7 @@ impl Calibration {
         };
 
         let mut factors = fit(&points, &weights, &|_| true)?;
-        for _ in 0..MOST_CHANGES {
+        for _ in 0..MAX_CHANGES {
             let errors: Vec<f64> = points.iter().map(|point| factors.error(point)).collect();
             let Some(change) = drift::find(&errors, &jobs) else { break };
             for (point, weight) in points.iter_mut().zip(&mut weights).take(change.at) {
@@ -76,7 +76,7 @@ impl Calibration {
     }
 
     /// The error of [`Self::seconds`] on a further run.
-    pub fn error(&self, run: &Run) -> f64 {
+    pub fn error(&self, run: &Timing) -> f64 {
         self.factors.error(&run.to_point())
     }
 
@@ -91,7 +91,7 @@ impl Calibration {
     }
 }
 
-impl Run {
+impl Timing {
     fn to_point(&self) -> Point {
         let (least, most) = SECONDS_RANGE;
         let present = self.terms.iter().enumerate().filter(|(_, seconds)| **seconds > 0.0);

@@ -10,14 +10,15 @@ pub struct Change {
     pub shift: f64,
 }
 
-/// In standard deviations; high, because the best of many splits is tested. Four runs in a row can reach it.
+/// The threshold in standard deviations. It is high because the best of many splits is tested. Four runs in a row can
+/// reach it.
 const SIGNIFICANT: f64 = 3.2;
 /// Smaller changes are left to fading.
-const LEAST_RATIO: f64 = 1.25;
+const MIN_RATIO: f64 = 1.25;
 /// One or two new jobs that the formula gets wrong say nothing about the machine.
-const LEAST_JOBS: usize = 3;
+const MIN_JOBS: usize = 3;
 
-/// The clearest step in a series of errors, by Pettitt's rank test, which no absurd value can sway.
+/// The clearest step in a series of errors, by Pettitt's rank test, which is robust to outliers.
 pub fn find(errors: &[f64], jobs: &[u64]) -> Option<Change> {
     let mut sorted = errors.to_vec();
     sorted.sort_by(f64::total_cmp);
@@ -37,6 +38,6 @@ pub fn find(errors: &[f64], jobs: &[u64]) -> Option<Change> {
     let median = |errors: &[f64], jobs: &[u64]| quantile(errors.iter().copied().zip(fading(jobs)), 0.5);
     let distinct = |jobs: &[u64]| jobs.iter().collect::<BTreeSet<_>>().len();
     let shift = median(&errors[at..], &jobs[at..]) - median(&errors[..at], &jobs[..at]);
-    let is_broad = distinct(&jobs[at..]) >= distinct(&jobs[..at]).min(LEAST_JOBS);
-    (is_broad && shift.abs() >= LEAST_RATIO.ln()).then_some(Change { at, shift })
+    let is_broad = distinct(&jobs[at..]) >= distinct(&jobs[..at]).min(MIN_JOBS);
+    (is_broad && shift.abs() >= MIN_RATIO.ln()).then_some(Change { at, shift })
 }

@@ -1,4 +1,4 @@
-//! What errors out of sample say: how wide an interval must be, and how good the model is.
+//! Intervals and accuracy, from errors on held-out runs.
 
 use serde::Serialize;
 
@@ -17,12 +17,12 @@ pub struct Miss {
 
 /// 80% of a normal distribution lies within so many standard deviations.
 const EIGHTY_PERCENT: f64 = 1.2816;
-/// How many runs a prior spread is worth.
+/// How many runs a prior sigma is worth.
 const PRIOR_RUNS: f64 = 4.0;
-const MOST_SAMPLED_RUNS: usize = 100;
+const MAX_SAMPLED_RUNS: usize = 100;
 
 /// The standard deviation under which an 80% interval would have held 80% of the misses, blended with a prior one.
-pub fn spread(misses: &[Miss], prior: f64) -> f64 {
+pub fn sigma(misses: &[Miss], prior: f64) -> f64 {
     let mut sizes: Vec<(f64, f64)> = misses.iter().map(|miss| (miss.error.abs(), miss.weight)).collect();
     sizes.sort_by(|a, b| a.0.total_cmp(&b.0));
     // Among a handful of runs, one absurd run would be the quantile.
@@ -32,9 +32,9 @@ pub fn spread(misses: &[Miss], prior: f64) -> f64 {
     (measured * runs + prior * PRIOR_RUNS) / (runs + PRIOR_RUNS)
 }
 
-/// The 80% interval of a time whose logarithm has the standard deviation `spread`.
-pub fn interval(expected: Seconds, spread: f64) -> TimeRange {
-    TimeRange::around(expected, margin(spread))
+/// The 80% interval of a time whose logarithm has the standard deviation `sigma`.
+pub fn interval(expected: Seconds, sigma: f64) -> TimeRange {
+    TimeRange::around(expected, margin(sigma))
 }
 
 /// The inverse of [`interval`].
@@ -42,9 +42,9 @@ pub fn sigma_of(time: TimeRange) -> f64 {
     (time.high / time.expected).max(1.0).ln() / EIGHTY_PERCENT
 }
 
-/// The factor within which four in five errors of this spread lie.
-pub fn margin(spread: f64) -> f64 {
-    (EIGHTY_PERCENT * spread).exp()
+/// The factor within which four in five errors of this sigma lie.
+pub fn margin(sigma: f64) -> f64 {
+    (EIGHTY_PERCENT * sigma).exp()
 }
 
 /// How well a model predicted runs that it had not seen, by formula (12) of Xu et al. 2021:
@@ -81,7 +81,7 @@ impl Accuracy {
             observations: misses.len(),
             mean_error: Some(errors().sum::<f64>() / misses.len() as f64),
             median_error: Some(quantile(errors().map(|error| (error, 1.0)), 0.5)),
-            sample: misses.iter().step_by(misses.len().div_ceil(MOST_SAMPLED_RUNS)).map(run).collect(),
+            sample: misses.iter().step_by(misses.len().div_ceil(MAX_SAMPLED_RUNS)).map(run).collect(),
         }
     }
 }

@@ -15,13 +15,13 @@ mod tests;
 mod trees;
 mod weights;
 
-pub use calibration::{Calibration, Run};
+pub use calibration::{Calibration, Timing};
 pub use drift::find as find_drift;
-pub use errors::{Accuracy, Miss, PredictedRun, interval, margin, sigma_of, spread};
+pub use errors::{Accuracy, Miss, PredictedRun, interval, margin, sigma, sigma_of};
 pub use level::{after_own_runs, own_level};
 pub use regression::Prior;
 pub use residual::Residual;
 pub use weights::{quantile, trust};
 
-/// How many runs are worth keeping: older ones have faded to a thousandth.
+/// How many runs are kept. An older one would have a thousandth of the weight of the newest.
 pub const REMEMBERED: usize = 2000;

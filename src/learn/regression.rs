@@ -9,11 +9,11 @@ use super::weights::quantile;
 /// What is believed before any run, as standard deviations of logarithms.
 #[derive(Clone, Copy, Debug)]
 pub struct Prior {
-    /// Of the machine's speed against the defaults.
+    /// The sigma of the machine's speed against the defaults.
     pub common: f64,
-    /// Of one term's factor, beyond that.
+    /// The sigma of one term's factor, beyond that.
     pub each: f64,
-    /// Of a run's time around a well-fitted formula.
+    /// The sigma of a run's time around a well-fitted formula.
     pub noise: f64,
 }
 
@@ -40,7 +40,7 @@ pub struct Factors {
 const DEGREES_OF_FREEDOM: f64 = 4.0;
 /// How many runs the prior's noise is worth.
 const NOISE_PRIOR_RUNS: f64 = 10.0;
-const MOST_STEPS: usize = 40;
+const MAX_STEPS: usize = 40;
 const CONVERGED: f64 = 1e-3;
 
 impl Factors {
@@ -57,7 +57,7 @@ impl Factors {
         let terms = points.iter().filter_map(|(point, _)| point.terms.last()).map(|(term, _)| term + 1).max();
         let mut factors = Self { common: starting_speed(points, prior), own: vec![0.0; terms.unwrap_or(0)] };
         let mut variance = prior.noise.powi(2);
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             if factors.improve(points, prior, &mut variance) < CONVERGED {
                 break;
             }
@@ -101,7 +101,7 @@ impl Factors {
     }
 }
 
-/// The loss has two valleys, "the runs are right" and "they are absurd". Starts in the deeper one.
+/// The loss has two local minima, "the runs are right" and "they are outliers". The fit starts in the lower one.
 fn starting_speed(points: &[(&Point, f64)], prior: Prior) -> f64 {
     let defaults = Factors::default();
     let errors: Vec<(f64, f64)> = points.iter().map(|(point, weight)| (defaults.error(point), *weight)).collect();
@@ -136,7 +136,7 @@ impl System {
         }
     }
 
-    /// By Cholesky's decomposition.
+    /// Solves them by Cholesky's decomposition.
     fn solve(self) -> Vec<f64> {
         let Self { matrix: mut lower, right: mut x } = self;
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();

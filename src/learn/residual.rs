@@ -10,17 +10,17 @@ use crate::refusal::Refusal;
 #[derive(Clone, Debug, Default)]
 pub struct Residual {
     trees: BoostedTrees,
-    /// From 0 to 1.
+    /// The weight of the trees, from 0 to 1.
     trust: f64,
     held_out: Vec<Miss>,
 }
 
 const FOLDS: usize = 5;
-/// With fewer, cross-validation cannot tell skill from luck.
-const LEAST_RUNS: usize = 20;
+/// With fewer runs, cross-validation cannot tell skill from luck.
+const MIN_RUNS: usize = 20;
 /// The trees get no weight until their skill is so many standard errors above none.
 /// Three, because cross-validation counts a chance likeness of two runs twice.
-const LEAST_SIGNIFICANCE: f64 = 3.0;
+const MIN_SIGNIFICANCE: f64 = 3.0;
 /// Squared loss would chase an absurd run, so errors are cut off at this multiple of their upper quartile.
 const CUT_OFF: f64 = 3.0;
 
@@ -28,7 +28,7 @@ impl Residual {
     /// `features` and `misses` describe the same runs.
     pub fn fit(features: &[Vec<f64>], misses: &[Miss], cancel: &Cancel) -> Result<Self, Refusal> {
         let untrusted = || Self { held_out: misses.to_vec(), ..Self::default() };
-        if misses.len() < LEAST_RUNS {
+        if misses.len() < MIN_RUNS {
             return Ok(untrusted());
         }
         let limit = CUT_OFF * quantile(misses.iter().map(|miss| (miss.error.abs(), miss.weight)), 0.75);
@@ -71,7 +71,7 @@ fn earned_trust<'a>(tested: impl Iterator<Item = (Example<'a>, f64)>) -> f64 {
         boldness += weight * predicted * predicted;
         variance += weight * (target * predicted).powi(2);
     }
-    if agreement <= LEAST_SIGNIFICANCE * variance.sqrt() {
+    if agreement <= MIN_SIGNIFICANCE * variance.sqrt() {
         return 0.0;
     }
     (agreement / boldness).min(1.0) * (1.0 - variance / (agreement * agreement))

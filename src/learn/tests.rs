@@ -25,22 +25,22 @@ impl Machine {
         0.1 * (0..12).map(|_| self.random.random_range(-0.5..0.5)).sum::<f64>()
     }
 
-    fn runs(&mut self, count: usize, slowdown: f64) -> Vec<Run> {
+    fn runs(&mut self, count: usize, slowdown: f64) -> Vec<Timing> {
         let mut run = |_| {
             let terms: Vec<f64> = TRUTH.iter().map(|_| self.random.random_range(-3.0..1.0f64).exp()).collect();
             let exact: f64 = terms.iter().zip(TRUTH).map(|(term, factor)| term * factor).sum();
             self.jobs += 1;
-            Run { terms, seconds: exact * slowdown * self.noise().exp(), job: self.jobs }
+            Timing { terms, seconds: exact * slowdown * self.noise().exp(), job: self.jobs }
         };
         (0..count).map(&mut run).collect()
     }
 }
 
-fn fit(runs: &[Run]) -> Calibration {
+fn fit(runs: &[Timing]) -> Calibration {
     Calibration::fit(runs, PRIOR, &Cancel::default()).unwrap()
 }
 
-fn mean_error(calibration: &Calibration, runs: &[Run]) -> f64 {
+fn mean_error(calibration: &Calibration, runs: &[Timing]) -> f64 {
     runs.iter().map(|run| (calibration.seconds(&run.terms) / run.seconds - 1.0).abs()).sum::<f64>() / runs.len() as f64
 }
 
@@ -62,7 +62,7 @@ fn ten_runs_help_and_an_absurd_one_among_them_does_no_harm() {
 
         runs.extend(machine.runs(1, if seed % 2 == 0 { 1e4 } else { 0.0 }));
         assert!(mean_error(&fit(&runs), &fresh) < learned + 0.01);
-        assert!(spread(fit(&runs).held_out(), 0.4) < 0.3);
+        assert!(sigma(fit(&runs).held_out(), 0.4) < 0.3);
     }
 }
 
@@ -70,7 +70,7 @@ fn ten_runs_help_and_an_absurd_one_among_them_does_no_harm() {
 fn a_first_run_that_is_absurd_is_ignored() {
     let calibration = fit(&Machine::new(2).runs(1, 1000.0));
     assert!((calibration.factor(0) - 1.0).abs() < 0.5, "{}", calibration.factor(0));
-    assert_eq!(spread(calibration.held_out(), 0.4), 0.4);
+    assert_eq!(sigma(calibration.held_out(), 0.4), 0.4);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn ten_runs_on_a_changed_machine_outweigh_hundreds_before() {
 fn one_odd_job_does_not_sway_the_others_however_often_it_runs() {
     let mut machine = Machine::new(6);
     let (mut runs, odd) = (machine.runs(30, 1.0), machine.runs(1, 3.0).remove(0));
-    runs.extend((0..100).map(|_| Run { seconds: odd.seconds * machine.noise().exp(), ..odd.clone() }));
+    runs.extend((0..100).map(|_| Timing { seconds: odd.seconds * machine.noise().exp(), ..odd.clone() }));
     let calibration = fit(&runs);
     assert!(mean_error(&calibration, &machine.runs(100, 1.0)) < 0.12);
     assert!(calibration.held_out()[129].error > 0.7, "its repeats must be held out with it");
@@ -96,9 +96,9 @@ fn one_odd_job_does_not_sway_the_others_however_often_it_runs() {
 fn the_interval_holds_four_of_five_fresh_runs() {
     let mut machine = Machine::new(7);
     let calibration = fit(&machine.runs(200, 1.0));
-    let spread = spread(calibration.held_out(), 0.4);
-    let is_inside = |run: &&Run| {
-        let range = interval(Seconds(calibration.seconds(&run.terms)), spread);
+    let sigma = sigma(calibration.held_out(), 0.4);
+    let is_inside = |run: &&Timing| {
+        let range = interval(Seconds(calibration.seconds(&run.terms)), sigma);
         (range.low.0..range.high.0).contains(&run.seconds)
     };
     let inside = machine.runs(1000, 1.0).iter().filter(is_inside).count();
@@ -153,7 +153,7 @@ fn residual(seed: u64, pattern: impl Fn(&[f64]) -> f64) -> Residual {
 fn trees_earn_weight_on_a_pattern_and_none_on_noise() {
     let step = residual(8, |features| if features[1] > 0.4 { 0.5 } else { -0.5 });
     assert!((step.factor(&[0.3, 1.5, 0.3, 0.3]).ln() - 0.5).abs() < 0.12);
-    assert!(spread(step.held_out(), 0.2) < 0.2);
+    assert!(sigma(step.held_out(), 0.2) < 0.2);
     for seed in 10..15 {
         assert_eq!(residual(seed, |_| 0.0).factor(&[0.3, 1.5, 0.3, 0.3]), 1.0);
     }

@@ -3,11 +3,11 @@
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 
-// Small and slow to learn: they see hundreds of noisy runs, not millions.
+// The trees are small and the learning rate is low, because they see hundreds of noisy runs, not millions.
 const TREES: usize = 40;
 const DEPTH: usize = 3;
 const LEARNING_RATE: f64 = 0.1;
-const LEAST_LEAF: usize = 4;
+const MIN_LEAF: usize = 4;
 
 pub struct Example<'a> {
     pub features: &'a [f64],
@@ -94,12 +94,12 @@ fn best_test(examples: &[Example<'_>], orders: &[Vec<usize>], whole: Sums) -> Op
     let (mut best, mut most) = (None, whole.explained() + f64::EPSILON);
     for (feature, order) in orders.iter().enumerate() {
         let mut left = Sums::default();
-        for (count, pair) in (1..=order.len().saturating_sub(LEAST_LEAF)).zip(order.windows(2)) {
+        for (count, pair) in (1..=order.len().saturating_sub(MIN_LEAF)).zip(order.windows(2)) {
             left = left.with(&examples[pair[0]]);
             let (value, next) = (examples[pair[0]].features[feature], examples[pair[1]].features[feature]);
             let right = Sums { targets: whole.targets - left.targets, weight: whole.weight - left.weight };
             let threshold = value.midpoint(next);
-            if count >= LEAST_LEAF
+            if count >= MIN_LEAF
                 && threshold < next
                 && right.weight > 0.0
                 && left.explained() + right.explained() > most

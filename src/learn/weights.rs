@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// In runs, not by the clock: a quiet cluster keeps what it has learned.
+/// The half-life of a run's weight. It is counted in runs, so that a quiet cluster keeps what it has learned.
 const HALF_LIFE: f64 = 200.0;
 /// With fewer different jobs than this, a cold start or a wrong size is as likely as a slow machine.
 const ENOUGH_JOBS: f64 = 4.0;
 /// A job's further run rules out a cold start, but not a wrong size.
 const JOBS_PER_REPEAT: f64 = 1.0 / 3.0;
 
-/// How far runs, each given by its job, speak for their machine: above 0, and 1 once they are enough.
+/// How far runs, each given by its job, can be trusted to show their machine's speed: above 0, and 1 once they are
+/// enough.
 pub fn trust(runs: impl IntoIterator<Item = u64>) -> f64 {
     let runs = Vec::from_iter(runs);
     let jobs = BTreeSet::from_iter(&runs).len();

@@ -177,7 +177,7 @@ impl<'a, 'b> Costing<'a, 'b> {
         cost.map_err(|refusal| refusal.within(task.query_field()))
     }
 
-    /// The time of the views that a task computes, and their load on the cluster. Its own query covers those it inlines.
+    /// The time of the views that a task computes, and their load on the cluster. Inlined views add nothing.
     fn views(&self, id: TaskId) -> (TimeRange, Seconds) {
         let (mut time, mut load) = (TimeRange::default(), Seconds::ZERO);
         for (view, is_inlined) in self.problem.workflow.views(id) {
@@ -189,7 +189,7 @@ impl<'a, 'b> Costing<'a, 'b> {
         (time, load)
     }
 
-    /// Marks Python as an obstacle where an `auto` task would fail there. Inputs that are `auto` too count as in Python.
+    /// Rules Python out where an `auto` task would fail there. Inputs that are `auto` too count as in Python.
     fn rule_out_python(&self, id: TaskId, cost: &mut TaskCost) -> Result<(), Refusal> {
         let (workflow, costs) = (&self.problem.workflow, &self.costs);
         let in_python = cost.platforms.iter().position(|on| on.platform == Some(Platform::PYTHON));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::costs::{Costs, PlatformCost, TaskCost};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::schedule::{self, Candidate, Edge, Graph, Open, PlatformId, TaskId};
+use crate::schedule::{self, AutoTask, Candidate, Edge, Graph, PlatformId, TaskId};
 use crate::units::{Bytes, Seconds, TimeRange};
 use crate::workflow::{Delivery, Platform, Work, Workflow};
 
@@ -38,7 +38,7 @@ impl<'a> Platforms<'a> {
             let output = cost.size.output.filter(|_| task.delivery == Delivery::Held).unwrap_or_default();
             let first = &cost.platforms[0];
             let platform = first.platform.map(|name| platforms.intern(name));
-            tasks.push(schedule::Task { platform, seconds: seconds(first), output });
+            tasks.push(schedule::GraphTask { platform, seconds: seconds(first), output });
 
             if task.platform == Platform::Auto {
                 let (kept, ruled_out) = shortlist(cost, &is_served);
@@ -46,14 +46,14 @@ impl<'a> Platforms<'a> {
                     platform: platforms.intern(name),
                     seconds: seconds(&cost.platforms[index]),
                 };
-                open.push(Open { task: id, candidates: kept.iter().map(candidate).collect() });
+                open.push(AutoTask { task: id, candidates: kept.iter().map(candidate).collect() });
                 shortlists.push((kept, ruled_out));
             }
         }
 
         let mut graph = Graph::new(tasks, &edges(workflow, &costs.tasks)).expect("a workflow has no cycle");
-        let (prices, effort) = (prices(costs), problem.scheduling.effort());
-        let choices = schedule::choose_platforms(&mut graph, &open, &prices, effort, cancel)?;
+        let (overheads, effort) = (overheads(costs), problem.scheduling.effort());
+        let choices = schedule::choose_platforms(&mut graph, &open, &overheads, effort, cancel)?;
         for ((open, choice), (kept, ruled_out)) in open.iter().zip(choices).zip(shortlists) {
             let runner_up = choice.runner_up.map(|(candidate, longer)| (kept[candidate].1, longer));
             platforms
@@ -95,9 +95,9 @@ impl<'a> Platforms<'a> {
 }
 
 /// What switching, moving and spilling cost.
-pub fn prices(costs: &Costs) -> schedule::Costs {
+pub fn overheads(costs: &Costs) -> schedule::Overheads {
     let Costs { problem, cluster, .. } = costs;
-    schedule::Costs {
+    schedule::Overheads {
         switch: cluster.switch_time,
         between_platforms: problem.scheduling.bandwidth().unwrap_or_else(|| cluster.network.at(1.0)),
         disk_write: cluster.disk_write.at(1.0),
@@ -107,7 +107,7 @@ pub fn prices(costs: &Costs) -> schedule::Costs {
 
 type Kept<'a> = Vec<(usize, &'a str)>;
 
-/// The platforms that may be chosen, and why the others may not. The last that can run is kept, even if it does not fit.
+/// The platforms that may be chosen, and why the others may not. The only one served is kept even if too small.
 fn shortlist<'a>(cost: &TaskCost<'a>, is_served: impl Fn(&str) -> bool) -> (Kept<'a>, Vec<(&'a str, String)>) {
     let served = cost.platforms.iter().filter_map(|on| on.platform).filter(|name| is_served(name)).count();
     let (mut kept, mut ruled_out) = (Vec::new(), Vec::new());

@@ -49,7 +49,7 @@ impl SingleQuery {
     }
 
     pub fn observe(self, outcome: Outcome, collect: Option<Collect>, context: &Context) -> Result<Record, Refusal> {
-        // A printed plan may read tables that the request never mentions, so its sender may not know that one is missing.
+        // A printed plan may read tables that the request never mentions, so its sender must be told of a missing one.
         let guessed = self.0.plan.nodes().find_map(|node| match &node.op {
             Op::Scan(Scan { origin: Origin::Stored(name), table, .. }) if table.rows.is_none() => Some(name),
             _ => None,

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::costs::{Costs, PlatformCost};
-use super::platforms::{Platforms, prices};
+use super::platforms::{Platforms, overheads};
 use super::python_memory::PythonTask;
 use super::scheduling::{Orderer, Resource, Scheduling};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::schedule::{
-    self, Effort, Found, Goal, Graph, Parallel, Pool, Sequence, Step, TaskId, Timetable, Totals, Unfit,
+    self, CostMatrix, Effort, Goal, Graph, Infeasible, Parallel, ScheduledTask, SearchResult, Sequence, TaskId,
+    Timetable, Totals,
 };
 use crate::units::{Bytes, Seconds, TimeRange};
 use crate::workflow::Platform;
@@ -29,7 +30,7 @@ pub struct Schedule<'a> {
 
 pub enum Layout {
     /// With what the search knows, if it ran.
-    Sequential(Sequence, Option<Found>),
+    Sequential(Sequence, Option<SearchResult>),
     Parallel(Timetable),
 }
 
@@ -37,11 +38,11 @@ pub enum Layout {
 #[derive(Default)]
 pub struct Scheduler {
     /// The search for an order reads platforms and sizes but no times, so the next cluster can mostly reuse its result.
-    last_search: Option<(Graph, Found)>,
+    last_search: Option<(Graph, SearchResult)>,
 }
 
 impl Layout {
-    pub fn steps(&self) -> &[Step] {
+    pub fn steps(&self) -> &[ScheduledTask] {
         match self {
             Self::Sequential(sequence, _) => &sequence.steps,
             Self::Parallel(timetable) => &timetable.steps,
@@ -53,7 +54,7 @@ impl Scheduler {
     pub fn schedule<'a>(&mut self, costs: &Costs<'a>, cancel: &Cancel) -> Result<Schedule<'a>, Refusal> {
         let (platforms, graph) = Platforms::choose(costs, cancel)?;
         let (kahn, platform_first) = (schedule::kahn(&graph), schedule::platform_first(&graph));
-        let baselines = [&kahn, &platform_first].map(|order| schedule::totals(&graph, order, &prices(costs)));
+        let baselines = [&kahn, &platform_first].map(|order| schedule::totals(&graph, order, &overheads(costs)));
         let (layout, time) = match costs.problem.scheduling {
             Scheduling::Sequential { orderer, goal, effort, .. } => {
                 let (order, found) = match orderer {
@@ -63,7 +64,7 @@ impl Scheduler {
                         self.search(&graph, goal, effort, cancel).map(|it| (it.order.clone(), Some(it)))?
                     }
                 };
-                let sequence = schedule::judge(&graph, &order, &prices(costs), goal.memory_limit);
+                let sequence = schedule::judge(&graph, &order, &overheads(costs), goal.memory_limit);
                 if let Some(limit) = goal.max_switches.filter(|&limit| sequence.switches > limit) {
                     return Err(too_many_switches(limit, sequence.switches, found.as_ref()));
                 }
@@ -83,7 +84,7 @@ impl Scheduler {
         Ok(Schedule { platforms, layout, time, kahn, platform_first })
     }
 
-    fn search(&mut self, graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Result<Found, Refusal> {
+    fn search(&mut self, graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Result<SearchResult, Refusal> {
         match self.last_search.take() {
             Some((earlier, found)) if earlier.differs_only_in_time(graph) => Ok(found),
             _ => schedule::search(graph, goal, effort, cancel),
@@ -129,8 +130,9 @@ fn timetable<'a>(
     let numbered: Vec<_> = resources.iter().map(numbered).collect();
     let share = |id: TaskId| costs.tasks[id].cluster_share(costs.problem.workflow.task(id), platforms.cost(id, costs));
     let shares = (0..costs.tasks.len()).map(share).collect();
-    let pool = Pool::new(graph, &numbered, &declared_times(costs, resources), prices(costs).between_platforms);
-    pool.map_err(|unfit| refuse(costs, unfit))?.sharing_a_cluster(shares).schedule(scheduler, cancel)
+    let matrix =
+        CostMatrix::new(graph, &numbered, &declared_times(costs, resources), overheads(costs).between_platforms);
+    matrix.map_err(|infeasible| refuse(costs, infeasible))?.sharing_a_cluster(shares).schedule(scheduler, cancel)
 }
 
 /// The tasks' `seconds_by_resource`, with their views.
@@ -174,20 +176,20 @@ fn total(expected: Seconds, parts: impl Iterator<Item = TimeRange> + Clone) -> T
     TimeRange { low, expected, high: expected + margin(|part| part.high - part.expected) }
 }
 
-fn refuse(costs: &Costs, unfit: Unfit) -> Refusal {
-    match unfit {
-        Unfit::Unserved(id) => {
+fn refuse(costs: &Costs, infeasible: Infeasible) -> Refusal {
+    match infeasible {
+        Infeasible::Unserved(id) => {
             let refusal = Refusal::wrong("unserved_platform", "no resource serves this task's platform");
             costs.problem.workflow.about(id)(refusal.within("platform"))
         }
-        Unfit::TooLarge { limit } => {
+        Infeasible::TooLarge { limit } => {
             let message = format!("tasks and edges, times resources, may be at most {limit}; use fewer resources");
             Refusal::too_large("too_many_resources", message).within("resources").within("scheduling")
         }
     }
 }
 
-fn too_many_switches(limit: usize, switches: usize, found: Option<&Found>) -> Refusal {
+fn too_many_switches(limit: usize, switches: usize, found: Option<&SearchResult>) -> Refusal {
     let reason = match found {
         Some(found) if found.fewest_switches > limit => format!("every order needs at least {}", found.fewest_switches),
         Some(_) => format!("the best order found has {switches}; a higher `effort` may find a better one"),

@@ -67,9 +67,9 @@ impl<'a> Budget<'a> {
 }
 
 /// The searches' random numbers: the same in every run.
-pub struct Dice(Xoshiro256PlusPlus);
+pub struct Rng(Xoshiro256PlusPlus);
 
-impl Dice {
+impl Rng {
     pub fn new() -> Self {
         Self(Xoshiro256PlusPlus::seed_from_u64(2021))
     }
@@ -108,8 +108,8 @@ impl Dice {
     }
 
     /// A factor between e^-spread and e^spread.
-    pub fn noise(&mut self, spread: f64) -> f64 {
-        (spread * (2.0 * self.unit() - 1.0)).exp()
+    pub fn noise(&mut self, max_log: f64) -> f64 {
+        (max_log * (2.0 * self.unit() - 1.0)).exp()
     }
 
     /// How much worse a move may be and still be accepted, by the Metropolis rule.

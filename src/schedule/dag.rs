@@ -18,7 +18,7 @@ pub struct Dag {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cycle(pub Vec<TaskId>);
 
-/// Much that works from the first task to the last also works from the last to the first.
+/// The direction of a walk over the graph. Many algorithms here work in both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Forward,
@@ -68,7 +68,7 @@ impl Dag {
         0..self.parents.ids()
     }
 
-    /// What must come before each task and what after it, for one who walks the graph in `direction`.
+    /// What must come before each task and what after it, when the graph is walked in `direction`.
     pub(super) fn seen(&self, direction: Direction) -> (&Lists<TaskId>, &Lists<TaskId>) {
         match direction {
             Direction::Forward => (&self.parents, &self.children),

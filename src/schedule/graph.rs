@@ -10,7 +10,7 @@ use crate::units::{Bytes, Seconds};
 pub type PlatformId = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Task {
+pub struct GraphTask {
     /// `None` runs on whatever is current.
     pub platform: Option<PlatformId>,
     pub seconds: Seconds,
@@ -29,7 +29,7 @@ pub struct Edge {
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub(super) dag: Dag,
-    pub(super) tasks: Vec<Task>,
+    pub(super) tasks: Vec<GraphTask>,
     /// The parents whose outputs a task reads.
     pub(super) inputs: Lists<TaskId>,
     pub(super) readers: Lists<TaskId>,
@@ -39,7 +39,7 @@ pub struct Graph {
 
 impl Graph {
     /// Outputs are rounded to whole bytes. Of repeated edges, the one that reads most counts.
-    pub fn new(mut tasks: Vec<Task>, edges: &[Edge]) -> Result<Self, Cycle> {
+    pub fn new(mut tasks: Vec<GraphTask>, edges: &[Edge]) -> Result<Self, Cycle> {
         let dag = Dag::new(tasks.len(), edges.iter().map(|edge| (edge.from, edge.to)))?;
         for task in &mut tasks {
             task.output = Bytes(task.output.whole() as f64);
@@ -61,7 +61,7 @@ impl Graph {
 
     /// Whether [`search`](super::search), which reads no seconds, finds the same order for both.
     pub fn differs_only_in_time(&self, other: &Self) -> bool {
-        let untimed = |task: &Task| (task.platform, task.output);
+        let untimed = |task: &GraphTask| (task.platform, task.output);
         self.tasks.iter().map(untimed).eq(other.tasks.iter().map(untimed))
             && self.dag.parents.pairs().eq(other.dag.parents.pairs())
             && self.read == other.read

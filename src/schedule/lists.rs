@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut, Range};
 /// One list for each dense id.
 #[derive(Clone, Debug)]
 pub struct Lists<T> {
-    /// Narrow, because on a large graph the time goes into fetching these at random.
+    /// The offsets have 32 bits, because on a large graph fetching them at random takes most of the time.
     starts: Vec<u32>,
     items: Vec<T>,
 }

@@ -132,8 +132,8 @@ impl Service {
     }
 }
 
-/// A damaged record is passed over, so that it cannot stop every estimate. A task's run that does not say what it ran on
-/// is taken to have had the cluster's `executors`.
+/// A damaged record is passed over, so that it cannot stop every estimate. A task's run that does not say what it ran
+/// on is taken to have had the cluster's `executors`.
 fn decode(records: &[String], executors: Executors) -> Vec<Record> {
     let with_executors = |record| match record {
         Record::Task(run) if run.scale.is_none() => {

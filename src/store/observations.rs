@@ -107,7 +107,8 @@ impl Store {
         workflow: &str,
     ) -> Result<Vec<(String, String)>> {
         let sql = "SELECT id, record FROM observations WHERE cluster = $1 AND kind = 'task' AND id < $3 AND id >
-                       (SELECT coalesce(max(id), '') FROM workflows WHERE name = $2 AND id < $3 AND status <> 'failed')";
+                       (SELECT coalesce(max(id), '') FROM workflows
+                        WHERE name = $2 AND id < $3 AND status <> 'failed')";
         sqlx::query_as(sql).bind(cluster).bind(name).bind(workflow).fetch_all(&self.reader).await
     }
 
@@ -177,7 +178,8 @@ pub(super) async fn add_observations(
     tx: &mut Connection,
 ) -> Result<Option<u64>> {
     let shared = observations.iter().any(|observation| observation.kind == SHARED_KIND);
-    let sql = "UPDATE clusters SET history_version = CASE WHEN name = $2 THEN substr(history_version, 1, 36) || $1 ELSE $1 END
+    let sql = "UPDATE clusters
+               SET history_version = CASE WHEN name = $2 THEN substr(history_version, 1, 36) || $1 ELSE $1 END
                WHERE name = $2 OR $3 RETURNING name";
     let query = sqlx::query_scalar(sql).bind(new_id()).bind(cluster).bind(shared);
     let outdated: Vec<String> = query.fetch_all(&mut *tx).await?;

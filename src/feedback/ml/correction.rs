@@ -11,7 +11,7 @@ use super::powers::Powers;
 use crate::cancel::Cancel;
 use crate::engine::ml::formulas::{OVERHEADS, Terms};
 use crate::engine::ml::{Hardware, Job, Phase};
-use crate::learn::{self, Calibration, Miss, Prior, Residual, Run};
+use crate::learn::{self, Calibration, Miss, Prior, Residual, Timing};
 use crate::refusal::Refusal;
 
 const NOISE: f64 = 0.22;
@@ -20,14 +20,14 @@ const FIRST_ALGORITHM: Prior = Prior { common: 1.0, each: 0.3, noise: NOISE };
 const FURTHER_ALGORITHM: Prior = Prior { common: 0.35, each: 0.3, noise: NOISE };
 const NO_FORMULA: Prior = Prior { common: 3.0, each: 2.0, noise: NOISE };
 
-/// Of the logarithm of a time, once an algorithm has been calibrated: what the formulas miss, and the noise.
-const CALIBRATED_SPREAD: f64 = 0.3;
+/// The sigma of the logarithm of a time, once an algorithm has been calibrated: what the formulas miss, and the noise.
+const CALIBRATED_SIGMA: f64 = 0.3;
 /// Added for each factor of e by which a job exceeds the longest run of its algorithm.
-const SPREAD_BEYOND: f64 = 0.08;
+const SIGMA_BEYOND: f64 = 0.08;
 
 #[derive(Debug, Default)]
 pub struct Correction {
-    /// For an algorithm that has not run.
+    /// The machine's speed, for an algorithm that has not run.
     speed: Speed,
     algorithms: BTreeMap<Key, AlgorithmFit>,
     features: Features,
@@ -39,7 +39,7 @@ pub struct Correction {
 type Key = (String, Phase);
 
 /// One run, with its terms as they were predicted before this correction.
-pub struct Sample<'a> {
+pub struct CorrectedRun<'a> {
     pub record: &'a MlRecord,
     pub terms: Terms,
     pub job: u64,
@@ -48,8 +48,8 @@ pub struct Sample<'a> {
 /// How far a corrected time can be trusted.
 pub struct Support {
     pub runs: usize,
-    /// Of the logarithm of the time.
-    pub spread: f64,
+    /// The sigma of the logarithm of the time.
+    pub sigma: f64,
 }
 
 #[derive(Debug)]
@@ -58,7 +58,7 @@ struct AlgorithmFit {
     powers: Powers,
     calibration: Calibration,
     longest_seconds: f64,
-    spread: f64,
+    sigma: f64,
 }
 
 /// One factor on the overheads, and one on the work.
@@ -66,7 +66,7 @@ struct AlgorithmFit {
 struct Speed(Calibration);
 
 impl Correction {
-    pub fn fit(samples: &[Sample], cancel: &Cancel) -> Result<Self, Refusal> {
+    pub fn fit(samples: &[CorrectedRun], cancel: &Cancel) -> Result<Self, Refusal> {
         let mut groups: BTreeMap<Key, Vec<usize>> = BTreeMap::new();
         for (index, sample) in samples.iter().enumerate() {
             groups.entry(key(&sample.record.job)).or_default().push(index);
@@ -78,7 +78,7 @@ impl Correction {
         let mut algorithms = BTreeMap::new();
         let mut misses = vec![Miss::default(); samples.len()];
         for (this, indices) in &groups {
-            let own: Vec<&Sample> = indices.iter().map(|&index| &samples[index]).collect();
+            let own: Vec<&CorrectedRun> = indices.iter().map(|&index| &samples[index]).collect();
             let (speed, prior) = if own[0].record.job.method.algorithm().is_some() {
                 let others =
                     Speed::fit(with_formula().filter(|sample| key(&sample.record.job) != *this), trust, cancel)?;
@@ -95,12 +95,12 @@ impl Correction {
         let features = Features::seen_in(samples.iter().map(|sample| &sample.record.job));
         let described: Vec<_> = samples.iter().map(|it| features.of(&it.record.job, &it.record.hardware)).collect();
         let residual = Residual::fit(&described, &misses, cancel)?;
-        let platform_spread = learn::spread(residual.held_out(), CALIBRATED_SPREAD);
+        let platform_sigma = learn::sigma(residual.held_out(), CALIBRATED_SIGMA);
         for (fit, indices) in algorithms.values_mut().zip(groups.values()) {
             let own: Vec<Miss> = indices.iter().map(|&index| residual.held_out()[index]).collect();
             // The exponents saw every run, so the misses are smaller than a new job's by about their share of the runs.
             let optimism = own.len() as f64 / (own.len() - fit.powers.count()) as f64;
-            fit.spread = optimism * learn::spread(&own, platform_spread.max(CALIBRATED_SPREAD));
+            fit.sigma = optimism * learn::sigma(&own, platform_sigma.max(CALIBRATED_SIGMA));
         }
         Ok(Self { speed, algorithms, features, residual, is_tentative: trust < 1.0 })
     }
@@ -118,14 +118,14 @@ impl Correction {
     /// From the runs of this job's algorithm, if there are any.
     pub fn support(&self, job: &Job, seconds: f64) -> Option<Support> {
         let fit = self.algorithms.get(&key(job))?;
-        let beyond = SPREAD_BEYOND * (seconds / fit.longest_seconds).ln().max(0.0);
-        Some(Support { runs: fit.calibration.held_out().len(), spread: fit.spread + beyond })
+        let beyond = SIGMA_BEYOND * (seconds / fit.longest_seconds).ln().max(0.0);
+        Some(Support { runs: fit.calibration.held_out().len(), sigma: fit.sigma + beyond })
     }
 
     /// From the runs of all algorithms that have a formula, if there are any.
     pub fn support_by_speed(&self) -> Option<Support> {
-        let spread = learn::spread(self.speed.0.held_out(), CALIBRATED_SPREAD).hypot(CALIBRATED_SPREAD);
-        Some(Support { runs: self.speed.runs(), spread }).filter(|support| support.runs > 0)
+        let sigma = learn::sigma(self.speed.0.held_out(), CALIBRATED_SIGMA).hypot(CALIBRATED_SIGMA);
+        Some(Support { runs: self.speed.runs(), sigma }).filter(|support| support.runs > 0)
     }
 
     /// For each sample, the error of a correction that did not see its job.
@@ -139,27 +139,28 @@ fn key(job: &Job) -> Key {
 }
 
 impl AlgorithmFit {
-    fn new(samples: &[&Sample], speed: Speed, prior: Prior, cancel: &Cancel) -> Result<Self, Refusal> {
+    fn new(samples: &[&CorrectedRun], speed: Speed, prior: Prior, cancel: &Cancel) -> Result<Self, Refusal> {
         /// The powers act on the work alone, so they and the overhead are fitted in turn.
         const ROUNDS: usize = 3;
         let jobs: Vec<&Job> = samples.iter().map(|sample| &sample.record.job).collect();
         let terms: Vec<Terms> = samples.iter().map(|sample| speed.apply(sample.terms.clone())).collect();
         let (mut powers, mut calibration) = (Powers::default(), Calibration::default());
         for _ in 0..ROUNDS {
-            let work_error = |(sample, terms): (&&Sample, &Terms)| {
+            let work_error = |(sample, terms): (&&CorrectedRun, &Terms)| {
                 let seconds = sample.record.seconds.0;
                 let work = (seconds - calibration.seconds(&terms[..OVERHEADS])).max(seconds / 4.0);
                 (work / terms[OVERHEADS..].iter().sum::<f64>()).ln()
             };
             powers = Powers::fit(&jobs, &samples.iter().zip(&terms).map(work_error).collect::<Vec<_>>());
-            let run = |(sample, terms): (&&Sample, &Terms)| sample.run(powers.apply(&sample.record.job, terms.clone()));
+            let run =
+                |(sample, terms): (&&CorrectedRun, &Terms)| sample.run(powers.apply(&sample.record.job, terms.clone()));
             calibration = Calibration::fit(&samples.iter().zip(&terms).map(run).collect::<Vec<_>>(), prior, cancel)?;
             if powers.count() == 0 {
                 break;
             }
         }
         let longest_seconds = samples.iter().map(|sample| sample.record.seconds.0).fold(0.0, f64::max);
-        Ok(Self { speed, powers, calibration, longest_seconds, spread: CALIBRATED_SPREAD })
+        Ok(Self { speed, powers, calibration, longest_seconds, sigma: CALIBRATED_SIGMA })
     }
 
     fn apply(&self, job: &Job, terms: Terms) -> Terms {
@@ -169,8 +170,12 @@ impl AlgorithmFit {
 }
 
 impl Speed {
-    fn fit<'a>(samples: impl Iterator<Item = &'a Sample<'a>>, trust: f64, cancel: &Cancel) -> Result<Self, Refusal> {
-        let run = |sample: &Sample| {
+    fn fit<'a>(
+        samples: impl Iterator<Item = &'a CorrectedRun<'a>>,
+        trust: f64,
+        cancel: &Cancel,
+    ) -> Result<Self, Refusal> {
+        let run = |sample: &CorrectedRun| {
             let (overheads, work) = sample.terms.split_at(OVERHEADS);
             sample.run(vec![overheads.iter().sum(), work.iter().sum()])
         };
@@ -187,8 +192,8 @@ impl Speed {
     }
 }
 
-impl Sample<'_> {
-    fn run(&self, terms: Terms) -> Run {
-        Run { terms, seconds: self.record.seconds.0, job: self.job }
+impl CorrectedRun<'_> {
+    fn run(&self, terms: Terms) -> Timing {
+        Timing { terms, seconds: self.record.seconds.0, job: self.job }
     }
 }

@@ -16,7 +16,7 @@ enum Trait {
     Text { param: String, value: String },
 }
 
-const MOST_TRAITS: usize = 32;
+const MAX_TRAITS: usize = 32;
 /// Below every value of a parameter, after [`f64::asinh`].
 const ABSENT: f64 = -1000.0;
 
@@ -34,7 +34,7 @@ impl Features {
         }
         let mut counts: Vec<_> = counts.into_iter().collect();
         counts.sort_by_key(|(_, count)| Reverse(*count));
-        Self(counts.into_iter().take(MOST_TRAITS).map(|(seen, _)| seen).collect())
+        Self(counts.into_iter().take(MAX_TRAITS).map(|(seen, _)| seen).collect())
     }
 
     pub fn of(&self, job: &Job, hardware: &Hardware) -> Vec<f64> {

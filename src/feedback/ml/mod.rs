@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use self::correction::{Correction, Sample, Support};
+use self::correction::{CorrectedRun, Correction, Support};
 use super::rolling::{Learner, RollingFit, RunError};
 use crate::cancel::Cancel;
 use crate::engine::ml::formulas::{self, Terms};
@@ -20,16 +20,16 @@ use crate::learn::{self, Accuracy};
 use crate::refusal::Refusal;
 use crate::units::{Seconds, TimeRange};
 
-/// Of the logarithm of a time on a machine that has never been observed.
-const UNSEEN_MACHINE_SPREAD: f64 = 0.55;
-const UNKNOWN_ALGORITHM_SPREAD: f64 = 2.0;
+/// The sigma of the logarithm of a time on a machine that has never been observed.
+const UNSEEN_MACHINE_SIGMA: f64 = 0.55;
+const UNKNOWN_ALGORITHM_SIGMA: f64 = 2.0;
 /// Added to that for `predict`, whose coefficients rest on two timings each.
-const PREDICT_SPREAD: f64 = 0.5;
+const PREDICT_SIGMA: f64 = 0.5;
 /// Added to it on Spark for each factor of e beyond the cores on which the formulas were measured.
-const MORE_CORES_SPREAD: f64 = 0.12;
+const MORE_CORES_SIGMA: f64 = 0.12;
 const MEASURED_CORES: f64 = 2.0;
 /// Added to what other clusters measured.
-const BETWEEN_CLUSTERS_SPREAD: f64 = 0.35;
+const BETWEEN_CLUSTERS_SIGMA: f64 = 0.35;
 
 /// One timed run, with the machines of its moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,21 +76,21 @@ impl MlFeedback {
     }
 
     pub fn accuracy(&self) -> Accuracy {
-        self.own.accuracy(UNSEEN_MACHINE_SPREAD)
+        self.own.accuracy(UNSEEN_MACHINE_SIGMA)
     }
 
     fn support(&self, job: &Job, platform: Platform, hardware: &Hardware, seconds: f64) -> (EvidenceSource, Support) {
         let has_formula = job.method.algorithm().is_some();
-        let spread = if has_formula { uncalibrated_spread(job, platform, hardware) } else { UNKNOWN_ALGORITHM_SPREAD };
-        let mut known = (EvidenceSource::Defaults, Support { runs: 0, spread });
+        let sigma = if has_formula { uncalibrated_sigma(job, platform, hardware) } else { UNKNOWN_ALGORITHM_SIGMA };
+        let mut known = (EvidenceSource::Defaults, Support { runs: 0, sigma });
         for (source, correction, added) in [
-            (EvidenceSource::OtherClusters, self.other_clusters.0.on(platform), BETWEEN_CLUSTERS_SPREAD),
+            (EvidenceSource::OtherClusters, self.other_clusters.0.on(platform), BETWEEN_CLUSTERS_SIGMA),
             (EvidenceSource::Cluster, self.own.model().on(platform), 0.0),
         ] {
             let by_speed = || correction.support_by_speed().filter(|_| has_formula);
-            if let Some(Support { runs, spread }) = correction.support(job, seconds).or_else(by_speed) {
-                let least = if correction.is_tentative && has_formula { known.1.spread } else { 0.0 };
-                known = (source, Support { runs, spread: spread.hypot(added).max(least) });
+            if let Some(Support { runs, sigma }) = correction.support(job, seconds).or_else(by_speed) {
+                let least = if correction.is_tentative && has_formula { known.1.sigma } else { 0.0 };
+                known = (source, Support { runs, sigma: sigma.hypot(added).max(least) });
             }
         }
         known
@@ -100,16 +100,16 @@ impl MlFeedback {
 impl MlCalibration for MlFeedback {
     fn time(&self, job: &Job, platform: Platform, hardware: &Hardware) -> (TimeRange, Evidence) {
         let seconds = self.other_clusters.predict(self.own.model(), job, platform, hardware);
-        let (source, Support { runs, spread }) = self.support(job, platform, hardware, seconds);
+        let (source, Support { runs, sigma }) = self.support(job, platform, hardware, seconds);
         let repeats = self.repeats.get(&fingerprint(job, platform, hardware));
-        let (seconds, spread, evidence) = match repeats.and_then(|errors| learn::own_level(errors, spread)) {
+        let (seconds, sigma, evidence) = match repeats.and_then(|errors| learn::own_level(errors, sigma)) {
             Some(level) => {
                 let evidence = Evidence { source: EvidenceSource::OwnRuns, runs: level.runs };
-                (seconds * level.shift.exp(), level.spread, evidence)
+                (seconds * level.shift.exp(), level.sigma, evidence)
             }
-            None => (seconds, spread, Evidence { source, runs }),
+            None => (seconds, sigma, Evidence { source, runs }),
         };
-        (learn::interval(Seconds(seconds), spread), evidence)
+        (learn::interval(Seconds(seconds), sigma), evidence)
     }
 }
 
@@ -160,11 +160,11 @@ impl Corrections {
     }
 }
 
-fn uncalibrated_spread(job: &Job, platform: Platform, hardware: &Hardware) -> f64 {
+fn uncalibrated_sigma(job: &Job, platform: Platform, hardware: &Hardware) -> f64 {
     let cores = f64::from(hardware.nodes) * f64::from(hardware.cores_per_node);
-    let of_cores = if platform == Platform::Spark { MORE_CORES_SPREAD * (cores / MEASURED_CORES).ln() } else { 0.0 };
-    let of_phase = if job.method.phase() == Phase::Predict { PREDICT_SPREAD } else { 0.0 };
-    UNSEEN_MACHINE_SPREAD.hypot(of_cores.max(0.0)).hypot(of_phase)
+    let of_cores = if platform == Platform::Spark { MORE_CORES_SIGMA * (cores / MEASURED_CORES).ln() } else { 0.0 };
+    let of_phase = if job.method.phase() == Phase::Predict { PREDICT_SIGMA } else { 0.0 };
+    UNSEEN_MACHINE_SIGMA.hypot(of_cores.max(0.0)).hypot(of_phase)
 }
 
 /// Equal for runs of the same job on the same platform and machines. It is never stored.
@@ -177,10 +177,14 @@ fn corrected(job: &Job, platform: Platform, hardware: &Hardware, correction: &Co
     correction.apply(job, hardware, formulas::terms(job, platform, hardware))
 }
 
-fn samples<'a>(records: &[&'a MlRecord], platform: Platform, earlier: &Correction) -> Vec<Sample<'a>> {
+fn samples<'a>(records: &[&'a MlRecord], platform: Platform, earlier: &Correction) -> Vec<CorrectedRun<'a>> {
     let sample = |record: &'a MlRecord| {
         let MlRecord { job, hardware, .. } = record;
-        Sample { record, terms: corrected(job, platform, hardware, earlier), job: fingerprint(job, platform, hardware) }
+        CorrectedRun {
+            record,
+            terms: corrected(job, platform, hardware, earlier),
+            job: fingerprint(job, platform, hardware),
+        }
     };
     records.iter().copied().filter(|record| record.platform == platform).map(sample).collect()
 }

@@ -26,13 +26,13 @@ enum Knob {
     Param(String),
 }
 
-const MOST_KNOBS: usize = 8;
+const MAX_KNOBS: usize = 8;
 const RUNS_PER_KNOB: usize = 2;
 const SWEEPS: usize = 60;
-/// In logarithms: timings are never closer than this to any law.
-const LEAST_NOISE: f64 = 0.1;
+/// The least sigma of the timings around a power law.
+const MIN_NOISE: f64 = 0.1;
 /// An exponent is kept only if it is so many standard errors from 0.
-const LEAST_SIGNIFICANCE: f64 = 2.5;
+const MIN_SIGNIFICANCE: f64 = 2.5;
 const STEEPEST: f64 = 3.0;
 
 impl Powers {
@@ -47,7 +47,7 @@ impl Powers {
         for sweep in 0..SWEEPS {
             let level = median(left.clone());
             left.iter_mut().for_each(|error| *error -= level);
-            let noise = (1.5 * median(left.iter().map(|error| error.abs()).collect())).max(LEAST_NOISE);
+            let noise = (1.5 * median(left.iter().map(|error| error.abs()).collect())).max(MIN_NOISE);
             let weights: Vec<f64> = left.iter().map(|error| 1.0 / (noise.powi(2) + (error / 2.0).powi(2))).collect();
             for (power, offsets) in powers.iter_mut().zip(&offsets) {
                 // The prior on an exponent is a standard normal.
@@ -57,7 +57,7 @@ impl Powers {
                     precision += weight * offset * offset;
                 }
                 // Two strong knobs hide each other at first, so none is judged until all have settled.
-                let is_noise = sweep >= SWEEPS / 2 && pull.abs() < LEAST_SIGNIFICANCE * precision.sqrt();
+                let is_noise = sweep >= SWEEPS / 2 && pull.abs() < MIN_SIGNIFICANCE * precision.sqrt();
                 let exponent = if is_noise { 0.0 } else { (pull / precision).clamp(-STEEPEST, STEEPEST) };
                 left.iter_mut().zip(offsets).for_each(|(error, offset)| *error -= (exponent - power.exponent) * offset);
                 power.exponent = exponent;
@@ -67,7 +67,7 @@ impl Powers {
         Self(powers)
     }
 
-    /// Under half of the runs that they were fitted to.
+    /// How many exponents there are: fewer than half of the runs that they were fitted to.
     pub fn count(&self) -> usize {
         self.0.len()
     }
@@ -113,7 +113,7 @@ fn candidates(jobs: &[&Job]) -> Vec<Power> {
     }
     let mut varying: Vec<_> = seen.into_iter().filter(|(_, values)| values.iter().any(|it| *it != values[0])).collect();
     varying.sort_by_key(|(_, values)| std::cmp::Reverse(values.len()));
-    varying.truncate(MOST_KNOBS.min(jobs.len().saturating_sub(1) / RUNS_PER_KNOB));
+    varying.truncate(MAX_KNOBS.min(jobs.len().saturating_sub(1) / RUNS_PER_KNOB));
     let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
     varying.into_iter().map(|(knob, values)| Power { knob, usual: mean(values), exponent: 0.0 }).collect()
 }

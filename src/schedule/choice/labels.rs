@@ -8,23 +8,23 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{Open, cheapest};
+use super::{AutoTask, cheapest};
 use crate::schedule::budget::Budget;
 use crate::schedule::dag::TaskId;
-use crate::schedule::flow::Network;
 use crate::schedule::graph::{Graph, PlatformId};
 use crate::schedule::lists::Lists;
-use crate::schedule::sequential::Costs;
+use crate::schedule::min_cut::Network;
+use crate::schedule::sequential::Overheads;
 
-/// How often every task is offered a move of its own. Few are left after the first time.
+/// The most passes that move single tasks. Few moves are left after the first pass.
 const SWEEPS: usize = 8;
 
-/// Keeps a cost finite, and so a cut.
-const LONGEST_SECONDS: f64 = 1e18;
+/// Costs are capped here, so that every cut is finite.
+const MAX_SECONDS: f64 = 1e18;
 
 /// Tasks are numbered as in `open`, and `picks` holds a candidate's index for each.
 pub struct Labels<'a> {
-    open: &'a [Open],
+    open: &'a [AutoTask],
     /// The seconds that no choice changes.
     fixed: f64,
     /// Each candidate's own seconds, and what it pays to neighbours whose platform is fixed.
@@ -35,14 +35,14 @@ pub struct Labels<'a> {
 
 impl<'a> Labels<'a> {
     /// An empty `order` leaves switches out. What is moved to or from a task that runs anywhere is always left out.
-    pub fn new(graph: &Graph, open: &'a [Open], costs: &Costs, order: &[TaskId]) -> Self {
+    pub fn new(graph: &Graph, open: &'a [AutoTask], overheads: &Overheads, order: &[TaskId]) -> Self {
         let mut index_of = vec![None; graph.tasks.len()];
         open.iter().enumerate().for_each(|(index, open)| index_of[open.task] = Some(index));
         let has_platform = |task: TaskId| index_of[task].is_some() || graph.platform(task).is_some();
         let placed: Vec<TaskId> = order.iter().copied().filter(|&task| has_platform(task)).collect();
-        let switches = placed.windows(2).map(|pair| (pair[0], pair[1], costs.switch.0));
+        let switches = placed.windows(2).map(|pair| (pair[0], pair[1], overheads.switch.0));
         let moves = graph.ids().flat_map(|task| {
-            graph.incoming(task).map(move |(parent, bytes)| (parent, task, (bytes / costs.between_platforms).0))
+            graph.incoming(task).map(move |(parent, bytes)| (parent, task, (bytes / overheads.between_platforms).0))
         });
 
         let mut fixed =
@@ -50,7 +50,7 @@ impl<'a> Labels<'a> {
         let mut pulls = vec![BTreeMap::new(); open.len()];
         let mut pairs = Vec::new();
         for (a, b, seconds) in switches.chain(moves).filter(|&(a, b, _)| has_platform(a) && has_platform(b)) {
-            let seconds = seconds.min(LONGEST_SECONDS);
+            let seconds = seconds.min(MAX_SECONDS);
             match (index_of[a], index_of[b]) {
                 (Some(a), Some(b)) => pairs.extend([(a, (b, seconds)), (b, (a, seconds))]),
                 (Some(open), None) => *pulls[open].entry(graph.platform(b)).or_insert(0.0) += seconds,
@@ -120,7 +120,7 @@ impl<'a> Labels<'a> {
         }
     }
 
-    /// Offers the platforms in turn, until none of them helps.
+    /// Runs an alpha-expansion for each platform in turn, until none of them helps.
     pub fn improve(&self, mut picks: Vec<usize>, budget: &mut Budget) -> Vec<usize> {
         let platforms = self.platforms();
         let (mut seconds, mut in_vain) = (self.seconds(&picks), 0);
@@ -140,7 +140,7 @@ impl<'a> Labels<'a> {
 
     /// The best picks if each task either stays or moves to `platform`. Those on the source's side of the cut move.
     fn expand(&self, picks: &[usize], platform: PlatformId, budget: &mut Budget) -> Vec<usize> {
-        let on_platform = |open: &Open| open.candidates.iter().position(|candidate| candidate.platform == platform);
+        let on_platform = |open: &AutoTask| open.candidates.iter().position(|candidate| candidate.platform == platform);
         let offered: Vec<usize> =
             self.open.iter().zip(picks).map(|(open, &pick)| on_platform(open).unwrap_or(pick)).collect();
         let (source, sink) = (picks.len(), picks.len() + 1);
@@ -150,7 +150,7 @@ impl<'a> Labels<'a> {
             let mut loss = self.alone[task][offered[task]] - self.alone[task][picks[task]];
             for &(other, seconds) in &self.neighbours[task] {
                 let apart = |own, others| f64::from(own != self.platform(others, other)) * seconds;
-                // A pair's four outcomes are split into a term for each task and one, shared, for parting ways.
+                // A pair's four outcomes are split into a term for each task and a shared term for different platforms.
                 let parting =
                     apart(stays, &offered) + apart(moves, picks) - apart(stays, picks) - apart(moves, &offered);
                 loss += apart(moves, picks) - apart(stays, picks) - parting / 2.0;

@@ -10,16 +10,16 @@ use self::labels::Labels;
 use super::budget::{Budget, Effort};
 use super::dag::TaskId;
 use super::graph::{Graph, PlatformId};
-use super::sequential::{Costs, fewest_switches, totals};
+use super::sequential::{Overheads, fewest_switches, totals};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::units::Seconds;
 
-/// Steps, for each task and edge, of ordering and judging one combination.
+/// The budget steps, for each task and edge, that ordering and scoring one combination takes.
 const TRIAL_STEPS: usize = 100;
 
-/// How many platforms are tried as the home of every task that can run there.
-const HOMES: usize = 4;
+/// The search also starts from each of so many platforms, with every task on it that can run there.
+const MAX_START_PLATFORMS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Candidate {
@@ -28,9 +28,9 @@ pub struct Candidate {
 }
 
 #[derive(Clone, Debug)]
-pub struct Open {
+pub struct AutoTask {
     pub task: TaskId,
-    /// At least one, each on another platform.
+    /// There is at least one candidate, and no two have the same platform.
     pub candidates: Vec<Candidate>,
 }
 
@@ -46,8 +46,8 @@ pub struct Choice {
 /// Refuses only when cancelled.
 pub fn choose_platforms(
     graph: &mut Graph,
-    open: &[Open],
-    costs: &Costs,
+    open: &[AutoTask],
+    overheads: &Overheads,
     effort: Effort,
     cancel: &Cancel,
 ) -> Result<Vec<Choice>, Refusal> {
@@ -55,7 +55,7 @@ pub fn choose_platforms(
         return Ok(Vec::new());
     }
     let budget = &mut Budget::new(effort, graph.size(), cancel);
-    let mut chooser = Chooser { graph, open, costs };
+    let mut chooser = Chooser { graph, open, overheads };
     let mut best = budget.share(0.5, |budget| chooser.alternate(budget));
     let combinations: f64 = open.iter().map(|open| open.candidates.len() as f64).product();
     if combinations * chooser.graph.size() as f64 <= budget.left() {
@@ -74,7 +74,7 @@ struct Trial {
 }
 
 impl Trial {
-    /// Whether `other` was faster.
+    /// Keeps the faster of the two, and returns whether that is `other`.
     fn keep_faster(&mut self, other: Self) -> bool {
         let is_faster = other.seconds < self.seconds;
         if is_faster {
@@ -86,8 +86,8 @@ impl Trial {
 
 struct Chooser<'a> {
     graph: &'a mut Graph,
-    open: &'a [Open],
-    costs: &'a Costs,
+    open: &'a [AutoTask],
+    overheads: &'a Overheads,
 }
 
 impl Chooser<'_> {
@@ -102,16 +102,16 @@ impl Chooser<'_> {
         self.apply(&picks);
         let order = budget.share(0.01, |budget| fewest_switches(self.graph, budget).order);
         budget.spend(TRIAL_STEPS * self.graph.size());
-        Trial { picks, seconds: totals(self.graph, &order, self.costs).seconds, order }
+        Trial { picks, seconds: totals(self.graph, &order, self.overheads).seconds, order }
     }
 
-    /// Starts from the best picks if switches were free, and from each popular platform for all.
+    /// Starts from the picks that are best if switches are free, and from all tasks on each common platform.
     fn alternate(&mut self, budget: &mut Budget) -> Trial {
-        let without_switches = Labels::new(self.graph, self.open, self.costs, &[]);
+        let without_switches = Labels::new(self.graph, self.open, self.overheads, &[]);
         let fastest = self.picks_at_home(None);
         let picks = budget.share(0.25, |budget| without_switches.improve(fastest, budget));
         let mut best = budget.share(0.3, |budget| self.descend(picks, budget));
-        for home in without_switches.platforms().iter().take(HOMES) {
+        for home in without_switches.platforms().iter().take(MAX_START_PLATFORMS) {
             let picks = self.picks_at_home(Some(*home));
             best.keep_faster(budget.share(0.5, |budget| self.descend(picks, budget)));
         }
@@ -121,14 +121,15 @@ impl Chooser<'_> {
     /// Each task's candidate on `home`, or else its fastest.
     fn picks_at_home(&self, home: Option<PlatformId>) -> Vec<usize> {
         let cost = |candidate: &Candidate| if Some(candidate.platform) == home { -1.0 } else { candidate.seconds.0 };
-        let pick = |open: &Open| cheapest(open.candidates.iter().map(cost).enumerate()).map_or(0, |(pick, _)| pick);
+        let pick = |open: &AutoTask| cheapest(open.candidates.iter().map(cost).enumerate()).map_or(0, |(pick, _)| pick);
         self.open.iter().map(pick).collect()
     }
 
     fn descend(&mut self, picks: Vec<usize>, budget: &mut Budget) -> Trial {
         let mut best = self.trial(picks, budget);
         while !budget.is_spent() {
-            let picks = Labels::new(self.graph, self.open, self.costs, &best.order).improve(best.picks.clone(), budget);
+            let picks =
+                Labels::new(self.graph, self.open, self.overheads, &best.order).improve(best.picks.clone(), budget);
             if picks == best.picks || !best.keep_faster(self.trial(picks, budget)) {
                 break;
             }
@@ -138,7 +139,7 @@ impl Chooser<'_> {
 
     /// Orders only the combinations that could win if switches were free.
     fn try_all(&mut self, best: &mut Trial, budget: &mut Budget) {
-        let without_switches = Labels::new(self.graph, self.open, self.costs, &[]);
+        let without_switches = Labels::new(self.graph, self.open, self.overheads, &[]);
         let mut picks = vec![0; self.open.len()];
         while !budget.is_spent() {
             budget.spend(self.graph.size());
@@ -175,7 +176,7 @@ impl Chooser<'_> {
                 return choices;
             }
         }
-        let labels = Labels::new(self.graph, self.open, self.costs, &best.order);
+        let labels = Labels::new(self.graph, self.open, self.overheads, &best.order);
         labels.settle(&mut best.picks);
         (0..self.open.len()).map(|index| Choice::new(best.picks[index], labels.losses(&best.picks, index))).collect()
     }
@@ -187,7 +188,7 @@ impl Choice {
     }
 }
 
-/// Of equals, the first.
-fn cheapest(costs: impl Iterator<Item = (usize, f64)>) -> Option<(usize, f64)> {
-    costs.min_by(|a, b| a.1.total_cmp(&b.1))
+/// The first of several equal ones wins.
+fn cheapest(overheads: impl Iterator<Item = (usize, f64)>) -> Option<(usize, f64)> {
+    overheads.min_by(|a, b| a.1.total_cmp(&b.1))
 }

@@ -3,24 +3,24 @@
 //! Most moves leave the makespan as it is, so the resources' mean finish is blended into it: a move that frees one
 //! resource earlier makes room for the next.
 
-use super::draft::Slot;
+use super::cost_matrix::CostMatrix;
 use super::judge::{Proposal, critical_path};
-use super::pool::Pool;
-use crate::schedule::budget::{Budget, Dice};
+use super::partial_schedule::Slot;
+use crate::schedule::budget::{Budget, Rng};
 use crate::schedule::dag::{TaskId, positions};
-use crate::schedule::step::ResourceId;
+use crate::schedule::scheduled_task::ResourceId;
 
 /// The typical first and the last temperature, in makespans divided by the number of tasks.
-const HOTTEST: f64 = 0.35;
-const COLDEST: f64 = 0.005;
+const INITIAL_TEMPERATURE: f64 = 0.35;
+const FINAL_TEMPERATURE: f64 = 0.005;
 
 /// The weight of the mean finish, beside 1 for the makespan.
-const BLEND: f64 = 0.6;
+const MEAN_FINISH_WEIGHT: f64 = 0.6;
 
 /// A move is given up once a task ends this many makespans late, plus three times what the temperature allows.
-const HOPELESS: f64 = 0.02;
+const MAX_LATENESS: f64 = 0.02;
 
-const LARGEST_GROUP: usize = 16;
+const MAX_GROUP_TASKS: usize = 16;
 
 /// Moves kept between two sortings of the order.
 const MOVES_PER_SORTING: usize = 8;
@@ -40,15 +40,15 @@ enum Move {
 const MIX: &[(Move, f64)] = &[(Move::Swap, 0.35), (Move::Send, 0.25), (Move::Join, 0.2), (Move::Shift, 0.2)];
 
 /// The best schedule met, which is `start` if none is better. Stops early at a makespan of `enough`.
-pub fn anneal(pool: &Pool, start: &Proposal, enough: f64, dice: &mut Dice, budget: &mut Budget) -> Proposal {
-    let mut walk = Walk::new(pool, start.clone());
+pub fn anneal(matrix: &CostMatrix, start: &Proposal, enough: f64, rng: &mut Rng, budget: &mut Budget) -> Proposal {
+    let mut walk = Annealer::new(matrix, start.clone());
     let (mut best, mut best_makespan) = (start.clone(), walk.makespan);
     let (unit, steps) = (walk.makespan / start.order.len() as f64, budget.left());
-    let hottest = HOTTEST * dice.noise(1.5);
+    let hottest = INITIAL_TEMPERATURE * rng.noise(1.5);
     while !budget.is_spent() && best_makespan > enough {
-        let temperature = unit * COLDEST * (hottest / COLDEST).powf(budget.left() / steps);
-        let shift = walk.propose(dice);
-        walk.try_out(shift, dice.tolerance(temperature));
+        let temperature = unit * FINAL_TEMPERATURE * (hottest / FINAL_TEMPERATURE).powf(budget.left() / steps);
+        let shift = walk.propose(rng);
+        walk.try_out(shift, rng.tolerance(temperature));
         if walk.makespan < best_makespan {
             (best, best_makespan) = (walk.proposal.clone(), walk.makespan);
         }
@@ -71,8 +71,8 @@ impl Shift {
     }
 }
 
-struct Walk<'a> {
-    pool: &'a Pool<'a>,
+struct Annealer<'a> {
+    matrix: &'a CostMatrix<'a>,
     proposal: Proposal,
     position: Vec<usize>,
     slots: Vec<Slot>,
@@ -89,17 +89,17 @@ struct Walk<'a> {
     steps: usize,
 }
 
-impl<'a> Walk<'a> {
-    fn new(pool: &'a Pool, proposal: Proposal) -> Self {
-        let slots = proposal.slots(pool);
+impl<'a> Annealer<'a> {
+    fn new(matrix: &'a CostMatrix, proposal: Proposal) -> Self {
+        let slots = proposal.slots(matrix);
         let mut walk = Self {
-            pool,
+            matrix,
             position: positions(&proposal.order),
             proposal,
             trial: slots.clone(),
             slots,
             sent: Vec::new(),
-            free: vec![0.0; pool.resources().len()],
+            free: vec![0.0; matrix.resources().len()],
             critical: Vec::new(),
             makespan: 0.0,
             energy: 0.0,
@@ -112,50 +112,49 @@ impl<'a> Walk<'a> {
     }
 
     /// Changes resources at once, and returns the change to the order.
-    fn propose(&mut self, dice: &mut Dice) -> Shift {
-        let (pool, tasks) = (self.pool, self.position.len());
-        let task = if dice.chance(0.5) { dice.pick(&self.critical) } else { dice.below(tasks) };
+    fn propose(&mut self, rng: &mut Rng) -> Shift {
+        let (matrix, tasks) = (self.matrix, self.position.len());
+        let task = if rng.chance(0.5) { rng.pick(&self.critical) } else { rng.below(tasks) };
         let (from, home) = (self.position[task], self.slots[task].resource);
-        let relatives = dice.pick(&[&pool.parents[task], &pool.children[task]]);
-        let distance = dice.length(tasks);
-        let partner =
-            self.proposal.order[dice.pick(&[from.saturating_sub(distance), (from + distance).min(tasks - 1)])];
-        let kind = dice.weighted(MIX);
+        let relatives = rng.pick(&[&matrix.parents[task], &matrix.children[task]]);
+        let distance = rng.length(tasks);
+        let partner = self.proposal.order[rng.pick(&[from.saturating_sub(distance), (from + distance).min(tasks - 1)])];
+        let kind = rng.weighted(MIX);
         let away = match kind {
             Move::Shift => home,
             Move::Swap => self.slots[partner].resource,
-            Move::Join if !relatives.is_empty() => self.slots[dice.pick(relatives).task].resource,
-            Move::Join | Move::Send => dice.below(self.free.len()),
+            Move::Join if !relatives.is_empty() => self.slots[rng.pick(relatives).task].resource,
+            Move::Join | Move::Send => rng.below(self.free.len()),
         };
         self.steps += 90;
         if away != home {
-            self.send_group(task, away, dice);
+            self.send_group(task, away, rng);
             if kind == Move::Swap {
-                self.send_group(partner, home, dice);
+                self.send_group(partner, home, rng);
             }
-            if dice.chance(0.8) {
+            if rng.chance(0.8) {
                 return Shift { from, to: from };
             }
         }
-        let earliest = pool.parents[task].iter().map(|parent| self.position[parent.task] + 1).max().unwrap_or(0);
-        let end = pool.children[task].iter().map(|child| self.position[child.task]).min().unwrap_or(tasks);
-        self.steps += pool.parents[task].len() + pool.children[task].len();
-        Shift { from, to: earliest + dice.below(end - earliest) }
+        let earliest = matrix.parents[task].iter().map(|parent| self.position[parent.task] + 1).max().unwrap_or(0);
+        let end = matrix.children[task].iter().map(|child| self.position[child.task]).min().unwrap_or(tasks);
+        self.steps += matrix.parents[task].len() + matrix.children[task].len();
+        Shift { from, to: earliest + rng.below(end - earliest) }
     }
 
-    /// Sends a task away, and often with it some of those on its resource that it is connected to.
-    fn send_group(&mut self, task: TaskId, away: ResourceId, dice: &mut Dice) {
-        let (pool, home) = (self.pool, self.slots[task].resource);
+    /// Moves a task to another resource, often with some connected tasks from its own.
+    fn send_group(&mut self, task: TaskId, away: ResourceId, rng: &mut Rng) {
+        let (matrix, home) = (self.matrix, self.slots[task].resource);
         let mut next = self.sent.len();
-        let most = next + if dice.chance(0.4) { 1 } else { dice.length(LARGEST_GROUP) };
+        let most = next + if rng.chance(0.4) { 1 } else { rng.length(MAX_GROUP_TASKS) };
         self.send(task, home, away);
         while let Some(&member) = self.sent.get(next) {
             next += 1;
-            for link in pool.parents[member].iter().chain(&pool.children[member]) {
+            for link in matrix.parents[member].iter().chain(&matrix.children[member]) {
                 self.steps += 4;
                 if self.sent.len() == most {
                     return;
-                } else if dice.chance(0.75) {
+                } else if rng.chance(0.75) {
                     self.send(link.task, home, away);
                 }
             }
@@ -164,7 +163,7 @@ impl<'a> Walk<'a> {
 
     fn send(&mut self, task: TaskId, home: ResourceId, away: ResourceId) {
         let is_at_home = self.slots[task].resource == home && self.proposal.resource[task] == home;
-        if is_at_home && self.pool.seconds(task, away).is_finite() {
+        if is_at_home && self.matrix.seconds(task, away).is_finite() {
             self.proposal.resource[task] = away;
             self.sent.push(task);
         }
@@ -175,9 +174,9 @@ impl<'a> Walk<'a> {
         let shifted = shift.from.min(shift.to)..=shift.from.max(shift.to);
         let first = self.sent.iter().map(|&task| self.position[task]).fold(*shifted.start(), usize::min);
         shift.apply(&mut self.proposal.order);
-        let end = self.time_from(first, self.makespan * (1.0 + HOPELESS) + 3.0 * tolerance);
+        let end = self.time_from(first, self.makespan * (1.0 + MAX_LATENESS) + 3.0 * tolerance);
         let makespan = self.free.iter().copied().fold(0.0, f64::max);
-        let energy = makespan + BLEND * self.free.iter().sum::<f64>() / self.free.len() as f64;
+        let energy = makespan + MEAN_FINISH_WEIGHT * self.free.iter().sum::<f64>() / self.free.len() as f64;
         let Proposal { order, resource } = &mut self.proposal;
         if end == order.len() && energy <= self.energy + tolerance {
             order[first..].iter().for_each(|&task| self.slots[task] = self.trial[task]);
@@ -201,20 +200,20 @@ impl<'a> Walk<'a> {
         self.free.fill(0.0);
         order[..first].iter().for_each(|&task| self.free[resource[task]] = self.slots[task].finish);
         let ends_too_late = order[first..].iter().position(|&task| {
-            let slot = self.pool.slot_after(task, resource[task], self.free[resource[task]], &self.trial);
+            let slot = self.matrix.slot_after(task, resource[task], self.free[resource[task]], &self.trial);
             (self.trial[task], self.free[slot.resource]) = (slot, slot.finish);
             slot.finish > too_late
         });
         let timed = ends_too_late.map_or(order.len() - first, |index| index + 1);
-        self.steps += first / 2 + timed + timed * self.pool.graph.size() / order.len() + self.free.len();
+        self.steps += first / 2 + timed + timed * self.matrix.graph.size() / order.len() + self.free.len();
         first + timed
     }
 
-    /// Sorts the order by start, so that a task sent away lands among those of its own time.
+    /// Sorts the order by start, so that a task that changes resource lands among those of its own time.
     fn sort(&mut self) {
         self.proposal.order.sort_by(|&a, &b| self.slots[a].start.total_cmp(&self.slots[b].start));
         self.position = positions(&self.proposal.order);
-        self.critical = critical_path(self.pool, &self.proposal.order, &self.slots);
+        self.critical = critical_path(self.matrix, &self.proposal.order, &self.slots);
         self.steps += 12 * self.position.len();
     }
 }

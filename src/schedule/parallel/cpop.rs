@@ -7,64 +7,65 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::draft::Draft;
+use super::cost_matrix::CostMatrix;
 use super::heft::upward_ranks;
 use super::judge::Proposal;
-use super::pool::Pool;
+use super::partial_schedule::PartialSchedule;
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::schedule::dag::{Countdown, TaskId};
-use crate::schedule::step::ResourceId;
+use crate::schedule::scheduled_task::ResourceId;
 
-pub fn cpop(pool: &Pool, cancel: &Cancel) -> Result<Proposal, Refusal> {
-    let dag = &pool.graph.dag;
-    let seconds = &pool.mean_seconds;
-    let (upward, downward) = (upward_ranks(pool, seconds), downward_ranks(pool, seconds));
-    let pinned = pin(pool, &critical_path(pool, &upward));
+pub fn cpop(matrix: &CostMatrix, cancel: &Cancel) -> Result<Proposal, Refusal> {
+    let dag = &matrix.graph.dag;
+    let seconds = &matrix.mean_seconds;
+    let (upward, downward) = (upward_ranks(matrix, seconds), downward_ranks(matrix, seconds));
+    let pinned = pin(matrix, &critical_path(matrix, &upward));
 
     // The bits of floats that are not negative sort as the floats do.
     let by_priority = |task: TaskId| ((upward[task] + downward[task]).to_bits(), Reverse(task));
     let mut ready: BinaryHeap<_> = dag.sources().map(by_priority).collect();
     let mut waiting = Countdown::of(&dag.parents);
-    let mut draft = Draft::new(pool, cancel);
+    let mut partial = PartialSchedule::new(matrix, cancel);
     while let Some((_, Reverse(task))) = ready.pop() {
         match pinned[task] {
-            Some(resource) => draft.place(task, draft.slot_on(task, resource))?,
-            None => draft.place_for_earliest_finish(task)?,
+            Some(resource) => partial.place(task, partial.slot_on(task, resource))?,
+            None => partial.place_for_earliest_finish(task)?,
         }
         ready.extend(waiting.tick(dag.children(task)).map(by_priority));
     }
-    Ok(draft.into_proposal())
+    Ok(partial.into_proposal())
 }
 
 /// The longest way from the beginning to a task's start: rank(i) = max over parents j of (rank(j) + w(j) + c(j, i)).
-fn downward_ranks(pool: &Pool, seconds: &[f64]) -> Vec<f64> {
+fn downward_ranks(matrix: &CostMatrix, seconds: &[f64]) -> Vec<f64> {
     let mut ranks = vec![0.0; seconds.len()];
-    for &task in pool.graph.dag.order() {
-        let ways = pool.parents[task].iter().map(|parent| ranks[parent.task] + seconds[parent.task] + parent.transfer);
+    for &task in matrix.graph.dag.order() {
+        let ways =
+            matrix.parents[task].iter().map(|parent| ranks[parent.task] + seconds[parent.task] + parent.transfer);
         ranks[task] = ways.fold(0.0, f64::max);
     }
     ranks
 }
 
-fn critical_path(pool: &Pool, upward: &[f64]) -> Vec<TaskId> {
-    let entry = pool.graph.dag.sources().min_by(|&a, &b| upward[b].total_cmp(&upward[a]));
+fn critical_path(matrix: &CostMatrix, upward: &[f64]) -> Vec<TaskId> {
+    let entry = matrix.graph.dag.sources().min_by(|&a, &b| upward[b].total_cmp(&upward[a]));
     let next = |&task: &TaskId| {
-        let ways = pool.children[task].iter().map(|child| (child.transfer + upward[child.task], child.task));
+        let ways = matrix.children[task].iter().map(|child| (child.transfer + upward[child.task], child.task));
         ways.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, child)| child)
     };
     std::iter::successors(entry, next).collect()
 }
 
 /// The paper's resources run everything. Where none serves the whole path, the one that serves most gets its part.
-fn pin(pool: &Pool, path: &[TaskId]) -> Vec<Option<ResourceId>> {
-    let served = |resource| path.iter().copied().filter(move |&task| pool.seconds(task, resource).is_finite());
+fn pin(matrix: &CostMatrix, path: &[TaskId]) -> Vec<Option<ResourceId>> {
+    let served = |resource| path.iter().copied().filter(move |&task| matrix.seconds(task, resource).is_finite());
     let cost = |&resource: &ResourceId| {
-        let seconds = served(resource).fold(0.0, |sum, task| sum + pool.seconds(task, resource));
+        let seconds = served(resource).fold(0.0, |sum, task| sum + matrix.seconds(task, resource));
         (Reverse(served(resource).count()), seconds.to_bits())
     };
-    let mut pinned = vec![None; pool.graph.tasks.len()];
-    if let Some(resource) = pool.resources().min_by_key(cost) {
+    let mut pinned = vec![None; matrix.graph.tasks.len()];
+    if let Some(resource) = matrix.resources().min_by_key(cost) {
         served(resource).for_each(|task| pinned[task] = Some(resource));
     }
     pinned

@@ -3,18 +3,18 @@
 mod anneal;
 mod bound;
 mod construct;
+mod cost_matrix;
 mod cpop;
-mod draft;
 mod heft;
 mod judge;
+mod partial_schedule;
 mod pets;
-mod pool;
 mod search;
 mod sharing;
 mod timeline;
 
+pub use cost_matrix::{CostMatrix, Infeasible, Resource};
 pub use judge::Timetable;
-pub use pool::{Pool, Resource, Unfit};
 
 use super::budget::Effort;
 use crate::cancel::Cancel;
@@ -25,11 +25,11 @@ pub enum Parallel {
     Heft,
     Cpop,
     Pets,
-    /// Never later than the other three.
+    /// Its schedule never ends later than those of the other three.
     Search(Effort),
 }
 
-impl Pool<'_> {
+impl CostMatrix<'_> {
     pub fn schedule(&self, scheduler: Parallel, cancel: &Cancel) -> Result<Timetable, Refusal> {
         // The schedulers plan as if each task ran alone. Only the judge knows that tasks share a cluster.
         let bound_alone = bound::lower_bound(self);

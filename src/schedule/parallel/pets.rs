@@ -4,19 +4,19 @@
 //! Ilavarasan and Thambidurai, "Low complexity performance effective task scheduling algorithm for heterogeneous
 //! computing environments", Journal of Computer Science 3(2), 2007.
 
-use super::draft::Draft;
+use super::cost_matrix::CostMatrix;
 use super::judge::Proposal;
-use super::pool::Pool;
+use super::partial_schedule::PartialSchedule;
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 
-pub fn pets(pool: &Pool, cancel: &Cancel) -> Result<Proposal, Refusal> {
-    let dag = &pool.graph.dag;
+pub fn pets(matrix: &CostMatrix, cancel: &Cancel) -> Result<Proposal, Refusal> {
+    let dag = &matrix.graph.dag;
     // The paper's ACC, DTC and RPT: average computation cost, data transfer cost and rank of predecessor task.
-    let computation = &pool.mean_seconds;
+    let computation = &matrix.mean_seconds;
     let (mut level, mut rank) = (vec![0; computation.len()], vec![0.0; computation.len()]);
     for &task in dag.order() {
-        let transfer: f64 = pool.children[task].iter().map(|child| child.transfer).sum();
+        let transfer: f64 = matrix.children[task].iter().map(|child| child.transfer).sum();
         let predecessor = dag.parents(task).iter().map(|&parent| rank[parent]).fold(0.0, f64::max);
         rank[task] = (computation[task] + transfer + predecessor).round();
         level[task] = dag.parents(task).iter().map(|&parent| level[parent] + 1).max().unwrap_or(0_usize);
@@ -26,9 +26,9 @@ pub fn pets(pool: &Pool, cancel: &Cancel) -> Result<Proposal, Refusal> {
     order.sort_by(|&a, &b| {
         level[a].cmp(&level[b]).then(rank[b].total_cmp(&rank[a])).then(computation[a].total_cmp(&computation[b]))
     });
-    let mut draft = Draft::new(pool, cancel);
+    let mut partial = PartialSchedule::new(matrix, cancel);
     for task in order {
-        draft.place_for_earliest_finish(task)?;
+        partial.place_for_earliest_finish(task)?;
     }
-    Ok(draft.into_proposal())
+    Ok(partial.into_proposal())
 }

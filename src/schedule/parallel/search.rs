@@ -1,54 +1,55 @@
 //! The earliest finish that the effort allows.
 //!
 //! The search starts from the best of the papers' schedules. Each round then builds variations of HEFT, rebuilds
-//! stretches of the best, and anneals it. Rounds in the middle start afresh, in the hope of a better valley.
+//! stretches of the best, and anneals it. The middle rounds restart, to escape a local optimum.
 
 use super::anneal::anneal;
 use super::construct::{noisy_heft, on_fastest, replace_stretch};
+use super::cost_matrix::CostMatrix;
 use super::cpop::cpop;
 use super::heft::heft;
 use super::judge::{Proposal, ROUNDING};
 use super::pets::pets;
-use super::pool::Pool;
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::schedule::budget::{Budget, Dice, Effort};
+use crate::schedule::budget::{Budget, Effort, Rng};
 
-const MOST_ROUNDS: usize = 12;
+const MAX_ROUNDS: usize = 12;
 
 /// A round needs about so many schedules built to be worth its restart.
 const BUILDS_PER_ROUND: f64 = 600.0;
 
-pub fn search(pool: &Pool, lower_bound: f64, effort: Effort, cancel: &Cancel) -> Result<Proposal, Refusal> {
-    let budget = &mut Budget::new(effort, pool.graph.size(), cancel);
-    let rebuild_steps = 40 * pool.graph.size() + 20 * pool.resources().len();
-    let build_steps = rebuild_steps + 4 * pool.graph.size() * pool.resources().len();
+pub fn search(matrix: &CostMatrix, lower_bound: f64, effort: Effort, cancel: &Cancel) -> Result<Proposal, Refusal> {
+    let budget = &mut Budget::new(effort, matrix.graph.size(), cancel);
+    let rebuild_steps = 40 * matrix.graph.size() + 20 * matrix.resources().len();
+    let build_steps = rebuild_steps + 4 * matrix.graph.size() * matrix.resources().len();
     let enough = lower_bound * (1.0 + ROUNDING);
-    let mut best = Timed::new(pool, heft(pool, cancel)?);
+    let mut best = ScoredProposal::new(matrix, heft(matrix, cancel)?);
     for scheduler in [cpop, pets, on_fastest] {
         if best.makespan > enough {
-            best.keep_better(Timed::new(pool, scheduler(pool, cancel)?));
+            best.keep_better(ScoredProposal::new(matrix, scheduler(matrix, cancel)?));
         }
     }
     budget.spend(4 * build_steps);
 
-    let dice = &mut Dice::new();
-    let rounds = ((budget.left() / BUILDS_PER_ROUND) as usize / build_steps.max(1)).clamp(1, MOST_ROUNDS);
+    let rng = &mut Rng::new();
+    let rounds = ((budget.left() / BUILDS_PER_ROUND) as usize / build_steps.max(1)).clamp(1, MAX_ROUNDS);
     for round in 0..rounds {
         if best.makespan <= enough || budget.is_spent() {
             break;
         }
         let resumes = round == 0 || round == rounds - 1;
-        let mut own = if resumes { best.clone() } else { Timed::new(pool, noisy_heft(pool, dice, cancel)?) };
+        let mut own =
+            if resumes { best.clone() } else { ScoredProposal::new(matrix, noisy_heft(matrix, rng, cancel)?) };
         budget.share(1.0 / (rounds - round) as f64, |budget| {
             budget.share(0.15, |budget| {
-                own.improve(pool, build_steps, enough, budget, |_| noisy_heft(pool, dice, cancel))
+                own.improve(matrix, build_steps, enough, budget, |_| noisy_heft(matrix, rng, cancel))
             })?;
             let steps = (3 * rebuild_steps + build_steps) / 4;
             budget.share(0.25, |budget| {
-                own.improve(pool, steps, enough, budget, |old| replace_stretch(pool, old, dice, cancel))
+                own.improve(matrix, steps, enough, budget, |old| replace_stretch(matrix, old, rng, cancel))
             })?;
-            best.keep_better(Timed::new(pool, anneal(pool, &own.proposal, enough, dice, budget)));
+            best.keep_better(ScoredProposal::new(matrix, anneal(matrix, &own.proposal, enough, rng, budget)));
             Ok(())
         })?;
     }
@@ -56,14 +57,14 @@ pub fn search(pool: &Pool, lower_bound: f64, effort: Effort, cancel: &Cancel) ->
 }
 
 #[derive(Clone)]
-struct Timed {
+struct ScoredProposal {
     proposal: Proposal,
     makespan: f64,
 }
 
-impl Timed {
-    fn new(pool: &Pool, proposal: Proposal) -> Self {
-        Self { makespan: proposal.slots(pool).iter().map(|slot| slot.finish).fold(0.0, f64::max), proposal }
+impl ScoredProposal {
+    fn new(matrix: &CostMatrix, proposal: Proposal) -> Self {
+        Self { makespan: proposal.slots(matrix).iter().map(|slot| slot.finish).fold(0.0, f64::max), proposal }
     }
 
     /// An equal one is taken too, so that the search drifts across plateaus.
@@ -76,14 +77,14 @@ impl Timed {
     /// Tries variations, at `steps` each, until the budget is spent or the makespan is down to `enough`.
     fn improve(
         &mut self,
-        pool: &Pool,
+        matrix: &CostMatrix,
         steps: usize,
         enough: f64,
         budget: &mut Budget,
         mut vary: impl FnMut(&Proposal) -> Result<Proposal, Refusal>,
     ) -> Result<(), Refusal> {
         while !budget.is_spent() && self.makespan > enough {
-            self.keep_better(Self::new(pool, vary(&self.proposal)?));
+            self.keep_better(Self::new(matrix, vary(&self.proposal)?));
             budget.spend(steps);
         }
         Ok(())

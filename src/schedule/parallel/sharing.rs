@@ -7,9 +7,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::draft::Slot;
+use super::cost_matrix::CostMatrix;
 use super::judge::Proposal;
-use super::pool::Pool;
+use super::partial_schedule::Slot;
 use crate::schedule::dag::TaskId;
 
 /// Tasks by a time, the earliest first. Times are never negative, so their bits sort as they do.
@@ -31,12 +31,12 @@ impl Agenda {
 }
 
 /// As [`Proposal::slots`], with the tasks slowing one another down.
-pub fn slots(pool: &Pool, proposal: &Proposal) -> Vec<Slot> {
+pub fn slots(matrix: &CostMatrix, proposal: &Proposal) -> Vec<Slot> {
     let tasks = proposal.order.len();
     let mut slots: Vec<Slot> = proposal.resource.iter().map(|&resource| Slot { resource, ..Slot::default() }).collect();
     // A task waits for its parents, and for the task before it on its resource.
-    let mut awaited: Vec<usize> = (0..tasks).map(|task| pool.parents[task].len()).collect();
-    let (mut next_on_resource, mut last) = (vec![None; tasks], vec![None; pool.resources().len()]);
+    let mut awaited: Vec<usize> = (0..tasks).map(|task| matrix.parents[task].len()).collect();
+    let (mut next_on_resource, mut last) = (vec![None; tasks], vec![None; matrix.resources().len()]);
     for &task in &proposal.order {
         if let Some(before) = last[slots[task].resource].replace(task) {
             next_on_resource[before] = Some(task);
@@ -58,9 +58,9 @@ pub fn slots(pool: &Pool, proposal: &Proposal) -> Vec<Slot> {
         let finishing = finishing.or_else(|| if finishes.next_time() == now { finishes.pop() } else { None });
         if let Some(task) = finishing {
             slots[task].finish = now;
-            load -= pool.cluster_share(task, slots[task].resource);
+            load -= matrix.cluster_share(task, slots[task].resource);
             let resource = slots[task].resource;
-            let children = pool.children[task].iter().map(|link| {
+            let children = matrix.children[task].iter().map(|link| {
                 (link.task, now + if proposal.resource[link.task] == resource { 0.0 } else { link.transfer })
             });
             for (waiting, ready) in children.chain(next_on_resource[task].map(|next| (next, now))) {
@@ -72,7 +72,7 @@ pub fn slots(pool: &Pool, proposal: &Proposal) -> Vec<Slot> {
             }
         } else if let Some(task) = starts.pop() {
             let (seconds, share) =
-                (pool.seconds(task, slots[task].resource), pool.cluster_share(task, slots[task].resource));
+                (matrix.seconds(task, slots[task].resource), matrix.cluster_share(task, slots[task].resource));
             if share > 0.0 {
                 shared_finishes.add(progress + seconds, task);
             } else {
@@ -86,10 +86,10 @@ pub fn slots(pool: &Pool, proposal: &Proposal) -> Vec<Slot> {
 }
 
 /// The time that the cluster needs for all the tasks' work, if it is never idle.
-pub fn min_makespan(pool: &Pool) -> f64 {
+pub fn min_makespan(matrix: &CostMatrix) -> f64 {
     let min_load = |task| {
-        let loads = pool.options(task).map(|(resource, seconds)| seconds * pool.cluster_share(task, resource));
+        let loads = matrix.options(task).map(|(resource, seconds)| seconds * matrix.cluster_share(task, resource));
         loads.fold(f64::INFINITY, f64::min)
     };
-    pool.graph.ids().map(min_load).sum()
+    matrix.graph.ids().map(min_load).sum()
 }

@@ -1,7 +1,7 @@
 //! When one resource is idle.
 
 /// A span with more parts than this is split in two.
-const MOST_PARTS: usize = 32;
+const MAX_PARTS: usize = 32;
 
 /// A B-tree of idle gaps in which each branch knows its longest, so that finding room takes logarithmic time.
 #[derive(Clone)]
@@ -66,7 +66,7 @@ impl Span {
         if let Some(later) = self.parts[index].book(start, finish) {
             self.parts.insert(index + 1, later);
         }
-        let later = (self.parts.len() > MOST_PARTS).then(|| Self::of(self.parts.split_off(MOST_PARTS / 2)));
+        let later = (self.parts.len() > MAX_PARTS).then(|| Self::of(self.parts.split_off(MAX_PARTS / 2)));
         if later.is_some() || self.end.is_finite() {
             *self = Self::of(std::mem::take(&mut self.parts));
         }

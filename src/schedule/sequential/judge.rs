@@ -1,15 +1,15 @@
 //! The switches, memory and time of an order, whoever proposed it.
 
-use super::spill::{Spilling, Spills};
+use super::spill::{SpillSummary, Spills};
 use crate::schedule::dag::TaskId;
 use crate::schedule::graph::{Graph, PlatformId};
 use crate::schedule::memory::Memory;
-use crate::schedule::step::Step;
+use crate::schedule::scheduled_task::ScheduledTask;
 use crate::units::{Bytes, BytesPerSecond, Seconds};
 
-/// What happens between tasks.
+/// What switching platforms, moving outputs and spilling them cost.
 #[derive(Clone, Copy, Debug)]
-pub struct Costs {
+pub struct Overheads {
     pub switch: Seconds,
     pub between_platforms: BytesPerSecond,
     pub disk_write: BytesPerSecond,
@@ -18,20 +18,20 @@ pub struct Costs {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sequence {
-    pub steps: Vec<Step>,
+    pub steps: Vec<ScheduledTask>,
     pub switches: usize,
     /// The most that is ever live, spilled or not.
     pub peak: Bytes,
-    /// Tasks, switches, moves and spills.
+    /// The time of all tasks, switches, moves and spills.
     pub seconds: Seconds,
     pub switch_seconds: Seconds,
     /// Each reader pays for what it reads from another platform.
     pub move_seconds: Seconds,
     /// Present if the peak exceeds the limit.
-    pub spilling: Option<Spilling>,
+    pub spilling: Option<SpillSummary>,
 }
 
-/// The figures of a [`Sequence`] that has no limit on memory, for one who needs no steps.
+/// The figures of a [`Sequence`] that has no limit on memory, without its steps.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Totals {
     pub switches: usize,
@@ -40,10 +40,10 @@ pub struct Totals {
 }
 
 /// `order` holds each task once, after its parents.
-pub fn judge(graph: &Graph, order: &[TaskId], costs: &Costs, memory_limit: Option<Bytes>) -> Sequence {
+pub fn judge(graph: &Graph, order: &[TaskId], overheads: &Overheads, memory_limit: Option<Bytes>) -> Sequence {
     let exceeded = memory_limit.filter(|limit| peak(graph, order).0 > limit.whole() as f64);
-    let mut spills = exceeded.map(|limit| Spills::plan(graph, order, limit, costs));
-    let (mut memory, mut clock) = (Memory::new(graph), Clock::new(graph, costs));
+    let mut spills = exceeded.map(|limit| Spills::plan(graph, order, limit, overheads));
+    let (mut memory, mut clock) = (Memory::new(graph), Clock::new(graph, overheads));
     let mut steps = Vec::with_capacity(order.len());
     for (position, (&task, platform)) in order.iter().zip(platforms_along(graph, order)).enumerate() {
         memory.start(task);
@@ -51,7 +51,7 @@ pub fn judge(graph: &Graph, order: &[TaskId], costs: &Costs, memory_limit: Optio
         memory.finish(task, |output| release.push(output));
         let (on_disk, spill) = spills.as_mut().map(|spills| spills.take(position)).unwrap_or_default();
         let start = clock.run(task, platform, on_disk);
-        steps.push(Step {
+        steps.push(ScheduledTask {
             task,
             platform,
             resource: None,
@@ -68,14 +68,14 @@ pub fn judge(graph: &Graph, order: &[TaskId], costs: &Costs, memory_limit: Optio
         switches: clock.switches,
         peak: memory.peak(),
         seconds: clock.now,
-        switch_seconds: costs.switch * clock.switches as f64,
+        switch_seconds: overheads.switch * clock.switches as f64,
         move_seconds: clock.move_seconds,
         spilling: spills.map(|spills| spills.summary),
     }
 }
 
-pub fn totals(graph: &Graph, order: &[TaskId], costs: &Costs) -> Totals {
-    let mut clock = Clock::new(graph, costs);
+pub fn totals(graph: &Graph, order: &[TaskId], overheads: &Overheads) -> Totals {
+    let mut clock = Clock::new(graph, overheads);
     for (&task, platform) in order.iter().zip(platforms_along(graph, order)) {
         clock.run(task, platform, Seconds::ZERO);
     }
@@ -85,7 +85,7 @@ pub fn totals(graph: &Graph, order: &[TaskId], costs: &Costs) -> Totals {
 /// The time while tasks run one after another.
 struct Clock<'a> {
     graph: &'a Graph,
-    costs: &'a Costs,
+    overheads: &'a Overheads,
     now: Seconds,
     switches: usize,
     move_seconds: Seconds,
@@ -94,9 +94,9 @@ struct Clock<'a> {
 }
 
 impl<'a> Clock<'a> {
-    fn new(graph: &'a Graph, costs: &'a Costs) -> Self {
+    fn new(graph: &'a Graph, overheads: &'a Overheads) -> Self {
         let ran_on = vec![None; graph.tasks.len()];
-        Self { graph, costs, now: Seconds::ZERO, switches: 0, move_seconds: Seconds::ZERO, current: None, ran_on }
+        Self { graph, overheads, now: Seconds::ZERO, switches: 0, move_seconds: Seconds::ZERO, current: None, ran_on }
     }
 
     /// Switches, moves the task's inputs, waits for the disk, and runs the task. Returns its start.
@@ -104,10 +104,10 @@ impl<'a> Clock<'a> {
         self.ran_on[task] = platform;
         if std::mem::replace(&mut self.current, platform).is_some_and(|last| Some(last) != platform) {
             self.switches += 1;
-            self.now += self.costs.switch;
+            self.now += self.overheads.switch;
         }
         for (_, bytes) in self.graph.incoming(task).filter(|&(parent, _)| self.ran_on[parent] != platform) {
-            let seconds = bytes / self.costs.between_platforms;
+            let seconds = bytes / self.overheads.between_platforms;
             self.move_seconds += seconds;
             self.now += seconds;
         }

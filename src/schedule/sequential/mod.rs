@@ -6,8 +6,8 @@ mod platform_first;
 mod search;
 mod spill;
 
-pub use judge::{Costs, Sequence, Totals, judge, platforms_along, switches, totals};
+pub use judge::{Overheads, Sequence, Totals, judge, platforms_along, switches, totals};
 pub use kahn::kahn;
 pub use platform_first::platform_first;
-pub use search::{Alternative, Found, Goal, Objective, fewest_switches, search};
-pub use spill::Spilling;
+pub use search::{Alternative, Goal, Objective, SearchResult, fewest_switches, search};
+pub use spill::SpillSummary;

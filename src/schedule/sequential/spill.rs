@@ -5,7 +5,7 @@
 
 use std::collections::BinaryHeap;
 
-use super::judge::Costs;
+use super::judge::Overheads;
 use crate::schedule::dag::TaskId;
 use crate::schedule::graph::Graph;
 use crate::schedule::lists::Lists;
@@ -13,12 +13,12 @@ use crate::schedule::memory::Memory;
 use crate::units::{Bytes, Seconds};
 
 /// How many of the outputs chosen to leave are looked at again. Looking at all of them would take quadratic time.
-const RECONSIDERED: usize = 16;
+const MAX_RECONSIDERED: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Spilling {
+pub struct SpillSummary {
     pub written: Bytes,
-    /// Writing and reading back.
+    /// The time to write the outputs and read them back.
     pub seconds: Seconds,
     /// The most that is in memory, given the spills.
     pub peak: Bytes,
@@ -27,34 +27,34 @@ pub struct Spilling {
 }
 
 pub struct Spills {
-    pub summary: Spilling,
+    pub summary: SpillSummary,
     /// For each position of the order, the outputs that leave after it.
     after: Vec<Vec<TaskId>>,
     seconds_before: Vec<Seconds>,
 }
 
 /// An output is on disk between two positions that use it.
-struct Absence {
+struct SpillInterval {
     output: TaskId,
     leaves_after: usize,
     returns_for: usize,
 }
 
 impl Spills {
-    pub fn plan(graph: &Graph, order: &[TaskId], limit: Bytes, costs: &Costs) -> Self {
+    pub fn plan(graph: &Graph, order: &[TaskId], limit: Bytes, overheads: &Overheads) -> Self {
         let tasks = order.len();
         let (mut after, mut seconds_before) = (vec![Vec::new(); tasks], vec![Seconds::ZERO; tasks]);
-        let (mut summary, mut is_written) = (Spilling::default(), vec![false; tasks]);
+        let (mut summary, mut is_written) = (SpillSummary::default(), vec![false; tasks]);
         let mut returning = vec![0; tasks];
-        for Absence { output, leaves_after, returns_for } in absences(graph, order, limit.whole().into()) {
+        for SpillInterval { output, leaves_after, returns_for } in absences(graph, order, limit.whole().into()) {
             let bytes = graph.tasks[output].output;
             after[leaves_after].push(output);
             if !std::mem::replace(&mut is_written[output], true) {
                 summary.written += bytes;
-                seconds_before[leaves_after + 1] += bytes / costs.disk_write;
+                seconds_before[leaves_after + 1] += bytes / overheads.disk_write;
             }
             returning[returns_for] += graph.exact_output(output);
-            seconds_before[returns_for] += bytes / costs.disk_read;
+            seconds_before[returns_for] += bytes / overheads.disk_read;
         }
         summary.seconds = seconds_before.iter().copied().sum();
 
@@ -79,7 +79,7 @@ impl Spills {
     }
 }
 
-fn absences(graph: &Graph, order: &[TaskId], limit: u128) -> Vec<Absence> {
+fn absences(graph: &Graph, order: &[TaskId], limit: u128) -> Vec<SpillInterval> {
     let used_at = |position: usize| graph.inputs[order[position]].iter().copied().chain([order[position]]);
     let uses = Lists::group(order.len(), (0..order.len()).flat_map(|at| used_at(at).map(move |output| (output, at))));
     let mut cache = Cache { graph, limit, bytes: 0, idle: BinaryHeap::new() };
@@ -90,7 +90,7 @@ fn absences(graph: &Graph, order: &[TaskId], limit: u128) -> Vec<Absence> {
         cache.bytes += entering.map(|output| graph.exact_output(output)).sum::<u128>();
         for (returns_for, output) in cache.make_room(position) {
             in_memory[output] = false;
-            absences.push(Absence { output, leaves_after: uses[output][times_used[output] - 1], returns_for });
+            absences.push(SpillInterval { output, leaves_after: uses[output][times_used[output] - 1], returns_for });
         }
         for output in used_at(position).filter(|&output| graph.exact_output(output) > 0) {
             times_used[output] += 1;
@@ -119,7 +119,7 @@ impl Cache<'_> {
             leaving.extend(self.idle.pop().inspect(|&(_, output)| self.bytes -= self.graph.exact_output(output)));
         }
         // The last to leave may have been so large that others can stay after all.
-        for index in (0..leaving.len()).rev().take(RECONSIDERED) {
+        for index in (0..leaving.len()).rev().take(MAX_RECONSIDERED) {
             let size = self.graph.exact_output(leaving[index].1);
             if self.bytes + size <= self.limit {
                 self.bytes += size;

@@ -4,13 +4,13 @@ use super::*;
 use crate::schedule::choice::Choice;
 
 /// Candidate `i` is on platform `i`.
-fn open(task: TaskId, seconds: &[f64]) -> Open {
+fn open(task: TaskId, seconds: &[f64]) -> AutoTask {
     let candidates =
         seconds.iter().enumerate().map(|(platform, &seconds)| Candidate { platform, seconds: Seconds(seconds) });
-    Open { task, candidates: candidates.collect() }
+    AutoTask { task, candidates: candidates.collect() }
 }
 
-fn choose(case: &Case, open: &[Open]) -> (Vec<Choice>, Graph) {
+fn choose(case: &Case, open: &[AutoTask]) -> (Vec<Choice>, Graph) {
     let mut graph = case.graph();
     (choose_platforms(&mut graph, open, &COSTS, Effort::Normal, &Cancel::default()).unwrap(), graph)
 }
@@ -29,11 +29,11 @@ fn a_faster_platform_loses_if_getting_there_costs_more() {
 
 #[test]
 fn small_workflows_match_brute_force_over_platforms_and_orders() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for _ in 0..40 {
-        let mut case = Case::random(6, dice);
+        let mut case = Case::random(6, rng);
         case.tasks.iter_mut().for_each(|task| task.platform = task.platform.or(Some(0)));
-        let open: Vec<Open> = (0..3).map(|task| open(task, &[(); 3].map(|()| dice.below(20) as f64))).collect();
+        let open: Vec<AutoTask> = (0..3).map(|task| open(task, &[(); 3].map(|()| rng.below(20) as f64))).collect();
         let orders = case.all_orders();
         let shortest = |picks: [usize; 3]| {
             let mut case = case.clone();
@@ -61,13 +61,13 @@ fn small_workflows_match_brute_force_over_platforms_and_orders() {
 
 #[test]
 fn a_long_chain_matches_dynamic_programming() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     let (mut case, mut opened, mut shortest) = (Case::of(&[]), Vec::new(), [0.0, 0.0]);
     for task in 0..1000_usize {
         let crossing = case.tasks.last().map_or(0.0, |last| (COSTS.switch + last.output / COSTS.between_platforms).0);
-        let seconds = [(); 2].map(|()| dice.below(20) as f64);
+        let seconds = [(); 2].map(|()| rng.below(20) as f64);
         shortest = [0, 1].map(|here| seconds[here] + f64::min(shortest[here], shortest[1 - here] + crossing));
-        case.push(None, 10.0 * dice.below(10) as f64, task.checked_sub(1));
+        case.push(None, 10.0 * rng.below(10) as f64, task.checked_sub(1));
         opened.push(open(task, &seconds));
     }
     let (_, graph) = choose(&case, &opened);

@@ -5,12 +5,12 @@ mod orders;
 mod parallel;
 mod search;
 
-use super::budget::Dice;
+use super::budget::Rng;
 use super::*;
 use crate::cancel::Cancel;
 use crate::units::{Bytes, BytesPerSecond, Seconds};
 
-const COSTS: Costs = Costs {
+const COSTS: Overheads = Overheads {
     switch: Seconds(7.0),
     between_platforms: BytesPerSecond(10.0),
     disk_write: BytesPerSecond(2.0),
@@ -20,7 +20,7 @@ const COSTS: Costs = Costs {
 /// A workflow as it was given, for oracles that share no code with the schedulers.
 #[derive(Clone, Debug)]
 struct Case {
-    tasks: Vec<Task>,
+    tasks: Vec<GraphTask>,
     edges: Vec<Edge>,
 }
 
@@ -35,27 +35,27 @@ impl Case {
     fn push(&mut self, platform: Option<PlatformId>, output: f64, inputs: impl IntoIterator<Item = TaskId>) {
         let to = self.tasks.len();
         self.edges.extend(inputs.into_iter().map(|from| Edge { from, to, read: Some(self.tasks[from].output) }));
-        self.tasks.push(Task { platform, seconds: Seconds(1.0), output: Bytes(output) });
+        self.tasks.push(GraphTask { platform, seconds: Seconds(1.0), output: Bytes(output) });
     }
 
     /// Ids are not topological. Some tasks run anywhere, take no time or make nothing; some edges only order or repeat.
-    fn random(tasks: usize, dice: &mut Dice) -> Self {
-        let platforms = 1 + dice.below(4);
-        let amount = |dice: &mut Dice| if dice.chance(0.1) { 0.0 } else { dice.length(100) as f64 };
+    fn random(tasks: usize, rng: &mut Rng) -> Self {
+        let platforms = 1 + rng.below(4);
+        let amount = |rng: &mut Rng| if rng.chance(0.1) { 0.0 } else { rng.length(100) as f64 };
         let mut case = Self::of(&[]);
         let mut ids: Vec<TaskId> = Vec::new();
         for id in 0..tasks {
-            let platform = dice.chance(0.85).then(|| dice.below(platforms));
-            case.tasks.push(Task { platform, seconds: Seconds(amount(dice)), output: Bytes(amount(dice)) });
-            ids.insert(dice.below(id + 1), id);
+            let platform = rng.chance(0.85).then(|| rng.below(platforms));
+            case.tasks.push(GraphTask { platform, seconds: Seconds(amount(rng)), output: Bytes(amount(rng)) });
+            ids.insert(rng.below(id + 1), id);
         }
         for later in 1..tasks {
-            for _ in 0..dice.below(4) {
-                let from = ids[later - dice.length(later)];
+            for _ in 0..rng.below(4) {
+                let from = ids[later - rng.length(later)];
                 case.edges.push(Edge {
                     from,
                     to: ids[later],
-                    read: dice.chance(0.85).then_some(case.tasks[from].output),
+                    read: rng.chance(0.85).then_some(case.tasks[from].output),
                 });
             }
         }

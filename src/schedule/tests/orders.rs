@@ -34,9 +34,9 @@ fn platform_first_slowly(case: &Case) -> Vec<TaskId> {
 
 #[test]
 fn platform_first_breaks_ties_as_the_plain_algorithm_does() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for tasks in (0..30).cycle().take(300) {
-        let case = Case::random(tasks, dice);
+        let case = Case::random(tasks, rng);
         assert_eq!(platform_first(&case.graph()), platform_first_slowly(&case), "{case:?}");
     }
 }
@@ -56,7 +56,7 @@ fn a_dags_order_only_brings_parents_forward() {
 #[test]
 fn a_long_chain_of_distinct_platforms_needs_no_stack() {
     const TASKS: usize = 50_000;
-    let tasks = (0..TASKS).map(|id| Task { platform: Some(id), seconds: Seconds(1.0), output: Bytes(1.0) });
+    let tasks = (0..TASKS).map(|id| GraphTask { platform: Some(id), seconds: Seconds(1.0), output: Bytes(1.0) });
     let edges: Vec<_> = (1..TASKS).map(|from| Edge { from, to: from - 1, read: Some(Bytes(1.0)) }).collect();
     let graph = Graph::new(tasks.collect(), &edges).unwrap();
     let found = search(&graph, Goal::default(), Effort::Low, &Cancel::default()).unwrap();
@@ -67,9 +67,9 @@ fn a_long_chain_of_distinct_platforms_needs_no_stack() {
 
 #[test]
 fn the_judge_agrees_with_the_definitions() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for tasks in (0..20).cycle().take(200) {
-        let case = Case::random(tasks, dice);
+        let case = Case::random(tasks, rng);
         let order = kahn(&case.graph());
         case.assert_is_order(&order);
         let judged = judge(&case.graph(), &order, &COSTS, None);
@@ -111,21 +111,22 @@ fn only_what_is_needed_to_make_room_is_spilled() {
         Case::of(&[(None, 4.0, &[]), (None, 40.0, &[]), (None, 90.0, &[]), (None, 1.0, &[1]), (None, 1.0, &[0])]);
     let judged = judge(&case.graph(), &[0, 1, 2, 3, 4], &COSTS, Some(Bytes(100.0)));
     assert!(judged.steps.iter().map(|step| &step.spill[..]).eq([&[][..], &[1], &[], &[], &[]]));
-    let spilling = Spilling { written: Bytes(40.0), seconds: Seconds(20.0 + 10.0), peak: Bytes(94.0), too_large: None };
+    let spilling =
+        SpillSummary { written: Bytes(40.0), seconds: Seconds(20.0 + 10.0), peak: Bytes(94.0), too_large: None };
     assert_eq!((judged.spilling, judged.peak, judged.seconds), (Some(spilling), Bytes(134.0), Seconds(35.0)));
 }
 
 #[test]
 fn following_the_spills_keeps_to_the_limit_unless_one_task_cannot() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for _ in 0..300 {
-        let case = Case::random(25, dice);
+        let case = Case::random(25, rng);
         let (graph, size) = (case.graph(), |task: TaskId| case.tasks[task].output.0);
         let used_by =
             |task| (0..25).filter(|&id| id == task || case.readers(id).any(|reader| reader == task)).collect();
         let used: Vec<Vec<TaskId>> = (0..25).map(used_by).collect();
         let largest = used.iter().map(|outputs| outputs.iter().map(|&id| size(id)).sum()).fold(0.0, f64::max);
-        let limit = (largest * (0.8 + dice.unit())).round();
+        let limit = (largest * (0.8 + rng.unit())).round();
         let judged = judge(&graph, &kahn(&graph), &COSTS, Some(Bytes(limit)));
 
         let (mut in_memory, mut peak) = (std::collections::BTreeSet::new(), 0.0);

@@ -1,7 +1,7 @@
 //! Schedules on several resources.
 
 use super::*;
-use crate::schedule::step::ResourceId;
+use crate::schedule::scheduled_task::ResourceId;
 
 const SCHEDULERS: [Parallel; 4] = [Parallel::Heft, Parallel::Cpop, Parallel::Pets, Parallel::Search(Effort::Low)];
 const GENERAL: Resource = Resource { speed: 1.0, platforms: None };
@@ -35,15 +35,15 @@ impl Setting {
     }
 
     /// All resources but the first serve only two platforms.
-    fn random(tasks: usize, resources: usize, dice: &mut Dice) -> Self {
-        let special = |_| Resource { speed: dice.noise(1.0), platforms: Some(vec![dice.below(4), dice.below(2)]) };
+    fn random(tasks: usize, resources: usize, rng: &mut Rng) -> Self {
+        let special = |_| Resource { speed: rng.noise(1.0), platforms: Some(vec![rng.below(4), rng.below(2)]) };
         let resources = [GENERAL].into_iter().chain((1..resources).map(special)).collect();
-        let overrides = (0..tasks / 3).map(|task| (task, task % 2, Seconds(dice.length(50) as f64))).collect();
-        Self { case: Case::random(tasks, dice), resources, overrides }
+        let overrides = (0..tasks / 3).map(|task| (task, task % 2, Seconds(rng.length(50) as f64))).collect();
+        Self { case: Case::random(tasks, rng), resources, overrides }
     }
 
     fn seconds(&self, task: TaskId, resource: ResourceId) -> f64 {
-        let (Task { platform, seconds, .. }, Resource { speed, platforms }) =
+        let (GraphTask { platform, seconds, .. }, Resource { speed, platforms }) =
             (self.case.tasks[task], &self.resources[resource]);
         let is_served = platform.zip(platforms.as_ref()).is_none_or(|(own, served)| served.contains(&own));
         let own = self.overrides.iter().find(|own| (own.0, own.1) == (task, resource));
@@ -53,11 +53,11 @@ impl Setting {
     /// Checks that the schedule can be run as it says.
     fn schedule(&self, scheduler: Parallel) -> Timetable {
         let graph = self.case.graph();
-        let pool = Pool::new(&graph, &self.resources, &self.overrides, BytesPerSecond(1.0)).unwrap();
-        let table = pool.schedule(scheduler, &Cancel::default()).unwrap();
+        let matrix = CostMatrix::new(&graph, &self.resources, &self.overrides, BytesPerSecond(1.0)).unwrap();
+        let table = matrix.schedule(scheduler, &Cancel::default()).unwrap();
         self.case.assert_is_order(&table.steps.iter().map(|step| step.task).collect::<Vec<_>>());
         assert!(table.steps.is_sorted_by_key(|step| step.start));
-        let mut steps: Vec<&Step> = table.steps.iter().collect();
+        let mut steps: Vec<&ScheduledTask> = table.steps.iter().collect();
         steps.sort_by_key(|step| step.task);
         let arrival = |edge: &Edge| {
             let moves = steps[edge.from].resource != steps[edge.to].resource;
@@ -127,9 +127,9 @@ fn heft_fills_an_idle_gap() {
 
 #[test]
 fn schedules_can_be_run_and_the_search_is_never_behind() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for tasks in [0, 1, 5, 20, 20, 60, 60, 200, 2000] {
-        let setting = Setting::random(tasks, 2 + dice.below(4), dice);
+        let setting = Setting::random(tasks, 2 + rng.below(4), rng);
         let [heft, cpop, pets, search] = SCHEDULERS.map(|scheduler| setting.schedule(scheduler).seconds);
         assert!(search <= heft.min(cpop).min(pets));
     }
@@ -137,9 +137,9 @@ fn schedules_can_be_run_and_the_search_is_never_behind() {
 
 #[test]
 fn the_search_matches_brute_force_and_the_bound_holds() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for _ in 0..25 {
-        let setting = Setting::random(6, 2, dice);
+        let setting = Setting::random(6, 2, rng);
         let shortest = setting.shortest_by_brute_force();
         assert!((setting.schedule(Parallel::Search(Effort::Low)).seconds.0 - shortest).abs() < 1e-6);
         assert!(setting.schedule(Parallel::Pets).lower_bound.0 <= shortest + 1e-6);
@@ -158,32 +158,32 @@ fn outputs_of_tasks_that_overlap_are_live_together() {
 fn a_pool_says_why_it_cannot_be_used() {
     let graph = Case::of(&[(None, 0.0, &[]), (Some(0), 0.0, &[]), (Some(1), 0.0, &[])]).graph();
     let only_first = [Resource { platforms: Some(vec![0]), ..GENERAL }];
-    let unserved = Pool::new(&graph, &only_first, &[(2, 0, Seconds(1.0))], BytesPerSecond(1.0));
-    assert_eq!(unserved.unwrap_err(), Unfit::Unserved(2));
+    let unserved = CostMatrix::new(&graph, &only_first, &[(2, 0, Seconds(1.0))], BytesPerSecond(1.0));
+    assert_eq!(unserved.unwrap_err(), Infeasible::Unserved(2));
     let graph = Case::of(&[(None, 0.0, &[][..]); 10_000]).graph();
-    let too_large = Pool::new(&graph, &vec![GENERAL; 10_000], &[], BytesPerSecond(1.0));
-    assert!(matches!(too_large, Err(Unfit::TooLarge { .. })));
+    let too_large = CostMatrix::new(&graph, &vec![GENERAL; 10_000], &[], BytesPerSecond(1.0));
+    assert!(matches!(too_large, Err(Infeasible::TooLarge { .. })));
 }
 
 #[test]
 fn a_cancelled_scheduler_is_an_error() {
     let graph = Case::figure_1().graph();
-    let pool = Pool::new(&graph, &[GENERAL; 2], &[], BytesPerSecond(f64::INFINITY)).unwrap();
-    assert!(SCHEDULERS.iter().all(|&scheduler| pool.schedule(scheduler, &cancelled()).is_err()));
+    let matrix = CostMatrix::new(&graph, &[GENERAL; 2], &[], BytesPerSecond(f64::INFINITY)).unwrap();
+    assert!(SCHEDULERS.iter().all(|&scheduler| matrix.schedule(scheduler, &cancelled()).is_err()));
 }
 
 /// The oracle adds up, between any two events, how far each running task gets.
 #[test]
 fn tasks_on_a_shared_cluster_get_exactly_their_work_done() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for tasks in [1, 5, 20, 20, 60] {
-        let setting = Setting::random(tasks, 2 + dice.below(4), dice);
-        let shares: Vec<f64> = (0..tasks).map(|_| dice.pick(&[0.0, 0.2, 0.7, 1.0])).collect();
+        let setting = Setting::random(tasks, 2 + rng.below(4), rng);
+        let shares: Vec<f64> = (0..tasks).map(|_| rng.pick(&[0.0, 0.2, 0.7, 1.0])).collect();
         let graph = setting.case.graph();
-        let pool = Pool::new(&graph, &setting.resources, &setting.overrides, BytesPerSecond(1.0)).unwrap();
-        let pool = pool.sharing_a_cluster(shares.clone());
-        let tables = SCHEDULERS.map(|scheduler| pool.schedule(scheduler, &Cancel::default()).unwrap());
-        let share = |step: &Step| {
+        let matrix = CostMatrix::new(&graph, &setting.resources, &setting.overrides, BytesPerSecond(1.0)).unwrap();
+        let matrix = matrix.sharing_a_cluster(shares.clone());
+        let tables = SCHEDULERS.map(|scheduler| matrix.schedule(scheduler, &Cancel::default()).unwrap());
+        let share = |step: &ScheduledTask| {
             let is_declared = setting.overrides.iter().any(|own| (own.0, Some(own.1)) == (step.task, step.resource));
             if is_declared { 0.0 } else { shares[step.task] }
         };

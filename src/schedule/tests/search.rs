@@ -4,7 +4,7 @@ use super::*;
 
 const OBJECTIVES: [Objective; 3] = [Objective::Balanced, Objective::Switches, Objective::Memory];
 
-fn find(case: &Case, goal: Goal, effort: Effort) -> (Found, (usize, u64)) {
+fn find(case: &Case, goal: Goal, effort: Effort) -> (SearchResult, (usize, u64)) {
     let found = search(&case.graph(), goal, effort, &Cancel::default()).unwrap();
     case.assert_is_order(&found.order);
     let judged = judge(&case.graph(), &found.order, &COSTS, None);
@@ -40,16 +40,16 @@ fn best_of(all: &[(usize, u64)], goal: Goal, papers_switches: usize) -> (usize, 
 
 #[test]
 fn small_graphs_are_solved_exactly_for_every_goal() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for tasks in [0, 1, 2].into_iter().chain([6, 7, 8].into_iter().cycle().take(90)) {
-        let case = Case::random(tasks, dice);
+        let case = Case::random(tasks, rng);
         let all: Vec<_> = case.all_orders().iter().map(|order| case.switches_and_peak(order)).collect();
         let (papers_switches, _) = case.switches_and_peak(&platform_first(&case.graph()));
-        let (switches, peak) = dice.pick(&all);
+        let (switches, peak) = rng.pick(&all);
         let (max_switches, memory_limit) = (Some(switches.saturating_sub(1)), Some(Bytes(peak as f64 * 0.9)));
         let limited = [
-            Goal { max_switches, ..aiming(dice.pick(&OBJECTIVES)) },
-            Goal { memory_limit, ..aiming(dice.pick(&OBJECTIVES)) },
+            Goal { max_switches, ..aiming(rng.pick(&OBJECTIVES)) },
+            Goal { memory_limit, ..aiming(rng.pick(&OBJECTIVES)) },
             Goal { max_switches, memory_limit, ..Goal::default() },
         ];
         for goal in OBJECTIVES.map(aiming).into_iter().chain(limited) {
@@ -65,9 +65,9 @@ fn small_graphs_are_solved_exactly_for_every_goal() {
 
 #[test]
 fn large_graphs_are_never_behind_the_baselines() {
-    let dice = &mut Dice::new();
+    let rng = &mut Rng::new();
     for tasks in [60, 140, 400] {
-        let case = Case::random(tasks, dice);
+        let case = Case::random(tasks, rng);
         let graph = case.graph();
         let [plain, paper] = [kahn(&graph), platform_first(&graph)].map(|order| judge(&graph, &order, &COSTS, None));
         let [balanced, switches, memory] = OBJECTIVES.map(|objective| find(&case, aiming(objective), Effort::Low));
@@ -116,14 +116,14 @@ fn a_minimum_cut_proves_a_peak_that_no_single_task_explains() {
 
 #[test]
 fn sizes_too_large_to_add_exactly_give_an_order_but_no_proof() {
-    let mut case = Case::random(40, &mut Dice::new());
+    let mut case = Case::random(40, &mut Rng::new());
     case.tasks.iter_mut().step_by(3).for_each(|task| task.output = Bytes(9e18));
     assert!(OBJECTIVES.iter().all(|&objective| !find(&case, aiming(objective), Effort::Low).0.optimal));
 }
 
 #[test]
 fn a_cancelled_search_is_an_error() {
-    let graph = Case::random(300, &mut Dice::new()).graph();
+    let graph = Case::random(300, &mut Rng::new()).graph();
     assert_eq!(
         search(&graph, Goal::default(), Effort::High, &cancelled()).unwrap_err(),
         cancelled().check().unwrap_err()

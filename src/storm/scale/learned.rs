@@ -7,7 +7,7 @@
 //! for 6 executors is 3,000. Saturated runs then correct that for what does not scale.
 
 use crate::cancel::Cancel;
-use crate::learn::{Calibration, Prior, Residual, Run};
+use crate::learn::{Calibration, Prior, Residual, Timing};
 use crate::refusal::Refusal;
 
 const PRIOR: Prior = Prior { common: 1.0, each: 2.0, noise: 0.1 };
@@ -158,7 +158,7 @@ impl Regressor {
                 .unwrap_or(0.0)
         };
         let weights: Vec<f64> = (0..count).map(weight).collect();
-        let run = |(job, (_, terms, figure)): (u64, &(_, Vec<f64>, f64))| Run {
+        let run = |(job, (_, terms, figure)): (u64, &(_, Vec<f64>, f64))| Timing {
             terms: weighted(terms, &weights),
             seconds: *figure,
             job,

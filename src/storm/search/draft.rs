@@ -3,14 +3,14 @@
 use super::constraints::Constraints;
 use super::groups::Groups;
 use super::state::{Batch, State};
-use crate::schedule::Dice;
+use crate::schedule::Rng;
 use crate::storm::judge::Judge;
 use crate::storm::policy::{Current, Policy};
 
 pub struct Draft<'a> {
     pub state: State<'a>,
     pub scope: Scope,
-    pub rng: Dice,
+    pub rng: Rng,
     /// The groups from which the current move has removed executors. They must be placed again before it ends.
     pub removed: Vec<usize>,
 }
@@ -58,7 +58,7 @@ impl<'a> Draft<'a> {
             max_restarts: rebalance.max_restarts,
             ..Scope::default()
         };
-        Self { state: State::new(judge, groups), scope, rng: Dice::new(), removed: Vec::new() }
+        Self { state: State::new(judge, groups), scope, rng: Rng::new(), removed: Vec::new() }
     }
 
     pub fn constraints(&self) -> Constraints<'_> {

@@ -4,14 +4,14 @@ use super::constraints::Constraints;
 use super::draft::{Draft, Scope, rotated};
 use super::metrics::Metric;
 use super::state::{Batch, State};
-use crate::schedule::Dice;
+use crate::schedule::Rng;
 use crate::storm::deployment::EPSILON;
 
 /// Reads the placement and draws random numbers. It changes nothing.
 pub struct Sampler<'d> {
     state: &'d State<'d>,
     scope: &'d Scope,
-    rng: &'d mut Dice,
+    rng: &'d mut Rng,
 }
 
 /// Where a move sends executors: a node, and perhaps one of its slots.

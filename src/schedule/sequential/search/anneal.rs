@@ -1,22 +1,22 @@
 //! Simulated annealing of orders.
 //!
-//! Most moves leave the peak as it is, so it is too flat a guide. The guide is the p-norm of the memory profile, which
-//! rewards lowering any step, and the high ones most. As the search cools, p rises from 4 to 64 and the norm nears the
-//! peak. Switches have a price even within their limit, which keeps some free for where they lower the peak.
+//! Most moves leave the peak as it is, so it is too flat an objective. The energy is the p-norm of the memory profile,
+//! which rewards lowering any step, and the high ones most. As the search cools, p rises from 4 to 64 and the norm
+//! nears the peak. Switches have a price even within their limit, which keeps some free for where they lower the peak.
 
 use std::ops::Range;
 
-use super::front::{Figures, Judged};
 use super::moves::Mover;
+use super::pareto::{Figures, ScoredOrder};
 use super::profile::{Profile, Window};
-use crate::schedule::budget::{Budget, Dice};
+use crate::schedule::budget::{Budget, Rng};
 use crate::schedule::graph::Graph;
 
 const STAGES: usize = 20;
 
 /// The first and last temperature: how far a move may raise the norm, as a share of it, times the number of tasks.
-const HOTTEST: f64 = 2.5;
-const COLDEST: f64 = 0.2;
+const INITIAL_TEMPERATURE: f64 = 2.5;
+const FINAL_TEMPERATURE: f64 = 0.2;
 
 /// Which figure to lower. The other is held within a limit.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ impl Aim {
         }
     }
 
-    /// In temperatures.
+    /// The price of a switch, as a multiple of the temperature.
     fn switch_price(self) -> f64 {
         match self {
             Self::Peak { .. } => 2.0,
@@ -54,21 +54,22 @@ impl Aim {
 /// There is at least one start, and each is within the aim's limit.
 pub fn anneal(
     graph: &Graph,
-    starts: &[Judged],
+    starts: &[ScoredOrder],
     aim: Aim,
     enough: Figures,
-    dice: &mut Dice,
+    rng: &mut Rng,
     budget: &mut Budget,
-) -> Judged {
+) -> ScoredOrder {
     let minds_switches = graph.platforms() > 1 && aim.limits() != Figures::UNLIMITED;
     let mover = Mover::new(graph, minds_switches);
     let mut annealer =
-        Annealer { aim, enough, minds_switches, mover, window: Window::default(), best: starts[0].clone(), dice };
+        Annealer { aim, enough, minds_switches, mover, window: Window::default(), best: starts[0].clone(), rng };
     let mut walks: Vec<Profile> = starts.iter().map(|start| Profile::new(graph, &start.order)).collect();
     budget.spend(10 * graph.size() * (walks.len() + 1));
     for stage in 0..STAGES {
         let progress = stage as f64 / (STAGES - 1) as f64;
-        let temperature = HOTTEST * (COLDEST / HOTTEST).powf(progress) / graph.tasks.len() as f64;
+        let temperature =
+            INITIAL_TEMPERATURE * (FINAL_TEMPERATURE / INITIAL_TEMPERATURE).powf(progress) / graph.tasks.len() as f64;
         let squarings = 2 + (5 * stage / STAGES) as u32;
         budget.share(1.0 / (STAGES - stage) as f64, |budget| {
             for (left, walk) in walks.iter_mut().enumerate().rev() {
@@ -78,7 +79,7 @@ pub fn anneal(
         walks.sort_by_key(|walk| aim.rank(walk.figures()));
         walks.truncate((starts.len() as f64).powf(1.0 - progress).round() as usize);
     }
-    Judged::new(graph, annealer.best.order)
+    ScoredOrder::new(graph, annealer.best.order)
 }
 
 /// The p-th power of a profile's norm.
@@ -119,8 +120,8 @@ struct Annealer<'a> {
     minds_switches: bool,
     mover: Mover<'a>,
     window: Window,
-    best: Judged,
-    dice: &'a mut Dice,
+    best: ScoredOrder,
+    rng: &'a mut Rng,
 }
 
 impl Annealer<'_> {
@@ -130,7 +131,7 @@ impl Annealer<'_> {
             let mut steps = 2 * profile.order.len();
             let most_steps = steps + (200 * steps).min(budget.left() as usize);
             while steps <= most_steps && Norm::PRECISE.contains(&norm.sum) {
-                steps += self.mover.propose(profile, &mut self.window, self.dice);
+                steps += self.mover.propose(profile, &mut self.window, self.rng);
                 if !self.window.tasks.is_empty() {
                     steps += self.try_out(profile, &mut norm, temperature);
                 }
@@ -148,7 +149,7 @@ impl Annealer<'_> {
             return steps;
         }
         let paid = self.aim.switch_price() * temperature * (switches as f64 - profile.switches as f64);
-        let allowed = norm.sum_grown_by(self.dice.tolerance(temperature) - paid);
+        let allowed = norm.sum_grown_by(self.rng.tolerance(temperature) - paid);
         let mut sum = norm.sum - norm.sum_of(&profile.live[window.span()]);
         let mut is_kept = true;
         steps += 25 + 2 * window.tasks.len();

@@ -1,10 +1,10 @@
-//! What no order can achieve.
+//! Lower bounds on the switches and the peak memory of any order.
 
-use super::front::Figures;
+use super::pareto::Figures;
 use crate::schedule::budget::Budget;
 use crate::schedule::dag::TaskId;
-use crate::schedule::flow::Network;
 use crate::schedule::graph::Graph;
+use crate::schedule::min_cut::Network;
 
 /// Limits within which no order exists. Peaks are whole numbers, so the next byte may be possible.
 pub struct Bounds(Vec<Figures>);
@@ -20,13 +20,13 @@ impl Bounds {
         self.0.push(limits);
     }
 
-    /// Among the orders within `peak`.
+    /// A lower bound on the switches of the orders within `peak`.
     pub fn fewest_switches(&self, peak: f64) -> usize {
         let ruled_out = self.0.iter().filter(|limits| limits.peak >= peak);
         ruled_out.map(|limits| limits.switches.saturating_add(1)).max().unwrap_or(0)
     }
 
-    /// Among the orders within `switches`.
+    /// A lower bound on the peak of the orders within `switches`.
     pub fn lowest_peak(&self, switches: usize) -> f64 {
         let ruled_out = self.0.iter().filter(|limits| limits.switches >= switches);
         ruled_out.map(|limits| limits.peak + 1.0).fold(0.0, f64::max)

@@ -1,43 +1,43 @@
-//! Orders with a low peak, built in one pass and blind to platforms.
+//! Orders with a low peak, built in one pass that ignores platforms.
 //!
 //! Pick a goal and run what it still needs, depth first. The input that needs most memory beyond its own output goes
 //! first, as in Sethi and Ullman's register allocation. A ready task that frees as much as it adds runs at once.
 
 use std::collections::BinaryHeap;
 
-use crate::schedule::budget::Dice;
+use crate::schedule::budget::Rng;
 use crate::schedule::dag::{Countdown, TaskId};
 use crate::schedule::graph::Graph;
 use crate::schedule::lists::Lists;
 
 /// How the next goal is picked. Each suits another shape of graph.
 #[derive(Clone, Copy, Debug)]
-pub enum Goals {
-    /// The sinks, the neediest first.
+pub enum Strategy {
+    /// The sinks, starting with the one that needs most memory.
     Sinks,
-    /// The sinks, from one rim of the graph to the other.
+    /// The sinks, from one peripheral task of the graph to the opposite one.
     Sweep,
     /// A reader of the newest live output.
     Newest,
-    /// A reader of the oldest live output, starting at the rim.
+    /// A reader of the oldest live output, starting at a peripheral task.
     Oldest,
     /// A reader of the live output that has most bytes for each of its readers.
     Largest,
 }
 
-impl Goals {
+impl Strategy {
     pub const ALL: [Self; 5] = [Self::Newest, Self::Sinks, Self::Largest, Self::Oldest, Self::Sweep];
 }
 
 /// With `noise`, the choices rest on sizes that are off by factors of up to e^noise.
-pub fn depth_first(graph: &Graph, goals: Goals, noise: f64, dice: &mut Dice) -> Vec<TaskId> {
-    let sizes: Vec<f64> = graph.ids().map(|task| graph.output(task) * dice.noise(noise)).collect();
+pub fn depth_first(graph: &Graph, goals: Strategy, noise: f64, rng: &mut Rng) -> Vec<TaskId> {
+    let sizes: Vec<f64> = graph.ids().map(|task| graph.output(task) * rng.noise(noise)).collect();
     let (parents, needs) = neediest_first(graph, &sizes);
     let is_sink = |&task: &TaskId| graph.dag.children(task).is_empty();
     let mut sinks: Vec<TaskId> = graph.ids().filter(is_sink).collect();
     sinks.sort_by(|&a, &b| needs[a].total_cmp(&needs[b]));
-    if matches!(goals, Goals::Sweep | Goals::Oldest) {
-        // What one search reaches last lies on the rim, and a second from there crosses the graph.
+    if matches!(goals, Strategy::Sweep | Strategy::Oldest) {
+        // The last task of one breadth-first search is peripheral, and a second search from there crosses the graph.
         sinks = farthest_first(graph, &sinks).filter(is_sink).collect();
         sinks = farthest_first(graph, &sinks).filter(is_sink).collect();
     }
@@ -63,10 +63,10 @@ pub fn depth_first(graph: &Graph, goals: Goals, noise: f64, dice: &mut Dice) -> 
         }
         for (position, &task) in progress.order.iter().enumerate().skip(first_new) {
             match (goals, progress.unread.left(task)) {
-                (Goals::Sinks | Goals::Sweep, _) | (_, 0) => {}
-                (Goals::Newest, _) => unfinished.push((position as u64, task)),
-                (Goals::Oldest, _) => unfinished.push((!position as u64, task)),
-                (Goals::Largest, readers) => unfinished.push(((sizes[task] / f64::from(readers)).to_bits(), task)),
+                (Strategy::Sinks | Strategy::Sweep, _) | (_, 0) => {}
+                (Strategy::Newest, _) => unfinished.push((position as u64, task)),
+                (Strategy::Oldest, _) => unfinished.push((!position as u64, task)),
+                (Strategy::Largest, readers) => unfinished.push(((sizes[task] / f64::from(readers)).to_bits(), task)),
             }
         }
     }
@@ -139,7 +139,7 @@ impl<'a> Progress<'a> {
         rest.get(passed).copied()
     }
 
-    /// Runs a ready task, unless it has run, and then all that cost nothing.
+    /// Runs a ready task, unless it has run, and then every task that adds no live bytes.
     fn run(&mut self, task: TaskId) {
         self.growth[task] = 0.0;
         self.candidates.push(task);

@@ -4,15 +4,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::front::Figures;
-use super::runs::RunsAhead;
+use super::fewest_switches::RunsAhead;
+use super::pareto::Figures;
 use crate::schedule::budget::Budget;
 use crate::schedule::dag::TaskId;
 use crate::schedule::graph::{Graph, PlatformId};
 
 type Set = u128;
 
-pub enum Verdict {
+pub enum Feasibility {
     Possible(Vec<TaskId>),
     Impossible,
     /// The graph was too large, or the budget too small.
@@ -29,9 +29,9 @@ struct State {
     switches: usize,
 }
 
-pub fn order_within(graph: &Graph, limits: Figures, budget: &mut Budget) -> Verdict {
+pub fn order_within(graph: &Graph, limits: Figures, budget: &mut Budget) -> Feasibility {
     if graph.tasks.len() > Set::BITS as usize {
-        return Verdict::Unknown;
+        return Feasibility::Unknown;
     }
     let rules = Rules::new(graph, limits);
     let mut fewest_switches = FxHashMap::default();
@@ -46,9 +46,9 @@ pub fn order_within(graph: &Graph, limits: Figures, budget: &mut Budget) -> Verd
             members(state.done & !before & rules.on_demand).chain(members(state.done & !before & !rules.on_demand)),
         );
         if state.length == graph.tasks.len() {
-            return Verdict::Possible(order);
+            return Feasibility::Possible(order);
         } else if budget.is_spent() {
-            return Verdict::Unknown;
+            return Feasibility::Unknown;
         }
         let known = fewest_switches.entry((state.done, state.platform)).or_insert(usize::MAX);
         if state.switches >= *known {
@@ -74,7 +74,7 @@ pub fn order_within(graph: &Graph, limits: Figures, budget: &mut Budget) -> Verd
         budget.spend(15 * ready.len());
         stack[first..].sort_by(|(a, _), (b, _)| b.switches.cmp(&a.switches).then(b.live.total_cmp(&a.live)));
     }
-    Verdict::Impossible
+    Feasibility::Impossible
 }
 
 struct Rules<'a> {

@@ -1,11 +1,11 @@
 //! The best order for a goal.
 //!
-//! Every order that any phase makes is offered to one [`front`] of switches against peak, which starts with the
+//! Every order that any phase makes is offered to one [`pareto`] front of switches against peak, which starts with the
 //! papers' orders. The answer and its alternatives are read off that front at the end.
 //!
 //! | To | |
 //! | --- | --- |
-//! | find the fewest switches | [`runs`] |
+//! | find the fewest switches | [`fewest_switches`](mod@fewest_switches) |
 //! | build orders with a low peak | [`depth_first`], and [`regroup`] where they switch too often |
 //! | improve them | [`anneal`], with [`moves`] on a [`profile`] |
 //! | prove that nothing is better, and stop | [`bound`], and [`exact`] on small graphs |
@@ -14,16 +14,16 @@ mod anneal;
 mod bound;
 mod depth_first;
 mod exact;
-mod front;
+mod fewest_switches;
 mod moves;
+mod pareto;
 mod profile;
 mod regroup;
-mod runs;
 mod searcher;
 
-pub use runs::fewest_switches;
+pub use fewest_switches::fewest_switches;
 
-use self::front::{Figures, Judged};
+use self::pareto::{Figures, ScoredOrder};
 use self::searcher::Searcher;
 use super::{kahn, platform_first};
 use crate::cancel::Cancel;
@@ -33,7 +33,7 @@ use crate::schedule::dag::{TaskId, positions};
 use crate::schedule::graph::Graph;
 use crate::units::Bytes;
 
-const MOST_ALTERNATIVES: usize = 8;
+const MAX_ALTERNATIVES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Objective {
@@ -56,7 +56,7 @@ pub struct Goal {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Found {
+pub struct SearchResult {
     pub order: Vec<TaskId>,
     /// No order has fewer switches.
     pub fewest_switches: usize,
@@ -74,8 +74,8 @@ pub struct Alternative {
     pub peak: Bytes,
 }
 
-/// Never behind Kahn's order or Algorithm 1's. Refuses only when cancelled.
-pub fn search(graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Result<Found, Refusal> {
+/// The result is never worse than Kahn's order or Algorithm 1's. Refuses only when cancelled.
+pub fn search(graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Result<SearchResult, Refusal> {
     // Numbered along an order, tasks that are looked at together lie together in memory.
     let original = platform_first(graph);
     let (renumbered, id) = (graph.renumbered(&original), positions(&original));
@@ -85,8 +85,8 @@ pub fn search(graph: &Graph, goal: Goal, effort: Effort, cancel: &Cancel) -> Res
     cancel.check().map(|()| found)
 }
 
-fn improve(graph: &Graph, baselines: [Vec<TaskId>; 2], goal: Goal, budget: &mut Budget) -> Found {
-    let [paper, plain] = baselines.map(|order| Judged::new(graph, order));
+fn improve(graph: &Graph, baselines: [Vec<TaskId>; 2], goal: Goal, budget: &mut Budget) -> SearchResult {
+    let [paper, plain] = baselines.map(|order| ScoredOrder::new(graph, order));
     let max_switches = goal.max_switches.unwrap_or(usize::MAX);
     let wanted_switches = max_switches.min(match (goal.memory_limit, goal.objective) {
         (Some(_), _) | (None, Objective::Memory) => usize::MAX,
@@ -111,14 +111,14 @@ fn improve(graph: &Graph, baselines: [Vec<TaskId>; 2], goal: Goal, budget: &mut 
     }
 
     let Searcher { front, bounds, .. } = &searcher;
-    let Judged { order, figures } = front.fewest_switches(target);
+    let ScoredOrder { order, figures } = front.fewest_switches(target);
     let is_best = match (limit, goal.objective) {
         (Some(limit), _) if fits => figures.switches <= bounds.fewest_switches(limit),
         (None, Objective::Switches) => figures.switches <= bounds.fewest_switches(f64::INFINITY),
         _ => figures.peak <= bounds.lowest_peak(switches),
     };
     let sums_are_exact = graph.ids().map(|task| graph.exact_output(task)).sum::<u128>() < 1 << f64::MANTISSA_DIGITS;
-    Found {
+    SearchResult {
         order: order.clone(),
         fewest_switches: bounds.fewest_switches(f64::INFINITY),
         lowest_peak: Bytes(bounds.lowest_peak(usize::MAX).min(front.lowest_peak(usize::MAX).figures.peak)),
@@ -127,7 +127,7 @@ fn improve(graph: &Graph, baselines: [Vec<TaskId>; 2], goal: Goal, budget: &mut 
     }
 }
 
-/// Some order fits the limit. The switches that are easy to save go first, and the last ones one at a time.
+/// Lowers the switches once some order fits the memory limit: first many at once, and then one at a time.
 fn fewest_switches_within(searcher: &mut Searcher, limit: f64, budget: &mut Budget) {
     let fewest = |searcher: &Searcher| searcher.front.fewest_switches(Figures::peak(limit)).figures.switches;
     loop {
@@ -145,7 +145,7 @@ fn fewest_switches_within(searcher: &mut Searcher, limit: f64, budget: &mut Budg
 /// Thins out the front evenly, and keeps its two ends and the chosen order.
 fn alternatives(front: &[Figures], chosen: Figures) -> Vec<Alternative> {
     let is_kept =
-        |index: usize| (0..MOST_ALTERNATIVES - 1).any(|nth| index == nth * (front.len() - 1) / (MOST_ALTERNATIVES - 2));
+        |index: usize| (0..MAX_ALTERNATIVES - 1).any(|nth| index == nth * (front.len() - 1) / (MAX_ALTERNATIVES - 2));
     let kept = front.iter().enumerate().filter(|&(index, &figures)| is_kept(index) || figures == chosen);
     kept.map(|(_, figures)| Alternative { switches: figures.switches, peak: Bytes(figures.peak) }).collect()
 }

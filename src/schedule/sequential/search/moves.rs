@@ -1,23 +1,23 @@
 //! Random changes to an order that keep it topological.
 //!
-//! A move lifts some tasks out and carries them forward or backward. Whatever depends on a carried task is picked up
-//! on the way. To cost no switch, each carried task may ride on until a run of its own platform comes.
+//! A move takes some tasks out of the order and carries them forward or backward. Tasks that depend on a carried task
+//! are carried too. To add no switch, each may be carried further, to the next run of its own platform.
 
 use super::profile::{Profile, Window};
-use crate::schedule::budget::Dice;
+use crate::schedule::budget::Rng;
 use crate::schedule::dag::{Direction, TaskId};
 use crate::schedule::graph::{Graph, PlatformId};
 
-// Small moves are cheap and succeed most often, so every length is drawn with `Dice::length` up to one of these.
-const FARTHEST: usize = 256;
-const LARGEST_GROUP: usize = 64;
-const WIDEST_GROUP: usize = 4096;
-const MOST_PICKED_UP: usize = 2048;
+// Small moves are cheap and succeed most often, so every length is drawn with `Rng::length` up to one of these.
+const MAX_DISTANCE: usize = 256;
+const MAX_GROUP_TASKS: usize = 64;
+const MAX_GROUP_SPAN: usize = 4096;
+const MAX_PICKED_UP: usize = 2048;
 
-/// The share of moves that cross the summit, where the peak is decided.
-const ACROSS_SUMMIT: f64 = 0.3;
+/// The share of moves that cross the position of the peak, since only those can lower it.
+const SHARE_ACROSS_PEAK: f64 = 0.3;
 
-/// What is lifted out.
+/// Which tasks a move takes out of the order.
 #[derive(Clone, Copy)]
 enum Load {
     Task,
@@ -26,7 +26,7 @@ enum Load {
     Run,
 }
 
-/// Where the carried tasks are set down, once they have gone far enough.
+/// Where the carried tasks are inserted, once they have gone far enough.
 #[derive(Clone, Copy, PartialEq)]
 enum Landing {
     AtOnce,
@@ -90,28 +90,28 @@ impl<'a> Mover<'a> {
     }
 
     /// Writes a move into `window`, which is left empty if nothing changes. Returns the steps that it took.
-    pub fn propose(&mut self, profile: &Profile, window: &mut Window, dice: &mut Dice) -> usize {
-        let (tasks, direction) = (profile.order.len(), dice.pick(&Direction::BOTH));
-        let (place, target) = if dice.chance(ACROSS_SUMMIT) {
-            let summit = direction.mirror(profile.summit, tasks);
-            (summit + 1 - dice.length(summit + 1), summit + dice.length(LARGEST_GROUP))
+    pub fn propose(&mut self, profile: &Profile, window: &mut Window, rng: &mut Rng) -> usize {
+        let (tasks, direction) = (profile.order.len(), rng.pick(&Direction::BOTH));
+        let (place, target) = if rng.chance(SHARE_ACROSS_PEAK) {
+            let peak_position = direction.mirror(profile.peak_position, tasks);
+            (peak_position + 1 - rng.length(peak_position + 1), peak_position + rng.length(MAX_GROUP_TASKS))
         } else {
-            let place = dice.below(tasks);
-            (place, place + dice.length(tasks.min(FARTHEST)) - 1)
+            let place = rng.below(tasks);
+            (place, place + rng.length(tasks.min(MAX_DISTANCE)) - 1)
         };
         let anchor = direction.mirror(place, tasks);
         self.steps = 60;
         self.lift(profile.order[anchor]);
-        match dice.weighted(self.mix.loads) {
+        match rng.weighted(self.mix.loads) {
             Load::Task => {}
-            Load::Relatives => self.lift_relatives(profile, anchor, direction, dice),
+            Load::Relatives => self.lift_relatives(profile, anchor, direction, rng),
             Load::Stretch => {
-                profile.order[anchor..].iter().take(dice.length(LARGEST_GROUP)).for_each(|&task| self.lift(task));
+                profile.order[anchor..].iter().take(rng.length(MAX_GROUP_TASKS)).for_each(|&task| self.lift(task));
             }
-            Load::Run => self.lift_run(profile, anchor, dice),
+            Load::Run => self.lift_run(profile, anchor, rng),
         }
         let (landing, capacity) =
-            (dice.weighted(self.mix.landings), self.lifted.len() + 2 * dice.length(MOST_PICKED_UP / 2));
+            (rng.weighted(self.mix.landings), self.lifted.len() + 2 * rng.length(MAX_PICKED_UP / 2));
         self.carry(profile, Route { direction, target, landing, capacity }, window);
         self.lifted.drain(..).for_each(|task| self.is_lifted[task] = false);
         window.trim(&profile.order);
@@ -126,30 +126,30 @@ impl<'a> Mover<'a> {
     }
 
     /// The run around the anchor, or the part of it on one side.
-    fn lift_run(&mut self, profile: &Profile, anchor: usize, dice: &mut Dice) {
+    fn lift_run(&mut self, profile: &Profile, anchor: usize, rng: &mut Rng) {
         let (graph, (before, after)) = (self.graph, profile.order.split_at(anchor));
         let belongs = |task| graph.platform(task).is_none() || graph.platform(task) == graph.platform(after[0]);
-        let (lifts_before, lifts_after) = dice.pick(&[(true, true), (true, true), (true, false), (false, true)]);
+        let (lifts_before, lifts_after) = rng.pick(&[(true, true), (true, true), (true, false), (false, true)]);
         let before = before.iter().rev().take_while(|&&task| lifts_before && belongs(task));
         let after = after.iter().take_while(|&&task| lifts_after && belongs(task));
-        before.take(WIDEST_GROUP).chain(after.take(WIDEST_GROUP)).for_each(|&task| self.lift(task));
+        before.take(MAX_GROUP_SPAN).chain(after.take(MAX_GROUP_SPAN)).for_each(|&task| self.lift(task));
     }
 
     /// Connected tasks nearby: mostly those that the move would leave behind, with an output live across the gap.
-    fn lift_relatives(&mut self, profile: &Profile, anchor: usize, direction: Direction, dice: &mut Dice) {
+    fn lift_relatives(&mut self, profile: &Profile, anchor: usize, direction: Direction, rng: &mut Rng) {
         let (behind, ahead) = self.graph.dag.seen(direction);
         let (most, radius) =
-            (1 + dice.length(LARGEST_GROUP), 2 * dice.length(profile.order.len().min(WIDEST_GROUP / 2)));
+            (1 + rng.length(MAX_GROUP_TASKS), 2 * rng.length(profile.order.len().min(MAX_GROUP_SPAN / 2)));
         let sides = [(behind, 0.8), (ahead, 0.5)];
-        let sides = if dice.chance(0.3) { &sides[..] } else { &sides[..1] };
+        let sides = if rng.chance(0.3) { &sides[..] } else { &sides[..1] };
         let mut next = 0;
         while let Some(&member) = self.lifted.get(next).filter(|_| self.lifted.len() < most) {
             next += 1;
             for &(relatives, chance) in sides {
-                let first = dice.below(relatives[member].len().saturating_sub(most) + 1);
+                let first = rng.below(relatives[member].len().saturating_sub(most) + 1);
                 for &relative in relatives[member][first..].iter().take(most) {
                     self.steps += 3;
-                    if profile.position[relative].abs_diff(anchor) <= radius && dice.chance(chance) {
+                    if profile.position[relative].abs_diff(anchor) <= radius && rng.chance(chance) {
                         self.lift(relative);
                     }
                 }
@@ -208,7 +208,7 @@ impl<'a> Mover<'a> {
         if capacity == 0 { out.clear() } else { direction.turn(out) }
     }
 
-    /// Sets down the carried tasks whose platform `fits`, but for those that wait for another.
+    /// Inserts the carried tasks whose platform `fits`, except those that wait for another carried task.
     fn set_down(&mut self, fits: impl Fn(Option<PlatformId>) -> bool, direction: Direction, out: &mut Vec<TaskId>) {
         let (_, dependants) = self.graph.dag.seen(direction);
         self.steps += 3 + self.carried.len();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::front::Figures;
+use super::pareto::Figures;
 use crate::schedule::dag::{TaskId, positions};
 use crate::schedule::graph::Graph;
 use crate::schedule::sequential::judge::switches;
@@ -40,7 +40,7 @@ pub struct Profile<'a> {
     pub live: Vec<f64>,
     pub switches: usize,
     /// A position at which the peak is reached.
-    pub summit: usize,
+    pub peak_position: usize,
     outputs: Vec<Output>,
     previews: u64,
 }
@@ -50,12 +50,12 @@ struct Output {
     bytes: f64,
     /// The position of its last reader.
     last_read: usize,
-    /// The last preview that met a reader of it.
+    /// The last preview that saw a reader of this output.
     met_in: u64,
 }
 
 impl<'a> Profile<'a> {
-    /// The order is not empty.
+    /// `order` must not be empty.
     pub fn new(graph: &'a Graph, order: &[TaskId]) -> Self {
         let mut profile = Self {
             graph,
@@ -63,7 +63,7 @@ impl<'a> Profile<'a> {
             position: positions(order),
             live: vec![0.0; order.len()],
             switches: 0,
-            summit: 0,
+            peak_position: 0,
             outputs: graph.ids().map(|task| Output { bytes: graph.output(task), last_read: 0, met_in: 0 }).collect(),
             previews: 0,
         };
@@ -74,7 +74,7 @@ impl<'a> Profile<'a> {
     }
 
     pub fn figures(&self) -> Figures {
-        Figures { switches: self.switches, peak: self.live[self.summit] }
+        Figures { switches: self.switches, peak: self.live[self.peak_position] }
     }
 
     /// The switches if the window were rewritten, and the steps that counting them took.
@@ -98,7 +98,7 @@ impl<'a> Profile<'a> {
         (self.switches + count(&window.tasks) - count(&self.order[start..end]), last - first)
     }
 
-    /// Works out the window's live bytes from its last step back, for as long as `goes_on` likes them.
+    /// Works out the window's live bytes from its last step back, until `goes_on` returns false.
     /// Returns the steps that it took.
     pub fn preview(&mut self, window: &mut Window, mut goes_on: impl FnMut(f64) -> bool) -> usize {
         let end = window.span().end;
@@ -129,7 +129,7 @@ impl<'a> Profile<'a> {
 
     /// Takes over a window that has been previewed to its start. Returns the steps that it took.
     pub fn rewrite(&mut self, window: &Window, switches: usize) -> usize {
-        let (span, peak) = (window.span(), self.live[self.summit]);
+        let (span, peak) = (window.span(), self.live[self.peak_position]);
         self.order[span.clone()].copy_from_slice(&window.tasks);
         self.live[span.clone()].copy_from_slice(&window.live);
         self.switches = switches;
@@ -141,12 +141,14 @@ impl<'a> Profile<'a> {
             }
         }
         let highest = |positions: Range<usize>| {
-            positions
-                .fold(self.summit, |best, position| if self.live[position] > self.live[best] { position } else { best })
+            positions.fold(
+                self.peak_position,
+                |best, position| if self.live[position] > self.live[best] { position } else { best },
+            )
         };
-        let summit = highest(span.clone());
-        let has_fallen = self.live[summit] < peak;
-        self.summit = if has_fallen { highest(0..self.order.len()) } else { summit };
+        let peak_position = highest(span.clone());
+        let has_fallen = self.live[peak_position] < peak;
+        self.peak_position = if has_fallen { highest(0..self.order.len()) } else { peak_position };
         4 * span.len() + usize::from(has_fallen) * self.order.len() / 2
     }
 }

@@ -1,4 +1,4 @@
-//! Two ways to save switches while keeping as close as may be to a *guide*, an order with a low peak.
+//! Two ways to save switches while keeping as close as possible to a *guide*, an order with a low peak.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

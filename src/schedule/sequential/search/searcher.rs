@@ -2,41 +2,41 @@
 
 use super::anneal::{Aim, anneal};
 use super::bound::{Bounds, largest_task, least_live_during};
-use super::depth_first::{Goals, depth_first};
-use super::exact::{Verdict, order_within};
-use super::front::{Figures, Front, Judged};
+use super::depth_first::{Strategy, depth_first};
+use super::exact::{Feasibility, order_within};
+use super::fewest_switches::fewest_switches;
+use super::pareto::{Figures, ParetoFront, ScoredOrder};
 use super::profile::Profile;
 use super::regroup::{into_runs, within_reach};
-use super::runs::fewest_switches;
-use crate::schedule::budget::{Budget, Dice};
+use crate::schedule::budget::{Budget, Rng};
 use crate::schedule::dag::{Direction, TaskId};
 use crate::schedule::graph::Graph;
 
-/// Steps, for each task and edge, of building and judging one order.
+/// The budget steps, for each task and edge, that building and scoring one order takes.
 const PASS_STEPS: usize = 16;
 
-/// Steps, for each task and edge, below which a walk is too short to be worth a restart or a rival.
+/// The fewest budget steps, for each task and edge, for which a further annealing walk is worth starting.
 const WALK_STEPS: usize = 3000;
 
-const MOST_ROUNDS: usize = 3;
-const MOST_WALKS: usize = 8;
+const MAX_ROUNDS: usize = 3;
+const MAX_WALKS: usize = 8;
 
 pub struct Searcher<'a> {
     graph: &'a Graph,
-    pub front: Front,
+    pub front: ParetoFront,
     pub bounds: Bounds,
-    dice: Dice,
+    rng: Rng,
 }
 
 impl<'a> Searcher<'a> {
     /// Begins with the baselines, the fewest switches that the budget can find, and one order of each construction.
-    pub fn start(graph: &'a Graph, paper: Judged, plain: &Judged, budget: &mut Budget) -> Self {
+    pub fn start(graph: &'a Graph, paper: ScoredOrder, plain: &ScoredOrder, budget: &mut Budget) -> Self {
         let fewest = fewest_switches(graph, budget);
         let bounds = Bounds::new(Figures { switches: fewest.bound, peak: largest_task(graph) });
-        let mut searcher = Self { graph, front: Front::new(paper), bounds, dice: Dice::new() };
+        let mut searcher = Self { graph, front: ParetoFront::new(paper), bounds, rng: Rng::new() };
         searcher.front.offer(plain);
         searcher.offer(fewest.order, budget);
-        for goals in Goals::ALL {
+        for goals in Strategy::ALL {
             if !searcher.has_reached(Figures::peak(0.0)) {
                 searcher.guide(goals, 0.0, budget);
             }
@@ -56,9 +56,9 @@ impl<'a> Searcher<'a> {
 
     /// Lowers the peak within the target's switches, until it reaches the target or cannot be lower.
     pub fn lower_peak(&mut self, target: Figures, budget: &mut Budget) {
-        let rounds = self.walks(budget).clamp(1, MOST_ROUNDS);
+        let rounds = self.walks(budget).clamp(1, MAX_ROUNDS);
         for round in 0..rounds {
-            // Rounds in the middle start afresh, in the hope of a better valley.
+            // The middle rounds restart, to escape a local optimum.
             let resumes = round == 0 || round == rounds - 1;
             budget.share(1.0 / (rounds - round) as f64, |budget| self.lower_peak_once(target, resumes, budget));
         }
@@ -76,9 +76,9 @@ impl<'a> Searcher<'a> {
         if resumes {
             starts.insert(0, self.front.lowest_peak(target.switches).clone());
         }
-        starts.truncate(self.walks(budget).clamp(1, MOST_WALKS));
+        starts.truncate(self.walks(budget).clamp(1, MAX_WALKS));
         let (aim, enough) = (Aim::Peak { most_switches: target.switches }, self.enough(target));
-        let best = budget.share(0.95, |budget| anneal(self.graph, &starts, aim, enough, &mut self.dice, budget));
+        let best = budget.share(0.95, |budget| anneal(self.graph, &starts, aim, enough, &mut self.rng, budget));
         self.front.offer(&best);
         self.prove_peak(target, budget);
     }
@@ -90,13 +90,13 @@ impl<'a> Searcher<'a> {
         let start = self.front.fewest_switches(Figures::peak(peak));
         if !start.figures.within(enough) && !budget.is_spent() {
             let (starts, aim) = (std::slice::from_ref(start), Aim::Switches { highest_peak: peak });
-            let best = budget.share(0.9, |budget| anneal(self.graph, starts, aim, enough, &mut self.dice, budget));
+            let best = budget.share(0.9, |budget| anneal(self.graph, starts, aim, enough, &mut self.rng, budget));
             self.front.offer(&best);
             self.prove_switches(peak, budget);
         }
     }
 
-    /// How many walks the budget is good for.
+    /// How many annealing walks the budget allows.
     fn walks(&self, budget: &Budget) -> usize {
         budget.left() as usize / (WALK_STEPS * self.graph.size()).max(1)
     }
@@ -109,21 +109,21 @@ impl<'a> Searcher<'a> {
         self.front.lowest_peak(target.switches).figures.within(self.enough(target))
     }
 
-    fn offer(&mut self, order: Vec<TaskId>, budget: &mut Budget) -> Judged {
+    fn offer(&mut self, order: Vec<TaskId>, budget: &mut Budget) -> ScoredOrder {
         budget.spend(PASS_STEPS * self.graph.size());
-        let judged = Judged::new(self.graph, order);
+        let judged = ScoredOrder::new(self.graph, order);
         self.front.offer(&judged);
         judged
     }
 
-    fn guide(&mut self, goals: Goals, noise: f64, budget: &mut Budget) -> Judged {
+    fn guide(&mut self, goals: Strategy, noise: f64, budget: &mut Budget) -> ScoredOrder {
         budget.spend(PASS_STEPS * self.graph.size());
-        let order = depth_first(self.graph, goals, noise, &mut self.dice);
+        let order = depth_first(self.graph, goals, noise, &mut self.rng);
         self.offer(order, budget)
     }
 
     /// At least one order within the target's switches, the lowest peak first.
-    fn construct(&mut self, target: Figures, budget: &mut Budget) -> Vec<Judged> {
+    fn construct(&mut self, target: Figures, budget: &mut Budget) -> Vec<ScoredOrder> {
         let (mut starts, switches) = (Vec::new(), target.switches);
         let mut guide = self.front.lowest_peak(usize::MAX).clone();
         loop {
@@ -134,18 +134,18 @@ impl<'a> Searcher<'a> {
             });
             starts.sort_by(|a, b| a.figures.peak.total_cmp(&b.figures.peak));
             starts.dedup_by_key(|start| start.figures);
-            starts.truncate(MOST_WALKS);
+            starts.truncate(MAX_WALKS);
             if budget.is_spent() || self.has_reached(target) {
                 return starts;
             }
-            let (goals, noise) = (self.dice.pick(&Goals::ALL), 2.0 * self.dice.unit());
+            let (goals, noise) = (self.rng.pick(&Strategy::ALL), 2.0 * self.rng.unit());
             guide = self.guide(goals, noise, budget);
         }
     }
 
     /// The better of two ways to bring a guide within the switches: into known runs, or with the shortest reach.
-    fn regroup(&mut self, guide: &[TaskId], switches: usize, budget: &mut Budget) -> Judged {
-        let direction = self.dice.pick(&Direction::BOTH);
+    fn regroup(&mut self, guide: &[TaskId], switches: usize, budget: &mut Budget) -> ScoredOrder {
+        let direction = self.rng.pick(&Direction::BOTH);
         let pattern = &self.front.lowest_peak(switches).order;
         let mut best = self.offer(into_runs(self.graph, guide, pattern, direction), budget);
         let (mut short, mut long) = (0.5, 2.0 * guide.len() as f64);
@@ -166,8 +166,8 @@ impl<'a> Searcher<'a> {
         if !self.has_reached(target) && budget.left() > (4 * PASS_STEPS * self.graph.size()) as f64 {
             // Only a task that runs at the peak can show that the peak cannot be avoided.
             let profile = Profile::new(self.graph, &self.front.lowest_peak(usize::MAX).order);
-            let summit = profile.order[profile.summit];
-            let least = budget.share(0.5, |budget| least_live_during(self.graph, summit, budget));
+            let peak_position = profile.order[profile.peak_position];
+            let least = budget.share(0.5, |budget| least_live_during(self.graph, peak_position, budget));
             self.bounds.rule_out(Figures::peak(least - 1.0));
         }
         while !self.has_reached(target) {
@@ -192,9 +192,11 @@ impl<'a> Searcher<'a> {
     /// Whether an order within the limits was found.
     fn find_or_rule_out(&mut self, limits: Figures, budget: &mut Budget) -> bool {
         match order_within(self.graph, limits, budget) {
-            Verdict::Possible(order) => return self.offer(order, budget).figures.within(limits) && !budget.is_spent(),
-            Verdict::Impossible => self.bounds.rule_out(limits),
-            Verdict::Unknown => {}
+            Feasibility::Possible(order) => {
+                return self.offer(order, budget).figures.within(limits) && !budget.is_spent();
+            }
+            Feasibility::Impossible => self.bounds.rule_out(limits),
+            Feasibility::Unknown => {}
         }
         false
     }

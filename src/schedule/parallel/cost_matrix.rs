@@ -1,4 +1,4 @@
-//! The seconds of each task on each resource, and of each transfer between resources.
+//! The cost matrix of the list schedulers: the seconds of each task on each resource, and of each transfer.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -6,14 +6,14 @@ use std::ops::Range;
 use crate::schedule::dag::TaskId;
 use crate::schedule::graph::{Graph, PlatformId};
 use crate::schedule::lists::Lists;
-use crate::schedule::step::ResourceId;
+use crate::schedule::scheduled_task::ResourceId;
 use crate::units::{BytesPerSecond, Seconds};
 
 /// Every scheduler tries each task on each resource, so this bounds their time and memory.
-const MOST_PAIRS: usize = 50_000_000;
+const MAX_PAIRS: usize = 50_000_000;
 
 /// Times are cut off here, so that they stay finite when summed: infinity means that a resource cannot run a task.
-const LONGEST_SECONDS: f64 = 1e18;
+const MAX_SECONDS: f64 = 1e18;
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -24,7 +24,7 @@ pub struct Resource {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unfit {
+pub enum Infeasible {
     /// No resource serves the task's platform.
     Unserved(TaskId),
     /// (Tasks + edges) × resources is past the limit.
@@ -40,7 +40,7 @@ pub struct Link {
 }
 
 #[derive(Debug)]
-pub struct Pool<'a> {
+pub struct CostMatrix<'a> {
     pub(super) graph: &'a Graph,
     pub(super) parents: Lists<Link>,
     pub(super) children: Lists<Link>,
@@ -55,16 +55,16 @@ pub struct Pool<'a> {
     cluster_shares: Vec<f64>,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> CostMatrix<'a> {
     /// An override replaces a task's seconds on a resource, if that serves its platform. `bandwidth` is above zero.
     pub fn new(
         graph: &'a Graph,
         resources: &[Resource],
         overrides: &[(TaskId, ResourceId, Seconds)],
         bandwidth: BytesPerSecond,
-    ) -> Result<Self, Unfit> {
-        if graph.size().saturating_mul(resources.len()) > MOST_PAIRS {
-            return Err(Unfit::TooLarge { limit: MOST_PAIRS });
+    ) -> Result<Self, Infeasible> {
+        if graph.size().saturating_mul(resources.len()) > MAX_PAIRS {
+            return Err(Infeasible::TooLarge { limit: MAX_PAIRS });
         }
         let mut resources = resources.to_vec();
         resources.iter_mut().flat_map(|resource| &mut resource.platforms).for_each(|served| served.sort_unstable());
@@ -72,30 +72,31 @@ impl<'a> Pool<'a> {
         for task in &graph.tasks {
             seconds.extend(resources.iter().map(|resource| match (&resource.platforms, task.platform) {
                 (Some(served), Some(platform)) if served.binary_search(&platform).is_err() => f64::INFINITY,
-                _ => (task.seconds.0 / resource.speed).min(LONGEST_SECONDS),
+                _ => (task.seconds.0 / resource.speed).min(MAX_SECONDS),
             }));
         }
         for &(task, resource, own) in overrides {
             let seconds = &mut seconds[task * resources.len() + resource];
             if seconds.is_finite() {
-                *seconds = own.0.min(LONGEST_SECONDS);
+                *seconds = own.0.min(MAX_SECONDS);
             }
         }
         let edges = graph.ids().flat_map(|child| graph.incoming(child).map(move |edge| (child, edge)));
         let links = edges
-            .map(|(child, (task, bytes))| (child, Link { task, transfer: (bytes / bandwidth).0.min(LONGEST_SECONDS) }));
+            .map(|(child, (task, bytes))| (child, Link { task, transfer: (bytes / bandwidth).0.min(MAX_SECONDS) }));
         let parents = Lists::group(graph.tasks.len(), links);
         let turned = parents.pairs().map(|(child, link)| (link.task, Link { task: child, ..link }));
         let children = Lists::group(graph.tasks.len(), turned);
         let overridden = overrides.iter().map(|&(task, resource, _)| (task, resource)).collect();
         let (resources, mean_seconds, cluster_shares) = (resources.len(), Vec::new(), Vec::new());
-        let mut pool = Self { graph, parents, children, mean_seconds, resources, seconds, overridden, cluster_shares };
-        let mean = |task| match pool.options(task).count() {
-            0 => Err(Unfit::Unserved(task)),
-            count => Ok(pool.options(task).map(|(_, seconds)| seconds).sum::<f64>() / count as f64),
+        let mut matrix =
+            Self { graph, parents, children, mean_seconds, resources, seconds, overridden, cluster_shares };
+        let mean = |task| match matrix.options(task).count() {
+            0 => Err(Infeasible::Unserved(task)),
+            count => Ok(matrix.options(task).map(|(_, seconds)| seconds).sum::<f64>() / count as f64),
         };
-        pool.mean_seconds = graph.ids().map(mean).collect::<Result<_, _>>()?;
-        Ok(pool)
+        matrix.mean_seconds = graph.ids().map(mean).collect::<Result<_, _>>()?;
+        Ok(matrix)
     }
 
     /// `shares` has, by task, the part of one common cluster that it occupies when it runs alone, from 0 to 1.

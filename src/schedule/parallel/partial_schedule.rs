@@ -1,12 +1,12 @@
 //! A schedule that grows one task at a time, as every list scheduler builds it.
 
+use super::cost_matrix::{CostMatrix, Link};
 use super::judge::Proposal;
-use super::pool::{Link, Pool};
 use super::timeline::Timeline;
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::schedule::dag::TaskId;
-use crate::schedule::step::ResourceId;
+use crate::schedule::scheduled_task::ResourceId;
 
 #[derive(Clone, Copy, Default)]
 pub struct Slot {
@@ -23,33 +23,33 @@ impl Link {
     }
 }
 
-pub struct Draft<'a> {
-    pool: &'a Pool<'a>,
+pub struct PartialSchedule<'a> {
+    matrix: &'a CostMatrix<'a>,
     cancel: &'a Cancel,
     timelines: Vec<Timeline>,
     slots: Vec<Slot>,
     placed: Vec<TaskId>,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(pool: &'a Pool, cancel: &'a Cancel) -> Self {
-        let (tasks, timelines) = (pool.graph.tasks.len(), vec![Timeline::idle(); pool.resources().len()]);
-        Self { pool, cancel, timelines, slots: vec![Slot::default(); tasks], placed: Vec::with_capacity(tasks) }
+impl<'a> PartialSchedule<'a> {
+    pub fn new(matrix: &'a CostMatrix, cancel: &'a Cancel) -> Self {
+        let (tasks, timelines) = (matrix.graph.tasks.len(), vec![Timeline::idle(); matrix.resources().len()]);
+        Self { matrix, cancel, timelines, slots: vec![Slot::default(); tasks], placed: Vec::with_capacity(tasks) }
     }
 
     /// The task's earliest time on a resource, idle gaps between other tasks included. Its parents are placed.
     pub fn slot_on(&self, task: TaskId, resource: ResourceId) -> Slot {
-        let arrivals = self.pool.parents[task].iter().map(|link| link.arrival(&self.slots, resource));
-        let seconds = self.pool.seconds(task, resource);
+        let arrivals = self.matrix.parents[task].iter().map(|link| link.arrival(&self.slots, resource));
+        let seconds = self.matrix.seconds(task, resource);
         let start = self.timelines[resource].earliest_start(arrivals.fold(0.0, f64::max), seconds);
         Slot { resource, start, finish: start + seconds }
     }
 
     /// The slot of least `cost`; of equals, the one on the first resource.
     pub fn best_slot(&self, task: TaskId, cost: impl Fn(Slot) -> f64) -> Slot {
-        let slots = self.pool.options(task).map(|(resource, _)| self.slot_on(task, resource));
+        let slots = self.matrix.options(task).map(|(resource, _)| self.slot_on(task, resource));
         let cheapest = slots.map(|slot| (cost(slot), slot)).min_by(|a, b| a.0.total_cmp(&b.0));
-        cheapest.map(|(_, slot)| slot).expect("a pool has a resource for each task")
+        cheapest.map(|(_, slot)| slot).expect("a cost matrix has a resource for each task")
     }
 
     pub fn place(&mut self, task: TaskId, slot: Slot) -> Result<(), Refusal> {

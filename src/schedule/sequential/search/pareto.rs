@@ -1,4 +1,4 @@
-//! The orders found so far that no other beats in both switches and peak.
+//! The Pareto front: the orders found so far that no other beats in both switches and peak.
 
 use crate::schedule::dag::TaskId;
 use crate::schedule::graph::Graph;
@@ -28,26 +28,26 @@ impl Figures {
 }
 
 #[derive(Clone)]
-pub struct Judged {
+pub struct ScoredOrder {
     pub order: Vec<TaskId>,
     pub figures: Figures,
 }
 
-impl Judged {
+impl ScoredOrder {
     pub fn new(graph: &Graph, order: Vec<TaskId>) -> Self {
         Self { figures: Figures { switches: switches(graph, &order), peak: peak(graph, &order).0 }, order }
     }
 }
 
 /// Never empty. By rising switches, and so by falling peak.
-pub struct Front(Vec<Judged>);
+pub struct ParetoFront(Vec<ScoredOrder>);
 
-impl Front {
-    pub fn new(first: Judged) -> Self {
+impl ParetoFront {
+    pub fn new(first: ScoredOrder) -> Self {
         Self(vec![first])
     }
 
-    pub fn offer(&mut self, new: &Judged) {
+    pub fn offer(&mut self, new: &ScoredOrder) {
         if !self.0.iter().any(|known| known.figures.within(new.figures)) {
             self.0.retain(|known| !new.figures.within(known.figures));
             let index = self.0.partition_point(|known| known.figures.switches < new.figures.switches);
@@ -56,12 +56,12 @@ impl Front {
     }
 
     /// The lowest peak with at most so many switches, or else the fewest switches.
-    pub fn lowest_peak(&self, switches: usize) -> &Judged {
+    pub fn lowest_peak(&self, switches: usize) -> &ScoredOrder {
         &self.0[self.0.partition_point(|known| known.figures.switches <= switches).saturating_sub(1)]
     }
 
     /// The fewest switches within both limits, or else the lowest peak within that on switches.
-    pub fn fewest_switches(&self, limits: Figures) -> &Judged {
+    pub fn fewest_switches(&self, limits: Figures) -> &ScoredOrder {
         self.0.iter().find(|known| known.figures.within(limits)).unwrap_or(self.lowest_peak(limits.switches))
     }
 

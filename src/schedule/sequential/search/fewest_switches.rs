@@ -1,4 +1,4 @@
-//! The fewest switches.
+//! Finds the order with the fewest switches.
 //!
 //! A *run* is a stretch of an order on one platform. Running everything that is ready on the current platform never
 //! costs a switch, so an order is fixed by its sequence of runs, and the search is over those sequences: a beam of
@@ -57,7 +57,7 @@ pub fn fewest_switches(graph: &Graph, budget: &mut Budget) -> Fewest {
 /// For each task, the most runs on any path that starts with it.
 pub struct RunsAhead {
     all: Vec<u32>,
-    /// Of each platform alone.
+    /// The same, counting only the runs of each platform.
     each: Vec<[u32; COUNTED_PLATFORMS]>,
 }
 

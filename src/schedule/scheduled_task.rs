@@ -8,7 +8,7 @@ use crate::units::{Bytes, Seconds};
 pub type ResourceId = usize;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Step {
+pub struct ScheduledTask {
     pub task: TaskId,
     /// A task that runs anywhere takes the current platform, or else the next. `None` if there is neither.
     pub platform: Option<PlatformId>,

@@ -3,7 +3,7 @@
 use super::budget::Budget;
 use super::lists::Lists;
 
-/// Steps for one look at an arc: they lie scattered in memory.
+/// The budget steps of one look at an arc. It is more than 1 because arcs lie scattered in memory.
 const ARC_STEPS: usize = 3;
 
 const UNREACHED: usize = usize::MAX;
