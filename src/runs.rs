@@ -9,7 +9,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::feedback::{Scale, TaskRecord};
+use crate::feedback::{TaskRecord, TaskScale};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, Rows, Seconds};
 
@@ -232,7 +232,7 @@ impl Run {
     }
 
     /// What a finished task teaches. A time that the driver did not measure itself teaches nothing.
-    pub fn record(&self, task: &RunTask, scale: Option<Scale>) -> Option<TaskRecord> {
+    pub fn record(&self, task: &RunTask, scale: Option<TaskScale>) -> Option<TaskRecord> {
         Some(TaskRecord {
             workflow: self.workflow.name.clone()?,
             task: task.task.clone(),

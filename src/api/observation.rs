@@ -17,7 +17,7 @@ use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
 use crate::engine::ml;
 use crate::engine::risk::Collect;
-use crate::feedback::{Executors, Feedback, MlRecord, Outcome, Record, TaskRecord};
+use crate::feedback::{Executors, Feedback, Measurement, MlRecord, Record, TaskRecord};
 use crate::learn;
 use crate::limits::Limits;
 use crate::planner::{Context, ObservedQuery, ObservedRun};
@@ -200,12 +200,12 @@ impl Observation {
                 Err(invalid("seconds", "a run takes more than 0 seconds"))
             }
             Subject::Sql(query) => {
-                let outcome = Outcome { seconds, rows, output_bytes };
+                let measurement = Measurement { seconds, rows, output_bytes };
                 let (field, query) = (query.query_field(), query.parse(context.limits)?.to_query(context)?);
                 Ok(ObservedRun::Query(Box::new(ObservedQuery {
                     query,
                     field,
-                    outcome,
+                    measurement,
                     collect: self.collect,
                     cluster,
                 })))

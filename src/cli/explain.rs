@@ -49,7 +49,7 @@ impl Explain {
     }
 
     fn explain(self) -> Result<ExitCode, Error> {
-        let (limits, cancel, history) = (self.limits.to_limits(), Cancel::default(), Feedback::default());
+        let (limits, cancel, feedback) = (self.limits.to_limits(), Cancel::default(), Feedback::default());
         let catalog = tables::catalog(&self.tables, limits, &cancel)?;
         let from_file =
             |file: &Path| files::document::<ClusterBody>(file, limits)?.to_cluster().map_err(about(file.display()));
@@ -61,7 +61,7 @@ impl Explain {
                 let context = Context {
                     catalog: &catalog,
                     cluster,
-                    history: &history,
+                    feedback: &feedback,
                     now: Utc::now(),
                     limits,
                     cache: None,

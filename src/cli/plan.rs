@@ -82,11 +82,11 @@ impl Plan {
 
         let mut catalog = tables::catalog(&self.tables, limits, &cancel)?;
         tables::add_seeds(&mut catalog, &import.seeds, &self.files, limits, &cancel);
-        let (cluster, history) = (Cluster::default(), Feedback::default());
+        let (cluster, feedback) = (Cluster::default(), Feedback::default());
         let context = Context {
             catalog: &catalog,
             cluster: &cluster,
-            history: &history,
+            feedback: &feedback,
             now: Utc::now(),
             limits,
             cache: None,
@@ -104,8 +104,8 @@ impl Plan {
         let logged = imported.cluster.as_ref().map(ClusterBody::to_cluster).transpose()?;
         let context = Context { cluster: &self.cluster(request.cluster.as_ref(), logged.as_ref())?, ..context };
         let ran = (imported.format == ImportFormat::EventLog).then_some(&request);
-        let history = learned(imported.observations.unwrap_or_default(), ran, logged.as_ref(), &context);
-        let context = Context { history: &history.map_err(about(self.title()))?, ..context };
+        let feedback = learned(imported.observations.unwrap_or_default(), ran, logged.as_ref(), &context);
+        let context = Context { feedback: &feedback.map_err(about(self.title()))?, ..context };
         let answer = request.parse(limits, &cancel).and_then(|workflow| planning::plan(&workflow, &context));
         let answer = answer.map_err(about(self.title()))?;
         print(&if self.json { serde_json::to_string_pretty(&DryRun::of(&answer))? } else { report::of(&answer) })?;

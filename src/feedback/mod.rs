@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use ml::{MlFeedback, MlRecord};
 pub use sql::SqlFeedback;
-pub use sql_record::{Outcome, SqlRecord};
-pub use task_record::{Executors, Scale, TaskRecord};
+pub use sql_record::{Measurement, SqlRecord};
+pub use task_record::{Executors, TaskRecord, TaskScale};
 pub use task_runs::{Caveat, ModelledSize, ModelledTime, RecentRuns, TaskFeedback};
 
 use crate::cancel::Cancel;

@@ -9,7 +9,7 @@ use crate::units::{Bytes, Rows, Seconds};
 
 /// What was measured of a run.
 #[derive(Clone, Copy, Debug)]
-pub struct Outcome {
+pub struct Measurement {
     pub seconds: Seconds,
     pub rows: Option<Rows>,
     pub output_bytes: Option<Bytes>,
@@ -41,17 +41,17 @@ pub(super) struct Counted {
 }
 
 impl SqlRecord {
-    pub fn new(observed: ObservedWork, outcome: Outcome) -> Self {
+    pub fn new(observed: ObservedWork, measurement: Measurement) -> Self {
         let ObservedWork { query, work, is_guess, rows, width } = observed;
-        let actual_rows = outcome.rows.unwrap_or(rows).0.max(1.0);
+        let actual_rows = measurement.rows.unwrap_or(rows).0.max(1.0);
         Self {
             fingerprint: query.fingerprint,
             has_unknown_operator: query.has_unknown_operator,
             is_guess,
             work: work.amounts().map(|(term, amount)| (term.name().to_owned(), amount)).collect(),
-            seconds: outcome.seconds,
-            rows: outcome.rows.map(|actual| Counted { actual: actual.0, estimated: rows.0 }),
-            width: outcome.output_bytes.map(|bytes| Counted { actual: bytes.0 / actual_rows, estimated: width.0 }),
+            seconds: measurement.seconds,
+            rows: measurement.rows.map(|actual| Counted { actual: actual.0, estimated: rows.0 }),
+            width: measurement.output_bytes.map(|bytes| Counted { actual: bytes.0 / actual_rows, estimated: width.0 }),
         }
     }
 

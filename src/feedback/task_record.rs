@@ -18,7 +18,7 @@ pub struct TaskRecord {
     pub rows: Option<Rows>,
     pub output_bytes: Option<Bytes>,
     /// How large the task was when it ran. `None` until a workflow with the task is stored.
-    pub scale: Option<Scale>,
+    pub scale: Option<TaskScale>,
     /// What it ran on, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub executors: Option<Executors>,
@@ -30,7 +30,7 @@ pub struct TaskRecord {
 /// How large a task is under the statistics and the cluster of one moment. It uses nothing that was learned, so the
 /// scales of two days can be compared. The fields from `fingerprint` on are `None` in records that predate them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Scale {
+pub struct TaskScale {
     /// What the uncalibrated models say, by platform. Empty for code that no model covers.
     pub seconds: BTreeMap<String, Seconds>,
     pub input_rows: Rows,
@@ -55,7 +55,7 @@ pub struct Executors {
     memory: Bytes,
 }
 
-impl Scale {
+impl TaskScale {
     /// For a run that shares its cluster, and is expected to take so many times as long as it would alone.
     pub fn slow_down(&mut self, slowdown: f64) {
         self.seconds.values_mut().for_each(|seconds| *seconds = *seconds * slowdown);

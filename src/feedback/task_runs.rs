@@ -4,14 +4,14 @@
 //!
 //! | The run | Today's time |
 //! | --- | --- |
-//! | has a [`Scale`], and the query is the same | 300 s: the run, grown as the model has |
+//! | has a [`TaskScale`], and the query is the same | 300 s: the run, grown as the model has |
 //! | has one, but the query has changed | 210 s: the run stands for the old query's 20 s, and the model for the rest |
 //! | has none, so the 20 s are not known | 65 s: the further the run is from the model, the less it counts |
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::task_record::{Executors, Scale, TaskRecord};
+use super::task_record::{Executors, TaskRecord, TaskScale};
 use crate::engine::spark::{Evidence, EvidenceSource, NOTABLE_TIME};
 use crate::learn::{self, Accuracy, Miss};
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
@@ -52,7 +52,7 @@ struct TaskRuns {
 pub struct RecentRuns<'a> {
     records: Vec<&'a TaskRecord>,
     /// `None` if no run has a scale to compare it with.
-    today: Option<&'a Scale>,
+    today: Option<&'a TaskScale>,
 }
 
 /// A platform on which a task may run, and what the calibrated models say of it.
@@ -102,8 +102,8 @@ struct Carried {
 
 /// How a run relates to the task as it is today.
 enum Relation<'a> {
-    SameQuery { then: &'a Scale, today: &'a Scale },
-    OtherQuery { then: &'a Scale, today: &'a Scale },
+    SameQuery { then: &'a TaskScale, today: &'a TaskScale },
+    OtherQuery { then: &'a TaskScale, today: &'a TaskScale },
     Unknown,
 }
 
@@ -134,7 +134,7 @@ impl TaskFeedback {
         workflow: Option<&str>,
         database: Option<&str>,
         task: &Task,
-        today: Option<&'a Scale>,
+        today: Option<&'a TaskScale>,
     ) -> RecentRuns<'a> {
         // A view's step only defines it, so its time is not that of its query.
         let runs = workflow.and_then(|name| self.0.get(name)?.get(&task.id)).filter(|_| !task.delivery.is_view());
@@ -155,7 +155,7 @@ impl TaskFeedback {
 
 impl TaskRecord {
     /// Whether the run was so much shorter than the models say at this scale that the task must have been smaller.
-    pub fn is_far_below(&self, scale: &Scale) -> bool {
+    pub fn is_far_below(&self, scale: &TaskScale) -> bool {
         let fastest = scale.seconds.values().copied().reduce(Seconds::min);
         fastest.is_some_and(|modelled| self.seconds < modelled && !weigh(self.seconds, modelled, BIAS_SIGMA).is_own)
     }
@@ -175,7 +175,7 @@ impl TaskRuns {
 }
 
 impl<'a> RecentRuns<'a> {
-    fn new(all: &'a [TaskRecord], database: Option<&str>, today: Option<&'a Scale>) -> Self {
+    fn new(all: &'a [TaskRecord], database: Option<&str>, today: Option<&'a TaskScale>) -> Self {
         let in_database = |record: &&TaskRecord| record.database.is_none() || record.database.as_deref() == database;
         Self { records: all.iter().filter(in_database).collect(), today }
     }
@@ -240,7 +240,8 @@ impl<'a> RecentRuns<'a> {
         executors: Option<Executors>,
         model_then: impl FnOnce() -> Option<Seconds>,
     ) -> Carried {
-        let uncalibrated = |scale: &Scale| scale.seconds.get(model.platform.unwrap_or(Platform::ANY)).map(|it| it.0);
+        let uncalibrated =
+            |scale: &TaskScale| scale.seconds.get(model.platform.unwrap_or(Platform::ANY)).map(|it| it.0);
         let grown = |growth: f64| Carried {
             seconds: record.seconds.0 * growth,
             min_sigma: None,
@@ -295,7 +296,7 @@ impl<'a> RecentRuns<'a> {
     fn size(
         &self,
         observed: fn(&TaskRecord) -> Option<f64>,
-        uncalibrated: fn(&Scale) -> Option<f64>,
+        uncalibrated: fn(&TaskScale) -> Option<f64>,
         model: Option<ModelledSize>,
     ) -> Option<f64> {
         let carried = |record: &&TaskRecord| {
@@ -354,7 +355,7 @@ fn blend(observed: f64, modelled: f64, weight: f64) -> f64 {
 }
 
 /// How much a figure has grown since a run: as the models say or, where there is no model, as the input has.
-fn growth(then: &Scale, today: &Scale, figure: impl Fn(&Scale) -> Option<f64>) -> f64 {
+fn growth(then: &TaskScale, today: &TaskScale, figure: impl Fn(&TaskScale) -> Option<f64>) -> f64 {
     let ratio = |(then, today): (f64, f64)| (then > 0.0 && today > 0.0).then(|| today / then);
     let of_input = || ratio((then.input_rows.0, today.input_rows.whole() as f64));
     figure(then).zip(figure(today)).and_then(ratio).or_else(of_input).unwrap_or(1.0)

@@ -38,7 +38,7 @@ pub fn in_context<T>(catalog: &Catalog, cluster: &Cluster, call: impl FnOnce(&Co
     call(&Context {
         catalog,
         cluster,
-        history: &Feedback::default(),
+        feedback: &Feedback::default(),
         now,
         limits: Limits::default(),
         cache: None,

@@ -14,7 +14,7 @@ use crate::stats::Catalog;
 pub struct Context<'a> {
     pub catalog: &'a Catalog,
     pub cluster: &'a Cluster,
-    pub history: &'a Feedback,
+    pub feedback: &'a Feedback,
     pub now: DateTime<Utc>,
     pub limits: Limits,
     /// It saves work, and changes no answer.

@@ -10,7 +10,7 @@ use crate::cluster::Cluster;
 use crate::engine::ml;
 use crate::engine::risk::Risk;
 use crate::engine::spark::{Detail, SqlCost};
-use crate::feedback::{Executors, Feedback, ModelledTime, Scale};
+use crate::feedback::{Executors, Feedback, ModelledTime, TaskScale};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::units::{Bytes, Seconds, TimeRange};
@@ -35,7 +35,7 @@ impl<'a> Analyzed<'a> {
     }
 
     /// By task; `None` for those that were not analyzed.
-    fn scales(&self, cluster: &Cluster) -> Result<Vec<Option<Scale>>, Refusal> {
+    fn scales(&self, cluster: &Cluster) -> Result<Vec<Option<TaskScale>>, Refusal> {
         let mut costing = Costing::new(self, cluster, &NO_FEEDBACK, &[], Detail::TimeAndMemory);
         let mut scales = vec![None; costing.costs.len()];
         for task in self.tasks() {
@@ -46,14 +46,14 @@ impl<'a> Analyzed<'a> {
                 Some((on.platform.unwrap_or(Platform::ANY).to_owned(), cost.model.time(on.platform)?.0.expected))
             };
             let seconds = cost.platforms.iter().filter_map(modelled).collect();
-            scales[task.id] = Some(Scale { seconds, cores: Some(cluster.cores()), ..task.scale() });
+            scales[task.id] = Some(TaskScale { seconds, cores: Some(cluster.cores()), ..task.scale() });
         }
         Ok(scales)
     }
 }
 
 /// How large the `wanted` tasks are today, by task. Only they and their ancestors are analyzed.
-pub fn scales(problem: &Problem, wanted: &[TaskId], context: &Context) -> Result<Vec<Option<Scale>>, Refusal> {
+pub fn scales(problem: &Problem, wanted: &[TaskId], context: &Context) -> Result<Vec<Option<TaskScale>>, Refusal> {
     Analyzed::without_feedback(problem, wanted, context.cache, context.cancel)?.scales(context.cluster)
 }
 
@@ -62,7 +62,7 @@ struct Costing<'a, 'b> {
     cluster: &'b Cluster,
     calibration: &'b Feedback,
     /// Today's scales, by task.
-    scales: &'b [Option<Scale>],
+    scales: &'b [Option<TaskScale>],
     detail: Detail,
     cancel: &'a Cancel,
     costs: Vec<TaskCost<'a>>,
@@ -76,7 +76,7 @@ impl<'a, 'b> Costing<'a, 'b> {
         analyzed: &Analyzed<'a>,
         cluster: &'b Cluster,
         calibration: &'b Feedback,
-        scales: &'b [Option<Scale>],
+        scales: &'b [Option<TaskScale>],
         detail: Detail,
     ) -> Self {
         let Analyzed { problem, cancel, .. } = *analyzed;

@@ -3,7 +3,7 @@
 use super::{Context, SingleQuery};
 use crate::cluster::Cluster;
 use crate::engine::risk::Collect;
-use crate::feedback::{Outcome, Record};
+use crate::feedback::{Measurement, Record};
 use crate::refusal::Refusal;
 
 pub enum ObservedRun {
@@ -16,7 +16,7 @@ pub struct ObservedQuery {
     pub query: SingleQuery,
     /// The field of the request that holds the query, for a refusal to point at.
     pub field: &'static str,
-    pub outcome: Outcome,
+    pub measurement: Measurement,
     pub collect: Option<Collect>,
     /// The cluster with the run's own settings.
     pub cluster: Cluster,
@@ -26,8 +26,8 @@ impl ObservedRun {
     pub fn record(self, context: &Context) -> Result<Record, Refusal> {
         match self {
             Self::Query(run) => {
-                let ObservedQuery { query, field, outcome, collect, cluster } = *run;
-                let record = query.observe(outcome, collect, &Context { cluster: &cluster, ..*context });
+                let ObservedQuery { query, field, measurement, collect, cluster } = *run;
+                let record = query.observe(measurement, collect, &Context { cluster: &cluster, ..*context });
                 record.map_err(|refusal| refusal.within(field))
             }
             Self::Recorded(record) => Ok(*record),

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use super::scheduling::Scheduling;
 use crate::cluster::Cluster;
 use crate::engine::Model;
-use crate::feedback::{Feedback, RecentRuns, Scale};
+use crate::feedback::{Feedback, RecentRuns, TaskScale};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::stats::TableName;
@@ -36,7 +36,12 @@ impl Problem {
     }
 
     /// `scales` are today's, by task. The list is empty if no run needs them.
-    pub(super) fn runs<'a>(&self, id: TaskId, feedback: &'a Feedback, scales: &'a [Option<Scale>]) -> RecentRuns<'a> {
+    pub(super) fn runs<'a>(
+        &self,
+        id: TaskId,
+        feedback: &'a Feedback,
+        scales: &'a [Option<TaskScale>],
+    ) -> RecentRuns<'a> {
         let today = scales.get(id).and_then(Option::as_ref);
         feedback.tasks.runs(self.name.as_deref(), self.database.as_deref(), self.workflow.task(id), today)
     }

@@ -8,7 +8,7 @@ use super::context::Context;
 use crate::engine::Model;
 use crate::engine::risk::Collect;
 use crate::engine::spark::{AnalyzedQuery, Cardinalities, Detail, Explanation, ResultSize, SqlCost};
-use crate::feedback::{Outcome, Record, SqlRecord};
+use crate::feedback::{Measurement, Record, SqlRecord};
 use crate::frontend::{Query, Source, Statement, Target};
 use crate::logical::WriteMode;
 use crate::logical::plan::{Op, Origin, Scan};
@@ -41,14 +41,19 @@ impl SingleQuery {
     }
 
     pub fn estimate(self, model: Model, collect: Option<Collect>, context: &Context) -> Result<SqlEstimate, Refusal> {
-        let Context { cluster, history, cancel, .. } = *context;
+        let Context { cluster, feedback, cancel, .. } = *context;
         let query = self.analyze(model, collect, context)?;
-        let mut cost = query.cost(cluster, &*history.sql, &BTreeMap::new(), Detail::Operators, cancel)?;
+        let mut cost = query.cost(cluster, &*feedback.sql, &BTreeMap::new(), Detail::Operators, cancel)?;
         let explanation = cost.explanation.take().expect("the operators were asked for");
         Ok(SqlEstimate { result: query.result, cost, explanation, tables: query.tables() })
     }
 
-    pub fn observe(self, outcome: Outcome, collect: Option<Collect>, context: &Context) -> Result<Record, Refusal> {
+    pub fn observe(
+        self,
+        measurement: Measurement,
+        collect: Option<Collect>,
+        context: &Context,
+    ) -> Result<Record, Refusal> {
         // A printed plan may read tables that the request never mentions, so its sender must be told of a missing one.
         let guessed = self.0.plan.nodes().find_map(|node| match &node.op {
             Op::Scan(Scan { origin: Origin::Stored(name), table, .. }) if table.rows.is_none() => Some(name),
@@ -61,11 +66,11 @@ impl SingleQuery {
             return Err(Refusal::wrong("missing_statistics", message));
         }
         let work = self.analyze(Model::Staged, collect, context)?.observed_work(context.cluster, context.cancel)?;
-        Ok(Record::Sql(SqlRecord::new(work, outcome)))
+        Ok(Record::Sql(SqlRecord::new(work, measurement)))
     }
 
     fn analyze(self, model: Model, collect: Option<Collect>, context: &Context) -> Result<AnalyzedQuery, Refusal> {
         let cardinalities = Cardinalities::estimate(&self.0, model, context.cancel)?;
-        Ok(AnalyzedQuery::new(self.0, &cardinalities, model, collect.into(), &*context.history.sql))
+        Ok(AnalyzedQuery::new(self.0, &cardinalities, model, collect.into(), &*context.feedback.sql))
     }
 }

@@ -18,7 +18,7 @@ use crate::store::ClusterRow;
 /// The cluster that a request means, and what it has learned.
 pub(super) struct Setting {
     pub cluster: Cluster,
-    pub history: Arc<Feedback>,
+    pub feedback: Arc<Feedback>,
 }
 
 pub(super) struct StoredCluster {
@@ -47,7 +47,7 @@ impl Service {
         })?;
         let base = if name.is_some() { stored.cluster.clone() } else { ClusterBody::default().to_cluster()? };
         let cluster = ClusterChoice::resolve(choice, base)?;
-        Ok(Setting { cluster, history: self.feedback(name, &stored, &worker.cancel).await? })
+        Ok(Setting { cluster, feedback: self.feedback(name, &stored, &worker.cancel).await? })
     }
 
     pub(super) async fn cluster_as_of_batch(
@@ -71,12 +71,12 @@ impl Service {
         cancel: &Cancel,
         call: impl Fn(&Context) -> Result<T, Refusal>,
     ) -> Result<T, Failure> {
-        let Setting { cluster, history } = setting;
+        let Setting { cluster, feedback } = setting;
         let call = |catalog: &Catalog| {
             call(&Context {
                 catalog,
                 cluster,
-                history,
+                feedback,
                 now,
                 limits: self.limits.request,
                 cache: Some(&self.cardinalities),

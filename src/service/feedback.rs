@@ -105,7 +105,7 @@ impl Service {
             return Ok(());
         };
         let setting = self.setting(request.cluster.as_ref(), worker).await?;
-        if !setting.history.tasks.lacks_scales(name) {
+        if !setting.feedback.tasks.lacks_scales(name) {
             return Ok(());
         }
         let unscaled = |(id, record): (String, String)| match stored(&record) {

@@ -27,11 +27,11 @@ impl Service {
             let inputs: Vec<Input> = files.into_iter().map(input).collect();
             let import = Import::read(&inputs, &parameters, limits, cancel)?;
             let catalog = service.catalog(&import.table_names(limits, cancel), cancel).await?;
-            let (cluster, history) = (Cluster::default(), Feedback::default());
+            let (cluster, feedback) = (Cluster::default(), Feedback::default());
             let context = Context {
                 catalog: &catalog,
                 cluster: &cluster,
-                history: &history,
+                feedback: &feedback,
                 now: Utc::now(),
                 limits,
                 cache: None,

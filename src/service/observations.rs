@@ -130,7 +130,7 @@ impl Service {
             }
         }
         // A record holds nothing that was learned.
-        let setting = Setting { cluster: StoredCluster::of(cluster)?.cluster, history: Arc::default() };
+        let setting = Setting { cluster: StoredCluster::of(cluster)?.cluster, feedback: Arc::default() };
         let records = |context: &Context| planning::records(request, &workflows, context);
         let tables = request.table_names(&workflows, self.limits.request, cancel)?;
         self.in_context(&setting, &tables, Utc::now(), cancel, records).await

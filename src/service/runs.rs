@@ -17,7 +17,7 @@ use crate::api::json;
 use crate::api::page::{Page, Paging};
 use crate::api::run::{Planned, RunAnswer, RunChange, RunEvents, RunListing, RunRequest};
 use crate::api::workflow::WorkflowRequest;
-use crate::feedback::{Record, Scale, TaskRecord};
+use crate::feedback::{Record, TaskRecord, TaskScale};
 use crate::planner::Context;
 use crate::redact;
 use crate::refusal::Refusal;
@@ -27,7 +27,7 @@ use crate::store::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate, Scope};
 const MAX_REPORT_BYTES: usize = 2 << 20;
 
 /// The tasks that a request names, each with its size when the run began.
-type Named = BTreeMap<String, (RunTask, Option<Scale>)>;
+type Named = BTreeMap<String, (RunTask, Option<TaskScale>)>;
 
 impl Service {
     pub async fn begin_run(
@@ -139,7 +139,7 @@ impl Service {
         &self,
         workflow: &WorkflowRequest,
         worker: &WorkContext,
-    ) -> Result<HashMap<String, Scale>, Failure> {
+    ) -> Result<HashMap<String, TaskScale>, Failure> {
         let setting = self.setting(workflow.cluster.as_ref(), worker).await?;
         let workflow = workflow.parse(self.limits.request, &worker.cancel)?;
         let scales = |context: &Context| planning::task_scales(&workflow, context);

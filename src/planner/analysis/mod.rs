@@ -23,7 +23,7 @@ use self::task::TaskAnalyzer;
 use super::problem::Problem;
 use crate::cancel::Cancel;
 use crate::engine::Model;
-use crate::feedback::{Feedback, Scale};
+use crate::feedback::{Feedback, TaskScale};
 use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 
@@ -91,7 +91,7 @@ impl<'a> Analyzed<'a> {
         wanted: &[TaskId],
         model: Model,
         feedback: &'a Feedback,
-        scales: Vec<Option<Scale>>,
+        scales: Vec<Option<TaskScale>>,
         cache: Option<&'a CardinalityCache>,
         cancel: &'a Cancel,
     ) -> Result<Self, Refusal> {

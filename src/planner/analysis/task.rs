@@ -13,7 +13,7 @@ use crate::cardinality;
 use crate::engine::risk::{Need, Payload};
 use crate::engine::spark::{AnalyzedQuery, Sink};
 use crate::engine::{Model, ml};
-use crate::feedback::{Feedback, Scale};
+use crate::feedback::{Feedback, TaskScale};
 use crate::finding::FindingCode;
 use crate::frontend::Query;
 use crate::logical::plan::{Node, NodeId, Op};
@@ -72,7 +72,7 @@ pub struct TaskAnalyzer<'a> {
     model: Model,
     feedback: &'a Feedback,
     /// Today's scales, by task.
-    scales: Vec<Option<Scale>>,
+    scales: Vec<Option<TaskScale>>,
     estimator: CachedEstimator<'a>,
     /// By task.
     uses: Vec<Uses>,
@@ -96,9 +96,9 @@ struct Uses {
 
 impl AnalyzedTask {
     /// Its scale, but for the figures that need a cluster.
-    pub fn scale(&self) -> Scale {
+    pub fn scale(&self) -> TaskScale {
         let TaskSize { input_rows, rows, output, unknown_inputs, .. } = self.size;
-        Scale {
+        TaskScale {
             seconds: Default::default(),
             input_rows,
             rows,
@@ -129,7 +129,7 @@ impl<'a> TaskAnalyzer<'a> {
         problem: &'a Problem,
         model: Model,
         feedback: &'a Feedback,
-        scales: Vec<Option<Scale>>,
+        scales: Vec<Option<TaskScale>>,
         estimator: CachedEstimator<'a>,
     ) -> Self {
         let workflow = &problem.workflow;

@@ -6,7 +6,7 @@ use crate::api::cluster::ClusterChoice;
 use crate::api::observation::ObservationsRequest;
 use crate::api::workflow::{ParsedWorkflow, WorkflowRequest};
 use crate::cluster::{Cluster, SparkConf};
-use crate::feedback::{Record, Scale, TaskRecord};
+use crate::feedback::{Record, TaskRecord, TaskScale};
 use crate::planner::{self, Context};
 use crate::refusal::{Refusal, RefusalKind};
 use crate::schedule::TaskId;
@@ -67,7 +67,7 @@ pub fn scale_earlier_runs(
 }
 
 /// How large each task is today, by its id.
-pub fn task_scales(workflow: &ParsedWorkflow, context: &Context) -> Result<HashMap<String, Scale>, Refusal> {
+pub fn task_scales(workflow: &ParsedWorkflow, context: &Context) -> Result<HashMap<String, TaskScale>, Refusal> {
     let all: Vec<TaskId> = (0..workflow.tasks.len()).collect();
     let scales = planner::scales(&workflow.to_problem(context)?, &all, context)?;
     Ok(workflow.tasks.iter().zip(scales).filter_map(|(task, scale)| Some((task.id.to_string(), scale?))).collect())
@@ -79,7 +79,7 @@ fn known_scales(
     runs: &[&TaskRecord],
     cluster: Result<Cluster, Refusal>,
     context: &Context,
-) -> Result<Vec<Option<Scale>>, Refusal> {
+) -> Result<Vec<Option<TaskScale>>, Refusal> {
     let scales = cluster.and_then(|cluster| {
         run_scales(&workflow.parse(context.limits, context.cancel)?, runs, &Context { cluster: &cluster, ..*context })
     });
@@ -95,7 +95,7 @@ fn run_scales(
     workflow: &ParsedWorkflow,
     runs: &[&TaskRecord],
     context: &Context,
-) -> Result<Vec<Option<Scale>>, Refusal> {
+) -> Result<Vec<Option<TaskScale>>, Refusal> {
     let database = workflow.database.map(str::to_lowercase);
     let ids: HashMap<&str, TaskId> = workflow.tasks.iter().map(|task| &*task.id).zip(0..).collect();
     let task_of = |run: &&TaskRecord| {

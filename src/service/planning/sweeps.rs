@@ -13,10 +13,10 @@ pub fn sweep(request: &SweepRequest, workflow: &ParsedWorkflow, context: &Contex
     let clusters = request.to_clusters(context.cluster)?;
     let in_workflow = |refusal: Refusal| refusal.within("workflow");
     let problem = workflow.to_problem(context).map_err(in_workflow)?;
-    let analyzed = planner::analyze(&problem, context.history, context.cache, context.cancel).map_err(in_workflow)?;
+    let analyzed = planner::analyze(&problem, context.feedback, context.cache, context.cancel).map_err(in_workflow)?;
     let mut scheduler = Scheduler::default();
     let point = |cluster| {
-        let costs = analyzed.cost(cluster, context.history, Detail::Risks)?;
+        let costs = analyzed.cost(cluster, context.feedback, Detail::Risks)?;
         let schedule = scheduler.schedule(&costs, context.cancel)?;
         Ok(SweepPoint::new(cluster, schedule.time, advice::review(&costs, &schedule)?, request.deadline_seconds))
     };

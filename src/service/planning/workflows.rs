@@ -14,8 +14,8 @@ pub fn check(workflow: &ParsedWorkflow, context: &Context) -> Result<(), Refusal
 
 pub fn plan(workflow: &ParsedWorkflow, context: &Context) -> Result<PlanAnswer, Refusal> {
     let problem = workflow.to_problem(context)?;
-    let analyzed = planner::analyze(&problem, context.history, context.cache, context.cancel)?;
-    let costs = analyzed.cost(context.cluster, context.history, Detail::Operators)?;
+    let analyzed = planner::analyze(&problem, context.feedback, context.cache, context.cancel)?;
+    let costs = analyzed.cost(context.cluster, context.feedback, Detail::Operators)?;
     drop(analyzed);
     let schedule = Scheduler::default().schedule(&costs, context.cancel)?;
     let report = advice::review(&costs, &schedule)?;
