@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value as Json;
 use utoipa::ToSchema;
 
@@ -17,7 +17,7 @@ use crate::stats::{Catalog, DataType, Table, TableName, Value};
 use crate::workflow::Scope;
 
 /// A date, or a time as in RFC 3339; without a zone, in UTC.
-#[derive(Clone, Copy, Debug, ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 #[schema(value_type = String, examples("2025-01-15", "2025-01-15T06:00:00Z"))]
 pub struct Moment(DateTime<Utc>);
 

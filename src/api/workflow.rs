@@ -71,12 +71,6 @@ pub struct WorkflowRequest {
     pub scheduling: Option<SchedulingBody>,
 }
 
-impl Serialize for Moment {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Self::or(Some(*self), chrono::DateTime::UNIX_EPOCH).serialize(serializer)
-    }
-}
-
 /// A request whose tasks are parsed, and whose table names are not yet resolved.
 pub struct ParsedWorkflow<'a> {
     pub request: &'a WorkflowRequest,

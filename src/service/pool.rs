@@ -39,8 +39,8 @@ pub type QueueSlot = OwnedSemaphorePermit;
 /// What the pool passes to the work that it runs.
 pub struct WorkContext {
     pub cancel: Cancel,
-    /// An instant after this work was submitted, shared by all work that was queued then. What one of a batch reads from
-    /// the store is fresh enough for the others, so the longer the queue, the fewer the reads.
+    /// An instant after this work was submitted, shared by all work that was queued then. What one of them reads from
+    /// the database is fresh enough for the others, so a long queue needs few reads.
     pub batch_start: Instant,
 }
 
