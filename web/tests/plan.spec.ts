@@ -79,6 +79,33 @@ test("a parallel plan has a lane for each resource", async ({ page }) => {
   await expect(region(page, "Switches against memory")).toHaveCount(0);
 });
 
+test("resources given as a number get a lane each, and stay through an edit", async ({ page, submit }) => {
+  const tasks = ["a", "b", "c", "d"].map((id) => ({ id, cost: { seconds: 10 } }));
+  const { id, plan } = await submit({ tasks, scheduling: { resources: 4 } });
+  await page.goto(`/#/workflows/${id}?edit=1&task=a`);
+  const time = stat(region(page, "Verdict"), "Time");
+  await expect(time).toHaveText("10 s");
+  expect(new Set(plan.steps.map(({ resource }) => resource)).size).toBe(4);
+  for (const { resource } of plan.steps) {
+    await expect(region(page, "Timeline and memory").getByText(resource, { exact: true })).toBeVisible();
+  }
+  await field(taskPane(page), "Seconds").fill("20");
+  await expect(time).toHaveText("20 s");
+  await link(page, "Orders").click();
+  await expect(region(page, "Orders compared").locator(".pickable rect")).toHaveCount(3 * 4);
+  await link(page, "Cluster size").click();
+  await expect(region(page, "Cluster size").getByRole("table")).toContainText("20 s");
+});
+
+test("a task that shares the cluster says how much that slows it", async ({ page, submit }) => {
+  const tables = { events: { rows: 4e9, size_bytes: "40g", columns: [{ name: "id", type: "bigint", distinct: 4e9 }] } };
+  const tasks = ["a", "b"].map((id) => ({ id, sql: `SELECT id, count(*) AS ${id} FROM events GROUP BY id` }));
+  const { id } = await submit({ tables, tasks, scheduling: { resources: 2 } });
+  await page.goto(`/#/workflows/${id}?task=a`);
+  await expect(taskPane(page)).toContainText(/Shared cluster(1\.9\d*|2|2\.[01]\d*) times as long as alone/);
+  await expect(taskPane(page)).toContainText("Alone, 80%");
+});
+
 test("the sweep charts the sizes, marks the cheapest that is in time, and sets one", async ({ page, api }) => {
   const request = { workflow: example("retail"), nodes: [2, 4, 8, 16] };
   const deadline_seconds = Math.ceil((await api("POST", "sweeps", request)).points[2].seconds);

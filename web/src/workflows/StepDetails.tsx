@@ -1,6 +1,6 @@
 import type { Finding, PlanAnswer, Step } from "../api/types";
 import { CodeEditor } from "../editor/CodeEditor";
-import { bytes, count, interval, plural, roughly, seconds, words } from "../lib/format";
+import { bytes, count, interval, number, plural, roughly, seconds, words } from "../lib/format";
 import type { Palette } from "../lib/palette";
 import { useFirst } from "../ui/controls";
 import { DataTable } from "../ui/DataTable";
@@ -53,7 +53,7 @@ export function StepDetails({ task, answer: { plan, findings }, colours, isEditi
   return (
     <>
       <dl class="stats">
-        <Stat label="Time" note={estimate ? `80%: ${interval(estimate)}` : undefined}>
+        <Stat label="Time" note={estimate ? `${step.slowdown ? "Alone, " : ""}80%: ${interval(estimate)}` : undefined}>
           {seconds(step.seconds)}
         </Stat>
         <Stat label={estimate?.platforms ? "Input rows" : "Rows"}>{roughly(estimate?.rows)}</Stat>
@@ -64,6 +64,7 @@ export function StepDetails({ task, answer: { plan, findings }, colours, isEditi
         rows={{
           Platform: <Swatch name={step.platform} colours={colours} />,
           "Runs on": step.resource ?? step.runs_on,
+          "Shared cluster": step.slowdown != null && `${number(step.slowdown)} times as long as alone`,
           "Why there": step.choice && whyThere(step.choice),
           Starts: `Step ${plan.steps.indexOf(step) + 1} of ${count(plan.steps.length)}, at ${seconds(step.start_seconds)}`,
           "Live memory": bytes(step.live_bytes),
