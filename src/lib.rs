@@ -15,6 +15,7 @@ mod cluster;
 mod engine;
 mod feedback;
 mod finding;
+mod formats;
 mod frontend;
 #[cfg(test)]
 mod fuzz;

@@ -6,8 +6,9 @@ use utoipa::{IntoParams, PartialSchema, ToSchema};
 
 use super::json::{Count, repeated, spelled};
 use super::table::DeclaredTable;
+use crate::formats::{DateOrder, DecimalMark, Detected, TextOptions, Upload};
 use crate::refusal::Refusal;
-use crate::stats::{DateOrder, DecimalMark, Detected, Redaction, TextOptions, Upload};
+use crate::stats::Redaction;
 use crate::units::{Bytes, Rows};
 
 #[derive(Debug, Deserialize, IntoParams)]

@@ -13,9 +13,10 @@ use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadParameters;
 use crate::cancel::Cancel;
+use crate::formats::{DataFile, Source, Upload, partition_of, summarise};
 use crate::import::{Seed, delta_table};
 use crate::limits::Limits;
-use crate::stats::{Catalog, Summary, Table, TableName, Upload, partition_of};
+use crate::stats::{Catalog, Summary, Table, TableName};
 
 /// A larger `.json` file is data, not a declaration.
 const LARGEST_DECLARATION_BYTES: u64 = 64 << 20;
@@ -52,7 +53,8 @@ pub fn add_seeds(catalog: &mut Catalog, seeds: &[Seed], files: &[PathBuf], limit
         let Some(file) = roots.map(|root| root.join(path)).find(|file| file.is_file()) else { continue };
         let mut upload = Upload::default();
         (upload.text.header, upload.text.delimiter) = (Some(true), seed.delimiter.clone());
-        match Summary::of_file(&file, &upload, None, limits, cancel) {
+        let files = data_files(&file, &upload).unwrap_or_default();
+        match summarise(&files, &upload, None, limits, cancel) {
             Ok((summary, _)) => catalog.insert(seed.table.clone(), Arc::new(summary.table())),
             Err(refusal) => {
                 eprintln!("note on {}: the seed cannot be read: {}", seed.table, printable(&refusal.message))
@@ -71,21 +73,19 @@ fn table(name: &TableName, sources: &[&str], limits: Limits, cancel: &Cancel) ->
             }
             return declared.to_table().map_err(about(source));
         }
-        for (file, upload) in data_files(path, upload).map_err(about(source))? {
-            let (part, detected) =
-                Summary::of_file(&file, &upload, whole.as_ref(), limits, cancel).map_err(about(file.display()))?;
-            notes.extend(detected.notes);
-            whole = Some(match &whole {
-                Some(earlier) => earlier.merge(&part, cancel).map_err(about(file.display()))?,
-                None => part,
-            });
-        }
+        let files = data_files(path, &upload).map_err(about(source))?;
+        let (part, detected) = summarise(&files, &upload, whole.as_ref(), limits, cancel)?;
+        notes.extend(detected.notes);
+        whole = Some(match &whole {
+            Some(earlier) => earlier.merge(&part, cancel).map_err(about(source))?,
+            None => part,
+        });
     }
     notes.iter().for_each(|note| eprintln!("note on {name}: {}", printable(note)));
     Ok(whole.map(|summary| summary.table()).unwrap_or_default())
 }
 
-/// Parts `sales.csv?decimal=comma&date_order=dmy`, unless a file has that very name.
+/// Splits `sales.csv?decimal=comma&date_order=dmy`, unless a file has that very name.
 fn with_parameters(source: &str) -> Result<(&Path, Upload), Error> {
     let Some((path, query)) = source.rsplit_once('?').filter(|_| !Path::new(source).exists()) else {
         return Ok((Path::new(source), Upload::default()));
@@ -94,21 +94,18 @@ fn with_parameters(source: &str) -> Result<(&Path, Upload), Error> {
     Ok((Path::new(path), json::from_value::<UploadParameters>(pairs.collect())?.to_upload()?))
 }
 
-/// Each with the partition that its folders name.
-fn data_files(path: &Path, upload: Upload) -> Result<Vec<(PathBuf, Upload)>, Error> {
-    if !path.metadata()?.is_dir() {
-        return Ok(vec![(path.to_owned(), upload)]);
-    }
-    if upload.total_rows.is_some() || upload.size.is_some() {
+/// A file, or those in a folder, each with the partition that its folders name.
+fn data_files(path: &Path, upload: &Upload) -> Result<Vec<DataFile>, Error> {
+    let is_folder = path.metadata()?.is_dir();
+    if is_folder && (upload.total_rows.is_some() || upload.size.is_some()) {
         return Err("`total_rows` and `size_bytes` go with one file, not with a folder".into());
     }
-    let with_partition = |file: PathBuf| {
+    let data_file = |file: PathBuf| {
         let folders = file.parent().and_then(|parent| parent.strip_prefix(path).ok()).into_iter().flat_map(Path::iter);
-        let mut upload = upload.clone();
-        upload.partition.extend(folders.filter_map(|folder| partition_of(&folder.to_string_lossy())));
-        (file, upload)
+        let partition = folders.filter_map(|folder| partition_of(&folder.to_string_lossy())).collect();
+        Ok(DataFile { name: file.display().to_string(), source: Source::whole(&file)?, partition })
     };
-    Ok(files::beneath(path, &[])?.into_iter().map(with_partition).collect())
+    if is_folder { files::beneath(path, &[])? } else { vec![path.to_owned()] }.into_iter().map(data_file).collect()
 }
 
 /// The statistics that a file or a Delta log states. `None` for data.
@@ -124,7 +121,9 @@ fn declared(path: &Path, limits: Limits, cancel: &Cancel) -> Result<Option<Decla
     let is_declaration = has_extension("json") && is_small && {
         let object =
             json::read::<Map<String, Value>>(&fs::read(path).map_err(about(path.display()))?).unwrap_or_default();
+        // pandas' `split` orient has `columns` too, beside its `data`.
         ["rows", "size_bytes", "columns"].iter().any(|field| object.contains_key(*field))
+            && !object.contains_key("data")
     };
     (is_declaration || has_extension("yaml") || has_extension("yml")).then(|| document(path, limits)).transpose()
 }

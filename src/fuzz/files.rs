@@ -8,13 +8,16 @@ use crate::api::profile::Profile;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadParameters;
 use crate::cancel::Cancel;
+use crate::formats::{DataFile, Source, TextOptions, Upload, read_footer, summarise};
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stats::{Summary, TextOptions, Upload, Value, read_footer};
+use crate::stats::{Summary, Value};
 use crate::units::Rows;
 
 pub fn summarised(file: &[u8], upload: &Upload, earlier: Option<&Summary>) -> Result<Summary, Refusal> {
-    let (summary, _) = Summary::of_file(spooled(file).path(), upload, earlier, Limits::default(), &Cancel::default())?;
+    let spool = spooled(file);
+    let file = DataFile { name: String::new(), source: Source::whole(spool.path()).unwrap(), partition: Vec::new() };
+    let (summary, _) = summarise(&[file], upload, earlier, Limits::default(), &Cancel::default())?;
     Ok(checked(summary))
 }
 
@@ -42,7 +45,7 @@ pub fn upload(input: &[u8]) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Cells, between bars. Written as RFC 4180 has it, they must be read back as they are.
+/// Cells, between bars. Written as RFC 4180 has it, they must be read back, but for the spaces around them.
 pub fn csv_cells(input: &[u8]) -> Result<(), Refusal> {
     let input = String::from_utf8_lossy(input);
     let cells: Vec<&str> = input.split('|').collect();
@@ -61,7 +64,10 @@ pub fn csv_cells(input: &[u8]) -> Result<(), Refusal> {
     // A column of long texts is not sampled.
     let Some(column) = &table.samples.as_ref().unwrap().uniform.columns[1] else { return Ok(()) };
     let mut found: Vec<Value> = column.codes.iter().map(|&code| column.dictionary[code as usize].clone()).collect();
-    let value = |cell: &&str| if cell.is_empty() { Value::Null } else { Value::Text((*cell).into()).shortened() };
+    let value = |cell: &&str| match cell.trim_matches([' ', '\t']) {
+        "" => Value::Null,
+        text => Value::Text(text.into()).shortened(),
+    };
     let mut written: Vec<Value> = cells.iter().map(value).collect();
     found.sort();
     written.sort();
@@ -75,7 +81,8 @@ pub fn json_lines(input: &[u8]) -> Result<(), Refusal> {
     let objects: Result<Vec<serde_json::Map<String, Json>>, _> = lines.map(serde_json::from_slice).collect();
     let Ok(objects) = objects else { return upload(input) };
     match summarised(input, &Upload::default(), None) {
-        Ok(summary) => assert_eq!(summary.table().rows, Some(Rows(objects.len() as f64))),
+        // A single object may hold a whole table.
+        Ok(summary) => assert!(objects.len() == 1 || summary.table().rows == Some(Rows(objects.len() as f64))),
         Err(refusal) => assert_ne!(refusal.code, "malformed_json", "{refusal}"),
     }
     Ok(())
@@ -83,7 +90,8 @@ pub fn json_lines(input: &[u8]) -> Result<(), Refusal> {
 
 /// Where both can be read, the footer and the pages have as many rows.
 pub fn parquet(input: &[u8]) -> Result<(), Refusal> {
-    let footer = read_footer(spooled(input).path(), 0..input.len() as u64, Limits::default());
+    let spool = spooled(input);
+    let footer = read_footer(&Source::whole(spool.path()).unwrap(), Limits::default());
     let pages = summarised(input, &Upload::default(), None)?.table();
     if pages.format.as_deref() == Some("parquet") {
         assert_eq!(footer?.rows, pages.rows);

@@ -12,11 +12,12 @@ use crate::api::json;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::feedback::Feedback;
+use crate::formats::Upload;
 use crate::limits::Limits;
 use crate::planner::Context;
 use crate::refusal::Refusal;
 use crate::service::planning;
-use crate::stats::{Catalog, Table, TableName, Upload};
+use crate::stats::{Catalog, Table, TableName};
 use crate::units::Rows;
 
 /// `orders` and `customers` as they are, as samples of far more rows, and with no rows kept. Each has its estimators.

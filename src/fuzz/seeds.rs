@@ -18,7 +18,7 @@ use parquet::file::properties::{WriterProperties, WriterVersion};
 use serde_json::Value as Json;
 
 use super::files::summarised;
-use crate::stats::Upload;
+use crate::formats::Upload;
 
 /// In a file of seeds, this line stands between two.
 const BETWEEN: &str = "\n%%\n";
@@ -59,7 +59,7 @@ fn gzip(plain: &[u8]) -> Vec<u8> {
 }
 
 fn utf_16(text: &[u8]) -> Vec<u8> {
-    String::from_utf8_lossy(text).encode_utf16().flat_map(u16::to_le_bytes).collect()
+    format!("\u{feff}{}", String::from_utf8_lossy(text)).encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
 fn lz4_blocks(log: &[u8]) -> Vec<u8> {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::Input;
 use super::tally::{Stated, Tally};
 use crate::api::table::DeclaredTable;
+use crate::formats::{check_width, partition_of};
 use crate::refusal::Refusal;
-use crate::stats::{DataType, Field, NULL_PARTITION, Table, check_width, partition_of, partition_type};
+use crate::stats::{DataType, Field, NULL_PARTITION, Table, partition_type};
 
 /// The files of one table.
 #[derive(Default)]

@@ -1,16 +1,13 @@
 //! A file to import, and what kind it is.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Take};
-use std::ops::Range;
-use std::path::{Path, PathBuf};
-
-use encoding_rs::UTF_8;
+use std::io::{self, Read, Take};
+use std::path::Path;
 
 use crate::cancel::Cancel;
+use crate::formats::{Decompressed, Source, decode, unreadable};
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stats::{Unpacked, legacy_encoding, stated_encoding, unreadable};
 use crate::units::Bytes;
 
 /// Of the files that are read whole, together.
@@ -20,20 +17,18 @@ pub(super) const HEAD_BYTES: usize = 4096;
 pub struct Input {
     /// As its sender calls it: a name, a path, or nothing.
     pub name: String,
-    pub path: PathBuf,
-    /// The part of `path` that it takes up.
-    pub bytes: Range<u64>,
+    pub source: Source,
     /// Under which it is read.
     pub limits: Limits,
 }
 
 impl Input {
     pub fn of_file(path: &Path, limits: Limits) -> io::Result<Self> {
-        Ok(Self { name: path.display().to_string(), path: path.to_owned(), bytes: 0..path.metadata()?.len(), limits })
+        Ok(Self { name: path.display().to_string(), source: Source::whole(path)?, limits })
     }
 
     pub(super) fn size(&self) -> u64 {
-        self.bytes.end - self.bytes.start
+        self.source.size()
     }
 
     /// The parts of its name, from the file's own to the outermost folder.
@@ -78,23 +73,18 @@ impl Input {
     }
 
     pub(super) fn raw(&self) -> Result<Take<File>, Refusal> {
-        self.raw_from(0)
-    }
-
-    fn raw_from(&self, offset: u64) -> Result<Take<File>, Refusal> {
-        let mut file = File::open(&self.path).map_err(unreadable)?;
-        file.seek(SeekFrom::Start(self.bytes.start + offset)).map_err(unreadable)?;
-        Ok(file.take(self.size() - offset))
+        self.source.open_at(0).map_err(unreadable)
     }
 
     /// Through gzip or zstd.
-    pub(super) fn unpacked(&self, cancel: &Cancel) -> Result<Unpacked, Refusal> {
-        Unpacked::new(self.raw()?, self.size(), self.limits, cancel)
+    pub(super) fn unpacked(&self, cancel: &Cancel) -> Result<Decompressed, Refusal> {
+        Decompressed::open(&self.source, self.limits, cancel)
     }
 
     pub(super) fn ends_with(&self, ending: &[u8]) -> Result<bool, Refusal> {
         let mut found = Vec::new();
-        self.raw_from(self.size().saturating_sub(ending.len() as u64))?.read_to_end(&mut found).map_err(unreadable)?;
+        let start = self.size().saturating_sub(ending.len() as u64);
+        self.source.open_at(start).and_then(|mut file| file.read_to_end(&mut found)).map_err(unreadable)?;
         Ok(found == ending)
     }
 
@@ -103,19 +93,8 @@ impl Input {
         let mut bytes = Vec::new();
         self.unpacked(cancel)?.take(LARGEST_TEXT + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         check_text_length(bytes.len() as u64)?;
-        let unknown =
-            || Refusal::unreadable("unknown_encoding", "the text is in an unknown encoding; save it as UTF-8");
-        let encoding = match stated_encoding(&bytes[..bytes.len().min(HEAD_BYTES)], None)? {
-            Some(stated) => stated,
-            None if str::from_utf8(&bytes).is_ok() => UTF_8,
-            None => legacy_encoding(self.unpacked(cancel)?).map_err(|_| unknown())?,
-        };
-        let (text, has_faults) = encoding.decode_with_bom_removal(&bytes);
-        match (has_faults, text.contains('\r')) {
-            (true, _) => Err(unknown()),
-            (false, true) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-            (false, false) => Ok(text.into_owned()),
-        }
+        let text = decode(&bytes);
+        Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
     }
 }
 

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader, Read};
 
 use serde::Deserialize;
 
+use crate::formats::unreadable;
 use crate::refusal::{Position, Refusal};
-use crate::stats::unreadable;
 use crate::units::Bytes;
 
 /// An event holds a whole query plan, twice.

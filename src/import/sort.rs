@@ -13,8 +13,8 @@ use crate::api::import::ImportFormat;
 use crate::api::json;
 use crate::api::workflow::WorkflowRequest;
 use crate::cancel::Cancel;
+use crate::formats::{other_format, read_footer};
 use crate::refusal::Refusal;
-use crate::stats::{other_format, read_footer, stated_encoding};
 
 const ACCEPTED: &str = "an import takes a workflow in JSON or YAML, a SQL script, dbt's manifest, catalog and run \
                         results, a Spark event log, a Delta log, Parquet, or a Storm Flux file";
@@ -66,7 +66,7 @@ impl<'a> Sorted<'a> {
             return Ok(ImportFormat::EventLog);
         }
         let is_parquet = head.starts_with(b"PAR1") || input.ends_with(b"PAR1")?;
-        let footer = is_parquet.then(|| read_footer(&input.path, input.bytes.clone(), input.limits)).transpose()?;
+        let footer = is_parquet.then(|| read_footer(&input.source, input.limits)).transpose()?;
         if delta::starts_like_commit(&head) || footer.as_ref().is_some_and(delta::is_checkpoint) {
             self.delta_logs.entry(table.or(delta::table_name(input))).or_default().push(input);
             return Ok(ImportFormat::Delta);
@@ -75,7 +75,7 @@ impl<'a> Sorted<'a> {
             self.footers.entry(table.or(footers::table_name(input))).or_default().add(input, &footer)?;
             return Ok(ImportFormat::Parquet);
         }
-        match other_format(&head).filter(|_| is_sound && matches!(stated_encoding(&head, None), Ok(None))) {
+        match other_format(&head).filter(|_| is_sound) {
             Some(kind) => Err(unknown(&format!("the file is {kind}"))),
             None => self.add_text(input, &input.text(cancel)?, is_alone),
         }

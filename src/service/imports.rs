@@ -9,6 +9,7 @@ use crate::api::import::ImportParameters;
 use crate::api::json;
 use crate::cluster::Cluster;
 use crate::feedback::Feedback;
+use crate::formats::Source;
 use crate::import::{Import, Input};
 use crate::planner::Context;
 
@@ -23,7 +24,7 @@ impl Service {
         let (SpooledFiles { spool, files }, service) = (files.await?, Arc::clone(self));
         let work = async move |WorkContext { cancel, .. }: &WorkContext| {
             let limits = service.limits.request;
-            let input = |(name, bytes)| Input { name, path: spool.path().to_owned(), bytes, limits };
+            let input = |(name, bytes)| Input { name, source: Source::new(spool.path(), bytes), limits };
             let inputs: Vec<Input> = files.into_iter().map(input).collect();
             let import = Import::read(&inputs, &parameters, limits, cancel)?;
             let catalog = service.catalog(&import.table_names(limits, cancel), cancel).await?;

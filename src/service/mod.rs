@@ -39,13 +39,14 @@ pub use failure::Failure;
 pub use monitoring::{ServiceStats, time_histogram};
 pub use pool::STACK_BYTES;
 pub use spool::{Spool, SpooledFiles};
-pub use tables::UploadMode;
+pub use uploads::UploadMode;
 
 use self::catalog::LoadedTable;
 use self::context::StoredCluster;
 use self::feedback::{FeedbackVersion, LoadedFeedback};
 use self::pool::{WorkContext, WorkerPool};
 use self::read_only::Access;
+use self::uploads::Appends;
 use crate::api::page::Paging;
 use crate::cache::Cache;
 use crate::planner::CardinalityCache;
@@ -83,6 +84,7 @@ pub struct Service {
     limits: Limits,
     /// `None` for a table that was deleted while it was being loaded.
     tables: Cache<TableName, Option<LoadedTable>, String>,
+    appends: Appends,
     /// By cluster; `None` serves the clusters that are not stored.
     feedback: Arc<Cache<Option<String>, Arc<LoadedFeedback>, FeedbackVersion>>,
     /// An entry is valid for one [`WorkContext::batch_start`].
@@ -120,6 +122,7 @@ impl Service {
             tables: Cache::new(limits.table_cache_bytes),
             limits,
             feedback: Arc::new(Cache::new(CACHED_FEEDBACK)),
+            appends: Appends::new(),
             clusters: Cache::new(CACHED_CLUSTERS),
             cardinalities: CardinalityCache::new(CACHED_CARDINALITIES),
             planning: time_histogram(),

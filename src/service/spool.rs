@@ -1,7 +1,7 @@
 //! Spools an upload to a temporary file, because Parquet is read from its end.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -51,14 +51,6 @@ impl Spool {
     /// Makes the end of a form's file count towards the digest: the same bytes cut elsewhere are other files.
     pub fn end_file(&mut self) {
         self.digest.update(&self.length.to_be_bytes());
-    }
-
-    /// Some of the bytes as a file of their own, to be read by its path. This blocks, so it is for the pool.
-    pub(super) fn copy_of(&self, bytes: Range<u64>) -> io::Result<Self> {
-        let (mut source, copy) = (File::open(self.path())?, Self::new("")?);
-        source.seek(SeekFrom::Start(bytes.start))?;
-        let length = io::copy(&mut source.take(bytes.end - bytes.start), &mut File::create(copy.path())?)?;
-        Ok(Self { length, ..copy })
     }
 
     pub async fn finished(mut self) -> io::Result<Self> {

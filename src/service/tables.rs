@@ -4,39 +4,29 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::uploads::summarise;
-use super::{Access, Failure, Service, SpooledFiles, WorkContext, idempotency, page_range, stored};
+use super::{Access, Failure, Service, WorkContext, page_range, stored};
 use crate::api::json::{self, Count};
 use crate::api::page::{Page, Paging};
 use crate::api::profile::Profile;
 use crate::api::stored::TableEntry;
 use crate::api::table::DeclaredTable;
-use crate::api::upload::UploadAnswer;
-use crate::cancel::Cancel;
 use crate::refusal::Refusal;
-use crate::stats::{Catalog, Summary, Table, TableName, Upload};
-use crate::store::{
-    Idempotency, Millis, Precondition, Scope, TableDocuments, TableEntryRow, TableWrite, Versioned, WriteKind,
-};
+use crate::stats::{Catalog, Summary, Table, TableName};
+use crate::store::{Millis, Precondition, TableDocuments, TableEntryRow, TableWrite, Versioned, WriteKind};
 
 const TINY_TABLE_ROWS: i64 = 20;
 const PAGE_BYTES: i64 = 4096;
 
-pub enum UploadMode {
-    Replace,
-    Append { key: Option<String> },
-}
-
 /// What a table's statistics are made of: what users declared, laid over the summary of their files.
 #[derive(Default)]
 pub(super) struct Sources {
-    declared: DeclaredTable,
-    summary: Option<Summary>,
+    pub declared: DeclaredTable,
+    pub summary: Option<Summary>,
 }
 
 impl Sources {
     pub(super) fn decode(documents: &TableDocuments) -> Result<Self, Failure> {
-        let summary = documents.summary.as_deref().map(Summary::decode).transpose().map_err(Failure::internal)?;
+        let summary = Summary::decode_parts(&documents.summary_parts).map_err(Failure::internal)?;
         Ok(Self { declared: stored(&documents.declared)?, summary })
     }
 
@@ -59,18 +49,16 @@ impl Sources {
         })
     }
 
-    /// The `count` files also add to the totals that were declared, or those would hide them.
-    fn with_files(self, files: &Summary, count: usize, cancel: &Cancel) -> Result<Self, Refusal> {
-        let Self { mut declared, summary } = self;
-        declared.source_version = None;
+    /// What was declared, after `count` more `files`. They add to the declared totals, or those would hide them.
+    pub(super) fn declared_with(&self, files: &Summary, count: usize) -> DeclaredTable {
+        let mut declared = DeclaredTable { source_version: None, ..self.declared.clone() };
         if declared.rows.is_some() || declared.size_bytes.is_some() || declared.files.is_some() {
             let (added, count) = (files.table(), count.try_into().unwrap_or(u32::MAX));
             declared.rows = declared.rows.map(|rows| rows + added.rows.unwrap_or_default());
             declared.size_bytes = declared.size_bytes.map(|size| size + added.size.unwrap_or_default());
             declared.files = declared.files.map(|declared| Count(declared.0.saturating_add(count)));
         }
-        let summary = summary.map_or_else(|| Ok(files.clone()), |summary| summary.merge(files, cancel))?;
-        Ok(Self { declared, summary: Some(summary) })
+        declared
     }
 }
 
@@ -130,75 +118,6 @@ impl Service {
         .await
     }
 
-    /// All the files are stored, or none. They are received only after the request has a slot in the queue.
-    pub async fn upload(
-        self: &Arc<Self>,
-        name: TableName,
-        mode: UploadMode,
-        upload: Upload,
-        expected: Precondition,
-        files: impl Future<Output = Result<SpooledFiles, Failure>>,
-    ) -> Result<Versioned<String>, Failure> {
-        let slot = self.pool.admit()?;
-        let (files, service) = (files.await?, Arc::clone(self));
-        let work = async move |WorkContext { cancel, .. }: &WorkContext| {
-            let answer = match mode {
-                UploadMode::Replace => {
-                    let (summary, detected) = summarise(&files, &upload, None, service.limits.request, cancel)?;
-                    cancel.check()?;
-                    let sources = Sources { summary: Some(summary), ..Sources::default() };
-                    let saved = service.replace_table(&name, &sources, &expected).await?;
-                    saved.map(|table| UploadAnswer { table, detected: Some(detected) })
-                }
-                UploadMode::Append { key } => {
-                    let key = idempotency(key, &files.spool.digest());
-                    service.append(&name, &files, &upload, &expected, key.as_ref(), cancel).await?
-                }
-            };
-            Ok(answer.map(|answer| json::write(&answer)))
-        };
-        self.pool.run(Some(slot), work).await
-    }
-
-    /// Reads the files once, and repeats only the merge if the table changes concurrently.
-    async fn append(
-        &self,
-        name: &TableName,
-        files: &SpooledFiles,
-        upload: &Upload,
-        expected: &Precondition,
-        key: Option<&Idempotency>,
-        cancel: &Cancel,
-    ) -> Result<Versioned<UploadAnswer>, Failure> {
-        let mut read = None;
-        while self.replay(Scope::Table(name.as_str()), key).await?.is_none() {
-            let documents = self.store.table_documents(name.as_str()).await?;
-            let version = documents.as_ref().map(|found| found.version.as_str());
-            check(name, expected, version)?;
-            let earlier = documents.as_ref().map(Sources::decode).transpose()?.unwrap_or_default();
-            if documents.is_some() && earlier.summary.is_none() {
-                let message = format!(
-                    "the statistics of `{name}` are declared, so no file can be merged into them; \
-                     PUT the first file to replace them, or PATCH the figures"
-                );
-                return Err(Refusal::wrong("table_is_declared", message).into());
-            }
-            let (summary, detected) = match read.take() {
-                Some(read) => read,
-                None => summarise(files, upload, earlier.summary.as_ref(), self.limits.request, cancel)?,
-            };
-            let sources = earlier.with_files(&summary, files.files.len(), cancel)?;
-            let unchanged = Precondition::unchanged(version);
-            cancel.check()?;
-            if let Some(saved) = self.save_table(name, &sources, &unchanged, WriteKind::Update(key)).await? {
-                return Ok(saved.map(|table| UploadAnswer { table, detected: Some(detected) }));
-            }
-            read = Some((summary, detected));
-        }
-        let Versioned { value, version } = self.stored_description(name).await?;
-        Ok(Versioned { value: UploadAnswer { table: stored(&value)?, detected: None }, version })
-    }
-
     pub async fn table(self: &Arc<Self>, name: &TableName) -> Result<Versioned<String>, Failure> {
         let described = self.stored_description(name).await?;
         if self.access == Access::Full {
@@ -216,7 +135,7 @@ impl Service {
         .await
     }
 
-    async fn stored_description(&self, name: &TableName) -> Result<Versioned<String>, Failure> {
+    pub(super) async fn stored_description(&self, name: &TableName) -> Result<Versioned<String>, Failure> {
         match self.store.table_description(name.as_str()).await? {
             Some(description) => Ok(description),
             None => Err(self.unknown_table(name).await?),
@@ -241,6 +160,7 @@ impl Service {
             Some(false) => Err(Failure::precondition_failed("table", name, expected)),
             Some(true) => {
                 self.tables.remove(name);
+                self.appends.forget(name);
                 Ok(())
             }
         }
@@ -252,7 +172,7 @@ impl Service {
         Ok(Failure::not_found(catalog.unknown(name, None, [])))
     }
 
-    async fn replace_table(
+    pub(super) async fn replace_table(
         &self,
         name: &TableName,
         sources: &Sources,
@@ -263,10 +183,23 @@ impl Service {
     }
 
     /// The table as users read it; `None` if another change came first.
-    async fn save_table(
+    pub(super) async fn save_table(
         &self,
         name: &TableName,
         sources: &Sources,
+        expected: &Precondition,
+        kind: WriteKind<'_>,
+    ) -> Result<Option<Versioned<DeclaredTable>>, Failure> {
+        let summary = sources.summary.as_ref().map(Summary::encode);
+        self.save_with_part(name, sources, summary.as_deref().map(|whole| (0, whole)), expected, kind).await
+    }
+
+    /// Describes the table from `sources`, but stores only `summary_part` of its summary.
+    pub(super) async fn save_with_part(
+        &self,
+        name: &TableName,
+        sources: &Sources,
+        summary_part: Option<(usize, &[u8])>,
         expected: &Precondition,
         kind: WriteKind<'_>,
     ) -> Result<Option<Versioned<DeclaredTable>>, Failure> {
@@ -284,15 +217,14 @@ impl Service {
             size_bytes: table.size.map(|size| size.whole().cast_signed()),
             updated_at: now,
         };
-        let summary = sources.summary.as_ref().map(Summary::encode);
         let (declared, description) = (json::write(&sources.declared), json::write(&described));
-        let write = TableWrite { entry, declared: &declared, described: &description, summary: summary.as_deref() };
+        let write = TableWrite { entry, declared: &declared, described: &description, summary_part };
         let version = self.store.write_table(write, expected, kind).await?;
         Ok(version.map(|version| Versioned { value: described, version }))
     }
 }
 
 /// For a change that is then saved only if the table still has this `version`.
-fn check(name: &TableName, expected: &Precondition, version: Option<&str>) -> Result<(), Failure> {
+pub(super) fn check(name: &TableName, expected: &Precondition, version: Option<&str>) -> Result<(), Failure> {
     if expected.holds(version) { Ok(()) } else { Err(Failure::precondition_failed("table", name, expected)) }
 }

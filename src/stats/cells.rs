@@ -1,4 +1,4 @@
-//! One column of a batch of rows, in the form in which every file format hands it to the summary.
+//! One column of a batch of rows, in the few forms that the summary hashes and counts.
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use arrow_array::{Array, BinaryViewArray, Float64Array, Int64Array, StringViewAr
 use super::{Value, hash};
 
 /// A summary keeps about this many bytes of a value. Longer text is cut, and marked with a digest of the whole.
-pub const LONGEST_VALUE: usize = 1024;
+pub const MAX_VALUE_BYTES: usize = 1024;
 const WORD_BYTES: usize = 8;
 
 pub enum Cells {
@@ -16,7 +16,7 @@ pub enum Cells {
     Floats(Float64Array),
     Texts(StringViewArray),
     Binaries(BinaryViewArray),
-    /// The slow path, for what fits no other.
+    /// The slow path, for values that fit no other form.
     Values(Vec<Value>),
     /// Arrays, and maps as arrays of pairs: each row is a range of the items, or null.
     Lists {
@@ -62,9 +62,9 @@ impl Cells {
         }
     }
 
-    /// The row's value, cut to about [`LONGEST_VALUE`].
+    /// The row's value, cut to about [`MAX_VALUE_BYTES`].
     pub fn value(&self, row: usize) -> Value {
-        self.value_within(row, &mut { LONGEST_VALUE })
+        self.value_within(row, &mut { MAX_VALUE_BYTES })
     }
 
     fn value_within(&self, row: usize, room: &mut usize) -> Value {
@@ -96,7 +96,7 @@ impl Cells {
             Self::Integers(_, array) => each_valid(array, |row| visit(row, hash::of_integer(array.value(row)))),
             Self::Floats(array) => each_valid(array, |row| visit(row, hash::of_float(array.value(row)))),
             Self::Texts(array) => each_valid(array, |row| match array.value(row) {
-                long if long.len() > LONGEST_VALUE => visit(row, hash::of_value(&text(long))),
+                long if long.len() > MAX_VALUE_BYTES => visit(row, hash::of_value(&text(long))),
                 short => visit(row, hash::of_bytes(short.as_bytes())),
             }),
             _ => {
@@ -118,7 +118,7 @@ impl Cells {
                 let finite = array.iter().flatten().filter(|number| number.is_finite());
                 extremes(finite).map(|(min, max)| (float(min), float(max)))
             }
-            Self::Texts(array) if array.lengths().all(|length| length as usize <= LONGEST_VALUE) => {
+            Self::Texts(array) if array.lengths().all(|length| length as usize <= MAX_VALUE_BYTES) => {
                 extremes(array.iter().flatten()).map(|(min, max)| (text(min), text(max)))
             }
             Self::Lists { .. } | Self::Structs { .. } => None,
@@ -140,7 +140,7 @@ impl Cells {
         }
     }
 
-    /// Of all arrays or maps.
+    /// The number of items in all arrays or maps.
     pub fn items(&self) -> u64 {
         match self {
             Self::Lists { rows, .. } => rows.iter().flatten().map(|range| range.len() as u64).sum(),
@@ -153,7 +153,7 @@ impl Value {
     /// As a summary keeps it: long text is cut.
     pub fn shortened(&self) -> Self {
         match self {
-            Self::Text(long) if long.len() > LONGEST_VALUE => text(long),
+            Self::Text(long) if long.len() > MAX_VALUE_BYTES => text(long),
             Self::Float(number) => float(*number),
             other => other.clone(),
         }
@@ -203,15 +203,15 @@ fn float(number: f64) -> Value {
 }
 
 fn text(text: &str) -> Value {
-    if text.len() <= LONGEST_VALUE {
+    if text.len() <= MAX_VALUE_BYTES {
         return Value::Text(text.into());
     }
-    let start = &text[..text.floor_char_boundary(LONGEST_VALUE)];
+    let start = &text[..text.floor_char_boundary(MAX_VALUE_BYTES)];
     Value::Text(format!("{start}…{:016X}", digest(text.as_bytes())).into())
 }
 
 fn hexadecimal(bytes: &[u8]) -> Value {
-    let start = &bytes[..bytes.len().min(LONGEST_VALUE / 2)];
+    let start = &bytes[..bytes.len().min(MAX_VALUE_BYTES / 2)];
     let mut text = String::with_capacity(2 * start.len());
     start.iter().for_each(|byte| _ = write!(text, "{byte:02X}"));
     if start.len() < bytes.len() {
@@ -220,9 +220,9 @@ fn hexadecimal(bytes: &[u8]) -> Value {
     Value::Text(text.into())
 }
 
-/// Of the length and both ends only: a file's dictionary can repeat one huge value in every row, for free.
+/// Hashes only the length and both ends, because a Parquet dictionary can repeat a huge value in every row.
 fn digest(bytes: &[u8]) -> u64 {
-    let end = bytes.len().min(8 * LONGEST_VALUE);
+    let end = bytes.len().min(8 * MAX_VALUE_BYTES);
     let ends = hash::chained(hash::of_bytes(&bytes[..end]), hash::of_bytes(&bytes[bytes.len() - end..]) as i64);
     hash::chained(ends, bytes.len() as i64)
 }

@@ -51,12 +51,12 @@ pub(super) fn whole(number: f64) -> Option<i64> {
 }
 
 /// Days since 1970.
-pub(super) fn days(year: i32, month: u32, day: u32) -> Option<i32> {
+pub fn days(year: i32, month: u32, day: u32) -> Option<i32> {
     NaiveDate::from_ymd_opt(year, month, day).map(|date| date.to_epoch_days())
 }
 
 /// The number that the first `fewest..=most` characters spell, and the rest of the text.
-pub(super) fn digits(text: &str, fewest: usize, most: usize) -> Option<(u32, &str)> {
+pub fn digits(text: &str, fewest: usize, most: usize) -> Option<(u32, &str)> {
     let length = text.bytes().take_while(u8::is_ascii_digit).count();
     if !(fewest..=most).contains(&length) {
         return None;
@@ -81,7 +81,7 @@ fn iso_date(text: &str) -> Option<(i32, &str)> {
 }
 
 /// Microseconds from midnight UTC, of what follows a date: nothing, `T10:30`, ` 10:30:00.25+01:00` or ` 9:05 PM`.
-pub(super) fn time_of_day(text: &str) -> Option<i64> {
+pub fn time_of_day(text: &str) -> Option<i64> {
     if text.is_empty() {
         return Some(0);
     }

@@ -1,10 +1,10 @@
-//! What is known of tables: declared by users, or summarised from their files.
+//! What is known of tables: declared by users, or summarised from the batches of their files.
 
+mod arrow;
 mod catalog;
 mod cells;
 mod data_type;
 mod declared;
-mod files;
 mod hash;
 mod literal;
 mod packed;
@@ -18,18 +18,19 @@ mod table;
 mod type_name;
 mod value;
 
+pub use arrow::{extremes, spark_field};
 pub use catalog::{Catalog, Spellings, TableName};
 pub use data_type::{DataType, Field};
-pub use files::{
-    DateOrder, DecimalMark, Detected, TextOptions, Unpacked, check_width, legacy_encoding, other_format, partition_of,
-    read_footer, read_records, stated_encoding, unreadable,
-};
+pub use literal::{days, digits, time_of_day};
 pub use packed::Spilled;
 pub use sample::{KeySample, Sample, SampleColumn, Samples};
 pub use scale::Scale;
 pub use sketch::CountMin;
-pub use summary::{NULL_PARTITION, Redaction, Summary, Upload, partition_type};
+pub use summary::{
+    BlockRanges, ColumnLayout, FileInfo, Layout, NULL_PARTITION, Redaction, Summary, SummaryBuilder, partition_type,
+};
 pub use table::{Column, Table, ValueCount};
+pub use type_name::DEEPEST_TYPE;
 pub use value::{MICROS_PER_DAY, Value};
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use super::packed::Packed;
 pub struct Samples {
     /// Every row had the same chance. A small table is here whole, at rate 1.
     pub uniform: Sample,
-    /// None for a table that is kept whole.
+    /// Empty for a table that is kept whole.
     pub by_key: Vec<KeySample>,
 }
 

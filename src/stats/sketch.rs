@@ -49,9 +49,10 @@ impl CountMin {
         let width = self.width().min(other.width());
         let mut merged = Self::new(width);
         for sketch in [self, other] {
-            for (slot, &count) in sketch.counters.iter().enumerate() {
-                let counter = &mut merged.counters[slot / sketch.width() * width + slot % width];
-                *counter = counter.saturating_add(count);
+            for (sums, line) in merged.counters.chunks_mut(width).zip(sketch.counters.chunks(sketch.width())) {
+                for counts in line.chunks(width) {
+                    sums.iter_mut().zip(counts).for_each(|(sum, &count)| *sum = sum.saturating_add(count));
+                }
             }
         }
         merged
@@ -97,21 +98,27 @@ impl HyperLogLog {
     pub fn merged(&self, other: &Self) -> Self {
         let size = self.registers.len().min(other.registers.len());
         let mut registers = vec![0; size];
-        for (index, &rank) in self.registers.iter().enumerate().chain(other.registers.iter().enumerate()) {
-            registers[index % size] = rank.max(registers[index % size]);
+        for ranks in self.registers.chunks(size).chain(other.registers.chunks(size)) {
+            registers.iter_mut().zip(ranks).for_each(|(register, &rank)| *register = rank.max(*register));
         }
         Self { registers }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.registers.len()
     }
 
     /// The estimator of Ertl, "New cardinality estimation algorithms for HyperLogLog sketches" (2017), which has no
     /// bias at small counts. Its term for full registers is left out: that matters only near 2^63 values.
     pub fn distinct(&self) -> f64 {
         let size = self.registers.len() as f64;
-        let empty = self.registers.iter().filter(|&&rank| rank == 0).count() as f64 / size;
+        let mut by_rank = [0u32; 256];
+        self.registers.iter().for_each(|&rank| by_rank[usize::from(rank)] += 1);
+        let empty = f64::from(by_rank[0]) / size;
         if empty == 1.0 {
             return 0.0;
         }
-        let filled: f64 = self.registers.iter().filter(|&&rank| rank > 0).map(|&rank| 0.5f64.powi(rank.into())).sum();
+        let filled: f64 = by_rank[1..].iter().rev().fold(0.0, |sum, &count| (sum + f64::from(count)) / 2.0);
         let (mut sigma, mut power, mut weight) = (empty, empty, 1.0);
         while power > 0.0 {
             power *= power;

@@ -12,7 +12,7 @@ pub struct Table {
     pub rows: Option<Rows>,
     /// The rows that were really read, where the counts were scaled from them to `rows`.
     pub measured_rows: Option<Rows>,
-    /// On disk.
+    /// The size on disk.
     pub size: Option<Bytes>,
     /// In lower case; unknown counts as Parquet.
     pub format: Option<String>,
@@ -32,21 +32,21 @@ pub struct Table {
 pub struct Column {
     pub name: String,
     pub data_type: DataType,
-    /// Without null.
+    /// The number of distinct values, not counting null.
     pub distinct: Option<Rows>,
     pub nulls: Option<Rows>,
     pub min: Option<Value>,
     pub max: Option<Value>,
-    /// Of a value in memory.
+    /// The mean size of a value in memory.
     pub average_bytes: Option<Bytes>,
-    /// Of an array or map.
+    /// The mean length of an array or map.
     pub average_items: Option<f64>,
     /// This column's part of a columnar table's size on disk.
     pub disk_bytes: Option<Bytes>,
     /// The share of the column's range that one block spans, on average: near 1 if rows are in no order, and near
     /// 1 / blocks if they are sorted, so that a range predicate skips most blocks.
     pub block_span: Option<f64>,
-    /// By falling count.
+    /// The most common values, by falling count.
     pub most_common: Vec<ValueCount>,
     /// Rising bounds of equi-depth buckets over all values but null, the most common ones too.
     pub histogram: Vec<Value>,

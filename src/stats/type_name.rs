@@ -4,7 +4,7 @@ use super::{DataType, Field};
 use crate::refusal::Refusal;
 
 /// How many arrays, maps and structs may enclose one another, in a declared type or in a file.
-pub(super) const DEEPEST_TYPE: usize = 32;
+pub const DEEPEST_TYPE: usize = 32;
 pub(super) const MOST_DECIMAL_DIGITS: u8 = 38;
 
 /// Every type without parts. A length in brackets may follow, as in `varchar(25)` or `timestamp(6)`.

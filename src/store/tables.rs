@@ -8,11 +8,11 @@ use super::{
 };
 
 /// What a table's statistics are rebuilt from.
-#[derive(sqlx::FromRow)]
 pub struct TableDocuments {
     pub version: String,
     pub declared: String,
-    pub summary: Option<Vec<u8>>,
+    /// In order; none for a table that was only declared.
+    pub summary_parts: Vec<Vec<u8>>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -27,7 +27,8 @@ pub struct TableWrite<'a> {
     pub entry: TableEntryRow,
     pub declared: &'a str,
     pub described: &'a str,
-    pub summary: Option<&'a [u8]>,
+    /// The number and the bytes of a part of the summary. Part 0, or none at all, replaces the stored parts.
+    pub summary_part: Option<(usize, &'a [u8])>,
 }
 
 #[derive(Clone, Copy)]
@@ -59,8 +60,8 @@ impl Store {
             }
         }
         let sql = "INSERT INTO table_statistics
-                       (name, version, updated_at, row_count, size_bytes, declared, described, summary)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+                       (name, version, updated_at, row_count, size_bytes, declared, described)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
         sqlx::query(sql)
             .bind(name)
             .bind(&version)
@@ -69,16 +70,26 @@ impl Store {
             .bind(table.entry.size_bytes)
             .bind(table.declared)
             .bind(table.described)
-            .bind(table.summary)
             .execute(&mut *tx)
             .await?;
+        let first_replaced = table.summary_part.map_or(0, |(part, _)| part as i64);
+        remove_parts(name, first_replaced, &mut tx).await?;
+        if let Some((_, summary)) = table.summary_part {
+            let sql = "INSERT INTO table_summaries (name, part, summary) VALUES ($1, $2, $3)";
+            sqlx::query(sql).bind(name).bind(first_replaced).bind(summary).execute(&mut *tx).await?;
+        }
         tx.commit().await?;
         Ok(Some(version))
     }
 
     pub async fn table_documents(&self, name: &str) -> Result<Option<TableDocuments>> {
-        let sql = "SELECT version, declared, summary FROM table_statistics WHERE name = $1";
-        sqlx::query_as(sql).bind(name).fetch_optional(&self.reader).await
+        // One statement, so that the parts are those of that version. Only the first row carries the declaration.
+        let sql = "SELECT version, CASE WHEN part > 0 THEN '' ELSE declared END, summary
+                   FROM table_statistics LEFT JOIN table_summaries USING (name) WHERE name = $1 ORDER BY part";
+        let mut rows: Vec<(String, String, Option<Vec<u8>>)> =
+            sqlx::query_as(sql).bind(name).fetch_all(&self.reader).await?;
+        let summary_parts = rows.iter_mut().filter_map(|row| row.2.take()).collect();
+        Ok(rows.into_iter().next().map(|(version, declared, _)| TableDocuments { version, declared, summary_parts }))
     }
 
     pub async fn table_description(&self, name: &str) -> Result<Option<Versioned<String>>> {
@@ -118,6 +129,7 @@ impl Store {
         if !expected.holds(Some(&version)) {
             return Ok(Some(false));
         }
+        remove_parts(name, 0, &mut tx).await?;
         Scope::Table(name).forget(name, &mut tx).await?;
         tx.commit().await?;
         Ok(Some(true))
@@ -128,4 +140,9 @@ impl Store {
 async fn remove(name: &str, tx: &mut Connection) -> Result<Option<String>> {
     let sql = "DELETE FROM table_statistics WHERE name = $1 RETURNING version";
     Ok(sqlx::query_scalar(sql).bind(name).fetch_all(tx).await?.pop())
+}
+
+async fn remove_parts(name: &str, first_part: i64, tx: &mut Connection) -> Result<()> {
+    let sql = "DELETE FROM table_summaries WHERE name = $1 AND part >= $2";
+    sqlx::query(sql).bind(name).bind(first_part).execute(tx).await.map(drop)
 }

@@ -13,8 +13,10 @@ fn with_tables(tables: usize, rows: usize) -> Server {
     // Copies are far quicker than uploads, and the server cannot tell them apart.
     server.database.execute(&format!(
         "WITH RECURSIVE copies (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < {tables})
-         INSERT INTO table_statistics (name, version, updated_at, declared, described, summary)
-         SELECT 't' || n, version, updated_at, declared, described, summary FROM copies, table_statistics"
+         INSERT INTO table_statistics (name, version, updated_at, declared, described)
+         SELECT 't' || n, version, updated_at, declared, described FROM copies, table_statistics;
+         INSERT INTO table_summaries (name, part, summary)
+         SELECT copy.name, part, summary FROM table_statistics copy, table_summaries WHERE copy.name <> 't1'"
     ));
     server
 }

@@ -120,6 +120,7 @@ fn a_database_of_every_released_version_opens_whole() {
     assert!(newest.exists(), "{} is missing: run this test with REWRITE=1", newest.display());
 
     let stored = fs::read_dir(project_file("tests/stored")).unwrap().map(|entry| entry.unwrap().path());
+    let stored = stored.filter(|file| file.file_stem().is_some_and(|stem| stem != "fingerprints"));
     for file in stored.filter(|file| file.extension().is_some_and(|found| found == extension)) {
         let database = Database::new();
         database.restore(&file);

@@ -125,6 +125,30 @@ fn files_added_side_by_side_are_all_counted() {
 }
 
 #[test]
+fn small_files_count_through_patches_restarts_and_the_merging_of_their_parts() {
+    let mut server = Server::start();
+    let add =
+        |server: &Server, file: u32| server.send("POST", "/v1/tables/t/data", &[], csv(file * 4..file * 4 + 4)).ok();
+    (0..3).for_each(|file| drop(add(&server, file)));
+    server.patch("/v1/tables/t", &json!({"files": 30})).ok();
+    (3..6).for_each(|file| drop(add(&server, file)));
+    server.restart();
+    assert_eq!(rows_of(&server, "SELECT * FROM t WHERE id >= 8 AND kind = 'k1'"), 4);
+    // More files than a summary has parts.
+    (6..139).for_each(|file| drop(add(&server, file)));
+    let table = add(&server, 139);
+    assert_eq!([&table["rows"], &table["files"], &table["columns"][0]["distinct"]], [560, 167, 560]);
+    assert_eq!(rows_of(&server, "SELECT * FROM t WHERE id % 4 = 1 AND kind = 'k1'"), 140);
+
+    let private = server.send("POST", "/v1/tables/t/data?withhold=kind", &[], csv(560..564));
+    assert!(
+        private.ok()["rows"] == 564 && !private.text.contains("k1") && !add(&server, 141).to_string().contains("k1")
+    );
+    server.upload("t", csv(0..2));
+    assert_eq!(add(&server, 1)["rows"], 6);
+}
+
+#[test]
 fn a_retried_file_is_counted_once() {
     let mut server = Server::start();
     let add = |server: &Server, query: &str, file: String| {

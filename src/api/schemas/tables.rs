@@ -1,6 +1,6 @@
 //! The schemas of the core's types that are part of uploads.
 
-use crate::stats::{DateOrder, DecimalMark, Detected};
+use crate::formats::{DateOrder, DecimalMark, Detected};
 
 describe! {
     /// What separates a number's whole part from its fraction: `1,234.5` or `1.234,5`.

@@ -52,9 +52,11 @@ impl Estimator<'_> {
         let mut size = self.predicted(&inputs, &estimate);
         let guesses = std::mem::replace(&mut self.guesses, around);
 
-        let sample_join = inputs.best_sample_join(|_| true, &self.fuel);
+        let mut sample_join = inputs.best_sample_join(|_| true, &self.fuel);
+        let measured = sample_join.as_ref().and_then(|it| inputs.measured(it, size, guesses.affects_rows()));
+        sample_join.take_if(|it| !it.is_exact() && measured.is_some_and(|(size, _)| inputs.exceeds_key_join(size)));
         if let Some(sample_join) = &sample_join
-            && let Some((measured, sigma)) = inputs.measured(sample_join, size, guesses.affects_rows())
+            && let Some((measured, sigma)) = measured
         {
             size = measured;
             estimate.add_error(if sample_join.is_exact() { Basis::Exact } else { Basis::Sample }, sigma);

@@ -35,6 +35,18 @@ impl JoinInputs<'_> {
         SampleJoin::new(best, self.join, &self.residual, fuel)
     }
 
+    /// Whether a join on a unique key would have far more rows than its other side. The samples are then not uniform:
+    /// the first rows of two tables, sent with `total_rows`, all match each other.
+    pub(super) fn exceeds_key_join(&self, size: JoinSize) -> bool {
+        const TOLERATED_EXCESS: f64 = 3.0;
+        let rows = self.estimates.map(|estimate| estimate.rows.0);
+        let is_unique = |side: usize| {
+            let mut keys = self.join.keys.iter().filter_map(|key| self.values_on(key, side));
+            keys.any(|values| values.is_key && values.distinct >= 0.95 * rows[side])
+        };
+        (0..2).any(|side| is_unique(side) && size.inner > TOLERATED_EXCESS * rows[1 - side])
+    }
+
     /// Combines a sample join's measurements with the `predicted` size. Also returns the sigma of the result's rows.
     pub(super) fn measured(
         &self,

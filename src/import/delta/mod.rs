@@ -6,7 +6,6 @@
 mod actions;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 
 use rustc_hash::FxHashSet;
 
@@ -18,8 +17,9 @@ use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::cancel::Cancel;
 use crate::finding::{Finding, FindingCode, Severity};
+use crate::formats::read_records;
 use crate::refusal::Refusal;
-use crate::stats::{DataType, Table, read_records, unreadable};
+use crate::stats::{DataType, Table};
 
 /// That the commits since the checkpoint may add or remove.
 const MOST_FILES: usize = 10_000_000;
@@ -136,9 +136,7 @@ fn each_action(
 ) -> Result<(), Refusal> {
     let mut read = || {
         if input.ends_with(b"PAR1")? {
-            let mut copy = tempfile::NamedTempFile::new().map_err(unreadable)?;
-            io::copy(&mut input.raw()?, &mut copy).map_err(unreadable)?;
-            return read_records(copy.path(), input.limits, cancel, |record| visit(json::from_value(record)?));
+            return read_records(input.source.clone(), input.limits, cancel, |record| visit(json::from_value(record)?));
         }
         let mut lines = Lines::new(input.unpacked(cancel)?);
         while let Some(line) = lines.next()? {

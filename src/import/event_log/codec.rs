@@ -3,9 +3,9 @@
 use std::io::{self, Cursor, ErrorKind, Read};
 
 use crate::cancel::Cancel;
+use crate::formats::Decompressed;
 use crate::import::Input;
 use crate::refusal::Refusal;
-use crate::stats::Unpacked;
 
 const LZ4_MARK: &[u8] = b"LZ4Block";
 const SNAPPY_MARK: &[u8] = b"\x82SNAPPY\0";
@@ -17,7 +17,7 @@ pub fn starts_like_blocks(head: &[u8]) -> bool {
 }
 
 /// The plain bytes of a log, whatever its codec.
-pub fn open(input: &Input, cancel: &Cancel) -> Result<Unpacked, Refusal> {
+pub fn open(input: &Input, cancel: &Cancel) -> Result<Decompressed, Refusal> {
     let mut head = Vec::new();
     // A fault here is met again by whoever reads on.
     _ = input.raw()?.take(LZ4_MARK.len() as u64).read_to_end(&mut head);
@@ -27,11 +27,11 @@ pub fn open(input: &Input, cancel: &Cancel) -> Result<Unpacked, Refusal> {
         _ => return input.unpacked(cancel),
     };
     let blocks = Blocks { packed: input.unpacked(cancel)?, next, block: Cursor::default() };
-    Ok(Unpacked::decoded(Box::new(blocks), input.size(), input.limits, cancel))
+    Ok(Decompressed::decoded(Box::new(blocks), input.size(), input.limits, cancel))
 }
 
 struct Blocks {
-    packed: Unpacked,
+    packed: Decompressed,
     /// Takes a block's first four bytes, and what follows them.
     next: fn([u8; 4], &mut dyn Read) -> io::Result<Vec<u8>>,
     block: Cursor<Vec<u8>>,

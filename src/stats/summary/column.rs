@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::distribution::{Distribution, Step};
-use super::limits::{Detail, MOST_COMMON};
+use super::limits::{Detail, MAX_COMMON_VALUES};
 use super::widen::convert;
-use crate::stats::cells::LONGEST_VALUE;
+use crate::stats::cells::MAX_VALUE_BYTES;
 use crate::stats::sketch::HyperLogLog;
 use crate::stats::{Column, CountMin, DataType, Field, SampleColumn, Value, hash};
 use crate::units::{Bytes, Rows};
 
-/// A distinct count of this share of some figure may be all of it, within the sketch's error.
+/// A distinct count that reaches this share of the rows, or of the range, may equal it within the sketch's error.
 const NEARLY_ALL: f64 = 0.985;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,9 +20,9 @@ pub struct ColumnSummary {
     /// Rows that are not null.
     pub values: f64,
     pub distinct: f64,
-    /// Of all values in memory.
+    /// The size of all values in memory.
     pub bytes: f64,
-    /// Of all arrays or maps.
+    /// The number of items in all arrays or maps.
     pub items: f64,
     pub disk_bytes: Option<f64>,
     pub block_span: Option<f64>,
@@ -96,7 +96,7 @@ impl ColumnSummary {
         widened
     }
 
-    /// Both columns have one type.
+    /// The two columns must have the same type.
     pub fn merged(&self, other: &Self, detail: Detail) -> Self {
         let distribution: Distribution =
             [self, other].iter().flat_map(|part| part.distribution.steps()).cloned().collect();
@@ -116,7 +116,7 @@ impl ColumnSummary {
         if !self.is_exact() || !other.is_exact() {
             let (first, second) = (self.sketched(detail), other.sketched(detail));
             let distinct = first.distinct.merged(&second.distinct);
-            // A part that was only a sample has more values than its sketch saw; so has the whole, in proportion.
+            // A part that was only a sample has more values than its sketch saw. The union is scaled up by the same ratio.
             let apart = self.distinct + other.distinct;
             let unseen = apart / (first.distinct.distinct() + second.distinct.distinct()).max(1.0);
             merged.distinct = (distinct.distinct() * unseen).min(apart).max(self.distinct.max(other.distinct));
@@ -135,13 +135,15 @@ impl ColumnSummary {
             if part.values == 0.0 { Some(0.0) } else { Some(part.block_span? * range(part)? * part.values) }
         };
         let spanned = spanned(parts[0])? + spanned(parts[1])?;
-        // Not a number where all values are equal; `min` then gives 1.
+        // The quotient is NaN if all values are equal, and `min` then gives 1.
         Some((spanned / (range(self)? * self.values)).min(1.0))
     }
 
     /// Gives up exact counts, and keeps a distribution of about so many steps.
     pub fn coarsen(&mut self, steps: usize, detail: Detail) {
-        self.sketches = Some(self.sketched(detail));
+        if self.is_exact() {
+            self.sketches = Some(self.sketched(detail));
+        }
         self.distribution = self.distribution.coarsened(steps);
     }
 
@@ -156,12 +158,12 @@ impl ColumnSummary {
     }
 
     /// The column as estimators read it. `sampled` is its part of the uniform sample.
-    pub fn read_model(&self, sampled: Option<&SampleColumn>, detail: Detail) -> Column {
+    pub fn to_column(&self, sampled: Option<&SampleColumn>, detail: Detail) -> Column {
         let distinct = self.best_distinct(sampled).round().min(self.values.ceil());
-        let has_cut_text = |step: &Step| matches!(&step.value, Value::Text(text) if text.len() > LONGEST_VALUE);
+        let has_cut_text = |step: &Step| matches!(&step.value, Value::Text(text) if text.len() > MAX_VALUE_BYTES);
         let is_listed = self.is_exact() && !self.distribution.steps().iter().any(has_cut_text);
-        // A few values that repeat are all listed; of many, those that stand out.
-        let is_few = distinct <= MOST_COMMON as f64 && distinct < self.values;
+        // A column with few, repeated values lists them all. Any other lists those above the average count.
+        let is_few = distinct <= MAX_COMMON_VALUES as f64 && distinct < self.values;
         let usual = if is_few { 0.0 } else { self.values / distinct };
         let has_items = matches!(self.field.data_type, DataType::Array(_) | DataType::Map(..));
         Column {
@@ -181,7 +183,7 @@ impl ColumnSummary {
         }
     }
 
-    /// The sketch's count, unless the sample or the range knows better.
+    /// The HyperLogLog estimate, corrected where the sample or the range gives the exact count.
     pub fn best_distinct(&self, sampled: Option<&SampleColumn>) -> f64 {
         if self.is_exact() {
             return self.distinct;
@@ -199,7 +201,8 @@ impl ColumnSummary {
         self.within_range(self.distinct)
     }
 
-    /// Only an excess as small as the sketch's error is cut: the range of a file that was a sample bounds nothing.
+    /// Caps `distinct` at the size of the range, but only within the sketch's error: the table that a sampled file
+    /// stands for may have a wider range than the file.
     fn within_range(&self, distinct: f64) -> f64 {
         let possible = match (self.distribution.min(), self.distribution.max()) {
             (Some(Value::Int(min)), Some(Value::Int(max))) if self.field.data_type.is_integer() => {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::limits::{BUCKETS, MOST_COMMON};
+use super::limits::{BUCKETS, MAX_COMMON_VALUES};
 use crate::stats::{Value, ValueCount, packing};
 use crate::units::Rows;
 
@@ -56,20 +56,20 @@ impl FromIterator<Step> for Distribution {
 impl Distribution {
     /// Scales a uniform sample's `hits` on each value up to the `rows` of a column with so many `distinct` values.
     pub fn from_sample(hits: &[(&Value, f64)], rows: f64, distinct: f64) -> Self {
-        /// So many hits give a count to about 15%, common or not.
-        const PLENTY: f64 = 50.0;
+        /// This many hits give a count to about 15%, whether or not the value stands out.
+        const ENOUGH_HITS: f64 = 50.0;
         let drawn: f64 = hits.iter().map(|(_, hits)| hits).sum();
         let (scale, usual) = (rows / drawn, drawn / distinct);
         // Among thousands of equally rare values, chance alone puts some four standard deviations ahead.
-        let telling = if drawn >= rows { 0.0 } else { PLENTY.min(usual + 5.0 * usual.sqrt() + 3.0) };
+        let reliable_hits = if drawn >= rows { 0.0 } else { ENOUGH_HITS.min(usual + 5.0 * usual.sqrt() + 3.0) };
         let step = |&(value, hits): &(&Value, f64)| {
-            let equal = if hits >= telling { hits * scale } else { 0.0 };
+            let equal = if hits >= reliable_hits { hits * scale } else { 0.0 };
             Step { value: value.clone(), equal, others: hits * scale - equal }
         };
         hits.iter().map(step).collect()
     }
 
-    /// The `sampled` steps, out to the true extremes. Without any, all `rows` lie somewhere between those.
+    /// Extends the `sampled` steps to the true extremes. Without steps, all `rows` form one bucket.
     pub fn between(min: Value, max: Value, sampled: Vec<Step>, rows: f64) -> Self {
         let others = if sampled.is_empty() { rows } else { 0.0 };
         sampled.into_iter().chain([Step::counted(min, 0.0), Step { value: max, equal: 0.0, others }]).collect()
@@ -96,7 +96,10 @@ impl Distribution {
     pub fn coarsened(&self, steps: usize) -> Self {
         let depth = self.rows() / steps as f64;
         let mut is_pinned = vec![false; self.steps.len()];
-        self.by_falling_count().into_iter().take(MOST_COMMON.min(steps / 4)).for_each(|index| is_pinned[index] = true);
+        self.by_falling_count()
+            .into_iter()
+            .take(MAX_COMMON_VALUES.min(steps / 4))
+            .for_each(|index| is_pinned[index] = true);
         let (mut kept, mut folded) = (Vec::<Step>::new(), 0.0);
         for (index, step) in self.steps.iter().enumerate() {
             let is_inner = kept.last().is_some_and(|last| last.value.is_ordered()) && !is_pinned[index];
@@ -125,7 +128,7 @@ impl Distribution {
     /// The most common of the values in more than `rows` rows.
     pub fn most_common(&self, rows: f64) -> Vec<ValueCount> {
         let common = self.by_falling_count().into_iter().map(|index| &self.steps[index]);
-        common.take(MOST_COMMON).filter(|step| step.equal > rows).map(Step::count).collect()
+        common.take(MAX_COMMON_VALUES).filter(|step| step.equal > rows).map(Step::count).collect()
     }
 
     /// The bounds of equi-depth buckets: as many as the steps can tell apart, up to [`BUCKETS`].
@@ -157,7 +160,7 @@ impl Distribution {
     }
 }
 
-/// By column, which compresses far better than by step.
+/// The stored form has one list for each field of a step, which compresses far better than a list of steps.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     #[serde(with = "packing::rising")]

@@ -4,12 +4,19 @@ use super::Summary;
 use super::column::{ColumnSummary, value_hits};
 use super::distribution::{Distribution, Step};
 use super::limits::Detail;
-use crate::stats::SampleColumn;
+use crate::stats::{SampleColumn, Value};
 
 impl Summary {
     pub(super) fn extrapolate(&mut self, total_rows: f64) {
         let (factor, detail) = (total_rows / self.rows, Detail::among(self.columns.len()));
+        let is_partition: Vec<bool> = self.columns.iter().map(|it| self.is_partitioned_by(&it.field.name)).collect();
         for (index, column) in self.columns.iter_mut().enumerate() {
+            // Every row that a file stands for lies in the file's partition, so those counts stay exact.
+            if is_partition[index] && column.distinct <= 1.0 {
+                let value = column.distribution.min().unwrap_or(Value::Null);
+                *column = ColumnSummary::constant(column.field.clone(), &value, total_rows);
+                continue;
+            }
             let sampled = self.kept.as_ref().and_then(|kept| kept.samples.uniform.columns[index].as_ref());
             extrapolate_column(column, sampled, factor, detail);
         }
@@ -28,11 +35,11 @@ fn extrapolate_column(column: &mut ColumnSummary, sampled: Option<&SampleColumn>
         let distinct = distinct_by_singletons(hits.iter().map(|(_, hits)| *hits), total);
         (distinct, Distribution::from_sample(&hits, total, distinct))
     } else {
-        // Each of the two falls short where its assumption fails: the first under skew, the second with few hits.
+        // Both estimators err on the low side: the even one under skew, and Duj1 with few hits. The larger is taken.
         let even = distinct_if_even(column.distinct, 1.0 / factor, total);
         let hits = sampled.map(value_hits).unwrap_or_default();
         let scale = |step: &Step| {
-            let equal = if step.equal >= FEWEST_TELLING_HITS { step.equal } else { 0.0 };
+            let equal = if step.equal >= MIN_RELIABLE_HITS { step.equal } else { 0.0 };
             Step {
                 value: step.value.clone(),
                 equal: equal * factor,
@@ -56,7 +63,7 @@ fn extrapolate_column(column: &mut ColumnSummary, sampled: Option<&SampleColumn>
 }
 
 /// Fewer rows of one value in a sample say little about its share of the table.
-const FEWEST_TELLING_HITS: f64 = 10.0;
+const MIN_RELIABLE_HITS: f64 = 10.0;
 
 /// The estimator Duj1 of Haas and Stokes (1998), which PostgreSQL uses too: n d / (n − f₁ + f₁ n / N).
 fn distinct_by_singletons(hits: impl Iterator<Item = f64>, total: f64) -> f64 {

@@ -1,11 +1,11 @@
-//! Which columns a table is likely to be joined and grouped by. Nobody declares keys, so this goes by their looks.
+//! Which columns a table is likely to be joined and grouped by. Nobody declares keys, so names, types and counts decide.
 
 use super::column::ColumnSummary;
 use super::limits::{KEY_CANDIDATES, KEY_SAMPLES, LONG_TEXT};
 use crate::stats::{DataType, Field};
 
-/// With fewer values, a sample of whole keys has too few of them to stand for the rest.
-const FEWEST_VALUES: f64 = 1000.0;
+/// With fewer distinct values, a key sample would hold too few keys to be representative.
+const MIN_KEY_VALUES: f64 = 1000.0;
 
 /// The columns that may be keys, as far as their names and types tell; the `established` ones first.
 pub fn candidates(fields: &[Field], established: &[usize]) -> Vec<usize> {
@@ -30,9 +30,9 @@ pub fn choose(columns: &[ColumnSummary], available: impl Fn(usize) -> bool) -> V
 fn is_key_like(column: &ColumnSummary, position: usize) -> bool {
     let is_text = matches!(column.field.data_type, DataType::String | DataType::Binary);
     // Text that never repeats is mostly a name, an address or a comment, unless it leads the table.
-    let is_telling = column.distinct <= column.values / 2.0 || position == 0;
-    let is_key_text = has_key_name(&column.field) || column.average_bytes() <= LONG_TEXT && is_telling;
-    has_key_type(&column.field) && column.distinct >= FEWEST_VALUES && (!is_text || is_key_text)
+    let repeats_or_leads = column.distinct <= column.values / 2.0 || position == 0;
+    let is_key_text = has_key_name(&column.field) || column.average_bytes() <= LONG_TEXT && repeats_or_leads;
+    has_key_type(&column.field) && column.distinct >= MIN_KEY_VALUES && (!is_text || is_key_text)
 }
 
 fn has_key_type(field: &Field) -> bool {

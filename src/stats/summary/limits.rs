@@ -6,19 +6,19 @@ pub const UNIFORM_ROWS: usize = 30_000;
 pub const KEY_ROWS: usize = 15_000;
 /// Columns that get a key sample.
 pub const KEY_SAMPLES: usize = 3;
-/// Which columns are keys shows only at the end of a file, so a scan samples by this many.
+/// The keys are chosen only after the scan, so it keeps a sample for this many candidate columns.
 pub const KEY_CANDIDATES: usize = 24;
 
 /// While a file is read, a sample takes at most these bytes: of very wide rows it keeps fewer.
 pub const SAMPLE_BYTES: usize = 48 << 20;
-/// The candidates' samples take at most these together.
+/// The samples of all candidate columns together take at most these bytes.
 pub const CANDIDATE_BYTES: usize = 2 * SAMPLE_BYTES;
 
 /// Text of more bytes on average is no key, stays out of key samples, and is the first to go when space is short.
 pub const LONG_TEXT: f64 = 40.0;
 
 pub const BUCKETS: usize = 256;
-pub const MOST_COMMON: usize = 100;
+pub const MAX_COMMON_VALUES: usize = 100;
 
 /// The most bytes of a stored summary: 4 MB up to 20 columns, then more in proportion, up to 16 MB.
 pub fn stored_bytes(columns: usize) -> usize {
@@ -30,7 +30,7 @@ pub fn stored_bytes(columns: usize) -> usize {
 pub struct Detail {
     /// Each value is counted while there are no more than this many.
     pub exact_values: usize,
-    /// Of the distribution, once values are too many to count.
+    /// The steps of the distribution, once values are too many to count.
     pub steps: usize,
     pub registers: usize,
     pub sketch_width: usize,

@@ -1,11 +1,13 @@
 //! The summary of two files, from their summaries.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
 
-use super::Summary;
 use super::column::ColumnSummary;
-use super::kept::KeptRows;
+use super::samples::SampledRows;
 use super::widen::{convert, wider};
+use super::{Redaction, Summary};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
 use crate::stats::{DataType, Field, SampleColumn, Value};
@@ -13,16 +15,16 @@ use crate::stats::{DataType, Field, SampleColumn, Value};
 impl Summary {
     /// Columns match by name. A column that one side lacks is null there, and types widen as Spark's do.
     pub fn merge(&self, added: &Self, cancel: &Cancel) -> Result<Self, Refusal> {
+        self.merge_unfitted(added, cancel)?.fitted(cancel)
+    }
+
+    /// The result may be over the size limit.
+    pub(super) fn merge_unfitted(&self, added: &Self, cancel: &Cancel) -> Result<Self, Refusal> {
         let mut partitioned_by = self.partitioned_by.clone();
         partitioned_by.extend(added.partitioned_by.iter().filter(|name| !self.is_partitioned_by(name)).cloned());
         let fields = self.merged_fields(added)?;
         let redaction = self.redaction.and(&added.redaction);
-        let aligned = |part: &Self| {
-            let mut part = part.with_fields(&fields);
-            part.redact(&redaction, None);
-            part
-        };
-        let (first, second) = rayon::join(|| aligned(self), || aligned(added));
+        let (first, second) = (self.aligned(&fields, &redaction), added.aligned(&fields, &redaction));
         cancel.check()?;
 
         let mut merged = Self {
@@ -45,15 +47,14 @@ impl Summary {
             ColumnSummary { distinct, ..column }
         };
         merged.columns = pairs.map(column).collect();
-        merged.kept =
-            first.kept.as_ref().zip(second.kept.as_ref()).map(|(a, b)| {
-                KeptRows::merged([(a, &first.columns), (b, &second.columns)], &merged.columns, merged.rows)
-            });
-        merged.fitted(cancel)
+        merged.kept = first.kept.as_ref().zip(second.kept.as_ref()).map(|(a, b)| {
+            SampledRows::merged([(a, &first.columns), (b, &second.columns)], &merged.columns, merged.rows)
+        });
+        Ok(merged)
     }
 
-    fn merged_fields(&self, added: &Self) -> Result<Vec<Field>, Refusal> {
-        let mut fields: Vec<Field> = self.columns.iter().map(|column| column.field.clone()).collect();
+    pub(super) fn merged_fields(&self, added: &Self) -> Result<Vec<Field>, Refusal> {
+        let mut fields: Vec<Field> = self.fields().cloned().collect();
         let positions = self.positions();
         let mut shares_data = false;
         for column in &added.columns {
@@ -79,7 +80,20 @@ impl Summary {
         Ok(fields)
     }
 
-    /// The same data under a schema that includes its own.
+    pub(super) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.columns.iter().map(|column| &column.field)
+    }
+
+    /// The same data under a schema and a redaction that include its own.
+    pub(super) fn aligned(&self, fields: &[Field], redaction: &Redaction) -> Cow<'_, Self> {
+        if self.fields().eq(fields) && self.redaction == *redaction {
+            return Cow::Borrowed(self);
+        }
+        let mut aligned = self.with_fields(fields);
+        aligned.redact(redaction, None);
+        Cow::Owned(aligned)
+    }
+
     fn with_fields(&self, fields: &[Field]) -> Self {
         let positions = self.positions();
         let sources: Vec<Option<usize>> =

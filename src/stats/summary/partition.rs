@@ -1,24 +1,24 @@
 //! Partition columns, whose values come with a file, not in it.
 
-use super::Summary;
-use super::column::ColumnSummary;
+use super::builder::FileInfo;
+use super::widen::convert;
 use crate::refusal::Refusal;
-use crate::stats::cells::LONGEST_VALUE;
-use crate::stats::{DataType, Field, SampleColumn, Value};
+use crate::stats::cells::{Cells, MAX_VALUE_BYTES};
+use crate::stats::{DataType, Field, Value};
 
 /// How Hive and Spark name the folder of the rows whose partition value is null.
 pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// Refuses names and values that no folder could have, before the file is read.
-pub fn check(partition: &[(String, String)]) -> Result<(), Refusal> {
-    const MOST_LEVELS: usize = 32;
+/// Refuses names and values that no folder could have.
+fn check(partition: &[(String, String)]) -> Result<(), Refusal> {
+    const MAX_LEVELS: usize = 32;
     let refuse = |fault: String| Err(Refusal::wrong("invalid_partition", fault));
-    if partition.len() > MOST_LEVELS {
-        return refuse(format!("a file has at most {MOST_LEVELS} partition columns"));
+    if partition.len() > MAX_LEVELS {
+        return refuse(format!("a file has at most {MAX_LEVELS} partition columns"));
     }
     for (index, (name, value)) in partition.iter().enumerate() {
-        if name.len().max(value.len()) > LONGEST_VALUE {
-            return refuse(format!("a partition's name and value have at most {LONGEST_VALUE} bytes each"));
+        if name.len().max(value.len()) > MAX_VALUE_BYTES {
+            return refuse(format!("a partition's name and value have at most {MAX_VALUE_BYTES} bytes each"));
         } else if name.trim().is_empty() || name.contains(char::is_control) {
             return refuse(format!("{name:?} cannot be a partition column's name; write `partition=day=2025-01-15`"));
         } else if partition[..index].iter().any(|(earlier, _)| earlier.to_lowercase() == name.to_lowercase()) {
@@ -28,42 +28,54 @@ pub fn check(partition: &[(String, String)]) -> Result<(), Refusal> {
     Ok(())
 }
 
-impl Summary {
-    /// Gives every row the value that `text` spells. `known` is the column's type in the table, if it has one.
-    pub(super) fn add_partition(&mut self, name: &str, text: &str, known: Option<&DataType>) -> Result<(), Refusal> {
-        let spelled = |data_type: &DataType| match text {
-            "" | NULL_PARTITION => Some(Value::Null),
-            _ => Value::parse(text, data_type),
+/// A partition column, with its value in one file.
+pub struct Partition {
+    pub field: Field,
+    value: Value,
+    /// The file has a column of that name too.
+    pub is_in_file: bool,
+}
+
+/// The file's partition columns. `known_type` gives the type that earlier files gave a column.
+pub fn columns(file: &FileInfo, known_type: impl Fn(&str) -> Option<DataType>) -> Result<Vec<Partition>, Refusal> {
+    check(&file.partition)?;
+    let column = |(name, text): &(String, String)| {
+        let is_null = ["", NULL_PARTITION].contains(&text.as_str());
+        let own = file.fields.iter().find(|field| field.is_called(name));
+        let keeps_type = |known: &DataType| {
+            matches!(known, DataType::String | DataType::Boolean) && Value::parse(text, known).is_some()
         };
-        if let Some(column) = self.columns.iter_mut().find(|column| column.field.is_called(name)) {
-            let agrees = spelled(&column.field.data_type).is_some_and(|value| {
-                let mut steps = column.distribution.steps().iter();
-                (column.nulls == 0.0 || value.is_null()) && steps.all(|step| step.value == value)
-            });
-            if !agrees {
-                let fault = format!("the file has a column `{name}`, and not all its rows hold `{text}` there");
-                return Err(Refusal::wrong("invalid_partition", format!("{fault}; leave `partition` out")));
-            }
-            let value = column.distribution.min().unwrap_or(Value::Null);
-            *column = ColumnSummary {
-                disk_bytes: column.disk_bytes,
-                ..ColumnSummary::constant(column.field.clone(), &value, self.rows)
-            };
-            self.partitioned_by.push(column.field.name.clone());
-            return Ok(());
-        }
-        let data_type = match known {
-            Some(known @ (DataType::String | DataType::Boolean)) if spelled(known).is_some() => known.clone(),
-            _ => inferred_type(text),
+        let data_type = match known_type(name).filter(keeps_type) {
+            _ if is_null => DataType::Unknown,
+            known => known.unwrap_or_else(|| inferred_type(text)),
         };
-        let value = spelled(&data_type).unwrap_or(Value::Null);
-        for sample in self.kept.iter_mut().flat_map(|kept| kept.all_mut()) {
-            sample.columns.push(Some(SampleColumn::repeating(value.clone(), sample.rows)));
-        }
-        self.columns.push(ColumnSummary::constant(Field { name: name.to_owned(), data_type }, &value, self.rows));
-        self.partitioned_by.push(name.to_owned());
-        Ok(())
+        let field = own.cloned().unwrap_or(Field { name: name.clone(), data_type });
+        let value = if is_null { Some(Value::Null) } else { Value::parse(text, &field.data_type) };
+        let value = value.ok_or_else(|| disagreement(name, text))?;
+        Ok(Partition { field, value, is_in_file: own.is_some() })
+    };
+    file.partition.iter().map(column).collect()
+}
+
+impl Partition {
+    /// Refuses a file whose own column of this name holds another value.
+    pub fn check(&self, cells: &Cells) -> Result<(), Refusal> {
+        let agrees = (0..cells.rows()).all(|row| cells.value(row) == self.value);
+        if agrees { Ok(()) } else { Err(disagreement(&self.field.name, &self.value.to_string())) }
     }
+
+    /// Its value in so many rows of a column of that type.
+    pub fn cells(&self, data_type: &DataType, rows: usize) -> Cells {
+        match convert(&self.value, &self.field.data_type, data_type) {
+            Value::Text(text) => Cells::Texts(std::iter::repeat_n(Some(&*text), rows).collect()),
+            value => Cells::Values(vec![value; rows]),
+        }
+    }
+}
+
+fn disagreement(name: &str, value: &str) -> Refusal {
+    let fault = format!("the file has a column `{name}`, and not all its rows hold `{value}` there");
+    Refusal::wrong("invalid_partition", format!("{fault}; leave `partition` out"))
 }
 
 /// As Spark infers it from a folder's name: `month=01` is an integer, and `month=2025-01` is text.

@@ -2,8 +2,8 @@
 
 use super::column::{ColumnSummary, Sketches, value_hits};
 use super::distribution::{Distribution, Step};
-use super::kept::KeptRows;
 use super::limits::{Detail, KEY_ROWS, KEY_SAMPLES, UNIFORM_ROWS};
+use super::samples::SampledRows;
 use super::{Redaction, Summary};
 use crate::cancel::Cancel;
 use crate::refusal::Refusal;
@@ -46,7 +46,7 @@ impl Summary {
             summary.columns.push(column.map_err(|no| no.within(index).within("columns").within("table"))?);
         }
         if drawn > 0.0 || rows == 0.0 {
-            summary.kept = Some(KeptRows::drawn(samples, rows).without_long_values(&summary.columns));
+            summary.kept = Some(SampledRows::drawn(samples, rows).without_long_values(&summary.columns));
         }
         redaction.check(summary.columns.iter()).map_err(|refusal| refusal.within("withhold"))?;
         summary.redact(redaction, None);
@@ -88,7 +88,7 @@ fn check_rows(sample: &Sample, most: usize, table_rows: f64) -> Result<(), Refus
     }
 }
 
-/// Keys that were drawn by another hash would meet no other table's, and every join would seem empty.
+/// Keys that were sampled by another hash would not match other tables' samples, and every join would seem empty.
 fn check_keys(keyed: &KeySample, name: &str) -> Result<(), Refusal> {
     let Some(keys) = &keyed.sample.columns[keyed.column] else {
         return Err(Refusal::wrong("missing_field", format!("a sample by `{name}` needs that column")));
@@ -151,7 +151,7 @@ fn summarised(
     Ok(summary)
 }
 
-/// Of the sample, scaled up to the column's `values`.
+/// The sketches of the sample, scaled up to the column's `values`.
 fn sketches_of(hits: &[(&Value, f64)], values: f64, detail: Detail) -> Sketches {
     let drawn: f64 = hits.iter().map(|(_, hits)| hits).sum();
     let mut sketches = Sketches::new(detail);

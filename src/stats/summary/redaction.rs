@@ -14,7 +14,7 @@ use crate::stats::sketch::HyperLogLog;
 use crate::stats::{Column, CountMin, Value};
 
 /// It is stored with the summary, and applies to every file that is added later.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Redaction {
     /// Keep no sampled rows, and only those values that many rows share.
     drops_rare_values: bool,

@@ -9,17 +9,17 @@ use crate::stats::{Sample, SampleColumn, Value};
 
 /// Holds every row whose priority lies under the threshold, and lowers the threshold to stay within its limits.
 pub struct Reservoir {
-    most_rows: usize,
-    most_bytes: usize,
+    max_rows: usize,
+    max_bytes: usize,
     threshold: f64,
-    drawn: Vec<Drawn>,
+    drawn: Vec<SampledRow>,
     bytes: usize,
 }
 
-pub struct Drawn {
+pub struct SampledRow {
     /// In [0, 1). Rows of equal priority stay or go together.
     pub priority: f64,
-    /// In the file.
+    /// The row's number in the scan, which breaks ties.
     pub number: u64,
     pub row: PackedRow,
 }
@@ -38,23 +38,23 @@ impl PackedRow {
 
 impl Reservoir {
     /// Where the file's `rows` are known, rows that stand no chance of staying are never drawn.
-    pub fn new(most_rows: usize, most_bytes: usize, rows: Option<u64>) -> Self {
-        let threshold = rows.map_or(1.0, |rows| (1.5 * most_rows as f64 / rows as f64).min(1.0));
-        Self { most_rows, most_bytes, threshold, drawn: Vec::new(), bytes: 0 }
+    pub fn new(max_rows: usize, max_bytes: usize, rows: Option<u64>) -> Self {
+        let threshold = rows.map_or(1.0, |rows| (1.5 * max_rows as f64 / rows as f64).min(1.0));
+        Self { max_rows, max_bytes, threshold, drawn: Vec::new(), bytes: 0 }
     }
 
     pub fn threshold(&self) -> f64 {
         self.threshold
     }
 
-    pub fn add(&mut self, drawn: Vec<Drawn>) {
+    pub fn add(&mut self, drawn: Vec<SampledRow>) {
         for drawn in drawn {
             if drawn.priority < self.threshold {
                 self.bytes += drawn.row.0.len();
                 self.drawn.push(drawn);
             }
             // The slack spreads the cost of sorting.
-            if self.drawn.len() > self.most_rows / 4 * 5 || self.bytes > self.most_bytes / 4 * 5 {
+            if self.drawn.len() > self.max_rows / 4 * 5 || self.bytes > self.max_bytes / 4 * 5 {
                 self.trim();
             }
         }
@@ -66,7 +66,7 @@ impl Reservoir {
         let mut bytes = 0;
         let first_out = self.drawn.iter().enumerate().find(|(index, drawn)| {
             bytes += drawn.row.0.len();
-            *index == self.most_rows || bytes > self.most_bytes
+            *index == self.max_rows || bytes > self.max_bytes
         });
         if let Some((_, first_out)) = first_out {
             self.threshold = first_out.priority;

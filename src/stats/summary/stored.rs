@@ -76,7 +76,7 @@ impl Summary {
     }
 
     fn coarsen_columns(&mut self, bytes_each: usize) {
-        const FEWEST_STEPS: usize = 8;
+        const MIN_STEPS: usize = 8;
         /// A partition column may take the space of so many others.
         const PARTITION_SHARE: usize = 5;
         let mut columns = std::mem::take(&mut self.columns);
@@ -86,7 +86,7 @@ impl Summary {
             let limit =
                 if self.is_partitioned_by(&column.field.name) { PARTITION_SHARE * bytes_each } else { bytes_each };
             let mut steps = detail.steps;
-            while steps >= FEWEST_STEPS && compressed(&*column).len() > limit {
+            while steps >= MIN_STEPS && compressed(&*column).len() > limit {
                 column.coarsen(steps, detail);
                 steps /= 2;
             }

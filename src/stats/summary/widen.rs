@@ -13,13 +13,13 @@ pub fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
         _ if a.is_integer() && b.is_integer() => if a.default_width() > b.default_width() { a } else { b }.clone(),
         _ if a.is_numeric() && b.is_numeric() => wider_decimal(a, b).unwrap_or(Double),
         (Date, Timestamp) | (Timestamp, Date) => Timestamp,
-        (Array(a), Array(b)) => Array(wider(a, b)?.into()),
-        (Map(a_key, a), Map(b_key, b)) => Map(wider(a_key, b_key)?.into(), wider(a, b)?.into()),
+        (Array(a), Array(b)) => Array(wider_item(a, b)?.into()),
+        (Map(a_key, a), Map(b_key, b)) => Map(wider(a_key, b_key)?.into(), wider_item(a, b)?.into()),
         (Struct(a), Struct(b)) => {
             let mut fields = a.to_vec();
             for field in b.iter() {
                 match fields.iter_mut().find(|known| known.is_called(&field.name)) {
-                    Some(known) => known.data_type = wider(&known.data_type, &field.data_type)?,
+                    Some(known) => known.data_type = wider_item(&known.data_type, &field.data_type)?,
                     None => fields.push(field.clone()),
                 }
             }
@@ -27,6 +27,12 @@ pub fn wider(a: &DataType, b: &DataType) -> Option<DataType> {
         }
         _ => return None,
     })
+}
+
+/// Inside a nested value, JSON's dates are read as text, so there they merge with text.
+fn wider_item(a: &DataType, b: &DataType) -> Option<DataType> {
+    use DataType::{Date, String, Timestamp};
+    if let (Date | Timestamp, String) | (String, Date | Timestamp) = (a, b) { Some(String) } else { wider(a, b) }
 }
 
 fn wider_decimal(a: &DataType, b: &DataType) -> Option<DataType> {

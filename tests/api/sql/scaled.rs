@@ -69,6 +69,17 @@ fn a_patch_scales_a_table_as_a_request_does() {
 }
 
 #[test]
+fn the_first_rows_of_two_tables_do_not_make_their_key_join_quadratic() {
+    let server = Server::start();
+    for (table, total_rows, rows_a_key) in [("orders", "1e6", 1), ("items", "3e6", 3)] {
+        let rows: String = (0..600 * rows_a_key).map(|row| format!("{},x\n", row / rows_a_key)).collect();
+        let path = format!("/v1/tables/{table}/data?total_rows={total_rows}");
+        server.send("PUT", &path, &[], format!("id,note\n{rows}")).ok();
+    }
+    assert_rows(&server, &json!({}), "SELECT * FROM orders JOIN items USING (id)", 3e6);
+}
+
+#[test]
 fn keys_stay_keys_and_categories_stay_categories() {
     let (server, tables) = (shop(), sizes([1000.0; 3]));
     for (sql, expected) in [
