@@ -4797,7 +4797,7 @@ components:
           type:
           - boolean
           - 'null'
-          description: False if the time must not become an observation, as when the task had fewer executors than planned. Default true.
+          description: False if the time must not become an observation, as when the task had too few executors. Default true.
         details:
           oneOf:
           - $ref: '#/components/schemas/Value'
