@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::finding::{Finding, Verdict};
 
-/// What `dagcast plan --json` printed. Its other fields are passed over, so any version's will do.
+/// What `dagcast plan --json` printed. Its other fields are ignored, so any version's output will do.
 #[derive(Default, Deserialize)]
 pub struct Baseline {
     findings: Vec<KnownFinding>,
@@ -37,7 +37,7 @@ impl Baseline {
         }
         let new_part = |finding: &Finding| {
             let is_new = |task: Option<&str>| worst.get(&(finding.code.name(), task)) < Some(&finding.verdict);
-            // One that sums up many is about each of their tasks.
+            // A finding that sums up many counts for each of their tasks.
             let tasks: Vec<String> = finding.tasks.iter().filter(|task| is_new(Some(task))).cloned().collect();
             let has_news = if finding.tasks.is_empty() { is_new(finding.task.as_deref()) } else { !tasks.is_empty() };
             has_news.then(|| Finding { tasks, ..finding.clone() })

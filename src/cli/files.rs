@@ -9,18 +9,19 @@ use tempfile::NamedTempFile;
 
 use super::{Error, about};
 use crate::cancel::Cancel;
+use crate::formats::Source;
 use crate::import::{Input, read_document};
 use crate::limits::Limits;
 
-/// Deeper than any table's partitions, and so a loop of links.
-const DEEPEST_FOLDER: usize = 40;
-/// Beside these, dbt's `target` holds each model's SQL twice more.
+/// No table has partitions this deep, so deeper folders are a loop of links.
+const MAX_FOLDER_DEPTH: usize = 40;
+/// Only these are read from dbt's `target`, whose other files repeat each model's SQL.
 const DBT_FILES: [&str; 3] = ["manifest.json", "catalog.json", "run_results.json"];
 pub const DELTA_LOG: &str = "_delta_log";
 
 pub struct Files {
     pub inputs: Vec<Input>,
-    /// Of what can be read only once, such as standard input.
+    /// Copies of what can be read only once, such as standard input.
     copies: Vec<NamedTempFile>,
     limits: Limits,
 }
@@ -68,8 +69,9 @@ impl Files {
     }
 
     fn add_file(&mut self, path: &Path) -> io::Result<()> {
+        let (name, limits) = (path.display().to_string(), self.limits);
         if path != "-" && path.metadata()?.is_file() {
-            self.inputs.push(Input::of_file(path, self.limits)?);
+            self.inputs.push(Input { name, source: Source::whole(path)?, limits });
             return Ok(());
         }
         let mut copy = NamedTempFile::new()?;
@@ -78,18 +80,18 @@ impl Files {
         } else {
             io::copy(&mut fs::File::open(path)?, &mut copy)
         }?;
-        self.inputs.push(Input { name: path.display().to_string(), ..Input::of_file(copy.path(), self.limits)? });
+        self.inputs.push(Input { name, source: Source::whole(copy.path())?, limits });
         self.copies.push(copy);
         Ok(())
     }
 }
 
-/// Every file with anything in it, by name. As in Spark, names that start with `.` or `_` are hidden, unless `shown`.
+/// The files that are not empty, sorted. As in Spark, names that start with `.` or `_` are hidden, unless `shown`.
 pub fn beneath(folder: &Path, shown: &[&str]) -> io::Result<Vec<PathBuf>> {
     let (mut files, mut pending) = (Vec::new(), vec![(folder.to_owned(), 0)]);
     while let Some((folder, depth)) = pending.pop() {
-        if depth > DEEPEST_FOLDER {
-            return Err(io::Error::other(format!("folders nest more than {DEEPEST_FOLDER} deep")));
+        if depth > MAX_FOLDER_DEPTH {
+            return Err(io::Error::other(format!("folders nest more than {MAX_FOLDER_DEPTH} deep")));
         }
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
@@ -104,5 +106,5 @@ pub fn beneath(folder: &Path, shown: &[&str]) -> io::Result<Vec<PathBuf>> {
         }
     }
     files.sort();
-    if files.is_empty() { Err(io::Error::other("the folder has no files with anything in them")) } else { Ok(files) }
+    if files.is_empty() { Err(io::Error::other("the folder has only empty files, or none")) } else { Ok(files) }
 }

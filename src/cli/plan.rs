@@ -1,4 +1,4 @@
-//! `dagcast plan`: what a dry run would answer, from files alone.
+//! `dagcast plan`: plans a workflow from files, without a server.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -62,7 +62,7 @@ pub struct Plan {
 
 fn verdict(text: &str) -> Result<Verdict, String> {
     match json::from_value(text.trim().into()).map_err(|refusal| refusal.message)? {
-        Verdict::Fits => Err("a plan that fits is no failure".to_owned()),
+        Verdict::Fits => Err("`fits` is not a verdict to fail on".to_owned()),
         verdict => Ok(verdict),
     }
 }
@@ -97,7 +97,7 @@ impl Plan {
         let no_tasks = "there are no tasks here; add a workflow, a SQL script or a dbt manifest";
         let mut request = imported.workflow.ok_or(no_tasks).map_err(about(self.title()))?;
         if imported.format == ImportFormat::EventLog {
-            // It repeats the log's, and must not win over --cluster.
+            // The workflow repeats the log's cluster, which must not win over --cluster.
             request.cluster = None;
         }
 

@@ -1,4 +1,4 @@
-//! A plan, for a person at a terminal.
+//! Prints a plan as tables for a terminal.
 
 use comfy_table::presets::NOTHING;
 use comfy_table::{CellAlignment, Table};
@@ -11,7 +11,7 @@ use crate::finding::Finding;
 use crate::units::Bytes;
 
 /// The tasks that a row names as released, or a finding as its own. The rest are counted.
-const MOST_NAMED: usize = 4;
+const MAX_NAMED: usize = 4;
 
 /// A column's heading and alignment, and its cell for a step. A column with nothing in it is left out.
 type Column = (&'static str, CellAlignment, fn(&Step) -> Option<String>);
@@ -28,7 +28,7 @@ const COLUMNS: [Column; 11] = {
         ("output", Right, |step| some_bytes(step.output_bytes)),
         ("live", Right, |step| some_bytes(step.live_bytes)),
         ("needs", Right, |step| some_bytes(step.memory_bytes?)),
-        ("release", Left, |step| some_names(&step.release, MOST_NAMED)),
+        ("release", Left, |step| some_names(&step.release, MAX_NAMED)),
         ("spill", Left, |step| some_names(&step.spill, usize::MAX)),
     ]
 };
@@ -68,7 +68,7 @@ fn totals(plan: &Plan) -> String {
 }
 
 pub fn finding(finding: &Finding) -> String {
-    let task = finding.task.clone().or_else(|| some_names(&finding.tasks, MOST_NAMED));
+    let task = finding.task.clone().or_else(|| some_names(&finding.tasks, MAX_NAMED));
     let task = task.map(|task| format!(" in {task}")).unwrap_or_default();
     let mut lines = vec![format!("{}[{}]{task}: {}", json::word(&finding.severity), finding.code, finding.message)];
     if let Some(fix) = &finding.fix {

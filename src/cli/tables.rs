@@ -19,7 +19,7 @@ use crate::limits::Limits;
 use crate::stats::{Catalog, Summary, Table, TableName};
 
 /// A larger `.json` file is data, not a declaration.
-const LARGEST_DECLARATION_BYTES: u64 = 64 << 20;
+const MAX_DECLARATION_BYTES: u64 = 64 << 20;
 const DBT_PROJECT: &str = "dbt_project.yml";
 
 pub fn catalog(assignments: &[(String, String)], limits: Limits, cancel: &Cancel) -> Result<Catalog, Error> {
@@ -116,7 +116,7 @@ fn declared(path: &Path, limits: Limits, cancel: &Cancel) -> Result<Option<Decla
         return Ok(Some(table));
     }
     let has_extension = |wanted: &str| path.extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted));
-    let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_DECLARATION_BYTES);
+    let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_DECLARATION_BYTES);
     // JSON Lines of a single row is one object too, so a declaration must also have one of its usual fields.
     let is_declaration = has_extension("json") && is_small && {
         let object =

@@ -11,6 +11,7 @@ use crate::api::observation::ObservationsRequest;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
 use crate::cluster::Cluster;
+use crate::formats::Source;
 use crate::import::{Import, Input};
 use crate::limits::Limits;
 use crate::planner::Context;
@@ -19,9 +20,11 @@ use crate::service::planning;
 
 pub fn import(input: &[u8]) -> Result<(), Refusal> {
     let files: Vec<_> = named_files(input).into_iter().map(|(name, bytes)| (name, spooled(&bytes))).collect();
-    let inputs = files
-        .iter()
-        .map(|(name, file)| Input { name: name.clone(), ..Input::of_file(file.path(), Limits::default()).unwrap() });
+    let inputs = files.iter().map(|(name, file)| Input {
+        name: name.clone(),
+        source: Source::whole(file.path()).unwrap(),
+        limits: Limits::default(),
+    });
     let inputs: Vec<Input> = inputs.collect();
     let parameters = ImportParameters { param: vec!["year=2025".into()], tests: true, ..ImportParameters::default() };
     in_context(&SHOPS[0], &Cluster::default(), |context| {

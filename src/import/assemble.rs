@@ -96,7 +96,7 @@ fn describe_outputs(pipeline: &mut Pipeline, context: &Context) {
         pipeline.tasks[index].output = match (task.output.clone(), today) {
             // An emptied table keeps its columns, but none of their values.
             (Some(emptied), Some(today)) if emptied.columns.is_none() => {
-                let columns = today.columns.map(|columns| columns.iter().map(super::tally::bare).collect());
+                let columns = today.columns.map(|columns| columns.iter().map(super::file_stats::bare).collect());
                 Some(DeclaredTable { columns, partitioned_by: today.partitioned_by, ..emptied })
             }
             (None, today) if destination.mode.is_none_or(|mode| mode == WriteMode::Replace) => today,

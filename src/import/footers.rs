@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Input;
-use super::tally::{Stated, Tally};
+use super::file_stats::{FileColumn, TableTotals};
 use crate::api::table::DeclaredTable;
 use crate::formats::{check_width, partition_of};
 use crate::refusal::Refusal;
@@ -12,14 +12,14 @@ use crate::stats::{DataType, Field, NULL_PARTITION, Table, partition_type};
 /// The files of one table.
 #[derive(Default)]
 pub struct Footers {
-    tally: Tally,
-    /// Each with its place, by name in lower case.
+    totals: TableTotals,
+    /// Each field and its position, by its name in lower case.
     fields: BTreeMap<String, (usize, Field)>,
     partitioned_by: Vec<String>,
     compression: Option<String>,
 }
 
-/// A file's own name, unless it is a part of the table that a folder holds.
+/// The name of a file's table: the file's own, or its folder's if the file is one part of many.
 pub fn table_name(input: &Input) -> Option<&str> {
     let mut folders = input.name_parts().skip(1).peekable();
     let is_partitioned = folders.peek().is_some_and(|folder| folder.contains('='));
@@ -45,7 +45,7 @@ impl Footers {
         let rows = file.rows.map(|rows| rows.0);
         let columns = file.columns.iter().map(|column| {
             let values = rows.unwrap_or_default() - column.nulls.unwrap_or_default().0;
-            let stated = Stated {
+            let stated = FileColumn {
                 nulls: column.nulls.map(|nulls| nulls.0),
                 bounds: column.min.clone().zip(column.max.clone()),
                 disk_bytes: column.disk_bytes.map(|bytes| bytes.0),
@@ -55,7 +55,7 @@ impl Footers {
         });
         let partition =
             partition.iter().map(|(name, value)| (&**name, Some(&**value).filter(|it| *it != NULL_PARTITION)));
-        self.tally.add_file(file.size.unwrap_or_default(), rows, columns, partition);
+        self.totals.add_file(file.size.unwrap_or_default(), rows, columns, partition);
         self.compression = self.compression.take().or(file.compression.clone());
         Ok(())
     }
@@ -78,7 +78,7 @@ impl Footers {
         let mut fields: Vec<(usize, Field)> = self.fields.into_values().collect();
         fields.sort_by_key(|(place, _)| *place);
         let fields: Vec<_> = fields.into_iter().map(|(_, field)| (field.clone(), field.name)).collect();
-        let table = self.tally.table(&fields, self.partitioned_by);
+        let table = self.totals.table(&fields, self.partitioned_by);
         DeclaredTable { format: Some("parquet".to_owned()), compression: self.compression, ..table }
     }
 }

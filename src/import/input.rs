@@ -1,8 +1,6 @@
-//! A file to import, and what kind it is.
+//! A file to import.
 
-use std::fs::File;
-use std::io::{self, Read, Take};
-use std::path::Path;
+use std::io::Read;
 
 use crate::cancel::Cancel;
 use crate::formats::{Decompressed, Source, decode, unreadable};
@@ -10,23 +8,19 @@ use crate::limits::Limits;
 use crate::refusal::Refusal;
 use crate::units::Bytes;
 
-/// Of the files that are read whole, together.
-const LARGEST_TEXT: u64 = 512 << 20;
+/// The limit on the files that are read whole, together.
+const MAX_TEXT_BYTES: u64 = 512 << 20;
 pub(super) const HEAD_BYTES: usize = 4096;
 
 pub struct Input {
-    /// As its sender calls it: a name, a path, or nothing.
+    /// The name or path that its sender gave it. It may be empty.
     pub name: String,
     pub source: Source,
-    /// Under which it is read.
+    /// The limits under which it is read.
     pub limits: Limits,
 }
 
 impl Input {
-    pub fn of_file(path: &Path, limits: Limits) -> io::Result<Self> {
-        Ok(Self { name: path.display().to_string(), source: Source::whole(path)?, limits })
-    }
-
     pub(super) fn size(&self) -> u64 {
         self.source.size()
     }
@@ -51,7 +45,7 @@ impl Input {
     }
 
     /// Checksums, markers and uncommitted files, which come along when a whole folder is sent.
-    pub(super) fn is_clutter(&self) -> bool {
+    pub(super) fn is_auxiliary(&self) -> bool {
         let name = self.file_name();
         [".crc", ".tmp"].iter().any(|ending| name.ends_with(ending))
             || ["._", "appstatus_", "_started_", "_committed_", "_last_"].iter().any(|start| name.starts_with(start))
@@ -72,12 +66,8 @@ impl Input {
         |refusal| refusal.in_file(&self.name)
     }
 
-    pub(super) fn raw(&self) -> Result<Take<File>, Refusal> {
-        self.source.open_at(0).map_err(unreadable)
-    }
-
-    /// Through gzip or zstd.
-    pub(super) fn unpacked(&self, cancel: &Cancel) -> Result<Decompressed, Refusal> {
+    /// The file's bytes, decompressed if they are in gzip or zstd.
+    pub(super) fn decompressed(&self, cancel: &Cancel) -> Result<Decompressed, Refusal> {
         Decompressed::open(&self.source, self.limits, cancel)
     }
 
@@ -88,10 +78,10 @@ impl Input {
         Ok(found == ending)
     }
 
-    /// All of it, decoded, with `\n` for every line end.
+    /// The whole file as text, with `\n` for every line end.
     pub fn text(&self, cancel: &Cancel) -> Result<String, Refusal> {
         let mut bytes = Vec::new();
-        self.unpacked(cancel)?.take(LARGEST_TEXT + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        self.decompressed(cancel)?.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         check_text_length(bytes.len() as u64)?;
         let text = decode(&bytes);
         Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
@@ -99,8 +89,8 @@ impl Input {
 }
 
 pub(super) fn check_text_length(bytes: u64) -> Result<(), Refusal> {
-    if bytes > LARGEST_TEXT {
-        let message = format!("scripts, JSON and YAML have at most {} in all", Bytes(LARGEST_TEXT as f64));
+    if bytes > MAX_TEXT_BYTES {
+        let message = format!("scripts, JSON and YAML have at most {} in all", Bytes(MAX_TEXT_BYTES as f64));
         return Err(Refusal::too_large("file_too_complex", message));
     }
     Ok(())

@@ -7,15 +7,15 @@
 mod assemble;
 mod dbt;
 mod delta;
+mod detect;
 mod event_log;
+mod file_stats;
 mod flux;
 mod footers;
 mod input;
-mod lines;
+mod json_lines;
 mod pipeline;
 mod script;
-mod sort;
-mod tally;
 mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,11 +24,11 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use self::dbt::Seed;
+use self::detect::Detected;
 use self::event_log::Logs;
 pub use self::input::Input;
 use self::pipeline::Pipeline;
 use self::script::Scripts;
-use self::sort::Sorted;
 use self::yaml::YamlReader;
 use crate::api::import::{ImportAnswer, ImportFormat, ImportParameters};
 use crate::api::json;
@@ -72,7 +72,7 @@ impl Import {
         cancel: &Cancel,
     ) -> Result<Self, Refusal> {
         let values = parameters.values()?;
-        let files = Sorted::of(inputs, parameters.table.as_deref(), cancel)?;
+        let files = Detected::of(inputs, parameters.table.as_deref(), cancel)?;
         let mut import = Self {
             format: files.format()?,
             pipeline: Pipeline::default(),
@@ -168,7 +168,7 @@ impl Import {
 /// Reads a file of JSON or YAML.
 pub fn read_document<T: DeserializeOwned>(input: &Input, cancel: &Cancel) -> Result<T, Refusal> {
     let read = |text: String| {
-        if sort::is_json(input, &text) {
+        if detect::is_json(input, &text) {
             json::read(text.as_bytes())
         } else {
             json::from_value(YamlReader::default().read(&text, input.limits)?)
@@ -179,7 +179,7 @@ pub fn read_document<T: DeserializeOwned>(input: &Input, cancel: &Cancel) -> Res
 
 /// The table that the files of one Delta log describe, and the warnings about it.
 pub fn delta_table(inputs: &[Input], cancel: &Cancel) -> Result<(DeclaredTable, Vec<Finding>), Refusal> {
-    let mut log = delta::read(&inputs.iter().filter(|input| !input.is_clutter()).collect::<Vec<_>>(), cancel)?;
+    let mut log = delta::read(&inputs.iter().filter(|input| !input.is_auxiliary()).collect::<Vec<_>>(), cancel)?;
     log.findings.retain(|finding| finding.severity > Severity::Info);
     Ok((log.table, log.findings))
 }

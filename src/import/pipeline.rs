@@ -14,7 +14,7 @@ use crate::units::{Rows, Seconds};
 use crate::workflow::Platform;
 
 /// Over all tasks, counting the tables beneath each view that they read.
-const MOST_READS: usize = 10_000_000;
+const MAX_READS: usize = 10_000_000;
 
 #[derive(Default)]
 pub struct Pipeline {
@@ -108,8 +108,8 @@ impl Pipeline {
                 pending.extend(unseen.map(|table| (table.clone(), used.last_change)));
                 all_reads += 1 + used.beneath.len();
             }
-            if all_reads > MOST_READS {
-                let message = format!("the tasks read over {MOST_READS} tables, counting those beneath views");
+            if all_reads > MAX_READS {
+                let message = format!("the tasks read over {MAX_READS} tables, counting those beneath views");
                 return Err(Refusal::too_large("too_many_edges", message));
             }
 

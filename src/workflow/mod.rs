@@ -26,7 +26,7 @@ use crate::stats::TableName;
 use crate::units::Bytes;
 
 /// Spark's `spark.sql.view.maxNestedViewDepth`.
-const DEEPEST_VIEW: usize = 100;
+const MAX_VIEW_DEPTH: usize = 100;
 
 #[derive(Debug)]
 pub struct Workflow {
@@ -35,7 +35,7 @@ pub struct Workflow {
     order: Vec<TaskId>,
 }
 
-/// How one task is tied to the others and to stored tables. Lists of tasks rise and have no repeats.
+/// One task's edges and tables. Each list of tasks is sorted, and has no repeats.
 #[derive(Debug, Default)]
 pub struct Links {
     /// The tasks whose output it reads.
@@ -48,9 +48,9 @@ pub struct Links {
     pub sources: BTreeMap<TableName, Origin>,
     /// The full name of the table or view that it defines.
     pub defines: Option<TableName>,
-    /// That table as the task finds it, if it exists by then.
+    /// The version of that table that the task changes, if the table exists by then.
     pub changes: Option<Origin>,
-    /// How much it reads of an input, where that is declared.
+    /// The bytes that it reads of each input, where its `cost` declares them.
     pub input_bytes: BTreeMap<TaskId, Bytes>,
 }
 
@@ -105,12 +105,12 @@ impl Workflow {
         &self.links[id]
     }
 
-    /// Parents before their children.
+    /// The tasks in topological order.
     pub fn order(&self) -> &[TaskId] {
         &self.order
     }
 
-    /// The views among a task's inputs, each with whether the task's SQL takes it into its own query.
+    /// The views among a task's inputs, each with whether it is inlined into the task's query.
     pub fn views(&self, id: TaskId) -> impl Iterator<Item = (TaskId, bool)> {
         let links = &self.links[id];
         let named_in_sql = move || -> BTreeSet<TaskId> {
@@ -141,7 +141,7 @@ impl Workflow {
         is_held
     }
 
-    /// Places a refusal under a task.
+    /// Makes a refusal point at a task of the request.
     pub fn about(&self, id: TaskId) -> impl Fn(Refusal) -> Refusal {
         about(id, &self.tasks[id])
     }
@@ -166,8 +166,9 @@ impl Workflow {
                     Delivery::Written { .. } => {}
                 }
             }
-            if depths[id] > DEEPEST_VIEW {
-                let message = format!("views nest at most {DEEPEST_VIEW} deep, as in Spark; hold or write one of them");
+            if depths[id] > MAX_VIEW_DEPTH {
+                let message =
+                    format!("views nest at most {MAX_VIEW_DEPTH} deep, as in Spark; hold or write one of them");
                 return Err(self.about(id)(Refusal::wrong("views_too_deep", message)));
             }
             sort_without_repeats(&mut held);

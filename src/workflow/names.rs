@@ -1,4 +1,4 @@
-//! What the names in SQL and `reads` mean: what another task writes, else another task's id, else a stored table.
+//! Resolves the names in SQL and `reads`: to a table that another task writes, a task's id, or a stored table.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -99,7 +99,7 @@ impl Mention {
     }
 }
 
-/// Ids keep their letter case, but a name that stands for one ignores it.
+/// Finds tasks by id without regard to letter case, as SQL names them.
 struct LowerCaseIds<'a> {
     tasks: &'a [Task],
     numbers: HashMap<String, Vec<TaskId>>,

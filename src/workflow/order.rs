@@ -4,8 +4,8 @@ use super::{Links, Origin, Task, TaskId, about};
 use crate::refusal::Refusal;
 use crate::schedule::{Cycle, Dag};
 
-/// Of a longer cycle, the message names only the first few; the refusal's list of tasks is whole.
-const MOST_NAMED: usize = 12;
+/// The message names at most so many tasks of a cycle. The refusal's `tasks` lists them all.
+const MAX_NAMED: usize = 12;
 
 pub fn edges(links: &[Links]) -> impl Iterator<Item = (TaskId, TaskId)> {
     links.iter().enumerate().flat_map(|(id, links)| links.parents().map(move |parent| (parent, id)))
@@ -18,9 +18,9 @@ pub fn topological(tasks: &[Task], links: &[Links]) -> Result<Vec<TaskId>, Refus
 
 fn refuse(cycle: &[TaskId], tasks: &[Task], links: &[Links]) -> Refusal {
     let first = &tasks[cycle[0]];
-    let mut chain: Vec<String> = cycle.iter().take(MOST_NAMED).map(|&id| format!("`{}`", tasks[id].id)).collect();
-    if cycle.len() > MOST_NAMED {
-        chain.push(format!("({} more)", cycle.len() - MOST_NAMED));
+    let mut chain: Vec<String> = cycle.iter().take(MAX_NAMED).map(|&id| format!("`{}`", tasks[id].id)).collect();
+    if cycle.len() > MAX_NAMED {
+        chain.push(format!("({} more)", cycle.len() - MAX_NAMED));
     }
     let mut message = format!("tasks wait for one another in a cycle: {} -> `{}`", chain.join(" -> "), first.id);
 

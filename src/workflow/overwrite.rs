@@ -7,7 +7,7 @@ use crate::cluster::Cluster;
 use crate::logical::WriteMode;
 
 impl Workflow {
-    /// This workflow with each dynamic overwrite of a partitioned table as a write of only its partitions.
+    /// Turns each dynamic overwrite of a partitioned table into a write that replaces only its own partitions.
     pub fn with_overwrite_mode_of(mut self, cluster: &Cluster) -> Self {
         // For each task, whether its table is partitioned once it has written it.
         let mut leaves_partitions = vec![false; self.tasks.len()];

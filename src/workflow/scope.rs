@@ -23,7 +23,7 @@ pub struct StoredTable {
 impl Scope {
     pub fn new(stored: &Catalog, database: Option<&str>, declared: BTreeMap<TableName, Arc<Table>>) -> Self {
         let mut catalog = stored.clone();
-        // Whoever declares `orders` means it to be used, even if `sales.orders` is stored and would be found first.
+        // A declared `orders` is used even if `sales.orders` is stored and would be found first.
         for (name, table) in &declared {
             let in_database = name.meanings(database).next().filter(|full| stored.find(full, None).is_some());
             if let Some(hidden) = in_database {
@@ -36,7 +36,7 @@ impl Scope {
         Self { catalog, database: database.map(str::to_lowercase) }
     }
 
-    /// In lower case.
+    /// The database's name, in lower case.
     pub fn database(&self) -> Option<&str> {
         self.database.as_deref()
     }
@@ -45,7 +45,7 @@ impl Scope {
         self.catalog.find(name, self.database()).map(|(name, table)| StoredTable { name, table })
     }
 
-    /// The refusal of a name that means nothing. It suggests the nearest table, or one of the `other_names`.
+    /// Refuses an unknown table. It suggests the nearest table, or one of the `other_names`.
     pub fn unknown<'a>(&'a self, name: &TableName, other_names: impl IntoIterator<Item = &'a str>) -> Refusal {
         self.catalog.unknown(name, self.database(), other_names)
     }

@@ -1,4 +1,4 @@
-//! A task as its author states it, before any name is resolved.
+//! A task as the request gives it, before any name is resolved.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ pub struct Task {
     pub after: Vec<String>,
     pub reads: Vec<TableName>,
     pub spark_conf: SparkConf,
-    /// For each code of a finding, why it is accepted.
+    /// The findings that are waived, each with its reason.
     pub waivers: BTreeMap<FindingCode, String>,
     pub cost: DeclaredCost,
     /// Declared statistics of what the task makes.
@@ -36,21 +36,21 @@ pub struct Task {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Platform {
     Named(String),
-    /// Whatever is current.
+    /// The task runs on the platform of the task before it.
     Any,
-    /// The planner's choice.
+    /// The planner chooses.
     Auto,
 }
 
 #[derive(Clone, Debug)]
 pub enum Work {
-    /// Code that we cannot look into.
+    /// Code that no model covers.
     Opaque,
     Sql(Box<SqlWork>),
     Ml(MlWork),
 }
 
-/// A statement that parses.
+/// A SQL statement or a printed plan that is known to parse.
 #[derive(Clone, Debug)]
 pub struct SqlWork {
     kept: Kept,
@@ -77,7 +77,7 @@ pub struct SqlReader {
     pub keeps_trees: bool,
 }
 
-/// A job whose size may be left to the task's input.
+/// An ML job. Its rows and features may be left to the task's input.
 #[derive(Clone, Debug)]
 pub struct MlWork {
     pub method: ml::Method,
@@ -88,9 +88,9 @@ pub struct MlWork {
 /// What becomes of a task's output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Delivery {
-    /// In memory, until its last reader ends.
+    /// The output stays in memory until its last reader ends.
     Held,
-    /// Computed by each reader. `CREATE VIEW` gives it a name beside the task's id.
+    /// Each reader computes the output. `CREATE VIEW` gives it a name of its own.
     View {
         name: Option<TableName>,
     },
@@ -106,15 +106,15 @@ pub enum Delivery {
 pub struct DeclaredCost {
     pub seconds: Option<Seconds>,
     pub output: Option<Bytes>,
-    /// Beyond the task's inputs.
+    /// The memory that the task needs beyond its inputs.
     pub memory: Option<Bytes>,
-    /// By the parent's id.
+    /// The bytes that it reads of each parent, by the parent's id.
     pub input: BTreeMap<String, Bytes>,
     pub seconds_by_platform: BTreeMap<String, Seconds>,
     pub seconds_by_resource: BTreeMap<String, Seconds>,
 }
 
-/// Where in a task a table is named.
+/// The place in a task where a table is named.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Mention {
     Sql(Option<Position>),
@@ -123,7 +123,7 @@ pub(super) enum Mention {
 }
 
 impl Task {
-    /// Where it may run: one platform, unless it is `auto`. `None` is `any`.
+    /// The platforms on which it may run: one, unless it is `auto`. `None` stands for `any`.
     pub fn platforms(&self) -> Vec<Option<&str>> {
         let stated = &self.cost.seconds_by_platform;
         match (&self.platform, &self.work) {
@@ -140,7 +140,7 @@ impl Task {
         self.collect.is_none() && self.platforms() == [Some(Platform::SPARK)]
     }
 
-    /// Whether it is a view of which nothing is declared but its SQL, so that other SQL can take it in.
+    /// Whether it is a SQL view with no declared cost or output, which can be inlined into its readers' queries.
     pub fn is_plain_view(&self) -> bool {
         self.delivery.is_view()
             && matches!(self.work, Work::Sql(_))
@@ -158,7 +158,7 @@ impl Task {
         if matches!(&self.work, Work::Sql(sql) if sql.is_plan) { "spark_plan" } else { "sql" }
     }
 
-    /// The tables that the task reads, in its query and in `reads`: each with the names to try first, and its last.
+    /// The tables that the task reads, in its query and in `reads`. Each comes after the fuller names to try first.
     pub(super) fn mentions(&self) -> impl Iterator<Item = (&[TableName], &TableName, Mention)> {
         let (in_query, mention): (&[Reference], fn(_) -> Mention) = match &self.work {
             Work::Sql(sql) if sql.is_plan => (&sql.reads, Mention::Plan),

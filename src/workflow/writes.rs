@@ -1,4 +1,4 @@
-//! Which state of a table each of its readers and writers finds.
+//! Orders the writers of each table, and decides which version of it each reader sees.
 //!
 //! A table's writers run one after another, in the request's order unless the graph orders them otherwise. A reader
 //! sees the table after the last write that it is not ordered before:
@@ -20,7 +20,7 @@ use crate::stats::{Spellings, TableName};
 
 /// Finding who is ordered before whom is linear for each table, so thousands of tables, each read long before it is
 /// written, make it quadratic.
-const MOST_EDGES_VISITED: usize = 200_000_000;
+const MAX_EDGES_VISITED: usize = 200_000_000;
 
 pub struct WrittenTable<'a> {
     stored: Option<StoredTable>,
@@ -60,7 +60,7 @@ pub fn link(tables: Vec<WrittenTable>, tasks: &[Task], links: &mut [Links], canc
             }
         }
 
-        // All are decided on the same graph, so that the outcome does not depend on the tables' names.
+        // All reads are decided on the same graph, so that the outcome does not depend on the tables' names.
         let mut found = Vec::new();
         for table in &tables {
             cancel.check()?;
@@ -128,7 +128,7 @@ fn too_early(read: &Read, writer: TaskId, tasks: &[Task]) -> Refusal {
 struct Ancestors {
     /// Each task's place in a topological order.
     ranks: Vec<usize>,
-    /// For the table in hand, the first of its writers that each task is, or is ordered before.
+    /// For each task, the first writer of the current table that is the task itself or one of its descendants.
     first_writer: Vec<Option<usize>>,
     edges_visited: usize,
 }
@@ -157,7 +157,7 @@ impl Ancestors {
                 }
             }
         }
-        if self.edges_visited > MOST_EDGES_VISITED {
+        if self.edges_visited > MAX_EDGES_VISITED {
             let message = "too many tables are read long before they are written; split the workflow";
             return Err(Refusal::too_large("too_many_edges", message).within("tasks"));
         }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::api::table::DeclaredTable;
-use crate::import::tally::column_of;
+use crate::import::file_stats::column_of;
 use crate::stats::{DataType, TableName};
 use crate::units::{Bytes, Rows};
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::import::tally::{Stated, Tally};
+use crate::import::file_stats::{FileColumn, TableTotals};
 use crate::stats::{DataType, Field, Value};
 use crate::units::Bytes;
 
@@ -23,7 +23,7 @@ pub const KINDS: [&str; 10] = [
     "checkpointMetadata",
     "sidecar",
 ];
-/// Reader features that change nothing here, or that are followed.
+/// The reader features that are supported, or that do not affect statistics.
 const KNOWN_FEATURES: [&str; 11] = [
     "columnMapping",
     "deletionVectors",
@@ -55,7 +55,7 @@ pub struct DataFile {
     size: Option<u64>,
     partition_values: Option<BTreeMap<String, Option<String>>>,
     deletion_vector: Option<DeletionVector>,
-    /// JSON within a string.
+    /// The file's statistics, as JSON within a string.
     stats: Option<String>,
     #[serde(rename = "stats_parsed")]
     stats_parsed: Option<Json>,
@@ -94,7 +94,7 @@ impl DataFile {
         xxh3_128(format!("{} {vector:?}", self.path).as_bytes())
     }
 
-    pub fn add_to(self, tally: &mut Tally) {
+    pub fn add_to(self, totals: &mut TableTotals) {
         let stats =
             self.stats.and_then(|text| serde_json::from_str(&text).ok()).or(self.stats_parsed).unwrap_or_default();
         let deleted = self.deletion_vector.map_or(0, |vector| vector.cardinality);
@@ -102,10 +102,10 @@ impl DataFile {
         let counted = stats["nullCount"].as_object().into_iter().flatten();
         let columns = counted.map(|(name, nulls)| {
             let bounds = value(&stats["minValues"][name]).zip(value(&stats["maxValues"][name]));
-            (name.as_str(), Stated { nulls: nulls.as_f64(), bounds, ..Stated::default() })
+            (name.as_str(), FileColumn { nulls: nulls.as_f64(), bounds, ..FileColumn::default() })
         });
         let partition = self.partition_values.iter().flatten().map(|(name, value)| (name.as_str(), value.as_deref()));
-        tally.add_file(Bytes(self.size.unwrap_or_default() as f64), rows, columns, partition);
+        totals.add_file(Bytes(self.size.unwrap_or_default() as f64), rows, columns, partition);
     }
 }
 
@@ -119,7 +119,7 @@ fn value(json: &Json) -> Option<Value> {
 }
 
 impl Metadata {
-    /// Each with the name that statistics and partition values use. `None` if the schema is broken.
+    /// The table's fields, each with the physical name that statistics and partition values use. `None` if the schema is broken.
     pub fn fields(&self) -> Option<Vec<(Field, String)>> {
         let mode = self.configuration.as_ref().and_then(|it| it.get("delta.columnMapping.mode")?.as_deref());
         let schema: Json = serde_json::from_str(&self.schema_string).ok()?;

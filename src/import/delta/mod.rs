@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 
 use self::actions::{Action, KINDS, Metadata, Protocol};
-use super::lines::{Lines, first_key};
-use super::tally::Tally;
+use super::file_stats::TableTotals;
+use super::json_lines::{Lines, first_key};
 use super::{Input, listed};
 use crate::api::json;
 use crate::api::table::DeclaredTable;
@@ -21,8 +21,8 @@ use crate::formats::read_records;
 use crate::refusal::Refusal;
 use crate::stats::{DataType, Table};
 
-/// That the commits since the checkpoint may add or remove.
-const MOST_FILES: usize = 10_000_000;
+/// The most files that the commits since the checkpoint may add or remove.
+const MAX_FILES: usize = 10_000_000;
 
 pub fn starts_like_commit(head: &[u8]) -> bool {
     first_key(head).is_some_and(|key| KINDS.contains(&key))
@@ -36,13 +36,13 @@ pub fn is_checkpoint(file: &Table) -> bool {
     })
 }
 
-/// That of the folder which holds `_delta_log`.
+/// The name of the folder that holds `_delta_log`.
 pub fn table_name(input: &Input) -> Option<&str> {
     input.name_parts().skip_while(|part| *part != "_delta_log").nth(1).filter(|name| !["", ".", ".."].contains(name))
 }
 
 pub struct Snapshot {
-    /// As the log itself gives it.
+    /// The table's name in the log's metadata.
     pub name: Option<String>,
     pub table: DeclaredTable,
     pub findings: Vec<Finding>,
@@ -52,13 +52,13 @@ pub fn read(inputs: &[&Input], cancel: &Cancel) -> Result<Snapshot, Refusal> {
     let log = Log::of(inputs)?;
     let mut replay = Replay::default();
     for input in log.commits.values().rev() {
-        // A commit's own removals hide only what is older.
+        // A commit's removals apply only to older commits.
         let mut removed = Vec::new();
         each_action(input, cancel, |action| {
             removed.extend(action.remove.iter().chain(&action.add).map(actions::DataFile::key));
             replay.apply(action);
-            if replay.decided.len() + removed.len() > MOST_FILES {
-                let message = format!("the commits since the last checkpoint touch over {MOST_FILES} files");
+            if replay.decided.len() + removed.len() > MAX_FILES {
+                let message = format!("the commits since the last checkpoint touch over {MAX_FILES} files");
                 return Err(Refusal::too_large("file_too_complex", message));
             }
             Ok(())
@@ -80,14 +80,14 @@ pub fn read(inputs: &[&Input], cancel: &Cancel) -> Result<Snapshot, Refusal> {
 struct Log<'a> {
     version: u64,
     checkpoint: Vec<&'a Input>,
-    /// Those after the checkpoint.
+    /// The commits after the checkpoint, by version.
     commits: BTreeMap<u64, &'a Input>,
 }
 
 impl<'a> Log<'a> {
     fn of(inputs: &[&'a Input]) -> Result<Self, Refusal> {
         let (mut commits, mut unnumbered) = (BTreeMap::new(), Vec::new());
-        // By version and by the number of parts that it should have.
+        // The parts of each checkpoint, by its version and the number of parts that it should have.
         let mut checkpoints = BTreeMap::<(u64, u64), BTreeMap<u64, &Input>>::new();
         for &input in inputs {
             let parts: Vec<&str> = input.file_name().split('.').collect();
@@ -105,7 +105,7 @@ impl<'a> Log<'a> {
                         return Err(Refusal::wrong("conflicting_files", message));
                     }
                 }
-                // Sidecars, and compactions of commits that are there too.
+                // Sidecars are read when a checkpoint names them, and compacted logs only repeat commits.
                 (_, [_, _, ..]) => {}
                 _ => unnumbered.push(input),
             }
@@ -118,7 +118,7 @@ impl<'a> Log<'a> {
         commits.retain(|version, _| Some(*version) > checkpointed);
         let expected = checkpointed.map_or(0, |version| version.saturating_add(1))..=u64::MAX;
         if let Some((missing, _)) = expected.zip(commits.keys()).find(|(expected, found)| expected != *found) {
-            return Err(incomplete(format!("commit {missing} is missing, and no later checkpoint stands for it")));
+            return Err(incomplete(format!("commit {missing} is missing, and no later checkpoint covers it")));
         }
         let version = commits.keys().next_back().copied().or(checkpointed).unwrap_or_default();
         Ok(Self {
@@ -138,7 +138,7 @@ fn each_action(
         if input.ends_with(b"PAR1")? {
             return read_records(input.source.clone(), input.limits, cancel, |record| visit(json::from_value(record)?));
         }
-        let mut lines = Lines::new(input.unpacked(cancel)?);
+        let mut lines = Lines::new(input.decompressed(cancel)?);
         while let Some(line) = lines.next()? {
             visit(line.read()?)?;
         }
@@ -150,7 +150,7 @@ fn each_action(
 #[derive(Default)]
 struct Replay {
     decided: FxHashSet<u128>,
-    tally: Tally,
+    totals: TableTotals,
     metadata: Option<Metadata>,
     protocol: Option<Protocol>,
     sidecars: BTreeSet<String>,
@@ -159,7 +159,7 @@ struct Replay {
 impl Replay {
     fn apply(&mut self, action: Action) {
         if let Some(file) = action.add.filter(|file| !self.decided.contains(&file.key())) {
-            file.add_to(&mut self.tally);
+            file.add_to(&mut self.totals);
         }
         self.metadata = self.metadata.take().or(action.metadata);
         self.protocol = self.protocol.take().or(action.protocol);
@@ -168,7 +168,7 @@ impl Replay {
     fn apply_checkpointed(&mut self, action: Action) -> Result<(), Refusal> {
         self.sidecars.extend(action.sidecar.iter().filter_map(|file| file.path.rsplit('/').next().map(str::to_owned)));
         self.apply(action);
-        if self.sidecars.len() > MOST_FILES / 100 {
+        if self.sidecars.len() > MAX_FILES / 100 {
             Err(incomplete("it names too many sidecars".into()))
         } else {
             Ok(())
@@ -177,8 +177,8 @@ impl Replay {
 
     fn snapshot(self, version: u64) -> Result<Snapshot, Refusal> {
         let metadata = self.metadata.ok_or_else(|| incomplete("no file gives the table's schema".into()))?;
-        let broken = || Refusal::unreadable("unreadable_file", "the Delta log's `schemaString` is no schema");
-        let table = self.tally.table(&metadata.fields().ok_or_else(broken)?, metadata.partition_columns);
+        let broken = || Refusal::unreadable("unreadable_file", "the Delta log's `schemaString` is not a valid schema");
+        let table = self.totals.table(&metadata.fields().ok_or_else(broken)?, metadata.partition_columns);
         let mut findings =
             vec![Finding::new(Severity::Info, FindingCode::DeltaVersion, format!("the log ends at version {version}"))];
         if table.rows.is_none() {
@@ -189,7 +189,7 @@ impl Replay {
         let unknown = self.protocol.map(|protocol| protocol.unknown_features()).unwrap_or_default();
         if !unknown.is_empty() {
             let message =
-                format!("the table needs {}, which is not followed; the figures may be off", listed(&unknown));
+                format!("the table needs {}, which is not supported; the figures may be off", listed(&unknown));
             findings.push(Finding::new(Severity::Warning, FindingCode::UnsupportedFeature, message));
         }
         Ok(Snapshot {
@@ -201,6 +201,6 @@ impl Replay {
 }
 
 fn incomplete(cause: String) -> Refusal {
-    let message = format!("the Delta log is not whole: {cause}; send all of `_delta_log`, with the files' names");
+    let message = format!("the Delta log is incomplete: {cause}; send all of `_delta_log`, with the files' names");
     Refusal::wrong("missing_file", message)
 }

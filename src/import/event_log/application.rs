@@ -1,4 +1,4 @@
-//! What is kept of one application while its events stream by.
+//! The state of one Spark application, built up event by event.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,12 +7,12 @@ use super::events::{self, Properties, TaskMetrics};
 use super::scans::{Metrics, Scan};
 use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
-use crate::import::lines::Line;
+use crate::import::json_lines::Line;
 use crate::refusal::Refusal;
 
-/// Of executions, executors, jobs and metrics together.
+/// The most executions, executors, jobs and metrics that are held, together.
 const MAX_ENTRIES: usize = 2_000_000;
-/// Past this, the oldest executions are forgotten. An answer must fit into the next request.
+/// Past this, the oldest executions are dropped, so that the answer still fits into a request.
 pub const MAX_PLAN_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
@@ -44,15 +44,15 @@ pub struct Application {
 
 #[derive(Default)]
 pub struct Execution {
-    /// In milliseconds.
+    /// A time in milliseconds.
     pub start: u64,
     pub end: Option<u64>,
-    /// The last that was logged.
+    /// The last physical plan that was logged, which has AQE's changes.
     pub plan: String,
     pub scans: Vec<Scan>,
-    /// Those of the plan that ran, as Spark calls them.
+    /// The join operators of the plan that ran.
     pub joins: Vec<&'static str>,
-    /// Where it differed from the application's.
+    /// The settings in which it differed from the application.
     pub conf: SparkConf,
     /// The executors that it had, on average over its time. Under dynamic allocation they come and go meanwhile.
     pub executors: Option<u32>,
@@ -65,7 +65,7 @@ pub struct Execution {
     has_jobs_beneath: bool,
 }
 
-/// Of the stages that ran, and the tasks that succeeded.
+/// Counts the stages that ran, and the tasks that succeeded.
 #[derive(Default)]
 pub struct Totals {
     pub executions: usize,
@@ -76,7 +76,7 @@ pub struct Totals {
 }
 
 impl Execution {
-    /// Many only define a view, and the time of one that wraps others is theirs.
+    /// Whether it ran jobs of its own. Many executions only define a view, or only wrap other executions.
     pub fn is_query(&self) -> bool {
         self.has_jobs && !self.has_jobs_beneath
     }
@@ -185,7 +185,7 @@ impl Application {
         let mean = had / self.now.saturating_sub(execution.logged_start) as f64;
         execution.executors =
             Some((if mean.is_finite() { mean.round() as u32 } else { self.executors.len() as u32 }).max(1));
-        // Adaptive execution may cancel a job that it no longer needs, so a failed one counts only without this.
+        // AQE may cancel a job that it no longer needs, so a failed job counts only if Spark logs no `errorMessage`.
         execution.has_failed = event.error_message.map_or(execution.has_failed, |error| !error.is_empty());
         if !execution.is_query() {
             self.plan_bytes -= std::mem::take(&mut execution.plan).len();

@@ -9,8 +9,8 @@ use crate::refusal::Refusal;
 
 const LZ4_MARK: &[u8] = b"LZ4Block";
 const SNAPPY_MARK: &[u8] = b"\x82SNAPPY\0";
-/// That of lz4-java. Spark's default is 32 KiB.
-const LARGEST_BLOCK: usize = 32 << 20;
+/// The largest block that lz4-java writes. Spark's default is 32 KiB.
+const MAX_BLOCK_BYTES: usize = 32 << 20;
 
 pub fn starts_like_blocks(head: &[u8]) -> bool {
     head.starts_with(LZ4_MARK) || head.starts_with(SNAPPY_MARK)
@@ -19,14 +19,14 @@ pub fn starts_like_blocks(head: &[u8]) -> bool {
 /// The plain bytes of a log, whatever its codec.
 pub fn open(input: &Input, cancel: &Cancel) -> Result<Decompressed, Refusal> {
     let mut head = Vec::new();
-    // A fault here is met again by whoever reads on.
-    _ = input.raw()?.take(LZ4_MARK.len() as u64).read_to_end(&mut head);
+    // An error here comes up again when the log is read.
+    _ = input.source.open_at(0).and_then(|file| file.take(LZ4_MARK.len() as u64).read_to_end(&mut head));
     let next = match &head[..] {
         LZ4_MARK => lz4_block,
         SNAPPY_MARK => snappy_block,
-        _ => return input.unpacked(cancel),
+        _ => return input.decompressed(cancel),
     };
-    let blocks = Blocks { packed: input.unpacked(cancel)?, next, block: Cursor::default() };
+    let blocks = Blocks { packed: input.decompressed(cancel)?, next, block: Cursor::default() };
     Ok(Decompressed::decoded(Box::new(blocks), input.size(), input.limits, cancel))
 }
 
@@ -51,14 +51,14 @@ impl Read for Blocks {
     }
 }
 
-/// The mark, a method, the packed and the plain length, a checksum, and the bytes.
+/// An LZ4 block is the mark, a method, the packed and the plain length, a checksum, and the bytes.
 fn lz4_block(start: [u8; 4], packed: &mut dyn Read) -> io::Result<Vec<u8>> {
     const STORED: u8 = 0x10;
     let header = [&start[..], &bytes(packed, 17)?].concat();
     let length = |at: usize| u32::from_le_bytes([header[at], header[at + 1], header[at + 2], header[at + 3]]) as usize;
     let (packed_length, plain_length) = (length(9), length(13));
-    if !header.starts_with(LZ4_MARK) || plain_length > LARGEST_BLOCK.min(packed_length.saturating_mul(256)) {
-        return Err(io::Error::other("a block of LZ4 is garbled"));
+    if !header.starts_with(LZ4_MARK) || plain_length > MAX_BLOCK_BYTES.min(packed_length.saturating_mul(256)) {
+        return Err(io::Error::other("an LZ4 block is corrupt"));
     }
     let block = bytes(packed, packed_length)?;
     if header[8] & 0xf0 == STORED {
@@ -68,20 +68,20 @@ fn lz4_block(start: [u8; 4], packed: &mut dyn Read) -> io::Result<Vec<u8>> {
     }
 }
 
-/// A length and the bytes, or the header of a stream: its mark and two versions.
+/// A Snappy block is a length and the bytes. A stream's header is its mark and two versions.
 fn snappy_block(start: [u8; 4], packed: &mut dyn Read) -> io::Result<Vec<u8>> {
     if SNAPPY_MARK.starts_with(&start) {
         return bytes(packed, 12).map(|_| Vec::new());
     }
     let block = bytes(packed, u32::from_be_bytes(start) as usize)?;
-    if snap::raw::decompress_len(&block)? > LARGEST_BLOCK {
-        return Err(io::Error::other("a block of Snappy is garbled"));
+    if snap::raw::decompress_len(&block)? > MAX_BLOCK_BYTES {
+        return Err(io::Error::other("a Snappy block is corrupt"));
     }
     Ok(snap::raw::Decoder::new().decompress_vec(&block)?)
 }
 
 fn bytes(packed: &mut dyn Read, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    packed.take(length.min(LARGEST_BLOCK) as u64).read_to_end(&mut bytes)?;
+    packed.take(length.min(MAX_BLOCK_BYTES) as u64).read_to_end(&mut bytes)?;
     if bytes.len() == length { Ok(bytes) } else { Err(ErrorKind::UnexpectedEof.into()) }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use crate::import::lines::first_key;
+use crate::import::json_lines::first_key;
 
 pub type Properties = BTreeMap<String, Json>;
 
@@ -77,19 +77,19 @@ pub struct ExecutorInfo {
 pub struct Sql<'a> {
     pub execution_id: i64,
     pub root_execution_id: Option<i64>,
-    /// In milliseconds.
+    /// A time in milliseconds.
     pub time: Option<u64>,
     pub physical_plan_description: Option<String>,
     #[serde(borrow)]
     pub spark_plan_info: Option<&'a RawValue>,
     pub modified_configs: Option<Properties>,
-    /// From Spark 3.4; empty after a success.
+    /// Spark logs this from 3.4 on. It is empty after a success.
     pub error_message: Option<String>,
     #[serde(default)]
     pub accum_updates: Vec<(i64, i64)>,
 }
 
-/// Its inputs are left as text, as a plan is deeper than serde may recurse.
+/// An operator of a plan. Its children stay as text, because a plan is deeper than serde may recurse.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Operator<'a> {

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use self::application::{Application, MAX_PLAN_BYTES, Totals};
 use self::queries::Queries;
 use super::Input;
-use super::lines::Lines;
+use super::json_lines::Lines;
 use crate::api::cluster::ClusterBody;
 use crate::api::observation::Observation;
 use crate::api::workflow::WorkflowRequest;

@@ -1,4 +1,4 @@
-//! What a query's scans read, as Spark's own metrics tell it.
+//! The rows, bytes and files that a query's scans read, from Spark's SQL metrics.
 
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
@@ -23,9 +23,9 @@ pub struct Scan {
     names: Vec<String>,
     format: Option<String>,
     skips_partitions: bool,
-    /// A limit may have stopped it.
+    /// Set if a `LIMIT` may have stopped the scan early.
     may_be_partial: bool,
-    /// The accumulators of its metrics.
+    /// The accumulator ids of its metrics.
     rows: i64,
     bytes: Option<i64>,
     files: Option<i64>,
@@ -50,7 +50,7 @@ impl Metrics {
         *self.0.get(&accumulator?)?
     }
 
-    /// Adds to `scans` those of a plan that they lack, and returns its joins.
+    /// Adds a plan's new scans to `scans`, and starts to collect their metrics. Returns the plan's join operators.
     pub fn watch(
         &mut self,
         plan: &RawValue,
@@ -107,12 +107,12 @@ impl Scan {
 
 /// The statistics by which a plan's source is estimated.
 pub enum Source {
-    /// The stored table, which has those of its columns too.
+    /// The stored table, which has column statistics too.
     Stored,
     Measured(Box<DeclaredTable>),
 }
 
-/// `is_only_rdd` says that the plan's RDDs all have this name, so that any scan without one is of it.
+/// `is_only_rdd` is set if `read` is the plan's only RDD, so that every nameless scan is of it.
 pub fn source(read: &Reference, is_only_rdd: bool, scans: &[Scan], metrics: &Metrics, catalog: &Catalog) -> Source {
     let is_of_it = |scan: &&Scan| {
         scan.is_nameless() && is_only_rdd || read.names().any(|name| scan.names.iter().any(|it| it == name.as_str()))

@@ -2,7 +2,7 @@
 
 use super::tokens::Token;
 use crate::api::table::{DeclaredColumn, DeclaredTable};
-use crate::import::tally::column_of;
+use crate::import::file_stats::column_of;
 use crate::stats::DataType;
 
 const CONSTRAINTS: &[&str] = &["check", "constraint", "foreign", "primary", "unique"];

@@ -1,4 +1,4 @@
-//! Tells files apart by their content, and gathers those that belong together.
+//! Detects each file's format from its content, and groups the files that belong together.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -20,7 +20,7 @@ const ACCEPTED: &str = "an import takes a workflow in JSON or YAML, a SQL script
                         results, a Spark event log, a Delta log, Parquet, or a Storm Flux file";
 
 #[derive(Default)]
-pub struct Sorted<'a> {
+pub struct Detected<'a> {
     formats: BTreeSet<ImportFormat>,
     text_bytes: u64,
     yaml: YamlReader,
@@ -29,25 +29,25 @@ pub struct Sorted<'a> {
     pub dbt: dbt::Project,
     pub event_logs: Vec<&'a Input>,
     pub flux: Vec<(&'a Input, Object)>,
-    /// These two by the name of their table.
+    /// Delta logs and Parquet files are grouped by the name of their table.
     pub delta_logs: BTreeMap<Option<&'a str>, Vec<&'a Input>>,
     pub footers: BTreeMap<Option<&'a str>, Footers>,
 }
 
-impl<'a> Sorted<'a> {
+impl<'a> Detected<'a> {
     /// `table` is the name of the table that the files describe, if their sender gives one.
     pub fn of(inputs: &'a [Input], table: Option<&'a str>, cancel: &Cancel) -> Result<Self, Refusal> {
-        let mut sorted = Self::default();
+        let mut detected = Self::default();
         let is_alone = inputs.len() == 1;
-        for input in inputs.iter().filter(|input| is_alone || !input.is_clutter() && input.size() > 0) {
-            let format = sorted.add(input, table, is_alone, cancel).map_err(input.about())?;
-            sorted.formats.insert(format);
+        for input in inputs.iter().filter(|input| is_alone || !input.is_auxiliary() && input.size() > 0) {
+            let format = detected.add(input, table, is_alone, cancel).map_err(input.about())?;
+            detected.formats.insert(format);
         }
-        Ok(sorted)
+        Ok(detected)
     }
 
     pub fn format(&self) -> Result<ImportFormat, Refusal> {
-        self.formats.first().copied().ok_or_else(|| unknown("there is no file with anything in it"))
+        self.formats.first().copied().ok_or_else(|| unknown("all the files are empty"))
     }
 
     fn add(
@@ -59,8 +59,8 @@ impl<'a> Sorted<'a> {
     ) -> Result<ImportFormat, Refusal> {
         cancel.check()?;
         let mut head = Vec::new();
-        // A log that is still being written ends in a fault, and any other file meets it again when it is read.
-        let is_sound = input.unpacked(cancel)?.take(HEAD_BYTES as u64).read_to_end(&mut head).is_ok();
+        // A log that is still being written may end in an error. For any other file, that comes up again later.
+        let is_sound = input.decompressed(cancel)?.take(HEAD_BYTES as u64).read_to_end(&mut head).is_ok();
         if event_log::starts_like_log(&head) {
             self.event_logs.push(input);
             return Ok(ImportFormat::EventLog);
@@ -89,7 +89,7 @@ impl<'a> Sorted<'a> {
                 return Ok(ImportFormat::Dbt);
             }
             if is_alone {
-                // Only the text can tell the line of a fault.
+                // Reading the text, and not a parsed value, gives an error its line.
                 json::read::<WorkflowRequest>(text.as_bytes())?;
             }
             return self.add_workflow(json::read(text.as_bytes())?);
@@ -109,7 +109,7 @@ impl<'a> Sorted<'a> {
                 Err(refusal)
             }
             _ => Err(unknown(
-                "this is no file that can be imported (a table's rows go to /v1/tables/{name}/data, or --table)",
+                "this kind of file cannot be imported (a table's rows go to /v1/tables/{name}/data, or --table)",
             )),
         }
     }
@@ -138,7 +138,7 @@ fn merge(whole: &mut Object, part: Object) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// YAML may start with a brace too, so its name counts.
+/// YAML may start with a brace too, so the file's extension decides first.
 pub fn is_json(input: &Input, text: &str) -> bool {
     !input.has_extension(&["yaml", "yml"]) && (text.trim_start().starts_with('{') || input.has_extension(&["json"]))
 }

@@ -1,4 +1,4 @@
-//! A table's statistics, added up from what each of its files states of itself.
+//! A table's statistics, added up from those of its files.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,42 +7,42 @@ use crate::api::table::{DeclaredColumn, DeclaredTable};
 use crate::stats::{Column, DataType, Field, Table, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
-const MOST_COMMON: usize = 1000;
-/// A log may name any columns, whatever its schema. Further ones are passed over.
-const MOST_COLUMNS: usize = 100_000;
-/// Of all columns together. Past it, none are listed.
-const MOST_PARTITION_VALUES: usize = 1_000_000;
+const MAX_COMMON: usize = 1000;
+/// A log may name any columns, whatever its schema. Those past this limit are ignored.
+const MAX_COLUMNS: usize = 100_000;
+/// With more partition values than this over all columns, none are listed.
+const MAX_PARTITION_VALUES: usize = 1_000_000;
 
 /// A figure of the table is known only if every file states it.
 #[derive(Default)]
-pub struct Tally {
+pub struct TableTotals {
     files: u64,
     size: Bytes,
     rows: Sum,
-    /// By the name that the files use, in lower case.
-    columns: BTreeMap<String, ColumnTally>,
+    /// The columns, by their physical names in lower case.
+    columns: BTreeMap<String, ColumnTotals>,
     partition_values: usize,
 }
 
-/// What one file states of a column. Values of any type may come as text.
+/// One file's statistics of a column. Values of any type may come as text.
 #[derive(Default)]
-pub struct Stated {
+pub struct FileColumn {
     pub nulls: Option<f64>,
     pub bounds: Option<(Value, Value)>,
     pub disk_bytes: Option<f64>,
-    /// Of all its values in memory.
+    /// The size of all its values in memory.
     pub bytes: Option<f64>,
 }
 
 #[derive(Default)]
-struct ColumnTally {
+struct ColumnTotals {
     nulls: Sum,
     disk_bytes: Sum,
     bytes: Sum,
     bounds: Option<(Value, Value)>,
-    /// With bounds, or with only nulls.
+    /// The files that have bounds for the column, or only nulls in it.
     bounded_files: u64,
-    /// Of a partition column: the rows of each value.
+    /// For a partition column, the rows of each value.
     values: BTreeMap<Option<String>, f64>,
 }
 
@@ -64,12 +64,12 @@ impl Sum {
     }
 }
 
-impl Tally {
+impl TableTotals {
     pub fn add_file<'a>(
         &mut self,
         size: Bytes,
         rows: Option<f64>,
-        columns: impl IntoIterator<Item = (&'a str, Stated)>,
+        columns: impl IntoIterator<Item = (&'a str, FileColumn)>,
         partition: impl IntoIterator<Item = (&'a str, Option<&'a str>)>,
     ) {
         (self.files, self.size) = (self.files + 1, self.size + size);
@@ -84,8 +84,8 @@ impl Tally {
             column.bounds = both.reduce(|(a_min, a_max), (b_min, b_max)| (a_min.min(b_min), a_max.max(b_max)));
         }
         for (name, value) in partition {
-            let is_full = self.partition_values > MOST_PARTITION_VALUES;
-            let Some(ColumnTally { values, .. }) = self.column(name).filter(|_| !is_full) else { continue };
+            let is_full = self.partition_values > MAX_PARTITION_VALUES;
+            let Some(ColumnTotals { values, .. }) = self.column(name).filter(|_| !is_full) else { continue };
             let value = value.filter(|value| !value.is_empty()).map(str::to_owned);
             let is_new = !values.contains_key(&value);
             *values.entry(value).or_default() += rows.unwrap_or_default();
@@ -93,9 +93,9 @@ impl Tally {
         }
     }
 
-    fn column(&mut self, name: &str) -> Option<&mut ColumnTally> {
+    fn column(&mut self, name: &str) -> Option<&mut ColumnTotals> {
         let name = name.to_lowercase();
-        (self.columns.len() < MOST_COLUMNS || self.columns.contains_key(&name))
+        (self.columns.len() < MAX_COLUMNS || self.columns.contains_key(&name))
             .then(|| self.columns.entry(name).or_default())
     }
 
@@ -108,8 +108,8 @@ impl Tally {
         let column = |(field, key): &(Field, String)| {
             let mut column = Column::new(&field.name, field.data_type.clone());
             match self.columns.get(&key.to_lowercase()) {
-                Some(tally) if tally.values.is_empty() => self.describe(&mut column, tally),
-                Some(tally) if self.partition_values <= MOST_PARTITION_VALUES => self.list(&mut column, tally),
+                Some(totals) if totals.values.is_empty() => self.describe(&mut column, totals),
+                Some(totals) if self.partition_values <= MAX_PARTITION_VALUES => self.list(&mut column, totals),
                 _ => {}
             }
             Arc::new(column)
@@ -124,22 +124,22 @@ impl Tally {
         })
     }
 
-    fn describe(&self, column: &mut Column, tally: &ColumnTally) {
+    fn describe(&self, column: &mut Column, totals: &ColumnTotals) {
         let typed = |value: &Value| Value::parse(&value.to_string(), &column.data_type);
-        let bounds = tally.bounds.as_ref().filter(|_| tally.bounded_files == self.files);
+        let bounds = totals.bounds.as_ref().filter(|_| totals.bounded_files == self.files);
         (column.min, column.max) =
             bounds.and_then(|(min, max)| typed(min).zip(typed(max))).filter(|(min, max)| min <= max).unzip();
         // Deleted rows may still be counted among the nulls.
-        column.nulls = tally.nulls.of_all(self.files).zip(self.rows()).map(|(nulls, rows)| Rows(nulls).min(rows));
-        column.disk_bytes = tally.disk_bytes.of_all(self.files).map(Bytes);
+        column.nulls = totals.nulls.of_all(self.files).zip(self.rows()).map(|(nulls, rows)| Rows(nulls).min(rows));
+        column.disk_bytes = totals.disk_bytes.of_all(self.files).map(Bytes);
         let values = self.rows().map(|rows| rows - column.nulls.unwrap_or_default()).filter(|values| values.0 > 0.0);
         column.average_bytes =
-            tally.bytes.of_all(self.files).zip(values).map(|(bytes, values)| Bytes(bytes / values.0));
+            totals.bytes.of_all(self.files).zip(values).map(|(bytes, values)| Bytes(bytes / values.0));
     }
 
-    fn list(&self, column: &mut Column, tally: &ColumnTally) {
+    fn list(&self, column: &mut Column, totals: &ColumnTotals) {
         let mut counts = BTreeMap::<Value, Rows>::new();
-        for (text, rows) in &tally.values {
+        for (text, rows) in &totals.values {
             let value = text.as_ref().and_then(|text| Value::parse(text, &column.data_type));
             *counts.entry(value.unwrap_or(Value::Null)).or_default() += Rows(*rows);
         }
@@ -150,7 +150,7 @@ impl Tally {
             column.nulls = Some(nulls);
             column.most_common = counts.into_iter().map(|(value, rows)| ValueCount { value, rows }).collect();
             column.most_common.sort_by(|a, b| b.rows.0.total_cmp(&a.rows.0));
-            column.most_common.truncate(MOST_COMMON);
+            column.most_common.truncate(MAX_COMMON);
         }
     }
 }

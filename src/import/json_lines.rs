@@ -1,4 +1,4 @@
-//! Logs of one JSON object a line, read in bounded memory.
+//! Reads logs in JSON Lines, in bounded memory.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -9,7 +9,7 @@ use crate::refusal::{Position, Refusal};
 use crate::units::Bytes;
 
 /// An event holds a whole query plan, twice.
-const LONGEST_LINE: u64 = 256 << 20;
+const MAX_LINE_BYTES: u64 = 256 << 20;
 
 pub struct Lines<R> {
     reader: BufReader<R>,
@@ -29,17 +29,18 @@ impl<R: Read> Lines<R> {
         Self { reader: BufReader::with_capacity(256 << 10, bytes), line: Vec::new(), number: 0 }
     }
 
-    /// The next one that is not blank.
+    /// The next line that is not blank.
     pub fn next(&mut self) -> Result<Option<Line<'_>>, Refusal> {
         self.line.clear();
         while self.line.trim_ascii().is_empty() {
             self.line.clear();
             self.number += 1;
-            let length = (&mut self.reader).take(LONGEST_LINE).read_until(b'\n', &mut self.line).map_err(unreadable)?;
+            let length =
+                (&mut self.reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line).map_err(unreadable)?;
             if length == 0 {
                 return Ok(None);
-            } else if length as u64 == LONGEST_LINE {
-                let message = format!("a line runs on for over {}", Bytes(LONGEST_LINE as f64));
+            } else if length as u64 == MAX_LINE_BYTES {
+                let message = format!("a line is longer than {}", Bytes(MAX_LINE_BYTES as f64));
                 return Err(
                     Refusal::too_large("file_too_complex", message).at(Position { line: self.number, column: 1 })
                 );
