@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -22,6 +23,9 @@ def dynamic_job(master, folder):
         "spark.dynamicAllocation.enabled": "true",
         "spark.dynamicAllocation.shuffleTracking.enabled": "true",
         "spark.dynamicAllocation.maxExecutors": "2",
+        # The test asks for each executor itself, so that their number does not depend on the machine's load.
+        "spark.dynamicAllocation.schedulerBacklogTimeout": "1h",
+        "spark.dynamicAllocation.executorIdleTimeout": "1h",
         "spark.executor.cores": "1",
         "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
@@ -31,7 +35,7 @@ def dynamic_job(master, folder):
     spark = SparkSession.builder.master(master).config(map=settings).getOrCreate()
     client, told = dagcast.Client(patience_seconds=60), {}
     client.request("PUT", "/v1/clusters/dynamic", {})
-    client.request("PUT", "/v1/tables/dynamic_numbers", {"rows": 100})
+    client.request("PUT", "/v1/tables/dynamic_numbers", {"rows": 2})
 
     def executors():
         return spark.sparkContext._jsc.sc().statusStore().executorList(True).size() - 1
@@ -52,10 +56,20 @@ def dynamic_job(master, folder):
     plan = dagcast.check(spark.range(10**9).selectExpr("sum(id)"), cluster="dynamic", client=client)
     told["tasks"] = max(stage["tasks"] for stage in stages(plan.answer["plan"]))
     dagcast.observe(spark, cluster="dynamic", client=client)
+    request_executors = spark.sparkContext._jsc.sc().requestExecutors
+
+    def request_one_when_a_job_waits():
+        while not spark.sparkContext.statusTracker().getActiveJobsIds():
+            time.sleep(0.1)
+        time.sleep(3)
+        request_executors(1)
+
+    threading.Thread(target=request_one_when_a_job_waits, daemon=True).start()
     told["from none"] = run_everything()
     told["on one"] = run_everything()
+    request_executors(1)
     while executors() < 2:
-        spark.sparkContext.parallelize(range(2), 2).foreach(lambda _: time.sleep(3))
+        time.sleep(0.1)
     told["on two"] = run_everything()
     print(json.dumps(told))
 
