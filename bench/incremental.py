@@ -28,10 +28,8 @@ class Bench:
         self.server, self.by_cpu, self.repeats = server, by_cpu, repeats
 
     def clock(self) -> float:
-        if not self.by_cpu:
-            return time.perf_counter()
-        threads = Path(f"/proc/{self.server.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+        # Linux's id for the CPU clock of another process, as `clock_getcpuclockid` computes it.
+        return time.clock_gettime(~self.server.pid << 3 | 2) if self.by_cpu else time.perf_counter()
 
     def seconds(self, path: str, request: Json) -> float:
         began = self.clock()

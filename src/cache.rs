@@ -38,7 +38,17 @@ impl<K, V, Version> Weighter<K, Entry<V, Version>> for ByBytes {
 
 impl<K: Clone + Eq + Hash, V: Clone, Version: Clone + PartialEq> Cache<K, V, Version> {
     pub fn new(budget_bytes: usize) -> Self {
+        Self::with_options(budget_bytes, OptionsBuilder::new())
+    }
+
+    /// A full cache normally leaves 3% of its budget to entries that were used only once. This one leaves them half.
+    pub fn for_bursts(budget_bytes: usize) -> Self {
         let mut options = OptionsBuilder::new();
+        options.hot_allocation(0.5);
+        Self::with_options(budget_bytes, options)
+    }
+
+    fn with_options(budget_bytes: usize, mut options: OptionsBuilder) -> Self {
         // With several shards, each would have only its part of the budget for a large entry.
         options.shards(1).weight_capacity(budget_bytes as u64);
         options.estimated_items_capacity(budget_bytes.div_ceil(USUAL_ENTRY_BYTES));
@@ -76,6 +86,10 @@ impl<K: Clone + Eq + Hash, V: Clone, Version: Clone + PartialEq> Cache<K, V, Ver
 
     pub fn entries(&self) -> impl Iterator<Item = (K, V)> {
         self.entries.iter().map(|(key, entry)| (key, entry.value))
+    }
+
+    pub fn insert(&self, key: K, version: Version, value: V, bytes: usize) {
+        self.entries.insert(key, Entry { value, version, bytes });
     }
 
     pub fn remove(&self, key: &K) {

@@ -4,6 +4,9 @@
 //! - its address, if it is stored and has samples: another version, or another caller's view of it, is another object;
 //! - the key of its query and all that corrected the result, if a task produced it;
 //! - otherwise, its content.
+//!
+//! A result's *outline*, its rows and its columns' ranges and widths, takes kilobytes. Its samples and histograms take
+//! megabytes, so fewer of those are kept. An outline is enough for as long as its readers are in the cache too.
 
 use std::convert::Infallible;
 use std::fmt::Debug;
@@ -15,6 +18,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::footprint;
+use super::outputs::Demand;
 use crate::cache::Cache;
 use crate::cancel::Cancel;
 use crate::engine::Model;
@@ -33,7 +37,8 @@ const COLUMN_BYTES: usize = 320;
 pub type Key = u128;
 
 pub struct CardinalityCache {
-    results: Cache<Key, Entry>,
+    outlines: Cache<Key, Cardinalities>,
+    distributions: Cache<Key, Entry>,
     /// By address. Many results share one dictionary, so each is kept apart from them and weighed once.
     dictionaries: Cache<usize, (Arc<[Value]>, u64)>,
     /// By a table's address, which the weak pointer keeps from being reused. No id is given twice.
@@ -49,6 +54,14 @@ struct Entry {
     dictionaries: Vec<(usize, u64)>,
 }
 
+pub struct Estimate {
+    pub cardinalities: Cardinalities,
+    /// Set if the result is cached.
+    pub key: Option<Key>,
+    /// The result's distributions are missing, although a reader may need them.
+    pub is_outline: bool,
+}
+
 /// Estimates the cardinalities of one workflow's queries, through the cache if there is one.
 #[derive(Clone)]
 pub struct CachedEstimator<'a> {
@@ -62,30 +75,32 @@ pub struct CachedEstimator<'a> {
 
 impl CardinalityCache {
     pub fn new(budget_bytes: usize) -> Self {
-        let (results, dictionaries) = (Cache::new(budget_bytes / 4 * 3), Cache::new(budget_bytes / 4));
-        Self { results, dictionaries, table_ids: Cache::new(TABLE_ID_BYTES), next_id: AtomicU64::new(0) }
+        Self {
+            outlines: Cache::for_bursts(budget_bytes / 4),
+            distributions: Cache::for_bursts(budget_bytes / 2),
+            dictionaries: Cache::for_bursts(budget_bytes / 4),
+            table_ids: Cache::new(TABLE_ID_BYTES),
+            next_id: AtomicU64::new(0),
+        }
+    }
+
+    fn get(&self, key: Key, demand: Demand) -> Option<Estimate> {
+        let whole = || self.with_dictionaries(self.distributions.get(&key)?);
+        if let Some(cardinalities) = (demand > Demand::Nothing).then(whole).flatten() {
+            return Some(Estimate { cardinalities, key: Some(key), is_outline: false });
+        }
+        let cardinalities = self.outlines.get(&key).filter(|_| demand < Demand::Distributions)?;
+        Some(Estimate { cardinalities, key: Some(key), is_outline: demand == Demand::Outline })
     }
 
     /// `operator_bytes` is what the estimates of the query's operators take.
-    fn get_or_estimate(
-        &self,
-        key: Key,
-        operator_bytes: usize,
-        estimate: impl Fn() -> Result<Cardinalities, Refusal>,
-    ) -> Result<Cardinalities, Refusal> {
-        let mut fresh = None;
-        let entry = self.results.get_or_insert_with(&key, || {
-            let cardinalities = fresh.insert(estimate()?).clone();
-            let bytes = operator_bytes + footprint::of_table(&cardinalities.output);
-            Ok::<_, Refusal>((self.without_dictionaries(cardinalities), bytes))
-        })?;
-        fresh.or_else(|| self.with_dictionaries(entry)).map_or_else(
-            || {
-                self.results.remove(&key);
-                estimate()
-            },
-            Ok,
-        )
+    fn insert(&self, key: Key, cardinalities: &Cardinalities, operator_bytes: usize, demand: Demand) {
+        let bytes = |it: &Cardinalities| operator_bytes + footprint::of_table(&it.output);
+        let outline = outline(cardinalities.clone());
+        self.outlines.insert(key, (), outline.clone(), bytes(&outline));
+        if demand > Demand::Nothing {
+            self.distributions.insert(key, (), self.without_dictionaries(cardinalities.clone()), bytes(cardinalities));
+        }
     }
 
     fn without_dictionaries(&self, mut cardinalities: Cardinalities) -> Entry {
@@ -131,34 +146,40 @@ impl<'a> CachedEstimator<'a> {
         Self { cache, today, cancel, table_keys: FxHashMap::default() }
     }
 
-    /// With the result's key, if it is cached. Unless the caller `needs_distributions`, they are left out.
+    /// `None` if the query must be estimated, and cannot be because it `has_outline_input`.
     pub fn estimate(
         &mut self,
         query: &Query,
         model: Model,
-        needs_distributions: bool,
-    ) -> Result<(Cardinalities, Option<Key>), Refusal> {
-        let cancel = self.cancel;
-        let estimate = || {
-            let mut cardinalities = Cardinalities::estimate(query, model, cancel)?;
-            if !needs_distributions && cardinalities.output.has_distributions() {
-                cardinalities.output = cardinalities.output.without_distributions();
-            }
-            Ok(cardinalities)
+        demand: Demand,
+        has_outline_input: bool,
+    ) -> Result<Option<Estimate>, Refusal> {
+        let as_demanded = |whole, key| {
+            let cardinalities = if demand == Demand::Nothing { outline(whole) } else { whole };
+            Ok(Some(Estimate { cardinalities, key, is_outline: false }))
         };
-        // Without samples, an estimate costs little more than its key.
-        let has_samples = |node: &Node| matches!(&node.op, Op::Scan(scan) if scan.table.samples.is_some());
-        let Some(cache) = self.cache.filter(|_| query.plan.nodes().any(has_samples)) else {
-            return Ok((estimate()?, None));
+        // Without samples, an estimate costs little more than its key. The output of a cached query may be an outline.
+        let is_costly =
+            |table: &Arc<Table>| table.samples.is_some() || self.table_keys.contains_key(&Arc::as_ptr(table).addr());
+        let has_costly_scan = |node: &Node| matches!(&node.op, Op::Scan(scan) if is_costly(&scan.table));
+        let Some(cache) = self.cache.filter(|_| query.plan.nodes().any(has_costly_scan)) else {
+            return as_demanded(Cardinalities::estimate(query, model, self.cancel)?, None);
         };
         let (mut plan, mut tables, blank) = (query.plan.clone(), Vec::new(), Arc::default());
         for_each_scan(&mut plan, |_, scan| {
             let table = std::mem::replace(&mut scan.table, Arc::clone(&blank));
             tables.push(if scan.origin == Origin::Inline { digest(&table) } else { self.key_of(&table) });
         });
-        let key = digest(&(&plan, tables, model, self.today, needs_distributions));
-        let columns: usize = plan.nodes().map(|node| node.output.len() + 1).sum();
-        Ok((cache.get_or_estimate(key, columns * COLUMN_BYTES, estimate)?, Some(key)))
+        let key = digest(&(&plan, tables, model, self.today));
+        match cache.get(key, demand) {
+            None if !has_outline_input => {
+                let cardinalities = Cardinalities::estimate(query, model, self.cancel)?;
+                let columns: usize = plan.nodes().map(|node| node.output.len() + 1).sum();
+                cache.insert(key, &cardinalities, columns * COLUMN_BYTES, demand);
+                as_demanded(cardinalities, Some(key))
+            }
+            cached => Ok(cached),
+        }
     }
 
     pub fn key_of(&mut self, table: &Arc<Table>) -> Key {
@@ -173,6 +194,13 @@ impl<'a> CachedEstimator<'a> {
     pub fn register(&mut self, table: &Arc<Table>, recipe: &impl Debug) {
         self.table_keys.insert(Arc::as_ptr(table).addr(), (Arc::downgrade(table), digest(recipe)));
     }
+}
+
+fn outline(mut cardinalities: Cardinalities) -> Cardinalities {
+    if cardinalities.output.has_distributions() {
+        cardinalities.output = cardinalities.output.without_distributions();
+    }
+    cardinalities
 }
 
 fn digest(value: &impl Debug) -> Key {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::binding::bind;
 use super::footprint;
-use super::outputs::{Inputs, Output, Outputs};
+use super::outputs::{Demand, Inputs, Output, Outputs};
 use super::results::whole_table;
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
@@ -40,9 +40,9 @@ fn bind_all(
     let workflow = &problem.workflow;
     let mut outputs = Outputs::new(workflow, workflow.order());
     for &id in workflow.order() {
-        let fault = outputs.visit(id, cancel, |id, inputs, is_read| {
+        let fault = outputs.visit(id, cancel, |id, inputs, demand| {
             let (query, fault) = bind(problem, id, inputs).map_or_else(|fault| (None, Some(fault)), |it| (it, None));
-            Ok((fault, is_read.then(|| schema_of(workflow, id, query, inputs))))
+            Ok(Some((fault, (demand > Demand::Nothing).then(|| schema_of(workflow, id, query, inputs)))))
         })?;
         fault.map_or(Ok(()), |fault| on_fault(id, fault))?;
     }

@@ -123,6 +123,6 @@ impl Iterator for Walk<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let Self { order, outputs, analyzer, cancel } = self;
-        Some(outputs.visit(order.next()?, cancel, |id, inputs, is_read| analyzer.analyze(id, inputs, is_read)))
+        Some(outputs.visit(order.next()?, cancel, |id, inputs, demand| analyzer.analyze(id, inputs, demand)))
     }
 }

@@ -27,11 +27,25 @@ pub struct Output {
     /// Set for a view that SQL inlines into its own query.
     pub view: Option<Arc<Query>>,
     pub provenance: Provenance,
+    /// It came from the cache without its distributions, or is a view of such an output.
+    pub is_outline: bool,
     /// Roughly, what it takes in this process.
     pub bytes: usize,
     /// What it keeps alive but may share with others: its samples' dictionaries, and the inputs of a view.
     pub retained_bytes: usize,
 }
+
+/// How much of a task's output its readers need.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Demand {
+    Nothing,
+    /// Its distributions too if they are at hand, but it may turn out that every reader is in the cache.
+    Outline,
+    Distributions,
+}
+
+/// The analysis of a task, and its output if that is demanded. `None` if it needs more of an input than its outline.
+pub type Attempt<T> = Result<Option<(T, Option<Output>)>, Refusal>;
 
 /// What a task's rows rest on. The estimators cannot tell: they take every input's figures for statistics.
 #[derive(Clone, Copy, Default)]
@@ -63,6 +77,9 @@ struct Pending {
     id: TaskId,
     parents: Vec<TaskId>,
     inputs: Inputs,
+    /// What is needed of its own output, and what it needs of its inputs.
+    demand: Demand,
+    needs: Demand,
 }
 
 impl Inputs {
@@ -76,6 +93,10 @@ impl Inputs {
             Origin::Stored(stored) => &stored.table,
             Origin::Task(id) => &self.of(*id).table,
         }
+    }
+
+    pub fn has_outline(&self) -> bool {
+        self.0.iter().any(|(_, output)| output.is_outline)
     }
 
     /// What they take in this process, with all that they keep alive.
@@ -101,24 +122,33 @@ impl<'a> Outputs<'a> {
 
     /// Calls `analyze` for a task, and before that for any ancestor whose output is needed and was dropped.
     ///
-    /// `analyze` is told whether anything reads the task's output, and must give the same result at every call.
+    /// `analyze` must give the same result at every call, but for whether its output is an outline.
     pub fn visit<T>(
         &mut self,
         id: TaskId,
         cancel: &Cancel,
-        mut analyze: impl FnMut(TaskId, &Inputs, bool) -> Result<(T, Option<Output>), Refusal>,
+        mut analyze: impl FnMut(TaskId, &Inputs, Demand) -> Attempt<T>,
     ) -> Result<T, Refusal> {
         let workflow = self.workflow;
-        let pending = |id| Pending { id, parents: data_parents(workflow, id), inputs: Inputs::default() };
-        let (mut task, mut readers, mut rebuilt, mut needed_bytes) = (pending(id), Vec::new(), Vec::new(), 0);
+        let pending = |id, demand| Pending {
+            id,
+            parents: data_parents(workflow, id),
+            inputs: Inputs::default(),
+            demand,
+            needs: Demand::Outline,
+        };
+        let is_read = self.unvisited_readers[id] > 0;
+        let first = pending(id, if is_read { Demand::Outline } else { Demand::Nothing });
+        let (mut task, mut readers, mut rebuilt, mut needed_bytes) = (first, Vec::new(), Vec::new(), 0);
         loop {
             if let Some(&parent) = task.parents.get(task.inputs.0.len()) {
-                match &self.waiting[parent] {
+                let needs = task.needs;
+                match self.waiting[parent].as_ref().filter(|output| !output.is_outline || needs == Demand::Outline) {
                     Some(output) => {
                         needed_bytes += output.bytes;
                         task.inputs.0.push((parent, Arc::clone(output)));
                     }
-                    None => readers.push(std::mem::replace(&mut task, pending(parent))),
+                    None => readers.push(std::mem::replace(&mut task, pending(parent, needs))),
                 }
                 if needed_bytes > MAX_NEEDED_BYTES {
                     let message = "the statistics of this task's inputs exceed 2 GiB; combine them in several steps";
@@ -127,9 +157,12 @@ impl<'a> Outputs<'a> {
                 continue;
             }
             cancel.check()?;
-            let is_read = task.id != id || self.unvisited_readers[id] > 0;
-            let (result, output) = analyze(task.id, &task.inputs, is_read).map_err(workflow.about(task.id))?;
+            let attempt = analyze(task.id, &task.inputs, task.demand).map_err(workflow.about(task.id))?;
             needed_bytes -= task.inputs.0.iter().map(|(_, input)| input.bytes).sum::<usize>();
+            let Some((result, output)) = attempt else {
+                (task.inputs, task.needs) = (Inputs::default(), Demand::Distributions);
+                continue;
+            };
             let Some(reader) = readers.pop() else {
                 task.parents.iter().for_each(|&parent| self.unvisited_readers[parent] -= 1);
                 for &earlier in task.parents.iter().chain(&rebuilt) {
@@ -149,6 +182,7 @@ impl<'a> Outputs<'a> {
     }
 
     fn keep(&mut self, id: TaskId, output: Output) {
+        self.drop_output(id);
         let bytes = output.total_bytes();
         while self.waiting_bytes + bytes > MAX_WAITING_BYTES
             && let Some(oldest) = self.by_age.pop_front()

@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 use rustc_hash::FxHashMap;
 
 use super::binding::bind;
-use super::cache::{CachedEstimator, Key};
+use super::cache::{CachedEstimator, Estimate, Key};
 use super::footprint;
-use super::outputs::{Inputs, Output, Provenance};
+use super::outputs::{Attempt, Demand, Inputs, Output, Provenance};
 use super::results::{Produced, size_in_memory, whole_table};
 use crate::cardinality;
 use crate::engine::risk::{Need, Payload};
@@ -16,6 +16,7 @@ use crate::engine::{Model, ml};
 use crate::feedback::{Feedback, TaskScale};
 use crate::finding::FindingCode;
 use crate::frontend::Query;
+use crate::logical::WriteMode;
 use crate::logical::plan::{Node, NodeId, Op};
 use crate::planner::problem::Problem;
 use crate::refusal::Refusal;
@@ -80,10 +81,19 @@ pub struct TaskAnalyzer<'a> {
     writers: FxHashMap<usize, (Weak<Table>, TaskId)>,
 }
 
+/// What the models say of a task, before its declared figures and its runs.
+#[derive(Default)]
+struct Modelled {
+    work: AnalyzedWork,
+    produced: Produced,
+    /// As in [`Estimate`].
+    key: Option<Key>,
+    is_outline: bool,
+}
+
 /// How other tasks use a task.
 #[derive(Clone, Copy, Default)]
 struct Uses {
-    has_readers: bool,
     /// Its output stays in memory for a reader.
     is_held: bool,
     /// SQL reads its output, or a write changes it. Other readers need no distributions.
@@ -143,31 +153,41 @@ impl<'a> TaskAnalyzer<'a> {
             let links = workflow.links(id);
             let is_queried = matches!(workflow.task(id).work, Work::Sql(_)) || links.changes.is_some();
             for parent in links.data_parents() {
-                uses[parent].has_readers = true;
                 uses[parent].is_queried |= is_queried;
             }
         }
         Self { problem, model, feedback, scales, estimator, uses, writers: FxHashMap::default() }
     }
 
-    /// The task's analysis and, if it `is_read`, its output.
-    pub fn analyze(
-        &mut self,
-        id: TaskId,
-        inputs: &Inputs,
-        is_read: bool,
-    ) -> Result<(AnalyzedTask, Option<Output>), Refusal> {
+    pub fn analyze(&mut self, id: TaskId, inputs: &Inputs, demand: Demand) -> Attempt<AnalyzedTask> {
         let workflow = &self.problem.workflow;
-        let (task, links) = (workflow.task(id), workflow.links(id));
+        let (task, links, is_read) = (workflow.task(id), workflow.links(id), demand > Demand::Nothing);
+        // What a write adds to a table is merged with the rest by their distributions.
+        let replaces = matches!(task.delivery, Delivery::Written { mode: WriteMode::Replace, .. });
+        let is_merged = is_read && links.changes.is_some() && !replaces;
+        let passes_inputs_on = task.is_plain_view() && demand == Demand::Distributions;
+        let has_outline_input = inputs.has_outline();
+        if has_outline_input && (is_merged || passes_inputs_on) {
+            return Ok(None);
+        }
+        let is_queried = self.uses[id].is_queried;
+        let demand = match (is_merged, is_queried) {
+            (true, _) => Demand::Distributions,
+            (false, true) => demand,
+            (false, false) => Demand::Nothing,
+        };
         let query = bind(self.problem, id, inputs)?;
         let view = query.as_ref().filter(|_| is_read && task.is_plain_view()).cloned().map(Arc::new);
-        let changed = query.as_ref().filter(|_| is_read).map(Query::changed_partitions).transpose()?.flatten();
+        let changed = query.as_ref().filter(|_| is_merged).map(Query::changed_partitions).transpose()?.flatten();
         let unknown_inputs = unknown_inputs(workflow, id, inputs, query.as_ref());
-        let ((work, modelled), key) = match (&task.work, query) {
-            (Work::Ml(work), _) => (analyze_ml(work, largest_data(workflow, id, inputs)), None),
-            (_, Some(query)) => self.analyze_sql(id, query).map_err(|no| no.within(task.query_field()))?,
-            (_, None) => (Default::default(), None),
+        let modelled = match (&task.work, query) {
+            (Work::Ml(work), _) => Some(analyze_ml(work, largest_data(workflow, id, inputs))),
+            (_, Some(query)) => {
+                self.analyze_sql(id, query, demand, has_outline_input).map_err(|no| no.within(task.query_field()))?
+            }
+            (_, None) => Some(Modelled::default()),
         };
+        let Some(Modelled { work, produced: modelled, key, is_outline }) = modelled else { return Ok(None) };
         // Over a table of unknown size, the model knows nothing that could be held against a run.
         let sigma = modelled.sigma.filter(|_| unknown_inputs == 0);
         let runs = self.problem.runs(id, self.feedback, &self.scales);
@@ -175,15 +195,17 @@ impl<'a> TaskAnalyzer<'a> {
         let (size, provenance) = measure(workflow, id, inputs, &work, &produced, unknown_inputs);
         let analyzed = AnalyzedTask { id, work, size };
         if !is_read {
-            return Ok((analyzed, None));
+            return Ok(Some((analyzed, None)));
         }
 
         // A statement's result cannot tell what the partitions held that it rewrites, since it may empty them.
-        let rows_of = |query: Query| Ok(self.estimator.estimate(&query, Model::Staged, false)?.0.output.rows);
+        let rows_of = |query: Query| {
+            let estimate = self.estimator.estimate(&query, Model::Staged, Demand::Nothing, has_outline_input)?;
+            Ok(estimate.and_then(|estimate| estimate.cardinalities.output.rows))
+        };
         let replaced = changed.filter(|_| size.rows.is_some()).map_or(Ok::<_, Refusal>(None), rows_of)?;
         let before = links.changes.as_ref().map(|origin| &**inputs.table(origin));
         let (table, has_own_files) = whole_table(task, produced.table, before, replaced);
-        let is_queried = self.uses[id].is_queried;
         let table =
             Arc::new(if !is_queried && table.has_distributions() { table.without_distributions() } else { table });
         if let Some(key) = key {
@@ -198,16 +220,23 @@ impl<'a> TaskAnalyzer<'a> {
         }
         let bytes = footprint::of_table(&table) + footprint::of_view(view.as_deref());
         let retained_bytes = if view.is_some() { inputs.total_bytes() } else { footprint::of_dictionaries(&table) };
-        Ok((analyzed, Some(Output { table, view, provenance, bytes, retained_bytes })))
+        let is_outline = is_outline || (view.is_some() && has_outline_input);
+        Ok(Some((analyzed, Some(Output { table, view, provenance, is_outline, bytes, retained_bytes }))))
     }
 
-    /// With the key of the result, if that comes from the cache.
-    fn analyze_sql(&mut self, id: TaskId, query: Query) -> Result<((AnalyzedWork, Produced), Option<Key>), Refusal> {
+    /// `None` if the query is not in the cache, and cannot be estimated because it `has_outline_input`.
+    fn analyze_sql(
+        &mut self,
+        id: TaskId,
+        query: Query,
+        demand: Demand,
+        has_outline_input: bool,
+    ) -> Result<Option<Modelled>, Refusal> {
         let (task, uses) = (self.problem.workflow.task(id), self.uses[id]);
         let is_inlined = task.delivery.is_view() && !uses.is_charged;
         let schema = is_inlined.then(|| Produced { table: query.schema(), ..Produced::default() });
         let schema = match schema {
-            Some(schema) if uses.view_readers < 2 => return Ok(((AnalyzedWork::Unmodelled, schema), None)),
+            Some(produced) if uses.view_readers < 2 => return Ok(Some(Modelled { produced, ..Modelled::default() })),
             schema => schema,
         };
         let written_scan = |node: &Node| match &node.op {
@@ -216,32 +245,31 @@ impl<'a> TaskAnalyzer<'a> {
         };
         let written_scans = query.plan.nodes().filter_map(written_scan).collect();
         let sink = if uses.is_held && task.collect.is_none() { Sink::Cache } else { task.collect.into() };
-        // What a write adds to a table is merged with it by their distributions.
-        let is_merged = self.problem.workflow.links(id).changes.is_some();
-        let needs_distributions = (uses.is_queried && !is_inlined) || (is_merged && uses.has_readers);
-        let (cardinalities, key) = self.estimator.estimate(&query, self.model, needs_distributions)?;
+        let demand = if is_inlined { Demand::Nothing } else { demand };
+        let estimate = self.estimator.estimate(&query, self.model, demand, has_outline_input)?;
+        let Some(Estimate { cardinalities, key, is_outline }) = estimate else { return Ok(None) };
         let query = AnalyzedQuery::new(query, &cardinalities, self.model, sink, &*self.feedback.sql);
         let (result, sql) = (query.result, Arc::new(AnalyzedSql { query, written_scans }));
-        if let Some(schema) = schema {
-            return Ok(((AnalyzedWork::SharedView(sql), schema), None));
+        if let Some(produced) = schema {
+            return Ok(Some(Modelled { work: AnalyzedWork::SharedView(sql), produced, ..Modelled::default() }));
         }
         let table = Table { rows: Some(result.rows), ..cardinalities.output };
         let produced = Produced { table, bytes: Some(result.bytes), sigma: Some(result.sigma), ..Produced::default() };
-        Ok(((AnalyzedWork::Sql(sql), produced), key))
+        Ok(Some(Modelled { work: AnalyzedWork::Sql(sql), produced, key, is_outline }))
     }
 }
 
 /// `data` gives the sizes that the task leaves out.
-fn analyze_ml(work: &MlWork, data: Option<&Table>) -> (AnalyzedWork, Produced) {
+fn analyze_ml(work: &MlWork, data: Option<&Table>) -> Modelled {
     let rows = work.rows.or_else(|| data?.rows);
     let features = work.features.or_else(|| count_features(data?));
-    let (Some(rows), Some(features)) = (rows, features) else { return Default::default() };
+    let (Some(rows), Some(features)) = (rows, features) else { return Modelled::default() };
     let job = ml::Job { method: work.method.clone(), rows, features };
     let (bytes, predicts) = (Some(ml::output_bytes(&job)), work.method.phase() == ml::Phase::Predict);
     let table = Table { rows: Some(if predicts { rows } else { Rows(1.0) }), size: bytes, ..Table::default() };
     // There is one prediction for each row, but a fit's code may return anything.
     let produced = Produced { table, bytes, sigma: predicts.then_some(0.0), ..Produced::default() };
-    (AnalyzedWork::Ml(Arc::new(job)), produced)
+    Modelled { work: AnalyzedWork::Ml(Arc::new(job)), produced, ..Modelled::default() }
 }
 
 fn measure(

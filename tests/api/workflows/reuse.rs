@@ -77,6 +77,29 @@ fn a_plan_is_the_same_after_any_earlier_plans_as_on_a_new_server() {
 }
 
 #[test]
+fn an_edit_gets_the_samples_of_its_inputs_even_where_the_cache_has_kept_only_their_outlines() {
+    let mut server = Server::start();
+    server.upload("t", csv(30_000, 20));
+    // The samples of the 36 `held` outputs take 2.4 MB each, of which the cache keeps 64 MiB.
+    let workflow = |limit: u32| {
+        let pipeline = |n: u32| {
+            [
+                json!({"id": format!("held{n}"), "sql": format!("SELECT *, {n} AS n FROM t")}),
+                json!({"id": format!("view{n}"), "view": true, "sql": format!("SELECT c1, c2 FROM held{n}")}),
+                json!({"id": format!("read{n}"), "sql": format!("SELECT 1 FROM view{n} WHERE c1<{limit} AND c2<99")}),
+            ]
+        };
+        json!({"tasks": (0..36).flat_map(pipeline).collect::<Vec<_>>(), "scheduling": {"scheduler": "kahn"}})
+    };
+    let first = server.plan(&workflow(500));
+    assert_eq!(server.plan(&workflow(500)), first);
+    let edited = server.plan(&workflow(99));
+    assert!((0..36).all(|n| step(&edited, &format!("read{n}"))["estimate"]["rows"] == 2970), "{edited}");
+    server.restart();
+    assert_eq!(server.plan(&workflow(99)), edited);
+}
+
+#[test]
 fn each_point_of_a_sweep_is_the_plan_on_that_cluster() {
     let server = Server::start();
     let tasks = json!([
