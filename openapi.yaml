@@ -2275,6 +2275,20 @@ components:
           $ref: '#/components/schemas/Baseline'
         platform_first:
           $ref: '#/components/schemas/Baseline'
+    Buckets:
+      type: object
+      description: As `CLUSTERED BY (columns) INTO count BUCKETS`.
+      required:
+      - count
+      - columns
+      properties:
+        count:
+          $ref: '#/components/schemas/Count'
+        columns:
+          type: array
+          items:
+            type: string
+      additionalProperties: false
     Bytes:
       type:
       - number
@@ -2315,6 +2329,17 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Count'
             description: Default 4.
+          - type: 'null'
+        cpu_speed:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: 'The speed of one core: 2 does the same work in half the time. Default 1, a virtual core of a current server.'
+        storage:
+          oneOf:
+          - $ref: '#/components/schemas/Storage'
+            description: Default `object_store` on Kubernetes, else `disk`.
           - type: 'null'
         executor_memory_bytes:
           oneOf:
@@ -3121,6 +3146,43 @@ components:
           items:
             $ref: '#/components/schemas/MeasuredFlow'
       additionalProperties: false
+    Metrics:
+      type: object
+      description: Spark's task metrics as they are predicted, summed over the query.
+      required:
+      - task_seconds
+      - cpu_seconds
+      - tasks
+      - input_rows
+      - input_bytes
+      - shuffle_rows
+      - shuffle_bytes
+      - spill_bytes
+      properties:
+        task_seconds:
+          $ref: '#/components/schemas/Seconds'
+          description: '`executorRunTime`.'
+        cpu_seconds:
+          $ref: '#/components/schemas/Seconds'
+          description: '`executorCpuTime`.'
+        tasks:
+          type: integer
+          format: int64
+          minimum: 0
+        input_rows:
+          $ref: '#/components/schemas/Rows'
+          description: '`recordsRead`: after pruning, and before filters.'
+        input_bytes:
+          $ref: '#/components/schemas/Bytes'
+        shuffle_rows:
+          $ref: '#/components/schemas/Rows'
+          description: Written to shuffles.
+        shuffle_bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: Written to shuffles, compressed.
+        spill_bytes:
+          $ref: '#/components/schemas/Bytes'
+          description: '`diskBytesSpilled`.'
     Migration:
       type: object
       description: How keyed state reaches its new executors. Stock Storm moves no state, so there it shows what a change costs.
@@ -3412,6 +3474,15 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Bytes'
           - type: 'null'
+        metrics:
+          oneOf:
+          - $ref: '#/components/schemas/ObservedMetrics'
+          - type: 'null'
+        ran_at:
+          oneOf:
+          - $ref: '#/components/schemas/Moment'
+            description: When the run began.
+          - type: 'null'
         spark_conf:
           oneOf:
           - $ref: '#/components/schemas/SparkConf'
@@ -3448,6 +3519,43 @@ components:
           seconds: 6.5
           task: report
           workflow_name: daily-revenue
+    ObservedMetrics:
+      type: object
+      description: Spark's task metrics, summed over the run. They mean what those of an estimate do.
+      properties:
+        task_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+          - type: 'null'
+        cpu_seconds:
+          oneOf:
+          - $ref: '#/components/schemas/Seconds'
+          - type: 'null'
+        tasks:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+          - type: 'null'
+        input_rows:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+          - type: 'null'
+        input_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+        shuffle_rows:
+          oneOf:
+          - $ref: '#/components/schemas/Rows'
+          - type: 'null'
+        shuffle_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+        spill_bytes:
+          oneOf:
+          - $ref: '#/components/schemas/Bytes'
+          - type: 'null'
+      additionalProperties: false
     Obstacle:
       type: string
       description: What keeps a topology from its goal.
@@ -3533,6 +3641,17 @@ components:
                 oneOf:
                 - $ref: '#/components/schemas/Count'
                   description: Default 4.
+                - type: 'null'
+              cpu_speed:
+                type:
+                - number
+                - 'null'
+                format: double
+                description: 'The speed of one core: 2 does the same work in half the time. Default 1, a virtual core of a current server.'
+              storage:
+                oneOf:
+                - $ref: '#/components/schemas/Storage'
+                  description: Default `object_store` on Kubernetes, else `disk`.
                 - type: 'null'
               executor_memory_bytes:
                 oneOf:
@@ -5265,6 +5384,7 @@ components:
         - output_bytes
         - evidence
         - memory_bytes
+        - metrics
         - join_strategies
         - tables
         - verdict
@@ -5281,6 +5401,8 @@ components:
           memory_bytes:
             $ref: '#/components/schemas/Bytes'
             description: The most that the executors hold at once, summed over them.
+          metrics:
+            $ref: '#/components/schemas/Metrics'
           join_strategies:
             type: array
             items:
@@ -5498,6 +5620,11 @@ components:
           - $ref: '#/components/schemas/Bytes'
             description: 'What the task itself needs, as declared or modelled: summed over Spark''s executors, or in the Python process.'
           - type: 'null'
+        metrics:
+          oneOf:
+          - $ref: '#/components/schemas/Metrics'
+            description: For SQL that runs on Spark.
+          - type: 'null'
         release:
           type: array
           items:
@@ -5557,6 +5684,12 @@ components:
               description: For SQL. Past a million operators in one workflow, only the top one.
             - type: 'null'
       description: What the models and the task's earlier runs say. The step follows a declared `cost` instead, if there is one.
+    Storage:
+      type: string
+      description: 'Where the tables'' files are: `disk` is local disks or HDFS, and `object_store` is S3 and its kin.'
+      enum:
+      - disk
+      - object_store
     StoredObservation:
       type: object
       required:
@@ -5859,6 +5992,10 @@ components:
           - 'null'
           items:
             type: string
+        buckets:
+          oneOf:
+          - $ref: '#/components/schemas/Buckets'
+          - type: 'null'
         columns:
           type:
           - array
@@ -6410,6 +6547,10 @@ components:
           - 'null'
           items:
             type: string
+        buckets:
+          oneOf:
+          - $ref: '#/components/schemas/Buckets'
+          - type: 'null'
         columns:
           type:
           - array

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::check::invalid;
 use super::json::{Count, Map, Text};
-use crate::cluster::{Cluster, SparkConf, Throughput};
+use crate::cluster::{Cluster, SparkConf, Storage, Throughput};
 use crate::refusal::Refusal;
 use crate::units::{Bytes, BytesPerSecond, Seconds};
 
@@ -41,6 +41,12 @@ pub struct ClusterBody {
     /// Default 4.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cores_per_node: Option<Count>,
+    /// The speed of one core: 2 does the same work in half the time. Default 1, a virtual core of a current server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_speed: Option<f64>,
+    /// Default `object_store` on Kubernetes, else `disk`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
     /// The heap of one executor. Default 8 GiB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executor_memory_bytes: Option<Bytes>,
@@ -88,6 +94,8 @@ impl ClusterBody {
         let mut cluster = base.clone();
         lay(&mut cluster.nodes, "nodes", &self.nodes, some_count)?;
         lay(&mut cluster.cores_per_node, "cores_per_node", &self.cores_per_node, some_count)?;
+        lay(&mut cluster.cpu_speed, "cpu_speed", &self.cpu_speed, speed)?;
+        cluster.storage = self.storage.or(base.storage);
         lay(&mut cluster.executor_memory, "executor_memory_bytes", &self.executor_memory_bytes, some_memory)?;
         lay(&mut cluster.driver_memory, "driver_memory_bytes", &self.driver_memory_bytes, some_memory)?;
         lay(&mut cluster.python_memory, "python_memory_bytes", &self.python_memory_bytes, some_memory)?;
@@ -107,6 +115,7 @@ impl ClusterBody {
         Ok(Self {
             nodes: Some(Count(cluster.nodes)),
             cores_per_node: Some(Count(cluster.cores_per_node)),
+            cpu_speed: Some(cluster.cpu_speed),
             executor_memory_bytes: Some(cluster.executor_memory),
             driver_memory_bytes: Some(cluster.driver_memory),
             python_memory_bytes: Some(cluster.python_memory),
@@ -135,6 +144,11 @@ fn lay<Given, T>(
 
 fn some_count(count: &Count) -> Result<u32, Refusal> {
     if count.0 > 0 { Ok(count.0) } else { Err(Refusal::wrong("invalid_value", "expected at least 1, not 0")) }
+}
+
+fn speed(speed: &f64) -> Result<f64, Refusal> {
+    let refusal = || Refusal::wrong("invalid_value", format!("expected a speed from 0.01 to 100, not {speed}"));
+    Some(*speed).filter(|speed| (0.01..=100.0).contains(speed)).ok_or_else(refusal)
 }
 
 fn some_memory(memory: &Bytes) -> Result<Bytes, Refusal> {

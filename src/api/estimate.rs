@@ -15,7 +15,7 @@ use crate::advice::Report;
 use crate::engine::Model;
 use crate::engine::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
 use crate::engine::risk::Collect;
-use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Operator};
+use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Metrics, Operator};
 use crate::finding::{Finding, Verdict};
 use crate::frontend::{Reference, Statement};
 use crate::limits::Limits;
@@ -72,6 +72,7 @@ pub struct SqlEstimateAnswer {
     pub evidence: Evidence,
     /// The most that the executors hold at once, summed over them.
     pub memory_bytes: Bytes,
+    pub metrics: Metrics,
     /// One for each join, as Spark would first plan it.
     pub join_strategies: Vec<JoinStrategy>,
     /// The tables whose statistics were used.
@@ -213,6 +214,7 @@ impl From<SqlEstimate> for SqlEstimateAnswer {
             time: cost.time.into(),
             evidence: cost.evidence,
             memory_bytes: cost.memory,
+            metrics: cost.metrics,
             join_strategies,
             tables: tables.iter().map(TableName::to_string).collect(),
             verdict,

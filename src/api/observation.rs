@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::check::{checked_name, conflict, each, inside, invalid, missing};
 use super::cluster::SparkConfBody;
 use super::estimate::{MlBody, SqlEstimateRequest};
-use super::json::Map;
+use super::json::{Count, Map};
 use super::scope::{Moment, checked_database};
 use super::table::DeclaredTable;
 use super::workflow::WorkflowRequest;
@@ -87,12 +87,39 @@ pub struct Observation {
     pub rows: Option<Rows>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics: Option<ObservedMetrics>,
+    /// When the run began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ran_at: Option<Moment>,
     /// Where the run's settings differed from the cluster's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spark_conf: Option<SparkConfBody>,
     /// Names this run. The cluster skips an observation whose key it already has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+}
+
+/// Spark's task metrics, summed over the run. They mean what those of an estimate do.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ObservedMetrics {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_seconds: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_seconds: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tasks: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_rows: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shuffle_rows: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shuffle_bytes: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spill_bytes: Option<Bytes>,
 }
 
 /// How well a cluster's models predicted the runs that they had not seen.

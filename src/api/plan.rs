@@ -12,7 +12,7 @@ use super::json::Count;
 use super::scheduling::Scheduler;
 use super::workflow::WorkflowRequest;
 use crate::advice::Report;
-use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Operator};
+use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Metrics, Operator};
 use crate::finding::{Finding, Verdict};
 use crate::planner::{Costs, Layout, ModelEstimate, PlatformDecision, Platforms, Problem, Schedule, TaskCost};
 use crate::schedule::{self, SearchResult, Sequence, TaskId, Timetable};
@@ -150,6 +150,9 @@ pub struct Step {
     /// What the task itself needs, as declared or modelled: summed over Spark's executors, or in the Python process.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<Bytes>,
+    /// For SQL that runs on Spark.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics: Option<Box<Metrics>>,
     /// The outputs to free after this step.
     pub release: Vec<Arc<str>>,
     /// The outputs to move to disk after this step.
@@ -293,6 +296,7 @@ impl<'a> Names<'a, '_> {
             output_bytes: cost.size.output.filter(|_| !is_view).unwrap_or_default(),
             live_bytes: step.live,
             memory_bytes: schedule.memory(step.task, costs),
+            metrics: cost.model.metrics(on.platform).filter(|_| !is_view).map(Box::new),
             release: self.held(&step.release),
             spill: self.tasks(&step.spill),
             choice: self.platforms.decision(step.task).map(|decision| Box::new(decision.into())),

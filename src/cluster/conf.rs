@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Cluster;
 use super::memory::Manager;
 use super::settings::{Local, SparkSettings};
-use super::values::{Expected, count, mebibytes};
+use super::values::{Expected, count, mebibytes, switch};
 use crate::refusal::Refusal;
 
 /// Settings as users write them.
@@ -14,6 +14,8 @@ pub type SparkConf = BTreeMap<String, String>;
 // These describe the machines, and so replace fields of the cluster.
 const MASTER: &str = "spark.master";
 const EXECUTORS: &str = "spark.executor.instances";
+const DYNAMIC_ALLOCATION: &str = "spark.dynamicAllocation.enabled";
+const MAX_EXECUTORS: &str = "spark.dynamicAllocation.maxExecutors";
 const EXECUTOR_CORES: &str = "spark.executor.cores";
 const EXECUTOR_MEMORY: &str = "spark.executor.memory";
 const DRIVER_MEMORY: &str = "spark.driver.memory";
@@ -26,6 +28,11 @@ impl Cluster {
             cluster.set(key, value.trim()).map_err(|expected| {
                 Refusal::wrong("invalid_setting", format!("`{key}` must be {expected}, not `{value}`")).within(key)
             })?;
+        }
+        let is_dynamic = conf.get(DYNAMIC_ALLOCATION).is_some_and(|value| switch(value.trim()) == Ok(true));
+        if let Some(limit) = conf.get(MAX_EXECUTORS).and_then(|value| count(value.trim()).ok()).filter(|_| is_dynamic) {
+            // One node is the default, and says nothing about what the cluster manager can give.
+            cluster.nodes = if self.nodes == 1 { limit } else { self.nodes.max(cluster.nodes).min(limit) };
         }
         // A local Spark has no executors, whatever their settings say: its tasks run in the driver.
         if let Some(local) = cluster.spark.local {
@@ -60,6 +67,8 @@ impl Cluster {
         match key {
             MASTER => (self.spark.local, self.spark.manager) = (master(value)?, Manager::of(value)),
             EXECUTORS => self.nodes = count(value)?,
+            DYNAMIC_ALLOCATION => _ = switch(value)?,
+            MAX_EXECUTORS => _ = count(value)?,
             EXECUTOR_CORES => self.cores_per_node = count(value)?,
             EXECUTOR_MEMORY => self.executor_memory = mebibytes(value)?,
             DRIVER_MEMORY => self.driver_memory = mebibytes(value)?,

@@ -11,6 +11,9 @@ pub use memory::WorkerMemory;
 pub use settings::{SparkSettings, SparkVersion};
 pub use throughput::Throughput;
 
+use serde::{Deserialize, Serialize};
+
+use self::memory::Manager;
 use crate::units::{Bytes, BytesPerSecond, Seconds};
 
 /// A validated cluster. A node is one Spark executor.
@@ -20,6 +23,10 @@ pub struct Cluster {
     pub nodes: u32,
     /// NC, at least 1.
     pub cores_per_node: u32,
+    /// The speed of one core, against those on which the default costs were measured.
+    pub cpu_speed: f64,
+    /// `None` leaves it to [`Self::storage`].
+    pub storage: Option<Storage>,
     pub executor_memory: Bytes,
     pub driver_memory: Bytes,
     /// What one Python process may use.
@@ -38,7 +45,28 @@ pub struct Cluster {
     pub cached: Bytes,
 }
 
+/// Where the tables' files are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Storage {
+    Disk,
+    ObjectStore,
+}
+
 impl Cluster {
+    /// Pods have no tables on their disks, so Spark on Kubernetes is taken to read from an object store.
+    pub fn storage(&self) -> Storage {
+        let is_in_pods = self.spark.manager == Some(Manager::Kubernetes);
+        self.storage.unwrap_or(if is_in_pods { Storage::ObjectStore } else { Storage::Disk })
+    }
+
+    /// The factor on a task's CPU time while its executor runs so many tasks, which share the container's CPU limit.
+    pub fn cpu_slowdown(&self, tasks: f64) -> f64 {
+        let limit =
+            self.spark.executor_cpu_limit.filter(|_| !self.is_local() && self.spark.manager != Some(Manager::Yarn));
+        limit.map_or(1.0, |cpus| (tasks / cpus).max(1.0)) / self.cpu_speed
+    }
+
     /// N · NC.
     pub fn cores(&self) -> f64 {
         f64::from(self.nodes) * f64::from(self.cores_per_node)
@@ -67,6 +95,8 @@ impl Default for Cluster {
         Self {
             nodes: 1,
             cores_per_node: 4,
+            cpu_speed: 1.0,
+            storage: None,
             executor_memory: Bytes::GIB * 8.0,
             driver_memory: Bytes::GIB * 4.0,
             python_memory: Bytes::GIB * 8.0,

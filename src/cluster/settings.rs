@@ -73,6 +73,7 @@ const ARROW_BATCH_BYTES: &[(SparkVersion, Bytes)] =
 settings! {
     "spark.task.cpus" => task_cpus: u32 = 1, read::count;
     "spark.default.parallelism" => default_parallelism: Option<u32> = None, read::count;
+    "spark.kubernetes.executor.limit.cores" => executor_cpu_limit: Option<f64> = None, read::cpus;
 
     /// The share of the heap for tasks and cache.
     "spark.memory.fraction" => memory_fraction: f64 = 0.6, read::fraction;
@@ -114,6 +115,16 @@ settings! {
     "spark.sql.sources.partitionOverwriteMode" => dynamic_overwrite: bool = false, read::overwrite_mode;
     "spark.sql.parquet.filterPushdown" => parquet_filter_pushdown: bool = true, read::switch;
     "spark.sql.optimizer.dynamicPartitionPruning.enabled" => dynamic_partition_pruning: bool = true, read::switch;
+    "spark.sql.sources.bucketing.enabled" => bucketing: bool = true, read::switch;
+
+    "spark.sql.optimizer.runtime.bloomFilter.enabled" => bloom_filters.set: ByVersion<bool> =
+        ByVersion::new(&[((0, 0), false), ((3, 4), true)]), read::switch;
+    /// The largest source of a Bloom filter.
+    "spark.sql.optimizer.runtime.bloomFilter.creationSideThreshold" => bloom_creation_threshold: Bytes =
+        mib(10.0), read::size_or_zero;
+    /// The side that is filtered must scan a table of this size.
+    "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold" => bloom_application_threshold: Bytes =
+        mib(10_240.0), read::size_or_zero;
 
     "spark.sql.shuffle.partitions" => shuffle_partitions: u32 = SHUFFLE_PARTITIONS, shuffle_partitions;
     "spark.sql.shuffle.spreadNullJoinKeys.enabled" => spread_null_keys: bool = false, read::switch;

@@ -18,6 +18,12 @@ pub fn most(value: &str) -> Result<Option<u32>, Expected> {
     Ok(u32::try_from(most).ok().filter(|most| *most > 0))
 }
 
+/// Kubernetes counts CPUs in whole numbers, fractions or thousandths.
+pub fn cpus(value: &str) -> Result<f64, Expected> {
+    let (number, unit) = value.strip_suffix('m').map_or((value, 1.0), |thousandths| (thousandths, 1e-3));
+    factor(number).map(|count| count * unit).or(Err("a number of CPUs, such as 4, 0.5 or 500m"))
+}
+
 pub fn switch(value: &str) -> Result<bool, Expected> {
     value.to_ascii_lowercase().parse().or(Err("true or false"))
 }

@@ -4,7 +4,7 @@ use super::analysis::TaskSize;
 use super::problem::Problem;
 use crate::cluster::Cluster;
 use crate::engine::ml::{self, MlEstimate};
-use crate::engine::spark::{Evidence, SqlCost};
+use crate::engine::spark::{Evidence, Metrics, SqlCost};
 use crate::feedback::Caveat;
 use crate::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Platform, Task};
@@ -117,6 +117,12 @@ impl ModelEstimate {
         };
         let memory = self.memory(platform).unwrap_or_default() / (cluster.unified_memory() * f64::from(cluster.nodes));
         cores.max(memory).min(1.0)
+    }
+
+    /// Spark's counters, for SQL that runs there.
+    pub fn metrics(&self, platform: Option<&str>) -> Option<Metrics> {
+        let (Self::Sql(cost), Some(Platform::SPARK) | None) = (self, platform) else { return None };
+        Some(cost.metrics)
     }
 
     pub fn ml(&self, platform: Option<&str>) -> Option<&ml::PlatformEstimate> {

@@ -31,6 +31,12 @@ impl Table {
             };
             return Err(refusal.within(index).within("partitioned_by"));
         }
+        let mut bucket_columns = self.buckets.iter().flat_map(|buckets| &buckets.columns);
+        if let Some(name) = bucket_columns.find(|name| !names.is_empty() && !names.contains(&name.to_lowercase())) {
+            let refusal =
+                Refusal::wrong("unknown_column", format!("the bucket column `{name}` is not among the columns"));
+            return Err(refusal.suggesting(name, self.columns.iter().map(|column| &column.name)).within("buckets"));
+        }
         Ok(self)
     }
 }

@@ -29,7 +29,7 @@ pub use sketch::CountMin;
 pub use summary::{
     BlockRanges, ColumnLayout, FileInfo, Layout, NULL_PARTITION, Redaction, Summary, SummaryBuilder, partition_type,
 };
-pub use table::{Column, Table, ValueCount};
+pub use table::{Buckets, Column, Table, ValueCount};
 pub use type_name::DEEPEST_TYPE;
 pub use value::{MICROS_PER_DAY, Value};
 

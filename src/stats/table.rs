@@ -21,11 +21,20 @@ pub struct Table {
     /// Parquet's row groups, which no task can split.
     pub blocks: Option<u64>,
     pub partitioned_by: Vec<String>,
+    pub buckets: Option<Buckets>,
     /// Empty if the schema is unknown; a query may then name any column.
     pub columns: Vec<Arc<Column>>,
     pub samples: Option<Arc<Samples>>,
     /// Set for a table that the request itself declares, which need not match any files.
     pub is_what_if: bool,
+}
+
+/// As Spark's `bucketBy` writes them.
+#[derive(Clone, Debug)]
+pub struct Buckets {
+    pub count: u32,
+    /// Empty if they are not known, as in a printed plan.
+    pub columns: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

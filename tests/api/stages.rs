@@ -1,5 +1,6 @@
 //! The stage model, on declared tables.
 
+mod at_scale;
 mod plans;
 mod reuse;
 mod times;

@@ -6,10 +6,11 @@ use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 use crate::cardinality::Basis;
+use crate::cluster::Storage;
 use crate::engine::Model;
 use crate::engine::ml::{Phase, Platform};
 use crate::engine::risk::Collect;
-use crate::engine::spark::{Evidence, EvidenceSource, JoinStrategy, Operator, StageCost};
+use crate::engine::spark::{Evidence, EvidenceSource, JoinStrategy, Metrics, Operator, StageCost};
 use crate::finding::{Finding, FindingCode, Fix, Severity, Verdict};
 use crate::learn::{Accuracy, PredictedRun};
 use crate::units::{Bytes, Rows, Seconds};
@@ -60,6 +61,35 @@ describe! {
     enum Collect as Collect {
         Rows,
         Pandas,
+    }
+}
+
+describe! {
+    /// Where the tables' files are: `disk` is local disks or HDFS, and `object_store` is S3 and its kin.
+    #[serde(rename_all = "snake_case")]
+    enum Storage as Storage {
+        Disk,
+        ObjectStore,
+    }
+}
+
+describe! {
+    /// Spark's task metrics as they are predicted, summed over the query.
+    struct Metrics as Metrics {
+        /// `executorRunTime`.
+        task_seconds: Seconds,
+        /// `executorCpuTime`.
+        cpu_seconds: Seconds,
+        tasks: u64,
+        /// `recordsRead`: after pruning, and before filters.
+        input_rows: Rows,
+        input_bytes: Bytes,
+        /// Written to shuffles.
+        shuffle_rows: Rows,
+        /// Written to shuffles, compressed.
+        shuffle_bytes: Bytes,
+        /// `diskBytesSpilled`.
+        spill_bytes: Bytes,
     }
 }
 

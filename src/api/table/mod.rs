@@ -14,7 +14,7 @@ pub(super) use self::column::value_of;
 use super::json::Count;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stats::Table;
+use crate::stats::{Buckets, Table};
 use crate::units::{Bytes, Rows};
 
 /// A table's statistics. What is left out is guessed, and every estimate that rests on a guess says so.
@@ -48,6 +48,8 @@ pub struct DeclaredTable {
     pub files: Option<Count>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partitioned_by: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buckets: Option<BucketsBody>,
     /// With none, a query may name any column.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub columns: Option<Vec<DeclaredColumn>>,
@@ -58,6 +60,25 @@ pub struct DeclaredTable {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(read_only)]
     pub updated_at: Option<DateTime<Utc>>,
+}
+
+/// As `CLUSTERED BY (columns) INTO count BUCKETS`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Buckets)]
+pub struct BucketsBody {
+    pub count: Count,
+    pub columns: Vec<String>,
+}
+
+impl BucketsBody {
+    fn to_buckets(&self) -> Result<Buckets, Refusal> {
+        if self.count.0 == 0 || self.columns.is_empty() {
+            let message = "buckets need a `count` of at least 1, and at least one column";
+            return Err(Refusal::wrong("invalid_value", message).within("buckets"));
+        }
+        Ok(Buckets { count: self.count.0, columns: self.columns.clone() })
+    }
 }
 
 impl DeclaredTable {
@@ -86,6 +107,7 @@ impl DeclaredTable {
         table.compression = self.compression.as_deref().map(str::to_lowercase).or(table.compression);
         table.files = self.files.map(|files| files.0.into()).or(table.files);
         table.partitioned_by = self.partitioned_by.clone().unwrap_or(table.partitioned_by);
+        table.buckets = self.buckets.as_ref().map(BucketsBody::to_buckets).transpose()?.or(table.buckets);
         let mut places = places_by_name(table.columns.iter().map(|column| &column.name));
         let mut given = Vec::new();
         for (index, declared) in self.columns.iter().flatten().enumerate() {
@@ -123,6 +145,7 @@ impl DeclaredTable {
             compression: change.compression.or(self.compression),
             files: change.files.or(self.files),
             partitioned_by: change.partitioned_by.or(self.partitioned_by),
+            buckets: change.buckets.or(self.buckets),
             columns: unless_empty(columns.into_iter()),
             source_version: change.source_version.or(self.source_version),
             updated_at: None,
@@ -158,6 +181,7 @@ impl From<&Table> for DeclaredTable {
             compression: table.compression.clone(),
             files: table.files.map(|files| Count(files.try_into().unwrap_or(u32::MAX))),
             partitioned_by: unless_empty(table.partitioned_by.iter().cloned()),
+            buckets: table.buckets.clone().map(|it| BucketsBody { count: Count(it.count), columns: it.columns }),
             columns: unless_empty(table.columns.iter().map(|column| DeclaredColumn::from(&**column))),
             source_version: None,
             updated_at: None,

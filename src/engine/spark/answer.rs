@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Metrics;
 use crate::cardinality::Basis;
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::JoinStrategy;
@@ -12,6 +13,7 @@ use crate::units::{Bytes, Rows, Seconds, TimeRange};
 pub struct SqlCost {
     pub time: TimeRange,
     pub evidence: Evidence,
+    pub metrics: Metrics,
     /// The most that the executors hold at once, summed over them.
     pub memory: Bytes,
     /// The share of the cluster's cores that it keeps busy, averaged over its time.

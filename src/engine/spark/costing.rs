@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::analysis::for_each_scan;
 use super::explain::Explainer;
 use super::what_if::WhatIf;
-use super::{AnalyzedQuery, Evidence, Explanation, Operator, SqlCalibration, SqlCost, classic, memory};
+use super::{AnalyzedQuery, Evidence, Explanation, Metrics, Operator, SqlCalibration, SqlCost, classic, memory};
 use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::engine::Model;
@@ -59,6 +59,7 @@ impl AnalyzedQuery {
         Ok(SqlCost {
             time,
             evidence,
+            metrics: Metrics::predict(&staged.execution, &staged.elapsed, &staged.prediction.factors),
             memory: memory::peak(&staged.execution, cluster),
             core_share: (staged.elapsed.busy_seconds / staged.elapsed.total.default_seconds()).min(1.0),
             has_exchanges: staged.execution.stages.iter().filter(|stage| stage.launches > 0.0).count() > 1,

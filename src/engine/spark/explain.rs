@@ -10,7 +10,7 @@ use crate::logical::plan::{ColumnId, LogicalPlan, Node, Op, Origin, WriteMode};
 use crate::units::Seconds;
 
 /// Common JSON parsers refuse more than 100 or 128 levels, and an operator takes two.
-const MOST_LEVELS: usize = 44;
+const MAX_LEVELS: usize = 44;
 
 pub struct Explainer<'a> {
     pub plan: &'a LogicalPlan,
@@ -63,6 +63,7 @@ impl Explainer<'_> {
                 ("scan", format!("{}, reading {:.1}% of it", self.detail(step.node), reading.share * 100.0))
             }
             PhysicalOp::Filter if matches!(step.node.op, Op::Join(_)) => ("filter", "drops null keys".to_owned()),
+            PhysicalOp::BloomFilter { keys } => ("bloom_filter", self.names("on ", keys.iter().copied())),
             PhysicalOp::Expand => ("expand", String::new()),
             PhysicalOp::Aggregate(grouping) => {
                 let name = if grouping.is_partial { "partial_aggregate" } else { "aggregate" };
@@ -94,7 +95,7 @@ impl Explainer<'_> {
     fn query(&self, seconds: Seconds, inputs: Vec<Operator>) -> Operator {
         let top =
             Operator { operator: "query", detail: String::new(), seconds, inputs, ..self.operator(&self.plan.root) };
-        within_levels(top, MOST_LEVELS)
+        within_levels(top, MAX_LEVELS)
     }
 
     fn operator(&self, node: &Node) -> Operator {

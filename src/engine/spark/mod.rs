@@ -10,6 +10,7 @@ mod classic;
 mod costing;
 mod explain;
 mod memory;
+mod metrics;
 mod observed;
 pub mod physical;
 mod staged;
@@ -20,6 +21,7 @@ pub use answer::{Evidence, EvidenceSource, Explanation, Operator, SqlCost, Stage
 pub use calibration::{Prediction, QueryKey, SqlCalibration};
 pub use checks::NOTABLE_TIME;
 pub use costing::Detail;
+pub use metrics::Metrics;
 pub use observed::ObservedWork;
 pub use physical::JoinStrategy;
 pub use staged::{Resource, Term, Work};

@@ -94,6 +94,7 @@ impl Summary {
             partitioned_by: self.partitioned_by.clone(),
             columns: columns.collect(),
             samples: self.kept.as_ref().map(|kept| Arc::new(kept.samples.clone())),
+            buckets: None,
             is_what_if: false,
         }
     }

@@ -3,7 +3,6 @@
 use super::builder::{Builder, Pipeline};
 use super::exchanges::Routing;
 use super::layout::{Keys, Layout};
-use super::tasks::Feed;
 use super::{Grouping, HASH_ENTRY, PhysicalOp, RowShape};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Node, Op, Window, sorted};
@@ -12,9 +11,9 @@ use crate::stats::DataType;
 use crate::units::{Bytes, Rows};
 
 /// An aggregate that keeps objects falls back on sorting beyond so many groups in a task.
-const MOST_OBJECT_GROUPS: f64 = 128.0;
+const MAX_OBJECT_GROUPS: f64 = 128.0;
 /// `spark.sql.optimizer.windowGroupLimitThreshold`.
-const MOST_LIMITED_RANK: f64 = 1000.0;
+const MAX_LIMITED_RANK: f64 = 1000.0;
 
 /// One grouping, before it is cut into phases.
 #[derive(Clone, Copy)]
@@ -69,13 +68,14 @@ impl<'a> Builder<'a> {
     }
 
     fn group(&mut self, node: &'a Node, mut pipeline: Pipeline, mut pass: Pass<'_>) -> Pipeline {
+        pipeline.read_by_buckets(pass.keys);
         if pipeline.layout.has_whole_groups(pass.keys) {
             pipeline.feed.keep_keys_together();
         } else if pass.calls.iter().any(|call| call.function == AggregateFunction::Python) {
             // Python gets each group whole, so nothing is aggregated before the shuffle.
             pipeline = self.shuffle(node, pipeline, self.routing(&node.inputs[0], pass.keys, true));
         } else {
-            let partial = self.groups_over_tasks(&pipeline, pass.keys, pass.groups);
+            let partial = self.groups_over_tasks(&pipeline, &node.inputs[0], pass.keys, pass.groups);
             // A task collects only its own part of a group's values.
             let elsewhere = pass.collected * (1.0 - pass.groups / partial.max(Rows(1.0))).max(0.0);
             let RowShape { width, text_width, .. } = pass.state;
@@ -101,7 +101,7 @@ impl<'a> Builder<'a> {
                 )
             }
             AggregateFunction::Python => true,
-            function => function == AggregateFunction::Collect && per_task > MOST_OBJECT_GROUPS,
+            function => function == AggregateFunction::Collect && per_task > MAX_OBJECT_GROUPS,
         };
         let by_sorting = pass.calls.iter().any(needs_sorting);
         if by_sorting {
@@ -123,19 +123,22 @@ impl<'a> Builder<'a> {
         (distinct / pipeline.feed.tasks(self.cluster).pieces).max(1.0)
     }
 
-    /// The groups that each of a pipeline's tasks sees, summed over the tasks.
-    pub(super) fn groups_over_tasks(&self, pipeline: &Pipeline, keys: &[ColumnId], groups: Rows) -> Rows {
+    /// The groups that each of a pipeline's tasks sees, summed over the tasks. The keys are columns of `input`.
+    pub(super) fn groups_over_tasks(&self, pipeline: &Pipeline, input: &Node, keys: &[ColumnId], groups: Rows) -> Rows {
         let (rows, tasks) = (self.leaving(pipeline).0, pipeline.feed.tasks(self.cluster).pieces.ceil());
-        let lie_together =
-            matches!(pipeline.feed, Feed::Fixed(_)) && keys.iter().any(|key| pipeline.layout.clustered.contains(key));
         if keys.is_empty() {
-            Rows(tasks)
-        } else if lie_together || pipeline.layout.has_whole_groups(keys) {
-            groups.max(Rows(tasks)).min(rows)
-        } else {
-            let chance_to_miss_a_task = (1.0 - 1.0 / tasks).powf((rows.0 / groups.0.max(1.0)).max(1.0));
-            (groups * tasks * (1.0 - chance_to_miss_a_task)).min(rows)
+            return Rows(tasks);
         }
+        if pipeline.layout.has_whole_groups(keys) {
+            return groups.max(Rows(tasks)).min(rows);
+        }
+        // A task sees only some values of its local keys, so a group can occur in only some of the tasks.
+        let task_local = &pipeline.layout.task_local;
+        let local: Vec<ColumnId> = keys.iter().copied().filter(|key| task_local.contains_key(key)).collect();
+        let values_per_task = (local.iter().map(|key| task_local[key]).fold(0.0, f64::max) / tasks).max(1.0);
+        let combinations = self.groups(input, &local).min(groups).0.max(1.0);
+        let reachable = (tasks * chance_of_a_hit(combinations, values_per_task)).max(1.0);
+        (groups * reachable * chance_of_a_hit(reachable, (rows.0 / groups.0.max(1.0)).max(1.0))).min(rows)
     }
 
     fn running_value(&self, call: &Call, input: &Node, rows_in_a_group: f64) -> RowShape {
@@ -157,13 +160,14 @@ impl<'a> Builder<'a> {
     pub(super) fn window(&mut self, node: &'a Node, window: &Window, reader: Option<&Op>) -> Result<Pipeline, Refusal> {
         let (input, order) = (&node.inputs[0], node.op.keys());
         let mut pipeline = self.build(input, None)?;
+        pipeline.read_by_buckets(&window.partition);
         if pipeline.layout.has_whole_groups(&window.partition) {
             pipeline.feed.keep_keys_together();
         } else {
             let mut routing = self.routing(input, &window.partition, true);
             if let Some(rank) = highest_rank(window, reader).filter(|_| self.cluster.spark_version >= (3, 5)) {
                 let (rows, shape) = self.leaving(&pipeline);
-                let kept = rows.min(self.groups_over_tasks(&pipeline, &window.partition, routing.groups) * rank);
+                let kept = rows.min(self.groups_over_tasks(&pipeline, input, &window.partition, routing.groups) * rank);
                 self.sort(&mut pipeline, node, 0, &order);
                 self.add(&mut pipeline, node, PhysicalOp::Limit, kept, shape);
                 routing.hot_share = 0.0;
@@ -175,6 +179,11 @@ impl<'a> Builder<'a> {
         self.add_whole(&mut pipeline, node, PhysicalOp::Window).rows = rows;
         Ok(pipeline)
     }
+}
+
+/// The chance that one of `bins` gets any of so many random throws.
+fn chance_of_a_hit(bins: f64, throws: f64) -> f64 {
+    -(throws * (-1.0 / bins).ln_1p()).exp_m1()
 }
 
 /// The rank beyond which the filter above a window of ranks drops every row. From 3.5, Spark drops them early.
@@ -189,7 +198,7 @@ fn highest_rank(window: &Window, reader: Option<&Op>) -> Option<f64> {
             return None;
         };
         window.calls.iter().find(|call| rank.as_column() == Some(call.output))?;
-        bound.as_literal()?.as_number().filter(|bound| (1.0..=MOST_LIMITED_RANK).contains(bound))
+        bound.as_literal()?.as_number().filter(|bound| (1.0..=MAX_LIMITED_RANK).contains(bound))
     };
     predicates.iter().find_map(bound).filter(|_| window.calls.iter().all(is_rank))
 }

@@ -1,20 +1,21 @@
 //! Walks the operator tree from its scans up, and gathers steps into stages.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::exchanges::Routing;
 use super::identity::Identities;
 use super::layout::{Keys, Layout, Partitioning};
+use super::runtime_filters::RuntimeFilters;
+use super::subqueries::Subqueries;
 use super::tasks::{Cap, Feed, Splitting, Tasks};
 use super::{
     BATCH_ROWS, Joins, PhysicalNode, PhysicalNodeId, PhysicalOp, PhysicalPlan, RowShape, Sorting, Stage, StageId,
-    pruning,
 };
 use crate::cancel::Cancel;
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::logical::expr::hash_of;
-use crate::logical::plan::{ColumnId, LogicalPlan, Node, Op, Repartition, RepartitionKind};
+use crate::logical::plan::{ColumnId, LogicalPlan, Node, NodeId, Op, Repartition, RepartitionKind, Union};
 use crate::refusal::Refusal;
 
 use crate::units::{Bytes, Rows};
@@ -29,20 +30,22 @@ pub fn plan_execution<'a>(
     cluster: &'a Cluster,
     cancel: &'a Cancel,
 ) -> Result<PhysicalPlan<'a>, Refusal> {
-    let prunes = cluster.spark.dynamic_partition_pruning;
+    let Subqueries { roots, merged_columns } = Subqueries::merge(plan, cluster);
+    let identities = Identities::new(plan);
     let mut builder = Builder {
         plan,
         estimates,
         joins,
         cluster,
         cancel,
-        identities: Identities::new(plan),
-        kept: if prunes { pruning::dynamic_shares(plan, estimates, joins) } else { vec![1.0; plan.node_count] },
+        filters: RuntimeFilters::plan(plan, estimates, joins, &identities, cluster),
+        identities,
+        merged_columns,
         sent: BTreeSet::new(),
         steps: Vec::new(),
         stages: Vec::new(),
     };
-    let subqueries = plan.subqueries.iter().map(|root| builder.run(root)).collect::<Result<_, _>>()?;
+    let subqueries = roots.into_iter().map(|root| builder.run(root)).collect::<Result<_, _>>()?;
     let result = builder.run(&plan.root)?;
     Ok(PhysicalPlan { steps: builder.steps, stages: builder.stages, subqueries, result })
 }
@@ -54,8 +57,9 @@ pub(super) struct Builder<'a> {
     pub cluster: &'a Cluster,
     cancel: &'a Cancel,
     pub identities: Identities,
-    /// For each node, the share of its rows that dynamic partition pruning leaves.
-    pub kept: Vec<f64>,
+    pub filters: RuntimeFilters,
+    /// See [`Subqueries::merged_columns`].
+    pub merged_columns: BTreeMap<NodeId, BTreeSet<usize>>,
     /// The identities of the exchanges so far.
     pub sent: BTreeSet<u64>,
     pub steps: Vec<PhysicalNode<'a>>,
@@ -72,11 +76,21 @@ pub(super) struct Pipeline {
     pub identity: u64,
     pub launches: f64,
     pub inputs: Vec<StageId>,
+    /// The longest chain of shuffles that must end before it can start.
+    pub depth: usize,
 }
 
 impl Pipeline {
     pub fn new(first: PhysicalNodeId, feed: Feed) -> Self {
-        Self { steps: vec![first], feed, layout: Layout::default(), identity: 0, launches: 1.0, inputs: Vec::new() }
+        Self {
+            steps: vec![first],
+            feed,
+            layout: Layout::default(),
+            identity: 0,
+            launches: 1.0,
+            inputs: Vec::new(),
+            depth: 0,
+        }
     }
 
     pub fn top(&self) -> PhysicalNodeId {
@@ -108,7 +122,7 @@ impl<'a> Builder<'a> {
             (Op::Join(join), _) => self.join(node, join)?,
             (Op::Aggregate(aggregate), _) => self.aggregate(node, aggregate)?,
             (Op::Window(window), reader) => self.window(node, window, reader)?,
-            (Op::Union(_), _) => self.union(node)?,
+            (Op::Union(union), _) => self.union(node, union)?,
             (Op::Sort { global: true, .. }, Some(Op::Limit { count: Some(count), offset })) => {
                 self.top(node, *count as f64 + *offset as f64)?
             }
@@ -118,7 +132,8 @@ impl<'a> Builder<'a> {
             (Op::Write { partitioned_by, .. }, _) => self.write(node, partitioned_by)?,
         };
         pipeline.layout.narrow_to(&node.output);
-        pipeline.identity = self.identities.node(node);
+        // Equal subplans under different runtime filters yield different rows.
+        pipeline.identity = hash_of((self.identities.node(node), self.filters.identity(node)));
         Ok(pipeline)
     }
 
@@ -130,20 +145,33 @@ impl<'a> Builder<'a> {
     ) -> Result<Pipeline, Refusal> {
         let mut pipeline = self.build(&node.inputs[0], reader)?;
         let most = if matches!(action, PhysicalOp::Generate) { self.rows(node) } else { self.leaving(&pipeline).0 };
+        if let Op::Compute(columns) = &node.op {
+            for (column, expr) in columns.iter().filter(|(_, expr)| expr.is_deterministic()) {
+                pipeline.layout.derive(&Vec::from_iter(expr.columns()), [*column]);
+            }
+        }
         self.add(&mut pipeline, node, action, self.rows(node).min(most), self.shape(node, &node.output));
         Ok(pipeline)
     }
 
-    fn union(&mut self, node: &'a Node) -> Result<Pipeline, Refusal> {
-        let (mut tops, mut inputs, mut pieces) = (Vec::new(), Vec::new(), 0.0);
-        for input in &node.inputs {
+    fn union(&mut self, node: &'a Node, union: &Union) -> Result<Pipeline, Refusal> {
+        let (mut tops, mut inputs, mut pieces, mut depth) = (Vec::new(), Vec::new(), 0.0, 0);
+        let mut split_values = vec![Some(0.0); union.columns.len()];
+        for (input, sources) in node.inputs.iter().zip(&union.sources) {
             let branch = self.build(input, None)?;
+            for (values, source) in split_values.iter_mut().zip(sources) {
+                *values = values.zip(branch.layout.task_local.get(source)).map(|(all, own)| all + own);
+            }
+            depth = depth.max(branch.depth);
             pieces += branch.feed.tasks(self.cluster).pieces;
             tops.push(branch.top());
             inputs.push(self.close(Pipeline { launches: 0.0, ..branch }));
         }
         let step = self.step(node, PhysicalOp::Union, tops, self.rows(node), self.shape(node, &node.output));
-        Ok(Pipeline { inputs, ..Pipeline::new(step, Feed::Fixed(Tasks::even(pieces))) })
+        let task_local =
+            union.columns.iter().zip(split_values).filter_map(|(id, values)| Some((*id, values?))).collect();
+        let layout = Layout { task_local, ..Layout::default() };
+        Ok(Pipeline { inputs, depth, layout, ..Pipeline::new(step, Feed::Fixed(Tasks::even(pieces))) })
     }
 
     fn order(&mut self, node: &'a Node, is_global: bool) -> Result<Pipeline, Refusal> {
@@ -241,7 +269,7 @@ impl<'a> Builder<'a> {
     fn write(&mut self, node: &'a Node, partitioned_by: &[ColumnId]) -> Result<Pipeline, Refusal> {
         let mut pipeline = self.build(&node.inputs[0], None)?;
         let partitions = self.groups(&node.inputs[0], partitioned_by);
-        let files = self.groups_over_tasks(&pipeline, partitioned_by, partitions).0;
+        let files = self.groups_over_tasks(&pipeline, &node.inputs[0], partitioned_by, partitions).0;
         self.sort(&mut pipeline, node, 0, partitioned_by);
         let (rows, shape) = self.leaving(&pipeline);
         self.add(&mut pipeline, node, PhysicalOp::Write { files, partitions: partitions.0 }, rows, shape);
@@ -313,7 +341,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn rows(&self, node: &Node) -> Rows {
-        self.estimates.of(node).rows * self.kept[node.id.0]
+        self.estimates.of(node).rows * self.filters.selectivity(node)
     }
 
     pub(super) fn groups(&self, node: &Node, keys: &[ColumnId]) -> Rows {
@@ -323,7 +351,8 @@ impl<'a> Builder<'a> {
     /// Of rows made of some of a node's columns.
     pub(super) fn shape(&self, node: &Node, columns: &[ColumnId]) -> RowShape {
         let of_column = |column: &ColumnId| {
-            RowShape::of_value(self.plan.columns.data_type(*column), self.estimates.of(node).column(*column).width)
+            let figures = self.estimates.of(node).column(*column);
+            RowShape::of_value(self.plan.columns.data_type(*column), figures.width)
         };
         columns.iter().map(of_column).sum()
     }

@@ -73,8 +73,9 @@ impl<'a> Builder<'a> {
             input.launches += 1.0;
         }
         // Each map task's rows keep their order.
-        let layout =
-            Layout { partitioning, clustered: std::mem::take(&mut input.layout.clustered), ..Layout::default() };
+        let clustered = std::mem::take(&mut input.layout.clustered);
+        let task_local = routing.keys.iter().map(|key| (*key, shuffled.keys)).collect();
+        let (layout, depth) = (Layout { partitioning, clustered, task_local, ..Layout::default() }, input.depth + 1);
 
         self.add(
             &mut input,
@@ -83,10 +84,14 @@ impl<'a> Builder<'a> {
             rows,
             shape,
         );
-        let read =
-            PhysicalOp::ShuffleRead { is_local: false, keys: routing.keys.to_vec(), hot_share: routing.hot_share };
+        let read = PhysicalOp::ShuffleRead {
+            is_local: false,
+            blocks,
+            keys: routing.keys.to_vec(),
+            hot_share: routing.hot_share,
+        };
         let (read, inputs) = self.receive(node, input, read, identity);
-        Pipeline { layout, identity, inputs, ..Pipeline::new(read, Feed::Shuffles(vec![shuffled])) }
+        Pipeline { layout, identity, inputs, depth, ..Pipeline::new(read, Feed::Shuffles(vec![shuffled])) }
     }
 
     /// The driver collects the rows and builds their hash table, in a stage of its own. `reader` then waits for it.
@@ -98,6 +103,7 @@ impl<'a> Builder<'a> {
         reader: &mut Pipeline,
     ) -> PhysicalNodeId {
         let identity = identity(node, &input, keys);
+        reader.depth = reader.depth.max(input.depth);
         let (step, inputs) = self.receive(node, input, PhysicalOp::Broadcast, identity);
         let driver = Pipeline { launches: 0.0, inputs, ..Pipeline::new(step, Feed::Fixed(Tasks::ONE)) };
         reader.inputs.push(self.close(driver));

@@ -1,7 +1,7 @@
-//! The steps of each join strategy, and what adaptive execution changes about them.
+//! The steps of each join strategy, and what AQE changes about them.
 
 use super::builder::{Builder, Pipeline};
-
+use super::exchanges::Routing;
 use super::joins::{can_broadcast, smaller_side};
 use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Feed, Splitting, Tasks};
@@ -11,7 +11,9 @@ use crate::refusal::Refusal;
 use crate::units::Bytes;
 
 /// Spark counts partitions in 32 bits.
-const MOST_TASKS: f64 = i32::MAX as f64;
+const MAX_TASKS: f64 = i32::MAX as f64;
+/// Keys count as unique from so many distinct values per row, as both figures are estimates.
+const NEARLY_UNIQUE: f64 = 0.8;
 
 impl<'a> Builder<'a> {
     pub(super) fn join(&mut self, node: &'a Node, join: &Join) -> Result<Pipeline, Refusal> {
@@ -32,7 +34,23 @@ impl<'a> Builder<'a> {
             JoinKind::Full => pipeline.layout = Layout::default(),
             _ => {}
         }
+        self.derive_task_local_columns(&mut pipeline.layout, node, join);
         Ok(pipeline)
+    }
+
+    /// A key's partner is local to a task if the key is. So are all columns of a side whose keys are unique.
+    fn derive_task_local_columns(&self, layout: &mut Layout, node: &Node, join: &Join) {
+        for key in &join.keys {
+            layout.derive(&[key.left], [key.right]);
+            layout.derive(&[key.right], [key.left]);
+        }
+        for (side, input) in node.inputs.iter().enumerate() {
+            let keys = join.keys_of(side);
+            let is_local = !keys.is_empty() && keys.iter().all(|key| layout.task_local.contains_key(key));
+            if is_local && self.groups(input, &keys) >= self.estimates.of(input).rows * NEARLY_UNIQUE {
+                layout.derive(&keys, input.output.iter().copied());
+            }
+        }
     }
 
     /// Spark infers that a key which must find a partner is not null, and filters before it moves the rows.
@@ -53,24 +71,38 @@ impl<'a> Builder<'a> {
         streamed
     }
 
-    fn shuffle_join(&mut self, node: &'a Node, join: &Join, sides: [Pipeline; 2], choice: JoinChoice) -> Pipeline {
+    fn shuffle_join(&mut self, node: &'a Node, join: &Join, mut sides: [Pipeline; 2], choice: JoinChoice) -> Pipeline {
         let keys = [0, 1].map(|side| join.keys_of(side));
-        let is_ready = [0, 1].map(|side| sides[side].layout.is_partitioned_by(&keys[side]));
+        // The side with more buckets stays where it is, and the other is shuffled to match it.
+        let buckets = [0, 1].map(|side| sides[side].buckets_for_join(&keys[side]));
+        let partitions = buckets[0].max(buckets[1]);
+        for side in (0..2).filter(|side| partitions.is_some() && buckets[*side] == partitions) {
+            sides[side].read_by_buckets(&keys[side]);
+        }
+        let is_ready =
+            [0, 1].map(|side| buckets[side] == partitions && sides[side].layout.is_partitioned_by(&keys[side]));
+        let small = self.side_that_proves_small(join, &sides, is_ready);
+        // AQE converts the join when the small side's stage ends. A side that still waits for a shuffle is then spared
+        // its own, while one that could start has started.
+        let spared = small.map(|build| 1 - build).filter(|side| sides[*side].depth > sides[1 - side].depth);
         let [left, right] = sides;
         let mut sides = [(0, left), (1, right)].map(|(side, mut pipeline)| {
+            if spared == Some(side) {
+                return pipeline;
+            }
             if is_ready[side] {
                 pipeline.feed.keep_keys_together();
                 return pipeline;
             }
             let gathers_nulls = keeps_null_keys(join, side) && !self.spreads_null_keys(join);
-            let routing = self.routing(&node.inputs[side], &keys[side], gathers_nulls);
+            let routing = Routing { partitions, ..self.routing(&node.inputs[side], &keys[side], gathers_nulls) };
             self.shuffle(node, pipeline, routing)
         });
 
-        if let Some(build) = self.side_that_proves_small(join, &sides, is_ready) {
+        if let Some(build) = small {
             let streamed = &sides[1 - build];
             if let PhysicalOp::ShuffleRead { is_local, .. } = &mut self.steps[streamed.top()].action {
-                *is_local = true;
+                *is_local |= spared.is_none();
             }
             return self.broadcast_join(node, join, sides, JoinChoice { strategy: JoinStrategy::BroadcastHash, build });
         }
@@ -116,7 +148,7 @@ impl<'a> Builder<'a> {
             && join.keys.iter().all(|key| !key.null_safe)
     }
 
-    /// Once a side is shuffled, adaptive execution knows its real size, and broadcasts it after all if that is small.
+    /// Once a side is shuffled, AQE knows its real size, and broadcasts it after all if that is small.
     fn side_that_proves_small(&self, join: &Join, sides: &[Pipeline; 2], is_ready: [bool; 2]) -> Option<usize> {
         let adaptive = self.cluster.adaptive().filter(|_| join.hints == [None; 2])?;
         let threshold = adaptive.aqe_broadcast_threshold.unwrap_or(self.cluster.spark.broadcast_threshold)?;
@@ -130,12 +162,12 @@ impl<'a> Builder<'a> {
         let pieces = [0, 1].map(|side| sides[side].feed.tasks(self.cluster).pieces.ceil());
         for (side, pipeline) in sides.iter().enumerate() {
             for step in &pipeline.steps {
-                self.steps[*step].passes = (self.steps[*step].passes * pieces[1 - side]).min(MOST_TASKS);
+                self.steps[*step].passes = (self.steps[*step].passes * pieces[1 - side]).min(MAX_TASKS);
             }
         }
         let [mut left, right] = sides;
         let right_top = absorb(&mut left, right);
-        left.feed = Feed::Fixed(Tasks::even((pieces[0] * pieces[1]).min(MOST_TASKS)));
+        left.feed = Feed::Fixed(Tasks::even((pieces[0] * pieces[1]).min(MAX_TASKS)));
         left.layout = Layout::default();
         self.add_join(&mut left, node, join, right_top, choice, 0.0);
         left
@@ -182,6 +214,7 @@ fn absorb(pipeline: &mut Pipeline, other: Pipeline) -> PhysicalNodeId {
     let (own_top, other_top) = (pipeline.steps.len() - 1, other.top());
     pipeline.steps.splice(own_top..own_top, other.steps);
     pipeline.inputs.extend(other.inputs);
+    pipeline.depth = pipeline.depth.max(other.depth);
     if let (Feed::Shuffles(own), Feed::Shuffles(others)) = (&mut pipeline.feed, other.feed) {
         own.extend(others);
     }

@@ -29,6 +29,7 @@ pub struct JoinChoice {
 /// Spark's sizes and choices for one plan.
 pub struct Joins {
     sizes: Vec<Bytes>,
+    table_sizes: Vec<Bytes>,
     choices: Vec<Option<JoinChoice>>,
 }
 
@@ -37,12 +38,12 @@ const MUCH_SMALLER: f64 = 3.0;
 
 impl Joins {
     pub fn choose(plan: &LogicalPlan, estimates: &Estimates, cluster: &Cluster) -> Self {
-        let sizes = spark_sizes(plan, estimates, cluster);
+        let (sizes, table_sizes) = spark_sizes(plan, estimates, cluster);
         let choice = |node: &Node| {
             let Op::Join(join) = &node.op else { return None };
             Some(choose(join, [0, 1].map(|side| sizes[node.inputs[side].id.0]), &cluster.spark))
         };
-        Self { choices: plan.nodes().map(choice).collect(), sizes }
+        Self { choices: plan.nodes().map(choice).collect(), sizes, table_sizes }
     }
 
     /// `None` for a node that is no join.
@@ -52,6 +53,11 @@ impl Joins {
 
     pub fn spark_size(&self, node: &Node) -> Bytes {
         self.sizes[node.id.0]
+    }
+
+    /// For a scan, Spark's size of the table with all its columns.
+    pub fn spark_table_size(&self, scan: &Node) -> Bytes {
+        self.table_sizes[scan.id.0]
     }
 
     /// Inputs before their readers.

@@ -1,7 +1,10 @@
 //! What is known of how rows lie: which task has them, and in what order. It spares exchanges and sorts.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::buckets::BucketedScan;
 use crate::logical::plan::{ColumnId, JoinKey};
 
 #[derive(Clone, Debug, Default)]
@@ -11,6 +14,11 @@ pub struct Layout {
     pub order: Keys,
     /// Columns whose equal values lie together in the files, though Spark does not know it.
     pub clustered: Vec<ColumnId>,
+    /// Columns that are a function of a key of which each task sees only some values, such as the week in a table that
+    /// is partitioned by day. Each has the number of that key's values.
+    pub task_local: BTreeMap<ColumnId, f64>,
+    /// Set while the rows are still in the tasks of a bucketed table's scan.
+    pub buckets: Option<BucketedScan>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -66,6 +74,14 @@ impl Layout {
         self.clustered.contains(&key) || self.is_sorted_by(&[key])
     }
 
+    /// Records that `columns` are a function of `keys`.
+    pub fn derive(&mut self, keys: &[ColumnId], columns: impl IntoIterator<Item = ColumnId>) {
+        let values: Option<Vec<f64>> = keys.iter().map(|key| self.task_local.get(key).copied()).collect();
+        if let Some(values) = values.and_then(|values| values.into_iter().reduce(f64::max)) {
+            self.task_local.extend(columns.into_iter().map(|column| (column, values)));
+        }
+    }
+
     /// After an inner join, what held for a key on one side holds for its partner.
     pub fn equate(&mut self, keys: &[JoinKey]) {
         let mut partners = FxHashMap::<ColumnId, Vec<ColumnId>>::default();
@@ -85,6 +101,7 @@ impl Layout {
     /// Forgets the columns that are not in `output`, which is sorted.
     pub fn narrow_to(&mut self, output: &[ColumnId]) {
         self.column_lists().for_each(|columns| columns.retain(|column| output.binary_search(column).is_ok()));
+        self.task_local.retain(|column, _| output.binary_search(column).is_ok());
     }
 
     fn column_lists(&mut self) -> impl Iterator<Item = &mut Vec<ColumnId>> {

@@ -1,10 +1,11 @@
 //! The plan that Spark would run: its joins, exchanges, stages and tasks. It counts rows and bytes, never seconds.
 //!
 //! The [`builder`] walks the operator tree as Spark's planner does, and adds an exchange or a sort wherever an operator
-//! needs rows in a way that they do not already come. What adaptive execution decides from real sizes is decided here
+//! needs rows in a way that they do not already come. What AQE decides from real sizes is decided here
 //! from our estimates of them.
 
 mod aggregates;
+mod buckets;
 mod builder;
 mod exchanges;
 mod identity;
@@ -12,9 +13,11 @@ mod join_steps;
 mod joins;
 mod layout;
 mod pruning;
+mod runtime_filters;
 mod scans;
 mod shape;
 mod sizes;
+mod subqueries;
 mod tasks;
 
 pub use builder::plan_execution;
@@ -60,6 +63,10 @@ pub struct PhysicalNode<'a> {
 pub enum PhysicalOp {
     Scan(Reading),
     Filter,
+    /// Drops the rows whose keys the other side of a join does not have.
+    BloomFilter {
+        keys: Vec<ColumnId>,
+    },
     Compute,
     Generate,
     Union,
@@ -83,6 +90,8 @@ pub enum PhysicalOp {
     ShuffleRead {
         /// Each task reads its own node's files, as after a join has become a broadcast.
         is_local: bool,
+        /// As of the write.
+        blocks: f64,
         keys: Vec<ColumnId>,
         /// The share of the rows that have the most common key.
         hot_share: f64,
@@ -120,7 +129,7 @@ pub struct Sorting {
 #[derive(Clone, Copy, Debug)]
 pub struct Joining {
     pub choice: JoinChoice,
-    /// Adaptive execution has replaced the strategy of the first plan.
+    /// AQE has replaced the strategy of the first plan.
     pub is_adapted: bool,
     /// How many keys one task looks up in no order.
     pub working_set: f64,
@@ -144,9 +153,18 @@ impl<'a> PhysicalPlan<'a> {
         stage.steps.iter().map(|step| &self.steps[*step])
     }
 
-    /// Without those that feed only an exchange which an equal one has replaced.
+    /// Without those that feed only a reused exchange.
+    pub fn running_stages(&self) -> impl Iterator<Item = &Stage> {
+        let mut runs = vec![false; self.stages.len()];
+        self.subqueries.iter().chain([&self.result]).for_each(|stage| runs[*stage] = true);
+        for (id, stage) in self.stages.iter().enumerate().rev() {
+            stage.inputs.iter().for_each(|input| runs[*input] |= runs[id]);
+        }
+        self.stages.iter().zip(runs).filter_map(|(stage, runs)| runs.then_some(stage))
+    }
+
     pub fn running_steps(&self) -> impl Iterator<Item = &PhysicalNode<'a>> {
-        self.stages.iter().flat_map(|stage| self.steps_of(stage))
+        self.running_stages().flat_map(|stage| self.steps_of(stage))
     }
 
     pub fn input_of(&self, step: &PhysicalNode, index: usize) -> Option<&PhysicalNode<'a>> {
@@ -162,6 +180,11 @@ impl PhysicalNode<'_> {
     /// Of the rows that it yields.
     pub fn size_in_memory(&self) -> Bytes {
         self.rows * self.shape.in_memory()
+    }
+
+    /// The size of `spill` once it is compressed.
+    pub fn spill_on_disk(&self) -> Bytes {
+        self.spill * (self.shape.compressed() / self.shape.in_memory().max(Bytes(1.0)))
     }
 
     /// The memory that it gives up for disk when it must.

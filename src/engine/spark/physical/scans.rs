@@ -1,6 +1,9 @@
 //! What a scan reads, and how Spark splits that into tasks.
 
+use std::collections::BTreeSet;
+
 use super::PhysicalOp;
+use super::buckets::BucketedScan;
 use super::builder::{Builder, Pipeline};
 use super::layout::Layout;
 use super::pruning::{block_share, is_partition_column};
@@ -20,12 +23,15 @@ pub struct Reading {
     /// Of a format in which whole rows must be parsed, once unpacked.
     pub parsed_bytes: Bytes,
     pub files: f64,
+    /// The folders that the driver lists, which is before dynamic pruning. 0 if the table has no partitions.
+    pub listed_partitions: f64,
     /// The share of the table that is read, after partitions and row groups are skipped.
     pub share: f64,
 }
 
 impl Reading {
-    const IN_MEMORY: Self = Self { bytes: Bytes::ZERO, parsed_bytes: Bytes::ZERO, files: 0.0, share: 1.0 };
+    const IN_MEMORY: Self =
+        Self { bytes: Bytes::ZERO, parsed_bytes: Bytes::ZERO, files: 0.0, listed_partitions: 0.0, share: 1.0 };
 }
 
 /// A scan yields whole batches, however few rows are wanted.
@@ -41,14 +47,22 @@ impl<'a> Builder<'a> {
     /// `predicates` are those of the filter above the scan, and `least_share` is the share of the rows that pass them.
     pub(super) fn scan(&mut self, node: &'a Node, scan: &Scan, predicates: &[Expr], least_share: f64) -> Pipeline {
         let read: Vec<ColumnId> = scan.columns.iter().map(|(column, _)| *column).collect();
-        let (mut rows, shape) = (self.rows(node), self.shape(node, &read));
+        let (estimate, unpruned) = (self.estimates.of(node), self.filters.partitions_read(node));
+        let (mut rows, shape) = (estimate.rows * unpruned, self.shape(node, &read));
+        let buckets = BucketedScan::of(scan).filter(|_| self.cluster.spark.bucketing);
         let (reading, tasks) = match scan.origin {
             Origin::Stored(_) => {
                 let skips_blocks = is_columnar(&scan.table) && self.cluster.spark.parquet_filter_pushdown;
-                let blocks = if skips_blocks { block_share(scan, predicates).max(least_share) } else { 1.0 };
-                let partitions = share_of_table(node, scan, self.estimates) * self.kept[node.id.0];
+                let blocks = if skips_blocks { block_share(scan, predicates) } else { 1.0 };
+                let blocks = (blocks * buckets.as_ref().map_or(1.0, |it| it.selectivity(predicates))).max(least_share);
+                let listed = share_of_table(node, scan, self.estimates);
+                let merged = self.merged_columns.get(&node.id).into_iter().flatten().copied();
+                let columns = column_share(scan, &scan.columns.iter().map(|(_, index)| *index).chain(merged).collect());
                 rows = rows * blocks;
-                read_files(scan, partitions, blocks, self.cluster)
+                let (reading, tasks) = read_files(scan, listed * unpruned, blocks, columns, self.cluster);
+                let partitions = if scan.table.partitioned_by.is_empty() { 0.0 } else { scan.partition_count() };
+                let listed_partitions = (partitions * listed).min(reading.files / unpruned.max(f64::MIN_POSITIVE));
+                (Reading { listed_partitions, ..reading }, tasks)
             }
             // As the shuffle that made it would have left it.
             Origin::Held(_) => {
@@ -61,14 +75,22 @@ impl<'a> Builder<'a> {
         let is_clustered = |(_, column): &(ColumnId, &Column)| {
             is_partition_column(scan, column) || column.block_span.is_some_and(|span| span <= CLUSTERED_SPAN)
         };
-        let clustered = scan.columns_read().filter(is_clustered).map(|(column, _)| column).collect();
+        let clustered: Vec<ColumnId> = scan.columns_read().filter(is_clustered).map(|(column, _)| column).collect();
         let step = self.step(node, PhysicalOp::Scan(reading), Vec::new(), rows, shape);
-        Pipeline { layout: Layout { clustered, ..Layout::default() }, ..Pipeline::new(step, Feed::Fixed(tasks)) }
+        let task_local = clustered.iter().map(|key| (*key, estimate.column(*key).distinct * unpruned)).collect();
+        let layout = Layout { clustered, task_local, buckets, ..Layout::default() };
+        let mut pipeline = Pipeline { layout, ..Pipeline::new(step, Feed::Fixed(tasks)) };
+        let keys = self.filters.bloom_keys(node).to_vec();
+        if !keys.is_empty() {
+            let passing = rows * (self.filters.selectivity(node) / unpruned.max(f64::MIN_POSITIVE));
+            self.add(&mut pipeline, node, PhysicalOp::BloomFilter { keys }, passing, shape);
+        }
+        pipeline
     }
 }
 
-/// Reads a share of the table's partitions, and of those a share of the row groups.
-fn read_files(scan: &Scan, partitions: f64, blocks: f64, cluster: &Cluster) -> (Reading, Tasks) {
+/// Reads a share of the table's partitions, and of those a share of the row groups and of the columns.
+fn read_files(scan: &Scan, partitions: f64, blocks: f64, columns: f64, cluster: &Cluster) -> (Reading, Tasks) {
     let table = &scan.table;
     let size = cardinality::table_extent(table).1.max(Bytes(1.0));
     let all_files = table.files.map_or_else(|| likely_files(scan, size), |files| files.max(1) as f64);
@@ -80,16 +102,20 @@ fn read_files(scan: &Scan, partitions: f64, blocks: f64, cluster: &Cluster) -> (
     let range = tasks.pieces * blocks;
     tasks.pieces = range.max(1.0 / (1.0 - range.min(1.0) / 4.0)).min(tasks.pieces);
     let reading = if is_columnar(table) {
-        Reading { bytes: size * share * column_share(scan), parsed_bytes: Bytes::ZERO, files, share }
+        Reading { bytes: size * share * columns, files, share, ..Reading::IN_MEMORY }
     } else {
         let unpacking = if codec(table).is_some() { TEXT_COMPRESSION } else { 1.0 };
-        Reading { bytes: size * share, parsed_bytes: size * share * unpacking, files, share }
+        Reading { bytes: size * share, parsed_bytes: size * share * unpacking, files, share, ..Reading::IN_MEMORY }
     };
     (reading, tasks)
 }
 
 /// Spark's `FilePartition`: large files are cut, small ones packed, and each counts for more by the cost of opening it.
 fn split_files(file: Bytes, files: f64, table: &Table, all_files: f64, cluster: &Cluster) -> Tasks {
+    // A JDBC source has the partitions that its reader asks for, which `files` stands for.
+    if table.format.as_deref() == Some("jdbc") {
+        return Tasks { cap: Cap::WholeFiles, ..Tasks::even(table.files.unwrap_or(1) as f64) };
+    }
     let settings = &cluster.spark;
     let fewest = settings.min_file_partitions.map_or(cluster.parallelism(), f64::from);
     let split = settings.max_partition_bytes.min(settings.open_cost.max((file + settings.open_cost) * files / fewest));
@@ -108,18 +134,20 @@ fn split_files(file: Bytes, files: f64, table: &Table, all_files: f64, cluster: 
 }
 
 fn likely_files(scan: &Scan, size: Bytes) -> f64 {
-    scan.partition_count().min(size / Bytes::MIB).max((size / USUAL_FILE).floor()).max(1.0)
+    let buckets = scan.table.buckets.as_ref().map_or(1.0, |buckets| buckets.count.into());
+    scan.partition_count().min(size / Bytes::MIB).max((size / USUAL_FILE).floor()).max(buckets)
 }
 
-/// The share of a columnar table's bytes that the scan's columns take.
-fn column_share(scan: &Scan) -> f64 {
+/// The share of a columnar table's bytes that the columns with these indexes take.
+fn column_share(scan: &Scan, indexes: &BTreeSet<usize>) -> f64 {
     if scan.table.columns.is_empty() {
         return 1.0;
     }
     let stored = || scan.table.columns.iter().filter(|column| !is_partition_column(scan, column));
     let is_measured = stored().all(|column| column.disk_bytes.is_some());
     let size = |column: &Column| column.disk_bytes.filter(|_| is_measured).unwrap_or_else(|| encoded_width(column));
-    let read = scan.columns_read().map(|(_, column)| column).filter(|column| !is_partition_column(scan, column));
+    let read =
+        indexes.iter().map(|index| &*scan.table.columns[*index]).filter(|column| !is_partition_column(scan, column));
     read.map(size).sum::<Bytes>() / stored().map(|column| size(column)).sum::<Bytes>().max(Bytes(1.0))
 }
 

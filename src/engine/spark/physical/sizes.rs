@@ -12,20 +12,27 @@ use crate::units::Bytes;
 const CEILING: Bytes = Bytes(1e100);
 const ROW_OVERHEAD: Bytes = Bytes(8.0);
 /// Keeps a long chain of joins linear.
-const MOST_UNIQUE_KEYS: usize = 8;
+const MAX_UNIQUE_KEYS: usize = 8;
 
-/// By node id.
-pub fn spark_sizes(plan: &LogicalPlan, estimates: &Estimates, cluster: &Cluster) -> Vec<Bytes> {
+/// By node id: the size of each node's output, and of the table that it scans.
+pub fn spark_sizes(plan: &LogicalPlan, estimates: &Estimates, cluster: &Cluster) -> (Vec<Bytes>, Vec<Bytes>) {
     let mut sizer = Sizer { plan, estimates, cluster, sizes: Vec::new(), unique_keys: Vec::new() };
     for node in plan.nodes() {
         let size = sizer.counted_size(node).unwrap_or_else(|| sizer.size(node));
         let mut unique_keys = sizer.unique_keys(node);
         unique_keys.retain(|key| key.iter().all(|column| node.has(*column)));
-        unique_keys.truncate(MOST_UNIQUE_KEYS);
+        unique_keys.truncate(MAX_UNIQUE_KEYS);
         sizer.sizes.push(size.max(Bytes(1.0)).min(CEILING));
         sizer.unique_keys.push(unique_keys);
     }
-    sizer.sizes
+    let table_size =
+        |node: &Node| if let Op::Scan(scan) = &node.op { sizer.table_size(node, scan) } else { Bytes::ZERO };
+    let table_sizes = plan.nodes().map(table_size).collect();
+    (sizer.sizes, table_sizes)
+}
+
+fn default_width(scan: &Scan) -> Bytes {
+    scan.table.columns.iter().map(|column| column.data_type.default_width()).sum()
 }
 
 /// The share of a table that is left once its partitions are pruned. Above 1 for partitions newer than the statistics.
@@ -60,10 +67,7 @@ impl<'a> Sizer<'a> {
         // What a projection from rows of this width to the node's output does to a size.
         let narrowed = |size: Bytes, width: Bytes| size * (row / (ROW_OVERHEAD + width));
         match &node.op {
-            Op::Scan(scan) => {
-                let whole: Bytes = scan.table.columns.iter().map(|column| column.data_type.default_width()).sum();
-                narrowed(self.table_size(node, scan, whole), whole.max(self.width(&node.output)))
-            }
+            Op::Scan(scan) => narrowed(self.table_size(node, scan), default_width(scan).max(self.width(&node.output))),
             Op::Join(Join { kind: JoinKind::Mark(_), .. }) => narrowed(input(0) * input(1).0, input_width(0)),
             Op::Join(join) if join.kind.only_probes() => narrowed(input(0), input_width(0)),
             Op::Join(join) => {
@@ -80,7 +84,7 @@ impl<'a> Sizer<'a> {
         }
     }
 
-    fn table_size(&self, node: &Node, scan: &Scan, default_width: Bytes) -> Bytes {
+    fn table_size(&self, node: &Node, scan: &Scan) -> Bytes {
         let (rows, on_disk) = cardinality::table_extent(&scan.table);
         match scan.origin {
             Origin::Stored(_) => {
@@ -89,7 +93,7 @@ impl<'a> Sizer<'a> {
             // Spark has measured what it holds.
             Origin::Held(_) if scan.table.columns.is_empty() => on_disk,
             Origin::Held(_) => rows * scan.table.columns.iter().map(|column| column.width()).sum::<Bytes>(),
-            Origin::Inline => rows * (ROW_OVERHEAD + default_width),
+            Origin::Inline => rows * (ROW_OVERHEAD + default_width(scan)),
         }
     }
 

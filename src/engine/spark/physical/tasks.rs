@@ -1,4 +1,4 @@
-//! How a stage's work falls to tasks: file splits, shuffle partitions, and what adaptive execution makes of those.
+//! How a stage's work falls to tasks: file splits, shuffle partitions, and what AQE makes of those.
 
 use crate::cluster::{Cluster, SparkSettings};
 use crate::units::Bytes;
@@ -11,7 +11,7 @@ pub struct Tasks {
     pub pieces: f64,
     /// The share of the work that one key brings to one task, on top of its piece.
     pub hot_share: f64,
-    /// Adaptive execution has spread a hot key over several tasks.
+    /// AQE has spread a hot key over several tasks.
     pub splits_skew: bool,
     pub cap: Cap,
 }
@@ -25,7 +25,7 @@ pub enum Cap {
     WholeFiles,
     /// `spark.sql.shuffle.partitions`.
     Partitions,
-    /// Adaptive execution has merged partitions.
+    /// AQE has merged partitions.
     Merged,
     /// It has too few distinct keys to fill its partitions.
     Keys,

@@ -28,7 +28,7 @@ const DISPATCHES_IN_A_WAVE: f64 = 20.0;
 const ROWS_TO_WARM_UP: f64 = 150_000.0;
 /// Spark's `RangePartitioner` wants 100 keys for each partition, a million at most, and takes three times that.
 const SAMPLED_FOR_A_RANGE: f64 = 300.0;
-const MOST_SAMPLED: f64 = 3e6;
+const MAX_SAMPLED: f64 = 3e6;
 /// Making a Python `Row`, against one of its values.
 const ROW_OBJECT: f64 = 4.0;
 
@@ -37,6 +37,8 @@ pub struct Elapsed {
     /// By step id. The last step of a stage also bears the cost of starting it.
     pub steps: Vec<Work>,
     pub total: Work,
+    /// The work of all tasks, before it is divided among the cores.
+    pub in_tasks: Work,
     /// For how long its work would keep all the cluster's cores busy, under the default costs.
     pub busy_seconds: f64,
 }
@@ -61,19 +63,26 @@ pub fn elapsed(
     let mut steps = vec![Work::default(); execution.steps.len()];
     let mut spans: Vec<Span> = Vec::new();
     let mut busy_seconds = 0.0;
+    let mut by_stage = vec![Work::default(); execution.stages.len()];
     let result = execution.result_stage().last_step();
     let sink = |id: PhysicalNodeId| {
         if id == result && matches!(execution.steps[id].action, PhysicalOp::Output) { sink } else { Sink::Nowhere }
     };
-    for stage in &execution.stages {
+    for (stage, all_tasks) in execution.stages.iter().zip(&mut by_stage) {
         cancel.check()?;
         let mut span = wait_for(&stage.inputs, &spans);
+        let cpu_slowdown = cluster.cpu_slowdown(stage.tasks.at_once_on_a_node(cluster));
         let count = |id: &PhysicalNodeId| {
             Counter { plan, estimates, cluster, execution, step: &execution.steps[*id], tasks: stage.tasks }
                 .count(sink(*id))
+                .scaled(|term| if term.resource() == Resource::Cpu { cpu_slowdown } else { 1.0 })
         };
         for (id, in_tasks) in stage.steps.iter().zip(overlap_transfers(stage.steps.iter().map(count).collect())) {
             let in_driver = driver_work(execution, stage, *id, sink(*id), cluster);
+            // The driver builds a broadcast.
+            if !matches!(execution.steps[*id].action, PhysicalOp::Broadcast) {
+                *all_tasks += &in_tasks;
+            }
             span.load += in_tasks.default_seconds() / cluster.slots() + in_driver.default_seconds();
             // A local driver takes one of the cores that the tasks use.
             let on_driver_core = if cluster.is_local() { in_driver.default_seconds() } else { 0.0 };
@@ -89,16 +98,19 @@ pub fn elapsed(
     let mut weights = vec![0.0; spans.len()];
     weights[execution.result] = 1.0;
     share_out(1.0, &execution.subqueries, &spans, &mut weights);
-    let mut total = Work::default();
+    let (mut total, mut in_tasks) = (Work::default(), Work::default());
     total.add(Term::Query, 1.0);
     for (id, stage) in execution.stages.iter().enumerate().rev() {
         share_out(weights[id], &stage.inputs, &spans, &mut weights);
+        if weights[id] > 0.0 {
+            in_tasks += &by_stage[id];
+        }
         for step in &stage.steps {
             steps[*step] = std::mem::take(&mut steps[*step]).times(weights[id]);
             total += &steps[*step];
         }
     }
-    Ok(Elapsed { steps, total, busy_seconds })
+    Ok(Elapsed { steps, total, in_tasks, busy_seconds })
 }
 
 /// Tasks compute while read-ahead, write-back and prefetching move their bytes. Leaves the time that they wait.
@@ -120,7 +132,13 @@ fn driver_work(execution: &PhysicalPlan<'_>, stage: &Stage, id: PhysicalNodeId, 
     work.add(Term::WarmUp, rows_on_a_node / (rows_on_a_node + ROWS_TO_WARM_UP));
     if matches!(step.action, PhysicalOp::ShuffleWrite { is_by_range: true, .. }) {
         let sampled = SAMPLED_FOR_A_RANGE * f64::from(cluster.spark.shuffle_partitions);
-        work.add(Term::SampledKey, step.rows.0.min(sampled).min(MOST_SAMPLED));
+        work.add(Term::SampledKey, step.rows.0.min(sampled).min(MAX_SAMPLED));
+    }
+    match &step.action {
+        PhysicalOp::Scan(reading) => work.add(Term::ListedPartition, reading.listed_partitions),
+        // A small query of two stages builds each filter.
+        PhysicalOp::BloomFilter { keys } => work.add(Term::Stage, 2.0 * keys.len() as f64),
+        _ => {}
     }
     if let Sink::Driver(collect) = sink {
         match Transfer::of(collect, cluster) {
@@ -134,8 +152,9 @@ fn driver_work(execution: &PhysicalPlan<'_>, stage: &Stage, id: PhysicalNodeId, 
         let waves = (stage.tasks.count / cluster.slots()).ceil() + stage.tasks.count / DISPATCHES_IN_A_WAVE;
         work.add(Term::Stage, stage.launches);
         work.add(Term::Wave, stage.launches * waves);
+        work.add(Term::RemoteStage, stage.launches * stage.tasks.count.min(cluster.nodes.into()).log2());
     }
-    work
+    work.times(1.0 / cluster.cpu_speed)
 }
 
 /// Independent stages run at once: they take as long as the slowest, or as the cluster needs for all their work.

@@ -3,7 +3,7 @@
 use super::expressions::{Evaluation, is_decimal, is_text};
 use super::{Term, Work};
 use crate::cardinality::Estimates;
-use crate::cluster::{Cluster, Throughput};
+use crate::cluster::{Cluster, Storage, Throughput};
 use crate::engine::spark::Sink;
 use crate::engine::spark::physical::{
     Grouping, JoinStrategy, Joining, PhysicalNode, PhysicalOp, PhysicalPlan, Reading, RowShape, Sorting, Tasks,
@@ -16,9 +16,12 @@ use crate::units::{Bytes, Rows};
 const CACHED_ENTRIES: f64 = 16_384.0;
 const CACHED_BYTES: f64 = Bytes::MIB.0;
 /// `spark.shuffle.sort.bypassMergeThreshold`: up to so many partitions, a map task opens a file for each.
-const MOST_OPEN_FILES: f64 = 200.0;
+const MAX_OPEN_FILES: f64 = 200.0;
 /// Creating, closing and committing a file, against opening one.
 const FILE_WRITTEN: f64 = 4.0;
+/// Requests to an object store: a file's status, its footer's length and its footer; and an upload with its commit.
+const REQUESTS_TO_OPEN: f64 = 3.0;
+const REQUESTS_TO_COMMIT: f64 = 6.0;
 
 /// Counts the work of one step.
 pub struct Counter<'a> {
@@ -39,6 +42,7 @@ impl Counter<'_> {
             (PhysicalOp::Filter, Op::Filter(predicates)) => {
                 self.evaluation().conjunction(&mut work, predicates, rows_in, step.rows.0);
             }
+            (PhysicalOp::BloomFilter { keys }, _) => work.add(Term::BloomProbe, rows_in * keys.len() as f64),
             (PhysicalOp::Compute, _) => self.evaluate_all(&mut work, rows_in),
             (PhysicalOp::Generate, _) => {
                 self.evaluate_all(&mut work, rows_in);
@@ -60,17 +64,18 @@ impl Counter<'_> {
                 work.add(Term::RangedRow, if *is_by_range { rows_in } else { 0.0 });
                 self.shuffle_write(&mut work, *blocks);
             }
-            (PhysicalOp::ShuffleRead { is_local, .. }, _) => self.shuffle_read(&mut work, *is_local),
+            (PhysicalOp::ShuffleRead { is_local, blocks, .. }, _) => self.shuffle_read(&mut work, *is_local, *blocks),
             (PhysicalOp::Broadcast, _) => self.broadcast(&mut work, rows_in),
             (PhysicalOp::Write { files, .. }, _) => {
                 work.add(Term::File, files * FILE_WRITTEN);
+                self.request_objects(&mut work, files * REQUESTS_TO_COMMIT);
                 work.add(Term::EncodedByte, (step.rows * step.shape.width).0);
                 self.transfer(&mut work, Term::DiskWrite, step.rows * step.shape.stored());
             }
             (PhysicalOp::Output, _) => self.output(&mut work, sink),
             _ => work.add(Term::Operation, rows_in),
         }
-        let spilled = step.spill * (step.shape.compressed() / step.shape.in_memory().max(Bytes(1.0)));
+        let spilled = step.spill_on_disk();
         work.add(Term::ShuffledByte, step.spill.0);
         self.transfer(&mut work, Term::DiskWrite, spilled);
         self.transfer(&mut work, Term::DiskRead, spilled);
@@ -79,12 +84,21 @@ impl Counter<'_> {
 
     fn scan(&self, work: &mut Work, reading: &Reading) {
         let (rows, shape) = (self.step.rows.0, self.step.shape);
-        work.add(Term::File, if reading.files > 0.0 { reading.files.max(self.tasks.count) } else { 0.0 });
+        let splits = if reading.files > 0.0 { reading.files.max(self.tasks.count) } else { 0.0 };
+        work.add(Term::File, splits);
+        let column_chunks = if reading.parsed_bytes > Bytes::ZERO { 0.0 } else { shape.values };
+        self.request_objects(work, splits * (REQUESTS_TO_OPEN + column_chunks));
         self.transfer(work, Term::DiskRead, reading.bytes);
         work.add(Term::DecodedByte, reading.bytes.0);
         work.add(Term::ParsedByte, reading.parsed_bytes.0);
         work.add(Term::DecodedValue, rows * (shape.values - shape.texts));
         work.add(Term::DecodedText, rows * shape.texts);
+    }
+
+    fn request_objects(&self, work: &mut Work, requests: f64) {
+        if self.cluster.storage() == Storage::ObjectStore {
+            work.add(Term::ObjectRequest, requests);
+        }
     }
 
     fn output(&self, work: &mut Work, sink: Sink) {
@@ -197,13 +211,14 @@ impl Counter<'_> {
         copy(work, rows.0, shape);
         work.add(Term::ShuffledRow, rows.0 / 2.0);
         work.add(Term::ShuffledByte, (rows * shape.in_memory()).0 / 2.0);
-        work.add(Term::ShuffleBlock, blocks.min(self.tasks.pieces.ceil() * MOST_OPEN_FILES));
+        work.add(Term::ShuffleBlock, blocks.min(self.tasks.pieces.ceil() * MAX_OPEN_FILES));
         self.transfer(work, Term::DiskWrite, rows * shape.compressed());
     }
 
-    fn shuffle_read(&self, work: &mut Work, is_local: bool) {
+    fn shuffle_read(&self, work: &mut Work, is_local: bool, blocks: f64) {
         let PhysicalNode { rows, shape, .. } = *self.step;
         let remote_share = if is_local { 0.0 } else { 1.0 - 1.0 / f64::from(self.cluster.nodes) };
+        work.add(Term::FetchedBlock, blocks * remote_share);
         work.add(Term::ShuffledRow, rows.0 / 2.0);
         work.add(Term::ShuffledByte, (rows * shape.in_memory()).0 / 2.0);
         self.transfer(work, Term::DiskRead, rows * shape.compressed());

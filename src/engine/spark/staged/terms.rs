@@ -53,6 +53,11 @@ terms! {
     /// A round of tasks that have nothing to do.
     Wave = "wave", Driver, 3.8 * MILLISECOND;
 
+    /// A partition whose files the driver lists.
+    ListedPartition = "listed_partition", Driver, 1.0 * MILLISECOND;
+    /// A stage on several executors: sending them its code, which each loads and compiles, and waiting for the last.
+    RemoteStage = "remote_stage", Driver, 20.0 * MILLISECOND;
+
     /// A byte of Arrow that the driver passes on, and Python makes a frame of.
     FetchedByte = "fetched_byte", Driver, 4.0;
     /// A value that is pickled, and made a Python object.
@@ -111,12 +116,16 @@ terms! {
     ShuffledByte = "shuffled_byte", Cpu, 6.7;
     /// One map task's rows for one partition, in a file of their own.
     ShuffleBlock = "shuffle_block", Cpu, 0.64 * MILLISECOND;
+    /// Such a block, fetched from another executor.
+    FetchedBlock = "fetched_block", Cpu, 0.05 * MILLISECOND;
     /// A row collected and hashed by the driver.
     BroadcastRow = "broadcast_row", Cpu, 450.0;
 
     /// A row put into a task's own hash table.
     HashedRow = "hashed_row", Cpu, 200.0;
     Probe = "probe", Cpu, 28.0;
+    /// A key hashed and tested against a Bloom filter.
+    BloomProbe = "bloom_probe", Cpu, 40.0;
     /// A probe whose key is not one number.
     WideProbe = "wide_probe", Cpu, 95.0;
     /// A probe, for each doubling of the table beyond the processor's cache.
@@ -146,4 +155,6 @@ terms! {
     DiskRead = "disk_read", Disk, SECOND;
     DiskWrite = "disk_write", Disk, SECOND;
     Network = "network", Network, SECOND;
+    /// The wait for the first byte from an object store.
+    ObjectRequest = "object_request", Network, 50.0 * MILLISECOND;
 }

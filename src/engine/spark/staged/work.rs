@@ -10,13 +10,13 @@ pub struct Work(Vec<(Term, f64)>);
 
 impl Work {
     /// Beyond it a time means nothing, and products stay finite.
-    const MOST: f64 = 1e30;
+    const MAX: f64 = 1e30;
 
     pub fn add(&mut self, term: Term, amount: f64) {
         if amount > 0.0 {
             match self.0.iter_mut().find(|(known, _)| *known == term) {
-                Some((_, total)) => *total = (*total + amount).min(Self::MOST),
-                None => self.0.push((term, amount.min(Self::MOST))),
+                Some((_, total)) => *total = (*total + amount).min(Self::MAX),
+                None => self.0.push((term, amount.min(Self::MAX))),
             }
         }
     }
@@ -30,7 +30,7 @@ impl Work {
     }
 
     pub fn scaled(mut self, factor: impl Fn(Term) -> f64) -> Self {
-        self.0.iter_mut().for_each(|(term, amount)| *amount = (*amount * factor(*term)).min(Self::MOST));
+        self.0.iter_mut().for_each(|(term, amount)| *amount = (*amount * factor(*term)).min(Self::MAX));
         self
     }
 

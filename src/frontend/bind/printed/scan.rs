@@ -19,7 +19,7 @@ use crate::frontend::{Query, Source};
 use crate::logical::expr::Expr;
 use crate::logical::optimize;
 use crate::logical::plan::Origin;
-use crate::stats::{Column, DataType, Table, TableName};
+use crate::stats::{Buckets, Column, DataType, Table, TableName};
 use crate::units::{Bytes, Rows};
 
 /// What people type in, or bring from pandas, where Spark does not say how much it is.
@@ -48,7 +48,7 @@ impl Converter<'_, '_> {
                     Origin::Stored(name) if leaf.kind != LeafKind::Table => (Origin::Held(name), Arc::clone(table)),
                     origin => (origin, Arc::clone(table)),
                 });
-                let (origin, table) = match other_table {
+                let (origin, mut table) = match other_table {
                     Some((path, finding)) => {
                         self.binder.note(finding);
                         let files = Table { size: leaf.size, format: leaf.format.clone(), ..Table::default() };
@@ -57,6 +57,9 @@ impl Converter<'_, '_> {
                     None => known.unwrap_or_else(|| self.guessed(leaf, &listed)),
                 };
                 self.binder.charge(table.columns.len() / 16)?;
+                if let Some(count) = leaf.buckets.filter(|_| table.buckets.is_none()) {
+                    Arc::make_mut(&mut table).buckets = Some(Buckets { count, columns: Vec::new() });
+                }
                 self.binder.scan(origin, with_columns(table, leaf, &listed, leaf.is_pruned || list.hidden > 0))
             }
         };

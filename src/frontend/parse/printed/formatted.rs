@@ -121,11 +121,12 @@ impl<'t> Details<'t> {
                 parts.collect::<Vec<_>>().join(", ")
             }
             "Scan" if label.starts_with("hive") => format!("{label} {arguments}"),
-            "Scan" | "BatchScan" => {
-                format!("{label} {output}{}", labelled(&["Location", "PartitionFilters", "ReadSchema"]))
-                    .trim_start()
-                    .to_owned()
-            }
+            "Scan" | "BatchScan" => format!(
+                "{label} {output}{}",
+                labelled(&["Location", "PartitionFilters", "ReadSchema", "SelectedBucketsCount"])
+            )
+            .trim_start()
+            .to_owned(),
             "Exchange" | "BroadcastExchange" => format!("{arguments}, [plan_id=@{id}]"),
             "ReusedExchange" => {
                 let reused = self.heading.rsplit_once("id: ").map_or("", |(_, id)| id.trim_end());

@@ -28,6 +28,8 @@ pub struct Leaf {
     pub folder_names: Vec<TableName>,
     /// Whether `size` counts all files under the path. Delta's counts only those that the filters leave.
     pub lists_all_files: bool,
+    /// Their number, if Spark reads the table by its buckets.
+    pub buckets: Option<u32>,
     table: Option<String>,
     pub(super) path: Option<String>,
 }
@@ -83,6 +85,8 @@ pub fn leaf(operator: &Operator) -> Option<Leaf> {
     let path = location.map(|paths| paths.split([',', ']']).next().unwrap_or(paths));
     leaf.path = path.or(named.filter(|name| name.contains('/'))).filter(|path| !path.is_empty()).map(str::to_owned);
     leaf.lists_all_files = args.contains("Location: InMemoryFileIndex") && name == "FileScan";
+    let selected = field(args, "SelectedBucketsCount: ").and_then(|rest| field(rest, "out of "));
+    leaf.buckets = selected.and_then(|rest| rest.split([' ', ',']).next()?.parse().ok()).filter(|count| *count > 0);
     leaf.table = jdbc_table(args).or(named.filter(|name| !name.contains('/'))).map(str::to_owned).or(quoted_name(args));
     if let Some(predicates) = field(args, "PartitionFilters: ").and_then(|rest| Text::plain(rest).first_list()) {
         predicates[1].raw.clone_into(&mut leaf.predicates);

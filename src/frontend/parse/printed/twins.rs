@@ -59,7 +59,7 @@ fn find_paths(tree: &mut Tree, others: &[Tree]) {
         let Some(found) = found.filter(|_| copied < limits::PLAN_TEXT_BYTES) else { continue };
         copied += found.path.as_ref().map_or(0, String::len) + found.predicates.len() + 16 * found.types.len();
         (leaf.path, leaf.types) = (found.path.clone(), found.types.clone());
-        leaf.lists_all_files = found.lists_all_files;
+        (leaf.lists_all_files, leaf.buckets) = (found.lists_all_files, found.buckets);
         // Only this source takes the predicates on partitions out of the logical plan.
         if is_v2 && twin.is_some() {
             leaf.predicates.clone_from(&found.predicates);
