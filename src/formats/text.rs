@@ -71,6 +71,16 @@ pub struct Batch {
     pub lines: Vec<u64>,
 }
 
+impl Batch {
+    /// Its rows that start above `line`, if there are any.
+    fn above(mut self, line: u64) -> Option<Self> {
+        let rows = self.lines.partition_point(|&start| start < line);
+        self.lines.truncate(rows);
+        self.columns.iter_mut().for_each(|column| *column = column.slice(0, rows));
+        (rows > 0).then_some(self)
+    }
+}
+
 /// What the first pass has found.
 struct Survey {
     columns: Vec<Evidence>,
@@ -91,7 +101,16 @@ impl<'a> Reader<'a> {
         batches: impl Fn() -> Result<Batches, Refusal> + 'a,
     ) -> Result<TableFile<'a>, Refusal> {
         distinct_names(fields.iter_mut().map(|field| &mut field.name), &mut detected);
-        let survey = self.survey(fields.len(), syntax, batches()?)?;
+        let rows_above = move |line: u64| {
+            batches().map(|all| all.filter_map(move |batch| batch.map(|batch| batch.above(line)).transpose()))
+        };
+        let mut end_line = u64::MAX;
+        let mut survey = self.survey(fields.len(), syntax, rows_above(end_line)?)?;
+        let may_have_totals = syntax != Syntax::Json && self.options.header.is_none() && !self.is_text(&fields[0].name);
+        if may_have_totals && let Some(line) = line_of_totals(&survey, &mut detected) {
+            end_line = line;
+            survey = self.survey(fields.len(), syntax, rows_above(end_line)?)?;
+        }
         let conventions = Conventions::new(&survey.columns, self.options, syntax);
         let mut parsers = Vec::new();
         for (field, evidence) in fields.iter_mut().zip(&survey.columns) {
@@ -101,9 +120,6 @@ impl<'a> Reader<'a> {
                 .transpose()?;
             parser.iter().for_each(|parser| field.data_type = parser.data_type.clone());
             parsers.push(parser);
-        }
-        if syntax != Syntax::Json && self.options.header.is_none() && !self.is_text(&fields[0].name) {
-            check_totals(&survey, &fields[0].name, &mut detected)?;
         }
         let Survey { rows, kept, .. } = survey;
         let read = move |sink: super::Sink| {
@@ -115,7 +131,7 @@ impl<'a> Reader<'a> {
             };
             match kept {
                 Some(kept) => parallel::try_each(kept.into_iter().map(Ok), threads(), feed),
-                None => parallel::try_each(batches()?, threads(), feed),
+                None => parallel::try_each(rows_above(end_line)?, threads(), feed),
             }
         };
         Ok(TableFile { fields, rows, size: 0, layout: None, detected, read: Box::new(read) })
@@ -161,19 +177,20 @@ fn threads() -> usize {
     parallel::cores().min(MAX_THREADS)
 }
 
-/// A spreadsheet's row of totals cannot be told from data, so it is never dropped. It is refused if its label would
-/// turn a column of numbers or dates into text.
-fn check_totals(survey: &Survey, first_column: &str, detected: &mut Detected) -> Result<(), Refusal> {
-    const LABELS: [&str; 8] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"];
+/// The last row is a spreadsheet's totals if its label is the only word in a column of numbers or dates. In a column of
+/// text the label may be a value like any other, so that row is counted.
+fn line_of_totals(survey: &Survey, detected: &mut Detected) -> Option<u64> {
+    const LABELS: &str =
+        "total totals totale totaal sum suma somme summe gesamt gesamtsumme gesamtergebnis итого 合计 总计 合計";
     let (line, label) = &survey.last_row;
-    if !LABELS.iter().any(|known| label.trim_end_matches(':').eq_ignore_ascii_case(known)) {
-        return Ok(());
+    let is_label = |word: &str| LABELS.split_whitespace().any(|known| known == word);
+    if !label.to_lowercase().split(|c: char| !c.is_alphabetic()).any(is_label) {
+        return None;
     }
     if survey.columns[0].has_one_stray() {
-        let fault = format!("the last row starts with `{label}`, so it may be a row of totals");
-        let message = format!("{fault}; delete it, or say `text_columns={first_column}` to read it as data");
-        return Err(Refusal::wrong("ambiguous_file", message).at(Position { line: *line, column: 1 }));
+        detected.note(format!("line {line} is skipped as a row of totals; `header=true` reads it as data"));
+        return Some(*line);
     }
     detected.note(format!("line {line} starts with `{label}` and is counted; delete it if it is a row of totals"));
-    Ok(())
+    None
 }

@@ -23,6 +23,8 @@ pub struct Dialect {
     pub width: usize,
     /// The line of the header, or of the first row if there is none.
     pub first_line: u64,
+    /// The line of a row of units under the header.
+    pub units_line: Option<u64>,
     /// The text of the file's first line.
     top: String,
 }
@@ -70,7 +72,8 @@ impl Dialect {
 
     /// Whether the text that begins with `start` has this header on its first line.
     pub fn has_header_of(&self, start: &str) -> bool {
-        self.header.is_some() && self.first_line == 1 && self.width > 1 && top_line(start) == self.top
+        let is_plain = self.header.is_some() && self.first_line == 1 && self.units_line.is_none();
+        is_plain && self.width > 1 && top_line(start) == self.top
     }
 }
 
@@ -106,6 +109,20 @@ fn best_head(start: &str, head: impl Fn(u8) -> Result<Head, Refusal>) -> Result<
 
 fn is_null_word(text: &str) -> bool {
     null_word(text) != 0
+}
+
+/// As in `kg`, `m/s2`, `°C`, `USD` or `[anything]`.
+fn is_unit(text: &str) -> bool {
+    const UNITS: &str = "mm cm m km in ft mi mg g kg t lb lbs oz ml l gal ns us ms s sec seconds min minutes h hr hours \
+        d days months yr years b kb mb gb tb bytes hz khz mhz v mv kv a ma w kw mw kwh mwh j kj kcal n nm pa hpa kpa \
+        mpa bar psi c f k deg degc degf degrees rad rpm mph ppm ppb db mol pcs units count percent pct usd eur gbp \
+        chf jpy cny inr cad aud dollars euros";
+    let is_known = |part: &str| UNITS.split_whitespace().any(|unit| unit.eq_ignore_ascii_case(part));
+    let mut parts = text.split(['/', '*', ' ', '^']).map(|part| part.trim_end_matches(['2', '3']));
+    let has_sign = text.contains(['%', '°', '$', '€', '£', '¥', 'µ', '²', '³']);
+    let is_bracketed = text.starts_with(['[', '(']) && text.ends_with([']', ')']);
+    let has_figure = text.trim_end_matches(['2', '3']).contains(|c: char| c.is_ascii_digit());
+    is_bracketed || !has_figure && (has_sign || parts.all(is_known))
 }
 
 impl Record {
@@ -173,11 +190,12 @@ impl Head {
             if options.skip_rows.is_some() || options.header == Some(false) { first } else { self.below_titles(first) };
         let record = &self.records[top];
         let has_header = options.header.unwrap_or_else(|| self.is_header(top));
-        if has_header && options.header.is_none() && self.is_units(top + 1) {
+        let units =
+            (has_header && options.header.is_none() && self.may_be_units(top + 1)).then(|| &self.records[top + 1]);
+        if let Some(row) = units.filter(|row| !row.cells.iter().any(|cell| is_unit(cell))) {
             let message =
                 "the row under the header may be one of units; delete it, or say `header=true` to read it as data";
-            let position = Position { line: self.records[top + 1].line, column: 1 };
-            return Err(Refusal::wrong("ambiguous_file", message).at(position));
+            return Err(Refusal::wrong("ambiguous_file", message).at(Position { line: row.line, column: 1 }));
         }
 
         // A delimiter at the end of every line makes no column.
@@ -193,6 +211,7 @@ impl Head {
             header: has_header.then(|| record.cells[..width].to_vec()),
             width,
             first_line: record.line,
+            units_line: units.map(|row| row.line),
             top: String::new(),
         })
     }
@@ -245,23 +264,20 @@ impl Head {
         is_rising && self.records.get(at + 1).is_none_or(|next| next.filled() == 0 || years(next).is_none())
     }
 
-    /// Words such as `kg` above numbers, and nothing above text.
-    fn is_units(&self, at: usize) -> bool {
+    /// Short words above numbers, and nothing above text.
+    fn may_be_units(&self, at: usize) -> bool {
         self.records.get(at).is_some_and(|record| {
-            let is_unit = |(column, cell): (usize, &String)| {
-                cell.is_empty()
-                    || cell.len() <= 12
-                        && !cell.contains(|c: char| c.is_ascii_digit())
-                        && !is_typed(cell)
-                        && self.is_typed_below(at, column)
+            let fits = |(column, cell): (usize, &String)| {
+                let is_word = is_unit(cell) || cell.len() <= 12 && !cell.contains(|c: char| c.is_ascii_digit());
+                cell.is_empty() || cell == "-" || is_word && !is_typed(cell) && self.is_typed_below(at, column)
             };
             let is_stray = |cell: &String| cell != "-" && is_null_word(cell);
             let is_surrounded =
                 self.width > 1 && self.records[at + 1..].iter().filter(|it| it.filled() > 0).count() > 1;
             is_surrounded
-                && record.filled() > 0
+                && record.cells.iter().any(|cell| !cell.is_empty() && cell != "-")
                 && !record.cells.iter().any(is_stray)
-                && record.cells.iter().enumerate().all(is_unit)
+                && record.cells.iter().enumerate().all(fits)
         })
     }
 

@@ -43,12 +43,15 @@ impl<'a> Reader<'a> {
     }
 
     fn open_in_dialect(&self, text: &Text, dialect: &Dialect) -> Result<TableFile<'a>, Refusal> {
-        let detected = Detected {
+        let mut detected = Detected {
             delimiter: Some(char::from(dialect.delimiter).into()),
             header: Some(dialect.header.is_some()),
             skip_rows: Some(dialect.first_line as usize - 1),
             ..Detected::new("csv")
         };
+        if let Some(line) = dialect.units_line {
+            detected.note(format!("line {line} is skipped as a row of units; `header=true` reads it as data"));
+        }
         let names = dialect.header.clone().unwrap_or_else(|| vec![String::new(); dialect.width]);
         let fields = names.into_iter().map(|name| Field { name, data_type: DataType::String }).collect();
         let (text, own, null) = (text.clone(), dialect.clone(), self.options.null.as_deref());
@@ -91,7 +94,7 @@ impl Batches<'_> {
         let bare_nulls = (1 << (ALWAYS_NULL + usize::from(self.quotes_text))) - 1;
         while bytes < BATCH_BYTES && self.records.read(&mut self.record)? {
             let fields = self.record.fields();
-            if !self.is_row(fields.clone())? {
+            if self.dialect.units_line == Some(self.record.line) || !self.is_row(fields.clone())? {
                 continue;
             }
             for (column, (text, is_quoted)) in columns.iter_mut().zip(fields) {

@@ -36,6 +36,11 @@ fn every_way_to_save_a_table_gives_its_rows() {
         format!("# Exported, with care\n{CLEAN}# the end\n"),
         format!("Who,,What,\n{CLEAN}"),
         CLEAN.replace("\n3", "\nid,name,price,day\n3"),
+        format!("{CLEAN}Total,,1234.25,\n"),
+        format!("{CLEAN}\nGrand Total:,,1234.25,\n"),
+        CLEAN.replace("day\n", "day\n,,EUR,\n"),
+        CLEAN.replace("day\n", "day\n-,-,[k$],\n") + "Summe,,1234.25,",
+        CLEAN.replace("day\n", "day\n,,kg/m3,yyyy-mm-dd\n"),
         with_nulls("NA"),
         with_nulls("\\N"),
         with_nulls("NULL"),
@@ -126,13 +131,7 @@ fn what_has_two_readings_is_refused_with_the_option_that_settles_it() {
         ),
         (b"size;n\n1.234;1\n", "decimal=", TextOptions { decimal: Some(DecimalMark::Comma), ..none() }, "1234|1"),
         (&unmarked, "`encoding`", TextOptions { encoding: Some("utf-16le".into()), ..none() }, "Köln|1"),
-        (
-            b"id,n\n1,10\n2,30\nTotal,40\n",
-            "text_columns=id",
-            TextOptions { text_columns: vec!["id".into()], ..none() },
-            "Total|40",
-        ),
-        (b"id,n\n,kg\n1,10\n2,30\n", "header=true", TextOptions { header: Some(true), ..none() }, "∅|kg"),
+        (b"id,n\n,lost\n1,10\n2,30\n", "header=true", TextOptions { header: Some(true), ..none() }, "∅|lost"),
         (b"from,to\na,b,c\nx,y,1\n", "skip_rows", TextOptions { skip_rows: Some(1), ..none() }, "x|y|1"),
     ] {
         assert!(refusal(file).message.contains(option), "{option}");
@@ -142,6 +141,19 @@ fn what_has_two_readings_is_refused_with_the_option_that_settles_it() {
     assert!(
         rows_text(&table("a;b;c;d\n01/02/2024;13/02/2024;1.234;0,5\n")).ends_with("2024-02-01|2024-02-13|1234|0.5")
     );
+}
+
+#[test]
+fn rows_of_units_and_totals_are_skipped_with_a_note_unless_the_header_is_given() {
+    let rows: String = (0..60_000).map(|id| format!("{id},2\n")).collect();
+    let file = format!("id,n\n,kg\n{rows}Total,120000\n");
+    let (summary, detected) = read(&file, &Upload::default(), None).unwrap();
+    assert_eq!((schema_text(&summary.table()).as_str(), summary.table().rows.unwrap().0), ("id int, n int", 60_000.0));
+    assert!(detected.notes[0].starts_with("line 2 is skipped") && detected.notes[1].starts_with("line 60003 is"));
+    let as_data =
+        table_with("id,n\n,kg\n1,10\n2,30\nTotal,40\n", TextOptions { header: Some(true), ..Default::default() });
+    assert_eq!(as_data.rows.unwrap().0, 4.0);
+    assert_eq!(rows_text(&table("a,b\n-,-\n1,2\n3,4\n")), "a int, b int\n1|2\n3|4\n∅|∅");
 }
 
 #[test]
