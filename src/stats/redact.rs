@@ -1,7 +1,7 @@
 //! A table's statistics without the value of any one row, for readers who may not see the data.
 //!
 //! Only values that many rows share are kept. Of 1,000 salaries from 31,240 to 987,654, a reader gets a histogram such
-//! as 30,000, 32,000, ..., 95,000: each bound is the roundest number in a stretch of many rows, and the outer bounds
+//! as 30,000, 35,000, ..., 90,000: each bound is the roundest number in a stretch of many rows, and the outer bounds
 //! continue the inner ones, so the top salary has no effect on them.
 
 use std::collections::BTreeSet;
@@ -13,6 +13,11 @@ use crate::units::{Bytes, Rows};
 /// A value is common if this many rows hold it. Any other value is rare, and could identify a row.
 pub const MIN_COMMON_ROWS: f64 = 20.0;
 const MAX_BUCKETS: usize = 128;
+/// Rounding moves a bound within a stretch around it. Buckets keep their height only if they are much longer than that.
+const MIN_STRETCHES_PER_BUCKET: usize = 4;
+const MAX_STRETCHES_PER_BUCKET: f64 = 16.0;
+/// A small table gets this many buckets even if they are short.
+const MIN_BUCKETS: usize = 4;
 /// The size of a tiny table would give away the length of its values, so it is rounded up to a multiple of this.
 const PAGE_BYTES: f64 = 4096.0;
 
@@ -58,7 +63,7 @@ impl Column {
         let mut histogram = if bounds.iter().all(|bound| common.contains(bound)) {
             self.histogram.clone()
         } else {
-            rounded_histogram(bounds, values / inflation)
+            rounded_histogram(bounds, values / inflation, MIN_STRETCHES_PER_BUCKET)
         };
         for bound in &mut histogram {
             let ends = [min.as_ref().filter(|min| **min > *bound), max.as_ref().filter(|max| **max < *bound)];
@@ -84,7 +89,7 @@ impl Column {
 }
 
 /// A coarser histogram of the same `rows`, with round bounds. Empty for text, and for too few rows to hide among.
-pub(super) fn rounded_histogram(bounds: &[Value], rows: f64) -> Vec<Value> {
+pub(super) fn rounded_histogram(bounds: &[Value], rows: f64, stretches_per_bucket: usize) -> Vec<Value> {
     let number = |bound: &Value| bound.as_number().filter(|number| number.is_finite());
     let Some(numbers) = bounds.iter().map(number).collect::<Option<Vec<f64>>>() else { return Vec::new() };
     let (is_whole, value): (bool, fn(f64) -> Value) = match bounds {
@@ -96,15 +101,24 @@ pub(super) fn rounded_histogram(bounds: &[Value], rows: f64) -> Vec<Value> {
         _ => return Vec::new(),
     };
     let fine = numbers.len() - 1;
-    let buckets = MAX_BUCKETS.min(fine / 2).min((rows / MIN_COMMON_ROWS) as usize);
+    let stretches = (rows / MIN_COMMON_ROWS) as usize;
+    let buckets = (stretches / stretches_per_bucket).clamp(MIN_BUCKETS, MAX_BUCKETS).min(stretches).min(fine / 2);
     let mut rounded = if buckets < 2 {
         rounded_range(numbers[0], numbers[fine], is_whole)
     } else {
-        // The middles of the new buckets. None is the minimum or the maximum.
-        let middles: Vec<f64> = (0..buckets).map(|at| numbers[(2 * at + 1) * fine / (2 * buckets)]).collect();
-        let beyond = |outer: f64, inner: f64| [0.25, 0.75].map(|part| outer + (outer - inner) * part);
-        let outer = [beyond(middles[0], middles[1]), beyond(middles[buckets - 1], middles[buckets - 2])];
-        let stretches = middles.windows(2).map(|pair| [pair[0], pair[1]]).chain(outer);
+        // The value at so many new buckets from the start. The minimum and the maximum have no part in it.
+        let quantile = |at: f64| {
+            let place = (at * fine as f64 / buckets as f64).clamp(1.0, fine as f64 - 1.0);
+            let (below, above) = (numbers[place.floor() as usize], numbers[place.ceil() as usize]);
+            below + (above - below) * place.fract()
+        };
+        let reach = 0.5 / (stretches as f64 / buckets as f64).min(MAX_STRETCHES_PER_BUCKET);
+        let beyond = |outer: f64, inner: f64| {
+            let (outer, inner) = (quantile(outer), quantile(inner));
+            [1.0 - reach, 1.0 + reach].map(|part| outer + (outer - inner) * part / 2.0)
+        };
+        let outer = [beyond(0.5, 1.5), beyond(buckets as f64 - 0.5, buckets as f64 - 1.5)];
+        let stretches = (1..buckets).map(|at| [at as f64 - reach, at as f64 + reach].map(quantile)).chain(outer);
         let round = |low: f64, high: f64| match is_whole {
             true => roundest(low.floor(), high.ceil()),
             false => roundest(low, high),

@@ -90,6 +90,19 @@ fn a_redacted_table_keeps_common_values_and_a_round_histogram() {
 }
 
 #[test]
+fn a_uniform_column_has_a_level_histogram() {
+    for (rows, step) in [(1000, 7.3), (5000, 0.61), (40_000, 1.9)] {
+        let values: String = (0..rows).map(|row| format!("{:.2}\n", 901.0 + f64::from(row) * step)).collect();
+        let table = table(format!("price\n{values}")).redacted();
+        let bounds: Vec<f64> = table.columns[0].histogram.iter().filter_map(Value::as_number).collect();
+        assert!(bounds.len() > 10);
+        for pair in bounds.windows(2) {
+            assert_near(pair[1] - pair[0], f64::from(rows) * step / (bounds.len() as f64 - 1.0), 0.25);
+        }
+    }
+}
+
+#[test]
 fn a_declared_range_is_rounded_outwards_and_text_is_dropped() {
     let ranged = |name, data_type: DataType, [min, max]: [&str; 2]| {
         let (min, max) = (Value::parse(min, &data_type), Value::parse(max, &data_type));

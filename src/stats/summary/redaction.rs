@@ -114,7 +114,8 @@ impl ColumnSummary {
         let rare = steps.iter().filter(|step| !is_common(step) || step.others > 0.0);
         let rare: Distribution =
             rare.map(|step| Step { equal: if is_common(step) { 0.0 } else { step.equal }, ..step.clone() }).collect();
-        let bounds = rounded_histogram(&rare.histogram(), rare.rows() / inflation);
+        // The buckets are as short as they may be, since merging with further files blurs them.
+        let bounds = rounded_histogram(&rare.histogram(), rare.rows() / inflation, 1);
         let depth = rare.rows() / (bounds.len() as f64 - 1.0);
         let bucket = |(at, value)| Step { value, equal: 0.0, others: if at == 0 { 0.0 } else { depth } };
         let common = steps.iter().filter(|step| step.equal > 0.0 && is_common(step));
