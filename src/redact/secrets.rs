@@ -1,7 +1,7 @@
 //! Finds the secrets in a JSON document, and masks them.
 //!
-//! The document is read twice. The first pass learns the keys, and the names of the parameters and columns that carry
-//! them. The second masks these wherever they stand, since a key may be defined in one task and used in another.
+//! The first pass over the document learns the keys, and the names of the parameters and columns that carry them. It is
+//! repeated for each alias. The second masks these wherever they stand, since one task may define another's key.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -18,12 +18,14 @@ use super::secrets_in_text::{mask_credentials, mask_quoted_options};
 /// Replaces a password or a token, whose length no estimate depends on.
 pub const REDACTED: &str = "redacted";
 /// The shortest AES key. Shorter text is masked only where it stands as a key, since it may occur elsewhere by chance.
-const MIN_KEY_BYTES: usize = 16;
+pub const MIN_KEY_BYTES: usize = 16;
+/// A key is followed back through so many aliases.
+const MAX_ALIASES: usize = 8;
 
 /// The names of options and settings that hold a secret. It extends Spark's `spark.redaction.regex`.
 pub const SECRET_NAME: &str = "secret|passw|passphrase|pwd|token|credential|authorization|jaas|user[._]?info\
     |connection[._]?string|(?:access|account|api|encryption|license|master|private|shared|sse|signing)[._-]?key\
-    |[._]sas(?-u:\\b)|signature";
+    |[._]sas(?-u:\\b)|signature|(?:_|(?-u:\\b))pass(?-u:\\b)";
 
 pub fn pattern(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a fixed pattern")
@@ -48,7 +50,13 @@ pub fn mask_secrets(document: &str) -> Option<String> {
     }
     let original: Json = serde_json::from_str(document).ok()?;
     let mut secrets = Secrets::default();
-    secrets.mask_value(&mut original.clone(), "");
+    for _ in 0..MAX_ALIASES {
+        let known = secrets.key_columns.len();
+        secrets.mask_value(&mut original.clone(), "");
+        if secrets.key_columns.len() == known {
+            break;
+        }
+    }
     secrets.finish_learning();
     let mut masked = original.clone();
     secrets.mask_value(&mut masked, "");
@@ -182,6 +190,23 @@ impl Secrets {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_is_found_behind_aliases_and_lists_of_columns() {
+        for sql in [
+            "WITH k AS (SELECT unbase64('sixteen-byte-key') v), j AS (SELECT k.v AS w FROM k) SELECT aes_encrypt(a, w) FROM t, j",
+            "WITH k (n, v) AS (SELECT 1, 'sixteen-byte-key') SELECT aes_encrypt(a, v) FROM t, k",
+            "SELECT aes_encrypt(a, v) FROM t, VALUES ('sixteen-byte-key') AS k(v)",
+            "SELECT aes_encrypt(a, k.v) FROM t, (VALUES (1, unbase64('sixteen-byte-key'))) k(n, v)",
+            "SELECT aes_encrypt(a, w) FROM t, (SELECT unbase64('sixteen-byte-key') w)",
+            "CREATE TABLE t USING es OPTIONS ('es.net.http.auth.pass' 'sixteen-byte-key') AS SELECT a FROM u",
+        ] {
+            let filter = " WHERE a = 'a constant of a filter'";
+            let masked = mask_secrets(&serde_json::json!({"sql": format!("{sql}{filter}")}).to_string()).unwrap();
+            assert!(!masked.contains("sixteen") && masked.contains(filter), "{masked}");
+        }
+        assert!(is_secret_name("spark.executorEnv.DB_PASS") && !is_secret_name("spark.shuffle.sort.bypass"));
+    }
 
     #[test]
     fn masking_does_not_change_the_digest_of_sql() {

@@ -7,7 +7,7 @@ use regex::Regex;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
-use super::secrets::{REDACTED, Secrets, is_secret_name, pattern};
+use super::secrets::{MIN_KEY_BYTES, REDACTED, Secrets, is_secret_name, pattern};
 use super::tokens::{Lexeme, lex};
 
 /// A shorter number inside a key is a length or a position, as in `substr(sha2(k, 256), 1, 16)`.
@@ -70,6 +70,7 @@ impl Secrets {
             *text = self.mask_text(text, false).into();
         }
         let code: Vec<(usize, &Lexeme)> = lexemes.iter().enumerate().filter(|(_, it)| !it.is_blank()).collect();
+        let lists_key_column = self.lists_key_column(&code);
         let (mut bracket, mut outer) = (Bracket::default(), Vec::new());
         for (at, &(index, lexeme)) in code.iter().enumerate() {
             let near = |offset: isize| Some(code.get(at.checked_add_signed(offset)?)?.1);
@@ -79,6 +80,12 @@ impl Secrets {
                 let alias = near(1).and_then(Lexeme::word).filter(|word| !word.eq_ignore_ascii_case("as"));
                 let alias = alias.or_else(|| near(2)?.word().filter(|_| near(1).is_some_and(|it| it.word().is_some())));
                 alias.is_some_and(|alias| self.key_columns.contains(&alias.to_lowercase()))
+            };
+            let is_renamed = || near(1).and_then(Lexeme::word).is_some_and(|word| word.eq_ignore_ascii_case("as"));
+            let is_item = || {
+                near(-1).is_some_and(|it| {
+                    ["(", ",", "select", "values"].iter().any(|start| it.text.eq_ignore_ascii_case(start))
+                })
             };
             match (&lexeme.token, lexeme.string()) {
                 (Token::LParen, _) => {
@@ -125,11 +132,15 @@ impl Secrets {
                         self.key_columns.insert(name);
                     }
                 }
+                (Token::Word(name), _) if is_renamed() && is_key_column() => {
+                    self.key_columns.insert(name.value.to_lowercase());
+                }
                 (Token::Number(digits, _), _) if is_secret && digits.len() >= MIN_KEY_DIGITS => {
                     texts[index] = self.mask(lexeme.text, '1').into();
                 }
                 (_, Some((open, content, close))) => {
-                    let masked = if bracket.is_at_key() || is_key_column() {
+                    let may_be_listed_key = lists_key_column && content.len() >= MIN_KEY_BYTES && is_item();
+                    let masked = if bracket.is_at_key() || is_key_column() || may_be_listed_key {
                         self.mask_around_parameters(content, Self::mask_literal)
                     } else if bracket.is_at_password && !["true", "false"].contains(&content) {
                         self.mask_around_parameters(content, |_, _| REDACTED.to_owned())
@@ -156,8 +167,20 @@ impl Secrets {
             depth == 0
         });
         let word = |offset: usize| code.get(close? + offset)?.1.word();
-        word(1).is_some_and(|word| word.eq_ignore_ascii_case("as"))
-            && word(2).is_some_and(|alias| self.key_columns.contains(&alias.to_lowercase()))
+        let alias = word(1).filter(|word| !word.eq_ignore_ascii_case("as")).or_else(|| word(1).and(word(2)));
+        alias.is_some_and(|alias| self.key_columns.contains(&alias.to_lowercase()))
+    }
+
+    /// Whether a key's column is named by its position, as in `VALUES (…) AS t (k)` or `WITH t (k) AS (…)`.
+    fn lists_key_column(&self, code: &[(usize, &Lexeme)]) -> bool {
+        let is = |at: usize, text: &str| code.get(at).is_some_and(|(_, it)| it.text.eq_ignore_ascii_case(text));
+        (2..code.len()).filter(|&at| is(at, "(") && code[at - 1].1.word().is_some()).any(|open| {
+            let names = code[open + 1..].iter().take_while(|(_, it)| it.word().is_some() || it.token == Token::Comma);
+            let close = open + 1 + names.clone().count();
+            let is_alias = is(open - 2, ")") || is(open - 2, "as") || is(close + 1, "as") && is(close + 2, "(");
+            let mut words = names.filter_map(|(_, it)| it.word());
+            is(close, ")") && is_alias && words.any(|name| self.key_columns.contains(&name.to_lowercase()))
+        })
     }
 
     /// A filter's constant decides an estimate, so a string is searched only if it is an option, a URL, or SQL.
