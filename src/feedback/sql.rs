@@ -25,6 +25,7 @@ pub struct SqlFeedback {
     fit: RollingFit<SqlLearner>,
     /// How many of the runs calibrate the cluster.
     calibrating_runs: usize,
+    /// By [`job`]. Runs that were stored without their operators count for every query with their fingerprint.
     queries: BTreeMap<u64, OwnRuns>,
 }
 
@@ -40,7 +41,7 @@ struct ClusterModel {
 }
 
 /// The runs of one query, oldest first.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct OwnRuns {
     /// Against the cluster's model, at the cluster's present speed.
     errors: Vec<f64>,
@@ -54,6 +55,9 @@ impl SqlFeedback {
         let fit = self.fit.extended(newer, &SqlLearner, cancel)?;
         let mut queries = BTreeMap::<u64, OwnRuns>::new();
         for (record, error) in fit.errors() {
+            if !queries.contains_key(&error.job) {
+                queries.insert(error.job, own_runs(&queries, record.query()).cloned().unwrap_or_default());
+            }
             let own = queries.entry(error.job).or_default();
             own.errors.push(error.fitted);
             own.rows.extend(record.rows);
@@ -78,7 +82,7 @@ impl SqlCalibration for SqlFeedback {
         let source = if runs == 0 { EvidenceSource::Defaults } else { EvidenceSource::Cluster };
         let mut evidence = Evidence { source, runs };
 
-        if let Some(level) = self.queries.get(&job(query)).and_then(|own| learn::own_level(&own.errors, sigma)) {
+        if let Some(level) = own_runs(&self.queries, query).and_then(|own| learn::own_level(&own.errors, sigma)) {
             correction *= level.shift.exp();
             sigma = level.sigma;
             evidence = Evidence { source: EvidenceSource::OwnRuns, runs: level.runs };
@@ -92,7 +96,7 @@ impl SqlCalibration for SqlFeedback {
 
     /// A firm estimate errs differently for each parameter, so only runs with the same estimate correct it.
     fn size_factors(&self, query: QueryKey, rows: f64, is_firm: bool) -> (f64, f64) {
-        let Some(own) = self.queries.get(&job(query)) else { return (1.0, 1.0) };
+        let Some(own) = own_runs(&self.queries, query) else { return (1.0, 1.0) };
         let comparable = own.rows.iter().filter(|counted| !is_firm || counted.estimated == rows);
         (median_ratio(comparable), median_ratio(own.widths.iter()))
     }
@@ -141,7 +145,12 @@ impl Learner for SqlLearner {
 }
 
 fn job(query: QueryKey) -> u64 {
-    if query.has_unknown_operator { !query.fingerprint } else { query.fingerprint }
+    let digest = query.fingerprint ^ query.operators.unwrap_or(0);
+    if query.has_unknown_operator { !digest } else { digest }
+}
+
+fn own_runs(queries: &BTreeMap<u64, OwnRuns>, query: QueryKey) -> Option<&OwnRuns> {
+    queries.get(&job(query)).or_else(|| queries.get(&job(QueryKey { operators: None, ..query })))
 }
 
 fn timing(record: &SqlRecord) -> Timing {

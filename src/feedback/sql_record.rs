@@ -22,6 +22,8 @@ pub struct SqlRecord {
     fingerprint: u64,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_unknown_operator: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    operators: Option<u64>,
     /// Set where the work rests on a guess, so that the run must not calibrate the cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_guess: bool,
@@ -47,6 +49,7 @@ impl SqlRecord {
         Self {
             fingerprint: query.fingerprint,
             has_unknown_operator: query.has_unknown_operator,
+            operators: query.operators,
             is_guess,
             work: work.amounts().map(|(term, amount)| (term.name().to_owned(), amount)).collect(),
             seconds: measurement.seconds,
@@ -56,7 +59,11 @@ impl SqlRecord {
     }
 
     pub(super) fn query(&self) -> QueryKey {
-        QueryKey { fingerprint: self.fingerprint, has_unknown_operator: self.has_unknown_operator }
+        QueryKey {
+            fingerprint: self.fingerprint,
+            has_unknown_operator: self.has_unknown_operator,
+            operators: self.operators,
+        }
     }
 
     /// Under the default costs, in the order of [`Term::ALL`].

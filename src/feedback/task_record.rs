@@ -39,6 +39,9 @@ pub struct TaskScale {
     /// The fingerprint of its query, if it has one.
     #[serde(default)]
     pub fingerprint: Option<u64>,
+    /// The digest of that query's operators.
+    #[serde(default)]
+    pub operators: Option<u64>,
     /// How many of the tables that it rests on have an unknown number of rows.
     #[serde(default)]
     pub unknown_inputs: Option<u32>,

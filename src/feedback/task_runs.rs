@@ -318,9 +318,10 @@ impl<'a> RecentRuns<'a> {
         let (Some(then), Some(today)) = (&record.scale, self.today) else { return Relation::Unknown };
         // A scale that rests on a guessed table, or on no model, cannot be held against one that knows more.
         let knew_as_much = then.unknown_inputs.zip(today.unknown_inputs).is_none_or(|(then, today)| then == today);
+        let differ = |then: Option<u64>, today: Option<u64>| then.zip(today).is_some_and(|(then, today)| then != today);
         if !knew_as_much || (then.seconds.is_empty() && !today.seconds.is_empty()) {
             Relation::Unknown
-        } else if then.fingerprint.zip(today.fingerprint).is_some_and(|(then, today)| then != today) {
+        } else if differ(then.fingerprint, today.fingerprint) || differ(then.operators, today.operators) {
             Relation::OtherQuery { then, today }
         } else {
             Relation::SameQuery { then, today }

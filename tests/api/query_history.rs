@@ -217,3 +217,35 @@ fn a_long_history_gives_the_same_answers_however_it_arrived_and_still_follows_a_
         school.expect_slowdown(&grouping(40), slowdown);
     }
 }
+
+#[test]
+fn a_run_corrects_no_query_that_differs_only_in_the_kind_of_an_operator() {
+    let school = School::open();
+    for (observed, other) in [
+        ("SELECT DISTINCT c1 FROM t", "SELECT c1 FROM t ORDER BY c1"),
+        ("SELECT c2, c3, count(*) FROM t GROUP BY c2, c3", "SELECT c2, c3, count(*) FROM t GROUP BY ROLLUP (c2, c3)"),
+        ("SELECT count(*) FROM t GROUP BY CUBE (c4, c5)", "SELECT count(*) FROM t GROUP BY ROLLUP (c4, c5)"),
+        ("SELECT c6 FROM t SORT BY c6", "SELECT c6 FROM t ORDER BY c6"),
+    ] {
+        let rows = school.answer(other)["rows"].clone();
+        let run = json!({"sql": observed, "seconds": school.default_seconds(observed), "rows": 7});
+        school.0.post("/v1/clusters/taught/observations", &json!({"observations": [run]})).ok();
+        assert_eq!(school.answer(observed)["evidence"]["source"], "own_runs", "{observed}");
+        assert_ne!(school.answer(other)["evidence"]["source"], "own_runs", "{other}");
+        assert_eq!(school.answer(other)["rows"], rows, "{other}");
+    }
+}
+
+#[test]
+fn the_rows_of_a_task_are_forgotten_when_an_operator_of_its_query_changes() {
+    let school = School::open();
+    let rows = |sql: &str| {
+        let workflow = json!({"name": "w", "cluster": "taught", "tasks": [{"id": "a", "sql": sql}]});
+        school.0.post("/v1/workflows", &workflow).ok()["plan"]["steps"][0]["estimate"]["rows"].clone()
+    };
+    assert_eq!(rows("SELECT DISTINCT c1 FROM t"), 1000);
+    let run = json!({"workflow_name": "w", "task": "a", "seconds": 5, "rows": 700});
+    school.0.post("/v1/clusters/taught/observations", &json!({"observations": [run]})).ok();
+    assert_eq!(rows("SELECT DISTINCT c1 FROM t"), 700);
+    assert_eq!(rows("SELECT c1 FROM t ORDER BY c1"), 100_000_000);
+}

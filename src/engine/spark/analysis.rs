@@ -11,7 +11,6 @@ use crate::engine::Model;
 use crate::engine::risk::{Collect, Payload};
 use crate::finding::{Finding, FindingCode};
 use crate::frontend::Query;
-use crate::logical::fingerprint;
 use crate::logical::plan::{LogicalPlan, Node, NodeId, Op, Origin, Scan};
 use crate::refusal::Refusal;
 use crate::stats::{Table, TableName};
@@ -73,7 +72,7 @@ impl AnalyzedQuery {
         let (Query { mut plan, findings: mut notes, .. }, estimates) = (query, Arc::clone(&cardinalities.operators));
         notes.extend_from_slice(&estimates.findings);
         let has_unknown_operator = notes.iter().any(|note| note.code == FindingCode::UnknownOperator);
-        let key = QueryKey { fingerprint: fingerprint(&plan), has_unknown_operator };
+        let key = QueryKey::new(&plan, has_unknown_operator);
 
         let (root, bounds) = (estimates.of(&plan.root), Bounds::new(&plan, &estimates));
         let (more_rows, wider) = match model {

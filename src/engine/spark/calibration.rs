@@ -1,6 +1,10 @@
 //! What the cost model asks of a cluster's observed runs. `feedback` answers.
 
+use xxhash_rust::xxh64::xxh64;
+
 use super::{Evidence, Work};
+use crate::logical::fingerprint;
+use crate::logical::plan::{LogicalPlan, Op};
 use crate::units::TimeRange;
 
 pub trait SqlCalibration {
@@ -18,6 +22,37 @@ pub struct QueryKey {
     pub fingerprint: u64,
     /// An unknown operator leaves no trace in the fingerprint, which may then be that of a simpler query.
     pub has_unknown_operator: bool,
+    /// A digest of the operators' kinds, since the fingerprint is the same for `DISTINCT a` and `ORDER BY a`. `None` in
+    /// records that predate it.
+    pub operators: Option<u64>,
+}
+
+impl QueryKey {
+    pub fn new(plan: &LogicalPlan, has_unknown_operator: bool) -> Self {
+        let kinds: Vec<String> = plan.nodes().filter_map(|node| stored_kind(&node.op)).collect();
+        let operators = Some(xxh64(kinds.join(",").as_bytes(), 0));
+        Self { fingerprint: fingerprint(plan), has_unknown_operator, operators }
+    }
+}
+
+/// What the fingerprint leaves out of an operator. These words are part of the stored format.
+fn stored_kind(op: &Op) -> Option<String> {
+    let kind = match op {
+        Op::Aggregate(aggregate) => {
+            return Some(
+                aggregate.sets.iter().fold("Aggregate".to_owned(), |kind, set| format!("{kind} {}", set.len())),
+            );
+        }
+        Op::Window(window) => return Some(format!("Window {}", window.partition.len())),
+        Op::Generate(generate) if generate.outer => "OuterGenerate",
+        Op::Generate(_) => "Generate",
+        Op::Sort { global: true, .. } => "OrderBy",
+        Op::Sort { global: false, .. } => "SortBy",
+        Op::Limit { count: Some(_), .. } => "Limit",
+        Op::Limit { count: None, .. } => "Offset",
+        _ => return None,
+    };
+    Some(kind.to_owned())
 }
 
 pub struct Prediction {

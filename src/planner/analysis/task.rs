@@ -114,6 +114,7 @@ impl AnalyzedTask {
             rows,
             output_bytes: output,
             fingerprint: self.work.sql().map(|sql| sql.query.key.fingerprint),
+            operators: self.work.sql().and_then(|sql| sql.query.key.operators),
             unknown_inputs: Some(unknown_inputs),
             cores: None,
         }
