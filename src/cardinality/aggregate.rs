@@ -3,10 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use super::guesses::Missing;
+use super::lineage::Lineage;
 use super::node::{Basis, STATISTICS_SIGMA};
 use super::sample::{self, Groups, RowSample};
-use super::statistics::{Distribution, Lineage};
-use super::{Estimator, NodeEstimate, Relation, Use};
+use super::statistics::Distribution;
+use super::{Estimator, Method, NodeEstimate, Relation, Use};
 use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Node, Window};
 use crate::units::Rows;
 
@@ -39,6 +40,11 @@ impl Estimator<'_> {
             estimate.add_error(largest.basis, largest.sigma);
         }
         estimate.rows = Rows(groups);
+        if sets.is_empty() && self.method == Method::Sampled {
+            estimate.unique_keys.insert(0, keys.clone());
+        } else {
+            estimate.unique_keys.clear();
+        }
 
         let sets_of_keys: Vec<FxHashSet<&ColumnId>> = counts.iter().map(|(set, _)| set.iter().collect()).collect();
         for key in keys {

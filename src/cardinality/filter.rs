@@ -3,10 +3,10 @@
 use super::node::{Basis, STATISTICS_SIGMA};
 use super::sample::{self, Measurement, RowSample};
 use super::statistics::{Distribution, Factor};
-use super::{Estimator, Relation, ratio};
+use super::{Estimator, Relation};
 use crate::logical::eval::Fuel;
 use crate::logical::expr::Expr;
-use crate::logical::plan::Node;
+use crate::logical::plan::{Node, sorted};
 use crate::stats::ValueCount;
 use crate::units::Rows;
 
@@ -19,6 +19,7 @@ impl Estimator<'_> {
         let resolved: Vec<Expr> =
             predicates.iter().flat_map(|predicate| self.resolved(predicate).into_conjuncts()).collect();
         let has_subquery = resolved != predicates;
+        let tested = sorted(resolved.iter().flat_map(Expr::columns));
         let mut factors = self.expr_estimator(node, &estimate).factors(resolved);
         let anchors = put_anchor_first(&mut factors, estimate.rows.0);
 
@@ -55,16 +56,10 @@ impl Estimator<'_> {
                 }
                 self.guesses.extend(factor.guesses);
             }
-            filtered_values.extend(factor.filtered_values.map(|filtered_values| (filtered_values, factor.selectivity)));
+            filtered_values.extend(factor.filtered_values.map(|(column, values)| (column, values, factor.selectivity)));
         }
 
-        let rows = estimate.rows.0;
-        estimate.apply_selectivity(selectivity);
-        for ((column, mut values), own_selectivity) in filtered_values {
-            values.apply_selectivity(rows * own_selectivity, ratio(selectivity, own_selectivity));
-            values.lineage = estimate.columns[&column].lineage;
-            estimate.columns.insert(column, values);
-        }
+        estimate.apply_filter(selectivity, &tested, filtered_values);
         let mut relation = Relation { estimate, samples: filtered };
         self.recount(node, &mut relation);
         relation
@@ -94,7 +89,9 @@ impl Estimator<'_> {
 /// so the sample only has to measure the other factors among the rows that pass it.
 fn put_anchor_first(factors: &mut [Factor], rows: f64) -> usize {
     let is_of_whole_table = |values: &Distribution| {
-        values.lineage.rows == rows && values.lineage.surviving == rows && values.table.is_some()
+        values.lineage.producer_rows == rows
+            && values.lineage.surviving == values.lineage.rows
+            && values.table.is_some()
     };
     let is_anchor = |factor: &Factor| {
         factor.is_counted && factor.filtered_values.as_ref().is_some_and(|(_, it)| is_of_whole_table(it))

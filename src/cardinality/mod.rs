@@ -6,9 +6,12 @@
 //! correlation from the sample, while `l_orderkey = k`, which no sampled row meets, keeps the statistics' answer.
 
 mod aggregate;
+mod combinations;
 mod filter;
 mod guesses;
+mod header;
 mod join;
+mod lineage;
 mod node;
 mod output;
 mod partitions;

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::lineage::{Lineage, References};
+use super::ratio;
 use super::statistics::{Distribution, distinct_after_filter};
-use crate::logical::plan::{ColumnId, Node, NodeId, Op};
+use crate::logical::plan::{ColumnId, Node, Op};
 use crate::stats::{Column, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
@@ -15,7 +17,9 @@ pub const STATISTICS_SIGMA: f64 = 0.5;
 pub const GUESS_SIGMA: f64 = 1.2;
 
 /// Products of many joins would overflow even a float.
-const MAX_ROWS: f64 = 1e24;
+pub const MAX_ROWS: f64 = 1e24;
+/// An operator keeps track of at most this many unique keys.
+const MAX_UNIQUE_KEYS: usize = 8;
 
 /// Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.
 // Ordered from the firmest to the weakest.
@@ -38,7 +42,12 @@ pub struct NodeEstimate {
     pub basis: Basis,
     /// The standard deviation of the logarithm of `rows`, the errors of the inputs included.
     pub sigma: f64,
+    /// For a join, the fraction of each input's rows that have a match: what an ideal runtime filter would keep.
+    pub matched: Option<[f64; 2]>,
     pub(super) columns: BTreeMap<ColumnId, Distribution>,
+    pub(super) references: References,
+    /// Sets of columns in which no two rows have the same values, nulls aside.
+    pub(super) unique_keys: Vec<Vec<ColumnId>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,35 +84,9 @@ impl NodeEstimate {
         })
     }
 
-    /// The distinct combinations of some of the node's output columns, if they are independent.
-    ///
-    /// Columns of one table cannot have more combinations than it has rows left, and a table that was looked up by
-    /// its key adds none to those of the rows that looked it up.
-    pub fn groups(&self, keys: &[ColumnId]) -> Rows {
-        let mut by_table: BTreeMap<NodeId, Vec<&Distribution>> = BTreeMap::new();
-        for values in keys.iter().filter_map(|key| self.get(*key)) {
-            by_table.entry(values.lineage.table).or_default().push(values);
-        }
-        let combinations = |columns: &[&Distribution]| {
-            let lineage = &columns[0].lineage;
-            let with_null = |values: &Distribution, count: f64| count + (values.null_fraction * self.rows.0).min(1.0);
-            let present = columns.iter().map(|values| with_null(values, values.distinct));
-            let possible =
-                columns.iter().map(|values| with_null(values, values.domain)).product::<f64>().min(lineage.rows);
-            let left = distinct_after_filter(possible, lineage.rows, lineage.surviving / lineage.rows.max(1.0));
-            left.min(present.clone().product()).max(present.fold(0.0, f64::max))
-        };
-        let counts: BTreeMap<NodeId, f64> =
-            by_table.iter().map(|(table, columns)| (*table, combinations(columns))).collect();
-        let is_row_key = |table: &NodeId| {
-            by_table.get(table).is_some_and(|columns| counts[table] > 0.9 * columns[0].lineage.surviving)
-        };
-        let free =
-            by_table.iter().filter(|(_, columns)| !columns[0].lineage.referenced_by.as_ref().is_some_and(is_row_key));
-        let possible = free.map(|(table, _)| counts[table]).product::<f64>().min(MAX_ROWS);
-        // Cardenas, 1975: how many of so many possible groups are hit by so many rows.
-        let hit = -possible * (-self.rows.0 / possible.max(1.0)).exp_m1();
-        Rows(counts.into_values().fold(hit, f64::max).max(1.0).min(self.rows.0))
+    /// Whether no two rows are known to have the same values in `columns`.
+    pub(super) fn is_unique_in(&self, columns: &[ColumnId]) -> bool {
+        self.unique_keys.iter().any(|unique| unique.iter().all(|key| columns.contains(key)))
     }
 
     /// Whether the result is known to be empty, not just estimated so.
@@ -117,8 +100,55 @@ impl NodeEstimate {
 
     /// Applies a filter that is independent of all columns.
     pub(super) fn apply_selectivity(&mut self, selectivity: f64) {
-        self.columns.values_mut().for_each(|values| values.apply_selectivity(self.rows.0, selectivity));
+        self.apply_filter(selectivity, &[], Vec::new());
+    }
+
+    /// Applies a filter that reads the columns `tested`.
+    ///
+    /// `filtered` has the values of some of them after their own predicates, with those predicates' selectivity.
+    pub(super) fn apply_filter(
+        &mut self,
+        selectivity: f64,
+        tested: &[ColumnId],
+        filtered: Vec<(ColumnId, Distribution, f64)>,
+    ) {
+        let (rows, references) = (self.rows.0, self.references.clone());
+        let mut lineages = tested.iter().filter_map(|column| Some(self.get(*column)?.lineage));
+        let source = lineages.next().and_then(|first| lineages.try_fold(first, |a, b| references.common(a, b)));
+        // The filter keeps or drops whole rows of the nearest table that determines both a column and those tested.
+        let units = |lineage: Lineage| {
+            source.and_then(|source| references.common(lineage, source)).map_or(rows, |it| it.surviving.min(rows))
+        };
+        let narrows_calendar = filtered.iter().any(|(_, values, _)| values.period.is_some());
+        self.columns.values_mut().for_each(|values| values.apply_selectivity(units(values.lineage), selectivity));
+        for referrer in self.references.referrers_mut() {
+            referrer.surviving = distinct_after_filter(referrer.surviving, units(*referrer), selectivity);
+        }
+        for (column, mut values, own_selectivity) in filtered {
+            values.apply_selectivity(units(values.lineage) * own_selectivity, ratio(selectivity, own_selectivity));
+            values.lineage = self.columns[&column].lineage;
+            self.columns.insert(column, values);
+        }
         self.rows = self.rows * selectivity;
+        if narrows_calendar {
+            self.align_periods();
+        }
+    }
+
+    /// Confines all periods of each calendar to the rows that they have in common.
+    fn align_periods(&mut self) {
+        let mut shared = BTreeMap::new();
+        for values in self.columns.values() {
+            if let Some(own) = values.calendar_rows() {
+                let rows = shared.entry(values.lineage.table).or_insert_with(|| own.clone());
+                *rows = rows.start.max(own.start)..rows.end.min(own.end);
+            }
+        }
+        for values in self.columns.values_mut() {
+            if let Some(rows) = shared.get(&values.lineage.table).filter(|rows| !rows.is_empty()) {
+                values.confine_to(rows);
+            }
+        }
     }
 
     /// Adds the error of one more estimation step.
@@ -139,7 +169,14 @@ impl NodeEstimate {
         if !matches!(node.op, Op::Scan(_)) {
             self.columns.retain(|column, _| node.has(*column));
         }
+        if !matches!(node.op, Op::Join(_)) {
+            self.matched = None;
+        }
         self.columns.values_mut().for_each(|values| values.clamp_to_rows(self.rows.0));
+        self.references.retain_from(self.columns.values().map(|values| values.lineage));
+        self.references.referrers_mut().for_each(|referrer| referrer.surviving = referrer.surviving.min(self.rows.0));
+        self.unique_keys.retain(|key| key.iter().all(|column| self.columns.contains_key(column)));
+        self.unique_keys.truncate(MAX_UNIQUE_KEYS);
         self.width = node.output.iter().filter_map(|column| Some(self.get(*column)?.width)).sum();
     }
 }

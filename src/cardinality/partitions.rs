@@ -3,6 +3,7 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
+use super::lineage::Lineage;
 use super::node::{Basis, STATISTICS_SIGMA};
 use super::statistics::{Constraint, Distribution};
 use super::{Estimator, Relation, sample};
@@ -61,8 +62,8 @@ impl Estimator<'_> {
         estimate.rows = estimate.rows * extension.factor.max(1.0);
         estimate.add_error(Basis::Statistics, STATISTICS_SIGMA / 2.0);
         for values in estimate.columns.values_mut() {
-            values.lineage.surviving = estimate.rows.0;
-            values.lineage.rows = values.lineage.rows.max(estimate.rows.0);
+            let rows = values.lineage.producer_rows.max(estimate.rows.0);
+            values.lineage = Lineage { surviving: estimate.rows.0, ..Lineage::new(values.lineage.producer, rows) };
         }
         if let Some(values) = estimate.columns.get_mut(&column) {
             (values.stats, values.domain, values.distinct) =

@@ -1,9 +1,10 @@
 //! Operators that add columns, or add, repeat or drop rows without comparing them.
 
 use super::guesses::Missing;
+use super::lineage::Lineage;
 use super::node::{Basis, STATISTICS_SIGMA};
 use super::sample::{self, MAX_ROWS, RowSample};
-use super::statistics::{Distribution, Lineage, length_of};
+use super::statistics::{Distribution, length_of};
 use super::{Estimator, NodeEstimate, Relation, Use};
 use crate::logical::expr::{Expr, Kind, UNREAD_ARRAY};
 use crate::logical::plan::{ColumnId, Generate, Node, Union};
@@ -91,6 +92,7 @@ impl Estimator<'_> {
             }
         };
         estimate.rows = estimate.rows * copies;
+        estimate.unique_keys.clear();
         for column in &generate.columns {
             let (data_type, mut expr_estimator) =
                 (self.plan.columns.data_type(*column), self.expr_estimator(node, &estimate));

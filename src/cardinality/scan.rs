@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::guesses::Missing;
+use super::lineage::Lineage;
 use super::node::{Basis, STATISTICS_SIGMA};
 use super::sample::{MAX_PARTIAL_RATE, RowSample};
-use super::statistics::{Distribution, Lineage};
-use super::{Estimator, Method, NodeEstimate, Relation};
+use super::statistics::{Calendar, Distribution};
+use super::{Estimator, Method, NodeEstimate, Relation, Use, header};
 use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::plan::{Node, Origin, Scan};
 use crate::stats::{Column, Table};
@@ -57,6 +58,9 @@ impl Estimator<'_> {
                 self.guesses.of_table(name, Missing::Width, Some(&column.name));
             }
         }
+        if self.method == Method::Sampled {
+            self.add_structure(node, scan, &mut estimate);
+        }
         if scan.table.rows.is_none() {
             self.guesses.of_rows();
             name.inspect(|name| self.guesses.of_table(name, Missing::Rows, None));
@@ -74,6 +78,27 @@ impl Estimator<'_> {
         }
         let relation = Relation { samples: self.samples(scan, &estimate), estimate };
         if scan.partition_filter.is_empty() { relation } else { self.pruned(node, scan, relation) }
+    }
+
+    /// Adds what the statistics show of the relations between the table's columns.
+    fn add_structure(&self, node: &Node, scan: &Scan, estimate: &mut NodeEstimate) {
+        let lines = Lineage::new(node.id, estimate.rows.0);
+        let calendar = Calendar::of(&scan.table);
+        let header = header::count(&scan.table, lines.rows).filter(|_| calendar.is_none()).map(|it| lines.header(it));
+        header.inspect(|header| estimate.references.add(header.table, lines));
+        for (id, column) in scan.columns_read() {
+            let Some(values) = estimate.columns.get_mut(&id) else { continue };
+            values.period = calendar.as_ref().and_then(|calendar| calendar.period(column));
+            // The lines of one header are written together, and so to one partition.
+            let is_of_header = || scan.is_partitioned_by(column) || header::is_in_runs(column, lines.rows);
+            values.lineage = header.filter(|_| is_of_header()).unwrap_or(lines);
+            let is_unique = !values.is_domain_guessed
+                && values.domain >= values.stats_rows
+                && column.most_common.first().is_none_or(|count| count.rows <= Rows(1.0));
+            if is_unique && self.uses.of(id) == Use::Key {
+                estimate.unique_keys.push(vec![id]);
+            }
+        }
     }
 
     fn samples(&self, scan: &Scan, estimate: &NodeEstimate) -> Vec<RowSample> {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::lineage::Lineage;
 use super::output::column;
-use super::statistics::{Constraint, Distribution, Lineage};
+use super::statistics::{Constraint, Distribution};
 use super::{Method, table_extent};
 use crate::logical::WriteMode;
 use crate::logical::plan::NodeId;

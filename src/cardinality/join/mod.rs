@@ -3,13 +3,15 @@
 //! [`predicted`] derives them from the keys' statistics, [`sampled`] combines that with a join of two samples, and
 //! [`result`] turns them into the output's rows and columns. Arrays of two hold the left side, then the right.
 
+mod composite;
 mod predicted;
+mod ranges;
 mod result;
 mod sampled;
 mod scaling;
 
 use super::node::{Basis, STATISTICS_SIGMA};
-use super::sample::RowSample;
+use super::sample::{RowSample, SampleJoin};
 use super::statistics::Distribution;
 use super::{Estimator, NodeEstimate, Relation, ratio};
 use crate::logical::expr::Expr;
@@ -22,6 +24,7 @@ struct JoinSize {
 }
 
 /// A join, with what is known of its inputs.
+#[derive(Clone)]
 struct JoinInputs<'a> {
     node: &'a Node,
     join: &'a Join,
@@ -46,13 +49,19 @@ impl Estimator<'_> {
             samples: sides.each_ref().map(|side| &side.samples[..]),
             key_growth,
         };
-        let mut estimate = inputs.product();
+        let in_range = ranges::overlapping(join, estimates, &self.fuel);
+        let overlapping = JoinInputs { estimates: in_range.each_ref().map(|side| &**side), ..inputs.clone() };
+        let mut estimate = overlapping.product();
         // What the statistics had to guess does not count if a sample can measure it.
         let around = std::mem::take(&mut self.guesses);
-        let mut size = self.predicted(&inputs, &estimate);
+        let mut size = self.predicted(&overlapping, &estimate);
         let guesses = std::mem::replace(&mut self.guesses, around);
+        size.matched = [0, 1].map(|side| size.matched[side] * ratio(in_range[side].rows.0, estimates[side].rows.0));
 
         let mut sample_join = inputs.best_sample_join(|_| true, &self.fuel);
+        if !sample_join.as_ref().is_some_and(SampleJoin::is_exact) {
+            size = inputs.looked_up(size, sample_join.is_some(), &self.fuel).unwrap_or(size);
+        }
         let measured = sample_join.as_ref().and_then(|it| inputs.measured(it, size, guesses.affects_rows()));
         sample_join.take_if(|it| !it.is_exact() && measured.is_some_and(|(size, _)| inputs.exceeds_key_join(size)));
         if let Some(sample_join) = &sample_join
@@ -66,10 +75,14 @@ impl Estimator<'_> {
                 estimate.add_error(Basis::Statistics, STATISTICS_SIGMA);
             }
         }
+        // A row matches at most one row of an input that is unique in the join keys.
+        for side in (0..2).filter(|side| inputs.is_unique(*side)) {
+            size.inner = size.inner.min(estimates[1 - side].rows.0);
+        }
         // A row with a match is in at least one pair.
         size.matched =
             [0, 1].map(|side| size.matched[side].min(ratio(size.inner, estimates[side].rows.0)).clamp(0.0, 1.0));
-        self.describe_result(&inputs, size, &mut estimate);
+        self.describe_result(&inputs, &overlapping, size, &mut estimate);
         if inputs.rejects_all_rows() {
             estimate.apply_selectivity(0.0);
             return Relation { estimate, samples: Vec::new() };
@@ -90,6 +103,12 @@ impl JoinInputs<'_> {
             columns: self.estimates.iter().flat_map(|input| input.columns.clone()).collect(),
             ..NodeEstimate::default()
         }
+    }
+
+    /// Whether no two rows of `side` have the same join keys.
+    fn is_unique(&self, side: usize) -> bool {
+        let keys: Vec<_> = self.join.keys.iter().filter(|key| !key.null_safe).map(|key| key.on(side)).collect();
+        self.estimates[side].is_unique_in(&keys)
     }
 
     /// Whether the inner join is the cross product, so that there is nothing to estimate.

@@ -5,16 +5,13 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::scaling::composite_key_domain;
-use super::{JoinInputs, JoinSize};
+use super::{JoinInputs, JoinSize, composite};
 use crate::cardinality::guesses::Missing;
 use crate::cardinality::statistics::{Distribution, distinct_after_filter};
 use crate::cardinality::{Estimator, Method, NodeEstimate, ratio};
-use crate::logical::expr::Expr;
-use crate::logical::plan::NodeId;
-use crate::stats::Value;
+use crate::logical::expr::{Expr, Kind};
 
-/// At most this many join keys are searched for a table that references another key's table.
-const MAX_RELATED_KEYS: usize = 16;
+use crate::stats::Value;
 
 /// What the statistics of the equi-join keys predict.
 struct Equality {
@@ -51,7 +48,7 @@ impl Estimator<'_> {
         let mut present = [1.0; 2];
         for key in &inputs.join.keys {
             let Some(pair) = inputs.values(key) else { continue };
-            by_tables.entry([0, 1].map(|side| inputs.table_of(pair[side], side))).or_default().push(pair);
+            by_tables.entry(pair.map(|values| values.lineage.producer)).or_default().push(pair);
             present =
                 [0, 1].map(|side| present[side] * if key.null_safe { 1.0 } else { 1.0 - pair[side].null_fraction });
             for values in pair.iter().filter(|values| values.is_domain_guessed) {
@@ -60,7 +57,7 @@ impl Estimator<'_> {
         }
         let (mut chance, mut domain) = (1.0, 1.0);
         for pairs in by_tables.values() {
-            let together = composite_key_domain(pairs).unwrap_or_else(|| composite_domain(pairs));
+            let together = composite_key_domain(pairs).unwrap_or_else(|| composite::domain(pairs));
             let is_weighed = pairs.len() == 1
                 && self.method == Method::Sampled
                 && self.fuel.burn(4 * pairs[0].iter().map(|values| values.common().len()).sum::<usize>()).is_some();
@@ -75,29 +72,17 @@ impl Estimator<'_> {
         let selectivity = |predicate: &Expr| {
             // The optimiser has already pushed down what an OR implies for one side.
             let sides = inputs.estimates.iter().zip(inputs.join.kind.keeps_unmatched()).filter(|(_, keeps)| !keeps);
+            let sides = sides.filter(|_| predicate.kind == Kind::Or);
             let implied = sides.filter_map(|(input, _)| predicate.implied_on(&|column| input.get(column).is_some()));
             let mut expr_estimator = self.expr_estimator(inputs.node, product);
             let applied: f64 = implied.map(|implied| expr_estimator.selectivity(&implied)).product();
             ratio(expr_estimator.selectivity(predicate), applied).min(1.0)
         };
-        inputs.residual.iter().map(selectivity).product()
+        // The comparisons are estimated together, because two of them may form a band.
+        let (comparisons, others): (Vec<Expr>, Vec<Expr>) =
+            inputs.residual.iter().cloned().partition(|predicate| matches!(predicate.kind, Kind::Compare(_)));
+        others.iter().chain([&Expr::all(comparisons)]).map(selectivity).product()
     }
-}
-
-impl JoinInputs<'_> {
-    /// The table that a key on `side` belongs to. A table referenced by another key's table counts as part of it.
-    fn table_of(&self, values: &Distribution, side: usize) -> NodeId {
-        let tables = self.join.keys.iter().filter_map(|key| Some(self.values_on(key, side)?.lineage.table));
-        let lineage = values.lineage;
-        tables.take(MAX_RELATED_KEYS).find(|table| lineage.referenced_by == Some(*table)).unwrap_or(lineage.table)
-    }
-}
-
-/// The columns of a composite key are not independent: together they have no more values than a table has rows.
-fn composite_domain(pairs: &[[&Distribution; 2]]) -> f64 {
-    let domains = pairs.iter().map(|pair| shared_domain(*pair));
-    let table_rows = |side: usize| pairs.iter().map(|pair| pair[side].lineage.rows).fold(0.0, f64::max);
-    domains.clone().product::<f64>().min(table_rows(0)).min(table_rows(1)).max(domains.fold(1.0, f64::max))
 }
 
 /// The domain that two key columns share. Without distinct counts, the smaller table is assumed to be referenced.

@@ -2,14 +2,21 @@
 
 use super::predicted::shared_domain;
 use super::{JoinInputs, JoinSize};
+use crate::cardinality::lineage::Lineage;
 use crate::cardinality::{Estimator, NodeEstimate, ratio};
 use crate::logical::plan::JoinKind;
 use crate::stats::{DataType, Value, ValueCount};
 use crate::units::Rows;
 
 impl Estimator<'_> {
-    /// Turns `result`, which starts as the cross product, into the estimate of the join's output.
-    pub(super) fn describe_result(&mut self, inputs: &JoinInputs, size: JoinSize, result: &mut NodeEstimate) {
+    /// Sets the rows and columns of `result`. `overlapping` has the inputs restricted to their keys' shared range.
+    pub(super) fn describe_result(
+        &mut self,
+        inputs: &JoinInputs,
+        overlapping: &JoinInputs,
+        size: JoinSize,
+        result: &mut NodeEstimate,
+    ) {
         let JoinInputs { node, join, estimates, .. } = *inputs;
         let keeps = join.kind.keeps_unmatched();
         let unmatched =
@@ -26,14 +33,21 @@ impl Estimator<'_> {
                 [0, 1].map(|side| if keeps[side] { 1.0 } else { size.matched[side] }),
             ),
         };
-        result.rows = Rows(rows);
-        let side_of = |column| usize::from(estimates[0].get(column).is_none());
-        for (column, values) in &mut result.columns {
-            let side = side_of(*column);
-            values.apply_selectivity(estimates[side].rows.0, kept[side]);
+        (result.rows, result.matched) = (Rows(rows), Some(size.matched));
+        for side in 0..2 {
+            let mut input = (if keeps[side] { estimates[side] } else { overlapping.estimates[side] }).clone();
+            // Without further conditions, the keys alone decide which rows have a match.
+            let tested = if inputs.residual.is_empty() { join.keys_of(side) } else { Vec::new() };
+            input.apply_filter(ratio(kept[side] * estimates[side].rows.0, input.rows.0).min(1.0), &tested, Vec::new());
+            result.columns.extend(input.columns);
+            result.references.extend(&input.references);
+            if join.kind.only_probes() || inputs.is_unique(1 - side) {
+                result.unique_keys.extend(input.unique_keys.into_iter().filter(|key| !key.is_empty()));
+            }
         }
+        let side_of = |column| usize::from(estimates[0].get(column).is_none());
         if matches!(join.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Left | JoinKind::Right) {
-            equate_keys(inputs, result);
+            equate_keys(overlapping, result);
         }
         for (column, values) in result.columns.iter_mut().filter(|_| !join.kind.only_probes()) {
             values.add_nulls(ratio(unmatched[1 - side_of(*column)], rows));
@@ -60,18 +74,19 @@ fn equate_keys(inputs: &JoinInputs, result: &mut NodeEstimate) {
         let looked_up = [1, 0]
             .into_iter()
             .find(|side| join.keys.len() == 1 && before[*side].is_unique() && !join.kind.only_probes());
+        let lineages = [0, 1].map(|side| result.get(key.on(side)).unwrap_or(before[side]).lineage);
         if let Some(side) = looked_up {
-            let [table, by] = [side, 1 - side].map(|side| before[side].lineage.table);
-            let of_table = result.columns.values_mut().filter(|values| values.lineage.table == table && table != by);
-            of_table.for_each(|values| values.lineage.referenced_by = Some(by));
+            result.references.add(lineages[side].table, lineages[1 - side]);
         }
-        let lineage = looked_up
-            .filter(|side| !before[1 - side].is_unique())
-            .and_then(|side| Some(result.get(key.on(side))?.lineage));
+        // Both columns now name a row of the referenced table, and either can stand in a key of the referencing one.
+        let lineage = looked_up.filter(|side| !before[1 - side].is_unique()).map(|side| {
+            let Lineage { producer, producer_rows, .. } = lineages[1 - side];
+            (Lineage { producer, producer_rows, ..lineages[side] }, before[1 - side].stored)
+        });
         for side in (0..2).filter(|side| !keeps[*side]) {
             let Some(values) = result.columns.get_mut(&key.on(side)) else { continue };
             values.null_fraction *= f64::from(key.null_safe);
-            values.lineage = lineage.unwrap_or(values.lineage);
+            (values.lineage, values.stored) = lineage.unwrap_or((values.lineage, values.stored));
             // The same `IN` may be inferred on both sides of a later join, and must not count twice there.
             if join.is_predicate && !values.is_domain_guessed {
                 values.domain = values.domain.min(before[1].distinct.max(1.0));

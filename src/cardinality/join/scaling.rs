@@ -45,8 +45,8 @@ pub(super) fn align_keys(join: &Join, sides: &mut [Relation; 2]) -> Option<f64> 
 /// The domain of a composite key of scaled tables: the smaller table's new row count, if the key was unique there.
 pub(super) fn composite_key_domain(pairs: &[[&Distribution; 2]]) -> Option<f64> {
     let first = pairs.first().filter(|pair| pairs.len() > 1 && pair.iter().any(|it| it.scale != Scale::NONE))?;
-    let rows_before = first.map(|values| values.lineage.rows / values.scale.rows);
+    let rows_before = first.map(|values| values.lineage.producer_rows / values.scale.rows);
     let parent = usize::from(rows_before[1] < rows_before[0]);
     let combinations: f64 = pairs.iter().map(|pair| pair[parent].domain / pair[parent].scale.distinct).product();
-    (combinations >= 0.95 * rows_before[parent]).then_some(first[parent].lineage.rows)
+    (combinations >= 0.95 * rows_before[parent]).then_some(first[parent].lineage.producer_rows)
 }

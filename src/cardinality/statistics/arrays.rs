@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 
 use super::{Distribution, ExprEstimator};
-use crate::logical::eval::{Program, SEQUENCE_LENGTH};
+use crate::logical::eval::SEQUENCE_LENGTH;
 use crate::logical::expr::{Expr, Kind};
-use crate::logical::plan::sorted;
+
 use crate::stats::{DataType, Value, ValueCount};
 use crate::units::Rows;
 
@@ -69,15 +69,8 @@ impl ExprEstimator<'_> {
             };
             Some(Expr::integer(mean.round() as i64))
         });
-        let columns = sorted(length.columns());
-        let program = Program::compile(&length, &columns, self.fuel)?;
-        let at_quantile = |index: u32| {
-            let fraction = (f64::from(index) + 0.5) / f64::from(QUANTILES);
-            let row: Vec<Value> =
-                columns.iter().map(|column| self.input.get(*column)?.quantile(fraction)).collect::<Option<_>>()?;
-            Some(program.run(&row.iter().collect::<Vec<_>>(), self.fuel)?.as_number().unwrap_or(0.0))
-        };
-        Some((0..QUANTILES).map(at_quantile).sum::<Option<f64>>()? / f64::from(QUANTILES))
+        let lengths = self.at_quantiles(&length, QUANTILES)?;
+        Some(lengths.iter().filter_map(Value::as_number).sum::<f64>() / f64::from(QUANTILES))
     }
 
     /// The values that `explode` makes of a constant array or a `sequence`, which has `items` of them on average.

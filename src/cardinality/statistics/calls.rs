@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::distribution::BUCKETS;
-use super::{Distribution, ExprEstimator, Lineage};
+use super::{Distribution, ExprEstimator};
+use crate::cardinality::lineage::Lineage;
 use crate::logical::plan::{AggregateFunction, Call};
 use crate::stats::{Column, DataType, Value};
 use crate::units::Rows;
@@ -57,7 +58,7 @@ impl ExprEstimator<'_> {
             }
             _ => self.unknown_values(data_type),
         };
-        Distribution { lineage, table: None, ..values }
+        Distribution { lineage, table: None, period: None, ..values }
     }
 
     /// A skewed distribution with this mean, for the totals of groups whose sizes are unknown.

@@ -1,9 +1,10 @@
 //! The selectivity of a constraint on one column, and the distribution of the values that pass.
 
 use std::collections::BTreeSet;
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 
+use super::axis::{self, Axis};
 use super::distribution::BUCKETS;
 use super::histogram::Histogram;
 use super::{Constraint, Distribution};
@@ -13,6 +14,9 @@ use crate::units::Rows;
 
 /// Beyond this many comparisons of an `IN` list with the common values, its items count as equally frequent.
 const MAX_COMPARISONS: usize = 1_000_000;
+
+/// Gives a value's fraction of the rows that are not null.
+type Frequency<'a> = Box<dyn Fn(&Value) -> f64 + 'a>;
 
 impl Distribution {
     /// The selectivity of `constraint`, or `None` for a range on a column whose own range is unknown.
@@ -119,18 +123,88 @@ impl Distribution {
                 self.domain - values.len() as f64
             }
             (Constraint::Range(low, high), None) => {
-                if let Some(((from, to), bounds)) = self.extent(low, high).zip(self.bounds()) {
-                    let bound = |index| {
-                        Histogram(&bounds).quantile(from + (to - from).max(0.0) * index as f64 / BUCKETS as f64)
-                    };
-                    stats.histogram = (0..=BUCKETS).map(bound).collect();
-                    (stats.min, stats.max) = (stats.histogram.first().cloned(), stats.histogram.last().cloned());
-                }
-                self.domain * of_values
+                self.cut_to_range(low, high, &mut stats);
+                // The values of a dense column are spread evenly over its range, even if its rows are not.
+                let is_dense = |density: &f64| (0.5..1.2).contains(density) && self.method == Method::Sampled;
+                let span = stats.min.as_ref().zip(stats.max.as_ref()).and_then(|(min, max)| axis::span(min, max));
+                let by_width = self.density().filter(is_dense).zip(span).map(|(density, span)| density * span);
+                by_width.unwrap_or(self.domain * of_values)
             }
         };
         let (stats_rows, domain) = (self.stats_rows * of_values, domain.max(1.0));
         let distinct = self.distinct * domain / self.domain.max(1.0);
         Self { stats: Arc::new(stats), stats_rows, domain, distinct, null_fraction: 0.0, ..self.clone() }
+    }
+
+    /// Gives `stats` the part of this column's range and histogram that lies between two bounds.
+    fn cut_to_range(&self, low: &Bound<Value>, high: &Bound<Value>, stats: &mut Column) {
+        let Some(((from, to), bounds)) = self.extent(low, high).zip(self.bounds()) else { return };
+        let quantile = |fraction: f64| Histogram(&bounds).quantile(from + (to - from).max(0.0) * fraction);
+        let (first, last) = (&bounds[0], &bounds[bounds.len() - 1]);
+        let end = |bound: &Bound<Value>, inwards: f64| match bound {
+            Bound::Included(value) => Some(value.clone()),
+            Bound::Excluded(value) => {
+                let axis = Axis::between(first, value)?;
+                axis.value_at(axis.position(value)? + inwards)
+            }
+            Bound::Unbounded => None,
+        };
+        let is_inside = |value: &Value| {
+            std::mem::discriminant(value) == std::mem::discriminant(first) && first <= value && value <= last
+        };
+        let min = end(low, 1.0).filter(is_inside).unwrap_or_else(|| quantile(0.0));
+        let max = end(high, -1.0).filter(is_inside).unwrap_or_else(|| quantile(1.0)).max(min.clone());
+        if bounds.len() > 2 {
+            let inner =
+                (1..BUCKETS).map(|index| quantile(index as f64 / BUCKETS as f64).clamp(min.clone(), max.clone()));
+            stats.histogram = [min.clone()].into_iter().chain(inner).chain([max.clone()]).collect();
+        }
+        (stats.min, stats.max) = (Some(min), Some(max));
+    }
+
+    /// Narrows a period to some rows of its calendar, to which the filters on other periods have confined the rows.
+    pub fn confine_to(&mut self, rows: &Range<f64>) {
+        let Some((period, own)) = self.period.zip(self.calendar_rows()) else { return };
+        // The rows of a period are approximate, so they must not cut values off a range that is known already.
+        if own.end - own.start <= 1.1 * (rows.end - rows.start) + 4.0 {
+            return;
+        }
+        let range =
+            period.values_in(rows).map(|[min, max]| Constraint::Range(Bound::Included(min), Bound::Included(max)));
+        let mut confined = match range.and_then(|range| Some((self.selectivity(&range)?, range))) {
+            Some((selectivity, range)) if selectivity > 0.0 => self.filtered_values(&range, selectivity),
+            _ => Self { domain: self.domain.min(((rows.end - rows.start) / period.rows).ceil()), ..self.clone() },
+        };
+        (confined.distinct, confined.null_fraction) = (self.distinct.min(confined.domain), self.null_fraction);
+        *self = confined;
+    }
+
+    /// The frequency, among this column's values, of a value of the unique `key` that it references.
+    ///
+    /// Returns `None` unless every value is counted, or both columns fill most of a range.
+    pub fn frequency_among<'a>(&'a self, key: &Self) -> Option<Frequency<'a>> {
+        if let Some(counts) = self.counts() {
+            let find = move |value: &Value| counts.binary_search_by(|count| count.value.cmp(value)).ok();
+            return Some(Box::new(move |value| find(value).map_or(0.0, |index| self.frequency(&counts[index]))));
+        }
+        let [min, max] = self.range().filter(|_| self.has_known_shape())?;
+        let axis = Axis::between(min, max)?;
+        let (own, keys) = (self.stored.density?, key.stored.density.filter(|it| (0.5..1.2).contains(it))?);
+        // A predicate on the key holds on both sides, and concentrates the rows on the values that pass.
+        let density = own.max(keys) * (self.density()? / own).min(1.0);
+        let mut bounds: Vec<f64> = self.bounds()?.iter().map(|bound| axis.position(bound)).collect::<Option<_>>()?;
+        *bounds.first_mut()? -= 0.5;
+        *bounds.last_mut()? += 0.5;
+        let below = move |position: f64| match bounds.partition_point(|bound| *bound <= position) {
+            0 => 0.0,
+            next if next == bounds.len() => 1.0,
+            next => {
+                let part = (position - bounds[next - 1]) / (bounds[next] - bounds[next - 1]);
+                ((next - 1) as f64 + part) / (bounds.len() - 1) as f64
+            }
+        };
+        Some(Box::new(move |value| {
+            axis.position(value).map_or(0.0, |at| (below(at + 0.5) - below(at - 0.5)) / density)
+        }))
     }
 }

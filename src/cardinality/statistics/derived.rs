@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::distribution::StoredColumn;
 use super::selectivity::all_frequencies;
-use super::{Distribution, ExprEstimator, Lineage};
+use super::{Distribution, ExprEstimator};
+use crate::cardinality::lineage::Lineage;
 use crate::logical::eval::{self, Program};
 use crate::logical::expr::{Expr, Kind};
 
@@ -84,7 +86,7 @@ impl ExprEstimator<'_> {
         if let Some(chosen) = self.chosen_among(expr, &args, lineage) {
             return chosen;
         }
-        let (min, max) = self.range_of(expr, &args).unzip();
+        let (min, max) = self.range_of(expr, &args).or_else(|| range_of_abs(expr, &args[0])).unzip();
         let stats = Column { min, max, ..Column::new(&widest.stats.name, expr.data_type.clone()) };
         let room = max_distinct(expr, &stats).unwrap_or(f64::MAX).min(lineage.rows);
         let product =
@@ -106,6 +108,8 @@ impl ExprEstimator<'_> {
             null_fraction: 1.0 - present,
             width: width(expr, &args, average_items),
             lineage,
+            stored: StoredColumn { distinct: domain, density: None, ..widest.stored },
+            period: None,
             ..widest.clone()
         }
     }
@@ -192,6 +196,15 @@ impl ExprEstimator<'_> {
     fn values_with_stats(&self, stats: Column) -> Distribution {
         Distribution::new(Arc::new(stats), Lineage::new(self.node, self.input.rows.0), self.method)
     }
+}
+
+/// The range of `abs`, which is not monotone.
+fn range_of_abs(expr: &Expr, argument: &Distribution) -> Option<(Value, Value)> {
+    let [min, max] = argument.range().filter(|_| expr.kind == Kind::Function("abs"))?;
+    let (min, max) = (min.as_number()?, max.as_number()?);
+    let value =
+        |number: f64| if expr.data_type.is_integer() { Value::Int(number as i64) } else { Value::Float(number) };
+    Some((value(min.max(-max).max(0.0)), value(max.max(-min))))
 }
 
 /// An upper bound on an expression's distinct values that holds for any arguments.

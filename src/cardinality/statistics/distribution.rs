@@ -1,12 +1,15 @@
 //! What is known of one column's values at one place in a plan.
 
 use std::borrow::Cow;
-
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::axis;
+use super::calendar::Period;
 use super::histogram::Histogram;
+use crate::cardinality::lineage::Lineage;
 use crate::cardinality::{Method, ratio};
-use crate::logical::plan::NodeId;
+
 use crate::stats::{Column, DataType, Scale, TableName, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
@@ -14,6 +17,8 @@ use crate::units::{Bytes, Rows};
 const UNKNOWN_DISTINCT: f64 = 200.0;
 /// The buckets of a histogram that is derived from another.
 pub const BUCKETS: usize = 32;
+/// A column with at least this fraction of the values in its range has no outliers that stretch the range much.
+const MIN_DENSITY: f64 = 0.2;
 
 #[derive(Clone)]
 pub struct Distribution {
@@ -34,25 +39,20 @@ pub struct Distribution {
     pub null_fraction: f64,
     pub width: Bytes,
     pub lineage: Lineage,
+    pub stored: StoredColumn,
+    /// Set for a column that rises with the rows of a date or time dimension.
+    pub period: Option<Period>,
     /// The table that the statistics belong to, for naming it in findings.
     pub table: Option<TableName>,
 }
 
-/// The scan, or other operator, whose rows a column is an attribute of.
+/// A column as its table stores it, before any filter or join.
 #[derive(Clone, Copy)]
-pub struct Lineage {
-    pub table: NodeId,
-    pub rows: f64,
-    /// How many of those rows are still represented.
-    pub surviving: f64,
-    /// The table whose foreign key was joined to this one's unique key.
-    pub referenced_by: Option<NodeId>,
-}
-
-impl Lineage {
-    pub fn new(table: NodeId, rows: f64) -> Self {
-        Self { table, rows, surviving: rows, referenced_by: None }
-    }
+pub struct StoredColumn {
+    pub distinct: f64,
+    pub has_nulls: bool,
+    /// See [`Distribution::density`].
+    pub density: Option<f64>,
 }
 
 /// How many of `distinct` equally frequent values in `rows` survive a random filter of this selectivity.
@@ -85,6 +85,8 @@ impl Distribution {
             null_fraction,
             width: stats.width(),
             lineage,
+            stored: StoredColumn { distinct: domain, has_nulls: null_fraction > 0.0, density: density(&stats, domain) },
+            period: None,
             table: None,
             stats,
         }
@@ -160,6 +162,28 @@ impl Distribution {
         self.stats.min.as_ref().filter(|min| self.stats.max.as_ref() == Some(min))
     }
 
+    /// The least and the greatest value.
+    pub fn range(&self) -> Option<[&Value; 2]> {
+        Some([self.stats.min.as_ref()?, self.stats.max.as_ref()?])
+    }
+
+    /// The fraction of the integers or days in the column's range that are in its domain.
+    pub fn density(&self) -> Option<f64> {
+        density(&self.stats, self.domain)
+    }
+
+    /// Whether the statistics show where in its range the rows lie. A bare range may be stretched by one outlier.
+    pub fn has_known_shape(&self) -> bool {
+        let is_dense = self.density().is_some_and(|density| density >= MIN_DENSITY);
+        is_dense || self.stats.histogram.len() > 2 || self.counts().is_some()
+    }
+
+    /// The rows of its calendar that a period's values lie in.
+    pub fn calendar_rows(&self) -> Option<Range<f64>> {
+        let [min, max] = self.range()?;
+        self.period?.rows_between(min, max)
+    }
+
     pub fn top_frequency(&self) -> f64 {
         let top = self.common().iter().map(|count| self.frequency(count)).fold(0.0, f64::max);
         top.max(1.0 / self.distinct.max(1.0)).min(1.0) * (1.0 - self.null_fraction)
@@ -202,7 +226,11 @@ impl Distribution {
 
     /// The histogram's bounds, or else one bucket from the minimum to the maximum.
     pub(super) fn bounds(&self) -> Option<Cow<'_, [Value]>> {
-        if self.stats.histogram.len() >= 2 {
+        // A unique key without gaps is exactly uniform, which a histogram from a sample only approximates.
+        let is_uniform = self.method == Method::Sampled
+            && self.is_key
+            && self.stored.density.is_some_and(|density| (density - 1.0).abs() < 0.01);
+        if self.stats.histogram.len() >= 2 && !(is_uniform && self.range().is_some()) {
             return Some(Cow::Borrowed(&self.stats.histogram));
         }
         Some(Cow::Owned(vec![self.stats.min.clone()?, self.stats.max.clone()?]))
@@ -223,13 +251,17 @@ impl Distribution {
     }
 }
 
+fn density(column: &Column, domain: f64) -> Option<f64> {
+    Some(domain / axis::span(column.min.as_ref()?, column.max.as_ref()?)?)
+}
+
 /// How many values the type and range of a column leave room for.
 fn possible_values(column: &Column) -> Option<f64> {
     let min = column.min.as_ref().or(column.histogram.first());
     let max = column.max.as_ref().or(column.histogram.last());
     match (&column.data_type, min, max) {
         (DataType::Boolean, ..) => Some(2.0),
-        (_, Some(min @ (Value::Int(_) | Value::Date(_))), Some(max)) => Some(max.as_number()? - min.as_number()? + 1.0),
+        (_, Some(min), Some(max)) => axis::span(min, max),
         _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! Equi-depth histograms (Piatetsky-Shapiro and Connell, 1984), with values spread evenly within each bucket.
 
 use super::Constraint;
+use super::axis::Axis;
 use crate::stats::Value;
 
 /// At least two sorted bounds. Each bucket between neighbours holds the same fraction of rows.
@@ -23,11 +24,18 @@ impl Histogram<'_> {
         let place = fraction.clamp(0.0, 1.0) * self.buckets();
         let bucket = (place as usize).min(self.0.len() - 2);
         let (start, end, part) = (&self.0[bucket], &self.0[bucket + 1], place - bucket as f64);
+        let on_axis = |axis: Axis| {
+            let (start, end) = (axis.position(start)?, axis.position(end)?);
+            axis.value_at(start + (end - start) * part)
+        };
+        if let Some(value) = Axis::between(start, end).and_then(on_axis) {
+            return value;
+        }
         let between = start.as_number().zip(end.as_number()).map(|(start, end)| start + (end - start) * part);
         match (start, between.filter(|between| between.is_finite())) {
             (Value::Int(_), Some(between)) => Value::Int(between.round() as i64),
             (Value::Float(_), Some(between)) => Value::Float(between),
-            (Value::Date(_), Some(between)) => Value::Date(between.round() as i32),
+
             (Value::Timestamp(_), Some(between)) => Value::Timestamp(between as i64),
             _ => if part < 0.5 { start } else { end }.clone(),
         }
@@ -57,7 +65,10 @@ fn part_way(start: &Value, end: &Value, value: &Value) -> f64 {
         (Value::Text(start), Value::Text(end), Value::Text(value)) => {
             Some(as_numbers([start, end, value].map(|text| text.as_bytes())))
         }
-        _ => (|| Some([start.as_number()?, end.as_number()?, value.as_number()?]))(),
+        _ => {
+            let on = |axis: Axis| Some([axis.position(start)?, axis.position(end)?, axis.position(value)?]);
+            Axis::between(start, end).and_then(on).or_else(|| on(Axis::Integers))
+        }
     };
     let part = numbers.map(|[start, end, value]| (value - start) / (end - start));
     part.filter(|part| part.is_finite()).map_or(0.5, |part| part.clamp(0.0, 1.0))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
+use super::band::Band;
 use super::{Constraint, Distribution};
 use crate::cardinality::guesses::{Guesses, Missing};
 use crate::cardinality::{Method, NodeEstimate, ratio};
@@ -17,6 +18,9 @@ const DEFAULT_SELECTIVITY: f64 = 1.0 / 3.0;
 /// The selectivity of a substring or pattern search.
 const DEFAULT_MATCH_SELECTIVITY: f64 = 0.05;
 
+/// The second comparison of a band is looked for among this many predicates before it.
+const MAX_BAND_DISTANCE: usize = 16;
+
 /// Estimates the selectivity and the values of expressions over the rows of `input`.
 pub struct ExprEstimator<'a> {
     pub input: &'a NodeEstimate,
@@ -27,7 +31,7 @@ pub struct ExprEstimator<'a> {
     pub fuel: &'a Fuel,
 }
 
-/// Predicates that are estimated together: all those on one column, or a single other one.
+/// Predicates that are estimated together: all those on one column, the two of a band, or a single other one.
 pub struct Factor {
     pub predicates: Vec<Expr>,
     pub selectivity: f64,
@@ -42,28 +46,42 @@ pub struct Factor {
 impl ExprEstimator<'_> {
     pub fn factors(&mut self, predicates: impl IntoIterator<Item = Expr>) -> Vec<Factor> {
         let mut by_column: BTreeMap<ColumnId, Vec<Expr>> = BTreeMap::new();
-        let mut others = Vec::new();
+        let mut others: Vec<(Option<ColumnId>, Vec<Expr>)> = Vec::new();
         for predicate in predicates {
             match predicate.only_column().filter(|_| predicate.is_deterministic()) {
                 Some(column) => by_column.entry(column).or_default().push(predicate),
-                None => others.push((None, vec![predicate])),
+                None => {
+                    let mut recent = others.iter_mut().rev().take(MAX_BAND_DISTANCE).map(|(_, group)| group);
+                    match recent.find(|group| matches!(&group[..], [first] if Band::of(first, &predicate).is_some())) {
+                        Some(band) => band.push(predicate),
+                        None => others.push((None, vec![predicate])),
+                    }
+                }
             }
         }
         let groups = by_column.into_iter().map(|(column, predicates)| (Some(column), predicates)).chain(others);
-        groups.map(|(column, predicates)| self.factor(column, predicates)).collect()
+        let mut factors: Vec<Factor> = groups.map(|(column, predicates)| self.factor(column, predicates)).collect();
+        condition_periods(&mut factors);
+        factors
     }
 
     /// A factor's guesses are kept apart: they do not count if a sample can measure it.
     fn factor(&mut self, column: Option<ColumnId>, predicates: Vec<Expr>) -> Factor {
         let around = std::mem::take(self.guesses);
-        let (selectivity, filtered_values, is_counted) =
-            match column.and_then(|column| Some((column, self.input.get(column)?))) {
-                Some((column, values)) => {
-                    let (selectivity, values, is_counted) = self.on_column(column, values, &predicates);
-                    (selectivity, Some((column, values)), is_counted)
-                }
-                None => (predicates.iter().map(|predicate| self.general(predicate)).product(), None, false),
-            };
+        let (selectivity, filtered_values, is_counted) = match column
+            .and_then(|column| Some((column, self.input.get(column)?)))
+        {
+            Some((column, values)) => {
+                let (selectivity, values, is_counted) = self.on_column(column, values, &predicates);
+                (selectivity, Some((column, values)), is_counted)
+            }
+            None if let [first, second] = &predicates[..]
+                && let Some(selectivity) = Band::of(first, second).and_then(|band| self.band_selectivity(&band)) =>
+            {
+                (selectivity, None, false)
+            }
+            None => (predicates.iter().map(|predicate| self.general(predicate)).product(), None, false),
+        };
         Factor {
             predicates,
             selectivity,
@@ -195,6 +213,30 @@ impl ExprEstimator<'_> {
     fn unknown(&mut self, selectivity: f64) -> f64 {
         self.guesses.of_rows();
         selectivity
+    }
+}
+
+/// Makes the factors on a calendar's periods conditional on the narrowest of them: a month implies its year.
+fn condition_periods(factors: &mut [Factor]) {
+    let mut periods: Vec<_> = factors
+        .iter_mut()
+        .filter_map(|factor| {
+            let (_, values) = factor.filtered_values.as_ref()?;
+            let (table, rows) = (values.lineage.table, values.calendar_rows()?);
+            let filled = (values.domain * values.period?.rows / (rows.end - rows.start)).min(1.0);
+            Some((table, rows, filled, factor))
+        })
+        .collect();
+    periods.sort_by(|a, b| a.0.cmp(&b.0).then((a.1.end - a.1.start).total_cmp(&(b.1.end - b.1.start))));
+    for calendar in periods.chunk_by_mut(|a, b| a.0 == b.0) {
+        let mut narrowest = calendar[0].1.clone();
+        for (_, rows, filled, factor) in &mut calendar[1..] {
+            let overlap = rows.start.max(narrowest.start)..rows.end.min(narrowest.end);
+            if !overlap.is_empty() {
+                factor.selectivity = *filled * (overlap.end - overlap.start) / (narrowest.end - narrowest.start);
+                (factor.is_counted, narrowest) = (false, overlap);
+            }
+        }
     }
 }
 

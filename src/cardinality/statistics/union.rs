@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::distribution::BUCKETS;
-use super::{Distribution, Lineage};
+use super::Distribution;
+use super::distribution::{BUCKETS, StoredColumn};
+use crate::cardinality::lineage::Lineage;
 use crate::stats::{Column, Value, ValueCount};
 use crate::units::{Bytes, Rows};
 
@@ -36,7 +37,7 @@ impl Distribution {
         if are_few && filled.iter().all(|(part, _)| part.counts().is_some()) {
             let exact = largest.with_counts(counts);
             let distinct = exact.distinct.min(filled.iter().map(|(part, _)| part.distinct).sum());
-            return Some(Self { width, null_fraction, lineage, distinct, ..exact });
+            return Some(Self { width, null_fraction, lineage, distinct, period: None, ..exact });
         }
 
         counts.sort_by(|a, b| b.rows.0.total_cmp(&a.rows.0));
@@ -72,6 +73,8 @@ impl Distribution {
             null_fraction,
             width,
             lineage,
+            stored: StoredColumn { distinct: domain, density: None, ..largest.stored },
+            period: None,
             ..largest.clone()
         })
     }

@@ -1,0 +1,105 @@
+//! The number of distinct combinations of columns, from their statistics and the references between their tables.
+
+use std::collections::BTreeMap;
+
+use super::lineage::{Lineage, TableId};
+use super::node::MAX_ROWS;
+use super::statistics::{Distribution, distinct_after_filter};
+use super::{Method, NodeEstimate};
+use crate::logical::plan::ColumnId;
+use crate::stats::DataType;
+use crate::units::Rows;
+
+/// Columns whose names differ only by one of these endings describe one attribute, as `brand_id` and `brand` do.
+const ATTRIBUTE_SUFFIXES: [&str; 7] = ["_id", "_sk", "_key", "_code", "_name", "_desc", "_description"];
+
+/// What one table contributes to the combinations.
+struct TableKeys<'a> {
+    lineage: Lineage,
+    referrer: Option<(usize, TableId)>,
+    columns: Vec<&'a Distribution>,
+    /// The combinations of each table that this one references.
+    referenced: Vec<f64>,
+}
+
+impl NodeEstimate {
+    /// The distinct combinations of some of the node's output columns.
+    ///
+    /// Each table's columns, with those of the tables that it references, have at most as many as it has rows left.
+    pub fn groups(&self, keys: &[ColumnId]) -> Rows {
+        let has_few_nulls = |key: &ColumnId| self.get(*key).is_some_and(|values| values.null_fraction < 0.01);
+        if self.unique_keys.iter().any(|unique| unique.iter().all(|key| keys.contains(key) && has_few_nulls(key))) {
+            return self.rows;
+        }
+        // Tables are indexed by their depth first, so that each comes after its referrer.
+        let mut tables: BTreeMap<(usize, TableId), TableKeys> = BTreeMap::new();
+        for values in keys.iter().filter_map(|key| self.get(*key)) {
+            let chain: Vec<Lineage> = self.references.chain(values.lineage).collect();
+            let mut referrer = None;
+            for (depth, &lineage) in chain.iter().rev().enumerate() {
+                let empty = TableKeys { lineage, referrer, columns: Vec::new(), referenced: Vec::new() };
+                let table = tables.entry((depth, lineage.table)).or_insert(empty);
+                table.columns.extend((depth + 1 == chain.len()).then_some(values));
+                referrer = Some((depth, lineage.table));
+            }
+        }
+        let mut roots = Vec::new();
+        while let Some((_, mut table)) = tables.pop_last() {
+            table.referenced.extend((!table.columns.is_empty()).then(|| self.combinations_in_table(&table.columns)));
+            let count = combinations_hit(&table.referenced, table.lineage.surviving);
+            match table.referrer.and_then(|referrer| tables.get_mut(&referrer)) {
+                Some(referrer) => referrer.referenced.push(count),
+                None => roots.push(count),
+            }
+        }
+        Rows(combinations_hit(&roots, self.rows.0).max(1.0).min(self.rows.0))
+    }
+
+    fn combinations_in_table(&self, columns: &[&Distribution]) -> f64 {
+        let lineage = columns[0].lineage;
+        let with_null = |values: &Distribution, count: f64| count + (values.null_fraction * self.rows.0).min(1.0);
+        let is_dimension = self.references.is_referenced(lineage.table);
+        let weighted = independent_parts(columns, is_dimension);
+        let product = |count: fn(&Distribution) -> f64| -> f64 {
+            weighted.iter().map(|(values, exponent)| with_null(values, count(values)).powf(*exponent)).product()
+        };
+        let possible = product(|values| values.domain).min(lineage.rows);
+        let left = distinct_after_filter(possible, lineage.rows, lineage.surviving / lineage.rows.max(1.0));
+        let largest = columns.iter().map(|values| with_null(values, values.distinct)).fold(0.0, f64::max);
+        left.min(product(|values| values.distinct)).max(largest)
+    }
+}
+
+/// How many combinations of independent attributes with these distinct `counts` occur in `rows` (Cardenas, 1975).
+fn combinations_hit(counts: &[f64], rows: f64) -> f64 {
+    let possible = counts.iter().product::<f64>().min(MAX_ROWS);
+    counts.iter().copied().fold(-possible * (-rows / possible.max(1.0)).exp_m1(), f64::max)
+}
+
+/// The columns of one table that add combinations, each with the exponent of its distinct count.
+///
+/// Text attributes of a dimension are often levels of a hierarchy, such as class and category, and statistics cannot
+/// tell. All but the finest count with their square root, halfway between dependent and independent.
+fn independent_parts<'a>(columns: &[&'a Distribution], is_dimension: bool) -> Vec<(&'a Distribution, f64)> {
+    if columns[0].method == Method::Classic {
+        return columns.iter().map(|values| (*values, 1.0)).collect();
+    }
+    let mut finest_first = columns.to_vec();
+    finest_first.sort_by(|a, b| b.domain.total_cmp(&a.domain));
+    let mut names = BTreeMap::new();
+    finest_first.retain(|values| {
+        let name = values.stats.name.as_str();
+        let attribute = ATTRIBUTE_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
+        // Expressions are named after an argument, so two with the same name may well be independent.
+        *names.entry(attribute).or_insert(name) == name
+    });
+    let is_text = |values: &Distribution| values.stats.data_type == DataType::String;
+    let texts: f64 = finest_first.iter().filter(|values| is_text(values)).map(|it| it.stored.distinct).product();
+    // A junk dimension lists every combination of its attributes equally often.
+    let may_be_hierarchy = is_dimension && columns[0].lineage.rows % texts != 0.0;
+    let finest_text = finest_first.iter().position(|values| is_text(values));
+    let weighted = |(index, values): (usize, &'a Distribution)| {
+        (values, if may_be_hierarchy && is_text(values) && Some(index) != finest_text { 0.5 } else { 1.0 })
+    };
+    finest_first.into_iter().enumerate().map(weighted).collect()
+}
