@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::guesses::Missing;
 use super::lineage::Lineage;
 use super::node::{Basis, STATISTICS_SIGMA};
-use super::sample::{self, Groups, RowSample};
+use super::sample::{self, Groups, Prior, RowSample};
 use super::statistics::Distribution;
 use super::{Estimator, Method, NodeEstimate, Relation, Use};
 use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Node, Window};
@@ -147,6 +147,8 @@ impl Estimator<'_> {
             let known = present(sample, keys);
             let factor = if known.len() < keys.len() { predicted / estimate.groups(&known).0.max(1.0) } else { 1.0 };
             measurement.variance += (0.5 * factor.ln()).powi(2);
+            // Surplus rows scale the groups down only if the join that they skipped drops whole groups.
+            measurement.variance += (0.5 * sample.surplus.ln_1p()).powi(2);
             (!known.is_empty())
                 .then(|| (measurement.times(factor), groups.firsts.len() as f64 * f64::from(sample.is_real)))
         });
@@ -158,7 +160,8 @@ impl Estimator<'_> {
                 sigma: STATISTICS_SIGMA * (keys.len() as f64).sqrt().min(2.0),
             };
         };
-        let (groups, sigma) = measurement.combined_with(predicted, guessed.count() > 0);
+        let (groups, sigma) =
+            measurement.combined_with(predicted, Prior::Independence.unless_guessed(guessed.count() > 0));
         let possible = keys
             .iter()
             .filter_map(|key| estimate.get(*key))

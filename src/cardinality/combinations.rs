@@ -4,20 +4,62 @@ use std::collections::BTreeMap;
 
 use super::lineage::{Lineage, TableId};
 use super::node::MAX_ROWS;
+use super::sample::{self, Groups, RowSample};
 use super::statistics::{Distribution, distinct_after_filter};
-use super::{Method, NodeEstimate};
-use crate::logical::plan::ColumnId;
+use super::{Estimator, Method, NodeEstimate, ratio};
+use crate::logical::plan::{ColumnId, sorted};
 use crate::stats::DataType;
 use crate::units::Rows;
 
 /// Columns whose names differ only by one of these endings describe one attribute, as `brand_id` and `brand` do.
 const ATTRIBUTE_SUFFIXES: [&str; 7] = ["_id", "_sk", "_key", "_code", "_name", "_desc", "_description"];
 
+/// A smaller sample of a table is not searched for combinations that may outnumber its rows.
+const MIN_COUNTED_RATE: f64 = 0.25;
+
+/// The combinations of some columns of one table, counted in its own sample before a join thinned that out.
+#[derive(Clone)]
+pub struct JointCount {
+    /// The columns, by rising id.
+    pub columns: Vec<ColumnId>,
+    count: f64,
+    /// The table's rows when they were counted.
+    rows: f64,
+}
+
+impl Estimator<'_> {
+    /// Counts the combinations of the columns of a join's input by which an operator above groups.
+    pub(super) fn joint_counts(&self, input: &NodeEstimate, samples: &[RowSample]) -> Vec<JointCount> {
+        let Some(sample) = sample::best(samples).filter(|sample| sample.is_real) else { return Vec::new() };
+        let mut counts: Vec<JointCount> = Vec::new();
+        for keys in &self.uses.groupings {
+            let columns = sorted(keys.iter().copied().filter(|key| input.get(*key).is_some()));
+            let values: Vec<&Distribution> = columns.iter().filter_map(|column| input.get(*column)).collect();
+            let largest = values.iter().map(|values| values.distinct).fold(1.0, f64::max);
+            let possible = values.iter().map(|values| values.distinct.max(1.0)).product::<f64>().min(input.rows.0);
+            let is_table = |it: &&Distribution| {
+                it.lineage.table == values[0].lineage.table
+                    && it.lineage.surviving > 0.99 * input.rows.0
+                    && !it.has_scaled_values()
+            };
+            let is_worth_counting = possible > 1.2 * largest
+                && values.iter().all(is_table)
+                && (sample.rate >= MIN_COUNTED_RATE || possible <= sample.len as f64)
+                && input.joint_counts.iter().chain(&counts).all(|known| known.columns != columns);
+            let groups = is_worth_counting.then(|| Groups::new(sample, &columns, &self.fuel)).flatten();
+            if let Some(count) = groups.and_then(|groups| groups.count_partial(input.rows.0)) {
+                counts.push(JointCount { columns, count: count.value, rows: input.rows.0 });
+            }
+        }
+        counts
+    }
+}
+
 /// What one table contributes to the combinations.
 struct TableKeys<'a> {
     lineage: Lineage,
     referrer: Option<(usize, TableId)>,
-    columns: Vec<&'a Distribution>,
+    columns: BTreeMap<ColumnId, &'a Distribution>,
     /// The combinations of each table that this one references.
     referenced: Vec<f64>,
 }
@@ -33,13 +75,13 @@ impl NodeEstimate {
         }
         // Tables are indexed by their depth first, so that each comes after its referrer.
         let mut tables: BTreeMap<(usize, TableId), TableKeys> = BTreeMap::new();
-        for values in keys.iter().filter_map(|key| self.get(*key)) {
+        for (key, values) in keys.iter().filter_map(|key| Some((*key, self.get(*key)?))) {
             let chain: Vec<Lineage> = self.references.chain(values.lineage).collect();
             let mut referrer = None;
             for (depth, &lineage) in chain.iter().rev().enumerate() {
-                let empty = TableKeys { lineage, referrer, columns: Vec::new(), referenced: Vec::new() };
+                let empty = TableKeys { lineage, referrer, columns: BTreeMap::new(), referenced: Vec::new() };
                 let table = tables.entry((depth, lineage.table)).or_insert(empty);
-                table.columns.extend((depth + 1 == chain.len()).then_some(values));
+                table.columns.extend((depth + 1 == chain.len()).then_some((key, values)));
                 referrer = Some((depth, lineage.table));
             }
         }
@@ -55,9 +97,15 @@ impl NodeEstimate {
         Rows(combinations_hit(&roots, self.rows.0).max(1.0).min(self.rows.0))
     }
 
-    fn combinations_in_table(&self, columns: &[&Distribution]) -> f64 {
+    fn combinations_in_table(&self, columns: &BTreeMap<ColumnId, &Distribution>) -> f64 {
+        let counted = self.joint_counts.iter().find(|joint| joint.columns.iter().eq(columns.keys()));
+        let columns: &[&Distribution] = &columns.values().copied().collect::<Vec<_>>();
         let lineage = columns[0].lineage;
         let with_null = |values: &Distribution, count: f64| count + (values.null_fraction * self.rows.0).min(1.0);
+        if let Some(joint) = counted {
+            let possible: f64 = columns.iter().map(|values| with_null(values, values.distinct)).product();
+            return distinct_after_filter(joint.count, joint.rows, ratio(lineage.surviving, joint.rows)).min(possible);
+        }
         let is_dimension = self.references.is_referenced(lineage.table);
         let weighted = independent_parts(columns, is_dimension);
         let product = |count: fn(&Distribution) -> f64| -> f64 {

@@ -1,7 +1,7 @@
 //! Filters. Statistics give each factor a selectivity, and the best sample measures the factors jointly.
 
 use super::node::{Basis, STATISTICS_SIGMA};
-use super::sample::{self, Measurement, RowSample};
+use super::sample::{self, Measurement, Prior, RowSample};
 use super::statistics::{Distribution, Factor};
 use super::{Estimator, Relation};
 use crate::logical::eval::Fuel;
@@ -39,8 +39,8 @@ impl Estimator<'_> {
         let mut selectivity = 1.0;
         if let Some((measurement, _)) = reading.as_ref().filter(|_| measured().next().is_some()) {
             let predicted = measured().map(|factor| factor.selectivity).product();
-            let (weighed, sigma) =
-                measurement.combined_with(predicted, measured().any(|factor| factor.guesses.affects_rows()));
+            let is_guessed = measured().any(|factor| factor.guesses.affects_rows());
+            let (weighed, sigma) = measurement.combined_with(predicted, Prior::Independence.unless_guessed(is_guessed));
             selectivity = weighed.min(1.0);
             let is_exact = measurement.resolution <= 0.0 && !has_subquery;
             estimate.add_error(if is_exact { Basis::Exact } else { Basis::Sample }, sigma);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::combinations::JointCount;
 use super::lineage::{Lineage, References};
 use super::ratio;
 use super::statistics::{Distribution, distinct_after_filter};
@@ -46,6 +47,7 @@ pub struct NodeEstimate {
     pub matched: Option<[f64; 2]>,
     pub(super) columns: BTreeMap<ColumnId, Distribution>,
     pub(super) references: References,
+    pub(super) joint_counts: Vec<JointCount>,
     /// Sets of columns in which no two rows have the same values, nulls aside.
     pub(super) unique_keys: Vec<Vec<ColumnId>>,
 }
@@ -175,6 +177,7 @@ impl NodeEstimate {
         self.columns.values_mut().for_each(|values| values.clamp_to_rows(self.rows.0));
         self.references.retain_from(self.columns.values().map(|values| values.lineage));
         self.references.referrers_mut().for_each(|referrer| referrer.surviving = referrer.surviving.min(self.rows.0));
+        self.joint_counts.retain(|joint| joint.columns.iter().all(|column| self.columns.contains_key(column)));
         self.unique_keys.retain(|key| key.iter().all(|column| self.columns.contains_key(column)));
         self.unique_keys.truncate(MAX_UNIQUE_KEYS);
         self.width = node.output.iter().filter_map(|column| Some(self.get(*column)?.width)).sum();

@@ -15,12 +15,19 @@ pub enum Use {
     Key,
 }
 
-/// The use of each column, indexed by its id.
-pub struct Uses(Vec<Use>);
+/// Further lists of grouping keys are not measured before the joins below them.
+const MAX_GROUPINGS: usize = 16;
+
+pub struct Uses {
+    /// The use of each column, indexed by its id.
+    columns: Vec<Use>,
+    /// The lists of several keys by which rows are grouped.
+    pub groupings: Vec<Vec<ColumnId>>,
+}
 
 impl Uses {
     pub fn new(plan: &LogicalPlan) -> Self {
-        let mut uses = Self(vec![Use::Carried; plan.columns.len()]);
+        let mut uses = Self { columns: vec![Use::Carried; plan.columns.len()], groupings: Vec::new() };
         uses.raise(plan.result.iter().map(|(_, column)| *column), Use::Returned);
         uses.raise(plan.subqueries.iter().flat_map(|subquery| subquery.output.iter().copied()), Use::Tested);
         for node in plan.nodes().rev() {
@@ -28,12 +35,17 @@ impl Uses {
             if matches!(node.op, Op::Join(_) | Op::Aggregate(_) | Op::Window(_)) {
                 uses.raise(node.op.keys(), Use::Key);
             }
+            if let Op::Aggregate(Aggregate { keys, sets, .. }) = &node.op {
+                let lists = if sets.is_empty() { std::slice::from_ref(keys) } else { sets };
+                let room = MAX_GROUPINGS - uses.groupings.len();
+                uses.groupings.extend(lists.iter().filter(|keys| keys.len() > 1).take(room).cloned());
+            }
         }
         uses
     }
 
     pub fn of(&self, column: ColumnId) -> Use {
-        self.0[column.0 as usize]
+        self.columns[column.0 as usize]
     }
 
     pub fn is_tested(&self, column: ColumnId) -> bool {
@@ -41,7 +53,7 @@ impl Uses {
     }
 
     fn raise(&mut self, columns: impl IntoIterator<Item = ColumnId>, to: Use) {
-        columns.into_iter().for_each(|column| self.0[column.0 as usize] = to.max(self.of(column)));
+        columns.into_iter().for_each(|column| self.columns[column.0 as usize] = to.max(self.of(column)));
     }
 
     /// The columns that `node` tests, or computes tested columns from. Its parents must have been visited.

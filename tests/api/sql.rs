@@ -8,6 +8,7 @@ mod partitions;
 mod refusals;
 mod scaled;
 mod schemaless;
+mod stars;
 
 use serde_json::{Value, json};
 

@@ -11,7 +11,7 @@ mod sampled;
 mod scaling;
 
 use super::node::{Basis, STATISTICS_SIGMA};
-use super::sample::{RowSample, SampleJoin};
+use super::sample::{self, RowSample, SampleJoin};
 use super::statistics::Distribution;
 use super::{Estimator, NodeEstimate, Relation, ratio};
 use crate::logical::expr::Expr;
@@ -82,12 +82,27 @@ impl Estimator<'_> {
         // A row with a match is in at least one pair.
         size.matched =
             [0, 1].map(|side| size.matched[side].min(ratio(size.inner, estimates[side].rows.0)).clamp(0.0, 1.0));
+        if join.matches_once {
+            let once = sample_join.as_ref().and_then(SampleJoin::rows_matched_once).unwrap_or_else(|| {
+                estimate.add_error(Basis::Statistics, 0.0);
+                (size.matched[0] * estimates[0].rows.0).min(size.matched[1] * estimates[1].rows.0)
+            });
+            size.matched = estimates.map(|input| ratio(once, input.rows.0));
+        }
         self.describe_result(&inputs, &overlapping, size, &mut estimate);
+        for (input, samples) in estimates.into_iter().zip(inputs.samples).filter(|_| !join.kind.only_probes()) {
+            estimate.joint_counts.extend(self.joint_counts(input, samples));
+        }
         if inputs.rejects_all_rows() {
             estimate.apply_selectivity(0.0);
             return Relation { estimate, samples: Vec::new() };
         }
-        let samples = self.joined_samples(&inputs, sample_join.as_ref(), size);
+        let samples = if join.matches_once {
+            let kept = |sample: &RowSample| sample.subsampled(ratio(estimate.rows.0, estimates[0].rows.0), 0);
+            Vec::from_iter(sample::best(inputs.samples[0]).map(kept))
+        } else {
+            self.joined_samples(&inputs, sample_join.as_ref(), size)
+        };
         Relation { estimate, samples: self.without_null_keys(&inputs, samples) }
     }
 }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Bound;
 
 use super::{JoinInputs, JoinSize};
-use crate::cardinality::sample::{self, Measurement};
+use crate::cardinality::sample::{self, Prior};
 use crate::cardinality::statistics::{Constraint, Distribution};
 use crate::cardinality::{Method, NodeEstimate, ratio};
 use crate::logical::eval::Fuel;
@@ -78,8 +78,8 @@ impl JoinInputs<'_> {
         let keys = sample.column(key.on(side))?;
         let frequencies = keys.codes.iter().map(|code| frequency(&keys.dictionary[*code as usize]));
         let pairs = self.estimates[0].rows.0 * self.estimates[1].rows.0 * (1.0 - other.null_fraction);
-        let measurement: Measurement = sample.mean((0..).zip(frequencies)).filter(|it| it.value > 0.0)?;
-        let (inner, _) = measurement.times(pairs).combined_with(predicted.inner, false);
+        let measurement = sample.mean((0..).zip(frequencies)).filter(|it| it.value > 0.0)?;
+        let (inner, _) = measurement.times(pairs).combined_with(predicted.inner, Prior::Independence);
         let correction = Some(inner / predicted.inner).filter(|correction| correction.is_finite())?;
         let mut matched = predicted.matched;
         matched[1 - side] = (matched[1 - side] * correction).min(1.0);

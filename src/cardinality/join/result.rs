@@ -41,6 +41,7 @@ impl Estimator<'_> {
             input.apply_filter(ratio(kept[side] * estimates[side].rows.0, input.rows.0).min(1.0), &tested, Vec::new());
             result.columns.extend(input.columns);
             result.references.extend(&input.references);
+            result.joint_counts.extend(input.joint_counts);
             if join.kind.only_probes() || inputs.is_unique(1 - side) {
                 result.unique_keys.extend(input.unique_keys.into_iter().filter(|key| !key.is_empty()));
             }

@@ -2,7 +2,7 @@
 
 use super::{JoinInputs, JoinSize};
 use crate::cardinality::node::STATISTICS_SIGMA;
-use crate::cardinality::sample::{self, RowSample, SampleJoin, SyntheticJoin};
+use crate::cardinality::sample::{self, Prior, RowSample, SampleJoin, SyntheticJoin};
 use crate::cardinality::{Estimator, Use, ratio};
 use crate::logical::eval::Fuel;
 use crate::logical::expr::Expr;
@@ -65,8 +65,11 @@ impl JoinInputs<'_> {
         });
         let rows = [0, 1].map(|side| estimates[side].rows.0 * present[side]);
         let growth = self.key_growth?;
+        let is_key_join =
+            self.residual.is_empty() && (self.is_unique(0) || self.is_unique(1)) && !join.kind.only_probes();
+        let prior = if is_key_join { Prior::KeyJoin } else { Prior::Independence }.unless_guessed(is_guessed);
         let (inner, inner_sigma) =
-            sample_join.inner_rows(rows)?.times(1.0 / growth).combined_with(predicted.inner, is_guessed);
+            sample_join.inner_rows(rows)?.times(1.0 / growth).combined_with(predicted.inner, prior);
         let matched = [0, 1].map(|side| {
             let is_needed = growth == 1.0 && (side == 0 || !join.kind.only_probes());
             let Some([with, without]) = is_needed.then(|| sample_join.match_fractions(side, rows)).flatten() else {
@@ -75,9 +78,9 @@ impl JoinInputs<'_> {
             let expected = ratio(predicted.matched[side], present[side]).min(1.0);
             // A relative error describes the smaller of the two fractions best.
             let (fraction, sigma) = if with.value <= 0.5 {
-                with.combined_with(expected, is_guessed)
+                with.combined_with(expected, prior)
             } else {
-                let (fraction, sigma) = without.combined_with(1.0 - expected, is_guessed);
+                let (fraction, sigma) = without.combined_with(1.0 - expected, prior);
                 (1.0 - fraction, if join.kind == JoinKind::Semi { sigma * fraction } else { sigma })
             };
             (fraction * present[side], sigma)
@@ -85,6 +88,27 @@ impl JoinInputs<'_> {
         let sigma = if join.kind.only_probes() { matched[0].1 } else { inner_sigma };
         let inner = if join.kind.only_probes() { inner.max(matched[0].0 * estimates[0].rows.0) } else { inner };
         Some((JoinSize { inner, matched: matched.map(|(fraction, _)| fraction) }, sigma))
+    }
+
+    /// Joins the two general samples, if their result is far less noisy than that of the `correlated` ones.
+    ///
+    /// A correlated sample has all rows of a hot key or none, so with skewed keys a few of them decide its result.
+    fn uncorrelated_join(&self, correlated: &SampleJoin, fuel: &Fuel) -> Option<SampleJoin> {
+        let (JoinKind::Inner, [key], Some(rate)) = (self.join.kind, &self.join.keys[..], correlated.key_rate()) else {
+            return None;
+        };
+        let general = |side: usize| {
+            let real = self.samples[side].iter().filter(|sample| sample.is_real && !sample.is_correlated);
+            real.max_by(|a, b| a.rate.total_cmp(&b.rate)).filter(|sample| !sample.is_complete())
+        };
+        let (left, right, values) = (general(0)?, general(1)?, self.values(key)?);
+        let [left_copies, right_copies] = [0, 1].map(|side| values[side].copies(self.estimates[side].rows.0));
+        let [left_odds, right_odds] = [left, right].map(|sample| 1.0 / sample.rate - 1.0);
+        // The variances of the two counts, per row of the result (Huang et al., "Joins on samples", VLDB 2019).
+        let variance = right_odds * left_copies + left_odds * right_copies + left_odds * right_odds;
+        let is_better = 2.0 * variance < (1.0 / rate - 1.0) * left_copies * right_copies;
+        is_better
+            .then(|| self.best_sample_join(|pair| std::ptr::eq(pair[0], left) && std::ptr::eq(pair[1], right), fuel))?
     }
 
     /// A sample of the join's result.
@@ -124,6 +148,8 @@ impl Estimator<'_> {
         if is_unread || samples.first().is_some_and(RowSample::is_complete) {
             return samples;
         }
+        let uncorrelated = measured.and_then(|correlated| inputs.uncorrelated_join(correlated, &self.fuel));
+        samples.extend(uncorrelated.and_then(|sample_join| inputs.result_of(&sample_join, size)));
         let synthetic_join = |side: usize, sample: &RowSample| inputs.synthetic_join(side, sample, size, &self.fuel);
         for side in 0..2 {
             for sample in inputs.samples[side] {

@@ -27,6 +27,8 @@ pub struct SampleJoin {
     has_all_matches: [bool; 2],
     /// The join key on which the two samples are correlated.
     key: Option<[ColumnId; 2]>,
+    /// The matching pairs if no row may be in two, for a join that asks for that.
+    matched_once: Option<f64>,
 }
 
 impl SampleJoin {
@@ -77,7 +79,8 @@ impl SampleJoin {
             if is_counted && join.kind.only_probes() { 0.0 } else { (MAX_ROWS as f64 / total.max(1.0)).min(1.0) };
         let pairs = matching.pairs(listed);
         fuel.burn(sides[0].cost(pairs[0].len()) + sides[1].cost(pairs[0].len()))?;
-        let sample_join = Self { sides, pairs, listed, partners, counted: 1.0, has_all_matches, key };
+        let matched_once = join.matches_once.then(|| matching.disjoint_pairs());
+        let sample_join = Self { sides, pairs, listed, partners, counted: 1.0, has_all_matches, key, matched_once };
         if is_counted { Some(sample_join) } else { sample_join.filtered(residual, fuel) }
     }
 
@@ -99,6 +102,16 @@ impl SampleJoin {
 
     pub fn is_exact(&self) -> bool {
         self.sides.iter().all(RowSample::is_exact) && self.counted >= 1.0
+    }
+
+    /// The left rows with a match if each right row matches only once. Returns `None` unless the samples are exact.
+    pub fn rows_matched_once(&self) -> Option<f64> {
+        self.matched_once.filter(|_| self.is_exact())
+    }
+
+    /// The rate at which keys were sampled, if the samples are correlated.
+    pub fn key_rate(&self) -> Option<f64> {
+        self.key.map(|_| self.sides[0].rate)
     }
 
     /// Whether the samples represent only the rows whose key is not null, as correlated samples do.
@@ -129,6 +142,10 @@ impl SampleJoin {
             measurement.variance +=
                 other.map_or(0.0, |other| other.variance) + (1.0 - self.counted) / self.pairs[0].len().max(1) as f64;
             measurement.resolution = measurement.resolution.max(missed / self.sides[side].len as f64);
+            if measurement.value <= 0.0 {
+                // Rows that were sampled together miss together, so the first hit would have been many rows.
+                measurement.resolution *= self.sides.iter().map(RowSample::rows_per_unit).product::<f64>();
+            }
             Some(measurement.times(rows[side] / match_coverage))
         };
         let candidates =

@@ -36,6 +36,13 @@ impl Matching {
         ]
     }
 
+    /// The number of matching pairs if no row may be in two.
+    pub fn disjoint_pairs(&self) -> f64 {
+        let mut on_left = vec![0; self.count];
+        self.ids[0].iter().filter(|id| **id != NO_MATCH).for_each(|id| on_left[*id as usize] += 1);
+        (0..).zip(on_left).map(|(id, rows)| self.right.rows(id).len().min(rows)).sum::<usize>() as f64
+    }
+
     /// A stratified sample of the matching pairs: one from each stretch of equal length.
     pub fn pairs(&self, fraction: f64) -> [Vec<u32>; 2] {
         let mut pairs = [Vec::new(), Vec::new()];

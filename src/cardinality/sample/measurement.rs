@@ -2,9 +2,29 @@
 
 use crate::cardinality::ratio;
 
-/// The prior of the statistics' error, as (probability, sigma of the log of the error): columns are often
-/// truly independent, sometimes a little correlated, and sometimes the statistics say nothing at all.
-const PRIOR_ERRORS: [(f64, f64); 3] = [(0.45, 0.015), (0.25, 0.3), (0.3, 2.5)];
+/// What a prediction from statistics rests on, which decides how easily a sample overrides it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Prior {
+    Guess,
+    /// Columns are often truly independent, sometimes a little correlated, and sometimes strongly.
+    Independence,
+    /// A join to a unique key keeps about as many rows as the filters on that key's table do, with fewer exceptions.
+    KeyJoin,
+}
+
+impl Prior {
+    pub fn unless_guessed(self, is_guessed: bool) -> Self {
+        if is_guessed { Self::Guess } else { self }
+    }
+
+    /// The prediction's error, as a mixture of (probability, sigma of the logarithm of the error).
+    fn errors(self) -> [(f64, f64); 3] {
+        match self {
+            Self::KeyJoin => [(0.55, 0.015), (0.35, 0.3), (0.1, 2.0)],
+            Self::Guess | Self::Independence => [(0.45, 0.015), (0.25, 0.3), (0.3, 2.5)],
+        }
+    }
+}
 
 /// A quantity measured on a sample.
 #[derive(Clone, Copy, Debug)]
@@ -37,23 +57,30 @@ impl Measurement {
 
     /// The posterior estimate and the sigma of its logarithm. The sample overrides the statistics as far as it
     /// contradicts them by more than its own noise; if they were only guessed, it overrules them outright.
-    pub fn combined_with(self, predicted: f64, is_guessed: bool) -> (f64, f64) {
+    pub fn combined_with(self, predicted: f64, prior: Prior) -> (f64, f64) {
         if self.value <= 0.0 {
             // Zero hits rule out values far above the resolution, and say nothing about values below it.
             // If many hits were predicted, the prediction is wrong, and the truth may be far below one hit.
             let expected = ratio(predicted, self.resolution).min(1e6);
             let bounded =
                 self.resolution * (expected / (1.0 + expected).powf(1.5)).max(0.1 * (expected / 10.0).min(1.0));
-            return (bounded, if self.resolution > 0.0 { 0.7 } else { 0.0 });
+            // A firm prediction stands as far as it leaves a fair chance of no hit.
+            let [.., (wrong, _)] = prior.errors();
+            let right = if prior == Prior::KeyJoin { (1.0 - wrong) * (-expected).exp() } else { 0.0 };
+            let standing = right / (right + wrong);
+            return (
+                bounded.powf(1.0 - standing) * predicted.powf(standing),
+                if self.resolution > 0.0 { 0.7 } else { 0.0 },
+            );
         }
         let gap = (self.value / predicted).ln();
-        if self.variance <= 0.0 || is_guessed || !gap.is_finite() {
+        if self.variance <= 0.0 || prior == Prior::Guess || !gap.is_finite() {
             return (self.value, self.variance.sqrt());
         }
         // Counts are Poisson: seen from a prediction far below the count, the noise looks larger than from above.
         let noise = self.variance * if gap.abs() < 1e-6 { 1.0 } else { gap / -(-gap).exp_m1() };
         let (mut weights, mut trust) = (0.0, 0.0);
-        for (probability, error) in PRIOR_ERRORS {
+        for (probability, error) in prior.errors() {
             let variance = noise + error * error;
             let weight = probability * (-gap * gap / (2.0 * variance)).exp() / variance.sqrt();
             weights += weight;

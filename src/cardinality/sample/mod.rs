@@ -10,7 +10,7 @@ mod synthetic_join;
 
 pub use groups::Groups;
 pub use join::SampleJoin;
-pub use measurement::Measurement;
+pub use measurement::{Measurement, Prior};
 pub use row_sample::{MAX_PARTIAL_RATE, MAX_ROWS, RowSample, best};
 pub use synthetic_join::SyntheticJoin;
 

@@ -151,6 +151,12 @@ impl RowSample {
         self.key.iter().find_map(|key| self.column(*key))
     }
 
+    /// The size of the sampling unit that an average row is in.
+    pub fn rows_per_unit(&self) -> f64 {
+        let squares = |units: SampleColumn| units.hits().into_iter().map(|rows| (rows as f64).powi(2)).sum::<f64>();
+        self.sampling_units().map_or(1.0, |units| (squares(units) / self.len as f64).max(1.0))
+    }
+
     pub fn add(&mut self, mut columns: Vec<(ColumnId, SampleColumn)>) {
         columns.sort_by_key(|(id, _)| *id);
         self.parts.extend((!columns.is_empty()).then(|| Part { rows: None, columns: columns.into(), sample: None }));

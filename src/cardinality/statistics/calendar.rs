@@ -9,6 +9,7 @@ use std::ops::Range;
 use chrono::{Datelike, NaiveDate};
 
 use super::axis::{self, Axis};
+use super::distribution::range;
 use crate::stats::{Column, Scale, Table, Value};
 
 const DAYS_PER_YEAR: f64 = 365.2425;
@@ -50,8 +51,8 @@ impl Calendar {
         let mut keys = table.columns.iter().filter(|column| is_dense_key(column, rows)).peekable();
         keys.peek()?;
         let first_day = keys.find_map(|column| {
-            let min = column.min.as_ref()?;
-            let axis = Axis::between(min, column.max.as_ref()?).filter(|axis| *axis != Axis::Integers)?;
+            let [min, max] = range(column)?;
+            let axis = Axis::between(min, max).filter(|axis| *axis != Axis::Integers)?;
             NaiveDate::from_epoch_days(axis.position(min)? as i32)
         });
         (first_day.is_some() && rows >= MIN_DAYS || CLOCK_ROWS.contains(&rows)).then_some(Self { rows, first_day })
@@ -59,7 +60,7 @@ impl Calendar {
 
     /// The period that a column numbers, if its range and distinct count fit one.
     pub fn period(&self, column: &Column) -> Option<Period> {
-        let (min, max) = column.min.as_ref().zip(column.max.as_ref())?;
+        let [min, max] = range(column)?;
         let span = axis::span(min, max);
         let serial = |rows: f64, offset: f64| {
             let axis = Axis::between(min, max)?;
@@ -115,7 +116,7 @@ impl Period {
 
 /// Whether a column numbers the table's rows without gaps, but for a few rows that stand for unknown members.
 fn is_dense_key(column: &Column, rows: f64) -> bool {
-    let span = column.min.as_ref().zip(column.max.as_ref()).and_then(|(min, max)| axis::span(min, max));
+    let span = range(column).and_then(|[min, max]| axis::span(min, max));
     let is_unique = column.distinct.is_none_or(|distinct| distinct.0 >= 0.85 * rows);
     column.scale == Scale::NONE && is_unique && span.is_some_and(|span| (span - rows).abs() <= 0.02 * rows)
 }

@@ -7,6 +7,7 @@ use chrono::NaiveDate;
 
 use crate::logical::eval::{cast, days_of};
 use crate::logical::expr::{Comparison, Expr, Kind};
+use crate::logical::plan::ColumnId;
 use crate::stats::{DataType, Value, ValueCount};
 
 #[derive(Clone, Debug)]
@@ -76,6 +77,28 @@ impl Constraint {
     fn prefixed(prefix: &str) -> Self {
         let past = Value::Text(format!("{prefix}{}", char::MAX).into());
         Self::Range(Bound::Included(Value::Text(prefix.into())), Bound::Excluded(past))
+    }
+
+    /// The least and greatest value of `column` for which a predicate on any columns can hold, within `range`.
+    pub fn hull(predicate: &Expr, column: ColumnId, range: [&Value; 2]) -> [Value; 2] {
+        let whole = || range.map(Value::clone);
+        let parts = predicate.args.iter().map(|part| Self::hull(part, column, range));
+        let end = |bound: Bound<Value>, default: &Value| match bound {
+            Bound::Included(value) | Bound::Excluded(value) => value,
+            Bound::Unbounded => default.clone(),
+        };
+        match predicate.kind {
+            Kind::And => parts.reduce(|[a, b], [c, d]| [a.max(c), b.min(d)]).unwrap_or_else(whole),
+            Kind::Or => parts.reduce(|[a, b], [c, d]| [a.min(c), b.max(d)]).unwrap_or_else(whole),
+            _ if predicate.only_column() != Some(column) => whole(),
+            _ => match Self::of(predicate) {
+                Some(Self::OneOf(ref values)) if let (Some(min), Some(max)) = (values.first(), values.last()) => {
+                    [min.clone(), max.clone()]
+                }
+                Some(Self::Range(low, high)) => [end(low, range[0]), end(high, range[1])],
+                _ => whole(),
+            },
+        }
     }
 
     /// The intersection of two constraints, if it can be expressed as one.

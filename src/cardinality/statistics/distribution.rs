@@ -164,7 +164,7 @@ impl Distribution {
 
     /// The least and the greatest value.
     pub fn range(&self) -> Option<[&Value; 2]> {
-        Some([self.stats.min.as_ref()?, self.stats.max.as_ref()?])
+        range(&self.stats)
     }
 
     /// The fraction of the integers or days in the column's range that are in its domain.
@@ -187,6 +187,14 @@ impl Distribution {
     pub fn top_frequency(&self) -> f64 {
         let top = self.common().iter().map(|count| self.frequency(count)).fold(0.0, f64::max);
         top.max(1.0 / self.distinct.max(1.0)).min(1.0) * (1.0 - self.null_fraction)
+    }
+
+    /// The number of rows, among `rows`, that have the same value as an average row.
+    pub fn copies(&self, rows: f64) -> f64 {
+        let frequencies = self.common().iter().map(|count| self.frequency(count));
+        let rest = (1.0 - frequencies.clone().sum::<f64>()).max(0.0);
+        let of_rest = rest * rest / (self.distinct - self.common().len() as f64).max(1.0);
+        (rows * (frequencies.map(|frequency| frequency * frequency).sum::<f64>() + of_rest)).max(1.0)
     }
 
     /// The domain as a join key. A column without a distinct count is assumed to be its table's key.
@@ -230,7 +238,7 @@ impl Distribution {
         let is_uniform = self.method == Method::Sampled
             && self.is_key
             && self.stored.density.is_some_and(|density| (density - 1.0).abs() < 0.01);
-        if self.stats.histogram.len() >= 2 && !(is_uniform && self.range().is_some()) {
+        if self.stats.histogram.len() >= 2 && !(is_uniform && self.stats.min.is_some() && self.stats.max.is_some()) {
             return Some(Cow::Borrowed(&self.stats.histogram));
         }
         Some(Cow::Owned(vec![self.stats.min.clone()?, self.stats.max.clone()?]))
@@ -251,17 +259,21 @@ impl Distribution {
     }
 }
 
+/// A column's least and greatest value. Redacted statistics have them only as the ends of a histogram.
+pub(super) fn range(column: &Column) -> Option<[&Value; 2]> {
+    Some([column.min.as_ref().or(column.histogram.first())?, column.max.as_ref().or(column.histogram.last())?])
+}
+
 fn density(column: &Column, domain: f64) -> Option<f64> {
-    Some(domain / axis::span(column.min.as_ref()?, column.max.as_ref()?)?)
+    let [min, max] = range(column)?;
+    Some(domain / axis::span(min, max)?)
 }
 
 /// How many values the type and range of a column leave room for.
 fn possible_values(column: &Column) -> Option<f64> {
-    let min = column.min.as_ref().or(column.histogram.first());
-    let max = column.max.as_ref().or(column.histogram.last());
-    match (&column.data_type, min, max) {
-        (DataType::Boolean, ..) => Some(2.0),
-        (_, Some(min), Some(max)) => axis::span(min, max),
+    match (&column.data_type, range(column)) {
+        (DataType::Boolean, _) => Some(2.0),
+        (_, Some([min, max])) => axis::span(min, max),
         _ => None,
     }
 }

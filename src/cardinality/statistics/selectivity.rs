@@ -9,7 +9,7 @@ use crate::cardinality::guesses::{Guesses, Missing};
 use crate::cardinality::{Method, NodeEstimate, ratio};
 use crate::logical::eval::{Fuel, Program};
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::logical::plan::{ColumnId, NodeId};
+use crate::logical::plan::{ColumnId, NodeId, sorted};
 use crate::stats::{Value, ValueCount};
 use crate::units::Rows;
 
@@ -18,6 +18,8 @@ const DEFAULT_SELECTIVITY: f64 = 1.0 / 3.0;
 /// The selectivity of a substring or pattern search.
 const DEFAULT_MATCH_SELECTIVITY: f64 = 0.05;
 
+/// A comparison of two columns is averaged over this many quantiles of the right one.
+const PROBES: usize = 16;
 /// The second comparison of a band is looked for among this many predicates before it.
 const MAX_BAND_DISTANCE: usize = 16;
 
@@ -61,7 +63,7 @@ impl ExprEstimator<'_> {
         }
         let groups = by_column.into_iter().map(|(column, predicates)| (Some(column), predicates)).chain(others);
         let mut factors: Vec<Factor> = groups.map(|(column, predicates)| self.factor(column, predicates)).collect();
-        condition_periods(&mut factors);
+        condition_periods(&mut factors, self.input);
         factors
     }
 
@@ -82,6 +84,7 @@ impl ExprEstimator<'_> {
             }
             None => (predicates.iter().map(|predicate| self.general(predicate)).product(), None, false),
         };
+        let filtered_values = self.period_implied_by(&predicates, filtered_values.as_ref()).or(filtered_values);
         Factor {
             predicates,
             selectivity,
@@ -89,6 +92,26 @@ impl ExprEstimator<'_> {
             is_counted,
             guesses: std::mem::replace(self.guesses, around),
         }
+    }
+
+    /// The range of a calendar's period that a disjunction leaves: `year = 2023 AND month = 12 OR year = 2024`.
+    ///
+    /// `filtered` has the values that are left of the column, if the predicates read only one.
+    fn period_implied_by(
+        &self,
+        predicates: &[Expr],
+        filtered: Option<&(ColumnId, Distribution)>,
+    ) -> Option<(ColumnId, Distribution)> {
+        let disjunction = predicates.iter().find(|predicate| predicate.kind == Kind::Or)?;
+        sorted(disjunction.columns()).into_iter().find_map(|column| {
+            let values =
+                filtered.map(|(_, values)| values).or(self.input.get(column)).filter(|it| it.period.is_some())?;
+            self.fuel.burn(disjunction.parts().count() + values.common().len())?;
+            let [min, max] = Constraint::hull(disjunction, column, values.range()?);
+            let range = Constraint::Range(Bound::Included(min), Bound::Included(max));
+            let selectivity = values.selectivity(&range).filter(|it| *it > 0.0 && *it < 0.9)?;
+            Some((column, values.filtered_values(&range, selectivity)))
+        })
     }
 
     pub fn selectivity(&mut self, predicate: &Expr) -> f64 {
@@ -164,8 +187,11 @@ impl ExprEstimator<'_> {
                 self.selectivity(test)
             }
             (Kind::Compare(comparison), [left, right]) if right.as_literal().is_none() => {
+                let probes = right.only_column().and_then(|_| self.at_quantiles(right, PROBES as u32));
                 let (left, right) = (self.values_of(left), self.values_of(right));
-                self.compared(*comparison, &left, &right) * (1.0 - left.null_fraction) * (1.0 - right.null_fraction)
+                self.compared(*comparison, &left, &right, probes.as_deref())
+                    * (1.0 - left.null_fraction)
+                    * (1.0 - right.null_fraction)
             }
             // The operand's values are treated as a column, and tested in its place.
             (Kind::Compare(_) | Kind::In(_) | Kind::IsNull, [operand, constant @ ..]) => {
@@ -186,12 +212,18 @@ impl ExprEstimator<'_> {
         selectivity.clamp(0.0, 1.0)
     }
 
-    /// The selectivity of comparing two independent values that are not null.
-    fn compared(&mut self, comparison: Comparison, left: &Distribution, right: &Distribution) -> f64 {
-        const PROBES: usize = 16;
+    /// The selectivity of comparing two independent values that are not null. `probes` are the right one's quantiles.
+    fn compared(
+        &mut self,
+        comparison: Comparison,
+        left: &Distribution,
+        right: &Distribution,
+        probes: Option<&[Value]>,
+    ) -> f64 {
         let equal = 1.0 / left.domain.max(right.domain).max(1.0);
-        let below = |index| {
-            let probe = right.quantile((index as f64 + 0.5) / PROBES as f64)?;
+        let below = |index: usize| {
+            let evaluated = probes.map(|probes| probes[index].clone()).filter(|probe| !probe.is_null());
+            let probe = evaluated.or_else(|| right.quantile((index as f64 + 0.5) / PROBES as f64))?;
             let under = Constraint::Range(Bound::Unbounded, Bound::Excluded(probe));
             self.fuel.burn(left.common().len() + right.common().len())?;
             Some(ratio(left.selectivity(&under)?, 1.0 - left.null_fraction) / PROBES as f64)
@@ -217,13 +249,15 @@ impl ExprEstimator<'_> {
 }
 
 /// Makes the factors on a calendar's periods conditional on the narrowest of them: a month implies its year.
-fn condition_periods(factors: &mut [Factor]) {
+fn condition_periods(factors: &mut [Factor], input: &NodeEstimate) {
     let mut periods: Vec<_> = factors
         .iter_mut()
         .filter_map(|factor| {
-            let (_, values) = factor.filtered_values.as_ref()?;
+            let (column, values) = factor.filtered_values.as_ref()?;
             let (table, rows) = (values.lineage.table, values.calendar_rows()?);
-            let filled = (values.domain * values.period?.rows / (rows.end - rows.start)).min(1.0);
+            let all = input.get(*column)?.calendar_rows()?;
+            // This is the factor's selectivity within its own range.
+            let filled = (factor.selectivity * (all.end - all.start) / (rows.end - rows.start)).min(1.0);
             Some((table, rows, filled, factor))
         })
         .collect();

@@ -149,11 +149,12 @@ impl<'q> Binder<'q> {
                 self.union(arms)
             } else {
                 let left = self.union(arms);
-                self.intersect_or_except(
-                    left,
-                    arm,
-                    if *op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti },
-                )
+                let kind = if *op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
+                let mut result = self.intersect_or_except(left, arm, kind);
+                if let Op::Join(join) = &mut result.node.op {
+                    join.matches_once = keeps_duplicates;
+                }
+                result
             };
             arms = vec![if keeps_duplicates { result } else { distinct(result) }];
         }

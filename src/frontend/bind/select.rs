@@ -106,6 +106,8 @@ impl<'q> Binder<'q> {
         let grouping = self.grouping(&select.group_by, &items, &Env { aliases: &aliases, ..*env })?;
         let env = &Env { aliases: &aliases, prefers_aliases: true, ..*env };
         let having = select.having.as_ref().map(|having| self.expr(having, env)).transpose()?;
+        // `HAVING` without `GROUP BY` makes one group of all rows, even if it calls no aggregate function.
+        let grouping = grouping.or_else(|| having.is_some().then(Grouping::default));
         let qualify = select.qualify.as_ref().map(|qualify| self.expr(qualify, env)).transpose()?;
         let clustering = self.exprs(&select.cluster_by, env)?;
         let mut order: Vec<Ordering> = clustering.iter().map(|key| (key.clone(), false)).collect();

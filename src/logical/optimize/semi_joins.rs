@@ -14,7 +14,7 @@ impl PushDown<'_> {
         let read = || join.keys.iter().map(|key| key.left).chain(join.residual.iter().flat_map(Expr::columns));
         let holds_all = |input: &Node| read().all(|column| input.has(column) || right.has(column));
         let open_inputs = match &left.op {
-            _ if !is_filter || join.hints[0].is_some() => 0,
+            _ if !is_filter || join.matches_once || join.hints[0].is_some() => 0,
             Op::Join(Join { kind: JoinKind::Inner, .. }) => 2,
             Op::Join(Join { kind: JoinKind::Left, .. }) | Op::Compute(_) => 1,
             Op::Aggregate(aggregate) => {

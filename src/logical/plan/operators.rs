@@ -70,6 +70,8 @@ pub struct Join {
     pub planned: [Option<JoinHint>; 2],
     /// An uncorrelated `IN (subquery)`, which Spark treats as a predicate on its column for as long as it can.
     pub is_predicate: bool,
+    /// Set for `INTERSECT ALL` and `EXCEPT ALL`, in which a right row matches only one of the equal left rows.
+    pub matches_once: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -281,7 +283,15 @@ impl Origin {
 impl Join {
     /// The whole condition starts as the residual; the optimiser finds the keys in it.
     pub fn new(kind: JoinKind, condition: Vec<Expr>, hints: [Option<JoinHint>; 2]) -> Self {
-        Self { kind, keys: Vec::new(), residual: condition, hints, planned: [None, None], is_predicate: false }
+        Self {
+            kind,
+            keys: Vec::new(),
+            residual: condition,
+            hints,
+            planned: [None, None],
+            is_predicate: false,
+            matches_once: false,
+        }
     }
 
     pub fn keys_of(&self, side: usize) -> Vec<ColumnId> {
