@@ -2846,6 +2846,25 @@ components:
           - $ref: '#/components/schemas/Seconds'
             description: The predicted time of the query with those settings.
           - type: 'null'
+    ForeignKey:
+      type: object
+      description: As `FOREIGN KEY (columns) REFERENCES table (table_columns)`.
+      required:
+      - columns
+      - table
+      - table_columns
+      properties:
+        columns:
+          type: array
+          items:
+            type: string
+        table:
+          type: string
+        table_columns:
+          type: array
+          items:
+            type: string
+      additionalProperties: false
     Grouping:
       type: string
       description: |-
@@ -5996,6 +6015,28 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Buckets'
           - type: 'null'
+        unique_keys:
+          type:
+          - array
+          - 'null'
+          items:
+            type: array
+            items:
+              type: string
+          description: Sets of columns in which no two rows have the same values.
+        foreign_keys:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/ForeignKey'
+        sorted_by:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The columns by which the files' rows are sorted, so that a range of the first skips most row groups.
         columns:
           type:
           - array
@@ -6551,6 +6592,28 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Buckets'
           - type: 'null'
+        unique_keys:
+          type:
+          - array
+          - 'null'
+          items:
+            type: array
+            items:
+              type: string
+          description: Sets of columns in which no two rows have the same values.
+        foreign_keys:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/ForeignKey'
+        sorted_by:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The columns by which the files' rows are sorted, so that a range of the first skips most row groups.
         columns:
           type:
           - array

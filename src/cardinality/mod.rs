@@ -23,6 +23,7 @@ mod uses;
 mod written;
 
 use chrono::{DateTime, Utc};
+use rustc_hash::FxHashMap;
 
 use self::guesses::Guesses;
 pub use self::node::{Basis, NodeEstimate};
@@ -36,7 +37,7 @@ use crate::finding::Finding;
 use crate::frontend::Query;
 use crate::logical::eval::Fuel;
 use crate::logical::expr::{Expr, Kind};
-use crate::logical::plan::{ColumnId, LogicalPlan, Node, Op};
+use crate::logical::plan::{ColumnId, LogicalPlan, Node, NodeId, Op, Scan};
 use crate::refusal::Refusal;
 use crate::stats::{Table, Value};
 use crate::units::Rows;
@@ -77,6 +78,10 @@ pub fn estimate(query: &Query, method: Method, cancel: &Cancel) -> Result<Estima
         method,
         now: query.now(),
         uses: Uses::new(plan),
+        scans: plan
+            .nodes()
+            .filter_map(|node| if let Op::Scan(scan) = &node.op { Some((node.id, scan)) } else { None })
+            .collect(),
         subquery_values: Vec::new(),
         guesses: Guesses::default(),
         fuel: Fuel::new(MAX_STEPS),
@@ -114,6 +119,7 @@ struct Estimator<'q> {
     method: Method,
     now: DateTime<Utc>,
     uses: Uses,
+    scans: FxHashMap<NodeId, &'q Scan>,
     subquery_values: Vec<Option<Value>>,
     guesses: Guesses,
     fuel: Fuel,

@@ -92,6 +92,12 @@ impl Estimator<'_> {
             // The lines of one header are written together, and so to one partition.
             let is_of_header = || scan.is_partitioned_by(column) || header::is_in_runs(column, lines.rows);
             values.lineage = header.filter(|_| is_of_header()).unwrap_or(lines);
+            let is_key = |key: &Vec<String>| matches!(&key[..], [name] if name.eq_ignore_ascii_case(&column.name));
+            if scan.table.keys.unique.iter().any(is_key) {
+                let count = values.stats_rows;
+                (values.domain, values.distinct, values.stored.distinct) = (count, count, count);
+                (values.is_domain_guessed, values.is_key) = (false, true);
+            }
             let is_unique = !values.is_domain_guessed
                 && values.domain >= values.stats_rows
                 && column.most_common.first().is_none_or(|count| count.rows <= Rows(1.0));
@@ -99,6 +105,9 @@ impl Estimator<'_> {
                 estimate.unique_keys.push(vec![id]);
             }
         }
+        let id_of = |name: &String| Some(scan.columns_read().find(|(_, it)| it.name.eq_ignore_ascii_case(name))?.0);
+        let composite = scan.table.keys.unique.iter().filter(|key| key.len() > 1);
+        estimate.unique_keys.extend(composite.filter_map(|key| key.iter().map(id_of).collect::<Option<Vec<_>>>()));
     }
 
     fn samples(&self, scan: &Scan, estimate: &NodeEstimate) -> Vec<RowSample> {

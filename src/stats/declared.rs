@@ -37,6 +37,7 @@ impl Table {
                 Refusal::wrong("unknown_column", format!("the bucket column `{name}` is not among the columns"));
             return Err(refusal.suggesting(name, self.columns.iter().map(|column| &column.name)).within("buckets"));
         }
+        self.check_keys()?;
         Ok(self)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::packed::Packed;
-use super::{CountMin, DataType, Samples, Scale, Value};
+use super::{CountMin, DataType, Keys, Samples, Scale, Value};
 use crate::units::{Bytes, Rows};
 
 /// `None` and empty lists mean unknown: the estimators guess, and say so.
@@ -22,6 +22,7 @@ pub struct Table {
     pub blocks: Option<u64>,
     pub partitioned_by: Vec<String>,
     pub buckets: Option<Buckets>,
+    pub keys: Keys,
     /// Empty if the schema is unknown; a query may then name any column.
     pub columns: Vec<Arc<Column>>,
     pub samples: Option<Arc<Samples>>,

@@ -1,6 +1,7 @@
 //! `POST /v1/imports`. Whatever it answers is sent on to the route that it is meant for.
 
 mod dbt;
+mod dbt_keys;
 mod dbt_models;
 mod event_logs;
 mod flux;

@@ -11,10 +11,11 @@ use utoipa::ToSchema;
 
 pub use self::column::DeclaredColumn;
 pub(super) use self::column::value_of;
+use super::check::each;
 use super::json::Count;
 use crate::limits::Limits;
 use crate::refusal::Refusal;
-use crate::stats::{Buckets, Table};
+use crate::stats::{Buckets, ForeignKey, Table, TableName};
 use crate::units::{Bytes, Rows};
 
 /// A table's statistics. What is left out is guessed, and every estimate that rests on a guess says so.
@@ -50,6 +51,14 @@ pub struct DeclaredTable {
     pub partitioned_by: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buckets: Option<BucketsBody>,
+    /// Sets of columns in which no two rows have the same values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unique_keys: Option<Vec<Vec<String>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub foreign_keys: Option<Vec<ForeignKeyBody>>,
+    /// The columns by which the files' rows are sorted, so that a range of the first skips most row groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sorted_by: Option<Vec<String>>,
     /// With none, a query may name any column.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub columns: Option<Vec<DeclaredColumn>>,
@@ -69,6 +78,23 @@ pub struct DeclaredTable {
 pub struct BucketsBody {
     pub count: Count,
     pub columns: Vec<String>,
+}
+
+/// As `FOREIGN KEY (columns) REFERENCES table (table_columns)`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = ForeignKey)]
+pub struct ForeignKeyBody {
+    pub columns: Vec<String>,
+    pub table: String,
+    pub table_columns: Vec<String>,
+}
+
+impl ForeignKeyBody {
+    fn to_key(&self) -> Result<ForeignKey, Refusal> {
+        let table = TableName::parse(&self.table).map_err(|refusal| refusal.within("table"))?;
+        Ok(ForeignKey { columns: self.columns.clone(), table, table_columns: self.table_columns.clone() })
+    }
 }
 
 impl BucketsBody {
@@ -108,6 +134,12 @@ impl DeclaredTable {
         table.files = self.files.map(|files| files.0.into()).or(table.files);
         table.partitioned_by = self.partitioned_by.clone().unwrap_or(table.partitioned_by);
         table.buckets = self.buckets.as_ref().map(BucketsBody::to_buckets).transpose()?.or(table.buckets);
+        table.keys.unique = self.unique_keys.clone().unwrap_or(table.keys.unique);
+        table.keys.sorted_by = self.sorted_by.clone().unwrap_or(table.keys.sorted_by);
+        if let Some(keys) = &self.foreign_keys {
+            table.keys.foreign =
+                each(keys, ForeignKeyBody::to_key).map_err(|refusal| refusal.within("foreign_keys"))?;
+        }
         let mut places = places_by_name(table.columns.iter().map(|column| &column.name));
         let mut given = Vec::new();
         for (index, declared) in self.columns.iter().flatten().enumerate() {
@@ -124,7 +156,7 @@ impl DeclaredTable {
                 Arc::make_mut(samples).leave_out(place);
             }
         }
-        table.checked().map_err(|refusal| pointing_at_given(refusal, &given))
+        table.with_sorted_blocks().checked().map_err(|refusal| pointing_at_given(refusal, &given))
     }
 
     /// This declaration, followed by a change to it that [`Self::laid_over`] has accepted.
@@ -146,6 +178,9 @@ impl DeclaredTable {
             files: change.files.or(self.files),
             partitioned_by: change.partitioned_by.or(self.partitioned_by),
             buckets: change.buckets.or(self.buckets),
+            unique_keys: change.unique_keys.or(self.unique_keys),
+            foreign_keys: change.foreign_keys.or(self.foreign_keys),
+            sorted_by: change.sorted_by.or(self.sorted_by),
             columns: unless_empty(columns.into_iter()),
             source_version: change.source_version.or(self.source_version),
             updated_at: None,
@@ -182,6 +217,13 @@ impl From<&Table> for DeclaredTable {
             files: table.files.map(|files| Count(files.try_into().unwrap_or(u32::MAX))),
             partitioned_by: unless_empty(table.partitioned_by.iter().cloned()),
             buckets: table.buckets.clone().map(|it| BucketsBody { count: Count(it.count), columns: it.columns }),
+            unique_keys: unless_empty(table.keys.unique.iter().cloned()),
+            foreign_keys: unless_empty(table.keys.foreign.iter().map(|key| ForeignKeyBody {
+                columns: key.columns.clone(),
+                table: key.table.to_string(),
+                table_columns: key.table_columns.clone(),
+            })),
+            sorted_by: unless_empty(table.keys.sorted_by.iter().cloned()),
             columns: unless_empty(table.columns.iter().map(|column| DeclaredColumn::from(&**column))),
             source_version: None,
             updated_at: None,

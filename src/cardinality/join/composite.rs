@@ -12,16 +12,18 @@ const SIGNIFICANT_RATIO: f64 = 1.15;
 type Pair<'a> = [&'a Distribution; 2];
 
 /// The number of combinations that the keys can take. On each side, they all come from one table.
-pub(super) fn domain(pairs: &[Pair]) -> f64 {
+///
+/// `unique` is the side that is declared unique in them, if any.
+pub(super) fn domain(pairs: &[Pair], unique: Option<usize>) -> f64 {
     if let [pair] = pairs {
         return shared_domain(*pair);
     }
     // A primary key has no nulls, so a column that has some on both sides is not part of one.
     let (nullable, key): (Vec<Pair>, Vec<Pair>) =
-        pairs.iter().partition(|pair| pair.iter().all(|values| values.stored.has_nulls));
+        pairs.iter().partition(|pair| unique.is_none() && pair.iter().all(|values| values.stored.has_nulls));
     let independent = |pairs: &[Pair]| pairs.iter().map(|pair| shared_domain(*pair)).product::<f64>();
     let Some(first) = key.first() else { return independent(&nullable) };
-    let referenced_rows = first[referenced_side(&key)].lineage.producer_rows;
+    let referenced_rows = first[referenced_side(&key, unique)].lineage.producer_rows;
     // A predicate on a key column, which holds on both sides, leaves only a part of the referenced rows to match.
     let remaining = |pair: &Pair| {
         let is_known = pair.iter().all(|values| !values.is_domain_guessed);
@@ -34,12 +36,13 @@ pub(super) fn domain(pairs: &[Pair]) -> f64 {
     if independent(&key) >= 0.95 * rows { rows.max(finest) } else { independent(pairs) }
 }
 
-/// The side whose combinations contain the other's: the one with more values in a column, or else the smaller table.
-fn referenced_side(key: &[Pair]) -> usize {
+/// The side whose combinations contain the other's: the one with more values, the unique one, or the smaller table.
+fn referenced_side(key: &[Pair], unique: Option<usize>) -> usize {
     let has_more_values = |side: usize| {
         let known = key.iter().filter(|pair| pair.iter().all(|values| !values.is_domain_guessed));
         known.into_iter().any(|pair| pair[side].stored.distinct > SIGNIFICANT_RATIO * pair[1 - side].stored.distinct)
     };
     let smaller = usize::from(key[0][1].lineage.producer_rows < key[0][0].lineage.producer_rows);
-    if has_more_values(1 - smaller) && !has_more_values(smaller) { 1 - smaller } else { smaller }
+    let likely = unique.unwrap_or(smaller);
+    if has_more_values(1 - likely) && !has_more_values(likely) { 1 - likely } else { likely }
 }

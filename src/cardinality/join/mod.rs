@@ -4,6 +4,7 @@
 //! [`result`] turns them into the output's rows and columns. Arrays of two hold the left side, then the right.
 
 mod composite;
+mod declared;
 mod predicted;
 mod ranges;
 mod result;
@@ -82,6 +83,10 @@ impl Estimator<'_> {
         // A row with a match is in at least one pair.
         size.matched =
             [0, 1].map(|side| size.matched[side].min(ratio(size.inner, estimates[side].rows.0)).clamp(0.0, 1.0));
+        // With at most one match per row, the pairs are the rows that have a match.
+        for side in (0..2).filter(|side| inputs.is_unique(1 - side) && !join.kind.only_probes()) {
+            size.matched[side] = ratio(size.inner, estimates[side].rows.0).min(1.0);
+        }
         if join.matches_once {
             let once = sample_join.as_ref().and_then(SampleJoin::rows_matched_once).unwrap_or_else(|| {
                 estimate.add_error(Basis::Statistics, 0.0);

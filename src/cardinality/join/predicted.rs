@@ -51,13 +51,21 @@ impl Estimator<'_> {
             by_tables.entry(pair.map(|values| values.lineage.producer)).or_default().push(pair);
             present =
                 [0, 1].map(|side| present[side] * if key.null_safe { 1.0 } else { 1.0 - pair[side].null_fraction });
-            for values in pair.iter().filter(|values| values.is_domain_guessed) {
-                self.guesses.of_column(values, Missing::Distinct);
-            }
         }
         let (mut chance, mut domain) = (1.0, 1.0);
         for pairs in by_tables.values() {
-            let together = composite_key_domain(pairs).unwrap_or_else(|| composite::domain(pairs));
+            let referenced = self.referenced_side(pairs);
+            let unique = referenced.or_else(|| self.declared_unique_side(pairs));
+            let mut guessed = pairs.iter().flatten().filter(|values| values.is_domain_guessed).peekable();
+            let together = match referenced {
+                Some(side) if guessed.peek().is_some() && (pairs.len() > 1 || pairs[0][side].is_domain_guessed) => {
+                    pairs[0][side].lineage.producer_rows.max(1.0)
+                }
+                _ => composite_key_domain(pairs).unwrap_or_else(|| composite::domain(pairs, unique)),
+            };
+            for values in guessed.filter(|_| referenced.is_none()) {
+                self.guesses.of_column(values, Missing::Distinct);
+            }
             let is_weighed = pairs.len() == 1
                 && self.method == Method::Sampled
                 && self.fuel.burn(4 * pairs[0].iter().map(|values| values.common().len()).sum::<usize>()).is_some();

@@ -76,6 +76,10 @@ impl JoinInputs<'_> {
                 return (predicted.matched[side], STATISTICS_SIGMA);
             };
             let expected = ratio(predicted.matched[side], present[side]).min(1.0);
+            if with.value <= 0.0 && !join.kind.only_probes() {
+                // Samples without a match say no more than that there are fewer pairs than predicted.
+                return (predicted.matched[side] * ratio(inner, predicted.inner).min(1.0), inner_sigma);
+            }
             // A relative error describes the smaller of the two fractions best.
             let (fraction, sigma) = if with.value <= 0.5 {
                 with.combined_with(expected, prior)

@@ -45,10 +45,17 @@ fn readings(predicate: &Expr) -> Option<[Reading<'_>; 2]> {
 }
 
 impl ExprEstimator<'_> {
-    /// Returns `None` if the range of the operand or of a bound is unknown.
+    /// Returns `None` if the range of the operand or of a bound is unknown, or if the bounds are no interval.
     pub(super) fn band_selectivity(&mut self, band: &Band) -> Option<f64> {
-        let operand = self.values_of(band.operand);
         let [(low, includes_low), (high, includes_high)] = band.bounds;
+        // Three columns of one table, as in `shipped < due AND due < received`, depend on each other in unknown ways.
+        let table_of = |expr: &Expr| Some(self.input.get(expr.columns().next()?)?.lineage.producer);
+        if sorted(low.columns()) != sorted(high.columns())
+            && (table_of(low) != table_of(high) || table_of(low) == table_of(band.operand))
+        {
+            return None;
+        }
+        let operand = self.values_of(band.operand);
         let mean_below = |bound: &Expr, is_inclusive: bool| {
             self.fuel.burn(QUANTILES as usize * operand.common().len())?;
             let below = |value: Value| {

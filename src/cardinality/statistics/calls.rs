@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::distribution::BUCKETS;
 use super::{Distribution, ExprEstimator};
 use crate::cardinality::lineage::Lineage;
+use crate::logical::expr::Expr;
 use crate::logical::plan::{AggregateFunction, Call};
 use crate::stats::{Column, DataType, Value};
 use crate::units::Rows;
@@ -34,7 +35,9 @@ impl ExprEstimator<'_> {
                 self.ranged_values(Value::Int(1), Value::Int(size.ceil() as i64), size, data_type)
             }
             (AggregateFunction::Count, Some(argument)) => self.values_around(counted(argument), groups, data_type),
-            (AggregateFunction::Sum, Some(argument)) if let Some(mean) = mean(argument) => {
+            (AggregateFunction::Sum, Some(argument))
+                if let Some(mean) = self.mean(&call.args[0], is_tested).or_else(|| mean(argument)) =>
+            {
                 self.values_around(counted(argument) * mean, groups, data_type)
             }
             (AggregateFunction::Min | AggregateFunction::Max, Some(argument)) => {
@@ -59,6 +62,13 @@ impl ExprEstimator<'_> {
             _ => self.unknown_values(data_type),
         };
         Distribution { lineage, table: None, period: None, ..values }
+    }
+
+    /// The mean of an expression of several columns, from its results at their quantiles. That is exact for a sum.
+    fn mean(&self, expr: &Expr, is_tested: bool) -> Option<f64> {
+        const QUANTILES: u32 = 16;
+        let results = (is_tested && !expr.args.is_empty()).then(|| self.at_quantiles(expr, QUANTILES))??;
+        Some(results.iter().map(Value::as_number).sum::<Option<f64>>()? / f64::from(QUANTILES))
     }
 
     /// A skewed distribution with this mean, for the totals of groups whose sizes are unknown.

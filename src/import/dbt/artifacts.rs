@@ -59,6 +59,11 @@ pub struct Node {
     pub config: Config,
     #[serde(default)]
     pub depends_on: DependsOn,
+    /// The name and arguments of a generic test.
+    #[serde(default)]
+    pub test_metadata: Json,
+    /// The node that a generic test tests.
+    pub attached_node: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,6 +75,10 @@ pub struct Config {
     /// Overrules `--full-refresh`.
     pub full_refresh: Option<bool>,
     pub delimiter: Option<String>,
+    /// A test's filter on the rows that it checks.
+    #[serde(rename = "where")]
+    pub filter: Json,
+    pub severity: Json,
     /// Each of the next six is one value or a list.
     pub unique_key: Json,
     pub partition_by: Json,
@@ -110,6 +119,15 @@ pub struct DependsOn {
 impl Node {
     pub fn is_materialized_as(&self, kind: &str) -> bool {
         self.config.materialized.as_deref() == Some(kind)
+    }
+
+    /// Whether this is a test that checks every row, and stops the build if it fails.
+    pub fn holds_for_all_rows(&self) -> bool {
+        let only_warns = self.config.severity.as_str().is_some_and(|severity| severity.eq_ignore_ascii_case("warn"));
+        self.resource_type == "test"
+            && self.config.enabled != Some(false)
+            && self.config.filter.is_null()
+            && !only_warns
     }
 
     pub fn is_seed(&self) -> bool {

@@ -1,6 +1,7 @@
 //! dbt's manifest as tasks, its catalog as tables, and its run results as observations.
 
 mod artifacts;
+mod keys;
 mod materialization;
 mod runs;
 mod tasks;
@@ -78,6 +79,7 @@ impl Project {
             let name = self.relation(id).or_else(|| relation.name());
             import.pipeline.described.extend(name.map(|name| (name, relation.table())));
         }
+        self.manifest.iter().for_each(|manifest| keys::add(manifest, &mut import.pipeline.described));
         self.runs.sort_by(|a, b| a.metadata.generated_at.cmp(&b.metadata.generated_at));
         for run in &self.runs {
             self.observe(run, &indexes, with_tests, import);

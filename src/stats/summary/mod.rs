@@ -95,6 +95,7 @@ impl Summary {
             columns: columns.collect(),
             samples: self.kept.as_ref().map(|kept| Arc::new(kept.samples.clone())),
             buckets: None,
+            keys: crate::stats::Keys::default(),
             is_what_if: false,
         }
     }
