@@ -20,12 +20,13 @@ from pyspark.sql import functions as f
 HERE = Path(__file__).resolve().parent
 ORDERS = "id BIGINT, customer_id BIGINT, status STRING, amount DOUBLE, items BIGINT, day DATE, placed_at TIMESTAMP"
 TPCH = ["customer", "lineitem", "nation", "orders", "part", "partsupp", "region", "supplier"]
+MODES = ["extended", "formatted", "cost", "simple"]
 Case = dict[str, object]
 
 
 def printed(frame: DataFrame, **facts: object) -> Case:
     case = dict(facts)
-    for mode in ["extended", "formatted", "cost"]:
+    for mode in MODES:
         with contextlib.redirect_stdout(io.StringIO()) as text:
             frame.explain(mode)
         case[mode] = text.getvalue()
@@ -120,7 +121,7 @@ def jobs(spark: SparkSession, orders: DataFrame, customers: DataFrame) -> Iterat
         "append": "INSERT INTO shop.events SELECT id, day FROM orders WHERE status = 'paid'",
         "create": "CREATE TABLE shop.paid USING parquet AS SELECT * FROM orders WHERE status = 'paid'",
     }.items():
-        modes = {mode: spark.sql(f"EXPLAIN {mode} {sql}").collect()[0][0] for mode in ["extended", "formatted", "cost"]}
+        modes = {mode: spark.sql(f"EXPLAIN {mode.removesuffix('simple')} {sql}").collect()[0][0] for mode in MODES}
         yield f"jobs/{name}", {**modes, "sql": sql}
 
 
