@@ -1,9 +1,13 @@
 //! Spark SQL text, or a plan that Spark printed, to a logical plan.
 
 mod bind;
+mod builder;
+mod convert;
 mod parse;
 mod query;
 mod statement;
+#[cfg(test)]
+mod tests;
 
 pub use parse::{SparkDialect, shortened};
 pub use query::{Query, Source};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use super::builder::PlanBuilder;
 use super::parse::{Body, Syntax};
 use super::{Target, bind};
 use crate::finding::Finding;
@@ -33,7 +34,28 @@ pub struct Query {
     pub plan: LogicalPlan,
     /// What was assumed in reading the SQL: unknown functions, hints that name nothing.
     pub findings: Vec<Finding>,
+    /// The caches that the plan reads from memory, each after those that it reads itself.
+    pub caches: Vec<FilledCache>,
     pub(super) definition: Definition,
+}
+
+/// A cached DataFrame that is computed already. Its plan costs nothing, but analysis needs it for the cache's rows.
+#[derive(Clone, Debug)]
+pub struct FilledCache {
+    pub plan: LogicalPlan,
+    /// The table, without statistics, that the scans of this cache point to.
+    pub schema: Arc<Table>,
+}
+
+impl FilledCache {
+    pub(super) fn new(plan: LogicalPlan) -> Self {
+        Self { schema: Arc::new(schema_of(&plan)), plan }
+    }
+}
+
+fn schema_of(plan: &LogicalPlan) -> Table {
+    let column = |(name, id): &(String, _)| Arc::new(Column::new(name, plan.columns.data_type(*id).clone()));
+    Table { columns: plan.result.iter().map(column).collect(), ..Table::default() }
 }
 
 /// What it takes to bind a query again inside each one that reads it as a view.
@@ -46,10 +68,11 @@ pub(super) struct Definition {
 
 impl Query {
     pub(super) fn new(definition: Definition) -> Result<Self, Refusal> {
-        let (plan, findings) = bind::bind(&definition)?;
+        let (relation, PlanBuilder { subqueries, columns, findings, caches, .. }) = bind::bind(&definition)?;
+        let plan = relation.into_plan(subqueries, columns);
         let target = definition.syntax.target.clone();
         let worded = |refusal| if definition.syntax.is_printed() { limits::of_a_plan(refusal) } else { refusal };
-        let query = Self { plan: optimize::optimize(plan).map_err(worded)?, findings, definition };
+        let query = Self { plan: optimize::optimize(plan).map_err(worded)?, findings, caches, definition };
         Ok(match target {
             Some(target) => query.written_to(target),
             None => query,
@@ -72,7 +95,8 @@ impl Query {
             return Ok(None);
         }
         // Theirs is the binder's first filter on the target; the optimiser would mix it with the condition.
-        let (mut plan, findings) = bind::bind(&self.definition)?;
+        let (relation, PlanBuilder { subqueries, columns, findings, .. }) = bind::bind(&self.definition)?;
+        let mut plan = relation.into_plan(subqueries, columns);
         let is_unfiltered = |node: &Node| node.descendants().all(|it| matches!(it.op, Op::Scan(_) | Op::Compute(_)));
         while plan.root.inputs.first().is_some_and(|input| !is_unfiltered(input)) {
             plan.root = plan.root.inputs.swap_remove(0);
@@ -88,13 +112,23 @@ impl Query {
             return Ok(None);
         }
         plan.result.clear();
-        Ok(Some(Self { plan: optimize::optimize(plan)?, findings, definition: self.definition.clone() }))
+        Ok(Some(Self {
+            plan: optimize::optimize(plan)?,
+            findings,
+            caches: Vec::new(),
+            definition: self.definition.clone(),
+        }))
     }
 
     /// The result's names and types.
     pub fn schema(&self) -> Table {
-        let column = |(name, id): &(String, _)| Arc::new(Column::new(name, self.plan.columns.data_type(*id).clone()));
-        Table { columns: self.plan.result.iter().map(column).collect(), ..Table::default() }
+        schema_of(&self.plan)
+    }
+
+    /// A query of what a cache holds.
+    pub fn of_cache(&self, index: usize) -> Self {
+        let plan = self.caches[index].plan.clone();
+        Self { plan, findings: Vec::new(), caches: Vec::new(), definition: self.definition.clone() }
     }
 
     /// This query with its result going to `target`, in place of any that its statement names.

@@ -70,7 +70,8 @@ impl SingleQuery {
     }
 
     fn analyze(self, model: Model, collect: Option<Collect>, context: &Context) -> Result<AnalyzedQuery, Refusal> {
-        let cardinalities = Cardinalities::estimate(&self.0, model, context.cancel)?;
-        Ok(AnalyzedQuery::new(self.0, &cardinalities, model, collect.into(), &*context.feedback.sql))
+        let query = Cardinalities::of_caches(self.0, context.cancel)?;
+        let cardinalities = Cardinalities::estimate(&query, model, context.cancel)?;
+        Ok(AnalyzedQuery::new(query, &cardinalities, model, collect.into(), &*context.feedback.sql))
     }
 }

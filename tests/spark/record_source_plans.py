@@ -14,11 +14,11 @@ from pyspark.sql import DataFrame, SparkSession
 from record_plans import HERE, ORDERS, Case, printed
 
 FILTERS = {
-    "day": "day = '2025-01-02'",
-    "range": "day >= '2025-01-02' AND day < '2025-01-04' AND amount > 20",
+    "day": "day = '2024-11-26'",
+    "range": "day >= '2025-01-02' AND day < '2025-01-20' AND amount > 20",
     "text": "status = 'paid'",
     "list": "status IN ('paid', 'open') AND items <> 2",
-    "either": "status = 'open' OR day = '2025-01-02'",
+    "either": "status = 'open' OR day = '2024-11-26'",
     "neither": "NOT (status IN ('paid', 'it''s, (odd)'))",
     "null": "status IS NULL",
     "prefix": "status LIKE 'pa%'",
@@ -34,7 +34,7 @@ def filtered(source: str, orders: DataFrame) -> Iterator[tuple[str, Case]]:
 
 def cases(spark: SparkSession, folder: str) -> Iterator[tuple[str, Case]]:
     orders = spark.read.csv(str(HERE / "orders.csv"), schema=ORDERS, header=True)
-    orders.writeTo("ice.shop.orders").partitionedBy("day", "status").create()
+    orders.writeTo("ice.shop.orders").partitionedBy("day").create()
     yield from filtered("iceberg", spark.table("ice.shop.orders"))
 
     url = "jdbc:derby:memory:shop;create=true"
@@ -48,11 +48,11 @@ def cases(spark: SparkSession, folder: str) -> Iterator[tuple[str, Case]]:
     yield "delta/deletion_vectors", printed(paid, rows=paid.count())
 
     root = f"{folder}/lake/orders"
-    orders.write.partitionBy("day").parquet(root)
+    orders.filter("day < '2024-12-01'").write.partitionBy("day").parquet(root)
     for name, frame in {
-        "one": spark.read.parquet(f"{root}/day=2025-01-02"),
-        "based": spark.read.option("basePath", root).parquet(f"{root}/day=2025-01-02"),
-        "several": spark.read.parquet(*(f"{root}/day=2025-01-0{day}" for day in (1, 2, 3))),
+        "one": spark.read.parquet(f"{root}/day=2024-11-26"),
+        "based": spark.read.option("basePath", root).parquet(f"{root}/day=2024-11-26"),
+        "several": spark.read.parquet(*(f"{root}/day=2024-11-{day}" for day in (22, 23, 26))),
     }.items():
         yield f"folders/{name}", printed(frame, rows=frame.count())
 

@@ -51,6 +51,24 @@ pub struct ResultSize {
 }
 
 impl Cardinalities {
+    /// Estimates what the query's filled caches hold, and gives their scans those statistics.
+    pub fn of_caches(mut query: Query, cancel: &Cancel) -> Result<Query, Refusal> {
+        for index in 0..query.caches.len() {
+            let estimates = cardinality::estimate(&query.of_cache(index), Method::Sampled, cancel)?;
+            let (schema, table) = (Arc::clone(&query.caches[index].schema), Arc::new(estimates.output));
+            for plan in query.caches.iter_mut().map(|cache| &mut cache.plan).chain([&mut query.plan]) {
+                for_each_scan(plan, |_, scan| {
+                    if Arc::ptr_eq(&scan.table, &schema) {
+                        scan.table = Arc::clone(&table);
+                    }
+                });
+            }
+            query.findings.extend(estimates.findings);
+        }
+        query.caches.clear();
+        Ok(query)
+    }
+
     pub fn estimate(query: &Query, model: Model, cancel: &Cancel) -> Result<Self, Refusal> {
         let method = if model == Model::Classic { Method::Classic } else { Method::Sampled };
         let mut estimates = cardinality::estimate(query, method, cancel)?;

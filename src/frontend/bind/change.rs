@@ -3,10 +3,13 @@
 use rustc_hash::FxHashMap;
 use sqlparser::ast::{self, MergeAction, MergeClauseKind};
 
-use super::assemble::Clauses;
+use super::Binder;
 use super::hints::Hints;
-use super::{Binder, Bound, Env, Relation, typing};
-
+use super::names::Env;
+use crate::frontend::builder::assemble::Clauses;
+use crate::frontend::builder::relation::Relation;
+use crate::frontend::builder::subquery::filtered;
+use crate::frontend::builder::{Bound, typing};
 use crate::frontend::parse::{self, Change};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, JoinKind, Node, Op};
@@ -39,34 +42,34 @@ impl<'q> Binder<'q> {
 
     fn delete(&mut self, mut table: Relation, condition: Option<&'q ast::Expr>) -> Bound<Relation> {
         let Some(condition) = condition else { return Ok(table.filtered(Expr::truth(false))) };
-        let (condition, lookups) = self.row_expr(condition, &Env::new(&table.scope, None))?;
+        let (condition, subquery_joins) = self.row_expr(condition, &Env::new(&table.scope, None))?;
         let touched = touched_partitions(&table.node, conjuncts(&condition));
         // Inside those partitions their own tests hold, and must not be counted twice.
         let open =
             Vec::from_iter(conjuncts(&condition).iter().filter(|test| !conjuncts(&touched).contains(test)).cloned());
         let condition = if open.is_empty() { condition } else { Expr::all(open) };
         table = table.filtered(touched);
-        table.node = super::subquery::filtered(table.node, Some(fails(condition)), lookups);
+        table.node = filtered(table.node, Some(fails(condition)), subquery_joins);
         Ok(table)
     }
 
     fn update(&mut self, table: Relation, update: &'q ast::Update) -> Bound<Relation> {
         let env = Env::new(&table.scope, None);
-        let ((items, touched), needs) = self.collecting(|binder| {
+        let ((items, touched), pending) = self.collecting(|binder| {
             let condition = binder.exprs(&update.selection, &env)?.pop().unwrap_or(Expr::truth(true));
-            let mut row = Row::new(binder.items_of(env.scope.visible()));
+            let mut row = Row::new(binder.builder.items_of(env.scope.visible()));
             binder.assign(&mut row, &update.assignments, &condition, &env, &env)?;
             Ok((row.items, touched_partitions(&table.node, conjuncts(&condition))))
         })?;
-        self.assemble(table.filtered(touched), Clauses { items, ..Clauses::default() }, None, needs)
+        self.builder.assemble(table.filtered(touched), Clauses { items, ..Clauses::default() }, None, pending)
     }
 
     /// A join of table and source that keeps the table's rows and, if a clause inserts, the source's too.
     fn merge(&mut self, mut table: Relation, merge: &'q ast::Merge) -> Bound<Relation> {
         let mut source = self.factor(&merge.source, &Hints::read(&merge.optimizer_hints), None)?;
         let (in_table, in_source);
-        (table.node, in_table) = self.compute(table.node, [("in_table", Expr::truth(true))]);
-        (source.node, in_source) = self.compute(source.node, [("in_source", Expr::truth(true))]);
+        (table.node, in_table) = self.builder.compute(table.node, [("in_table", Expr::truth(true))]);
+        (source.node, in_source) = self.builder.compute(source.node, [("in_source", Expr::truth(true))]);
         let (table_scope, source_scope) = (table.scope.clone(), source.scope.clone());
         let inserts = merge.clauses.iter().any(|clause| matches!(clause.action, MergeAction::Insert(_)));
         let kind = if inserts { JoinKind::Full } else { JoinKind::Left };
@@ -82,8 +85,8 @@ impl<'q> Binder<'q> {
         }
         let (of_table, of_source, of_both) =
             (Env::new(&table_scope, None), Env::new(&source_scope, None), Env::new(&joined.scope, None));
-        let (clauses, needs) = self.collecting(|binder| {
-            let (mut row, mut kept) = (Row::new(binder.items_of(table_scope.visible())), Vec::new());
+        let (clauses, pending) = self.collecting(|binder| {
+            let (mut row, mut kept) = (Row::new(binder.builder.items_of(table_scope.visible())), Vec::new());
             let mut inserted = vec![binder.has(in_table[0])];
             for clause in &merge.clauses {
                 let (sides, env) = match clause.clause_kind {
@@ -109,7 +112,7 @@ impl<'q> Binder<'q> {
                         }
                     }
                     MergeAction::Update(_) | MergeAction::Insert(_) => {
-                        for (name, value) in binder.items_of(source_scope.visible()) {
+                        for (name, value) in binder.builder.items_of(source_scope.visible()) {
                             binder.overwrite(&mut row, &name, value, &applies)?;
                         }
                     }
@@ -123,7 +126,7 @@ impl<'q> Binder<'q> {
             kept.extend(inserts.then(|| Expr::any(inserted)));
             Ok(Clauses { items: row.items, having: Some(Expr::all(kept)), ..Clauses::default() })
         })?;
-        self.assemble(joined, clauses, None, needs)
+        self.builder.assemble(joined, clauses, None, pending)
     }
 
     /// From `ON t.day = s.day`, and a source that is filtered by its `day`, follows the same test of `t.day`.
@@ -139,7 +142,8 @@ impl<'q> Binder<'q> {
         let mut carried = Vec::new();
         for test in source.enforced().filter(|test| test.is_deterministic()) {
             for partner in test.only_column().and_then(|column| partners.get(&column)).into_iter().flatten() {
-                carried.push(self.copy(test)?.replacing(&|part| part.as_column().map(|_| Expr::clone(partner))));
+                carried
+                    .push(self.builder.copy(test)?.replacing(&|part| part.as_column().map(|_| Expr::clone(partner))));
             }
         }
         Ok(carried)
@@ -147,7 +151,7 @@ impl<'q> Binder<'q> {
 
     /// Whether a row of the join has a row of the side that bears this marker.
     fn has(&self, marker: ColumnId) -> Expr {
-        self.columns.reference(marker).tested_for_value()
+        self.builder.columns.reference(marker).tested_for_value()
     }
 
     fn assign(
@@ -180,7 +184,7 @@ impl<'q> Binder<'q> {
         // A field of a struct is only checked: changing it leaves the column's statistics as they are.
         match self.column(&path, table)?.as_column() {
             Some(column) => {
-                let name = self.columns.name(column).to_owned();
+                let name = self.builder.columns.name(column).to_owned();
                 self.overwrite(row, &name, value, condition)
             }
             None => Ok(()),
@@ -192,7 +196,7 @@ impl<'q> Binder<'q> {
             let (_, old) = &mut row.items[*place];
             let data_type = old.data_type.clone();
             let value = if data_type == DataType::Unknown { value } else { value.cast(data_type) };
-            *old = typing::case(vec![self.copy(condition)?, value, self.copy(old)?]);
+            *old = typing::case(vec![self.builder.copy(condition)?, value, self.builder.copy(old)?]);
         }
         Ok(())
     }

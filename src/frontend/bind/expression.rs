@@ -2,22 +2,23 @@
 
 use sqlparser::ast::{self, BinaryOperator, Expr as Syntax, UnaryOperator};
 
-use super::grouping::grouping_id;
-use super::literal::{literal, spark_type, typed_literal};
-use super::scope::Scope;
-use super::typing::{self, call, compare};
-use super::{Binder, Bound, Env, unsupported};
-
+use super::literal::{spark_type, typed_literal};
+use super::names::Env;
+use super::{Binder, unsupported};
+use crate::frontend::builder::Bound;
+use crate::frontend::builder::aggregate::grouping_id;
+use crate::frontend::builder::literal::literal;
+use crate::frontend::builder::scope::Scope;
+use crate::frontend::builder::typing::{self, call, compare};
+use crate::frontend::parse;
 use crate::logical::eval;
 use crate::logical::expr::{Comparison, Expr, Kind};
-
-use crate::logical::simplify::in_list;
 use crate::stats::{DataType, Value};
 
 impl<'q> Binder<'q> {
     /// Kept small, because long chains of operators recurse through here.
     pub(super) fn expr(&mut self, syntax: &'q Syntax, env: &Env) -> Bound<Expr> {
-        self.charge(1)?;
+        self.builder.charge(1)?;
         match syntax {
             Syntax::Identifier(name) => self.identifier(name, env),
             Syntax::CompoundIdentifier(path) => {
@@ -30,7 +31,7 @@ impl<'q> Binder<'q> {
             }
             Syntax::Cast { expr, data_type, .. } => Ok(self.expr(expr, env)?.cast(spark_type(data_type, syntax)?)),
             Syntax::Subquery(query) => self.scalar_subquery(query, env),
-            Syntax::Value(value) => self.copy(&literal(&value.value).ok_or_else(|| unsupported(syntax))?),
+            Syntax::Value(value) => self.builder.copy(&literal(&value.value).ok_or_else(|| unsupported(syntax))?),
             _ => self.predicate(syntax, env),
         }
     }
@@ -156,26 +157,26 @@ impl<'q> Binder<'q> {
         Ok(call(name, self.exprs(args, env)?))
     }
 
+    pub(super) fn scalar_subquery(&mut self, query: &'q ast::Query, env: &Env) -> Bound<Expr> {
+        let subquery = self.query(query, Some(env))?;
+        self.builder.scalar_subquery(subquery, env.scope).map_err(|refusal| refusal.at(parse::start(query)))
+    }
+
+    /// `EXISTS`, or with `operands`, `IN`.
+    fn test_subquery(&mut self, operands: Vec<Expr>, query: &'q ast::Query, env: &Env) -> Bound<Expr> {
+        let subquery = self.query(query, Some(env))?;
+        self.builder.test_subquery(operands, subquery, env.scope).map_err(|refusal| refusal.at(parse::start(query)))
+    }
+
     fn between(&mut self, operand: &'q Syntax, low: &'q Syntax, high: &'q Syntax, env: &Env) -> Bound<Expr> {
         let operand = self.expr(operand, env)?;
-        let from = compare(Comparison::GreaterOrEqual, self.copy(&operand)?, self.expr(low, env)?);
+        let from = compare(Comparison::GreaterOrEqual, self.builder.copy(&operand)?, self.expr(low, env)?);
         Ok(Expr::all(vec![from, compare(Comparison::LessOrEqual, operand, self.expr(high, env)?)]))
     }
 
     fn in_list(&mut self, operand: &'q Syntax, list: &'q [Syntax], env: &Env) -> Bound<Expr> {
         let (operand, items) = (self.expr(operand, env)?, self.exprs(list, env)?);
-        self.membership(operand, items)
-    }
-
-    pub(super) fn membership(&mut self, operand: Expr, items: Vec<Expr>) -> Bound<Expr> {
-        if items.iter().all(|item| item.as_literal().is_some()) {
-            let operand = typing::cast_like(operand, &typing::common(items.iter().map(|item| &item.data_type)));
-            let value = |item| typing::cast_like(item, &operand.data_type).as_literal().cloned();
-            let values = items.into_iter().filter_map(value).collect();
-            return Ok(in_list(operand, values));
-        }
-        let equal = |item| Ok(compare(Comparison::Equal, self.copy(&operand)?, item));
-        Ok(Expr::any(items.into_iter().map(equal).collect::<Bound<_>>()?))
+        self.builder.membership(operand, items)
     }
 
     /// `[NOT] [I]LIKE [ANY | ALL] patterns [ESCAPE character]`.
@@ -204,7 +205,7 @@ impl<'q> Binder<'q> {
             .and_then(|escape| escape.to_string().pop());
         let mut tests = Vec::new();
         for pattern in patterns.into_iter().map(in_one_case) {
-            let subject = self.copy(&subject)?;
+            let subject = self.builder.copy(&subject)?;
             let test = match pattern.as_literal() {
                 Some(Value::Text(pattern)) => {
                     let pattern = escape
@@ -232,7 +233,7 @@ impl<'q> Binder<'q> {
         for when in whens {
             let condition = self.expr(&when.condition, env)?;
             branches.push(match &operand {
-                Some(operand) => compare(Comparison::Equal, self.copy(operand)?, condition),
+                Some(operand) => compare(Comparison::Equal, self.builder.copy(operand)?, condition),
                 None => condition,
             });
             branches.push(self.expr(&when.result, env)?);
@@ -244,14 +245,14 @@ impl<'q> Binder<'q> {
     /// Its names are checked and its columns are read, but it is never evaluated.
     fn lambda(&mut self, lambda: &'q ast::LambdaFunction, env: &Env) -> Bound<Expr> {
         let scope = Scope::of(
-            lambda.params.iter().map(|param| (&param.name.value, self.new_column("item", DataType::Unknown))),
+            lambda.params.iter().map(|param| (&param.name.value, self.builder.new_column("item", DataType::Unknown))),
         );
         let body = self.expr(&lambda.body, &Env::new(&scope, Some(env)))?;
         let own = scope.columns();
         let captured =
-            body.columns().filter(|column| !own.contains(column)).map(|column| self.columns.reference(column));
+            body.columns().filter(|column| !own.contains(column)).map(|column| self.builder.columns.reference(column));
         let (captured, source) = (captured.collect(), lambda.to_string());
-        self.charge(source.len() / 64)?;
+        self.builder.charge(source.len() / 64)?;
         Ok(Expr::unread("lambda", &source, captured))
     }
 }

@@ -4,9 +4,11 @@ use std::cell::Cell;
 
 use sqlparser::ast::{self, Ident};
 
-use super::scope::Scope;
-use super::{Binder, Env, Relation};
+use super::Binder;
+use super::names::Env;
 use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::builder::relation::{Relation, join_hint};
+use crate::frontend::builder::scope::Scope;
 use crate::frontend::parse::shortened;
 use crate::logical::plan::{JoinHint, Op, Repartition, RepartitionKind};
 
@@ -22,20 +24,20 @@ pub struct Hints {
 
 impl Hints {
     pub fn read(comments: &[ast::OptimizerHint]) -> Self {
-        const MOST: usize = 1_000;
+        const MAX_HINTS: usize = 1_000;
         let mut hints = Self::default();
         let words = |text: &str| -> Vec<String> {
             let words = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
-            words.take(MOST).map(|word| word.replace(['`', '\'', '"'], "").to_lowercase()).collect()
+            words.take(MAX_HINTS).map(|word| word.replace(['`', '\'', '"'], "").to_lowercase()).collect()
         };
-        for piece in comments.iter().flat_map(|comment| comment.text.split(')')).take(MOST) {
+        for piece in comments.iter().flat_map(|comment| comment.text.split(')')).take(MAX_HINTS) {
             let (names, args) = piece.split_once('(').unwrap_or((piece, ""));
             let mut names = words(names);
             let last = names.pop();
             names.into_iter().for_each(|name| hints.add(name, Vec::new()));
             last.into_iter().for_each(|name| hints.add(name, words(args)));
         }
-        hints.tables.truncate(MOST);
+        hints.tables.truncate(MAX_HINTS);
         hints
     }
 
@@ -58,16 +60,6 @@ impl Hints {
     }
 }
 
-pub fn join_hint(name: &str) -> Option<JoinHint> {
-    match name {
-        "broadcast" | "broadcastjoin" | "mapjoin" => Some(JoinHint::Broadcast),
-        "merge" | "shuffle_merge" | "mergejoin" => Some(JoinHint::Merge),
-        "shuffle_hash" => Some(JoinHint::ShuffleHash),
-        "shuffle_replicate_nl" => Some(JoinHint::ReplicateNestedLoop),
-        _ => None,
-    }
-}
-
 fn partitioning_hint(name: &str) -> Option<RepartitionKind> {
     match name {
         "repartition" => Some(RepartitionKind::Shuffle),
@@ -86,7 +78,11 @@ impl Binder<'_> {
             unmatched.map(|(_, table, _)| format!("no table in this FROM is called `{}`", shortened(table)));
         for cause in unmatched.chain(hints.unknown.iter().map(|name| format!("there is no hint `{}`", shortened(name))))
         {
-            self.note(Finding::new(Severity::Info, FindingCode::IgnoredHint, format!("a hint is ignored: {cause}")));
+            self.builder.note(Finding::new(
+                Severity::Info,
+                FindingCode::IgnoredHint,
+                format!("a hint is ignored: {cause}"),
+            ));
         }
         // The leftmost is outermost, and makes the others void.
         if let Some((kind, args)) = hints.partitionings.first() {

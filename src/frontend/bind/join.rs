@@ -3,12 +3,18 @@
 use rustc_hash::FxHashSet;
 use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, TableFactor};
 
+use super::call::function_name;
 use super::hints::Hints;
-use super::scope::{Name, Scope};
-use super::{Binder, Bound, Env, Outer, Relation, UNKNOWN_COLUMNS, typing, unsupported};
+use super::names::{Env, Outer};
+use super::{Binder, unsupported};
+use crate::frontend::builder::generators::is_generator;
+use crate::frontend::builder::relation::{Relation, join};
+use crate::frontend::builder::scope::{Name, Scope};
+use crate::frontend::builder::{Bound, typing};
 use crate::frontend::parse;
+use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::expr::{Comparison, Expr};
-use crate::logical::plan::{Join, JoinKind, Node, Op};
+use crate::logical::plan::JoinKind;
 
 impl<'q> Binder<'q> {
     /// In Spark a comma binds no looser than `JOIN`, so a condition sees every table before it.
@@ -27,7 +33,7 @@ impl<'q> Binder<'q> {
             }
             joined = Some(left);
         }
-        Ok(joined.unwrap_or_else(|| self.one_row()))
+        Ok(joined.unwrap_or_else(|| self.builder.one_row()))
     }
 
     fn join_to(
@@ -39,14 +45,14 @@ impl<'q> Binder<'q> {
         outer: Outer,
     ) -> Bound<Relation> {
         let (right, mut condition) = match factor {
-            TableFactor::Function { name, args, alias, .. } if super::reshape::is_generator(name) => {
+            TableFactor::Function { name, args, alias, .. } if is_generator(&function_name(name)) => {
                 let generated = self.table_function(left, name, args, alias.as_ref(), outer)?;
                 let JoinConstraint::On(condition) = constraint else { return Ok(generated) };
                 return self.filter(generated, condition, outer);
             }
             TableFactor::Derived { lateral: true, .. } => {
                 let mut right = self.factor(factor, hints, Some(&Env::new(&left.scope, outer)))?;
-                let condition = self.decorrelate(&mut right.node, &left.scope);
+                let condition = self.builder.decorrelate(&mut right.node, &left.scope);
                 (right, condition)
             }
             _ => (self.factor(factor, hints, outer)?, Vec::new()),
@@ -77,7 +83,7 @@ impl<'q> Binder<'q> {
             });
         }
         let mut joined = join(left, right, kind, condition);
-        let (node, columns) = self.compute(joined.node, shared.iter().map(|name| &name.value).zip(merged));
+        let (node, columns) = self.builder.compute(joined.node, shared.iter().map(|name| &name.value).zip(merged));
         let first = Scope::of(shared.iter().map(|name| &name.value).zip(columns)).into_names();
         let merged: FxHashSet<&str> = first.iter().map(|name| &*name.key).collect();
         joined.scope.names_mut().iter_mut().for_each(|name| name.is_hidden |= merged.contains(&*name.key));
@@ -96,28 +102,20 @@ impl<'q> Binder<'q> {
     ) -> Bound<Relation> {
         let own = left.scope.names().len();
         left.scope.names_mut().extend(right.scope.names().iter().cloned());
-        let (on, lookups) = self.row_expr(on, &Env::new(&left.scope, outer))?;
+        let (on, subquery_joins) = self.row_expr(on, &Env::new(&left.scope, outer))?;
         condition.extend(on.into_conjuncts());
-        self.join_schemaless(&[&left.node, &right.node], &left.scope, &mut condition)?;
+        self.schemaless.join_inputs(self.builder, &[&left.node, &right.node], &left.scope, &mut condition)?;
         left.scope.names_mut().truncate(own);
-        for lookup in lookups {
+        for subquery_join in subquery_joins {
             let is_right = |column| right.scope.names().iter().any(|name| name.column == column);
-            if lookup.condition.iter().flat_map(Expr::columns).any(is_right) {
-                right.node = lookup.joined_to(right.node);
+            if subquery_join.condition.iter().flat_map(Expr::columns).any(is_right) {
+                right.node = subquery_join.joined_to(right.node);
             } else {
-                left.node = lookup.joined_to(left.node);
+                left.node = subquery_join.joined_to(left.node);
             }
         }
         Ok(join(left, right, kind, condition))
     }
-}
-
-pub fn join(mut left: Relation, right: Relation, kind: JoinKind, condition: Vec<Expr>) -> Relation {
-    if !kind.only_probes() {
-        left.scope.append(right.scope);
-    }
-    let join = Join::new(kind, condition, [left.hint, right.hint]);
-    Relation::new(Node::new(Op::Join(join), vec![left.node, right.node]), left.scope)
 }
 
 fn kind(operator: &JoinOperator) -> Option<(JoinKind, &JoinConstraint)> {

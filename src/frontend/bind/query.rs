@@ -6,14 +6,16 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
-use super::scope::Scope;
-use super::{Binder, Bound, Env, Outer, Relation, invalid, typing, unsupported};
+use super::names::{Env, Outer};
+use super::{Binder, unsupported};
 use crate::finding::{Finding, FindingCode, Severity};
+use crate::frontend::builder::relation::{Relation, distinct, join};
+use crate::frontend::builder::scope::Scope;
+use crate::frontend::builder::{Bound, invalid, typing};
 use crate::frontend::parse;
-use crate::frontend::query::Definition;
 use crate::logical::expr::{Comparison, Expr};
 use crate::logical::limits;
-use crate::logical::plan::{Aggregate, ColumnId, JoinKind, Node, Op, Union};
+use crate::logical::plan::{JoinKind, Op};
 use crate::stats::{DataType, Value};
 
 /// One CTE, linked to those that it can see. It is bound anew at each use, as Spark inlines it.
@@ -52,21 +54,21 @@ impl<'q> Binder<'q> {
         if self.depth > limits::QUERY_DEPTH {
             return Err(limits::too_deep("queries that read one another", limits::QUERY_DEPTH));
         }
-        self.charge(limits::PLAN_SIZE / limits::OPERATORS)?;
+        self.builder.charge(limits::PLAN_SIZE / limits::OPERATORS)?;
         let before = self.ctes.clone();
         let mut own = Vec::new();
         for syntax in with.iter().flat_map(|with| &with.cte_tables) {
-            self.charge(1)?;
+            self.builder.charge(1)?;
             own.push(self.define(syntax, with.is_some_and(|with| with.recursive), false));
         }
         let relation = body(self)?;
         // Spark refuses a wrong name in an unused CTE too.
-        let (subqueries, findings) = (self.subqueries.len(), self.findings.len());
+        let (subqueries, findings) = (self.builder.subqueries.len(), self.builder.findings.len());
         for unused in own.iter().rev().filter(|cte| !cte.is_used.get()) {
             self.expand(unused, outer)?;
         }
-        self.subqueries.truncate(subqueries);
-        self.findings.truncate(findings);
+        self.builder.subqueries.truncate(subqueries);
+        self.builder.findings.truncate(findings);
         self.ctes = before;
         self.depth -= 1;
         Ok(relation)
@@ -91,7 +93,7 @@ impl<'q> Binder<'q> {
         let mut relation = match &*cte.syntax.query.body {
             SetExpr::SetOperation { left, .. } if cte.is_anchor => {
                 let message = format!("the recursive CTE `{}` is taken to stop after one round", cte.key);
-                self.note(Finding::new(Severity::Warning, FindingCode::RecursiveQuery, message));
+                self.builder.note(Finding::new(Severity::Warning, FindingCode::RecursiveQuery, message));
                 self.set_expr(left, outer)?
             }
             SetExpr::SetOperation { .. } if cte.is_recursive => {
@@ -103,17 +105,6 @@ impl<'q> Binder<'q> {
         self.ctes = here;
         relation.scope.alias(Some(&cte.syntax.alias))?;
         Ok(relation)
-    }
-
-    pub(super) fn view(&mut self, view: &'q Definition) -> Bound<Relation> {
-        let here = (std::mem::replace(&mut self.definition, view), self.ctes.take());
-        let relation = self.statement();
-        (self.definition, self.ctes) = here;
-        // A position would be in the view's text, not in the one that the reader sees.
-        relation.map_err(|mut refusal| {
-            refusal.place.position = None;
-            refusal
-        })
     }
 
     fn set_expr(&mut self, body: &'q SetExpr, outer: Outer) -> Bound<Relation> {
@@ -146,9 +137,9 @@ impl<'q> Binder<'q> {
                 if keeps_duplicates || steps.last().is_some_and(|next| (next.0, next.1) == (op, quantifier)) {
                     continue;
                 }
-                self.union(arms)
+                self.union_all(arms)
             } else {
-                let left = self.union(arms);
+                let left = self.union_all(arms);
                 let kind = if *op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
                 let mut result = self.intersect_or_except(left, arm, kind);
                 if let Op::Join(join) = &mut result.node.op {
@@ -158,7 +149,7 @@ impl<'q> Binder<'q> {
             };
             arms = vec![if keeps_duplicates { result } else { distinct(result) }];
         }
-        Ok(self.union(arms))
+        Ok(self.union_all(arms))
     }
 
     /// `arm` with one column for each of `first`'s.
@@ -167,11 +158,12 @@ impl<'q> Binder<'q> {
         if by_name || first.is_open() || arm.scope.is_open() {
             let mut namesakes = FxHashMap::default();
             arm.scope.visible().for_each(|name| _ = namesakes.entry(&*name.key).or_insert(name.column));
-            let value =
-                |key: &str| namesakes.get(key).map_or_else(Expr::null, |column| self.columns.reference(*column));
+            let value = |key: &str| {
+                namesakes.get(key).map_or_else(Expr::null, |column| self.builder.columns.reference(*column))
+            };
             let items = first.visible().map(|name| (name.name.to_string(), value(&name.key))).collect();
-            self.charge(expected / 16)?;
-            return Ok(self.project(arm, items));
+            self.builder.charge(expected / 16)?;
+            return Ok(self.builder.project(arm, items));
         }
         if expected != found {
             return Err(invalid(format!("this query has {found} columns, and the one before it has {expected}")));
@@ -179,30 +171,25 @@ impl<'q> Binder<'q> {
         Ok(arm)
     }
 
-    pub(super) fn union(&mut self, mut arms: Vec<Relation>) -> Relation {
-        if arms.len() == 1 {
-            return arms.remove(0);
-        }
-        let sources: Vec<Vec<ColumnId>> = arms.iter().map(|arm| arm.scope.columns()).collect();
-        let mut named = Vec::new();
-        for (index, name) in arms[0].scope.visible().enumerate() {
-            let data_type = typing::common(sources.iter().map(|source| self.columns.data_type(source[index])));
-            let column = self.new_column(&name.name, data_type);
-            self.open_tables.extend(self.open_tables.get(&name.column).cloned().map(|table| (column, table)));
-            named.push((Rc::clone(&name.name), column));
-        }
-        let scope = Scope::of(named);
-        let union = Union { columns: scope.columns(), sources };
-        Relation::new(Node::new(Op::Union(union), arms.into_iter().map(|arm| arm.node).collect()), scope)
+    fn union_all(&mut self, arms: Vec<Relation>) -> Relation {
+        let first = arms[0].scope.columns();
+        let union = self.builder.union(arms);
+        self.schemaless.inherit(&first, &union.scope.columns());
+        union
     }
 
     /// Spark runs them as a semi and an anti join.
     fn intersect_or_except(&mut self, left: Relation, right: Relation, kind: JoinKind) -> Relation {
         let pairs = left.scope.columns().into_iter().zip(right.scope.columns());
-        let same =
-            |(a, b)| typing::compare(Comparison::NullSafeEqual, self.columns.reference(a), self.columns.reference(b));
+        let same = |(a, b)| {
+            typing::compare(
+                Comparison::NullSafeEqual,
+                self.builder.columns.reference(a),
+                self.builder.columns.reference(b),
+            )
+        };
         let condition = pairs.map(same).collect();
-        super::join::join(left, Relation { scope: Scope::default(), ..right }, kind, condition)
+        join(left, Relation { scope: Scope::default(), ..right }, kind, condition)
     }
 
     fn limited(&mut self, relation: Relation, query: &'q ast::Query) -> Bound<Relation> {
@@ -225,9 +212,4 @@ impl<'q> Binder<'q> {
             _ => Err(invalid("a number of rows must be a constant, and not negative").at(parse::start(syntax))),
         }
     }
-}
-
-pub fn distinct(relation: Relation) -> Relation {
-    let distinct = Aggregate::distinct(relation.scope.columns());
-    relation.under(Op::Aggregate(distinct))
 }

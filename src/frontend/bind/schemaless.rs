@@ -5,15 +5,19 @@
 //! rarely mean that, so one of the names is then moved to the unjoined table.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sqlparser::ast::Ident;
 
-use super::scope::{Name, Scope};
-use super::{Binder, Bound, Env, UNKNOWN_COLUMNS};
+use super::names::Env;
+use crate::frontend::builder::relation::Relation;
+use crate::frontend::builder::scope::{Name, Scope};
+use crate::frontend::builder::{Bound, PlanBuilder};
+use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::logical::plan::{ColumnId, Join, JoinKind, Node, Op};
-use crate::stats::{DataType, TableName};
+use crate::logical::plan::{ColumnId, Join, JoinKind, Node, Op, Origin};
+use crate::stats::{Column, DataType, Table, TableName};
 
 /// What one pass of the binder hands to the next. Names are in lower case.
 #[derive(Clone, Default, PartialEq)]
@@ -23,9 +27,48 @@ pub struct Assumed {
     ambiguous: BTreeSet<String>,
 }
 
-impl Binder<'_> {
+#[derive(Default)]
+pub struct SchemalessTables {
+    pub assumed: Assumed,
+    /// The table behind each [`UNKNOWN_COLUMNS`].
+    open_tables: BTreeMap<ColumnId, TableName>,
+}
+
+impl SchemalessTables {
+    pub fn new(assumed: Assumed) -> Self {
+        Self { assumed, ..Self::default() }
+    }
+
+    /// Scans `table`. One without a schema gets the columns that are assumed so far.
+    pub fn scan(
+        &mut self,
+        builder: &mut PlanBuilder,
+        origin: Origin,
+        name: &TableName,
+        table: &Arc<Table>,
+    ) -> Relation {
+        let has = |name: &str| table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
+        if !table.columns.is_empty() && !has(UNKNOWN_COLUMNS) {
+            return builder.scan(origin, Arc::clone(table));
+        }
+        let assumed = self.assumed.columns.get(name).into_iter().flatten().map(String::as_str).chain([UNKNOWN_COLUMNS]);
+        let added = assumed.filter(|name| !has(name)).map(|name| Arc::new(Column::new(name, DataType::Unknown)));
+        let columns = table.columns.iter().cloned().chain(added).collect();
+        let relation = builder.scan(origin, Arc::new(Table { columns, ..Table::clone(table) }));
+        let unknown = relation.scope.names().iter().filter(|name| &*name.key == UNKNOWN_COLUMNS);
+        self.open_tables.extend(unknown.map(|unknown| (unknown.column, name.clone())));
+        relation
+    }
+
+    /// Lets the columns of a union stand for the same tables as those of its first input.
+    pub fn inherit(&mut self, first_input: &[ColumnId], union: &[ColumnId]) {
+        for (source, column) in first_input.iter().zip(union) {
+            self.open_tables.extend(self.open_tables.get(source).cloned().map(|table| (*column, table)));
+        }
+    }
+
     /// Gives the column `name` to a table without a schema, from the next pass on. False if there is none in sight.
-    pub(super) fn assume(&mut self, qualifier: &str, name: &Ident, env: &Env) -> bool {
+    pub fn assume(&mut self, qualifier: &str, name: &Ident, env: &Env) -> bool {
         let key = name.value.to_lowercase();
         let in_sight = std::iter::successors(Some(env), |env| env.outer).flat_map(|env| env.scope.names());
         let open = in_sight.filter(|name| &*name.key == UNKNOWN_COLUMNS && name.belongs_to(qualifier));
@@ -39,7 +82,13 @@ impl Binder<'_> {
     }
 
     /// Moves ambiguous names in the equalities of `condition` so that they join as many of `inputs` as they can.
-    pub(super) fn join_schemaless(&mut self, inputs: &[&Node], scope: &Scope, condition: &mut [Expr]) -> Bound<()> {
+    pub fn join_inputs(
+        &mut self,
+        builder: &mut PlanBuilder,
+        inputs: &[&Node],
+        scope: &Scope,
+        condition: &mut [Expr],
+    ) -> Bound<()> {
         if self.assumed.ambiguous.is_empty() || inputs.len() < 2 {
             return Ok(());
         }
@@ -47,7 +96,7 @@ impl Binder<'_> {
         for (index, input) in inputs.iter().enumerate() {
             input_of.extend(input.descendants().flat_map(|node| node.op.made_columns()).map(|column| (column, index)));
         }
-        self.charge((input_of.len() + condition.len() * (inputs.len() + scope.names().len())) / 64)?;
+        builder.charge((input_of.len() + condition.len() * (inputs.len() + scope.names().len())) / 64)?;
 
         // Inputs that equalities tie together share a group.
         let mut groups: Vec<usize> = (0..inputs.len()).collect();
@@ -60,7 +109,7 @@ impl Binder<'_> {
             }
         }
         for (equality, columns, joined) in spare {
-            let Some(side) = (0..2).rfind(|side| self.is_ambiguous(columns[*side])) else { continue };
+            let Some(side) = (0..2).rfind(|side| self.is_ambiguous(builder, columns[*side])) else { continue };
             let input = |name: &Name| input_of.get(&name.column).copied();
             let unjoined = scope.names().iter().find_map(|name| {
                 let index = input(name).filter(|index| groups[*index] != groups[joined])?;
@@ -68,9 +117,9 @@ impl Binder<'_> {
             });
             let Some((index, table)) = unjoined else { break };
             merge(&mut groups, joined, index);
-            let key = self.columns.name(columns[side]).to_owned();
+            let key = builder.columns.name(columns[side]).to_owned();
             if let Some(moved) = scope.names().iter().find(|name| *name.key == key && input(name) == Some(index)) {
-                let moved = self.columns.reference(moved.column);
+                let moved = builder.columns.reference(moved.column);
                 equality.args[side] = equality.args[side].replacing(&|part| part.as_column().map(|_| moved.clone()));
             }
             self.assumed.columns.entry(table).or_default().insert(key);
@@ -78,9 +127,9 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn is_ambiguous(&self, column: ColumnId) -> bool {
-        *self.columns.data_type(column) == DataType::Unknown
-            && self.assumed.ambiguous.contains(self.columns.name(column))
+    fn is_ambiguous(&self, builder: &PlanBuilder, column: ColumnId) -> bool {
+        *builder.columns.data_type(column) == DataType::Unknown
+            && self.assumed.ambiguous.contains(builder.columns.name(column))
     }
 }
 

@@ -2,17 +2,18 @@
 
 use sqlparser::ast::{self, SelectItem};
 
-use super::assemble::{Clauses, Needs, Ordering};
-use super::grouping::Grouping;
 use super::hints::Hints;
+use super::names::{Aliases, Env, Outer};
 use super::schemaless::comma_joined;
-use super::scope::{Aliases, Name};
-use super::subquery::Lookup;
-use super::{Binder, Bound, Env, Outer, Relation, invalid, unsupported};
+use super::{Binder, unsupported};
+use crate::frontend::builder::aggregate::Grouping;
+use crate::frontend::builder::assemble::{Clauses, Ordering, PendingOperators};
+use crate::frontend::builder::relation::Relation;
+use crate::frontend::builder::subquery::{SubqueryJoin, filtered};
+use crate::frontend::builder::{Bound, invalid};
 use crate::frontend::parse::{self, shortened};
 use crate::logical::expr::Expr;
 use crate::refusal::Refusal;
-
 use crate::stats::{DataType, Value};
 
 impl<'q> Binder<'q> {
@@ -35,10 +36,11 @@ impl<'q> Binder<'q> {
         }
         let env = Env::new(&input.scope, outer);
         let around = std::mem::replace(&mut self.named_windows, &select.named_window);
-        let ((clauses, grouping), needs) = self.collecting(|binder| binder.clauses(select, order_by, &env))?;
+        let ((clauses, grouping), pending) = self.collecting(|binder| binder.clauses(select, order_by, &env))?;
         self.named_windows = around;
         let relation = self
-            .assemble(input, clauses, grouping, needs)
+            .builder
+            .assemble(input, clauses, grouping, pending)
             .map_err(|refusal| refusal.at(parse::start(&select.projection)))?;
         Ok(self.hinted(relation, &hints))
     }
@@ -51,37 +53,42 @@ impl<'q> Binder<'q> {
         outer: Outer,
     ) -> Bound<Relation> {
         let Some(order_by) = order_by else { return Ok(relation) };
-        let items = self.items_of(relation.scope.visible());
-        let (order, needs) =
+        let items = self.builder.items_of(relation.scope.visible());
+        let (order, pending) =
             self.collecting(|binder| binder.order_by(order_by, &items, &Env::new(&relation.scope, outer)))?;
-        self.assemble(relation, Clauses { items, order, is_order_global: true, ..Clauses::default() }, None, needs)
+        self.builder.assemble(
+            relation,
+            Clauses { items, order, is_order_global: true, ..Clauses::default() },
+            None,
+            pending,
+        )
     }
 
     /// Runs `bind`, and returns with its result the operators that the expressions bound in it need.
-    pub(super) fn collecting<T>(&mut self, bind: impl FnOnce(&mut Self) -> Bound<T>) -> Bound<(T, Needs)> {
-        let around = std::mem::take(&mut self.needs);
+    pub(super) fn collecting<T>(&mut self, bind: impl FnOnce(&mut Self) -> Bound<T>) -> Bound<(T, PendingOperators)> {
+        let around = std::mem::take(&mut self.builder.pending);
         let bound = bind(self);
-        let needs = std::mem::replace(&mut self.needs, around);
-        Ok((bound?, needs))
+        let pending = std::mem::replace(&mut self.builder.pending, around);
+        Ok((bound?, pending))
     }
 
     /// An expression in a place where each row is seen alone.
-    pub(super) fn row_expr(&mut self, syntax: &'q ast::Expr, env: &Env) -> Bound<(Expr, Vec<Lookup>)> {
-        let (expr, needs) = self.collecting(|binder| binder.expr(syntax, env))?;
-        if !(needs.aggregates.is_empty() && needs.windows.is_empty()) {
+    pub(super) fn row_expr(&mut self, syntax: &'q ast::Expr, env: &Env) -> Bound<(Expr, Vec<SubqueryJoin>)> {
+        let (expr, pending) = self.collecting(|binder| binder.expr(syntax, env))?;
+        if !(pending.aggregates.is_empty() && pending.windows.is_empty()) {
             return Err(invalid(
                 "an aggregate or window function cannot stand in WHERE or ON; use HAVING or a subquery",
             )
-            .at(needs.position));
+            .at(pending.position));
         }
-        Ok((expr, needs.lookups))
+        Ok((expr, pending.subquery_joins))
     }
 
     pub(super) fn filter(&mut self, mut relation: Relation, predicate: &'q ast::Expr, outer: Outer) -> Bound<Relation> {
-        let (predicate, lookups) = self.row_expr(predicate, &Env::new(&relation.scope, outer))?;
+        let (predicate, subquery_joins) = self.row_expr(predicate, &Env::new(&relation.scope, outer))?;
         let mut condition = predicate.into_conjuncts();
-        self.join_schemaless(&comma_joined(&relation.node), &relation.scope, &mut condition)?;
-        relation.node = super::subquery::filtered(relation.node, Some(Expr::all(condition)), lookups);
+        self.schemaless.join_inputs(self.builder, &comma_joined(&relation.node), &relation.scope, &mut condition)?;
+        relation.node = filtered(relation.node, Some(Expr::all(condition)), subquery_joins);
         Ok(relation)
     }
 
@@ -94,14 +101,14 @@ impl<'q> Binder<'q> {
         let (mut items, mut aliases) = (Vec::new(), Aliases::of(&self.time_windows(&select.group_by, env)?));
         for item in &select.projection {
             let bound = self.item(item, &Env { aliases: &aliases, ..*env })?;
-            self.charge(bound.len())?;
+            self.builder.charge(bound.len())?;
             if !matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)) {
                 aliases.add(&bound);
             }
             items.extend(bound);
         }
         if select.projection.is_empty() {
-            items = self.items_of(env.scope.visible());
+            items = self.builder.items_of(env.scope.visible());
         }
         let grouping = self.grouping(&select.group_by, &items, &Env { aliases: &aliases, ..*env })?;
         let env = &Env { aliases: &aliases, prefers_aliases: true, ..*env };
@@ -137,13 +144,9 @@ impl<'q> Binder<'q> {
             SelectItem::QualifiedWildcard(..) => return Err(unsupported(item)),
         };
         if let Some(generated) = self.select_generator(expr, names, env)? {
-            return Ok(self.items_of(generated.visible()));
+            return Ok(self.builder.items_of(generated.visible()));
         }
         Ok(vec![(names.first().map_or_else(|| default_name(expr), |name| name.value.clone()), self.expr(expr, env)?)])
-    }
-
-    pub(super) fn items_of<'n>(&self, names: impl Iterator<Item = &'n Name>) -> Vec<(String, Expr)> {
-        names.map(|name| (name.name.to_string(), self.columns.reference(name.column))).collect()
     }
 
     /// `*`, `table.*` or `struct.*`.
@@ -155,17 +158,17 @@ impl<'q> Binder<'q> {
     ) -> Bound<Vec<(String, Expr)>> {
         let path: Vec<ast::Ident> = prefix.into_iter().flat_map(parse::name_parts).cloned().collect();
         let qualifier = path.iter().map(|part| part.value.to_lowercase()).collect::<Vec<_>>().join(".");
-        let mut items = self.items_of(env.scope.names().iter().filter(|name| name.belongs_to(&qualifier)));
+        let mut items = self.builder.items_of(env.scope.names().iter().filter(|name| name.belongs_to(&qualifier)));
         if items.is_empty() && !path.is_empty() {
-            items = self.column(&path, env).and_then(|value| self.fields(value))?;
+            items = self.column(&path, env).and_then(|value| self.builder.fields(value))?;
         }
-        self.charge(items.len())?;
+        self.builder.charge(items.len())?;
         let except = options.and_then(|options| options.opt_except.as_ref());
         for name in
             except.iter().flat_map(|except| [&except.first_element].into_iter().chain(&except.additional_elements))
         {
             let count = items.len();
-            self.charge(count / 16)?;
+            self.builder.charge(count / 16)?;
             items.retain(|(item, _)| !item.eq_ignore_ascii_case(&name.value));
             if items.len() == count && !env.scope.is_open() {
                 let refusal =
@@ -200,7 +203,7 @@ impl<'q> Binder<'q> {
             return Ok(expr);
         };
         match usize::try_from(ordinal - 1).ok().and_then(|index| items.get(index)) {
-            Some((_, item)) => self.copy(item),
+            Some((_, item)) => self.builder.copy(item),
             None => Err(invalid(format!("there is no item {ordinal} in a select list of {}", items.len()))
                 .at(parse::start(syntax))),
         }

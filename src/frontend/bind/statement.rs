@@ -1,8 +1,12 @@
 //! The rows that a statement makes.
 
-use super::{Binder, Bound, Env, Relation};
-use crate::frontend::Target;
+use super::Binder;
+use super::names::Env;
+use crate::frontend::builder::relation::Relation;
+use crate::frontend::builder::{Bound, PlanBuilder};
 use crate::frontend::parse::{Body, Insert};
+use crate::frontend::query::Definition;
+use crate::frontend::{Target, convert};
 
 impl<'q> Binder<'q> {
     pub(super) fn statement(&mut self) -> Bound<Relation> {
@@ -14,7 +18,12 @@ impl<'q> Binder<'q> {
                 Ok(relation)
             }
             Body::Insert(insert) => binder.insert(insert),
-            Body::Printed(printed) => binder.printed(printed),
+            Body::Printed(printed) => {
+                let Binder { builder, schemaless, depth, definition, .. } = binder;
+                let mut bind_view =
+                    |builder: &mut PlanBuilder, view: &Definition| super::view(view, builder, schemaless, *depth);
+                convert::convert(printed, &definition.sources, builder, &mut bind_view)
+            }
             Body::Change(change) => binder.change(change),
         })
     }
@@ -22,7 +31,7 @@ impl<'q> Binder<'q> {
     /// The query's columns go by position, under the names of the table's.
     fn insert(&mut self, insert: &'q Insert) -> Bound<Relation> {
         let relation = self.query(&insert.query, None)?;
-        let mut items = self.items_of(relation.scope.visible());
+        let mut items = self.builder.items_of(relation.scope.visible());
         let (fixed, dynamic): (Vec<_>, Vec<_>) = insert.partition.iter().partition(|(_, value)| value.is_some());
         let stored = match &self.definition.syntax.target {
             Some(Target::Table { name, .. }) => self.definition.sources.get(name).and_then(|source| source.table()),
@@ -50,6 +59,6 @@ impl<'q> Binder<'q> {
                 values.into_iter().map(|value| data_type.into_iter().fold(value, |value, to| value.cast(to.clone())));
             items.extend(typed.map(|value| (column.value.clone(), value)));
         }
-        Ok(self.project(relation, items))
+        Ok(self.builder.project(relation, items))
     }
 }

@@ -2,11 +2,12 @@
 
 use sqlparser::ast::{self, GroupByExpr};
 
+use super::Binder;
 use super::call::function_name;
-use super::nested::structure;
-use super::typing::call;
-use super::{Binder, Bound, Env};
-use crate::logical::eval::{Interval, MICROS_PER_SECOND};
+use super::names::Env;
+use crate::frontend::builder::Bound;
+use crate::frontend::builder::time_window::seconds;
+use crate::frontend::builder::typing::call;
 use crate::logical::expr::Expr;
 use crate::logical::plan::Generate;
 use crate::stats::DataType;
@@ -28,29 +29,11 @@ impl<'q> Binder<'q> {
             {
                 let last = Expr::integer((seconds(length) - 1) / seconds(slide));
                 let args = vec![call("sequence", vec![Expr::integer(0), last])];
-                let columns = vec![self.new_column("window", DataType::Long)];
-                self.needs.sliding_window = Some(Generate::exploding(args, columns));
+                let columns = vec![self.builder.new_column("window", DataType::Long)];
+                self.builder.pending.sliding_window = Some(Generate::exploding(args, columns));
             }
             windows.push((name, self.expr(term, env)?));
         }
         Ok(windows)
     }
-
-    /// The start and end of the window that a row falls in.
-    pub(super) fn time_window(&mut self, mut args: Vec<Expr>) -> Bound<Expr> {
-        let copy = self.needs.sliding_window.as_ref().map(|copies| self.columns.reference(copies.columns[0]));
-        let step = Expr::integer(seconds(args.get(2).filter(|_| copy.is_some()).unwrap_or(&args[1])));
-        let length = args.swap_remove(1).cast(DataType::Interval);
-        let latest = call("div", vec![call("unix_timestamp", vec![args.swap_remove(0)]), step.clone()]);
-        let number = copy.into_iter().fold(latest, |latest, copy| call("-", vec![latest, copy]));
-        let start = call("timestamp_seconds", vec![call("*", vec![number, step])]);
-        let end = call("+", vec![self.copy(&start)?, length]);
-        Ok(structure(vec![("start".to_owned(), start), ("end".to_owned(), end)]))
-    }
-}
-
-/// A constant interval in seconds, and 1 at least.
-fn seconds(interval: &Expr) -> i64 {
-    let interval = interval.clone().cast(DataType::Interval);
-    interval.as_literal().and_then(Interval::of).map_or(1, |length| length.micros / MICROS_PER_SECOND).max(1)
 }

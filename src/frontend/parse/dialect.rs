@@ -65,7 +65,7 @@ impl Dialect for Spark {
 
     /// Takes a nested type as one piece of text, which the binder reads as it reads a declared column's type.
     fn parse_data_type(&self, parser: &mut Parser) -> Option<Result<ast::DataType, ParserError>> {
-        const DEEPEST: usize = 64;
+        const MAX_DEPTH: usize = 64;
         parser.peek_one_of_keywords(&[Keyword::ARRAY, Keyword::MAP, Keyword::STRUCT])?;
         if parser.peek_nth_token_ref(1).token != Token::Lt {
             return None;
@@ -74,7 +74,7 @@ impl Dialect for Spark {
         loop {
             let next = parser.next_token();
             match next.token {
-                Token::Lt if depth < DEEPEST => depth += 1,
+                Token::Lt if depth < MAX_DEPTH => depth += 1,
                 Token::Gt => depth -= 1,
                 Token::ShiftRight => depth = depth.saturating_sub(2),
                 Token::Word(_) => text.push(' '),

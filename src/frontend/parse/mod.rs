@@ -79,8 +79,8 @@ pub fn parse(text: &str, parameters: &Parameters, limits: Limits) -> Result<Synt
     let mut parser = parser(hive::bracket_values(tokens, limits), limits);
     match statements::statement(&mut parser) {
         Ok(syntax) => Ok(syntax),
-        Err(statements::Fault::Refused(refusal)) => Err(refusal),
-        Err(statements::Fault::Syntax(error)) => {
+        Err(statements::StatementError::Refused(refusal)) => Err(refusal),
+        Err(statements::StatementError::Syntax(error)) => {
             Err(innermost(syntax_error(error, limits), &parser.into_tokens(), limits).at(end))
         }
     }

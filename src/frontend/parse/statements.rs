@@ -10,18 +10,18 @@ use crate::frontend::Target;
 use crate::logical::WriteMode;
 use crate::refusal::Refusal;
 
-pub enum Fault {
+pub enum StatementError {
     Syntax(ParserError),
     Refused(Refusal),
 }
 
-impl From<ParserError> for Fault {
+impl From<ParserError> for StatementError {
     fn from(error: ParserError) -> Self {
         Self::Syntax(error)
     }
 }
 
-impl From<Refusal> for Fault {
+impl From<Refusal> for StatementError {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
@@ -29,7 +29,7 @@ impl From<Refusal> for Fault {
 
 const QUERY_STARTS: [Keyword; 5] = [Keyword::SELECT, Keyword::WITH, Keyword::VALUES, Keyword::FROM, Keyword::TABLE];
 
-pub fn statement(parser: &mut Parser) -> Result<Syntax, Fault> {
+pub fn statement(parser: &mut Parser) -> Result<Syntax, StatementError> {
     use Keyword::{
         ALTER, ANALYZE, CACHE, CREATE, DELETE, DROP, INSERT, MERGE, OPTIMIZE, REPLACE, SET, TRUNCATE, UPDATE, USE,
         VACUUM,
@@ -75,7 +75,7 @@ fn with(parser: &mut Parser) -> Result<Option<ast::With>, ParserError> {
     }))
 }
 
-fn insert(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
+fn insert(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError> {
     parser.advance_token();
     let overwrites = parser.expect_one_of_keywords(&[Keyword::INTO, Keyword::OVERWRITE])? == Keyword::OVERWRITE;
     _ = parser.parse_keyword(Keyword::TABLE);
@@ -107,7 +107,7 @@ fn insert(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
 }
 
 /// `CREATE … TABLE`, `CREATE … VIEW`, `REPLACE TABLE` and `CACHE TABLE`, each with a query.
-fn create(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
+fn create(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError> {
     use Keyword::{CACHE, CREATE, EXTERNAL, GLOBAL, MATERIALIZED, OR, REPLACE, TEMP, TEMPORARY};
     let first = position(parser.peek_token_ref().span);
     let mut words = Vec::new();
@@ -139,7 +139,7 @@ fn create(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
     Ok((Body::Query { query: parser.parse_query()?, names }, Some(target)))
 }
 
-fn change(parser: &mut Parser) -> Result<(Body, Option<Target>), Fault> {
+fn change(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError> {
     let first = position(parser.peek_token_ref().span);
     let change = if parser.parse_keywords(&[Keyword::DELETE, Keyword::FROM]) {
         let table = parser.parse_table_factor()?;

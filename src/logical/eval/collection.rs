@@ -1,6 +1,6 @@
 //! Arrays, maps and structs.
 
-use super::{Interval, LONGEST, as_integer, number, time};
+use super::{Interval, MAX_LENGTH, as_integer, number, time};
 use crate::stats::{MICROS_PER_DAY, Value};
 
 /// A function of our own, under a name that no SQL can spell.
@@ -39,7 +39,7 @@ pub fn sequence(args: &[&Value]) -> Option<Value> {
     let (first, last, step) = (*args.first()?, *args.get(1)?, step(args)?);
     let values = std::iter::successors(Some(first.clone()), |value| number::add(&[value, &step]));
     let within = |value: &Value| (first.min(last)..=first.max(last)).contains(&value);
-    Some(Value::Nested(values.take_while(within).take(LONGEST).collect()))
+    Some(Value::Nested(values.take_while(within).take(MAX_LENGTH).collect()))
 }
 
 /// The size of `sequence(args)`, however large.

@@ -1,6 +1,6 @@
 //! Evaluates expressions on single rows: constants while binding, and sampled rows while estimating.
 //!
-//! Work is bounded, whatever the expression: no value grows past [`LONGEST`], and every step burns [`Fuel`].
+//! Work is bounded, whatever the expression: no value grows past [`MAX_LENGTH`], and every step burns [`Fuel`].
 //! What cannot be evaluated within that gives `None`, and the estimators fall back on statistics.
 
 mod catalog;
@@ -22,7 +22,7 @@ use super::plan::ColumnId;
 use crate::stats::{DataType, Value};
 
 /// Bytes of a text, or items of an array, that a function may make.
-const LONGEST: usize = 1024;
+const MAX_LENGTH: usize = 1024;
 
 const NULL: Cow<'static, Value> = Cow::Owned(Value::Null);
 
@@ -42,11 +42,11 @@ impl Fuel {
 
 /// An expression made ready to run on many rows.
 pub struct Program {
-    step: Step,
+    instruction: Instruction,
     args: Vec<Program>,
 }
 
-enum Step {
+enum Instruction {
     /// By index among the row's values.
     Input(usize),
     Constant(Value),
@@ -71,31 +71,35 @@ impl Program {
     /// `inputs` are the columns whose values each row will supply. `None` if `expr` needs more, or cannot be run.
     pub fn compile(expr: &Expr, inputs: &[ColumnId], fuel: &Fuel) -> Option<Self> {
         fuel.burn(1 + inputs.len() / 8)?;
-        let step = match &expr.kind {
-            Kind::Column(column) => Step::Input(inputs.iter().position(|input| input == column)?),
-            Kind::Literal(value) => Step::Constant(value.clone()),
-            Kind::And => Step::Until(false),
-            Kind::Or => Step::Until(true),
-            Kind::Not => Step::Not,
-            Kind::Compare(comparison) => Step::Compare(*comparison),
-            Kind::In(values) => Step::In(Arc::clone(values)),
-            Kind::IsNull => Step::IsNull,
-            Kind::Like(pattern) => Step::Pattern(text::matches, text::Pattern::like(pattern, fuel)?),
-            Kind::Case => Step::Case,
-            Kind::Cast => Step::Cast(expr.data_type.clone()),
-            Kind::Function("coalesce") => Step::Coalesce,
+        let instruction = match &expr.kind {
+            Kind::Column(column) => Instruction::Input(inputs.iter().position(|input| input == column)?),
+            Kind::Literal(value) => Instruction::Constant(value.clone()),
+            Kind::And => Instruction::Until(false),
+            Kind::Or => Instruction::Until(true),
+            Kind::Not => Instruction::Not,
+            Kind::Compare(comparison) => Instruction::Compare(*comparison),
+            Kind::In(values) => Instruction::In(Arc::clone(values)),
+            Kind::IsNull => Instruction::IsNull,
+            Kind::Like(pattern) => Instruction::Pattern(text::matches, text::Pattern::like(pattern, fuel)?),
+            Kind::Case => Instruction::Case,
+            Kind::Cast => Instruction::Cast(expr.data_type.clone()),
+            Kind::Function("coalesce") => Instruction::Coalesce,
             Kind::Function(name) => match text::pattern_function(name) {
-                Some(function) => {
-                    Step::Pattern(function, text::Pattern::java(as_text(expr.args.get(1)?.as_literal()?)?, fuel)?)
-                }
-                None => Step::Call {
+                Some(function) => Instruction::Pattern(
+                    function,
+                    text::Pattern::java(as_text(expr.args.get(1)?.as_literal()?)?, fuel)?,
+                ),
+                None => Instruction::Call {
                     builtin: Builtin::named(name).filter(|builtin| builtin.evaluate.is_some())?,
                     scale: if let DataType::Decimal { scale, .. } = expr.data_type { Some(scale) } else { None },
                 },
             },
             Kind::Subquery(_) | Kind::Random | Kind::Opaque(_) | Kind::Python(_) => return None,
         };
-        Some(Self { step, args: expr.args.iter().map(|arg| Self::compile(arg, inputs, fuel)).collect::<Option<_>>()? })
+        Some(Self {
+            instruction,
+            args: expr.args.iter().map(|arg| Self::compile(arg, inputs, fuel)).collect::<Option<_>>()?,
+        })
     }
 
     /// Whether a predicate is true, rather than false or null.
@@ -109,10 +113,10 @@ impl Program {
         let truth = |truth: bool| Cow::Owned(Value::Bool(truth));
         let unless_null =
             |value: &Value, truth_of: &dyn Fn() -> bool| if value.is_null() { NULL } else { truth(truth_of()) };
-        Some(match &self.step {
-            Step::Input(index) => Cow::Borrowed(*row.get(*index)?),
-            Step::Constant(value) => Cow::Borrowed(value),
-            Step::Until(decisive) => {
+        Some(match &self.instruction {
+            Instruction::Input(index) => Cow::Borrowed(*row.get(*index)?),
+            Instruction::Constant(value) => Cow::Borrowed(value),
+            Instruction::Until(decisive) => {
                 let mut result = truth(!decisive);
                 for arg in &self.args {
                     match *arg.run(row, fuel)? {
@@ -123,19 +127,19 @@ impl Program {
                 }
                 result
             }
-            Step::Not => match *arg(0)? {
+            Instruction::Not => match *arg(0)? {
                 Value::Bool(found) => truth(!found),
                 _ => NULL,
             },
-            Step::Compare(comparison) => comparison.of(&*arg(0)?, &*arg(1)?).map_or(NULL, truth),
-            Step::In(values) => {
+            Instruction::Compare(comparison) => comparison.of(&*arg(0)?, &*arg(1)?).map_or(NULL, truth),
+            Instruction::In(values) => {
                 let value = arg(0)?;
                 let is_found = values.binary_search(&value).is_ok();
                 // A value that is not found might be the null in the list.
                 unless_null(if is_found || value.is_null() { &value } else { values.first()? }, &|| is_found)
             }
-            Step::IsNull => truth(arg(0)?.is_null()),
-            Step::Case => {
+            Instruction::IsNull => truth(arg(0)?.is_null()),
+            Instruction::Case => {
                 let (branches, otherwise) = self.args.as_chunks::<2>();
                 for [condition, result] in branches {
                     if condition.holds(row, fuel)? {
@@ -144,18 +148,18 @@ impl Program {
                 }
                 otherwise.first()?.run(row, fuel)?
             }
-            Step::Coalesce => {
+            Instruction::Coalesce => {
                 let mut values = self.args.iter().map(|arg| arg.run(row, fuel));
                 values.find(|value| !value.as_ref().is_some_and(|value| value.is_null())).unwrap_or(Some(NULL))?
             }
-            Step::Cast(data_type) => {
+            Instruction::Cast(data_type) => {
                 Cow::Owned(self.with_values(row, true, fuel, |values| cast(values.first()?, data_type))?)
             }
-            Step::Pattern(function, pattern) => Cow::Owned(self.with_values(row, true, fuel, |values| {
+            Instruction::Pattern(function, pattern) => Cow::Owned(self.with_values(row, true, fuel, |values| {
                 fuel.burn(size(values.first()?) * pattern.steps_per_byte)?;
                 function(&pattern.regex, values)
             })?),
-            Step::Call { builtin, scale } => {
+            Instruction::Call { builtin, scale } => {
                 match (self.with_values(row, builtin.is_strict, fuel, builtin.evaluate?)?, scale) {
                     (Value::Float(number), Some(scale)) => {
                         Cow::Owned(Value::Float(number::round_to(number, (*scale).into())))
@@ -180,7 +184,7 @@ impl Program {
             }
             let read: usize = values.iter().map(|value| size(value)).sum();
             fuel.burn(read)?;
-            function(values).filter(|result| size(result) <= LONGEST && fuel.burn(size(result)).is_some())
+            function(values).filter(|result| size(result) <= MAX_LENGTH && fuel.burn(size(result)).is_some())
         };
         match &self.args[..] {
             [only] => call(&[&*only.run(row, fuel)?]),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use regex::{Regex, RegexBuilder};
 
-use super::{Fuel, LONGEST, as_integer, as_text};
+use super::{Fuel, MAX_LENGTH, as_integer, as_text};
 use crate::stats::Value;
 
 /// Its second argument is a constant pattern, compiled once.
@@ -20,13 +20,13 @@ pub fn pattern_function(name: &str) -> Option<PatternFunction> {
         },
         "regexp_replace" => |regex, args| {
             let (subject, replacement) = (arg(args, 0)?, arg(args, 2)?);
-            (subject.len() * replacement.len() <= 16 * LONGEST)
+            (subject.len() * replacement.len() <= 16 * MAX_LENGTH)
                 .then(|| text(regex.replace_all(&subject, &*replacement)))
         },
         "split" => |regex, args| {
             let limit =
                 args.get(2).and_then(|limit| usize::try_from(as_integer(limit)?).ok()).filter(|limit| *limit > 0);
-            Some(Value::Nested(regex.splitn(&arg(args, 0)?, limit.unwrap_or(LONGEST)).map(text).collect()))
+            Some(Value::Nested(regex.splitn(&arg(args, 0)?, limit.unwrap_or(MAX_LENGTH)).map(text).collect()))
         },
         _ => return None,
     })
@@ -51,7 +51,7 @@ impl Pattern {
 
     pub fn like(pattern: &str, fuel: &Fuel) -> Option<Self> {
         let mut pieces = vec![Cow::from("^")];
-        let mut characters = pattern.chars().take(LONGEST + 1);
+        let mut characters = pattern.chars().take(MAX_LENGTH + 1);
         while let Some(character) = characters.next() {
             pieces.push(match character {
                 '%' => ".*".into(),
@@ -77,7 +77,7 @@ impl Pattern {
         let states = bounds
             .fold(pattern.len(), |states: usize, copies: usize| states.saturating_mul(copies.max(1)))
             .min(COMPILED_BYTES);
-        fuel.burn(STEPS_TO_COMPILE + states).filter(|()| pattern.len() <= LONGEST)?;
+        fuel.burn(STEPS_TO_COMPILE + states).filter(|()| pattern.len() <= MAX_LENGTH)?;
         let regex =
             RegexBuilder::new(pattern).size_limit(COMPILED_BYTES).dfa_size_limit(COMPILED_BYTES).build().ok()?;
         Some(Self { regex, steps_per_byte: states / 16 })
@@ -125,7 +125,7 @@ pub fn join<'a>(parts: impl Iterator<Item = &'a Value>, separator: &str) -> Opti
     let mut joined = String::new();
     for (index, part) in parts.enumerate() {
         joined.extend([if index > 0 { separator } else { "" }, &arg(&[part], 0)?]);
-        if joined.len() > LONGEST {
+        if joined.len() > MAX_LENGTH {
             return None;
         }
     }
@@ -149,7 +149,7 @@ pub fn trim(args: &[&Value], start: bool, end: bool) -> Option<Value> {
 }
 
 pub fn pad(args: &[&Value], at_start: bool) -> Option<Value> {
-    let length = usize::try_from(as_integer(args.get(1)?)?).ok().filter(|length| *length <= LONGEST)?;
+    let length = usize::try_from(as_integer(args.get(1)?)?).ok().filter(|length| *length <= MAX_LENGTH)?;
     let kept: String = arg(args, 0)?.chars().take(length).collect();
     let filler = arg(args, 2).unwrap_or(" ".into());
     let padding: String = filler.chars().cycle().take(length - kept.chars().count()).collect();
@@ -158,7 +158,7 @@ pub fn pad(args: &[&Value], at_start: bool) -> Option<Value> {
 
 pub fn repeat(args: &[&Value]) -> Option<Value> {
     let (subject, times) = (arg(args, 0)?, as_integer(args.get(1)?)?.max(0) as usize);
-    (subject.len().max(1).saturating_mul(times) <= LONGEST).then(|| text(subject.repeat(times)))
+    (subject.len().max(1).saturating_mul(times) <= MAX_LENGTH).then(|| text(subject.repeat(times)))
 }
 
 pub fn replace(args: &[&Value]) -> Option<Value> {
@@ -166,7 +166,7 @@ pub fn replace(args: &[&Value]) -> Option<Value> {
     if sought.is_empty() {
         return Some(text(subject));
     }
-    (subject.matches(&*sought).count() * replacement.len() <= LONGEST)
+    (subject.matches(&*sought).count() * replacement.len() <= MAX_LENGTH)
         .then(|| text(subject.replace(&*sought, &replacement)))
 }
 

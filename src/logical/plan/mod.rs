@@ -87,13 +87,13 @@ impl Columns {
 
     /// The first few different names, for a message.
     pub fn listed(&self, columns: impl IntoIterator<Item = ColumnId>) -> String {
-        const MOST: usize = 8;
+        const MAX_NAMES: usize = 8;
         let mut names = Vec::new();
         for name in columns.into_iter().map(|column| self.name(column)) {
             if names.contains(&name) {
                 continue;
             }
-            if names.len() == MOST {
+            if names.len() == MAX_NAMES {
                 names.push("...");
                 break;
             }
@@ -137,14 +137,14 @@ impl Node {
 
     /// The predicates of the filters near the top that hold for all its rows.
     pub fn enforced(&self) -> impl Iterator<Item = &Expr> {
-        const DEEPEST: usize = 16;
+        const MAX_DEPTH: usize = 16;
         let chain = std::iter::successors(Some(self), |node| match &node.op {
             Op::Filter(_) | Op::Compute(_) | Op::Window(_) => node.inputs.first(),
             Op::Aggregate(aggregate) if aggregate.sets.is_empty() => node.inputs.first(),
             Op::Join(join) if !join.kind.keeps_unmatched()[1] => node.inputs.first(),
             _ => None,
         });
-        chain.take(DEEPEST).flat_map(|node| if let Op::Filter(predicates) = &node.op { &predicates[..] } else { &[] })
+        chain.take(MAX_DEPTH).flat_map(|node| if let Op::Filter(predicates) = &node.op { &predicates[..] } else { &[] })
     }
 
     /// This node and all below it, inputs before their readers.

@@ -68,7 +68,7 @@ pub struct CachedEstimator<'a> {
     cache: Option<&'a CardinalityCache>,
     /// Partitions that are newer than their statistics are counted up to this day.
     today: NaiveDate,
-    cancel: &'a Cancel,
+    pub cancel: &'a Cancel,
     /// By a table's address, as in the cache.
     table_keys: FxHashMap<usize, (Weak<Table>, Key)>,
 }

@@ -11,7 +11,7 @@ use super::outputs::{Attempt, Demand, Inputs, Output, Provenance};
 use super::results::{Produced, size_in_memory, whole_table};
 use crate::cardinality;
 use crate::engine::risk::{Need, Payload};
-use crate::engine::spark::{AnalyzedQuery, Sink};
+use crate::engine::spark::{AnalyzedQuery, Cardinalities, Sink};
 use crate::engine::{Model, ml};
 use crate::feedback::{Feedback, TaskScale};
 use crate::finding::FindingCode;
@@ -178,6 +178,7 @@ impl<'a> TaskAnalyzer<'a> {
             (false, false) => Demand::Nothing,
         };
         let query = bind(self.problem, id, inputs)?;
+        let query = query.map(|query| Cardinalities::of_caches(query, self.estimator.cancel)).transpose()?;
         let view = query.as_ref().filter(|_| is_read && task.is_plain_view()).cloned().map(Arc::new);
         let changed = query.as_ref().filter(|_| is_merged).map(Query::changed_partitions).transpose()?.flatten();
         let unknown_inputs = unknown_inputs(workflow, id, inputs, query.as_ref());

@@ -5,9 +5,9 @@
 
 mod formatted;
 mod leaves;
+mod scan_names;
 mod text;
 mod tree;
-mod twins;
 mod writes;
 
 use rustc_hash::FxHashMap;
@@ -80,7 +80,7 @@ pub fn parse(text: &str) -> Result<(Syntax, Vec<Reference>), Refusal> {
     let is_cut = main.lines.iter().any(|(_, line)| line.contains(" more field"));
     let mut tree = main.tree()?;
     let helpers = sections.iter().filter(|section| [ANALYZED, PHYSICAL].contains(&section.heading));
-    twins::describe(&mut tree, &helpers.filter_map(|section| section.tree().ok()).collect::<Vec<_>>());
+    scan_names::assign(&mut tree, &helpers.filter_map(|section| section.tree().ok()).collect::<Vec<_>>());
     let target = writes::target(&mut tree.operators)?;
     let Tree { operators, subqueries } = tree;
     let has_columns = || main.lines.iter().any(|(_, line)| line.contains('#'));

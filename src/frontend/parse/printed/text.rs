@@ -10,7 +10,7 @@ pub const LOST: char = '\u{2}';
 pub const MASK: char = '\u{3}';
 
 /// No list is taken to hide more than so many items.
-const MOST_HIDDEN: usize = 10_000;
+const MAX_HIDDEN: usize = 10_000;
 
 /// Text beside a copy of the same length in which names are masked, so that their punctuation is not seen.
 #[derive(Clone, Copy, Default)]
@@ -154,7 +154,7 @@ impl<'t> Text<'t> {
             }
         }
         items.extend(Some(whole.tail(start..)).filter(|_| !whole.is_empty()));
-        List { items, hidden: hidden.min(MOST_HIDDEN) }
+        List { items, hidden: hidden.min(MAX_HIDDEN) }
     }
 }
 

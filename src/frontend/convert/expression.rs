@@ -6,15 +6,15 @@ use super::Converter;
 use super::attributes::Attributes;
 use super::functions::is_function;
 use super::literal::{Until, typed};
-use crate::frontend::bind::nested::opaque_field;
-use crate::frontend::bind::typing;
+use crate::frontend::builder::nested::opaque_field;
+use crate::frontend::builder::typing;
 use crate::frontend::parse::printed::{KNOWN, LOST, MASK, Text};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::refusal::Refusal;
 use crate::stats::DataType;
 
 /// Of operators that follow one another without brackets, as in `a.b.c`: they nest, but the parser does not.
-const MOST_LINKS: usize = 1_000;
+const MAX_LINKS: usize = 1_000;
 
 /// With their precedence.
 const OPERATORS: [(&str, u8); 20] = [
@@ -41,7 +41,7 @@ const OPERATORS: [(&str, u8); 20] = [
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Context {
     Row,
     /// Where `a#1 = b#2` compares two attributes, even if the second is not known.
     JoinKeys,
@@ -49,12 +49,12 @@ pub enum Place {
     Group,
 }
 
-pub enum Fault {
+pub enum ReadError {
     Unreadable,
     Refused(Refusal),
 }
 
-pub type Read<T> = Result<T, Fault>;
+pub type Read<T> = Result<T, ReadError>;
 
 /// A constant stays text until what it stands beside tells its type.
 pub enum Term<'t> {
@@ -65,12 +65,12 @@ pub enum Term<'t> {
 pub struct Parser<'p, 'b, 'q, 't> {
     pub converter: &'p mut Converter<'b, 'q>,
     pub attributes: &'p Attributes,
-    pub place: Place,
+    pub place: Context,
     pub rest: Text<'t>,
     pub links: usize,
 }
 
-impl From<Refusal> for Fault {
+impl From<Refusal> for ReadError {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
@@ -104,7 +104,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
     }
 
     pub fn expect(&mut self, prefix: &str) -> Read<()> {
-        if self.eat(prefix) { Ok(()) } else { Err(Fault::Unreadable) }
+        if self.eat(prefix) { Ok(()) } else { Err(ReadError::Unreadable) }
     }
 
     pub fn take(&mut self, length: usize) -> Text<'t> {
@@ -115,7 +115,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
 
     /// Up to the closing bracket, which is dropped.
     pub fn take_enclosed(&mut self) -> Read<Text<'t>> {
-        let enclosed = self.take(self.rest.enclosed((b'(', b')')).ok_or(Fault::Unreadable)?);
+        let enclosed = self.take(self.rest.enclosed((b'(', b')')).ok_or(ReadError::Unreadable)?);
         self.expect(")").map(|()| enclosed)
     }
 
@@ -138,7 +138,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
 
     fn link(&mut self, is_first: bool) -> Read<()> {
         self.links += usize::from(!is_first);
-        if self.links > MOST_LINKS { Err(Fault::Unreadable) } else { Ok(()) }
+        if self.links > MAX_LINKS { Err(ReadError::Unreadable) } else { Ok(()) }
     }
 
     fn operation(&mut self, left: Term, operator: &str, precedence: u8) -> Read<Expr> {
@@ -153,12 +153,12 @@ impl<'t> Parser<'_, '_, '_, 't> {
             }
             _ => {}
         }
-        let is_text = like == DataType::String && self.place != Place::JoinKeys;
+        let is_text = like == DataType::String && self.place != Context::JoinKeys;
         let right = self.term(precedence + 1, Until::BRACKET.text_if(is_text))?;
         let (left, right) = (left.beside(&right.data_type()), right.beside(&like));
         let comparison = match operator {
             "AND" | "OR" => {
-                self.converter.binder.charge((left.args.len() + right.args.len()) / 8)?;
+                self.converter.builder.charge((left.args.len() + right.args.len()) / 8)?;
                 return Ok(Expr::predicate(if operator == "OR" { Kind::Or } else { Kind::And }, vec![left, right]));
             }
             "=" => Comparison::Equal,
@@ -180,8 +180,8 @@ impl<'t> Parser<'_, '_, '_, 't> {
     fn membership(&mut self, operand: Expr, is_set: bool) -> Read<Expr> {
         let (operand, mut items) = (uncast(operand), Vec::new());
         if is_set {
-            let Term::Constant(values) = self.operand(Until::CONNECTIVE)? else { return Err(Fault::Unreadable) };
-            self.converter.binder.charge(values.len() / 8)?;
+            let Term::Constant(values) = self.operand(Until::CONNECTIVE)? else { return Err(ReadError::Unreadable) };
+            self.converter.builder.charge(values.len() / 8)?;
             items.extend(values.split(", ").map(|value| typed(value, &operand.data_type)));
         } else {
             while items.is_empty() || self.eat(",") {
@@ -189,7 +189,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
             }
             self.expect(")")?;
         }
-        Ok(self.converter.binder.membership(operand, items)?)
+        Ok(self.converter.builder.membership(operand, items)?)
     }
 
     fn operand(&mut self, until: Until) -> Read<Term<'t>> {
@@ -198,18 +198,18 @@ impl<'t> Parser<'_, '_, '_, 't> {
             Some(expr) => Term::Expr(expr),
             None => match until.constant(self.rest.masked, is_function) {
                 Ok(length) => {
-                    self.converter.binder.charge(length / 16)?;
+                    self.converter.builder.charge(length / 16)?;
                     Term::Constant(self.take(length).raw)
                 }
                 Err(read) => {
-                    self.converter.binder.charge(read / 4)?;
+                    self.converter.builder.charge(read / 4)?;
                     let value = self.compound(until)?;
                     Term::Expr(self.accessed(value)?)
                 }
             },
         };
         self.converter.depth -= 1;
-        self.converter.binder.charge(1)?;
+        self.converter.builder.charge(1)?;
         Ok(operand)
     }
 
@@ -240,7 +240,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
     }
 
     fn interval(&mut self) -> Read<Expr> {
-        let (amount, rest) = self.rest.split_once("' ").ok_or(Fault::Unreadable)?;
+        let (amount, rest) = self.rest.split_once("' ").ok_or(ReadError::Unreadable)?;
         self.rest = rest;
         let unit = self.word();
         if self.eat(" TO ") {
@@ -287,9 +287,9 @@ impl<'t> Parser<'_, '_, '_, 't> {
                     Some(length) => self.take(length).raw,
                     None => self.word(),
                 };
-                let value_again = self.converter.binder.copy(&value)?;
+                let value_again = self.converter.builder.copy(&value)?;
                 let opaque = |_| opaque_field(name, vec![value_again], DataType::Unknown);
-                value = self.converter.binder.field(value, &Ident::new(name)).unwrap_or_else(opaque);
+                value = self.converter.builder.field(value, &Ident::new(name)).unwrap_or_else(opaque);
             } else {
                 return Ok(value);
             }

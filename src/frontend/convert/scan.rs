@@ -6,26 +6,26 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::columns::type_of;
-use super::expression::Place;
+use super::expression::Context;
 use super::{Converter, Output, drop_implied};
-use crate::cancel::Cancel;
-use crate::cardinality;
 use crate::finding::{Finding, FindingCode, Severity};
-use crate::frontend::bind::scope::{Name, Scope};
-use crate::frontend::bind::{Bound, Relation, UNKNOWN_COLUMNS};
+use crate::frontend::Source;
+use crate::frontend::builder::Bound;
+use crate::frontend::builder::relation::Relation;
+use crate::frontend::builder::scope::{Name, Scope};
 use crate::frontend::parse::printed::{Attribute, Leaf, LeafKind, Operator, Text, invalid};
 use crate::frontend::parse::shortened;
-use crate::frontend::{Query, Source};
+use crate::frontend::query::FilledCache;
 use crate::logical::expr::Expr;
-use crate::logical::optimize;
 use crate::logical::plan::Origin;
+use crate::logical::{UNKNOWN_COLUMNS, optimize};
 use crate::stats::{Buckets, Column, DataType, Table, TableName};
 use crate::units::{Bytes, Rows};
 
 /// What people type in, or bring from pandas, where Spark does not say how much it is.
 const LOCAL_ROWS: f64 = 1_000.0;
-/// Each is estimated while its reader is bound. Further ones are costed as if they were empty.
-const MOST_FILLED_CACHES: usize = 8;
+/// Each filled cache needs an estimate of its own. Further ones are costed as if they had still to be computed.
+const MAX_FILLED_CACHES: usize = 8;
 /// The factor by which files may differ in size from a table that is known only by their folder's name.
 const MAX_SIZE_RATIO: f64 = 1.5;
 /// What a row may take on disk, for judging a table whose statistics have no size.
@@ -35,13 +35,13 @@ impl Converter<'_, '_> {
     pub(super) fn leaf(&mut self, operator: &Operator, leaf: &Leaf) -> Bound<Output> {
         let list = Text::plain(&leaf.columns).named_list();
         let listed: Vec<Attribute> = list.attributes().collect();
-        let found = leaf.names.iter().find_map(|name| self.binder.definition.sources.get_key_value(name));
+        let found = leaf.names.iter().find_map(|name| self.sources.get_key_value(name));
         let other_table = found.and_then(|(name, source)| size_mismatch(leaf, name, source.table()?.1));
         let source = found.map(|(_, source)| source);
         let relation = match (leaf.kind, source) {
-            (LeafKind::OneRow, _) => self.binder.one_row(),
+            (LeafKind::OneRow, _) => self.builder.one_row(),
             (LeafKind::Range, _) => return self.range(&operator.args),
-            (_, Some(Source::View(view))) => self.binder.view(&view.definition)?,
+            (_, Some(Source::View(view))) => (self.bind_view)(self.builder, &view.definition)?,
             (_, source) => {
                 let known = source.and_then(Source::table).map(|(origin, table)| match origin {
                     // What the driver or an RDD holds is not read from files.
@@ -50,17 +50,17 @@ impl Converter<'_, '_> {
                 });
                 let (origin, mut table) = match other_table {
                     Some((path, finding)) => {
-                        self.binder.note(finding);
+                        self.builder.note(finding);
                         let files = Table { size: leaf.size, format: leaf.format.clone(), ..Table::default() };
                         (Origin::Stored(path), Arc::new(files))
                     }
                     None => known.unwrap_or_else(|| self.guessed(leaf, &listed)),
                 };
-                self.binder.charge(table.columns.len() / 16)?;
+                self.builder.charge(table.columns.len() / 16)?;
                 if let Some(count) = leaf.buckets.filter(|_| table.buckets.is_none()) {
                     Arc::make_mut(&mut table).buckets = Some(Buckets { count, columns: Vec::new() });
                 }
-                self.binder.scan(origin, with_columns(table, leaf, &listed, leaf.is_pruned || list.hidden > 0))
+                self.builder.scan(origin, with_columns(table, leaf, &listed, leaf.is_pruned || list.hidden > 0))
             }
         };
         let mut unlisted: FxHashMap<&str, &Name> = relation.scope.visible().map(|name| (&*name.key, name)).collect();
@@ -83,7 +83,7 @@ impl Converter<'_, '_> {
         let predicates = Text { raw: &leaf.predicates, masked: &masked }.list().items;
         // A plain tree cuts this list at a hundred characters.
         let predicates = predicates.into_iter().filter(|predicate| !predicate.raw.contains("..."));
-        let predicates = predicates.map(|it| self.expr(it, &rows.attributes, Place::Row)).collect::<Bound<_>>()?;
+        let predicates = predicates.map(|it| self.expr(it, &rows.attributes, Context::Row)).collect::<Bound<_>>()?;
         Ok(rows.changed(|relation| relation.filtered(Expr::all(predicates))))
     }
 
@@ -97,7 +97,7 @@ impl Converter<'_, '_> {
                     let message =
                         format!("Spark cut the path `{}` short, so it names no table", shortened(name.as_str()));
                     let fix = "print the plan in the mode `formatted`, or with spark.sql.maxMetadataStringLength=10000";
-                    self.binder.note(Finding::new(Severity::Info, FindingCode::TruncatedPlan, message).with_fix(fix));
+                    self.builder.note(Finding::new(Severity::Info, FindingCode::TruncatedPlan, message).with_fix(fix));
                 }
                 return (Origin::Stored(name.clone()), Arc::new(Table { size, ..table }));
             }
@@ -112,7 +112,7 @@ impl Converter<'_, '_> {
                 let message = format!("for `{name}`, which is no table, these are guessed: its rows");
                 let severity = if is_local { Severity::Info } else { Severity::Warning };
                 let fix = "declare a table of that name, or of the name of a temporary view over it";
-                self.binder.note(Finding::new(severity, FindingCode::MissingStatistics, message).with_fix(fix));
+                self.builder.note(Finding::new(severity, FindingCode::MissingStatistics, message).with_fix(fix));
             }
         }
         (Origin::Inline, Arc::new(table))
@@ -122,7 +122,7 @@ impl Converter<'_, '_> {
     fn range(&mut self, args: &str) -> Bound<Output> {
         let numbers = args.split(['(', ',', '=', ')']).filter_map(|word| word.trim().parse().ok()).take(3);
         let bounds: Vec<Expr> = numbers.map(Expr::integer).collect();
-        let relation = self.binder.range(&bounds).map_err(|_| invalid("this `Range` lacks its bounds or its step"))?;
+        let relation = self.builder.range(&bounds).map_err(|_| invalid("this `Range` lacks its bounds or its step"))?;
         Ok(Output::new(relation, [None]))
     }
 
@@ -132,12 +132,12 @@ impl Converter<'_, '_> {
             return Err(invalid(format!("`{}` has no input; the plan may be cut off here", operator.name)));
         }
         self.note_unknown_operator(&operator.name, "read a table of unknown size");
-        let mut rows = Output::new(self.binder.scan(Origin::Inline, Arc::default()), []);
+        let mut rows = Output::new(self.builder.scan(Origin::Inline, Arc::default()), []);
         let [_, list, _] = Text::plain(&operator.args).first_list().unwrap_or_default();
         let listed: Vec<Attribute> = list.named_list().attributes().collect();
         if !listed.is_empty() {
             let table = with_columns(Arc::default(), &Leaf::default(), &listed, false);
-            rows = Output::new(self.binder.scan(Origin::Inline, table), listed.iter().map(|it| Some(it.id)));
+            rows = Output::new(self.builder.scan(Origin::Inline, table), listed.iter().map(|it| Some(it.id)));
         }
         rows.attributes.is_open = true;
         Ok(rows)
@@ -146,24 +146,19 @@ impl Converter<'_, '_> {
     /// A cache whose adaptive plan has ended is filled, and is read from memory. Any other is still to be computed.
     pub(super) fn cached(&mut self, operator: &Operator, mut input: Output) -> Bound<Output> {
         let plan = operator.inputs.first().map(|plan| &self.printed.operators[*plan]);
-        if plan.is_some_and(|plan| plan.args.contains("isFinalPlan=true")) && self.filled_caches < MOST_FILLED_CACHES {
-            self.filled_caches += 1;
-            let table = Arc::new(self.statistics(input.relation)?);
-            let held =
-                self.binder.scan(Origin::Held(TableName::parse(&format!("cache {}", self.filled_caches))?), table);
+        if plan.is_some_and(|plan| plan.args.contains("isFinalPlan=true"))
+            && self.builder.caches.len() < MAX_FILLED_CACHES
+        {
+            drop_implied(vec![&mut input.relation.node], &self.implied);
+            let plan = input.relation.into_plan(self.builder.subqueries.clone(), self.builder.columns.clone());
+            let cache = FilledCache::new(optimize::optimize(plan)?);
+            let name = TableName::parse(&format!("cache {}", self.builder.caches.len() + 1))?;
+            let held = self.builder.scan(Origin::Held(name), Arc::clone(&cache.schema));
+            self.builder.caches.push(cache);
             let ids = vec![None; held.scope.names().len()];
             input = Output::new(held, ids);
         }
         Ok(self.renamed(operator, input))
-    }
-
-    fn statistics(&mut self, mut relation: Relation) -> Bound<Table> {
-        drop_implied(vec![&mut relation.node], &self.implied);
-        let plan = optimize::optimize(relation.into_plan(self.binder.subqueries.clone(), self.binder.columns.clone()))?;
-        let query = Query { plan, findings: Vec::new(), definition: self.binder.definition.clone() };
-        let estimates = cardinality::estimate(&query, cardinality::Method::Sampled, &Cancel::default())?;
-        estimates.findings.into_iter().for_each(|finding| self.binder.note(finding));
-        Ok(estimates.output)
     }
 }
 

@@ -3,6 +3,23 @@
 //! Logical and physical operators are bound alike. What only carries out another operator is dropped (exchanges, partial
 //! aggregates, the sorts before a join, inferred predicates), since the estimator adds it again for its own cluster.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::attributes::Attributes;
+use super::Source;
+use super::builder::relation::{Relation, distinct, join_hint};
+use super::builder::{Bound, PlanBuilder};
+use super::parse::printed::{Operator, Printed, Text, invalid};
+use super::parse::shortened;
+use super::query::Definition;
+use crate::finding::{Finding, FindingCode, Severity};
+use crate::logical::expr::Expr;
+use crate::logical::limits;
+use crate::logical::plan::{ColumnId, JoinHint, Node, Op};
+use crate::stats::{DataType, TableName};
+
 mod aggregate;
 mod attributes;
 mod columns;
@@ -15,19 +32,6 @@ mod reshape;
 mod scan;
 mod value;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use self::attributes::Attributes;
-use super::hints::join_hint;
-use super::{Binder, Bound, Relation};
-use crate::finding::{Finding, FindingCode, Severity};
-use crate::frontend::parse::printed::{Operator, Printed, Text, invalid};
-use crate::frontend::parse::shortened;
-use crate::logical::expr::Expr;
-use crate::logical::limits;
-use crate::logical::plan::{ColumnId, JoinHint, Node, Op};
-use crate::stats::DataType;
-
 /// They hand on their input's rows.
 const PASSING: &str = "AdaptiveSparkPlan AQEShuffleRead BroadcastExchange BroadcastQueryStage CollectMetrics \
     ColumnarToRow CommandResult CustomShuffleReader DeserializeToObject \
@@ -35,8 +39,13 @@ const PASSING: &str = "AdaptiveSparkPlan AQEShuffleRead BroadcastExchange Broadc
     ResultQueryStage ReturnAnswer RowToColumnar Scan ShuffleQueryStage Subquery SubqueryAlias TableCacheQueryStage View \
     WholeStageCodegen WindowGroupLimit";
 
+/// Inlines a view that another task defines.
+type BindView<'b> = &'b mut dyn FnMut(&mut PlanBuilder, &Definition) -> Bound<Relation>;
+
 struct Converter<'b, 'q> {
-    binder: &'b mut Binder<'q>,
+    builder: &'b mut PlanBuilder,
+    sources: &'q BTreeMap<TableName, Source>,
+    bind_view: BindView<'b>,
     printed: &'q Printed,
     /// The value of each subquery that is bound, by Spark's id.
     subqueries: FxHashMap<u64, Expr>,
@@ -44,7 +53,7 @@ struct Converter<'b, 'q> {
     implied: FxHashSet<Expr>,
     /// By Spark's id, the right key of each semi join on one equality.
     members: FxHashMap<u64, Vec<ColumnId>>,
-    filled_caches: usize,
+
     /// Set while the calls of a `BatchEvalPython` are read.
     is_pickling: bool,
     depth: usize,
@@ -55,35 +64,30 @@ struct Output {
     /// Its scope lists the operator's output.
     relation: Relation,
     attributes: Attributes,
-    begun: aggregate::Begun,
+    partial: aggregate::PartialAggregate,
 }
 
-impl<'q> Binder<'q> {
-    pub(super) fn printed(&mut self, printed: &'q Printed) -> Bound<Relation> {
-        let ((subqueries, implied, members), first_subquery) = (Default::default(), self.subqueries.len());
-        let mut converter = Converter {
-            binder: self,
-            printed,
-            subqueries,
-            implied,
-            members,
-            filled_caches: 0,
-            is_pickling: false,
-            depth: 0,
-        };
-        let mut relation = converter.operator(printed.root).map_err(limits::of_a_plan)?.relation;
-        let Converter { implied, members, .. } = converter;
-        join::mark_copies(self.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), members);
-        drop_implied(self.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), &implied);
-        // The result of a function that we do not know has its type here alone.
-        let mut items = self.items_of(relation.scope.visible());
-        for ((_, value), data_type) in items.iter_mut().zip(&printed.result_types) {
-            if value.data_type == DataType::Unknown {
-                *value = value.clone().cast(data_type.clone());
-            }
+pub fn convert(
+    printed: &Printed,
+    sources: &BTreeMap<TableName, Source>,
+    builder: &mut PlanBuilder,
+    bind_view: BindView,
+) -> Bound<Relation> {
+    let ((subqueries, implied, members), first_subquery) = (Default::default(), builder.subqueries.len());
+    let mut converter =
+        Converter { builder, sources, bind_view, printed, subqueries, implied, members, is_pickling: false, depth: 0 };
+    let mut relation = converter.operator(printed.root).map_err(limits::of_a_plan)?.relation;
+    let Converter { implied, members, .. } = converter;
+    join::mark_copies(builder.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), members);
+    drop_implied(builder.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), &implied);
+    // The result of a function that we do not know has its type here alone.
+    let mut items = builder.items_of(relation.scope.visible());
+    for ((_, value), data_type) in items.iter_mut().zip(&printed.result_types) {
+        if value.data_type == DataType::Unknown {
+            *value = value.clone().cast(data_type.clone());
         }
-        Ok(self.project(relation, items))
     }
+    Ok(builder.project(relation, items))
 }
 
 fn drop_implied(mut pending: Vec<&mut Node>, implied: &FxHashSet<Expr>) {
@@ -101,14 +105,14 @@ impl Converter<'_, '_> {
     fn operator(&mut self, index: usize) -> Bound<Output> {
         let operator = &self.printed.operators[index];
         self.descend()?;
-        self.binder.charge(limits::PLAN_SIZE / limits::OPERATORS + operator.args.len() / 64)?;
+        self.builder.charge(limits::PLAN_SIZE / limits::OPERATORS + operator.args.len() / 64)?;
         let mut inputs = Vec::new();
         for input in &operator.inputs {
             inputs.push(self.operator(*input)?);
         }
         let rows = self.applied(operator, inputs).map_err(|refusal| refusal.at(operator.position()))?;
         self.depth -= 1;
-        self.binder.charge(rows.relation.scope.names().len() / 16)?;
+        self.builder.charge(rows.relation.scope.names().len() / 16)?;
         Ok(rows)
     }
 
@@ -133,7 +137,7 @@ impl Converter<'_, '_> {
 
     fn unary(&mut self, operator: &Operator, mut input: Output) -> Bound<Output> {
         let name = operator.name.as_str();
-        self.binder.charge(input.attributes.len() / 256)?;
+        self.builder.charge(input.attributes.len() / 256)?;
         match name {
             "InMemoryRelation" => return self.cached(operator, input),
             "ReusedExchange" => return Ok(self.renamed(operator, input)),
@@ -150,7 +154,7 @@ impl Converter<'_, '_> {
             "Filter" => self.filter(text, input),
             "Project" => self.project(text, input),
             "Aggregate" | "AggregateInPandas" | "ArrowAggregatePython" => self.aggregate(text, input),
-            "Distinct" => Ok(input.changed(super::query::distinct)),
+            "Distinct" => Ok(input.changed(distinct)),
             "Expand" => self.expand(text, input),
             "Window" | "WindowInPandas" | "ArrowWindowPython" => self.window(text, input),
             "Generate" => self.generate(text, input),
@@ -186,7 +190,7 @@ impl Converter<'_, '_> {
     fn note_unknown_operator(&mut self, name: &str, guess: &str) {
         let message = format!("the operator `{}` is not known here; it is taken to {guess}", shortened(name));
         let fix = "make it a task of its own, and declare its `cost` and `output`";
-        self.binder.note(Finding::new(Severity::Warning, FindingCode::UnknownOperator, message).with_fix(fix));
+        self.builder.note(Finding::new(Severity::Warning, FindingCode::UnknownOperator, message).with_fix(fix));
     }
 }
 
@@ -200,7 +204,7 @@ impl Output {
     fn new(relation: Relation, ids: impl IntoIterator<Item = Option<u64>>) -> Self {
         let mut attributes = Attributes::default();
         attributes.define(&relation.scope, ids);
-        Self { relation, attributes, begun: Default::default() }
+        Self { relation, attributes, partial: Default::default() }
     }
 
     fn changed(self, change: impl FnOnce(Relation) -> Relation) -> Self {

@@ -1,9 +1,9 @@
 //! Calls as Spark prints them: by the names of its own classes, and with the arguments that it adds.
 
-use super::expression::{Fault, Parser, Place, Read, Term};
+use super::expression::{Context, Parser, Read, ReadError, Term};
 use super::literal::Until;
-use crate::frontend::bind::reducers::{is_reducer, only_where};
-use crate::frontend::bind::typing;
+use crate::frontend::builder::aggregate_functions::{filtered_arguments, is_aggregate};
+use crate::frontend::builder::typing;
 use crate::logical::eval::{Builtin, MICROS_PER_SECOND};
 use crate::logical::expr::{Expr, Kind, PythonUdf, hash_of};
 use crate::logical::plan::{AggregateFunction, Call};
@@ -31,12 +31,13 @@ const TAKE_A_PATTERN: [&str; 6] = ["startswith", "endswith", "contains", "rlike"
 /// Whether `name(` starts a call even where no attribute follows.
 pub fn is_function(name: &str) -> bool {
     let others = ["cast", "rand", "randn", "uuid", "monotonically_increasing_id", "dynamicpruningexpression"];
-    others.contains(&name) || is_reducer(name) || Builtin::named(name).is_some()
+    others.contains(&name) || is_aggregate(name) || Builtin::named(name).is_some()
 }
 
 impl<'t> Parser<'_, '_, '_, 't> {
     pub(super) fn call(&mut self) -> Read<Expr> {
-        let length = self.rest.masked.find(|c: char| "(), ".contains(c) || c.is_control()).ok_or(Fault::Unreadable)?;
+        let length =
+            self.rest.masked.find(|c: char| "(), ".contains(c) || c.is_control()).ok_or(ReadError::Unreadable)?;
         let name = self.take(length).raw.to_lowercase();
         self.expect("(")?;
         match name.as_str() {
@@ -53,12 +54,12 @@ impl<'t> Parser<'_, '_, '_, 't> {
         let is_distinct = self.eat("distinct ");
         let terms = self.arguments(&name)?;
         if let Some(id) = self.result_id() {
-            self.converter.binder.note_unknown(&name);
+            self.converter.builder.note_unknown(&name);
             let args = terms.into_iter().map(Term::alone).collect();
             let udf = PythonUdf { name: name.into(), id, is_pickled: self.converter.is_pickling };
             return Ok(Expr::new(Kind::Python(udf), args, DataType::Unknown));
         }
-        if self.place == Place::Group && (is_reducer(&name) || name == "pivotfirst") {
+        if self.place == Context::Group && (is_aggregate(&name) || name == "pivotfirst") {
             return self.reduction(&name, terms, is_distinct);
         }
         self.scalar(&name, terms)
@@ -109,17 +110,17 @@ impl<'t> Parser<'_, '_, '_, 't> {
         let values = terms.into_iter().enumerate().filter(|(place, term)| *place == 0 || matches!(term, Term::Expr(_)));
         let mut args: Vec<Expr> = values.map(|(_, term)| term.alone()).collect();
         if self.eat(" FILTER (WHERE ") {
-            args = only_where(args, self.term(0, Until::OPERATOR)?.alone());
+            args = filtered_arguments(args, self.term(0, Until::OPERATOR)?.alone());
             self.expect(")")?;
         }
-        let binder = &mut *self.converter.binder;
-        let mut call = binder.reduction(if is_pivot { "collect_list" } else { name }, args, is_distinct);
+        let builder = &mut *self.converter.builder;
+        let mut call = builder.new_call(if is_pivot { "collect_list" } else { name }, args, is_distinct);
         call.signature = hash_of((call.signature, settings));
         if matches!(call, Call { function: AggregateFunction::Rank | AggregateFunction::DenseRank, .. }) {
             call.args.clear();
         }
-        let output = binder.aggregate_call(call);
-        Ok(binder.columns.reference(output))
+        let output = builder.add_aggregate(call);
+        Ok(builder.columns.reference(output))
     }
 
     fn scalar(&mut self, name: &str, mut terms: Vec<Term>) -> Read<Expr> {
@@ -174,6 +175,6 @@ impl<'t> Parser<'_, '_, '_, 't> {
             _ if name.contains('.') => return Ok(Expr::opaque(name, args)),
             _ => name,
         };
-        Ok(self.converter.binder.rewritten(name, args)?)
+        Ok(self.converter.builder.scalar_call(name, args)?)
     }
 }

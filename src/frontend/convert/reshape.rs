@@ -1,15 +1,15 @@
 //! Operators that order, cut, spread, stack or multiply rows.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sqlparser::ast::{Ident, ObjectName};
 
 use super::aggregate::Sets;
 use super::columns::{Item, ordered};
-use super::expression::Place;
+use super::expression::Context;
 use super::{Converter, Output};
-use crate::frontend::bind::grouping::grouping_id;
-use crate::frontend::bind::scope::Name;
-use crate::frontend::bind::{Bound, from::sampled_share, typing};
+use crate::frontend::builder::aggregate::grouping_id;
+use crate::frontend::builder::scans::sample_predicate;
+use crate::frontend::builder::scope::Name;
+use crate::frontend::builder::{Bound, typing};
 use crate::frontend::parse::printed::{Attribute, Text};
 use crate::logical::expr::{Comparison, Expr};
 use crate::logical::plan::{ColumnId, Generate, Op, Repartition, RepartitionKind};
@@ -31,7 +31,7 @@ pub fn limit(name: &str, text: Text, input: Output) -> Output {
 pub fn sample(text: Text, input: Output) -> Output {
     match numbers::<f64>(text)[..] {
         [from, to, ..] if (0.0..1.0).contains(&(to - from)) => {
-            input.changed(|it| it.filtered(sampled_share(to - from)))
+            input.changed(|it| it.filtered(sample_predicate(to - from)))
         }
         _ => input,
     }
@@ -95,18 +95,18 @@ impl Converter<'_, '_> {
     pub(super) fn union(&mut self, mut inputs: Vec<Output>) -> Bound<Output> {
         let mut attributes = std::mem::take(&mut inputs[0].attributes);
         let first = inputs[0].relation.scope.clone();
-        self.binder.charge(first.names().len() * inputs.len() + attributes.len() / 16)?;
+        self.builder.charge(first.names().len() * inputs.len() + attributes.len() / 16)?;
         let mut arms = Vec::new();
         for Output { relation, .. } in inputs.into_iter().map(Output::unsorted) {
-            let mut items = self.binder.items_of(relation.scope.visible());
+            let mut items = self.builder.items_of(relation.scope.visible());
             items.resize(first.names().len(), (String::new(), Expr::null()));
-            arms.push(self.binder.project(relation, items));
+            arms.push(self.builder.project(relation, items));
         }
-        let relation = self.binder.union(arms);
+        let relation = self.builder.union(arms);
         let places: FxHashMap<(&str, ColumnId), ColumnId> =
             first.names().iter().map(|name| (&*name.key, name.column)).zip(relation.scope.columns()).collect();
         attributes.carry(|name| places.get(&(&*name.key, name.column)).copied());
-        Ok(Output { relation, attributes, begun: Default::default() })
+        Ok(Output { relation, attributes, partial: Default::default() })
     }
 
     /// `generator(…), …, is outer, …, [columns]`.
@@ -117,12 +117,11 @@ impl Converter<'_, '_> {
         if name == "replicaterows" {
             return Ok(input);
         }
-        let values = values.arguments().into_iter().map(|value| self.expr(value, &input.attributes, Place::Row));
+        let values = values.arguments().into_iter().map(|value| self.expr(value, &input.attributes, Context::Row));
         let values = values.collect::<Bound<Vec<Expr>>>()?;
         let columns: Vec<Attribute> = arguments.last().copied().unwrap_or_default().named_list().attributes().collect();
-        let names: Vec<Ident> = columns.iter().map(|column| Ident::new(column.name)).collect();
-        let function = ObjectName::from(vec![Ident::new(name)]);
-        let (mut generate, scope) = self.binder.generator(&function, values, &names.iter().collect::<Vec<_>>())?;
+        let names: Vec<&str> = columns.iter().map(|column| column.name).collect();
+        let (mut generate, scope) = self.builder.generator(&name.to_lowercase(), values, &names)?;
         generate.outer = arguments.iter().any(|argument| argument.raw == "true");
         if let Some(collection) = generate.args.first().filter(|_| !generate.outer) {
             let size = typing::call("size", vec![collection.clone()]);
@@ -141,7 +140,7 @@ impl Converter<'_, '_> {
         let (rows, columns) = (rows.list(), columns.named_list());
         input.attributes.is_open |= columns.hidden > 0;
         let columns: Vec<Attribute> = columns.attributes().collect();
-        self.binder.charge(rows.items.len() * columns.len())?;
+        self.builder.charge(rows.items.len() * columns.len())?;
         // For each column, its value in each row.
         let mut values = vec![Vec::new(); columns.len()];
         for row in &rows.items {
@@ -150,7 +149,7 @@ impl Converter<'_, '_> {
                 row.as_call().filter(|_| !row.is_list()).map_or(*row, |(_, cells)| cells).list().items.into_iter();
             for column in &mut values {
                 column.push(
-                    cells.next().map_or(Ok(Expr::null()), |cell| self.expr(cell, &input.attributes, Place::Row))?,
+                    cells.next().map_or(Ok(Expr::null()), |cell| self.expr(cell, &input.attributes, Context::Row))?,
                 );
             }
         }
@@ -189,7 +188,7 @@ impl Converter<'_, '_> {
             let absent: FxHashSet<ColumnId> = with(false).filter(|_| is_rollup).collect();
             with(true).filter(|column| !absent.contains(column)).collect()
         };
-        rows.begun.sets =
+        rows.partial.sets =
             Some(Sets { columns: (0..values[set_id].len()).map(set).collect(), id: made.get(set_id).copied() });
         rows
     }

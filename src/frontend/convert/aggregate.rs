@@ -3,19 +3,20 @@
 use rustc_hash::FxHashSet;
 
 use super::columns::Item;
-use super::expression::Place;
+use super::expression::Context;
 use super::{Converter, Output};
-use crate::frontend::bind::assemble::Clauses;
-use crate::frontend::bind::grouping::Grouping;
-use crate::frontend::bind::scope::{Name, Scope};
-use crate::frontend::bind::{Bound, Relation};
+use crate::frontend::builder::Bound;
+use crate::frontend::builder::aggregate::Grouping;
+use crate::frontend::builder::assemble::Clauses;
+use crate::frontend::builder::relation::Relation;
+use crate::frontend::builder::scope::{Name, Scope};
 use crate::frontend::parse::printed::{Attribute, Text, invalid};
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{Aggregate, ColumnId, Op};
 
 /// What the operators below an aggregate have done for it.
 #[derive(Default)]
-pub struct Begun {
+pub struct PartialAggregate {
     /// Of an `Expand`.
     pub sets: Option<Sets>,
     /// Of the stage before the last, which alone shows their `FILTER` clauses.
@@ -41,7 +42,7 @@ impl Converter<'_, '_> {
         let results = lists.last().filter(|_| lists.len() > usize::from(keys.is_some()));
         let (input, keys) = self.grouping_keys(keys.copied().unwrap_or_default(), input.unsorted())?;
         let list = results.copied().unwrap_or_default().named_list();
-        let items = self.items(&list.items, &input, Place::Group)?;
+        let items = self.items(&list.items, &input, Context::Group)?;
         self.grouped(input, keys, items, list.hidden)
     }
 
@@ -61,11 +62,11 @@ impl Converter<'_, '_> {
             // The stages before one that counts distinct values have found those values.
             let input = if functions.contains("(distinct ") { without_distinct(input, None) } else { input };
             let (mut input, keys) = self.grouping_keys(keys, input)?;
-            input.begun.functions = functions.contains(" FILTER (WHERE ").then(|| functions.to_owned());
+            input.partial.functions = functions.contains(" FILTER (WHERE ").then(|| functions.to_owned());
             return Ok(input.changed(|relation| Relation { scope: keys, ..relation }));
         }
         let (mut input, keys) = self.grouping_keys(keys, input)?;
-        let filtered = input.begun.functions.take();
+        let filtered = input.partial.functions.take();
         let functions = filtered.as_deref().unwrap_or(functions);
         let masked = input.attributes.mask(functions);
         let functions = Text { raw: functions, masked: &masked }.list();
@@ -88,13 +89,13 @@ impl Converter<'_, '_> {
             }
         }
         let masked = input.attributes.mask(results);
-        let items = self.items(&Text { raw: results, masked: &masked }.named_list().items, &input, Place::Row)?;
+        let items = self.items(&Text { raw: results, masked: &masked }.named_list().items, &input, Context::Row)?;
         self.grouped(input, keys, items, 0)
     }
 
     fn grouping_keys(&mut self, list: Text, mut input: Output) -> Bound<(Output, Scope)> {
         let list = list.list();
-        let mut items = self.items(&list.items, &input, Place::Row)?;
+        let mut items = self.items(&list.items, &input, Context::Row)?;
         self.fill(&mut items, list.hidden, input.relation.scope.names())?;
         let own = std::mem::take(&mut input.relation.scope);
         let mut input = self.replaced(input, items);
@@ -117,13 +118,13 @@ impl Converter<'_, '_> {
         let listed_keys: FxHashSet<&ColumnId> = listed.iter().flatten().collect();
         let spare = listed.iter().filter(|key| key.is_none()).count().saturating_sub(values.len());
         let renamed = keys.columns().into_iter().filter(|key| !listed_keys.contains(key)).take(spare);
-        let mut unlisted: Vec<Expr> = renamed.map(|key| self.binder.columns.reference(key)).collect();
+        let mut unlisted: Vec<Expr> = renamed.map(|key| self.builder.columns.reference(key)).collect();
         let only_value = Some(&values).filter(|values| values.len() == 1).and_then(|values| values[0].as_column());
         unlisted.extend(values);
         unlisted.reverse();
         let mut items = Vec::new();
         for (attribute, key) in output.into_iter().zip(listed) {
-            let value = key.map(|key| self.binder.columns.reference(key)).or_else(|| unlisted.pop());
+            let value = key.map(|key| self.builder.columns.reference(key)).or_else(|| unlisted.pop());
             let value = match value {
                 Some(value) if only_value.is_some() && value.as_column() == only_value => {
                     self.as_named(attribute.name, value)?
@@ -139,7 +140,7 @@ impl Converter<'_, '_> {
     /// A result without an alias is named after its expression: `(0.2 * avg(quantity))`.
     fn as_named(&mut self, name: &str, value: Expr) -> Bound<Expr> {
         let Some(column) = value.as_column().filter(|_| name.starts_with('(')) else { return Ok(value) };
-        let function = format!("{}(", self.binder.columns.name(column));
+        let function = format!("{}(", self.builder.columns.name(column));
         let around = name
             .split_once(&function)
             .and_then(|(before, rest)| Some((before, &rest[Text::plain(rest).enclosed((b'(', b')'))? + 1..])));
@@ -150,43 +151,43 @@ impl Converter<'_, '_> {
         let mut attributes = super::Attributes::default();
         attributes.insert(0, Name::new("value", column));
         let raw = format!("{before}value#0{after}");
-        self.expr(Text { raw: &raw, masked: &attributes.mask(&raw) }, &attributes, Place::Row)
+        self.expr(Text { raw: &raw, masked: &attributes.mask(&raw) }, &attributes, Context::Row)
     }
 
     fn grouped(&mut self, mut input: Output, keys: Scope, mut items: Vec<Item>, hidden: usize) -> Bound<Output> {
         self.fill(&mut items, hidden, &[keys.names(), input.relation.scope.names()].concat())?;
-        let sets = input.begun.sets.take();
+        let sets = input.partial.sets.take();
         let mut keys = keys.columns();
         keys.retain(|key| sets.as_ref().is_none_or(|sets| sets.id != Some(*key)));
         let sets = sets.map(|sets| sets.columns).unwrap_or_default();
-        self.binder.charge(sets.len() * keys.len() / 16)?;
+        self.builder.charge(sets.len() * keys.len() / 16)?;
         let places = |set: &FxHashSet<ColumnId>| (0..keys.len()).filter(|place| set.contains(&keys[*place])).collect();
         let sets = sets.iter().map(places).collect();
 
-        let outputs = self.binder.needs.aggregates.iter().map(|call| call.output);
+        let outputs = self.builder.pending.aggregates.iter().map(|call| call.output);
         let grouped: FxHashSet<ColumnId> = keys.iter().copied().chain(outputs).collect();
         let (mut ids, mut clauses) = (Vec::new(), Clauses::default());
         for Item { name, id, value } in items {
             ids.push(id);
             clauses.items.push((name, self.of_groups(value, &grouped)?));
         }
-        let grouping = Grouping { keys: keys.iter().map(|key| self.binder.columns.reference(*key)).collect(), sets };
-        let (needs, input) =
-            (std::mem::take(&mut self.binder.needs), Relation { scope: Scope::default(), ..input.relation });
-        let mut rows = Output::new(self.binder.assemble(input, clauses, Some(grouping), needs)?, ids);
+        let grouping = Grouping { keys: keys.iter().map(|key| self.builder.columns.reference(*key)).collect(), sets };
+        let (pending, input) =
+            (std::mem::take(&mut self.builder.pending), Relation { scope: Scope::default(), ..input.relation });
+        let mut rows = Output::new(self.builder.assemble(input, clauses, Some(grouping), pending)?, ids);
         rows.attributes.is_open = hidden > 0;
         Ok(rows)
     }
 
     /// A part of a result that reads single rows is an aggregate function, whether we know it or not.
     fn of_groups(&mut self, mut value: Expr, grouped: &FxHashSet<ColumnId>) -> Bound<Expr> {
-        self.binder.charge(value.parts().count() * (8 + self.binder.needs.aggregates.len() / 64) / 64)?;
+        self.builder.charge(value.parts().count() * (8 + self.builder.pending.aggregates.len() / 64) / 64)?;
         if value.columns().all(|column| grouped.contains(&column)) {
             return Ok(value);
         }
         let is_call = matches!(value.kind, Kind::Column(_) | Kind::Opaque(_) | Kind::Python(_));
         let reads_results = || {
-            let mut calls = self.binder.needs.aggregates.iter();
+            let mut calls = self.builder.pending.aggregates.iter();
             calls.any(|call| value.columns().any(|column| column == call.output))
         };
         if is_call && !reads_results() {

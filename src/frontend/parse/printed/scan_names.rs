@@ -10,7 +10,7 @@ use crate::logical::limits;
 use crate::stats::TableName;
 
 /// Names the leaves of `tree`.
-pub(super) fn describe(tree: &mut Tree, others: &[Tree]) {
+pub(super) fn assign(tree: &mut Tree, others: &[Tree]) {
     let views = views(others.iter().chain([&*tree]));
     find_paths(tree, others);
     // What Spark has found to be empty keeps the ids of the scan that it replaces.

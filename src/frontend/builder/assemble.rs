@@ -2,10 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::grouping::Grouping;
+use super::aggregate::Grouping;
+use super::relation::Relation;
 use super::scope::Scope;
-use super::subquery::{Lookup, filtered};
-use super::{Binder, Bound, Relation};
+use super::subquery::{SubqueryJoin, filtered};
+use super::{Bound, PlanBuilder};
 use crate::logical::expr::Expr;
 use crate::logical::plan::{
     Aggregate, Call, ColumnId, Generate, Node, Op, Repartition, RepartitionKind, SortKey, Window, unique,
@@ -14,8 +15,8 @@ use crate::refusal::Position;
 
 /// The operators that must run before a clause's expressions can. Each is known to them as a column.
 #[derive(Default)]
-pub struct Needs {
-    pub lookups: Vec<Lookup>,
+pub struct PendingOperators {
+    pub subquery_joins: Vec<SubqueryJoin>,
     /// Copies each row before the grouping, once for each window that holds it.
     pub sliding_window: Option<Generate>,
     pub aggregates: Vec<Call>,
@@ -49,23 +50,23 @@ pub struct Clauses {
     pub is_order_global: bool,
 }
 
-impl Binder<'_> {
-    pub(super) fn assemble(
+impl PlanBuilder {
+    pub fn assemble(
         &mut self,
         input: Relation,
         mut clauses: Clauses,
         grouping: Option<Grouping>,
-        mut needs: Needs,
+        mut pending: PendingOperators,
     ) -> Bound<Relation> {
         let Relation { mut node, scope, hint } = input;
-        node = needs.sliding_window.take().into_iter().fold(node, |node, copies| node.under(Op::Generate(copies)));
-        if grouping.is_some() || !needs.aggregates.is_empty() {
-            node = self.aggregate(node, &scope, grouping.unwrap_or_default(), &mut clauses, &mut needs)?;
+        node = pending.sliding_window.take().into_iter().fold(node, |node, copies| node.under(Op::Generate(copies)));
+        if grouping.is_some() || !pending.aggregates.is_empty() {
+            node = self.aggregate(node, &scope, grouping.unwrap_or_default(), &mut clauses, &mut pending)?;
         }
-        node = filtered(node, clauses.having, needs.lookups);
-        node = self.windows(node, needs.windows)?;
+        node = filtered(node, clauses.having, pending.subquery_joins);
+        node = self.windows(node, pending.windows)?;
         node = filtered(node, clauses.qualify, Vec::new());
-        node = needs.generators.into_iter().fold(node, |node, generate| node.under(Op::Generate(generate)));
+        node = pending.generators.into_iter().fold(node, |node, generate| node.under(Op::Generate(generate)));
 
         let (names, exprs): (Vec<String>, Vec<Expr>) = clauses.items.into_iter().unzip();
         let (keys, descending): (Vec<Expr>, Vec<bool>) = clauses.order.into_iter().unzip();
@@ -88,7 +89,7 @@ impl Binder<'_> {
     }
 
     /// As `compute`, with one column for equal expressions. Those past the end of `names` are keys.
-    pub(super) fn compute_once(&mut self, node: Node, exprs: Vec<Expr>, names: &[String]) -> (Node, Vec<ColumnId>) {
+    pub fn compute_once(&mut self, node: Node, exprs: Vec<Expr>, names: &[String]) -> (Node, Vec<ColumnId>) {
         let mut first_places = FxHashMap::default();
         let mut distinct = Vec::new();
         let places: Vec<usize> = (exprs.iter().enumerate())

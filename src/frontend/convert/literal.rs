@@ -2,9 +2,9 @@
 
 use sqlparser::ast;
 
-use crate::frontend::bind::literal::literal;
-use crate::frontend::bind::nested::structure;
-use crate::frontend::bind::typing;
+use crate::frontend::builder::literal::literal;
+use crate::frontend::builder::nested::structure;
+use crate::frontend::builder::typing;
 use crate::frontend::parse::printed::{KNOWN, LOST};
 use crate::logical::expr::{Expr, UNREAD_ARRAY};
 use crate::stats::{DataType, Value};

@@ -146,15 +146,15 @@ pub fn array_of(item: DataType) -> DataType {
 }
 
 pub fn is_small(data_type: &DataType) -> bool {
-    const MOST_PARTS: usize = 2_000;
+    const MAX_PARTS: usize = 2_000;
     let mut pending = vec![data_type];
-    for _ in 0..MOST_PARTS {
+    for _ in 0..MAX_PARTS {
         match pending.pop() {
             None => return true,
             Some(DataType::Array(item)) => pending.push(item),
             Some(DataType::Map(key, value)) => pending.extend([&**key, &**value]),
             Some(DataType::Struct(fields)) => {
-                pending.extend(fields.iter().take(MOST_PARTS).map(|field| &field.data_type))
+                pending.extend(fields.iter().take(MAX_PARTS).map(|field| &field.data_type))
             }
             Some(_) => {}
         }

@@ -3,11 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::columns::{Item, type_of};
-use super::expression::Place;
+use super::expression::Context;
 use super::{Converter, Output};
 use crate::finding::{Finding, FindingCode, Severity};
-use crate::frontend::bind::Bound;
-
+use crate::frontend::builder::Bound;
 use crate::frontend::parse::printed::{Attribute, Text};
 use crate::frontend::parse::shortened;
 use crate::logical::expr::{Expr, Kind, PythonUdf, hash_of};
@@ -23,7 +22,7 @@ impl Converter<'_, '_> {
             [arguments.first(), arguments.get(1)].map(|it| it.copied().unwrap_or_default().named_list());
         let mut items = Vec::new();
         for (call, result) in calls.items.iter().zip(results.attributes()) {
-            let value = self.expr(*call, &input.attributes, Place::Row)?;
+            let value = self.expr(*call, &input.attributes, Context::Row)?;
             let data_type = if value.as_column().is_some() { value.data_type.clone() } else { type_of(result) };
             items.push(Item::new(Some(result), Expr { data_type, ..value }));
         }
@@ -44,11 +43,11 @@ impl Converter<'_, '_> {
              keeps as they are",
             shortened(name)
         );
-        self.binder.note(Finding::new(Severity::Info, FindingCode::UnknownFunction, message));
+        self.builder.note(Finding::new(Severity::Info, FindingCode::UnknownFunction, message));
 
         let own = std::mem::take(&mut input.relation.scope).into_names();
         let sent = unique(own.iter().map(|name| name.column).collect());
-        let sent: Vec<Expr> = sent.into_iter().map(|column| self.binder.columns.reference(column)).collect();
+        let sent: Vec<Expr> = sent.into_iter().map(|column| self.builder.columns.reference(column)).collect();
         let id = hash_of(text.raw);
         let call = if is_grouped {
             // A logical cogroup only counts its keys, which are its first columns.
@@ -60,11 +59,11 @@ impl Converter<'_, '_> {
                     .keys(&keys.list().items, input)
                     .map(|(rows, keys)| (rows, keys.iter().map(|key| key.column).collect()))?,
             };
-            let output = self.binder.new_column(name, DataType::Long);
+            let output = self.builder.new_column(name, DataType::Long);
             let calls =
                 vec![Call { output, function: AggregateFunction::Python, signature: id, args: sent, distinct: false }];
             input = input.under(Op::Window(Window { partition, order: Vec::new(), calls }));
-            self.binder.columns.reference(output)
+            self.builder.columns.reference(output)
         } else {
             Expr::new(Kind::Python(PythonUdf { name: name.into(), id, is_pickled: false }), sent, DataType::Unknown)
         };

@@ -2,17 +2,18 @@
 
 use super::Converter;
 use super::attributes::Attributes;
-use super::expression::{Fault, Parser, Place, mark};
+use super::expression::{Context, Parser, ReadError, mark};
 use super::literal::Until;
 use crate::finding::{Finding, FindingCode, Severity};
-use crate::frontend::bind::{Bound, Relation};
+use crate::frontend::builder::Bound;
+use crate::frontend::builder::relation::Relation;
 use crate::frontend::parse::printed::{Attribute, KNOWN, LOST, Text, invalid};
 use crate::frontend::parse::shortened;
 use crate::logical::expr::{Expr, Kind};
 
 impl Converter<'_, '_> {
     /// What cannot be read becomes an unknown function of the columns that it names.
-    pub(super) fn expr(&mut self, text: Text, attributes: &Attributes, place: Place) -> Bound<Expr> {
+    pub(super) fn expr(&mut self, text: Text, attributes: &Attributes, place: Context) -> Bound<Expr> {
         Ok(self.parsed(text, attributes, place)?.unwrap_or_else(|| {
             self.note_unreadable(text.raw);
             Expr::unread("expression", text.raw, self.columns_in(text, attributes))
@@ -22,30 +23,30 @@ impl Converter<'_, '_> {
     /// A string such as `:)` spoils only the predicate that holds it, where the others can be told apart.
     pub(super) fn condition(&mut self, text: Text, attributes: &Attributes) -> Bound<Expr> {
         if text.masked.contains(" OR ") {
-            return self.expr(text, attributes, Place::Row);
+            return self.expr(text, attributes, Context::Row);
         }
-        if let Some(condition) = self.parsed(text, attributes, Place::Row)? {
+        if let Some(condition) = self.parsed(text, attributes, Context::Row)? {
             return Ok(condition);
         }
         let (mut predicates, mut rest) = (Vec::new(), text);
         while !rest.is_empty() {
             let predicate;
             (predicate, rest) = rest.split_once(" AND ").unwrap_or((rest, Text::default()));
-            predicates.push(self.expr(balanced(predicate), attributes, Place::Row)?);
+            predicates.push(self.expr(balanced(predicate), attributes, Context::Row)?);
         }
         Ok(Expr::all(predicates))
     }
 
-    fn parsed(&mut self, text: Text, attributes: &Attributes, place: Place) -> Bound<Option<Expr>> {
-        let (depth, calls) = (self.depth, self.binder.needs.aggregates.len());
+    fn parsed(&mut self, text: Text, attributes: &Attributes, place: Context) -> Bound<Option<Expr>> {
+        let (depth, calls) = (self.depth, self.builder.pending.aggregates.len());
         let mut parser = Parser { converter: self, attributes, place, rest: text, links: 0 };
         match parser.term(0, Until::BRACKET) {
             // A filter on a bare column is printed with its type.
             Ok(term) if parser.rest.is_empty() || parser.rest.raw == ": boolean" => Ok(Some(term.alone())),
-            Err(Fault::Refused(refusal)) => Err(refusal),
+            Err(ReadError::Refused(refusal)) => Err(refusal),
             _ => {
                 self.depth = depth;
-                self.binder.needs.aggregates.truncate(calls);
+                self.builder.pending.aggregates.truncate(calls);
                 Ok(None)
             }
         }
@@ -54,13 +55,13 @@ impl Converter<'_, '_> {
     pub(super) fn columns_in(&self, text: Text, attributes: &Attributes) -> Vec<Expr> {
         let marks = text.masked.match_indices(KNOWN).map(|(at, _)| mark(text.tail(at..)));
         let columns = marks.filter_map(|mark| attributes.get(Attribute::of(mark.raw)?));
-        columns.map(|column| self.binder.columns.reference(column)).collect()
+        columns.map(|column| self.builder.columns.reference(column)).collect()
     }
 
     /// Of a masked attribute or subquery.
     pub(super) fn meaning(&mut self, mark: Text, attributes: &Attributes) -> Bound<Expr> {
         if let Some(column) = Attribute::of(mark.raw).and_then(|attribute| attributes.get(attribute)) {
-            return Ok(self.binder.columns.reference(column));
+            return Ok(self.builder.columns.reference(column));
         }
         let digits = mark.raw.split_once("subquery#").and_then(|(_, rest)| rest.split([' ', ',']).next());
         let id = digits.and_then(|digits| digits.parse().ok());
@@ -80,11 +81,11 @@ impl Converter<'_, '_> {
         if let Some(value) = self.subqueries.get(&id) {
             return Ok(value.clone());
         }
-        let around = std::mem::take(&mut self.binder.needs);
+        let around = std::mem::take(&mut self.builder.pending);
         let Relation { node, scope, .. } = self.operator(root)?.relation;
-        self.binder.needs = around;
+        self.builder.pending = around;
         let column = *scope.columns().first().ok_or_else(|| invalid("a subquery here has no column"))?;
-        let value = self.binder.uncorrelated(node, column);
+        let value = self.builder.uncorrelated(node, column);
         Ok(self.subqueries.entry(id).or_insert(value).clone())
     }
 
@@ -92,7 +93,7 @@ impl Converter<'_, '_> {
     pub(super) fn lost(&mut self, name: &str) -> Expr {
         if self.printed.is_cut {
             let message = "Spark cut the plan's lists of columns short, so the columns that they hide are guessed";
-            self.binder.note(
+            self.builder.note(
                 Finding::new(Severity::Info, FindingCode::TruncatedPlan, message).with_fix(
                     "print the plan in the mode `formatted`, or with spark.sql.debug.maxToStringFields=10000",
                 ),
@@ -106,7 +107,7 @@ impl Converter<'_, '_> {
             "the expression `{}` cannot be read, so its results are guessed: a third of the rows pass a test on it",
             shortened(expression)
         );
-        self.binder.note(Finding::new(Severity::Info, FindingCode::UnknownFunction, message));
+        self.builder.note(Finding::new(Severity::Info, FindingCode::UnknownFunction, message));
     }
 }
 

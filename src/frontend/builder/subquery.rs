@@ -1,11 +1,10 @@
-//! Subqueries in expressions become joins, as in Spark: what ties one to the query around it is the join's condition.
+//! Subqueries in expressions become joins, as in Spark. The correlated predicates become the join's condition.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sqlparser::ast;
 
+use super::relation::Relation;
 use super::scope::Scope;
-use super::{Binder, Bound, Env, Relation, invalid, typing};
-use crate::frontend::parse;
+use super::{Bound, PlanBuilder, invalid, typing};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{
     Aggregate, AggregateFunction, Call, ColumnId, Join, JoinHint, JoinKind, Node, Op, Window, unique,
@@ -13,7 +12,7 @@ use crate::logical::plan::{
 use crate::stats::{DataType, Value};
 
 /// A join that supplies a subquery's value as a column.
-pub struct Lookup {
+pub struct SubqueryJoin {
     pub value: ColumnId,
     pub condition: Vec<Expr>,
     kind: JoinKind,
@@ -23,7 +22,7 @@ pub struct Lookup {
     hint: Option<JoinHint>,
 }
 
-impl Lookup {
+impl SubqueryJoin {
     pub fn joined_to(self, node: Node) -> Node {
         let is_predicate =
             self.kind == JoinKind::Semi && self.negated == JoinKind::NullAwareAnti && self.condition.len() == 1;
@@ -32,52 +31,43 @@ impl Lookup {
     }
 }
 
-/// `node` with its lookups and then `predicate`. A test that stands alone there needs no column: its join filters.
-pub fn filtered(mut node: Node, predicate: Option<Expr>, lookups: Vec<Lookup>) -> Node {
-    let mut predicates = predicate.map_or_else(Vec::new, Expr::into_conjuncts);
-    for mut lookup in lookups {
-        let is_test =
-            |expr: &Expr| lookup.kind == JoinKind::Mark(lookup.value) && expr.as_column() == Some(lookup.value);
-        let alone =
-            predicates.iter().position(|expr| is_test(expr) || (expr.kind == Kind::Not && is_test(&expr.args[0])));
-        if let Some(index) = alone {
-            lookup.kind = if predicates.remove(index).kind == Kind::Not { lookup.negated } else { JoinKind::Semi };
-        }
-        node = lookup.joined_to(node);
-    }
-    if predicates.is_empty() { node } else { node.under(Op::Filter(predicates)) }
-}
-
-impl<'q> Binder<'q> {
+impl PlanBuilder {
     /// `EXISTS`, or with `operands`, `IN`.
-    pub(super) fn test_subquery(&mut self, operands: Vec<Expr>, query: &'q ast::Query, env: &Env) -> Bound<Expr> {
-        let Relation { mut node, scope, hint } = self.query(query, Some(env))?;
+    pub fn test_subquery(&mut self, operands: Vec<Expr>, subquery: Relation, outer: &Scope) -> Bound<Expr> {
+        let Relation { mut node, scope, hint } = subquery;
         let columns = scope.columns();
         if !operands.is_empty() && operands.len() != columns.len() && !scope.is_open() {
             let message = format!("IN compares {} values with a subquery of {} columns", operands.len(), columns.len());
-            return Err(invalid(message).at(parse::start(query)));
+            return Err(invalid(message));
         }
         let negated = if operands.is_empty() { JoinKind::Anti } else { JoinKind::NullAwareAnti };
         let equal = |(operand, column)| typing::compare(Comparison::Equal, operand, self.columns.reference(column));
         let mut condition: Vec<Expr> = operands.into_iter().zip(columns).map(equal).collect();
-        condition.extend(self.decorrelate(&mut node, env.scope));
+        condition.extend(self.decorrelate(&mut node, outer));
         if condition.is_empty() {
             node = node.under(Op::Limit { count: Some(1), offset: 0 });
         }
         let value = self.new_column("exists", DataType::Boolean);
-        self.needs.lookups.push(Lookup { value, condition, kind: JoinKind::Mark(value), negated, node, hint });
+        self.pending.subquery_joins.push(SubqueryJoin {
+            value,
+            condition,
+            kind: JoinKind::Mark(value),
+            negated,
+            node,
+            hint,
+        });
         Ok(self.columns.reference(value))
     }
 
-    pub(super) fn scalar_subquery(&mut self, query: &'q ast::Query, env: &Env) -> Bound<Expr> {
-        let Relation { mut node, scope, hint } = self.query(query, Some(env))?;
+    pub fn scalar_subquery(&mut self, subquery: Relation, outer: &Scope) -> Bound<Expr> {
+        let Relation { mut node, scope, hint } = subquery;
         let &[mut value] = &scope.columns()[..] else {
-            return Err(invalid("a subquery that stands for a value must have one column").at(parse::start(query)));
+            return Err(invalid("a subquery that stands for a value must have one column"));
         };
-        if !is_correlated(&node, &outer_columns(env.scope)) {
+        if !is_correlated(&node, &outer_columns(outer)) {
             return Ok(self.uncorrelated(node, value));
         }
-        let total = total_of(&node);
+        let total = global_aggregate(&node);
         let without_partners = total.as_deref().and_then(|total| value_of_no_rows(total, value));
         if total.is_none() {
             let args = vec![self.columns.reference(value)];
@@ -86,8 +76,15 @@ impl<'q> Binder<'q> {
                 vec![Call { output: value, function: AggregateFunction::Pick, signature: 0, args, distinct: false }];
             node = node.under(Op::Aggregate(Aggregate { keys: Vec::new(), sets: Vec::new(), calls }));
         }
-        let condition = self.decorrelate(&mut node, env.scope);
-        self.needs.lookups.push(Lookup { value, condition, kind: JoinKind::Left, negated: JoinKind::Left, node, hint });
+        let condition = self.decorrelate(&mut node, outer);
+        self.pending.subquery_joins.push(SubqueryJoin {
+            value,
+            condition,
+            kind: JoinKind::Left,
+            negated: JoinKind::Left,
+            node,
+            hint,
+        });
         let value = self.columns.reference(value);
         // The join gives a row without partners null, where a count is 0.
         Ok(match without_partners {
@@ -97,13 +94,13 @@ impl<'q> Binder<'q> {
     }
 
     /// Adds a subquery that runs once, before the query, and returns its value.
-    pub(super) fn uncorrelated(&mut self, node: Node, value: ColumnId) -> Expr {
+    pub fn uncorrelated(&mut self, node: Node, value: ColumnId) -> Expr {
         self.subqueries.push(Node { output: vec![value], ..node });
         Expr::new(Kind::Subquery(self.subqueries.len() - 1), Vec::new(), self.columns.data_type(value).clone())
     }
 
     /// Takes the predicates on `outer`'s columns out of a subquery, and returns them for the join.
-    pub(super) fn decorrelate(&mut self, node: &mut Node, outer: &Scope) -> Vec<Expr> {
+    pub fn decorrelate(&mut self, node: &mut Node, outer: &Scope) -> Vec<Expr> {
         self.size += node.descendants().count() + outer.names().len() / 64;
         self.pull_up(node, &outer_columns(outer), false)
     }
@@ -156,6 +153,24 @@ impl<'q> Binder<'q> {
     }
 }
 
+/// `node` with its lookups and then `predicate`. A test that stands alone there needs no column: its join filters.
+pub fn filtered(mut node: Node, predicate: Option<Expr>, subquery_joins: Vec<SubqueryJoin>) -> Node {
+    let mut predicates = predicate.map_or_else(Vec::new, Expr::into_conjuncts);
+    for mut subquery_join in subquery_joins {
+        let is_test = |expr: &Expr| {
+            subquery_join.kind == JoinKind::Mark(subquery_join.value) && expr.as_column() == Some(subquery_join.value)
+        };
+        let alone =
+            predicates.iter().position(|expr| is_test(expr) || (expr.kind == Kind::Not && is_test(&expr.args[0])));
+        if let Some(index) = alone {
+            subquery_join.kind =
+                if predicates.remove(index).kind == Kind::Not { subquery_join.negated } else { JoinKind::Semi };
+        }
+        node = subquery_join.joined_to(node);
+    }
+    if predicates.is_empty() { node } else { node.under(Op::Filter(predicates)) }
+}
+
 fn outer_columns(scope: &Scope) -> FxHashSet<ColumnId> {
     scope.names().iter().map(|name| name.column).collect()
 }
@@ -166,7 +181,7 @@ fn is_correlated(node: &Node, outer: &FxHashSet<ColumnId>) -> bool {
 }
 
 /// The operators from the top down to the aggregate without keys that gives a subquery its one row, if it has one.
-fn total_of(mut node: &Node) -> Option<Vec<&Op>> {
+fn global_aggregate(mut node: &Node) -> Option<Vec<&Op>> {
     let mut operators = Vec::new();
     loop {
         operators.push(&node.op);

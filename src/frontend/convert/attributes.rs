@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::frontend::bind::scope::{Name, Scope};
+use crate::frontend::builder::scope::{Name, Scope};
 use crate::frontend::parse::printed::{Attribute, KNOWN, LOST, MASK};
 use crate::logical::plan::ColumnId;
 
 /// An id is nearly proof, so a long name is compared by its end alone.
 const COMPARED_BYTES: usize = 64;
 /// Of the `, [id=#12]` or ` [a#1]` after a subquery's id.
-const LONGEST_SUFFIX: usize = 500;
+const MAX_SUFFIX_BYTES: usize = 500;
 
 #[derive(Default)]
 pub struct Attributes {
@@ -127,6 +127,6 @@ fn subquery_around(before: &str, after: &str) -> Option<(usize, usize)> {
     let rest = kinds.iter().find_map(|kind| before.strip_suffix(kind))?;
     let rest = ["Subquery ", "ReusedSubquery "].iter().fold(rest, |rest, word| rest.strip_suffix(word).unwrap_or(rest));
     let has_suffix = [" [", ", [id=", ", [plan_id="].iter().any(|start| after.starts_with(start));
-    let suffix = after.bytes().take(LONGEST_SUFFIX).position(|byte| byte == b']').filter(|_| has_suffix)?;
+    let suffix = after.bytes().take(MAX_SUFFIX_BYTES).position(|byte| byte == b']').filter(|_| has_suffix)?;
     Some((before.len() - rest.len(), suffix + 1))
 }

@@ -2,11 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::expression::{Place, uncast};
+use super::expression::{Context, uncast};
 use super::value::is_lost;
 use super::{Converter, Output, hint};
-
-use crate::frontend::bind::{Bound, join::join, typing};
+use crate::frontend::builder::relation::join;
+use crate::frontend::builder::{Bound, typing};
 use crate::frontend::parse::printed::{Attribute, Operator, Text, invalid};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, JoinHint, JoinKind, Node, Op};
@@ -66,11 +66,11 @@ impl Converter<'_, '_> {
             .map_err(|_| invalid(format!("`{}` has {count} inputs, and needs two", operator.name)))?;
         let Output { relation: mut left, mut attributes, .. } = left;
         let Output { relation: mut right, attributes: of_right, .. } = right;
-        self.binder.charge((attributes.len() + of_right.len()) / 16)?;
+        self.builder.charge((attributes.len() + of_right.len()) / 16)?;
         let anchors = [&left, &right].map(|side| side.scope.names().first().map(|name| name.column));
         // Columns are made in rising order, and the right input is bound after the left.
         let first_of_right = right.node.descendants().flat_map(|node| node.op.made_columns()).min();
-        self.binder.charge(right.node.descendants().count() / 16)?;
+        self.builder.charge(right.node.descendants().count() / 16)?;
         let is_right = |column: ColumnId| first_of_right.is_some_and(|first| column >= first);
         let shadowed = attributes.absorb(of_right);
 
@@ -79,12 +79,12 @@ impl Converter<'_, '_> {
         let mut condition = Vec::new();
         if let [left_keys, right_keys] = arguments.keys[..] {
             for (left_key, right_key) in left_keys.list().items.into_iter().zip(right_keys.list().items) {
-                let [left, right] = [left_key, right_key].map(|key| self.expr(key, &attributes, Place::JoinKeys));
+                let [left, right] = [left_key, right_key].map(|key| self.expr(key, &attributes, Context::JoinKeys));
                 add_key(&mut condition, [uncast(left?), uncast(right?)]);
             }
         }
         if !arguments.condition.is_empty() {
-            let place = if arguments.condition.masked.contains(" OR ") { Place::Row } else { Place::JoinKeys };
+            let place = if arguments.condition.masked.contains(" OR ") { Context::Row } else { Context::JoinKeys };
             condition.extend(self.expr(arguments.condition, &attributes, place)?.into_conjuncts());
         }
         for predicate in &mut condition {
@@ -102,7 +102,7 @@ impl Converter<'_, '_> {
             "LeftAnti" if is_null_aware | without_null_tests(&mut condition) => JoinKind::NullAwareAnti,
             "LeftAnti" => JoinKind::Anti,
             other if other.starts_with("ExistenceJoin(") => {
-                JoinKind::Mark(self.binder.new_column("exists", DataType::Boolean))
+                JoinKind::Mark(self.builder.new_column("exists", DataType::Boolean))
             }
             _ => JoinKind::Inner,
         };
@@ -130,7 +130,7 @@ impl Converter<'_, '_> {
         if let (JoinKind::Mark(column), Some(exists)) = (kind, Attribute::of(exists)) {
             relation.scope.names_mut().push(attributes.bind(exists, column));
         }
-        Ok(Output { relation, attributes, begun: Default::default() })
+        Ok(Output { relation, attributes, partial: Default::default() })
     }
 
     /// A key whose definition was not printed must still belong to a side, or its join would pass for a cross join.
@@ -144,7 +144,7 @@ impl Converter<'_, '_> {
             let side = side.or(is_lost(other).then_some(place)).filter(|_| is_lost(&predicate.args[place]));
             predicate.args[place]
                 .args
-                .extend(side.and_then(|side| anchors[side]).map(|it| self.binder.columns.reference(it)));
+                .extend(side.and_then(|side| anchors[side]).map(|it| self.builder.columns.reference(it)));
         }
     }
 }

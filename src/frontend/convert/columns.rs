@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::expression::Place;
+use super::expression::Context;
 use super::{Converter, Output};
-use crate::frontend::bind::assemble::{Clauses, Ordering, WindowCall, sort_keys};
-use crate::frontend::bind::nested::opaque_field;
-use crate::frontend::bind::scope::{Name, Scope};
-use crate::frontend::bind::{Bound, Relation};
+use crate::frontend::builder::Bound;
+use crate::frontend::builder::assemble::{Clauses, Ordering, WindowCall, sort_keys};
+use crate::frontend::builder::nested::opaque_field;
+use crate::frontend::builder::relation::Relation;
+use crate::frontend::builder::scope::{Name, Scope};
 use crate::frontend::parse::printed::{Attribute, Operator, Text};
 use crate::logical::expr::{Expr, Kind, hash_of};
 use crate::logical::plan::{AggregateFunction, Call, ColumnId, SortKey};
@@ -28,7 +29,7 @@ impl Item {
 
 impl Converter<'_, '_> {
     /// `attribute`, or `expression AS attribute`.
-    pub(super) fn item(&mut self, text: Text, input: &Output, place: Place) -> Bound<Item> {
+    pub(super) fn item(&mut self, text: Text, input: &Output, place: Context) -> Bound<Item> {
         let (value, attribute) = text.split_once(" AS ").unwrap_or((text, text));
         let value = match Attribute::of(text.raw).filter(|_| !text.masked.contains(" AS ")) {
             Some(bare) if input.attributes.get(bare).is_none() && !bare.name.contains('#') => self.lost(bare.name),
@@ -37,7 +38,7 @@ impl Converter<'_, '_> {
         Ok(Item::new(Attribute::of(attribute.raw), value))
     }
 
-    pub(super) fn items(&mut self, list: &[Text], input: &Output, place: Place) -> Bound<Vec<Item>> {
+    pub(super) fn items(&mut self, list: &[Text], input: &Output, place: Context) -> Bound<Vec<Item>> {
         list.iter().map(|item| self.item(*item, input, place)).collect()
     }
 
@@ -46,15 +47,15 @@ impl Converter<'_, '_> {
         if hidden == 0 {
             return Ok(());
         }
-        self.binder.charge(hidden + spare.len())?;
-        let reduced = self.binder.needs.aggregates.iter().flat_map(|call| &call.args).flat_map(Expr::columns);
+        self.builder.charge(hidden + spare.len())?;
+        let reduced = self.builder.pending.aggregates.iter().flat_map(|call| &call.args).flat_map(Expr::columns);
         let mut read: FxHashSet<ColumnId> =
             items.iter().filter_map(|item| item.value.as_column()).chain(reduced).collect();
         let (wanted, spare) = (items.len() + hidden, spare.iter().filter(|name| read.insert(name.column)));
         let passed = |name: &Name| Item {
             name: name.name.to_string(),
             id: None,
-            value: self.binder.columns.reference(name.column),
+            value: self.builder.columns.reference(name.column),
         };
         items.extend(spare.map(passed).take(hidden));
         while items.len() < wanted {
@@ -66,7 +67,7 @@ impl Converter<'_, '_> {
 
     pub(super) fn project(&mut self, list: Text, mut input: Output) -> Bound<Output> {
         let list = list.named_list();
-        let mut items = self.items(&list.items, &input, Place::Row)?;
+        let mut items = self.items(&list.items, &input, Context::Row)?;
         self.fill(&mut items, list.hidden, input.relation.scope.names())?;
         input.attributes.is_open |= list.hidden > 0;
         Ok(self.replaced(input, items))
@@ -75,7 +76,7 @@ impl Converter<'_, '_> {
     /// `input` with these columns in place of its own. Its attributes stay in sight, for lists that were cut.
     pub(super) fn replaced(&mut self, mut input: Output, items: Vec<Item>) -> Output {
         let (ids, items): (Vec<_>, Vec<_>) = items.into_iter().map(|item| (item.id, (item.name, item.value))).unzip();
-        input.relation = self.binder.project(input.relation, items);
+        input.relation = self.builder.project(input.relation, items);
         for (name, id) in input.relation.scope.names().iter().zip(ids) {
             id.inspect(|id| input.attributes.insert(*id, name.clone()));
         }
@@ -94,14 +95,14 @@ impl Converter<'_, '_> {
     pub(super) fn keys(&mut self, list: &[Text], mut input: Output) -> Bound<(Output, Vec<SortKey>)> {
         let (keys, descending): (Vec<Expr>, Vec<bool>) = self.orderings(list, &input)?.into_iter().unzip();
         let columns;
-        (input.relation.node, columns) = self.binder.compute_once(input.relation.node, keys, &[]);
+        (input.relation.node, columns) = self.builder.compute_once(input.relation.node, keys, &[]);
         Ok((input, sort_keys(&columns, descending)))
     }
 
     fn orderings(&mut self, list: &[Text], input: &Output) -> Bound<Vec<Ordering>> {
         let ordering = |key: &Text| {
             let (key, is_descending) = ordered(*key).unwrap_or((*key, false));
-            Ok((self.expr(key, &input.attributes, Place::Row)?, is_descending))
+            Ok((self.expr(key, &input.attributes, Context::Row)?, is_descending))
         };
         list.iter().map(ordering).collect()
     }
@@ -119,38 +120,39 @@ impl Converter<'_, '_> {
             let (call, spec) = value.split_once(" windowspecdefinition(").unwrap_or((value, Text::default()));
             items.push(Item::new(Attribute::of(attribute.raw), self.reduction(call, &input)?));
             let frame = spec.raw.rsplit_once("specifiedwindowframe").map(|(_, frame)| frame);
-            if let Some(call) = self.binder.needs.aggregates.last_mut() {
+            if let Some(call) = self.builder.pending.aggregates.last_mut() {
                 call.signature = hash_of((call.signature, frame));
             }
         }
         input.attributes.is_open |= list.hidden > 0;
-        let mut needs = std::mem::take(&mut self.binder.needs);
+        let mut pending = std::mem::take(&mut self.builder.pending);
         let size: usize = partition.iter().chain(order.iter().map(|(key, _)| key)).map(|key| key.parts().count()).sum();
-        self.binder.charge(needs.aggregates.len() * size)?;
+        self.builder.charge(pending.aggregates.len() * size)?;
         let over = |call| WindowCall { call, partition: partition.clone(), order: order.clone() };
-        needs.windows = std::mem::take(&mut needs.aggregates).into_iter().map(over).collect();
+        pending.windows = std::mem::take(&mut pending.aggregates).into_iter().map(over).collect();
         let scope = std::mem::take(&mut input.relation.scope);
-        input.relation = Relation { scope, ..self.binder.assemble(input.relation, Clauses::default(), None, needs)? };
+        input.relation =
+            Relation { scope, ..self.builder.assemble(input.relation, Clauses::default(), None, pending)? };
         Ok(self.extended(input, items))
     }
 
     /// The result of an aggregate or window function, whether we know it or not.
     pub(super) fn reduction(&mut self, call: Text, input: &Output) -> Bound<Expr> {
-        let value = self.expr(call, &input.attributes, Place::Group)?;
+        let value = self.expr(call, &input.attributes, Context::Group)?;
         Ok(if value.as_column().is_some() { value } else { self.reduced(value) })
     }
 
     /// The result of a call over many rows that makes `value` of them.
     pub(super) fn reduced(&mut self, value: Expr) -> Expr {
-        let output = self.binder.new_column("value", value.data_type.clone());
+        let output = self.builder.new_column("value", value.data_type.clone());
         let signature = if matches!(value.kind, Kind::Python(_) | Kind::Opaque(_)) { hash_of(&value.kind) } else { 0 };
         let (function, args) = match value.kind {
             Kind::Python(_) => (AggregateFunction::Python, value.args),
             Kind::Opaque(_) => (AggregateFunction::Other, value.args),
             _ => (AggregateFunction::Pick, vec![value]),
         };
-        let output = self.binder.aggregate_call(Call { output, function, signature, args, distinct: false });
-        self.binder.columns.reference(output)
+        let output = self.builder.add_aggregate(Call { output, function, signature, args, distinct: false });
+        self.builder.columns.reference(output)
     }
 
     /// A reused exchange or a cache lists the columns of its plan under ids of its own.
@@ -168,7 +170,7 @@ impl Converter<'_, '_> {
     /// The columns into which a typed `Dataset` unpacks its objects.
     pub(super) fn objects(&mut self, list: Text, input: Output) -> Output {
         let objects: Vec<Expr> =
-            self.binder.items_of(input.relation.scope.visible().take(1)).into_iter().map(|it| it.1).collect();
+            self.builder.items_of(input.relation.scope.visible().take(1)).into_iter().map(|it| it.1).collect();
         let field = |attribute: Attribute| {
             Item::new(Some(attribute), opaque_field(attribute.name, objects.clone(), type_of(attribute)))
         };
@@ -183,7 +185,7 @@ impl Converter<'_, '_> {
         rows: &mut Output,
     ) -> Scope {
         let declare = |(attribute, data_type): (Attribute, DataType)| {
-            rows.attributes.bind(attribute, self.binder.new_column(attribute.name, data_type))
+            rows.attributes.bind(attribute, self.builder.new_column(attribute.name, data_type))
         };
         columns.map(declare).collect()
     }
