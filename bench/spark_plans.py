@@ -33,7 +33,6 @@ def compare(server: Server, recording: Path) -> None:
     cases = [recorded[f"tpch/q{number:02}"] for number in range(1, 23)]
     twins = [ask(sql=case["sql"]) for case in cases]
     for case in cases:
-        case["simple"] = case["extended"][case["extended"].index("== Physical Plan ==") :]
     for mode in ["extended", "cost", "formatted", "simple"]:
         pairs = [(ask(spark_plan=case[mode]), twin) for case, twin in zip(cases, twins, strict=True)]
         figures = []

@@ -1,7 +1,9 @@
 //! Plans that real Spark printed, as `tests/spark/record_plans.py` recorded them.
 
+mod accelerators;
 mod jobs;
 mod refusals;
+mod sources;
 mod twins;
 
 use std::collections::BTreeMap;
@@ -14,7 +16,8 @@ use serde_json::{Value, json};
 
 use crate::harness::{Server, project_file};
 
-const VERSIONS: [&str; 2] = ["3.5", "4.3"];
+/// Each version of Spark, with the file of its plans.
+const RECORDINGS: [(&str, &str); 3] = [("3.5", "plans-3.5"), ("4.3", "plans-4.3"), ("4.1", "source-plans")];
 
 /// One job as one Spark printed it in one mode.
 pub struct Printed {
@@ -28,18 +31,17 @@ pub struct Printed {
 
 /// Of the jobs whose names start with `prefix`.
 pub fn printed(prefix: &str) -> Vec<Printed> {
-    static RECORDED: LazyLock<[BTreeMap<String, Value>; 2]> = LazyLock::new(|| {
-        VERSIONS.map(|version| {
-            let file = File::open(project_file(&format!("tests/spark/plans-{version}.json.gz"))).expect("plans");
+    static RECORDED: LazyLock<[BTreeMap<String, Value>; 3]> = LazyLock::new(|| {
+        RECORDINGS.map(|(_, name)| {
+            let file = File::open(project_file(&format!("tests/spark/{name}.json.gz"))).expect("plans");
             serde_json::from_reader(BufReader::new(GzDecoder::new(file))).expect("JSON")
         })
     });
     let mut found = Vec::new();
-    for (version, cases) in VERSIONS.iter().zip(&*RECORDED) {
+    for ((version, _), cases) in RECORDINGS.iter().zip(&*RECORDED) {
         for (name, case) in cases.iter().filter(|(name, _)| name.starts_with(prefix)) {
-            let [extended, formatted, cost] = ["extended", "formatted", "cost"].map(|it| case[it].as_str().expect(it));
-            let simple = &extended[extended.find("== Physical Plan ==").expect("a physical plan")..];
-            for (mode, text) in [("extended", extended), ("formatted", formatted), ("cost", cost), ("simple", simple)] {
+            for mode in ["extended", "formatted", "cost", "simple"] {
+                let text = case[mode].as_str().expect(mode);
                 found.push(Printed { label: format!("{name} on {version}, {mode}"), mode, text, case });
             }
         }

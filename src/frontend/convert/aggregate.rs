@@ -10,7 +10,7 @@ use crate::frontend::builder::aggregate::Grouping;
 use crate::frontend::builder::assemble::Clauses;
 use crate::frontend::builder::relation::Relation;
 use crate::frontend::builder::scope::{Name, Scope};
-use crate::frontend::parse::printed::{Attribute, Text, invalid};
+use crate::frontend::parse::printed::{Attribute, Operator, Text, invalid};
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{Aggregate, ColumnId, Op};
 
@@ -47,13 +47,19 @@ impl Converter<'_, '_> {
     }
 
     /// `(keys=[…], functions=[…], output=[…])`, or with `attributes` and `results` in place of `output`.
-    pub(super) fn aggregate_stage(&mut self, args: &str, input: Output) -> Bound<Output> {
-        let unreadable = || invalid("this aggregate lacks its `keys`, `functions` or `output`");
-        let (keys, rest) =
-            args.split_once('=').and_then(|(_, it)| it.split_once(", functions=")).ok_or_else(unreadable)?;
+    pub(super) fn aggregate_stage(&mut self, operator: &Operator, input: Output) -> Bound<Output> {
+        let args = operator.args.as_str();
+        let unreadable = || invalid("this aggregate lacks its `keys` or `functions`");
+        let (keys, rest) = args
+            .split_once("keys=")
+            .or(args.split_once("key="))
+            .and_then(|(_, it)| it.split_once(", functions="))
+            .ok_or_else(unreadable)?;
         let rest = rest.trim_end().strip_suffix(')').unwrap_or(rest);
-        let (functions, rest) =
-            rest.split_once(", attributes=").or(rest.split_once(", output=")).ok_or_else(unreadable)?;
+        let (functions, rest) = rest.split_once(", attributes=").or(rest.split_once(", output=")).unwrap_or((rest, ""));
+
+        // Gluten and RAPIDS print options after the functions.
+        let functions = functions.split(", isStreamingAgg=").next().unwrap_or(functions);
 
         let mut input = input.unsorted();
         let masked = input.attributes.mask(keys);
@@ -81,7 +87,9 @@ impl Converter<'_, '_> {
         let Some((attributes, results)) = rest.split_once(", results=") else {
             let output = Text::plain(rest).named_list();
             let items = self.guessed_results(output.attributes().collect(), &keys, values, &mut input)?;
-            return self.grouped(input, keys, items, output.hidden);
+            let mut rows = self.grouped(input, keys, items, output.hidden)?;
+            rows.attributes.is_open |= operator.has_inferred_output;
+            return Ok(rows);
         };
         for (attribute, value) in Text::plain(attributes).named_list().attributes().zip(&values) {
             if let Some(column) = value.as_column() {

@@ -171,10 +171,13 @@ impl Converter<'_, '_> {
     pub(super) fn objects(&mut self, list: Text, input: Output) -> Output {
         let objects: Vec<Expr> =
             self.builder.items_of(input.relation.scope.visible().take(1)).into_iter().map(|it| it.1).collect();
-        let field = |attribute: Attribute| {
-            Item::new(Some(attribute), opaque_field(attribute.name, objects.clone(), type_of(attribute)))
+        let list = list.named_list();
+        let field = |attribute: Attribute| match &objects[..] {
+            // An object with one field, such as a number, has the values of that field.
+            [object] if list.items.len() == 1 => Item::new(Some(attribute), object.clone()),
+            _ => Item::new(Some(attribute), opaque_field(attribute.name, objects.clone(), type_of(attribute))),
         };
-        let items = list.named_list().attributes().map(field).collect();
+        let items = list.attributes().map(field).collect();
         self.replaced(input, items)
     }
 

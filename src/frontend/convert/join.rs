@@ -50,6 +50,7 @@ impl<'t> Arguments<'t> {
             let start = rest.masked.rfind(", ").map_or(0, |comma| comma + 2);
             match rest.tail(start..).raw {
                 flag @ ("true" | "false") => arguments.is_null_aware = flag == "true",
+                side @ ("BuildLeft" | "BuildRight") => arguments.builds_left = side == "BuildLeft",
                 last if last.starts_with("leftHint=") => arguments.hints[0] = hint(last),
                 last if last.starts_with("rightHint=") => arguments.hints[1] = hint(last),
                 _ => return Self { condition: rest, ..arguments },

@@ -30,6 +30,7 @@ mod literal;
 mod python;
 mod reshape;
 mod scan;
+mod source_filters;
 mod value;
 
 /// They hand on their input's rows.
@@ -38,6 +39,10 @@ const PASSING: &str = "AdaptiveSparkPlan AQEShuffleRead BroadcastExchange Broadc
     EventTimeWatermark InMemoryTableScan InputAdapter LocalLimit \
     ResultQueryStage ReturnAnswer RowToColumnar Scan ShuffleQueryStage Subquery SubqueryAlias TableCacheQueryStage View \
     WholeStageCodegen WindowGroupLimit";
+
+/// The columns by which Delta and Databricks drop the rows in a deletion vector. A table's statistics count no such rows.
+const DELETION_MARKS: [&str; 2] =
+    ["__delta_internal_is_row_deleted", "_databricks_internal_edge_computed_column_skip_row"];
 
 /// Inlines a view that another task defines.
 type BindView<'b> = &'b mut dyn FnMut(&mut PlanBuilder, &Definition) -> Bound<Relation>;
@@ -51,6 +56,8 @@ struct Converter<'b, 'q> {
     subqueries: FxHashMap<u64, Expr>,
     /// Predicates that follow from an operator above them.
     implied: FxHashSet<Expr>,
+    /// Predicates that a scan applies. A `Filter` above it may repeat them.
+    pushed: FxHashSet<Expr>,
     /// By Spark's id, the right key of each semi join on one equality.
     members: FxHashMap<u64, Vec<ColumnId>>,
 
@@ -74,8 +81,18 @@ pub fn convert(
     bind_view: BindView,
 ) -> Bound<Relation> {
     let ((subqueries, implied, members), first_subquery) = (Default::default(), builder.subqueries.len());
-    let mut converter =
-        Converter { builder, sources, bind_view, printed, subqueries, implied, members, is_pickling: false, depth: 0 };
+    let mut converter = Converter {
+        builder,
+        sources,
+        bind_view,
+        printed,
+        subqueries,
+        implied,
+        members,
+        pushed: FxHashSet::default(),
+        is_pickling: false,
+        depth: 0,
+    };
     let mut relation = converter.operator(printed.root).map_err(limits::of_a_plan)?.relation;
     let Converter { implied, members, .. } = converter;
     join::mark_copies(builder.subqueries[first_subquery..].iter_mut().chain([&mut relation.node]).collect(), members);
@@ -143,7 +160,7 @@ impl Converter<'_, '_> {
             "ReusedExchange" => return Ok(self.renamed(operator, input)),
             // Its lists are masked one by one: a result's name may hold an attribute that is long out of sight.
             "HashAggregate" | "ObjectHashAggregate" | "SortAggregate" => {
-                return self.aggregate_stage(&operator.args, input);
+                return self.aggregate_stage(operator, input);
             }
             _ if operator.writes || name == "WriteFiles" => return Ok(input.unsorted()),
             _ => {}
@@ -177,7 +194,10 @@ impl Converter<'_, '_> {
     }
 
     fn filter(&mut self, condition: Text, input: Output) -> Bound<Output> {
-        let predicate = self.condition(condition, &input.attributes)?;
+        let mut predicates = self.condition(condition, &input.attributes)?.into_conjuncts();
+        let is_deletion_mark = |column| DELETION_MARKS.contains(&self.builder.columns.name(column));
+        predicates.retain(|it| !self.pushed.contains(it) && !it.columns().any(is_deletion_mark));
+        let predicate = Expr::all(predicates);
         Ok(input.changed(|relation| relation.filtered(predicate)))
     }
 

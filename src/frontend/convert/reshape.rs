@@ -61,7 +61,8 @@ impl Converter<'_, '_> {
             .collect();
         let (input, keys) = self.keys(&keys, input)?;
 
-        self.project(output, limit("", text, input.under(Op::Sort { keys, global: true })))
+        let top = limit("", text, input.under(Op::Sort { keys, global: true }));
+        if output.is_empty() { Ok(top) } else { self.project(output, top) }
     }
 
     pub(super) fn repartition(&mut self, name: &str, text: Text, input: Output) -> Bound<Output> {

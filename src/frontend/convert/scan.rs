@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::columns::type_of;
 use super::expression::Context;
+use super::source_filters::reads_some_folders;
 use super::{Converter, Output, drop_implied};
 use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::Source;
@@ -36,9 +37,12 @@ impl Converter<'_, '_> {
         let list = Text::plain(&leaf.columns).named_list();
         let listed: Vec<Attribute> = list.attributes().collect();
         let found = leaf.names.iter().find_map(|name| self.sources.get_key_value(name));
+        let by_folder = found.filter(|(name, _)| leaf.folder_names.contains(name) && reads_some_folders(leaf));
+        let whole_table = by_folder.and_then(|(_, source)| Some(source.table()?.1));
         let other_table = found.and_then(|(name, source)| size_mismatch(leaf, name, source.table()?.1));
+        let whole_table = whole_table.filter(|_| other_table.is_none());
         let source = found.map(|(_, source)| source);
-        let relation = match (leaf.kind, source) {
+        let mut relation = match (leaf.kind, source) {
             (LeafKind::OneRow, _) => self.builder.one_row(),
             (LeafKind::Range, _) => return self.range(&operator.args),
             (_, Some(Source::View(view))) => (self.bind_view)(self.builder, &view.definition)?,
@@ -60,9 +64,24 @@ impl Converter<'_, '_> {
                 if let Some(count) = leaf.buckets.filter(|_| table.buckets.is_none()) {
                     Arc::make_mut(&mut table).buckets = Some(Buckets { count, columns: Vec::new() });
                 }
+                if let Some(partitions) = leaf.jdbc_partitions {
+                    let table = Arc::make_mut(&mut table);
+                    (table.format, table.files) = (Some("jdbc".to_owned()), Some(partitions));
+                }
                 self.builder.scan(origin, with_columns(table, leaf, &listed, leaf.is_pruned || list.hidden > 0))
             }
         };
+        let mut applied = self.pushed_predicates(leaf, &relation.scope)?;
+        if let Some(table) = whole_table {
+            // Statistics of about the files' size describe just those files.
+            let describes_files = leaf.size.zip(table.size).is_some_and(|(read, all)| read * MAX_SIZE_RATIO >= all);
+            match self.folder_predicate(leaf, &relation.scope) {
+                Some(predicate) => applied.push(predicate),
+                None if describes_files => {}
+                None => self.note_some_folders(leaf),
+            }
+        }
+        relation = relation.filtered(Expr::all(applied));
         let mut unlisted: FxHashMap<&str, &Name> = relation.scope.visible().map(|name| (&*name.key, name)).collect();
         let (mut names, mut ids) = (Vec::new(), Vec::new());
         for attribute in &listed {
@@ -79,12 +98,20 @@ impl Converter<'_, '_> {
         rows.relation.scope.names_mut().truncate(listed.len() + list.hidden);
         rows.attributes.is_open = is_open;
 
-        let masked = rows.attributes.mask(&leaf.predicates);
-        let predicates = Text { raw: &leaf.predicates, masked: &masked }.list().items;
-        // A plain tree cuts this list at a hundred characters.
-        let predicates = predicates.into_iter().filter(|predicate| !predicate.raw.contains("..."));
-        let predicates = predicates.map(|it| self.expr(it, &rows.attributes, Context::Row)).collect::<Bound<_>>()?;
-        Ok(rows.changed(|relation| relation.filtered(Expr::all(predicates))))
+        for list in [&leaf.predicates, &leaf.required_filters] {
+            let masked = rows.attributes.mask(list);
+            let mut predicates = Vec::new();
+            for predicate in (Text { raw: list, masked: &masked }).list().items {
+                // A plain tree cuts the list at a hundred characters. Dynamic pruning comes last, and drops no result.
+                if !predicate.raw.ends_with("...") {
+                    predicates.push(self.expr(predicate, &rows.attributes, Context::Row)?);
+                } else if !predicate.raw.starts_with("dynamic") {
+                    self.note_lost_filter(list);
+                }
+            }
+            rows = rows.changed(|relation| relation.filtered(Expr::all(predicates)));
+        }
+        Ok(rows)
     }
 
     /// For rows of which the request has no statistics.
@@ -170,7 +197,7 @@ fn size_mismatch(leaf: &Leaf, name: &TableName, table: &Table) -> Option<(TableN
         (None, Some(Rows(rows))) => (rows * ROW_BYTES.start(), rows * ROW_BYTES.end(), format!("{rows:.0} rows")),
         (None, None) => return None,
     };
-    (size.0 > most || (size.0 < least && leaf.lists_all_files)).then(|| {
+    (size.0 > most || (size.0 < least && leaf.lists_all_files && !reads_some_folders(leaf))).then(|| {
         let path = leaf.names.iter().find(|name| name.as_str().contains('/')).unwrap_or(name);
         let message = format!(
             "the files in `{path}` have {size}, but the statistics of `{name}` describe {described}, so they are not used"

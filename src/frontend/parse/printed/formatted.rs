@@ -105,16 +105,19 @@ impl<'t> Details<'t> {
         match operator.name.as_str() {
             "Filter" if arguments.is_empty() => self.get("Condition").to_owned(),
             "Project" if arguments.is_empty() => output.to_owned(),
-            "HashAggregate" | "ObjectHashAggregate" | "SortAggregate" => {
+            "HashAggregate" | "ObjectHashAggregate" | "SortAggregate" if arguments.is_empty() => {
                 let [keys, functions, attributes, results] =
                     ["Keys", "Functions", "Aggregate Attributes", "Results"].map(|key| self.get(key));
+                let [keys, functions] = [keys, functions].map(|list| if list.is_empty() { "[]" } else { list });
                 format!("(keys={keys}, functions={functions}, attributes={attributes}, results={results})")
             }
             "BroadcastHashJoin"
             | "SortMergeJoin"
             | "ShuffledHashJoin"
             | "BroadcastNestedLoopJoin"
-            | "CartesianProduct" => {
+            | "CartesianProduct"
+                if arguments.is_empty() =>
+            {
                 let words = label.split(' ').filter(|word| !word.starts_with('('));
                 let parts = [self.get("Left keys"), self.get("Right keys")].into_iter().chain(words);
                 let parts = parts.chain([self.get("Join condition")]).filter(|part| !["", "None"].contains(part));
@@ -123,7 +126,14 @@ impl<'t> Details<'t> {
             "Scan" if label.starts_with("hive") => format!("{label} {arguments}"),
             "Scan" | "BatchScan" => format!(
                 "{label} {output}{}",
-                labelled(&["Location", "PartitionFilters", "ReadSchema", "SelectedBucketsCount"])
+                labelled(&[
+                    "Location",
+                    "PartitionFilters",
+                    "PushedFilters",
+                    "RequiredDataFilters",
+                    "ReadSchema",
+                    "SelectedBucketsCount"
+                ])
             )
             .trim_start()
             .to_owned(),

@@ -20,6 +20,13 @@ pub struct Leaf {
     pub types: BTreeMap<String, DataType>,
     /// The list of those that no filter above it repeats.
     pub predicates: String,
+    /// The filters that Photon's scan applies in place of a `Filter`, as a list.
+    pub required_filters: String,
+    pub pushed_filters: Option<PushedFilters>,
+    /// The paths that Spark printed, and how many it reads.
+    pub paths: (Vec<String>, usize),
+    /// The number of partitions of a JDBC read.
+    pub jdbc_partitions: Option<u64>,
     pub format: Option<String>,
     pub size: Option<Bytes>,
     /// Whether Spark cut its path short, so that the path names no table.
@@ -32,6 +39,15 @@ pub struct Leaf {
     pub buckets: Option<u32>,
     table: Option<String>,
     pub(super) path: Option<String>,
+}
+
+/// Filters that a data source runs. They name its columns without ids, and Spark may repeat none of them.
+#[derive(Clone, Debug)]
+pub enum PushedFilters {
+    /// Of Iceberg or a JDBC catalog: `day = 20093, status IS NOT NULL`.
+    Sql(String),
+    /// Of a JDBC relation: `*EqualTo(day,2025-01-05), *IsNotNull(status)`. A star marks those that Spark leaves to it.
+    Sources(String),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,6 +93,9 @@ pub fn leaf(operator: &Operator) -> Option<Leaf> {
     let named = match name {
         "RelationV2" => after.raw.split_whitespace().find(|word| !FORMATS.contains(word)),
         "FileScan" | "Scan" => before.raw.split_whitespace().nth(1),
+        "BatchScan" if before.raw.trim().is_empty() && !args.contains("Location: ") => {
+            after.raw.split_whitespace().next()
+        }
         "LogicalRelation" => None,
         _ => before.raw.split_whitespace().find(|word| !FORMATS.contains(word)),
     };
@@ -88,9 +107,12 @@ pub fn leaf(operator: &Operator) -> Option<Leaf> {
     let selected = field(args, "SelectedBucketsCount: ").and_then(|rest| field(rest, "out of "));
     leaf.buckets = selected.and_then(|rest| rest.split([' ', ',']).next()?.parse().ok()).filter(|count| *count > 0);
     leaf.table = jdbc_table(args).or(named.filter(|name| !name.contains('/'))).map(str::to_owned).or(quoted_name(args));
-    if let Some(predicates) = field(args, "PartitionFilters: ").and_then(|rest| Text::plain(rest).first_list()) {
-        predicates[1].raw.clone_into(&mut leaf.predicates);
-    }
+    leaf.predicates = field(args, "PartitionFilters: ").map(filter_list).unwrap_or_default();
+    leaf.required_filters = field(args, "RequiredDataFilters: ").map(filter_list).unwrap_or_default();
+    leaf.pushed_filters = pushed_filters(args);
+    leaf.paths = field(args, "Location: ").and_then(paths).unwrap_or_default();
+    let partitions = field(args, "JDBCRelation(").and_then(|rest| field(rest, "[numPartitions="));
+    leaf.jdbc_partitions = partitions.and_then(|rest| rest.split(']').next()?.parse().ok());
     if name == "HiveTableRelation" {
         let lists = ["Data Cols: ", "Partition Cols: "].map(|key| Text::plain(field(args, key)?).first_list());
         let lists = lists.iter().flatten().map(|[_, list, _]| list.raw.trim_matches(['[', ']']));
@@ -106,6 +128,40 @@ pub fn leaf(operator: &Operator) -> Option<Leaf> {
 
 fn field<'t>(args: &'t str, key: &str) -> Option<&'t str> {
     args.split_once(key).map(|(_, value)| value)
+}
+
+/// The list with which `text` starts. One that Spark cut off has no closing bracket, and ends in `...`.
+fn filter_list(text: &str) -> String {
+    match Text::plain(text).first_list() {
+        Some([_, list, _]) => list.raw.to_owned(),
+        None => text.split_once("...").map(|(shown, _)| format!("{shown}...]")).unwrap_or_default(),
+    }
+}
+
+fn pushed_filters(args: &str) -> Option<PushedFilters> {
+    if let Some(rest) = field(args, "[filters=").or(field(args, ", filters=")) {
+        let end = [", runtimeFilters=", ", groupedBy=", "]"].iter().find_map(|end| rest.find(end));
+        return Some(PushedFilters::Sql(rest[..end.unwrap_or(rest.len())].to_owned()));
+    }
+    // A file source only skips data by its pushed filters, and Spark repeats them all.
+    let rest = field(args, "PushedFilters: [").filter(|_| !args.contains("Location: "))?;
+    let list = [", PushedGroupBy", ", PushedLimit", ", PushedTopN", ", ReadSchema: "]
+        .iter()
+        .fold(rest, |list, next| list.split_once(next).map_or(list, |(before, _)| before));
+    let list = list.strip_suffix(']').unwrap_or(list).to_owned();
+    Some(if args.contains("JDBCScan") { PushedFilters::Sql(list) } else { PushedFilters::Sources(list) })
+}
+
+/// From `InMemoryFileIndex(3 paths)[a, b, ...]` or `InMemoryFileIndex [a, ... 2 entries]`.
+fn paths(location: &str) -> Option<(Vec<String>, usize)> {
+    let (index, rest) = location.split_once('[')?;
+    let listed: Vec<&str> = rest.split(']').next()?.split(", ").take_while(|path| !path.contains(": ")).collect();
+    let number = |text: &str| text.split(' ').next()?.parse::<usize>().ok();
+    let hidden = listed.last().and_then(|last| number(last.strip_prefix("... ")?)).unwrap_or(0);
+    let whole: Vec<String> =
+        listed.iter().filter(|path| !path.contains("...")).map(|path| (*path).to_owned()).collect();
+    let count = field(index, "(").and_then(number).unwrap_or(whole.len().saturating_add(hidden));
+    Some((whole, count))
 }
 
 fn jdbc_table(args: &str) -> Option<&str> {

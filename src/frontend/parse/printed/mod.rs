@@ -3,6 +3,8 @@
 //! Of the sections that `explain` prints, the optimized logical plan is read if it is there: it keeps the hints, and
 //! leaves the choice of joins to the cluster that is asked about. The other sections then only say what its scans read.
 
+mod accelerators;
+mod aggregates;
 mod formatted;
 mod leaves;
 mod scan_names;
@@ -12,7 +14,7 @@ mod writes;
 
 use rustc_hash::FxHashMap;
 
-pub use self::leaves::{Leaf, LeafKind};
+pub use self::leaves::{Leaf, LeafKind, PushedFilters};
 pub use self::text::{Attribute, KNOWN, LOST, MASK, Text};
 pub use self::writes::follows_overwrite_mode;
 use super::{Body, Syntax};
@@ -44,6 +46,10 @@ pub struct Operator {
     pub leaf: Option<Leaf>,
     /// Whether its result is written: it is no more than its input to an estimate, and gives the statement's target.
     pub writes: bool,
+    /// Set for an aggregate whose `output` list was inferred from the operators above it.
+    pub has_inferred_output: bool,
+    /// The printed name, if that is an accelerator's and `name` is Spark's for it.
+    accelerated_name: Option<String>,
     /// The plans inside its expressions, or inside a cache or a command.
     inner: Vec<usize>,
     /// Spark's own estimate, which the mode `cost` prints.
@@ -66,7 +72,7 @@ struct Tree {
 const ANALYZED: &str = "== Analyzed Logical Plan ==";
 const OPTIMIZED: &str = "== Optimized Logical Plan ==";
 const PHYSICAL: &str = "== Physical Plan ==";
-const HEADINGS: [&str; 4] = ["== Parsed Logical Plan ==", ANALYZED, OPTIMIZED, PHYSICAL];
+const HEADINGS: [&str; 5] = ["== Parsed Logical Plan ==", ANALYZED, OPTIMIZED, PHYSICAL, "== Photon Explanation =="];
 
 pub fn parse(text: &str) -> Result<(Syntax, Vec<Reference>), Refusal> {
     let text = text.trim_start_matches('\u{feff}').replace([KNOWN, LOST, MASK], " ");
@@ -81,6 +87,7 @@ pub fn parse(text: &str) -> Result<(Syntax, Vec<Reference>), Refusal> {
     let mut tree = main.tree()?;
     let helpers = sections.iter().filter(|section| [ANALYZED, PHYSICAL].contains(&section.heading));
     scan_names::assign(&mut tree, &helpers.filter_map(|section| section.tree().ok()).collect::<Vec<_>>());
+    aggregates::complete(&mut tree.operators);
     let target = writes::target(&mut tree.operators)?;
     let Tree { operators, subqueries } = tree;
     let has_columns = || main.lines.iter().any(|(_, line)| line.contains('#'));
@@ -131,6 +138,7 @@ impl Section<'_> {
         } else {
             tree.read(&self.lines)?;
         }
+        accelerators::rewrite_arguments(&mut tree.operators);
         tree.link();
         Ok(tree)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::leaves::quoted_name;
-use super::{Leaf, LeafKind, Tree};
+use super::{Leaf, LeafKind, PushedFilters, Tree};
 use crate::logical::limits;
 use crate::stats::TableName;
 
@@ -40,8 +40,11 @@ fn views<'t>(trees: impl Iterator<Item = &'t Tree>) -> BTreeMap<u64, String> {
 }
 
 fn find_paths(tree: &mut Tree, others: &[Tree]) {
-    let physical =
-        || others.iter().flat_map(|it| &it.operators).filter_map(|it| it.leaf.as_ref().filter(|it| it.path.is_some()));
+    let physical = || {
+        others.iter().flat_map(|it| &it.operators).filter_map(|it| {
+            it.leaf.as_ref().filter(|it| it.path.is_some() || matches!(it.pushed_filters, Some(PushedFilters::Sql(_))))
+        })
+    };
     let twins: BTreeMap<u64, &Leaf> =
         physical().flat_map(|twin| twin.ids().0.into_iter().map(move |id| (id, twin))).collect();
     let logical = tree.operators.iter_mut().filter(|operator| operator.name.contains("Relation"));
@@ -57,8 +60,14 @@ fn find_paths(tree: &mut Tree, others: &[Tree]) {
     for (twin, is_v2, leaf) in logical {
         let found = twin.or_else(|| by_columns.get(&leaf.column_names()).copied()).or_else(|| without_columns.next());
         let Some(found) = found.filter(|_| copied < limits::PLAN_TEXT_BYTES) else { continue };
-        copied += found.path.as_ref().map_or(0, String::len) + found.predicates.len() + 16 * found.types.len();
-        (leaf.path, leaf.types) = (found.path.clone(), found.types.clone());
+        let pushed = if let Some(PushedFilters::Sql(filters)) = &found.pushed_filters { filters.len() } else { 0 };
+        let paths: usize = found.paths.0.iter().chain(&found.path).map(String::len).sum();
+        copied += paths + pushed + found.predicates.len() + 16 * found.types.len();
+        leaf.paths.clone_from(&found.paths);
+        if is_v2 {
+            leaf.pushed_filters.clone_from(&found.pushed_filters);
+        }
+        (leaf.path, leaf.types) = (found.path.clone().or(leaf.path.take()), found.types.clone());
         (leaf.lists_all_files, leaf.buckets) = (found.lists_all_files, found.buckets);
         // Only this source takes the predicates on partitions out of the logical plan.
         if is_v2 && twin.is_some() {

@@ -5,7 +5,7 @@ use std::vec;
 
 use rustc_hash::FxHashMap;
 
-use super::{Operator, Tree, invalid, leaves};
+use super::{Operator, Tree, accelerators, invalid, leaves};
 use crate::logical::limits;
 use crate::refusal::{Position, Refusal};
 use crate::units::Bytes;
@@ -76,7 +76,14 @@ impl Tree {
         // Spark misplaces these headings in subqueries. The initial plan comes last, and reuses nothing.
         while let Some(heading) = lines.next_if(|next| next.is_heading() && self.is_adaptive(index)) {
             if let Some(root) = lines.next() {
-                self.operators[index].inputs = vec![self.operator(root, lines, depth + 1)?];
+                let root = self.operator(root, lines, depth + 1)?;
+                // Before 3.2, the mode `formatted` does not describe the operators that only the initial plan has.
+                let is_described = self.operators[root..].iter().all(|it| !it.args.ends_with("(unknown)"));
+                if is_described || self.operators[index].inputs.is_empty() {
+                    self.operators[index].inputs = vec![root];
+                } else {
+                    self.operators.truncate(root);
+                }
             }
             if heading.label.contains("Initial") {
                 return Ok(index);
@@ -155,6 +162,8 @@ fn labelled(line: &Line) -> Operator {
     let (name, args) = label.split_at(label.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(label.len()));
     // Spark's size for what it knows nothing of is in exbibytes, which is no unit here.
     let size = statistics.split([',', ')']).next().and_then(|size| Bytes::parse(size, Bytes(1.0)));
-    let (name, args) = (name.to_owned(), args.trim_start().to_owned());
-    Operator { name, args, line: line.number, size, ..Operator::default() }
+    let spark_name = accelerators::spark_name(name);
+    let accelerated_name = spark_name.map(|_| name.to_owned());
+    let (name, args) = (spark_name.unwrap_or(name).to_owned(), args.trim_start().to_owned());
+    Operator { name, args, accelerated_name, line: line.number, size, ..Operator::default() }
 }
