@@ -14,7 +14,7 @@ use crate::logical::{WriteMode, limits, optimize};
 use crate::refusal::Refusal;
 use crate::stats::{Column, Table, TableName};
 
-/// What a table's name stands for.
+/// The table or view that a name resolves to.
 #[derive(Clone, Debug)]
 pub enum Source {
     Stored {
@@ -32,7 +32,7 @@ pub enum Source {
 #[derive(Clone, Debug)]
 pub struct Query {
     pub plan: LogicalPlan,
-    /// What was assumed in reading the SQL: unknown functions, hints that name nothing.
+    /// Findings about what binding had to assume, such as unknown functions and ignored hints.
     pub findings: Vec<Finding>,
     /// The caches that the plan reads from memory, each after those that it reads itself.
     pub caches: Vec<FilledCache>,
@@ -58,7 +58,7 @@ fn schema_of(plan: &LogicalPlan) -> Table {
     Table { columns: plan.result.iter().map(column).collect(), ..Table::default() }
 }
 
-/// What it takes to bind a query again inside each one that reads it as a view.
+/// The inputs of binding, kept so that each reader of a view can inline it.
 #[derive(Clone, Debug)]
 pub(super) struct Definition {
     pub syntax: Arc<Syntax>,
@@ -94,7 +94,8 @@ impl Query {
         if !matches!(self.definition.syntax.body, Body::Change(_)) {
             return Ok(None);
         }
-        // Theirs is the binder's first filter on the target; the optimiser would mix it with the condition.
+        // The partition filter is the binder's first filter on the target. The optimiser would merge it with the
+        // condition.
         let (relation, PlanBuilder { subqueries, columns, findings, .. }) = bind::bind(&self.definition)?;
         let mut plan = relation.into_plan(subqueries, columns);
         let is_unfiltered = |node: &Node| node.descendants().all(|it| matches!(it.op, Op::Scan(_) | Op::Compute(_)));

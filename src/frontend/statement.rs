@@ -39,7 +39,7 @@ pub enum Target {
 }
 
 impl Reference {
-    /// In the order in which they are looked up.
+    /// The table's names, in the order in which they are looked up.
     pub fn names(&self) -> impl Iterator<Item = &TableName> {
         self.fuller_names.iter().chain([&self.name])
     }
@@ -58,7 +58,7 @@ impl Statement {
         Ok(Self { syntax: Arc::new(syntax), reads })
     }
 
-    /// Without its CTEs. `MERGE`, `UPDATE` and `DELETE` read their target; `INSERT` does not.
+    /// The tables that it reads, without its CTEs. `MERGE`, `UPDATE` and `DELETE` read their target; `INSERT` does not.
     pub fn reads(&self) -> &[Reference] {
         &self.reads
     }

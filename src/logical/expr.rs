@@ -23,28 +23,28 @@ pub enum Kind {
     Literal(Value),
     /// The value of one of the plan's subqueries, by index.
     Subquery(usize),
-    /// Of any number of arguments.
+    /// `AND` of any number of arguments.
     And,
     Or,
     Not,
     /// A constant, if there is one, stands on the right.
     Compare(Comparison),
-    /// Rising, distinct constants.
+    /// `IN` a list of sorted, distinct constants.
     In(Arc<[Value]>),
     IsNull,
-    /// With `\` as its escape.
+    /// `LIKE` a pattern, with `\` as its escape.
     Like(Arc<str>),
     /// Conditions and results in turn, then the result for all else.
     Case,
-    /// To the expression's type.
+    /// A cast to the expression's type.
     Cast,
     /// A built-in function or operator, by its name in Spark: `+`, `substring`, `rlike`.
     Function(&'static str),
-    /// `rand()` and its kin: never moved, never folded.
+    /// A non-deterministic function such as `rand()`. It is never moved or folded.
     Random,
-    /// What we cannot look into: a UDF, a lambda.
+    /// A function that cannot be evaluated here, such as a UDF or a lambda.
     Opaque(Arc<str>),
-    /// As opaque, and run by a Python worker, to which its arguments are sent.
+    /// An opaque function whose arguments are sent to a Python worker.
     Python(PythonUdf),
 }
 
@@ -57,7 +57,7 @@ pub struct PythonUdf {
     pub is_pickled: bool,
 }
 
-/// The same within one build, and so never to be stored.
+/// A hash that is stable only within one build, so it must never be stored.
 pub fn hash_of(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
@@ -111,7 +111,7 @@ impl Expr {
         1 + self.args.iter().map(Self::depth).max().unwrap_or(0)
     }
 
-    /// With repeats.
+    /// The columns that it reads, with repeats.
     pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
         self.parts().filter_map(Self::as_column)
     }
@@ -153,7 +153,7 @@ impl Expr {
 }
 
 impl Comparison {
-    /// With its sides exchanged.
+    /// The same comparison with its sides exchanged.
     pub fn mirrored(self) -> Self {
         match self {
             Self::Less => Self::Greater,

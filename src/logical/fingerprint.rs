@@ -16,7 +16,7 @@ pub fn fingerprint(plan: &LogicalPlan) -> u64 {
     Digest::default().numbers(plan.trees().map(|root| hashes.nodes[root.id.0])).finish()
 }
 
-/// By node id and by column id.
+/// The hashes computed so far, by node id and by column id.
 struct Hashes<'a> {
     plan: &'a LogicalPlan,
     nodes: Vec<u64>,
@@ -60,7 +60,7 @@ impl Hashes<'_> {
         digest.finish()
     }
 
-    /// 0 for a constant.
+    /// The hash of an expression, or 0 for a constant.
     fn expression(&self, expr: &Expr) -> u64 {
         let tag = match &expr.kind {
             Kind::Column(column) => return self.column(*column),

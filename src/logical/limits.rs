@@ -11,11 +11,11 @@ pub const CHAIN: usize = 5_000;
 pub const QUERY_DEPTH: usize = 1_000;
 /// Operators in a plan, with CTEs and views written out at each use, as Spark does.
 pub const OPERATORS: usize = 50_000;
-/// Expression nodes and columns in a plan, written out likewise.
+/// Expression nodes and columns in a plan, with CTEs and views inlined.
 pub const PLAN_SIZE: usize = 2_000_000;
-/// What may be copied within a plan that Spark printed, to write out what it abbreviates.
+/// Bytes that may be copied within a printed plan, to expand what it prints only once.
 pub const PLAN_TEXT_BYTES: usize = 16 << 20;
-/// In one section of it, where an adaptive plan is printed twice.
+/// Operators in one section of a printed plan. An adaptive plan is printed twice.
 pub const PRINTED_OPERATORS: usize = 2 * OPERATORS;
 
 pub fn too_deep(what: &str, limit: usize) -> Refusal {
@@ -38,7 +38,7 @@ pub fn plan_too_complex() -> Refusal {
     Refusal::wrong("plan_too_complex", message)
 }
 
-/// A refusal of SQL for its size, in the words for a plan. Any other stays as it is.
+/// Rewords a refusal of SQL for its size, so that it speaks of a printed plan.
 pub fn of_a_plan(refusal: Refusal) -> Refusal {
     let is_for_size = ["sql_too_deep", "sql_too_complex"].contains(&refusal.code);
     if is_for_size { plan_too_complex().at(refusal.place.position) } else { refusal }

@@ -1,4 +1,4 @@
-//! Calls of functions: their arguments, and those scalar ones that are another way to write something simpler.
+//! Function calls and their arguments.
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 

@@ -19,7 +19,7 @@ use crate::stats::DataType;
 /// The table's columns, as the assignments so far leave them.
 struct Row {
     items: Vec<(String, Expr)>,
-    /// By name in lower case.
+    /// The index of each column in `items`, by its name in lower case.
     places: FxHashMap<String, usize>,
 }
 
@@ -44,7 +44,7 @@ impl<'q> Binder<'q> {
         let Some(condition) = condition else { return Ok(table.filtered(Expr::truth(false))) };
         let (condition, subquery_joins) = self.row_expr(condition, &Env::new(&table.scope, None))?;
         let touched = touched_partitions(&table.node, conjuncts(&condition));
-        // Inside those partitions their own tests hold, and must not be counted twice.
+        // The partition predicates hold for every row of those partitions, so they must not be applied twice.
         let open =
             Vec::from_iter(conjuncts(&condition).iter().filter(|test| !conjuncts(&touched).contains(test)).cloned());
         let condition = if open.is_empty() { condition } else { Expr::all(open) };
@@ -149,7 +149,7 @@ impl<'q> Binder<'q> {
         Ok(carried)
     }
 
-    /// Whether a row of the join has a row of the side that bears this marker.
+    /// Whether a joined row has a match on the side that computes the column `marker`.
     fn has(&self, marker: ColumnId) -> Expr {
         self.builder.columns.reference(marker).tested_for_value()
     }
@@ -202,7 +202,7 @@ impl<'q> Binder<'q> {
     }
 }
 
-/// What `condition` says of the partition columns alone, of the table that `node` reads first.
+/// The predicate on partition columns that `condition` implies for the first table that `node` scans.
 fn touched_partitions(node: &Node, condition: &[Expr]) -> Expr {
     let Some(Op::Scan(scan)) = node.descendants().next().map(|first| &first.op) else { return Expr::truth(true) };
     let partition_columns = scan.partition_columns();

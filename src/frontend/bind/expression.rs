@@ -242,7 +242,7 @@ impl<'q> Binder<'q> {
         Ok(typing::case(branches))
     }
 
-    /// Its names are checked and its columns are read, but it is never evaluated.
+    /// A lambda's names are checked and its columns count as read, but it is never evaluated.
     fn lambda(&mut self, lambda: &'q ast::LambdaFunction, env: &Env) -> Bound<Expr> {
         let scope = Scope::of(
             lambda.params.iter().map(|param| (&param.name.value, self.builder.new_column("item", DataType::Unknown))),
@@ -257,7 +257,7 @@ impl<'q> Binder<'q> {
     }
 }
 
-/// `_metadata.file_path` and its kin, which every table on files has.
+/// The fields of `_metadata`, such as `file_path`, which every file-based table has.
 fn file_metadata(path: &[ast::Ident]) -> Option<Expr> {
     let is_metadata = path.iter().any(|part| part.value.eq_ignore_ascii_case("_metadata"));
     is_metadata.then(|| call("input_file_name", Vec::new()))

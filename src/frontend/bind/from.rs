@@ -72,7 +72,7 @@ impl<'q> Binder<'q> {
             }
             None => return Err(Refusal::wrong("unknown_table", format!("there is no table `{name}`")).at(at)),
         };
-        // The longer name serves both: a column may be qualified by any tail of it.
+        // The longer name is the qualifier, since a column may be qualified by any suffix of it.
         let longer = if full_name.as_str().ends_with(&format!(".{name}")) { full_name } else { &name };
         relation.scope.qualify(longer.as_str());
         Ok(relation)

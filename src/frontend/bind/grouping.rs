@@ -1,4 +1,4 @@
-//! `GROUP BY`, and the rewriting of later clauses in terms of its keys.
+//! `GROUP BY`, with its grouping sets.
 
 use rustc_hash::FxHashSet;
 use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier};
@@ -11,7 +11,7 @@ use crate::frontend::parse;
 use crate::logical::expr::Expr;
 use crate::logical::plan::ColumnId;
 
-/// Spark's limit.
+/// Spark's limit on the grouping sets of one query.
 const MAX_SETS: usize = 4096;
 
 impl<'q> Binder<'q> {
@@ -57,7 +57,7 @@ impl<'q> Binder<'q> {
             if count > MAX_SETS {
                 return Err(invalid(format!("Spark allows at most {MAX_SETS} grouping sets")).at(parse::start(syntax)));
             }
-            // A plain key joins every set where it is, so that a long list of them copies nothing.
+            // A plain key is added to every set in place, so that a long list of keys copies no sets.
             if let (Factor::Sets(_), [keys]) = (&factor, &parts[..]) {
                 self.builder.charge((count * keys.len()).div_ceil(64))?;
                 grouping.sets.iter_mut().for_each(|set| set.extend(keys));

@@ -14,7 +14,7 @@ use crate::logical::plan::{JoinHint, Op, Repartition, RepartitionKind};
 
 #[derive(Default)]
 pub struct Hints {
-    /// With the table's name in lower case, and whether a table has answered to it.
+    /// Each join hint, with its table's name in lower case and whether a table has matched it.
     tables: Vec<(JoinHint, String, Cell<bool>)>,
     /// A join hint without arguments is for the whole query.
     whole: Option<JoinHint>,
@@ -52,7 +52,7 @@ impl Hints {
         }
     }
 
-    /// The first that names the table.
+    /// The first join hint that names this table.
     pub fn for_table(&self, scope: &Scope) -> Option<JoinHint> {
         let any_column = scope.names().first()?;
         let named = self.tables.iter().filter(|(_, table, _)| any_column.belongs_to(table));
@@ -84,7 +84,7 @@ impl Binder<'_> {
                 format!("a hint is ignored: {cause}"),
             ));
         }
-        // The leftmost is outermost, and makes the others void.
+        // Spark applies the leftmost partitioning hint last, so the others have no effect.
         if let Some((kind, args)) = hints.partitionings.first() {
             let partitions = args.iter().find_map(|arg| arg.parse().ok()).filter(|count| *count > 0);
             let named = args.iter().filter(|arg| !arg.starts_with(|c: char| c.is_ascii_digit()));

@@ -23,7 +23,7 @@ pub struct Cte<'q> {
     key: String,
     syntax: &'q ast::Cte,
     is_recursive: bool,
-    /// For a recursive CTE's reference to itself, which stands for its first term.
+    /// Set for a recursive CTE's reference to itself, which is bound as its anchor query.
     is_anchor: bool,
     is_used: Cell<bool>,
     earlier: Option<Rc<Cte<'q>>>,
@@ -43,7 +43,7 @@ impl<'q> Binder<'q> {
         })
     }
 
-    /// Runs `body` with the CTEs of `with` in sight.
+    /// Runs `body` with the CTEs of `with` in scope.
     pub(super) fn with(
         &mut self,
         with: Option<&'q ast::With>,
@@ -178,7 +178,7 @@ impl<'q> Binder<'q> {
         union
     }
 
-    /// Spark runs them as a semi and an anti join.
+    /// Spark runs `INTERSECT` as a semi join, and `EXCEPT` as an anti join.
     fn intersect_or_except(&mut self, left: Relation, right: Relation, kind: JoinKind) -> Relation {
         let pairs = left.scope.columns().into_iter().zip(right.scope.columns());
         let same = |(a, b)| {

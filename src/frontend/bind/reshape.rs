@@ -1,4 +1,4 @@
-//! Turning values into rows and rows into columns: `explode` and its kin, `PIVOT` and `UNPIVOT`.
+//! `LATERAL VIEW`, table functions, `PIVOT` and `UNPIVOT`.
 
 use std::sync::Arc;
 

@@ -67,7 +67,7 @@ impl SchemalessTables {
         }
     }
 
-    /// Gives the column `name` to a table without a schema, from the next pass on. False if there is none in sight.
+    /// Gives the column `name` to a table without a schema, from the next pass on. False if there is none in scope.
     pub fn assume(&mut self, qualifier: &str, name: &Ident, env: &Env) -> bool {
         let key = name.value.to_lowercase();
         let in_sight = std::iter::successors(Some(env), |env| env.outer).flat_map(|env| env.scope.names());

@@ -45,7 +45,7 @@ impl<'q> Binder<'q> {
         Ok(self.hinted(relation, &hints))
     }
 
-    /// `ORDER BY` after a set operation, where only the result's columns are in sight.
+    /// `ORDER BY` after a set operation, where only the result's columns are in scope.
     pub(super) fn sorted(
         &mut self,
         relation: Relation,
@@ -72,7 +72,7 @@ impl<'q> Binder<'q> {
         Ok((bound?, pending))
     }
 
-    /// An expression in a place where each row is seen alone.
+    /// Binds an expression in `WHERE` or `ON`, which allow no aggregate or window function.
     pub(super) fn row_expr(&mut self, syntax: &'q ast::Expr, env: &Env) -> Bound<(Expr, Vec<SubqueryJoin>)> {
         let (expr, pending) = self.collecting(|binder| binder.expr(syntax, env))?;
         if !(pending.aggregates.is_empty() && pending.windows.is_empty()) {
@@ -120,7 +120,7 @@ impl<'q> Binder<'q> {
         let mut order: Vec<Ordering> = clustering.iter().map(|key| (key.clone(), false)).collect();
         order.extend(self.orderings(&select.sort_by, &items, env)?);
         if let Some(order_by) = order_by {
-            // What `*` brought is in the result too, and there a name may be clear that is not in the input.
+            // `ORDER BY` also sees the columns of `*`, whose names may be ambiguous in the input but not in the result.
 
             order = self.order_by(order_by, &items, &Env { aliases: &Aliases::of(&items), ..*env })?;
         }

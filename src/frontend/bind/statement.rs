@@ -1,4 +1,4 @@
-//! The rows that a statement makes.
+//! The query of each kind of statement.
 
 use super::Binder;
 use super::names::Env;

@@ -1,4 +1,4 @@
-//! Rows that a query spells out itself. They become small tables, so that they are estimated like any other.
+//! `VALUES` lists.
 
 use std::sync::Arc;
 

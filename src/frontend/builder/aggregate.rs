@@ -19,7 +19,7 @@ pub struct Grouping {
 }
 
 impl PlanBuilder {
-    /// Groups `node`, and leaves `clauses` and `needs` speaking of keys and aggregates alone.
+    /// Groups `node`, and rewrites `clauses` and `pending` to refer to the keys and aggregates alone.
     pub fn aggregate(
         &mut self,
         mut node: Node,

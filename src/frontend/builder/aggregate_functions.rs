@@ -24,9 +24,9 @@ impl PlanBuilder {
         }
     }
 
-    /// The column of its result, or of an equal call's.
+    /// Adds a pending aggregate, and returns its result's column. An equal call shares that column.
     pub fn add_aggregate(&mut self, call: Call) -> ColumnId {
-        // Other reducers stand for several functions each, so equal calls of those need not be one.
+        // The other variants stand for several functions each, so their calls may differ even if they compare equal.
         let is_exact = matches!(
             call.function,
             AggregateFunction::Count

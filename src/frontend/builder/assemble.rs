@@ -13,18 +13,18 @@ use crate::logical::plan::{
 };
 use crate::refusal::Position;
 
-/// The operators that must run before a clause's expressions can. Each is known to them as a column.
+/// The operators that must run before a clause's expressions can. The expressions refer to their results as columns.
 #[derive(Default)]
 pub struct PendingOperators {
     pub subquery_joins: Vec<SubqueryJoin>,
     /// Copies each row before the grouping, once for each window that holds it.
     pub sliding_window: Option<Generate>,
     pub aggregates: Vec<Call>,
-    /// By the hash of a call, where in `aggregates` it was put.
+    /// The index of each call in `aggregates`, by the call's hash.
     pub places: FxHashMap<u64, usize>,
     pub windows: Vec<WindowCall>,
     pub generators: Vec<Generate>,
-    /// Of the first aggregate or window function.
+    /// The position of the first aggregate or window function, for error messages.
     pub position: Option<Position>,
 }
 
@@ -88,7 +88,7 @@ impl PlanBuilder {
         Ok(Relation { node, scope: Scope::of(names.iter().zip(result.iter().copied())), hint })
     }
 
-    /// As `compute`, with one column for equal expressions. Those past the end of `names` are keys.
+    /// As `compute`, with one column for equal expressions. Expressions past the end of `names` are named `key`.
     pub fn compute_once(&mut self, node: Node, exprs: Vec<Expr>, names: &[String]) -> (Node, Vec<ColumnId>) {
         let mut first_places = FxHashMap::default();
         let mut distinct = Vec::new();

@@ -51,7 +51,7 @@ impl PlanBuilder {
     }
 }
 
-/// A field of something that we cannot look into.
+/// A field of a value whose type is not known.
 pub fn opaque_field(name: &str, of: Vec<Expr>, data_type: DataType) -> Expr {
     Expr { data_type, ..Expr::opaque(format!(".{name}"), of) }
 }

@@ -7,11 +7,11 @@ use super::{PlanBuilder, typing};
 use crate::logical::expr::Expr;
 use crate::logical::plan::{Aggregate, ColumnId, Columns, Join, JoinHint, JoinKind, LogicalPlan, Node, Op, Union};
 
-/// Rows, and the names by which a query can speak of their columns.
+/// A plan under construction, and the names of its columns.
 pub struct Relation {
     pub node: Node,
     pub scope: Scope,
-    /// For the next join above.
+    /// The hint for the next join above.
     pub hint: Option<JoinHint>,
 }
 
@@ -24,7 +24,7 @@ impl Relation {
         Self { node: self.node.under(op), ..self }
     }
 
-    /// Still to be optimised, which also numbers its nodes.
+    /// The plan before optimisation, which also numbers its nodes.
     pub fn into_plan(self, subqueries: Vec<Node>, columns: Columns) -> LogicalPlan {
         let result = self.scope.visible().map(|name| (name.name.to_string(), name.column)).collect();
         LogicalPlan { root: self.node, subqueries, result, columns, node_count: 0 }

@@ -50,7 +50,7 @@ impl PlanBuilder {
     }
 }
 
-/// A test that this share of the rows pass.
+/// A predicate that this fraction of the rows pass.
 pub fn sample_predicate(fraction: f64) -> Expr {
     let random = Expr::random(DataType::Double);
     Expr::predicate(
@@ -59,7 +59,7 @@ pub fn sample_predicate(fraction: f64) -> Expr {
     )
 }
 
-/// A table kept whole. A column has no values if one of them is not a constant.
+/// A table whose sample holds all its rows. A column has no values if one of them is not a constant.
 pub fn table_of(rows: usize, columns: Vec<(Column, Option<Vec<Value>>)>) -> Table {
     let mut sample = Sample::new(1.0, rows, Vec::new());
     let describe = |(mut column, values): (Column, Option<Vec<Value>>)| {

@@ -11,14 +11,14 @@ use crate::frontend::parse::position;
 use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::plan::ColumnId;
 
-/// After so many searches a scope gets an index. One that grows by join after join never does, and needs none.
+/// A scope is indexed after this many searches. One that each join extends is searched too rarely to need an index.
 const SEARCHES_BEFORE_INDEX: usize = 32;
 
 #[derive(Clone, Default)]
 pub struct Scope {
     names: Vec<Name>,
     searches: Cell<usize>,
-    /// The places of the names with each key.
+    /// The indexes of the names with each key.
     index: OnceCell<FxHashMap<Rc<str>, Vec<usize>>>,
 }
 
@@ -30,7 +30,7 @@ pub struct Name {
     /// `name` in lower case.
     pub key: Rc<str>,
     pub column: ColumnId,
-    /// Found only with its qualifier, as the two sides' copies of a `USING` column are.
+    /// Set if only a qualified name finds it, as for each side's copy of a `USING` column.
     pub is_hidden: bool,
 }
 
@@ -90,7 +90,7 @@ impl Scope {
         (places.iter().map(|place| &self.names[*place]).collect(), places.len())
     }
 
-    /// What `*` stands for.
+    /// The columns that `*` expands to.
     pub fn visible(&self) -> impl Iterator<Item = &Name> {
         self.names.iter().filter(|name| !name.is_hidden)
     }
@@ -99,7 +99,7 @@ impl Scope {
         self.visible().map(|name| name.column).collect()
     }
 
-    /// Whether it has columns that we do not know of.
+    /// Whether it has unknown columns, from a table without a schema.
     pub fn is_open(&self) -> bool {
         self.names.iter().any(|name| &*name.key == UNKNOWN_COLUMNS)
     }

@@ -16,7 +16,7 @@ pub struct SubqueryJoin {
     pub value: ColumnId,
     pub condition: Vec<Expr>,
     kind: JoinKind,
-    /// What the join becomes if rows are kept where its value is false.
+    /// The kind of join to use if the filter keeps the rows for which the value is false.
     negated: JoinKind,
     node: Node,
     hint: Option<JoinHint>,
@@ -86,7 +86,7 @@ impl PlanBuilder {
             hint,
         });
         let value = self.columns.reference(value);
-        // The join gives a row without partners null, where a count is 0.
+        // The left join gives null for a row without matches, but a count must be 0 there.
         Ok(match without_partners {
             Some(constant) => typing::call("coalesce", vec![value, constant]),
             None => value,
@@ -105,8 +105,9 @@ impl PlanBuilder {
         self.pull_up(node, &outer_columns(outer), false)
     }
 
-    /// Under a grouping, only equalities can come up: their inner side becomes one more key. Any other predicate stays,
-    /// and is guessed like all whose columns are unknown.
+    /// Only equalities can be pulled above an aggregate: their inner side becomes one more key. Any other predicate
+    /// stays,
+    /// and its selectivity is guessed.
     fn pull_up(&mut self, node: &mut Node, outer: &FxHashSet<ColumnId>, is_grouped: bool) -> Vec<Expr> {
         let groups = matches!(node.op, Op::Aggregate(_) | Op::Window(_) | Op::Limit { .. });
         let mut pulled = Vec::new();
@@ -153,7 +154,8 @@ impl PlanBuilder {
     }
 }
 
-/// `node` with its lookups and then `predicate`. A test that stands alone there needs no column: its join filters.
+/// `node` joined to its subqueries, then filtered. An `IN` or `EXISTS` that is a whole conjunct becomes a semi or anti
+/// join.
 pub fn filtered(mut node: Node, predicate: Option<Expr>, subquery_joins: Vec<SubqueryJoin>) -> Node {
     let mut predicates = predicate.map_or_else(Vec::new, Expr::into_conjuncts);
     for mut subquery_join in subquery_joins {
@@ -193,7 +195,7 @@ fn global_aggregate(mut node: &Node) -> Option<Vec<&Op>> {
     }
 }
 
-/// What such a total makes of no rows, if that is a constant other than null.
+/// The value of a global aggregate over no rows, if that is a constant other than null.
 fn value_of_no_rows(total: &[&Op], value: ColumnId) -> Option<Expr> {
     let mut constants = FxHashMap::<ColumnId, Expr>::default();
     for op in total.iter().rev() {

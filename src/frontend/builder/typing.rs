@@ -29,7 +29,7 @@ fn wider(a: &DataType, b: &DataType) -> DataType {
     }
 }
 
-/// Before and after the decimal point.
+/// The digits of a type before and after the decimal point.
 pub fn digits(data_type: &DataType) -> Option<(u32, u32)> {
     Some(match *data_type {
         DataType::Byte => (3, 0),
@@ -41,7 +41,7 @@ pub fn digits(data_type: &DataType) -> Option<(u32, u32)> {
     })
 }
 
-/// Past 38 digits Spark gives up places, but keeps six.
+/// Past 38 digits Spark reduces the scale, but to no less than six.
 pub fn decimal(whole: u32, scale: u32) -> DataType {
     let scale = scale.min(38u32.saturating_sub(whole).max(6));
     DataType::Decimal { precision: (whole + scale).clamp(1, 38) as u8, scale: scale as u8 }
@@ -92,7 +92,7 @@ fn widen(expr: Expr, to: &DataType) -> Expr {
     if changes { expr.cast(to.clone()) } else { expr }
 }
 
-/// A call of a built-in function, or of one that we know nothing of.
+/// A call of a built-in function, or an opaque call of any other.
 pub fn call(name: &str, mut args: Vec<Expr>) -> Expr {
     let Some(builtin) = Builtin::named(name) else {
         return Expr::opaque(name, args);
@@ -134,7 +134,7 @@ pub fn call(name: &str, mut args: Vec<Expr>) -> Expr {
     Expr::new(Kind::Function(builtin.name), args, data_type).simplified()
 }
 
-/// A string in arithmetic is a number, unless it spells a moment: `'2025-01-15' - INTERVAL 1 DAY`.
+/// A string in arithmetic is a number, unless it is a date or timestamp: `'2025-01-15' - INTERVAL 1 DAY`.
 fn as_operand(text: Expr) -> Expr {
     let spells_moment = text.as_literal().is_some_and(|value| value.to_string().matches('-').count() >= 2);
     text.cast(if spells_moment { DataType::Timestamp } else { DataType::Double })
@@ -164,7 +164,7 @@ pub fn is_small(data_type: &DataType) -> bool {
 
 fn arithmetic(operator: &str, left: &Expr, right: &Expr) -> DataType {
     use DataType::{Date, Decimal, Interval, Timestamp};
-    // A whole constant counts with the digits that it has.
+    // An integer literal has only as many digits as it is written with.
     let digits_of = |expr: &Expr| match expr.as_literal() {
         Some(constant) if expr.data_type.is_integer() => Some((constant.to_string().len() as u32, 0)),
         _ => digits(&expr.data_type),

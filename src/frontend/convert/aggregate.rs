@@ -14,12 +14,12 @@ use crate::frontend::parse::printed::{Attribute, Operator, Text, invalid};
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{Aggregate, ColumnId, Op};
 
-/// What the operators below an aggregate have done for it.
+/// What the operators below a final aggregate tell about it.
 #[derive(Default)]
 pub struct PartialAggregate {
-    /// Of an `Expand`.
+    /// The grouping sets of an `Expand` below.
     pub sets: Option<Sets>,
-    /// Of the stage before the last, which alone shows their `FILTER` clauses.
+    /// The functions of the partial stage, which alone shows their `FILTER` clauses.
     functions: Option<String>,
 }
 
@@ -187,7 +187,7 @@ impl Converter<'_, '_> {
         Ok(rows)
     }
 
-    /// A part of a result that reads single rows is an aggregate function, whether we know it or not.
+    /// A part of a result that reads ungrouped columns must be an aggregate function, even if its name is unknown.
     fn of_groups(&mut self, mut value: Expr, grouped: &FxHashSet<ColumnId>) -> Bound<Expr> {
         self.builder.charge(value.parts().count() * (8 + self.builder.pending.aggregates.len() / 64) / 64)?;
         if value.columns().all(|column| grouped.contains(&column)) {
@@ -206,7 +206,7 @@ impl Converter<'_, '_> {
     }
 }
 
-/// Takes off an aggregate without calls, if it has these `keys`: it is an earlier stage of the one to come.
+/// Removes an aggregate without calls if it has these `keys`, since it is an earlier stage of the next aggregate.
 fn without_distinct(mut rows: Output, keys: Option<&Scope>) -> Output {
     let Op::Aggregate(Aggregate { keys: own, calls, sets }) = &rows.relation.node.op else { return rows };
     if calls.is_empty() && sets.is_empty() && keys.is_none_or(|keys| keys.columns() == *own) {

@@ -1,4 +1,4 @@
-//! Which column each `name#id` means. Knowing the names in sight is also what tells them from strings.
+//! Which column each `name#id` means. Only the names in scope tell an attribute from a string such as `Brand#45`.
 
 use std::rc::Rc;
 
@@ -8,9 +8,9 @@ use crate::frontend::builder::scope::{Name, Scope};
 use crate::frontend::parse::printed::{Attribute, KNOWN, LOST, MASK};
 use crate::logical::plan::ColumnId;
 
-/// An id is nearly proof, so a long name is compared by its end alone.
+/// An id almost identifies an attribute, so only the end of a long name is compared.
 const COMPARED_BYTES: usize = 64;
-/// Of the `, [id=#12]` or ` [a#1]` after a subquery's id.
+/// The limit on the `, [id=#12]` or ` [a#1]` after a subquery's id.
 const MAX_SUFFIX_BYTES: usize = 500;
 
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Attributes {
         self.by_id.iter().filter(|(_, name)| name.column == column).map(|(id, _)| *id).min()
     }
 
-    /// Returns those of its own that `other` hides: a copy of a subquery keeps its ids.
+    /// Adds `other`, and returns the attributes that it shadows. A copy of a subquery repeats its ids.
     pub fn absorb(&mut self, other: Self) -> Vec<(u64, Name)> {
         let hidden =
             other.by_id.into_iter().filter_map(|(id, name)| Some((id, self.by_id.insert(id, name)?))).collect();
@@ -67,14 +67,14 @@ impl Attributes {
         hidden
     }
 
-    /// Keeps the attributes to which `column` gives a column, with that one.
+    /// Maps each attribute to a new column, and drops those for which `column` returns none.
     pub fn carry(&mut self, column: impl Fn(&Name) -> Option<ColumnId>) {
         let is_carried = |name: &mut Name| column(name).map(|column| name.column = column).is_some();
         self.by_id.retain(|_, name| is_carried(name));
         self.unlisted.values_mut().for_each(|names| names.retain_mut(is_carried));
     }
 
-    /// For a copy of a plan, which has the same names under other ids.
+    /// Keeps only the names, for a copy of a plan that has them under other ids.
     pub fn forget_ids(&mut self) {
         let mut names: Vec<(u64, Name)> = self.by_id.drain().collect();
         names.sort_by_key(|(id, _)| *id);
@@ -108,7 +108,7 @@ impl Attributes {
         String::from_utf8(masked).unwrap_or_else(|_| text.to_owned())
     }
 
-    /// Of the attribute `id`, if `before` ends in its name.
+    /// The length of the name of the attribute `id`, if `before` ends in that name.
     fn name_length(&mut self, before: &str, word: &str, id: u64) -> Option<usize> {
         if !self.by_id.contains_key(&id) {
             let claimed = self.unlisted.get_mut(word.to_lowercase().as_str())?.pop()?;

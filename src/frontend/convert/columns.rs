@@ -42,7 +42,8 @@ impl Converter<'_, '_> {
         list.iter().map(|item| self.item(*item, input, place)).collect()
     }
 
-    /// Adds the items that a cut list hides. They are taken to be those of `spare` that no item reads, then new columns.
+    /// Adds the items that a cut list hides. They are taken to be those of `spare` that no item reads, then new
+    /// columns.
     pub(super) fn fill(&mut self, items: &mut Vec<Item>, hidden: usize, spare: &[Name]) -> Bound<()> {
         if hidden == 0 {
             return Ok(());
@@ -73,7 +74,8 @@ impl Converter<'_, '_> {
         Ok(self.replaced(input, items))
     }
 
-    /// `input` with these columns in place of its own. Its attributes stay in sight, for lists that were cut.
+    /// `input` with these columns in place of its own. Its attributes stay in scope, since a truncated list may hide
+    /// them.
     pub(super) fn replaced(&mut self, mut input: Output, items: Vec<Item>) -> Output {
         let (ids, items): (Vec<_>, Vec<_>) = items.into_iter().map(|item| (item.id, (item.name, item.value))).unzip();
         input.relation = self.builder.project(input.relation, items);
@@ -136,13 +138,13 @@ impl Converter<'_, '_> {
         Ok(self.extended(input, items))
     }
 
-    /// The result of an aggregate or window function, whether we know it or not.
+    /// The result of an aggregate or window function, even one whose name is unknown.
     pub(super) fn reduction(&mut self, call: Text, input: &Output) -> Bound<Expr> {
         let value = self.expr(call, &input.attributes, Context::Group)?;
         Ok(if value.as_column().is_some() { value } else { self.reduced(value) })
     }
 
-    /// The result of a call over many rows that makes `value` of them.
+    /// Adds an aggregate call for `value`, an expression whose function is not a known aggregate.
     pub(super) fn reduced(&mut self, value: Expr) -> Expr {
         let output = self.builder.new_column("value", value.data_type.clone());
         let signature = if matches!(value.kind, Kind::Python(_) | Kind::Opaque(_)) { hash_of(&value.kind) } else { 0 };
@@ -194,7 +196,7 @@ impl Converter<'_, '_> {
     }
 }
 
-/// All that an attribute says of its type.
+/// An attribute's type. Spark prints only whether it is `bigint`.
 pub fn type_of(attribute: Attribute) -> DataType {
     if attribute.is_long { DataType::Long } else { DataType::Unknown }
 }

@@ -13,10 +13,10 @@ use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::refusal::Refusal;
 use crate::stats::DataType;
 
-/// Of operators that follow one another without brackets, as in `a.b.c`: they nest, but the parser does not.
+/// The limit on operators chained without brackets, as in `a.b.c`. They nest in the result, but not in the parser.
 const MAX_LINKS: usize = 1_000;
 
-/// With their precedence.
+/// The binary operators, with their precedence.
 const OPERATORS: [(&str, u8); 20] = [
     (" AND ", 0),
     (" OR ", 0),
@@ -56,7 +56,7 @@ pub enum ReadError {
 
 pub type Read<T> = Result<T, ReadError>;
 
-/// A constant stays text until what it stands beside tells its type.
+/// A constant stays text until the other operand gives it a type.
 pub enum Term<'t> {
     Expr(Expr),
     Constant(&'t str),

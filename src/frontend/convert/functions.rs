@@ -9,7 +9,7 @@ use crate::logical::expr::{Expr, Kind, PythonUdf, hash_of};
 use crate::logical::plan::{AggregateFunction, Call};
 use crate::stats::DataType;
 
-/// They only tell Spark something of their argument.
+/// Functions that only annotate their argument for Spark, and return it unchanged.
 const WRAPPERS: [&str; 14] = [
     "knownnullable",
     "knownnotnull",
@@ -71,7 +71,7 @@ impl<'t> Parser<'_, '_, '_, 't> {
         Ok(DataType::parse(self.take_enclosed()?.raw).into_iter().fold(value, Expr::cast))
     }
 
-    /// Without the time zones, types and flags that Spark appends.
+    /// The arguments, without the time zones, types and flags that Spark appends.
     fn arguments(&mut self, name: &str) -> Read<Vec<Term<'t>>> {
         let mut terms = Vec::new();
         if self.eat(")") {

@@ -91,7 +91,7 @@ impl Converter<'_, '_> {
         for predicate in &mut condition {
             self.anchor(predicate, anchors, &is_right);
         }
-        // The mode `formatted` says it only of the broadcast.
+        // The mode `formatted` prints the null-aware flag only on the broadcast exchange.
         let broadcast = operator.inputs.last().map(|right| &self.printed.operators[*right].args);
         let is_null_aware =
             arguments.is_null_aware || broadcast.is_some_and(|args| args.contains("),true), [plan_id="));
@@ -134,7 +134,7 @@ impl Converter<'_, '_> {
         Ok(Output { relation, attributes, partial: Default::default() })
     }
 
-    /// A key whose definition was not printed must still belong to a side, or its join would pass for a cross join.
+    /// A key whose definition was not printed must still belong to a side, or its join would look like a cross join.
     fn anchor(&self, predicate: &mut Expr, anchors: [Option<ColumnId>; 2], is_right: &dyn Fn(ColumnId) -> bool) {
         if !matches!(predicate.kind, Kind::Compare(Comparison::Equal | Comparison::NullSafeEqual)) {
             return;

@@ -1,4 +1,4 @@
-//! Constants, which Spark prints without quotes or types: their place tells where they end, and what they are.
+//! Literals. Spark prints them without quotes or types, so their end and their type come from the context.
 
 use sqlparser::ast;
 

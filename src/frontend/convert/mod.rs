@@ -1,6 +1,7 @@
-//! A plan that Spark printed, to the operators that its SQL would give.
+//! Converts a plan that Spark printed to the logical operators that its SQL would give.
 //!
-//! Logical and physical operators are bound alike. What only carries out another operator is dropped (exchanges, partial
+//! Logical and physical operators are bound alike. What only carries out another operator is dropped (exchanges,
+//! partial
 //! aggregates, the sorts before a join, inferred predicates), since the estimator adds it again for its own cluster.
 
 use std::collections::BTreeMap;
@@ -33,14 +34,15 @@ mod scan;
 mod source_filters;
 mod value;
 
-/// They hand on their input's rows.
+/// Operators that pass their input's rows through unchanged.
 const PASSING: &str = "AdaptiveSparkPlan AQEShuffleRead BroadcastExchange BroadcastQueryStage CollectMetrics \
     ColumnarToRow CommandResult CustomShuffleReader DeserializeToObject \
     EventTimeWatermark InMemoryTableScan InputAdapter LocalLimit \
     ResultQueryStage ReturnAnswer RowToColumnar Scan ShuffleQueryStage Subquery SubqueryAlias TableCacheQueryStage View \
     WholeStageCodegen WindowGroupLimit";
 
-/// The columns by which Delta and Databricks drop the rows in a deletion vector. A table's statistics count no such rows.
+/// The columns by which Delta and Databricks drop the rows in a deletion vector. A table's statistics count no such
+/// rows.
 const DELETION_MARKS: [&str; 2] =
     ["__delta_internal_is_row_deleted", "_databricks_internal_edge_computed_column_skip_row"];
 
@@ -66,7 +68,7 @@ struct Converter<'b, 'q> {
     depth: usize,
 }
 
-/// What an operator hands to its reader.
+/// The converted output of an operator.
 struct Output {
     /// Its scope lists the operator's output.
     relation: Relation,

@@ -1,4 +1,4 @@
-//! Operators that run code which we cannot look into: Python's, and those that we do not know.
+//! Operators whose work is opaque: Python functions, and unknown operators.
 
 use rustc_hash::FxHashMap;
 
@@ -32,7 +32,8 @@ impl Converter<'_, '_> {
         Ok(rows)
     }
 
-    /// `mapInPandas` and `applyInPandas`: `keys, function(columns)#id, [columns]`. The function is taken to return a row
+    /// `mapInPandas` and `applyInPandas`: `keys, function(columns)#id, [columns]`. The function is taken to return a
+    /// row
     /// for each that it gets, and to leave a column as it is if it keeps the name.
     pub(super) fn python_rows(&mut self, text: Text, input: Output, is_grouped: bool) -> Bound<Output> {
         let (mut input, arguments) = (input.unsorted(), text.arguments());

@@ -1,4 +1,4 @@
-//! Operators that order, cut, spread, stack or multiply rows.
+//! Sorts, limits, samples, repartitioning, unions, generators and `Expand`.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -23,7 +23,7 @@ use crate::logical::{UNKNOWN_COLUMNS, optimize};
 use crate::stats::{Buckets, Column, DataType, Table, TableName};
 use crate::units::{Bytes, Rows};
 
-/// What people type in, or bring from pandas, where Spark does not say how much it is.
+/// The rows assumed for a `LocalRelation` whose size Spark does not print.
 const LOCAL_ROWS: f64 = 1_000.0;
 /// Each filled cache needs an estimate of its own. Further ones are costed as if they had still to be computed.
 const MAX_FILLED_CACHES: usize = 8;
@@ -114,7 +114,7 @@ impl Converter<'_, '_> {
         Ok(rows)
     }
 
-    /// For rows of which the request has no statistics.
+    /// A table with guessed statistics, for a scan of which the request has none.
     fn guessed(&mut self, leaf: &Leaf, listed: &[Attribute]) -> (Origin, Arc<Table>) {
         let mut table = Table { format: leaf.format.clone(), ..Table::default() };
         match (leaf.kind, leaf.names.last(), leaf.size) {

@@ -1,4 +1,4 @@
-//! The value that a piece of a plan stands for, or else a guess and a finding.
+//! Converts an expression's text, or replaces it with an opaque value and a finding.
 
 use super::Converter;
 use super::attributes::Attributes;
@@ -58,7 +58,7 @@ impl Converter<'_, '_> {
         columns.map(|column| self.builder.columns.reference(column)).collect()
     }
 
-    /// Of a masked attribute or subquery.
+    /// The value of a masked attribute or subquery.
     pub(super) fn meaning(&mut self, mark: Text, attributes: &Attributes) -> Bound<Expr> {
         if let Some(column) = Attribute::of(mark.raw).and_then(|attribute| attributes.get(attribute)) {
             return Ok(self.builder.columns.reference(column));

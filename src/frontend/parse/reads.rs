@@ -44,16 +44,17 @@ fn walk(syntax: &Syntax, reads: &mut Reads) -> ControlFlow<Refusal> {
 struct Reads {
     found: Vec<Reference>,
     seen: BTreeSet<TableName>,
-    /// One for each query around the current place.
+    /// The CTEs of each enclosing query.
     withs: Vec<Ctes>,
     depth: usize,
-    /// Of the last name passed.
+    /// The position of the last name visited.
     position: Option<Position>,
 }
 
 #[derive(Default)]
 struct Ctes {
-    /// Last first. A CTE hides a table only after its own definition: `WITH t AS (SELECT * FROM t)` reads the table.
+    /// The CTEs not yet visited, in reverse order. A CTE hides a table only after its own definition: `WITH t AS
+    /// (SELECT * FROM t)` reads the table.
     ahead: Vec<(String, *const ast::Query)>,
     defined: BTreeSet<String>,
 }

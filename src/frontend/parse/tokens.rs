@@ -1,4 +1,4 @@
-//! Text to tokens, with parameters filled in, Spark's literals spelled plainly, and the limits on size checked.
+//! Tokenizes SQL: fills in parameters, normalises Spark's literals, and checks the limits on size.
 
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer, Whitespace, Word};
@@ -64,7 +64,7 @@ struct Tokens<'a> {
     done: Vec<TokenWithSpan>,
     parameters: &'a Parameters,
     limits: Limits,
-    /// With the parameters filled in so far.
+    /// The length of the SQL, with the parameters filled in so far.
     text_bytes: usize,
 }
 

@@ -9,7 +9,7 @@ use super::{as_integer, cast, collection, number, text, time};
 use crate::stats::{DataType, Value};
 
 pub struct Builtin {
-    /// Of several names for one function, the first.
+    /// The function's first name, if it has several.
     pub name: &'static str,
     pub returns: Returns,
     pub(super) evaluate: Option<Evaluate>,

@@ -3,7 +3,7 @@
 use super::{Interval, MAX_LENGTH, as_integer, number, time};
 use crate::stats::{MICROS_PER_DAY, Value};
 
-/// A function of our own, under a name that no SQL can spell.
+/// An internal function, under a name that no SQL can spell.
 pub const SEQUENCE_LENGTH: &str = "size(sequence)";
 
 pub fn items<'a>(args: &[&'a Value]) -> Option<&'a [Value]> {
@@ -20,7 +20,7 @@ pub fn get(args: &[&Value]) -> Option<Value> {
     Some(usize::try_from(index).ok().and_then(|index| items.get(index)).cloned().unwrap_or(Value::Null))
 }
 
-/// Counted from 1, or from the end.
+/// An array's item, counted from 1, or from the end if the index is negative.
 pub fn element_at(args: &[&Value]) -> Option<Value> {
     let index = as_integer(args.get(1)?)?;
     get(&[args[0], &Value::Int(if index < 0 { index + items(args)?.len() as i64 } else { index - 1 })])

@@ -34,7 +34,7 @@ impl Fuel {
         Self(Cell::new(steps))
     }
 
-    /// `None` if there is not enough; what is left then stays for cheaper work.
+    /// Spends steps, or returns `None` if too few are left. Those then remain for cheaper work.
     pub fn burn(&self, steps: usize) -> Option<()> {
         self.0.get().checked_sub(steps).map(|left| self.0.set(left))
     }
@@ -47,7 +47,7 @@ pub struct Program {
 }
 
 enum Instruction {
-    /// By index among the row's values.
+    /// An input value, by its index in the row.
     Input(usize),
     Constant(Value),
     /// `AND` stops at the first false, `OR` at the first true.

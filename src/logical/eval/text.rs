@@ -43,7 +43,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// `None` for what only a backtracking engine can match.
+    /// Compiles a Java pattern, or returns `None` if it needs backtracking.
     pub fn java(pattern: &str, fuel: &Fuel) -> Option<Self> {
         // Java's classes are ASCII, which also keeps the compiled pattern small.
         Self::new(&pattern.replace(r"\w", "[[:word:]]").replace(r"\d", "[[:digit:]]"), fuel)
@@ -192,7 +192,7 @@ pub fn substring_index(args: &[&Value]) -> Option<Value> {
     }))
 }
 
-/// For paths of plain fields, such as `$.user.id`.
+/// `get_json_object`, for paths of plain fields such as `$.user.id`.
 pub fn get_json_object(args: &[&Value]) -> Option<Value> {
     let pointer = arg(args, 1)?.strip_prefix('$').filter(|path| !path.contains(['[', '*']))?.replace('.', "/");
     let document: serde_json::Value = serde_json::from_str(&arg(args, 0)?).unwrap_or_default();

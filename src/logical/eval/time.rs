@@ -20,7 +20,7 @@ pub struct Interval {
 }
 
 impl Interval {
-    /// One of a unit, named as in an interval, `date_trunc` or `extract`.
+    /// An interval of one unit, which is named as in an interval, `date_trunc` or `extract`.
     pub fn unit(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         let (months, micros) = match name.strip_suffix('s').unwrap_or(&name) {
@@ -58,7 +58,7 @@ impl Interval {
         Self { months: (self.months as f64 * factor) as i64, micros: (self.micros as f64 * factor) as i64 }
     }
 
-    /// With months of average length.
+    /// The interval's length, counting months at their average length.
     pub fn days(self) -> f64 {
         self.months as f64 * 365.25 / 12.0 + self.micros as f64 / DAY as f64
     }

@@ -47,14 +47,14 @@ pub struct Node {
     pub output: Vec<ColumnId>,
 }
 
-/// Without repeats, in the order given.
+/// The columns without repeats, in the order given.
 pub fn unique(mut columns: Vec<ColumnId>) -> Vec<ColumnId> {
     let mut seen = FxHashSet::default();
     columns.retain(|column| seen.insert(*column));
     columns
 }
 
-/// Without repeats, by rising id.
+/// The columns without repeats, sorted by id.
 pub fn sorted(columns: impl IntoIterator<Item = ColumnId>) -> Vec<ColumnId> {
     let mut columns = Vec::from_iter(columns);
     // Lists are often made of sorted runs, which this sort merges.
@@ -130,7 +130,7 @@ impl Node {
         self.output.binary_search(&column).is_ok()
     }
 
-    /// The input that hands it `column`.
+    /// The input that outputs `column`.
     pub fn input_with(&self, column: ColumnId) -> Option<&Node> {
         self.inputs.iter().find(|input| input.has(column))
     }

@@ -1,4 +1,4 @@
-//! What a node of the tree does.
+//! The logical operators.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ pub enum Op {
         offset: u64,
     },
     Repartition(Repartition),
-    /// Only ever the root.
+    /// A write to a table. It is always the root.
     Write {
         mode: WriteMode,
         partitioned_by: Vec<ColumnId>,
@@ -64,9 +64,9 @@ pub struct Join {
     pub keys: Vec<JoinKey>,
     /// The rest of the condition.
     pub residual: Vec<Expr>,
-    /// For the left and the right side.
+    /// The join hints of the left and the right side.
     pub hints: [Option<JoinHint>; 2],
-    /// What a physical plan shows that Spark chose. Unlike a hint, it leaves adaptive execution free.
+    /// The strategy that a physical plan shows for each side. Unlike a hint, AQE may still change it.
     pub planned: [Option<JoinHint>; 2],
     /// An uncorrelated `IN (subquery)`, which Spark treats as a predicate on its column for as long as it can.
     pub is_predicate: bool,
@@ -97,7 +97,7 @@ pub enum JoinKind {
     Mark(ColumnId),
 }
 
-/// In Spark's order of precedence.
+/// Join strategy hints, in Spark's order of precedence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum JoinHint {
     Broadcast,
@@ -132,7 +132,7 @@ pub struct Call {
     pub distinct: bool,
 }
 
-/// Functions over many rows, told apart only as far as rows or costs differ.
+/// Aggregate and window functions, distinguished only where their rows or costs differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AggregateFunction {
     Count,
@@ -152,13 +152,13 @@ pub enum AggregateFunction {
     Other,
 }
 
-/// Makes rows out of each row: `explode` and its kin, `UNPIVOT`.
+/// Generates rows from each input row, as `explode` and `UNPIVOT` do.
 #[derive(Clone, Debug)]
 pub struct Generate {
     pub args: Vec<Expr>,
-    /// The rows made of each; `None` for as many as the first argument has items.
+    /// The rows generated from each input row; `None` for as many as the first argument has items.
     pub copies: Option<u64>,
-    /// Keeps a row that makes none.
+    /// Set if an input row that generates no rows is kept, as by `explode_outer`.
     pub outer: bool,
     /// Set for an `UNPIVOT` that makes no row of a null.
     pub skips_nulls: bool,
@@ -235,7 +235,7 @@ impl Op {
         }
     }
 
-    /// The columns that this operator brings into being.
+    /// The columns that this operator creates.
     pub fn made_columns(&self) -> Vec<ColumnId> {
         match self {
             Self::Scan(scan) => scan.columns.iter().map(|(column, _)| *column).collect(),
@@ -259,12 +259,12 @@ impl Scan {
         self.table.partitioned_by.iter().any(|name| name.eq_ignore_ascii_case(&column.name))
     }
 
-    /// Among the columns read.
+    /// The partition columns among those read.
     pub fn partition_columns(&self) -> Vec<ColumnId> {
         self.columns_read().filter(|(_, column)| self.is_partitioned_by(column)).map(|(id, _)| id).collect()
     }
 
-    /// Of the whole table, from the partition columns whose distinct values are known.
+    /// The number of the table's partitions, from the partition columns whose distinct values are known.
     pub fn partition_count(&self) -> f64 {
         let keys = self.table.columns.iter().filter(|column| self.is_partitioned_by(column));
         keys.filter_map(|key| key.distinct).map(|distinct| distinct.0.max(1.0)).product()
@@ -340,7 +340,7 @@ impl JoinKind {
 }
 
 impl AggregateFunction {
-    /// `None` where the functions that it stands for differ.
+    /// The result over no rows, or `None` if the functions of this variant differ in it.
     pub fn of_no_rows(self) -> Option<Value> {
         match self {
             Self::Count => Some(Value::Int(0)),

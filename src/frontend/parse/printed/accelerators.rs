@@ -1,6 +1,7 @@
 //! Rewrites the operators of Photon, Comet, Gluten and the RAPIDS plug-in as the Spark operators that they replace.
 //!
-//! `CometFilter [a#1, b#2], (a#1 > 0)` becomes `Filter (a#1 > 0)`. An operator with no known counterpart keeps its name,
+//! `CometFilter [a#1, b#2], (a#1 > 0)` becomes `Filter (a#1 > 0)`. An operator with no known counterpart keeps its
+//! name,
 //! and is reported as unknown.
 
 use super::{Operator, Text};

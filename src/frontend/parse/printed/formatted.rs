@@ -12,7 +12,7 @@ use crate::refusal::Refusal;
 struct Details<'t> {
     /// What follows the number.
     heading: &'t str,
-    /// Without their counts: `Output [3]` is `Output`.
+    /// The fields, by their keys without counts: `Output [3]` is `Output`.
     fields: Vec<(&'t str, String)>,
 }
 

@@ -10,15 +10,15 @@ use crate::units::Bytes;
 #[derive(Clone, Debug, Default)]
 pub struct Leaf {
     pub kind: LeafKind,
-    /// By which its table may be known, the most specific first.
+    /// The names by which its table may be known, the most specific first.
     pub names: Vec<TableName>,
     /// The list of its attributes.
     pub columns: String,
     /// Whether `columns` leaves out those that are not read.
     pub is_pruned: bool,
-    /// Of its columns, by name in lower case, as far as Spark printed them.
+    /// The types of its columns by their names in lower case, as far as Spark printed them.
     pub types: BTreeMap<String, DataType>,
-    /// The list of those that no filter above it repeats.
+    /// The list of its partition filters, which no `Filter` above it repeats.
     pub predicates: String,
     /// The filters that Photon's scan applies in place of a `Filter`, as a list.
     pub required_filters: String,
@@ -81,7 +81,7 @@ pub fn leaf(operator: &Operator) -> Option<Leaf> {
         _ => return None,
     };
     let mut leaf = Leaf { kind, size: operator.size, is_pruned: name != "Relation", ..Leaf::default() };
-    // Its partitions are not its columns.
+    // A JDBC scan prints `[numPartitions=…]` before its list of columns.
     let listed = args.split_once("[numPartitions=").and_then(|(_, rest)| rest.split_once("] ")).map(|(_, rest)| rest);
     let [before, columns, after] = Text::plain(listed.unwrap_or(args)).first_list().unwrap_or_default();
     columns.raw.clone_into(&mut leaf.columns);
@@ -190,7 +190,7 @@ fn types(schema: &str) -> BTreeMap<String, DataType> {
 }
 
 impl Leaf {
-    /// With the number of those that are not listed.
+    /// The ids of its attributes, and the number of those that Spark did not list.
     pub(super) fn ids(&self) -> (Vec<u64>, usize) {
         let list = Text::plain(&self.columns).named_list();
         (list.attributes().map(|attribute| attribute.id).collect(), list.hidden)
@@ -235,7 +235,7 @@ impl Leaf {
     }
 }
 
-/// Without what Spark adds to a name that has no catalog or database.
+/// A table's name without the default catalog and database, which Spark adds.
 pub(super) fn plain_name(table: &str) -> &str {
     let name = table.strip_prefix("spark_catalog.").unwrap_or(table);
     name.strip_prefix("default.").unwrap_or(name)

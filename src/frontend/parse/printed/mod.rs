@@ -1,4 +1,4 @@
-//! A plan as Spark prints it, to a tree of operators whose arguments are still text.
+//! Parses a printed plan into a tree of operators whose arguments are still text.
 //!
 //! Of the sections that `explain` prints, the optimized logical plan is read if it is there: it keeps the hints, and
 //! leaves the choice of joins to the cluster that is asked about. The other sections then only say what its scans read.
@@ -29,7 +29,7 @@ pub struct Printed {
     pub root: usize,
     /// The operator at the top of each scalar subquery, by Spark's id for it.
     pub subqueries: FxHashMap<u64, usize>,
-    /// Of the result's columns, if the analyzed plan lists them.
+    /// The types of the result's columns, if the analyzed plan lists them.
     pub result_types: Vec<DataType>,
     /// Whether Spark cut a list short.
     pub is_cut: bool,
@@ -38,13 +38,13 @@ pub struct Printed {
 #[derive(Debug, Default)]
 pub struct Operator {
     pub name: String,
-    /// As on the operator's line of a plain tree.
+    /// Its arguments, in the form in which a plain tree prints them.
     pub args: String,
     pub line: u64,
     /// Indexes into the plan's operators.
     pub inputs: Vec<usize>,
     pub leaf: Option<Leaf>,
-    /// Whether its result is written: it is no more than its input to an estimate, and gives the statement's target.
+    /// Set for a write command. It passes its input through, and gives the statement's target.
     pub writes: bool,
     /// Set for an aggregate whose `output` list was inferred from the operators above it.
     pub has_inferred_output: bool,

@@ -1,4 +1,4 @@
-//! A logical scan shows no path and no view. Its twin in another section, which has the same attributes, does.
+//! Names a plan's scans. A logical scan shows no path or view, so those come from the same scan in another section.
 
 use std::collections::BTreeMap;
 
@@ -54,7 +54,7 @@ fn find_paths(tree: &mut Tree, others: &[Tree]) {
     // A scan whose exchange is reused has no twin, but has the columns of one that has.
     let by_columns: FxHashMap<Vec<String>, &Leaf> =
         logical.iter().filter_map(|(twin, _, leaf)| Some((leaf.column_names(), (*twin)?))).collect();
-    // One that reads no column can be told only by its turn.
+    // A scan that reads no column can be matched only by its order.
     let mut without_columns = physical().filter(|twin| twin.ids().0.is_empty());
     let mut copied = 0;
     for (twin, is_v2, leaf) in logical {
@@ -76,7 +76,7 @@ fn find_paths(tree: &mut Tree, others: &[Tree]) {
     }
 }
 
-/// A scan's attributes have ids in a row, so those of a cut list can be told.
+/// A scan's attributes have consecutive ids, so those that a truncated list hides can be inferred.
 fn by_id<'m, T>(known: &'m BTreeMap<u64, T>, leaf: &Leaf) -> Option<&'m T> {
     let (ids, hidden) = leaf.ids();
     let among_hidden = |last: &u64| known.range(*last..=last.saturating_add(hidden as u64)).next().map(|(_, it)| it);

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeFrom};
 pub const KNOWN: char = '\u{1}';
 /// The first byte of what looks like an attribute, but may be a string such as `Brand#45`.
 pub const LOST: char = '\u{2}';
-/// The further bytes of either.
+/// The remaining bytes of a masked attribute or subquery.
 pub const MASK: char = '\u{3}';
 
 /// No list is taken to hide more than so many items.
@@ -30,7 +30,7 @@ pub struct Attribute<'t> {
 #[derive(Default)]
 pub struct List<'t> {
     pub items: Vec<Text<'t>>,
-    /// From `... 8 more fields`.
+    /// The number of items that Spark left out, from `... 8 more fields`.
     pub hidden: usize,
 }
 
@@ -141,7 +141,7 @@ impl<'t> Text<'t> {
             match byte {
                 b'(' | b'[' => depth += 1,
                 b')' | b']' => depth = depth.saturating_sub(1),
-                // Whatever a string left open ends with its expression.
+                // A bracket that a string literal left open is closed at the end of its expression.
                 b' ' if bytes[at..].starts_with(b" AS ") => depth = 0,
                 b',' if depth == 0 => {
                     let (item, is_spaced) = (whole.slice(start..at), bytes.get(at + 1) == Some(&b' '));

@@ -34,7 +34,7 @@ pub fn branch(line: &str) -> Option<usize> {
 }
 
 impl Line {
-    /// `== Final Plan ==` and its kin, under an adaptive plan.
+    /// A heading under an adaptive plan, such as `== Final Plan ==`.
     fn is_heading(&self) -> bool {
         self.label.starts_with("== ") && self.label.trim_end().ends_with(" Plan ==")
     }
@@ -160,7 +160,7 @@ fn labelled(line: &Line) -> Operator {
     let label = label.strip_prefix("Execute ").unwrap_or(label);
     let (label, statistics) = label.rsplit_once(", Statistics(sizeInBytes=").unwrap_or((label, ""));
     let (name, args) = label.split_at(label.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(label.len()));
-    // Spark's size for what it knows nothing of is in exbibytes, which is no unit here.
+    // Spark prints an unknown size as 8 EiB. That unit does not parse, so the size is `None`.
     let size = statistics.split([',', ')']).next().and_then(|size| Bytes::parse(size, Bytes(1.0)));
     let spark_name = accelerators::spark_name(name);
     let accelerated_name = spark_name.map(|_| name.to_owned());
