@@ -1,5 +1,6 @@
-"""Run the queries of counts.sql on real Spark, and write down their row counts. Needs: pip install pyspark"""
+"""Run the queries of counts.sql, or the file given, on real Spark and record their rows. Needs: pip install pyspark"""
 
+import sys
 from pathlib import Path
 
 from pyspark.sql import SparkSession
@@ -14,7 +15,7 @@ def main() -> None:
     spark = builder.config(map={**settings, "spark.driver.host": "127.0.0.1"}).getOrCreate()
     spark.read.csv(str(HERE / "orders.csv"), schema=ORDERS, header=True).createTempView("orders")
     spark.read.json(str(HERE / "customers.jsonl")).createTempView("customers")
-    counts = HERE / "counts.sql"
+    counts = HERE / (sys.argv[1] if len(sys.argv) > 1 else "counts.sql")
     heading, *cases = counts.read_text().strip().split("\n\n")
     queries = [case.split("\n", 1)[1] for case in cases]
     recorded = [f"-- {len(spark.sql(query).collect())}\n{query}" for query in queries]

@@ -75,7 +75,7 @@ fn argument(arg: &FunctionArg) -> &FunctionArgExpr {
     arg
 }
 
-fn plain(arg: &FunctionArg) -> Option<&ast::Expr> {
+pub fn plain(arg: &FunctionArg) -> Option<&ast::Expr> {
     if let FunctionArgExpr::Expr(expr) = argument(arg) { Some(expr) } else { None }
 }
 

@@ -137,7 +137,7 @@ impl<'q> Binder<'q> {
                     vec![Expr::text(field.to_string().trim_matches('\'')), self.expr(expr, env)?],
                 ));
             }
-            Syntax::TypedString(typed) => return typed_literal(typed, syntax),
+            Syntax::TypedString(typed) => return typed_literal(typed, syntax, self.builder.now),
             Syntax::Interval(interval) => {
                 let parts = call("struct", self.exprs(tuple(&interval.value), env)?);
                 return Ok(Expr { data_type: DataType::Interval, ..parts });

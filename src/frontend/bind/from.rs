@@ -82,6 +82,10 @@ impl<'q> Binder<'q> {
     fn sampled(&mut self, relation: Relation, sample: Option<&'q ast::TableSampleKind>) -> Bound<Relation> {
         use ast::TableSampleKind::{AfterTableAlias, BeforeTableAlias};
         let Some(BeforeTableAlias(sample) | AfterTableAlias(sample)) = sample else { return Ok(relation) };
+        self.sample(relation, sample)
+    }
+
+    pub(super) fn sample(&mut self, relation: Relation, sample: &'q ast::TableSample) -> Bound<Relation> {
         let fraction = match (&sample.quantity, &sample.bucket) {
             (Some(ast::TableSampleQuantity { value, unit: Some(ast::TableSampleUnit::Rows), .. }), _) => {
                 return Ok(relation.under(Op::Limit { count: Some(self.count(value)?), offset: 0 }));

@@ -14,7 +14,7 @@ use crate::frontend::builder::{Bound, typing};
 use crate::frontend::parse;
 use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::expr::{Comparison, Expr};
-use crate::logical::plan::JoinKind;
+use crate::logical::plan::{JoinKind, Node, Op, Origin};
 
 impl<'q> Binder<'q> {
     /// In Spark a comma binds no looser than `JOIN`, so a condition sees every table before it.
@@ -28,17 +28,27 @@ impl<'q> Binder<'q> {
                 }
             };
             for join in &item.joins {
-                let how = kind(&join.join_operator).ok_or_else(|| unsupported(join))?;
-                left = self.join_to(left, &join.relation, how, hints, outer)?;
+                left = self.joined(left, join, hints, outer)?;
             }
             joined = Some(left);
         }
         Ok(joined.unwrap_or_else(|| self.builder.one_row()))
     }
 
-    fn join_to(
+    pub(super) fn joined(
         &mut self,
         left: Relation,
+        join: &'q ast::Join,
+        hints: &Hints,
+        outer: Outer,
+    ) -> Bound<Relation> {
+        let how = kind(&join.join_operator).ok_or_else(|| unsupported(join))?;
+        self.join_to(left, &join.relation, how, hints, outer)
+    }
+
+    fn join_to(
+        &mut self,
+        mut left: Relation,
         factor: &'q TableFactor,
         (kind, constraint): (JoinKind, &'q JoinConstraint),
         hints: &Hints,
@@ -52,6 +62,17 @@ impl<'q> Binder<'q> {
             }
             TableFactor::Derived { lateral: true, .. } => {
                 let mut right = self.factor(factor, hints, Some(&Env::new(&left.scope, outer)))?;
+                // Without `FROM`, the subquery only computes columns and rows from each row on the left.
+                if kind == JoinKind::Inner
+                    && matches!(constraint, JoinConstraint::None | JoinConstraint::On(_))
+                    && let Some(source) = one_row_source(&mut right.node)
+                {
+                    *source = left.node;
+                    left.scope.append(right.scope);
+                    let extended = Relation::new(right.node, left.scope);
+                    let JoinConstraint::On(condition) = constraint else { return Ok(extended) };
+                    return self.filter(extended, condition, outer);
+                }
                 let condition = self.builder.decorrelate(&mut right.node, &left.scope);
                 (right, condition)
             }
@@ -116,6 +137,15 @@ impl<'q> Binder<'q> {
         }
         Ok(join(left, right, kind, condition))
     }
+}
+
+/// The one row of a `SELECT` without `FROM`, if only operators that work row by row stand above it.
+fn one_row_source(mut node: &mut Node) -> Option<&mut Node> {
+    while matches!(node.op, Op::Compute(_) | Op::Filter(_) | Op::Generate(_)) {
+        node = &mut node.inputs[0];
+    }
+    let is_one_row = matches!(&node.op, Op::Scan(scan) if scan.origin == Origin::Inline && scan.columns.is_empty());
+    is_one_row.then_some(node)
 }
 
 fn kind(operator: &JoinOperator) -> Option<(JoinKind, &JoinConstraint)> {

@@ -14,6 +14,7 @@ mod join;
 mod literal;
 mod names;
 mod nested;
+mod pipes;
 mod query;
 mod reshape;
 mod schemaless;

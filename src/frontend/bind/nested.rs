@@ -12,10 +12,12 @@ use crate::stats::{DataType, Value};
 
 impl<'q> Binder<'q> {
     pub(super) fn structure(&mut self, values: Vec<&'q Syntax>, env: &Env) -> Bound<Expr> {
-        let name = |value: &Syntax| {
-            if let Syntax::Named { name, .. } = value { name.value.clone() } else { default_name(value) }
+        let name = |place: usize, value: &Syntax| match value {
+            Syntax::Named { name, .. } => name.value.clone(),
+            Syntax::Value(_) | Syntax::Function(_) | Syntax::BinaryOp { .. } => format!("col{place}"),
+            column => default_name(column),
         };
-        let fields = values.into_iter().map(|value| Ok((name(value), self.expr(value, env)?)));
+        let fields = (1..).zip(values).map(|(place, value)| Ok((name(place, value), self.expr(value, env)?)));
         Ok(structure(fields.collect::<Bound<_>>()?))
     }
 

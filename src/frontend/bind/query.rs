@@ -33,13 +33,22 @@ impl<'q> Binder<'q> {
     pub(super) fn query(&mut self, query: &'q ast::Query, outer: Outer) -> Bound<Relation> {
         self.with(query.with.as_ref(), outer, |binder| {
             let relation = match &*query.body {
+                // A bare `FROM` keeps its tables' aliases for the pipe operators after it.
+                SetExpr::Select(select)
+                    if select.flavor == ast::SelectFlavor::FromFirstNoSelect
+                        && !query.pipe_operators.is_empty()
+                        && select.lateral_views.is_empty() =>
+                {
+                    binder.from(&select.from, &super::hints::Hints::default(), outer)?
+                }
                 SetExpr::Select(select) => binder.select(select, query.order_by.as_ref(), outer)?,
                 body => {
                     let relation = binder.set_expr(body, outer)?;
                     binder.sorted(relation, query.order_by.as_ref(), outer)?
                 }
             };
-            binder.limited(relation, query)
+            let relation = binder.limited(relation, query)?;
+            query.pipe_operators.iter().try_fold(relation, |input, operator| binder.pipe(input, operator, outer))
         })
     }
 
@@ -153,7 +162,7 @@ impl<'q> Binder<'q> {
     }
 
     /// `arm` with one column for each of `first`'s.
-    fn aligned(&mut self, arm: Relation, first: &Scope, by_name: bool) -> Bound<Relation> {
+    pub(super) fn aligned(&mut self, arm: Relation, first: &Scope, by_name: bool) -> Bound<Relation> {
         let (expected, found) = (first.visible().count(), arm.scope.visible().count());
         if by_name || first.is_open() || arm.scope.is_open() {
             let mut namesakes = FxHashMap::default();
@@ -171,7 +180,7 @@ impl<'q> Binder<'q> {
         Ok(arm)
     }
 
-    fn union_all(&mut self, arms: Vec<Relation>) -> Relation {
+    pub(super) fn union_all(&mut self, arms: Vec<Relation>) -> Relation {
         let first = arms[0].scope.columns();
         let union = self.builder.union(arms);
         self.schemaless.inherit(&first, &union.scope.columns());
@@ -179,7 +188,7 @@ impl<'q> Binder<'q> {
     }
 
     /// Spark runs `INTERSECT` as a semi join, and `EXCEPT` as an anti join.
-    fn intersect_or_except(&mut self, left: Relation, right: Relation, kind: JoinKind) -> Relation {
+    pub(super) fn intersect_or_except(&mut self, left: Relation, right: Relation, kind: JoinKind) -> Relation {
         let pairs = left.scope.columns().into_iter().zip(right.scope.columns());
         let same = |(a, b)| {
             typing::compare(

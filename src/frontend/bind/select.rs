@@ -74,7 +74,14 @@ impl<'q> Binder<'q> {
 
     /// Binds an expression in `WHERE` or `ON`, which allow no aggregate or window function.
     pub(super) fn row_expr(&mut self, syntax: &'q ast::Expr, env: &Env) -> Bound<(Expr, Vec<SubqueryJoin>)> {
-        let (expr, pending) = self.collecting(|binder| binder.expr(syntax, env))?;
+        let (expr, mut pending) = self.collecting(|binder| binder.expr(syntax, env))?;
+        // An aggregate of outer columns alone belongs to the outer query, as in `HAVING EXISTS (… WHERE x < max(o.y))`.
+        let is_own = |column| env.scope.names().iter().any(|name| name.column == column);
+        let of_outer = pending.aggregates.extract_if(.., |call| {
+            let mut columns = call.args.iter().flat_map(Expr::columns).peekable();
+            env.outer.is_some() && columns.peek().is_some() && !columns.any(is_own)
+        });
+        self.builder.pending.aggregates.extend(of_outer);
         if !(pending.aggregates.is_empty() && pending.windows.is_empty()) {
             return Err(invalid(
                 "an aggregate or window function cannot stand in WHERE or ON; use HAVING or a subquery",
@@ -110,7 +117,7 @@ impl<'q> Binder<'q> {
         if select.projection.is_empty() {
             items = self.builder.items_of(env.scope.visible());
         }
-        let grouping = self.grouping(&select.group_by, &items, &Env { aliases: &aliases, ..*env })?;
+        let grouping = self.grouping(select, &items, &Env { aliases: &aliases, ..*env })?;
         let env = &Env { aliases: &aliases, prefers_aliases: true, ..*env };
         let having = select.having.as_ref().map(|having| self.expr(having, env)).transpose()?;
         // `HAVING` without `GROUP BY` makes one group of all rows, even if it calls no aggregate function.
@@ -132,7 +139,7 @@ impl<'q> Binder<'q> {
         ))
     }
 
-    fn item(&mut self, item: &'q SelectItem, env: &Env) -> Bound<Vec<(String, Expr)>> {
+    pub(super) fn item(&mut self, item: &'q SelectItem, env: &Env) -> Bound<Vec<(String, Expr)>> {
         let (expr, names) = match item {
             SelectItem::UnnamedExpr(expr) => (expr, &[][..]),
             SelectItem::ExprWithAlias { expr, alias } => (expr, std::slice::from_ref(alias)),
@@ -159,6 +166,9 @@ impl<'q> Binder<'q> {
         let path: Vec<ast::Ident> = prefix.into_iter().flat_map(parse::name_parts).cloned().collect();
         let qualifier = path.iter().map(|part| part.value.to_lowercase()).collect::<Vec<_>>().join(".");
         let mut items = self.builder.items_of(env.scope.names().iter().filter(|name| name.belongs_to(&qualifier)));
+        if let Some(outer) = env.outer.filter(|_| items.is_empty() && !path.is_empty()) {
+            items = self.builder.items_of(outer.scope.names().iter().filter(|name| name.belongs_to(&qualifier)));
+        }
         if items.is_empty() && !path.is_empty() {
             items = self.column(&path, env).and_then(|value| self.builder.fields(value))?;
         }
@@ -170,7 +180,12 @@ impl<'q> Binder<'q> {
             let count = items.len();
             self.builder.charge(count / 16)?;
             items.retain(|(item, _)| !item.eq_ignore_ascii_case(&name.value));
-            if items.len() == count && !env.scope.is_open() {
+            if items.len() == count && name.value.contains('.') {
+                // Dropping a struct's field leaves its column as it is.
+                let path: Vec<ast::Ident> = name.value.split('.').map(ast::Ident::new).collect();
+                let dropped = self.column(&path, env).map_err(|refusal| refusal.at(parse::position(name.span)))?;
+                items.retain(|(_, item)| *item != dropped);
+            } else if items.len() == count && !env.scope.is_open() {
                 let refusal =
                     Refusal::wrong("unknown_column", format!("there is no column `{}`", shortened(&name.value)));
                 return Err(refusal
@@ -190,7 +205,12 @@ impl<'q> Binder<'q> {
         }
     }
 
-    fn orderings(&mut self, keys: &'q [ast::OrderByExpr], items: &[(String, Expr)], env: &Env) -> Bound<Vec<Ordering>> {
+    pub(super) fn orderings(
+        &mut self,
+        keys: &'q [ast::OrderByExpr],
+        items: &[(String, Expr)],
+        env: &Env,
+    ) -> Bound<Vec<Ordering>> {
         keys.iter().map(|key| Ok((self.key(&key.expr, items, env)?, is_descending(&key.options)))).collect()
     }
 
@@ -226,6 +246,6 @@ pub fn default_name(expr: &ast::Expr) -> String {
         ast::Expr::Cast { expr, .. } | ast::Expr::Nested(expr) => default_name(expr),
         ast::Expr::Subquery(_) => "scalarsubquery()".to_owned(),
         ast::Expr::Value(value) => value.clone().into_string().unwrap_or_else(|| value.to_string()),
-        _ => shortened(&expr.to_string().replace("(*)", "(1)")),
+        _ => shortened(&expr.to_string().replace("(*)", "(1)").replace('\'', "")),
     }
 }

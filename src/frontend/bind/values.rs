@@ -11,26 +11,37 @@ use crate::frontend::builder::scans::table_of;
 use crate::frontend::builder::scope::Scope;
 use crate::frontend::builder::{Bound, invalid, typing};
 use crate::frontend::parse;
+use crate::logical::expr::Expr;
 use crate::logical::plan::Origin;
-use crate::stats::Column;
+use crate::stats::{Column, DataType};
 
 impl<'q> Binder<'q> {
     pub(super) fn values(&mut self, values: &'q ast::Values, outer: Outer) -> Bound<Relation> {
-        let width = values.rows.first().map_or(0, |row| row.content.len());
-        let mut cells = vec![Vec::new(); width];
+        let (mut names, mut cells): (Vec<String>, Vec<Vec<Expr>>) = Default::default();
         for row in &values.rows {
-            if row.content.len() != width {
-                let message = format!("this row has {} values, and the first has {width}", row.content.len());
+            let mut row_values = self.exprs(&row.content, &Env::new(&Scope::default(), outer))?;
+            // Spark takes a row that is one struct as that struct's fields.
+            if let [Expr { data_type: DataType::Struct(_), .. }] = &row_values[..] {
+                let field_names;
+                (field_names, row_values) = self.builder.fields(row_values.remove(0))?.into_iter().unzip();
+                names = if cells.is_empty() { field_names } else { names };
+            }
+            if cells.is_empty() {
+                cells.resize(row_values.len(), Vec::new());
+            }
+            if row_values.len() != cells.len() {
+                let message = format!("this row has {} values, and the first has {}", row_values.len(), cells.len());
                 return Err(invalid(message).at(parse::start(&row.content)));
             }
-            for (column, value) in cells.iter_mut().zip(&row.content) {
-                column.push(self.expr(value, &Env::new(&Scope::default(), outer))?);
-            }
+            cells.iter_mut().zip(row_values).for_each(|(column, value)| column.push(value));
         }
         let columns = cells.into_iter().enumerate().map(|(index, cells)| {
             let data_type = typing::common(cells.iter().map(|cell| &cell.data_type));
             let constants = cells.into_iter().map(|cell| cell.cast(data_type.clone()).as_literal().cloned()).collect();
-            (Column::new(format!("col{}", index + 1), data_type), constants)
+            (
+                Column::new(names.get(index).cloned().unwrap_or_else(|| format!("col{}", index + 1)), data_type),
+                constants,
+            )
         });
         Ok(self.builder.scan(Origin::Inline, Arc::new(table_of(values.rows.len(), columns.collect()))))
     }

@@ -6,8 +6,8 @@ use super::assemble::{Clauses, PendingOperators};
 use super::scope::Scope;
 use super::subquery::SubqueryJoin;
 use super::{Bound, PlanBuilder};
-use crate::logical::expr::Expr;
-use crate::logical::plan::{Aggregate, ColumnId, Node, Op, unique};
+use crate::logical::expr::{Expr, Kind};
+use crate::logical::plan::{Aggregate, Call, ColumnId, Node, Op, unique};
 use crate::refusal::Refusal;
 use crate::stats::DataType;
 
@@ -28,7 +28,7 @@ impl PlanBuilder {
         clauses: &mut Clauses,
         pending: &mut PendingOperators,
     ) -> Bound<Node> {
-        let calls = std::mem::take(&mut pending.aggregates);
+        let mut calls = std::mem::take(&mut pending.aggregates);
         let read_first: FxHashSet<ColumnId> =
             grouping.keys.iter().chain(calls.iter().flat_map(|call| &call.args)).flat_map(Expr::columns).collect();
         node = pending
@@ -54,13 +54,56 @@ impl PlanBuilder {
             if !computed.is_empty() {
                 *expr = expr.replacing(&|part| computed.get(part).map(|key| self.columns.reference(*key)));
             }
+            self.extract_udafs(expr, &|column| ungrouped.contains_key(&column), &mut calls);
             if let Some(name) = expr.columns().find_map(|column| ungrouped.get(&column)) {
                 let message = format!("`{name}` is neither in GROUP BY nor inside an aggregate function");
                 return Err(Refusal::wrong("ungrouped_column", message));
             }
         }
         let sets = grouping.sets.iter().map(|set| unique(set.iter().map(|index| columns[*index]).collect())).collect();
-        Ok(node.under(Op::Aggregate(Aggregate { keys: unique(columns), sets, calls })))
+        let mut aggregate = Aggregate { keys: unique(columns), sets, calls };
+        self.filter_sets(&mut aggregate, &mut clauses.having)?;
+        Ok(node.under(Op::Aggregate(aggregate)))
+    }
+
+    /// An unknown function of ungrouped columns can only be a user-defined aggregate, so it is moved to `calls`.
+    fn extract_udafs(&mut self, expr: &mut Expr, is_ungrouped: &dyn Fn(ColumnId) -> bool, calls: &mut Vec<Call>) {
+        expr.args.iter_mut().for_each(|arg| self.extract_udafs(arg, is_ungrouped, calls));
+        let Kind::Opaque(name) = &expr.kind else { return };
+        if name.starts_with(char::is_alphabetic) && &**name != "lambda" && expr.columns().any(is_ungrouped) {
+            let call = self.new_call(name, std::mem::take(&mut expr.args), false);
+            *expr = self.columns.reference(call.output);
+            calls.push(call);
+        }
+    }
+
+    /// Applies the predicates on `grouping()` and `grouping_id()` by dropping whole sets, as Spark's optimizer does.
+    fn filter_sets(&mut self, aggregate: &mut Aggregate, having: &mut Option<Expr>) -> Bound<()> {
+        let Aggregate { keys, sets, calls } = aggregate;
+        let Some(condition) = having.take_if(|_| !sets.is_empty()) else { return Ok(()) };
+        self.charge(condition.parts().count() * sets.len() * (1 + (keys.len() + calls.len()) / 16) / 16)?;
+        let is_grouping = |call: &&Call| matches!(self.columns.name(call.output), "grouping" | "grouping_id");
+        let value_in = |set: &[ColumnId], part: &Expr| {
+            let asked = match calls.iter().filter(is_grouping).find(|call| part.as_column() == Some(call.output)) {
+                Some(call) if !call.args.is_empty() => call.args.iter().map(Expr::as_column).collect::<Option<_>>()?,
+                None if *part != grouping_id() => return None,
+                _ => keys.clone(),
+            };
+            Some(Expr::integer(asked.iter().fold(0, |id, key| (id << 1) | i64::from(!set.contains(key)))))
+        };
+        let mut others = Vec::new();
+        for predicate in condition.into_conjuncts() {
+            let result = |set: &Vec<ColumnId>| predicate.replacing(&|part| value_in(set, part));
+            let results: Vec<Expr> = sets.iter().map(result).collect();
+            if results.iter().all(|it| it.as_literal().is_some()) && results.contains(&Expr::truth(true)) {
+                let mut results = results.into_iter();
+                sets.retain(|_| results.next() == Some(Expr::truth(true)));
+            } else {
+                others.push(predicate);
+            }
+        }
+        *having = Some(Expr::all(others));
+        Ok(())
     }
 }
 

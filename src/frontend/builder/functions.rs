@@ -49,7 +49,15 @@ impl PlanBuilder {
             ("from_json" | "from_csv", 2..) => {
                 let schema = args[1].as_literal().map(Value::to_string).unwrap_or_default();
                 let data_type = DataType::parse(&schema).or_else(|_| DataType::parse(&format!("struct<{schema}>")));
+                let data_type = data_type.ok().filter(|_| !schema.is_empty());
                 Expr { data_type: data_type.unwrap_or(DataType::Unknown), ..typing::call(name, args) }
+            }
+            ("map", 2..) => {
+                let map = DataType::Map(args[0].data_type.clone().into(), args[1].data_type.clone().into());
+                Expr {
+                    data_type: Some(map).filter(typing::is_small).unwrap_or(DataType::Unknown),
+                    ..typing::call(name, args)
+                }
             }
             _ if Builtin::named(name).is_some() => typing::call(name, args),
             (_, 1) if let Ok(data_type) = DataType::parse(name) => args.remove(0).cast(data_type),

@@ -3,7 +3,8 @@
 use super::relation::Relation;
 use super::scope::Scope;
 use super::{Bound, PlanBuilder};
-use crate::logical::expr::Expr;
+use crate::frontend::parse::SCRIPT;
+use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{Generate, Op};
 use crate::stats::{DataType, Value};
 
@@ -33,6 +34,13 @@ impl PlanBuilder {
                 (_, Some((DataType::Array(item), _))) => vec![("col".into(), (**item).clone())],
                 _ => vec![("col".into(), DataType::Unknown)],
             };
+        if name == SCRIPT {
+            copies = Some(1);
+        } else if let [Expr { kind: Kind::Function("map"), args: entries, .. }] = &args[..]
+            && !entries.is_empty()
+        {
+            copies = Some(entries.len() as u64 / 2);
+        }
         if name == "posexplode" {
             columns.insert(0, ("pos".into(), DataType::Int));
         }

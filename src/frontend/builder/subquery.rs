@@ -40,6 +40,11 @@ impl PlanBuilder {
             let message = format!("IN compares {} values with a subquery of {} columns", operands.len(), columns.len());
             return Err(invalid(message));
         }
+        // An aggregate without keys always has its row, even if it counts none.
+        let is_filtered = |operators: &Vec<&Op>| operators.iter().any(|op| matches!(op, Op::Filter(_)));
+        if operands.is_empty() && global_aggregate(&node).is_some_and(|operators| !is_filtered(&operators)) {
+            return Ok(Expr::truth(true));
+        }
         let negated = if operands.is_empty() { JoinKind::Anti } else { JoinKind::NullAwareAnti };
         let equal = |(operand, column)| typing::compare(Comparison::Equal, operand, self.columns.reference(column));
         let mut condition: Vec<Expr> = operands.into_iter().zip(columns).map(equal).collect();
@@ -101,8 +106,10 @@ impl PlanBuilder {
 
     /// Takes the predicates on `outer`'s columns out of a subquery, and returns them for the join.
     pub fn decorrelate(&mut self, node: &mut Node, outer: &Scope) -> Vec<Expr> {
-        self.size += node.descendants().count() + outer.names().len() / 64;
-        self.pull_up(node, &outer_columns(outer), false)
+        self.size += node.descendants().count() + (outer.names().len() + self.pending.aggregates.len()) / 64;
+        let mut columns = outer_columns(outer);
+        columns.extend(self.pending.aggregates.iter().map(|call| call.output));
+        self.pull_up(node, &columns, false)
     }
 
     /// Only equalities can be pulled above an aggregate: their inner side becomes one more key. Any other predicate

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::columns::Item;
 use super::expression::Context;
 use super::{Converter, Output};
+use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::builder::Bound;
 use crate::frontend::builder::aggregate::Grouping;
 use crate::frontend::builder::assemble::Clauses;
@@ -49,6 +50,12 @@ impl Converter<'_, '_> {
     /// `(keys=[…], functions=[…], output=[…])`, or with `attributes` and `results` in place of `output`.
     pub(super) fn aggregate_stage(&mut self, operator: &Operator, input: Output) -> Bound<Output> {
         let args = operator.args.as_str();
+        if operator.has_ambiguous_output {
+            let message = "a plain `explain()` does not show how an aggregate's results are computed, and a filter or \
+                           join here depends on them";
+            let finding = Finding::new(Severity::Warning, FindingCode::TruncatedPlan, message);
+            self.builder.note(finding.with_fix("print the plan in the mode `extended` or `formatted`"));
+        }
         let unreadable = || invalid("this aggregate lacks its `keys` or `functions`");
         let (keys, rest) = args
             .split_once("keys=")

@@ -78,6 +78,11 @@ impl<'t> Parser<'_, '_, '_, 't> {
             return Ok(terms);
         }
         while terms.is_empty() || self.eat(", ") || self.eat(",") {
+            if name == "sequence" && terms.len() == 2 && self.eat("Some(") {
+                terms.push(self.term(0, Until::BRACKET)?);
+                self.expect(")")?;
+                continue;
+            }
             let is_pattern = !terms.is_empty() && TAKE_A_PATTERN.contains(&name);
             let until = if name == "makedecimal" { Until::any(&[","]) } else { Until::ARGUMENT };
             // A lone pattern may hold commas.

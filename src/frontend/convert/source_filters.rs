@@ -86,7 +86,7 @@ impl Converter<'_, '_> {
         );
         let fix = "read the table's root folder and filter on its partition columns, or give the statistics of these \
                    files under their path";
-        self.builder.note(Finding::new(Severity::Warning, FindingCode::MissingStatistics, message).with_fix(fix));
+        self.builder.note(Finding::new(Severity::Warning, FindingCode::TruncatedPlan, message).with_fix(fix));
     }
 }
 

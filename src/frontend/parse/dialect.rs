@@ -51,7 +51,8 @@ impl Dialect for Spark {
         supports_string_literal_backslash_escape supports_string_literal_concatenation
         supports_subquery_as_function_arg supports_table_sample_before_alias supports_table_versioning
         supports_values_as_table_factor supports_window_clause_named_window_reference
-        supports_window_function_null_treatment_arg
+        supports_window_function_null_treatment_arg supports_cross_join_constraint supports_pipe_operator
+
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<ast::Expr, ParserError>> {
@@ -66,6 +67,11 @@ impl Dialect for Spark {
     /// Takes a nested type as one piece of text, which the binder reads as it reads a declared column's type.
     fn parse_data_type(&self, parser: &mut Parser) -> Option<Result<ast::DataType, ParserError>> {
         const MAX_DEPTH: usize = 64;
+        if parser.parse_keyword(Keyword::INTERVAL) {
+            use Keyword::{DAY, HOUR, MINUTE, MONTH, SECOND, TO, YEAR};
+            while parser.parse_one_of_keywords(&[YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, TO]).is_some() {}
+            return Some(Ok(ast::DataType::Custom(ast::Ident::new("interval").into(), Vec::new())));
+        }
         parser.peek_one_of_keywords(&[Keyword::ARRAY, Keyword::MAP, Keyword::STRUCT])?;
         if parser.peek_nth_token_ref(1).token != Token::Lt {
             return None;

@@ -52,7 +52,9 @@ fn peek_amount(parser: &Parser) -> Option<(String, usize)> {
         _ => ("", 0),
     };
     match &parser.peek_nth_token_ref(skipped).token {
-        Token::Number(amount, _) | Token::SingleQuotedString(amount) => Some((format!("{sign}{amount}"), skipped + 1)),
+        Token::Number(amount, _) | Token::SingleQuotedString(amount) => {
+            Some((format!("{sign}{amount}").replace("--", "").replace("-+", "-"), skipped + 1))
+        }
         _ => None,
     }
 }

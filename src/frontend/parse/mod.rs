@@ -5,6 +5,7 @@ mod hive;
 mod interval;
 pub mod printed;
 mod reads;
+mod rewrite;
 mod statements;
 mod tokens;
 
@@ -19,6 +20,7 @@ use self::dialect::Spark;
 pub use self::dialect::Spark as SparkDialect;
 pub use self::interval::spell_fields;
 pub use self::reads::reads;
+pub use self::rewrite::SCRIPT;
 use super::{Parameters, Target};
 use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
@@ -76,7 +78,7 @@ pub fn parse(text: &str, parameters: &Parameters, limits: Limits) -> Result<Synt
         column: last.span.end.column,
     });
     hive::insert_first(&mut tokens)?;
-    let mut parser = parser(hive::bracket_values(tokens, limits), limits);
+    let mut parser = parser(hive::bracket_values(rewrite::rewrite(tokens, limits), limits), limits);
     match statements::statement(&mut parser) {
         Ok(syntax) => Ok(syntax),
         Err(statements::StatementError::Refused(refusal)) => Err(refusal),
@@ -103,7 +105,7 @@ fn syntax_error(error: ParserError, limits: Limits) -> Refusal {
     let (cause, position) = located.unwrap_or((&message, None));
     let cause =
         cause.replace("Expected: ", "expected ").replace("found: EOF", "found the end").replace("found: ", "found ");
-    Refusal::wrong("invalid_sql", format!("the SQL is broken: {}", shortened(&cause))).at(position)
+    Refusal::wrong("invalid_sql", format!("the SQL cannot be parsed: {}", shortened(&cause))).at(position)
 }
 
 /// When a subquery is broken, the parser backtracks and blames its first words. Read alone, it shows the true place.

@@ -9,6 +9,7 @@ use super::{Body, Change, Insert, Syntax, position, table_name};
 use crate::frontend::Target;
 use crate::logical::WriteMode;
 use crate::refusal::Refusal;
+use crate::stats::TableName;
 
 pub enum StatementError {
     Syntax(ParserError),
@@ -78,6 +79,14 @@ fn with(parser: &mut Parser) -> Result<Option<ast::With>, ParserError> {
 fn insert(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError> {
     parser.advance_token();
     let overwrites = parser.expect_one_of_keywords(&[Keyword::INTO, Keyword::OVERWRITE])? == Keyword::OVERWRITE;
+    let is_directory = |parser: &Parser| {
+        let has_path = matches!(parser.peek_nth_token_ref(1).token, Token::SingleQuotedString(_));
+        parser.peek_keyword(Keyword::DIRECTORY)
+            && (has_path || parser.peek_nth_token_ref(1).to_string().eq_ignore_ascii_case("using"))
+    };
+    if overwrites && (parser.parse_keywords(&[Keyword::LOCAL, Keyword::DIRECTORY]) || is_directory(parser)) {
+        return directory(parser);
+    }
     _ = parser.parse_keyword(Keyword::TABLE);
     let name = table_name(&parser.parse_object_name(false)?)?;
     let mut partition = Vec::new();
@@ -104,6 +113,27 @@ fn insert(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError>
     let partitioned_by = partition.iter().map(|(column, _)| column.value.clone()).collect();
     let body = Body::Insert(Insert { query: parser.parse_query()?, names, by_name, partition });
     Ok((body, Some(Target::Table { name, mode, partitioned_by })))
+}
+
+/// The rest of `INSERT OVERWRITE DIRECTORY`. The directory is written as a table whose name is its path.
+fn directory(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError> {
+    _ = parser.parse_keyword(Keyword::DIRECTORY);
+    let (mut path, mut expects_path) = (None, true);
+    while parser.parse_keywords(&[Keyword::WITH, Keyword::SERDEPROPERTIES]) || !starts_query(parser) {
+        let next = parser.next_token();
+        let names_path = next.to_string().trim_matches('\'').eq_ignore_ascii_case("path");
+        match next.token {
+            Token::EOF => return Ok(parser.expected("a query", next)?),
+            Token::SingleQuotedString(text) if expects_path => path = path.or(Some(text)),
+            Token::Eq => continue,
+            _ => {}
+        }
+        expects_path = names_path;
+    }
+    let path = path.ok_or_else(|| Refusal::wrong("invalid_sql", "INSERT OVERWRITE DIRECTORY needs a path"))?;
+    let name = TableName::parse(path.trim_end_matches('/'))?;
+    let target = Target::Table { name, mode: WriteMode::Replace, partitioned_by: Vec::new() };
+    Ok((Body::Query { query: parser.parse_query()?, names: Vec::new() }, Some(target)))
 }
 
 /// `CREATE … TABLE`, `CREATE … VIEW`, `REPLACE TABLE` and `CACHE TABLE`, each with a query.

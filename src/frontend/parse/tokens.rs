@@ -21,7 +21,7 @@ pub fn read(text: &str, parameters: &Parameters, limits: Limits) -> Result<Vec<T
     let text = substitute(text.trim_start_matches('\u{feff}'), parameters, limits)?;
     let raw = Tokenizer::new(&Spark, &text).with_unescape(false).tokenize_with_location().map_err(|error| {
         let at = Position { line: error.location.line, column: error.location.column };
-        Refusal::wrong("invalid_sql", format!("the SQL is broken: {}", shortened(&error.message))).at(at)
+        Refusal::wrong("invalid_sql", format!("the SQL cannot be parsed: {}", shortened(&error.message))).at(at)
     })?;
     let mut tokens = Tokens { done: Vec::with_capacity(raw.len() / 2), parameters, limits, text_bytes: text.len() };
     for token in raw {
@@ -168,21 +168,31 @@ impl Tokens<'_> {
         Refusal::wrong("missing_parameter", message).suggesting(name, self.parameters.keys())
     }
 
-    /// At a closing bracket: turns `IDENTIFIER('a.b'` into the name that it spells.
+    /// At a closing bracket: turns `IDENTIFIER('a.' || 'b'` or `IDENTIFIER(concat('a.', 'b')` into the name `a.b`.
     fn inline_identifier(&mut self) -> bool {
-        let [.., word, open, name] = &self.done[..] else { return false };
-        let (Token::Word(word), Token::LParen, Token::SingleQuotedString(text)) =
-            (&word.token, &open.token, &name.token)
-        else {
-            return false;
+        const MAX_TOKENS: usize = 64;
+        let is_word = |token: &Token, name| matches!(token, Token::Word(it) if it.value.eq_ignore_ascii_case(name));
+        let is_part = |it: &&TokenWithSpan| match &it.token {
+            Token::SingleQuotedString(_) | Token::Number(..) | Token::StringConcat | Token::Comma => true,
+            token => matches!(token, Token::LParen | Token::RParen) || is_word(token, "concat"),
         };
-        if !word.value.eq_ignore_ascii_case("identifier") {
+        let length = self.done.iter().rev().take(MAX_TOKENS).take_while(is_part).count();
+        let Some(start) = self.done.len().checked_sub(length + 1) else { return false };
+        let [name, argument @ ..] = &self.done[start..] else { return false };
+        let count = |bracket: Token| argument.iter().filter(|it| it.token == bracket).count();
+        let is_call = argument.first().is_some_and(|it| it.token == Token::LParen) && length >= 2;
+        if !is_word(&name.token, "identifier") || !is_call || count(Token::LParen) != count(Token::RParen) + 1 {
             return false;
         }
+        let pieces = argument.iter().filter_map(|it| match &it.token {
+            Token::SingleQuotedString(piece) | Token::Number(piece, _) => Some(piece.as_str()),
+            _ => None,
+        });
+        let text: String = pieces.collect();
         let parts =
             text.split('.').flat_map(|part| [Token::Period, Token::make_word(part.trim_matches('`'), Some('`'))]);
         let parts: Vec<_> = parts.skip(1).map(|token| TokenWithSpan::new(token, name.span)).collect();
-        self.done.splice(self.done.len() - 3.., parts);
+        self.done.splice(start.., parts);
         true
     }
 }
@@ -253,6 +263,7 @@ fn check_shape(tokens: &[TokenWithSpan], limits: Limits) -> Result<(), Refusal> 
         match &token.token {
             Token::LParen | Token::LBracket => nesting += 1,
             Token::RParen | Token::RBracket => nesting = nesting.saturating_sub(1),
+            Token::VerticalBarRightAngleBracket => chained += 1,
             Token::Word(word) if [UNION, EXCEPT, MINUS, INTERSECT, JOIN, PIVOT, UNPIVOT].contains(&word.keyword) => {
                 chained += 1;
             }

@@ -5,6 +5,11 @@ use serde_json::json;
 use super::{Printed, codes, factor, large_orders, printed, shop, tpch_tables};
 use crate::harness::Server;
 
+/// Whether the answer says that a plain tree left out an aggregate's results, which a filter needs.
+fn is_ambiguous(plan: &Printed, answer: &serde_json::Value) -> bool {
+    plan.mode == "simple" && answer["verdict"] == "unknown" && codes(answer).contains(&"truncated_plan")
+}
+
 #[test]
 fn tpch_plans_get_the_estimates_of_their_sql() {
     let server = Server::start();
@@ -14,6 +19,10 @@ fn tpch_plans_get_the_estimates_of_their_sql() {
         let mut of_sql = request.clone();
         of_sql["sql"] = plan.case["sql"].clone();
         let (twin, answer) = (server.estimate(&of_sql), plan.estimate(&server, request.clone()));
+        if is_ambiguous(&plan, &answer) {
+            assert!(["q11", "q15", "q22"].iter().any(|query| plan.label.contains(query)), "{}", plan.label);
+            continue;
+        }
         let [rows, seconds] = ["rows", "seconds"].map(|field| factor(&answer, &twin, field));
         let [found, expected] = [&answer, &twin].map(|it| (codes(it), &it["verdict"], &it["tables"]));
         if rows > 1.1 || seconds > 1.15 || found != expected {
@@ -26,19 +35,27 @@ fn tpch_plans_get_the_estimates_of_their_sql() {
 #[test]
 fn on_small_tables_a_plan_gets_sparks_own_count() {
     let server = shop();
-    // No plan spells out local rows or a long array, and we do not follow values into a pivot's cells. A plain tree does
-    // not say which of an aggregate's results is which, nor in 3.5 a sorted limit's offset.
+    // No plan spells out local rows or a long array, and we do not follow values into a pivot's cells, through an `Expand` or through a lambda. In 3.5, a plain
+    // tree lacks a sorted limit's offset.
     let is_guessed = |plan: &Printed| {
         let has =
             |words: &[&str]| words.iter().any(|word| plan.case["sql"].as_str().is_some_and(|it| it.contains(word)));
-        has(&["FROM VALUES", "explode(sequence(DATE", "WHERE settled"])
-            || plan.mode == "simple" && has(&["(SELECT count(*) FROM orders WHERE customer_id = c.id", "count_if"])
-            || plan.label == "frames/paged on 3.5, simple"
+        has(&[
+            "FROM VALUES",
+            "explode(sequence(DATE",
+            "WHERE settled",
+            "'3 days', '1 day'",
+            "'1 day', '6 hours'",
+            "(value FOR name",
+            "transform(sequence",
+        ]) || plan.label == "frames/paged on 3.5, simple"
     };
     let mut misses = Vec::new();
     for plan in printed("counts/").into_iter().chain(printed("frames/")) {
-        let rows = &plan.estimate(&server, json!({}))["rows"];
-        if *rows != plan.case["rows"] && !is_guessed(&plan) {
+        let answer = plan.estimate(&server, json!({}));
+        let (rows, says_so) =
+            (&answer["rows"], is_ambiguous(&plan, &answer) || codes(&answer).contains(&"unknown_array_size"));
+        if *rows != plan.case["rows"] && !says_so && !is_guessed(&plan) {
             misses.push(format!("{}: {rows}, and Spark returns {}", plan.label, plan.case["rows"]));
         }
     }

@@ -126,3 +126,29 @@ fn parameters_and_the_date_are_filled_in() {
         json!({ "sql": "SELECT * FROM orders WHERE status = :status", "parameters": { "status": "x' OR '1' = '1" } });
     assert_eq!(rows_of(&server.estimate(&as_text)), 0.0);
 }
+
+#[test]
+fn less_common_forms_give_sparks_own_counts() {
+    let (server, recorded) = (server(), fs::read_to_string(project_file("tests/spark/forms.sql")).unwrap());
+    let misses = recorded.trim().split("\n\n").skip(1).filter_map(|case| {
+        let (count, sql) = case.trim_start_matches("-- ").split_once('\n').unwrap();
+        let reply = server.post("/v1/estimates/sql", &json!({ "sql": sql }));
+        let got = if reply.status == 200 { rows_of(&reply.ok()).to_string() } else { reply.text };
+        (got != count).then(|| format!("{sql}\n  Spark: {count}, here: {got}"))
+    });
+    assert_eq!(misses.collect::<Vec<_>>().join("\n"), "");
+}
+
+#[test]
+fn a_user_defined_aggregate_and_a_write_to_a_directory_keep_the_rows_of_their_groups() {
+    let server = server();
+    let groups = super::rows(&server, "SELECT DISTINCT status FROM orders");
+    for sql in [
+        "SELECT status, spread(amount) + 1 FROM orders GROUP BY status",
+        "INSERT OVERWRITE DIRECTORY '/exports/out' USING csv OPTIONS ('sep' ';') SELECT DISTINCT status FROM orders",
+        "INSERT OVERWRITE DIRECTORY USING csv OPTIONS (path '/exports/out') SELECT DISTINCT status FROM orders",
+        "INSERT OVERWRITE LOCAL DIRECTORY '/out' ROW FORMAT DELIMITED STORED AS orc SELECT DISTINCT status FROM orders",
+    ] {
+        assert_eq!(super::rows(&server, sql), groups, "{sql}");
+    }
+}

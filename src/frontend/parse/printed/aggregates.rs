@@ -67,7 +67,7 @@ fn resolve_merges(operators: &mut [Operator]) {
 
 /// Gives each aggregate that lacks one an `output` list.
 fn name_results(operators: &mut [Operator]) {
-    let mut defined: FxHashSet<u64> = operators.iter().flat_map(defined_ids).collect();
+    let defined: FxHashSet<u64> = operators.iter().flat_map(defined_ids).collect();
     let mut readers = vec![None; operators.len()];
     // For each operator, how many aggregates at or below it have unnamed results.
     let mut unnamed = vec![0usize; operators.len()];
@@ -83,22 +83,24 @@ fn name_results(operators: &mut [Operator]) {
         }
         let args = &operators[index].args;
         let (Some(keys), Some(functions)) = (list(args, "="), list(args, "functions=")) else { continue };
-        defined.extend(attributes(args).map(|(_, attribute)| attribute.id));
-        let mut mentions = Mentions::default();
+        let inputs: FxHashSet<u64> = attributes(args).map(|(_, attribute)| attribute.id).collect();
+        let (mut mentions, mut is_subquery) = (Mentions::default(), false);
         for reader in std::iter::successors(readers[index], |it| readers[*it]).take(MAX_READERS) {
             // Above a join with another such aggregate, a name could be either's.
-            if unnamed[reader] > 1 && operators[reader].name != "Union" {
+            if unnamed[reader] > unnamed[index] && operators[reader].name != "Union" {
                 break;
             }
-            mentions.add(&operators[reader], &defined);
+            mentions.add(&operators[reader], &|id| defined.contains(&id) || inputs.contains(&id));
+            is_subquery |= operators[reader].name == "Subquery";
             if is_aggregate(&operators[reader]) && !operators[reader].args.contains("functions=[]") {
                 break;
             }
         }
-        defined.extend(mentions.undefined.keys());
-        let output = mentions.output(&keys.list().items, &functions.list().items, &mut unused_ids);
+        let (output, is_certain) = mentions.output(&keys.list().items, &functions.list().items, &mut unused_ids);
+        // Nothing shows the expression around a subquery's function, such as the factor in `0.2 * avg(x)`.
+        let is_ambiguous = is_subquery || (mentions.is_filtered && !is_certain);
         operators[index].args = format!("(keys={}, functions={}, output=[{output}])", keys.raw, functions.raw);
-        operators[index].has_inferred_output = true;
+        (operators[index].has_inferred_output, operators[index].has_ambiguous_output) = (true, is_ambiguous);
     }
 }
 
@@ -107,18 +109,21 @@ fn name_results(operators: &mut [Operator]) {
 struct Mentions<'t> {
     ids: FxHashSet<u64>,
     join_keys: FxHashSet<u64>,
+    /// Whether a filter or a join reads one of `undefined`.
+    is_filtered: bool,
     /// The text of those that no operator defines. Spark numbers them in the order of the select list.
     undefined: BTreeMap<u64, &'t str>,
 }
 
 impl<'t> Mentions<'t> {
-    fn add(&mut self, reader: &'t Operator, defined: &FxHashSet<u64>) {
+    fn add(&mut self, reader: &'t Operator, is_defined: &dyn Fn(u64) -> bool) {
         if reader.args.len() > MAX_SEARCHED_BYTES {
             return;
         }
         for (text, attribute) in attributes(&reader.args) {
             self.ids.insert(attribute.id);
-            if !defined.contains(&attribute.id) && !attribute.name.ends_with("subquery") {
+            if !is_defined(attribute.id) && !attribute.name.ends_with("subquery") {
+                self.is_filtered |= reader.name == "Filter" || reader.name.ends_with("Join");
                 self.undefined.entry(attribute.id).or_insert(text);
             }
         }
@@ -128,8 +133,9 @@ impl<'t> Mentions<'t> {
         }
     }
 
-    /// The keys, a name for each function, and then the names that could not be placed.
-    fn output(&self, keys: &[Text], functions: &[Text], unused_ids: &mut impl Iterator<Item = u64>) -> String {
+    /// The keys, a name for each function, and then the names that could not be placed. True if each name
+    /// can only mean one function.
+    fn output(&self, keys: &[Text], functions: &[Text], unused_ids: &mut impl Iterator<Item = u64>) -> (String, bool) {
         let mut names: Vec<(u64, &str)> = self.undefined.iter().map(|(id, text)| (*id, *text)).collect();
         let (mut kept, mut renamed) = (Vec::new(), Vec::new());
         for key in keys {
@@ -141,18 +147,21 @@ impl<'t> Mentions<'t> {
             }
         }
         let is_complete = names.len() == functions.len();
+        let mut is_certain = names.iter().all(|(_, text)| !text.starts_with('('));
         let mut output: Vec<String> = kept.into_iter().chain(renamed).map(str::to_owned).collect();
         for function in functions {
             let call = function.raw.split_inclusive('(').next().unwrap_or_default();
             let is_only = || functions.iter().filter(|other| other.raw.starts_with(call)).count() == 1;
             let named = names.iter().position(|(_, text)| text.starts_with(call)).filter(|_| is_only());
+            is_certain &= named.is_some() || !is_complete || functions.len() == 1;
             output.push(match if is_complete { Some(0) } else { named } {
                 Some(place) => names.remove(place).1.to_owned(),
                 None => format!("{}#{}", call.trim_end_matches('('), unused_ids.next().unwrap_or_default()),
             });
         }
+        is_certain &= names.is_empty();
         output.extend(names.into_iter().map(|(_, text)| text.to_owned()));
-        output.join(", ")
+        (output.join(", "), is_certain)
     }
 }
 

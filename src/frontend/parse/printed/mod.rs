@@ -48,6 +48,8 @@ pub struct Operator {
     pub writes: bool,
     /// Set for an aggregate whose `output` list was inferred from the operators above it.
     pub has_inferred_output: bool,
+    /// Set if that list is uncertain, and the plan's rows depend on it.
+    pub has_ambiguous_output: bool,
     /// The printed name, if that is an accelerator's and `name` is Spark's for it.
     accelerated_name: Option<String>,
     /// The plans inside its expressions, or inside a cache or a command.

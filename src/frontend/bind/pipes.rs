@@ -1,0 +1,140 @@
+//! Pipe syntax: `FROM orders |> WHERE paid |> AGGREGATE count(*) GROUP BY day`.
+
+use sqlparser::ast::{self, PipeOperator, SetOperator, SetQuantifier};
+
+use super::hints::Hints;
+use super::names::{Env, Outer};
+use super::select::default_name;
+use super::{Binder, unsupported};
+use crate::frontend::builder::Bound;
+use crate::frontend::builder::aggregate::Grouping;
+use crate::frontend::builder::assemble::Clauses;
+use crate::frontend::builder::relation::{Relation, distinct};
+use crate::frontend::parse;
+use crate::logical::expr::Expr;
+use crate::logical::limits;
+use crate::logical::plan::{JoinKind, Op};
+
+type Items = Vec<(String, Expr)>;
+
+impl<'q> Binder<'q> {
+    pub(super) fn pipe(&mut self, mut input: Relation, operator: &'q PipeOperator, outer: Outer) -> Bound<Relation> {
+        self.builder.charge(limits::PLAN_SIZE / limits::OPERATORS + input.scope.names().len())?;
+        match operator {
+            PipeOperator::Where { expr } => self.filter(input, expr, outer),
+            PipeOperator::Select { exprs } => self.computed(input, outer, |binder, env| binder.items(exprs, env)),
+            PipeOperator::Extend { exprs } => {
+                let own = input.scope.clone();
+                let mut extended = self.computed(input, outer, |binder, env| binder.items(exprs, env))?;
+                extended.scope.names_mut().splice(..0, own.into_names());
+                Ok(extended)
+            }
+            PipeOperator::Set { assignments } => assignments.iter().try_fold(input, |input, assignment| {
+                let ast::AssignmentTarget::ColumnName(name) = &assignment.target else {
+                    return Err(unsupported(assignment));
+                };
+                let path: Vec<ast::Ident> = parse::name_parts(name).into_iter().cloned().collect();
+                let (old, mut scope) = (self.column(&path, &Env::new(&input.scope, None))?, input.scope.clone());
+                let value =
+                    |binder: &mut Self, env: &Env| Ok(vec![(name.to_string(), binder.expr(&assignment.value, env)?)]);
+                let result = self.computed(input, outer, value)?;
+                let assigned = scope.names_mut().iter_mut().filter(|it| Some(it.column) == old.as_column());
+                assigned.zip(result.scope.columns()).for_each(|(name, column)| name.column = column);
+                Ok(Relation { scope, ..result })
+            }),
+            PipeOperator::Drop { columns } => {
+                for name in columns {
+                    let dropped = self.column(std::slice::from_ref(name), &Env::new(&input.scope, None))?.as_column();
+                    input.scope.names_mut().iter_mut().for_each(|it| it.is_hidden |= Some(it.column) == dropped);
+                }
+                Ok(input)
+            }
+            PipeOperator::As { alias } => {
+                input.scope.qualify(&alias.value);
+                Ok(input)
+            }
+            PipeOperator::Limit { expr, offset } => {
+                let offset = offset.as_ref().map_or(Ok(0), |offset| self.count(offset))?;
+                Ok(input.under(Op::Limit { count: Some(self.count(expr)?), offset }))
+            }
+            PipeOperator::OrderBy { exprs } => {
+                let (scope, items) = (input.scope.clone(), self.builder.items_of(input.scope.visible()));
+                let (order, pending) =
+                    self.collecting(|binder| binder.orderings(exprs, &items, &Env::new(&scope, outer)))?;
+                let clauses = Clauses { order, is_order_global: true, ..Clauses::default() };
+                Ok(Relation { scope, ..self.builder.assemble(input, clauses, None, pending)? })
+            }
+            PipeOperator::Aggregate { full_table_exprs, group_by_expr } => {
+                let (env, columns) = (Env::new(&input.scope, outer), self.builder.items_of(input.scope.visible()));
+                let (items, pending) = self.collecting(|binder| {
+                    let item = |ast::ExprWithAliasAndOrderBy { expr: item, .. }: &'q _| {
+                        let value = binder.key(&item.expr, &columns, &env)?;
+                        let name = match (&item.alias, value.as_column(), &item.expr) {
+                            (Some(alias), ..) => alias.value.clone(),
+                            (None, Some(column), ast::Expr::Value(_)) => binder.builder.columns.name(column).to_owned(),
+                            _ => default_name(&item.expr),
+                        };
+                        Ok((name, value))
+                    };
+                    group_by_expr.iter().chain(full_table_exprs).map(item).collect::<Bound<Items>>()
+                })?;
+                let keys = items[..group_by_expr.len()].iter().map(|(_, key)| key.clone()).collect();
+                let grouping = Grouping { keys, sets: Vec::new() };
+                self.builder.assemble(input, Clauses { items, ..Clauses::default() }, Some(grouping), pending)
+            }
+            PipeOperator::TableSample { sample } => self.sample(input, sample),
+            PipeOperator::Join(join) => self.joined(input, join, &Hints::default(), outer),
+            PipeOperator::Union { set_quantifier, queries } => {
+                self.combined(input, SetOperator::Union, *set_quantifier, queries, outer)
+            }
+            PipeOperator::Intersect { set_quantifier, queries } => {
+                self.combined(input, SetOperator::Intersect, *set_quantifier, queries, outer)
+            }
+            PipeOperator::Except { set_quantifier, queries } => {
+                self.combined(input, SetOperator::Except, *set_quantifier, queries, outer)
+            }
+            _ => Err(unsupported(operator)),
+        }
+    }
+
+    fn items(&mut self, list: &'q [ast::SelectItem], env: &Env) -> Bound<Items> {
+        let (mut items, mut aliases) = (Vec::new(), super::names::Aliases::default());
+        for item in list {
+            let bound = self.item(item, &Env { aliases: &aliases, ..*env })?;
+            aliases.add(&bound);
+            items.extend(bound);
+        }
+        Ok(items)
+    }
+
+    /// `input` with the columns that `bind` gives in place of its own.
+    fn computed(
+        &mut self,
+        input: Relation,
+        outer: Outer,
+        bind: impl FnOnce(&mut Self, &Env) -> Bound<Items>,
+    ) -> Bound<Relation> {
+        let (items, pending) = self.collecting(|binder| bind(binder, &Env::new(&input.scope, outer)))?;
+        self.builder.assemble(input, Clauses { items, ..Clauses::default() }, None, pending)
+    }
+
+    fn combined(
+        &mut self,
+        mut left: Relation,
+        operator: SetOperator,
+        quantifier: SetQuantifier,
+        queries: &'q [ast::Query],
+        outer: Outer,
+    ) -> Bound<Relation> {
+        for query in queries {
+            let right = self.query(query, outer)?;
+            let right = self.aligned(right, &left.scope, false)?;
+            left = match operator {
+                SetOperator::Union => self.union_all(vec![left, right]),
+                SetOperator::Intersect => self.intersect_or_except(left, right, JoinKind::Semi),
+                _ => self.intersect_or_except(left, right, JoinKind::Anti),
+            };
+        }
+        Ok(if quantifier == SetQuantifier::All { left } else { distinct(left) })
+    }
+}
