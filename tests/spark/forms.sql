@@ -19,7 +19,7 @@ SELECT status, items FROM orders GROUP BY ROLLUP(status, items) HAVING grouping(
 SELECT * FROM (SELECT day, status, amount FROM orders) PIVOT (CAST(avg(amount) AS DECIMAL(10, 2)) FOR status IN ('paid'))
 
 -- 0
-SELECT a FROM VALUES (1 AS a, 2 AS b), (3 AS a, 4 AS b) WHERE b > 2
+SELECT col1 FROM VALUES (1 AS a, 2 AS b), (3 AS a, 4 AS b) WHERE col2 > 2
 
 -- 0
 SELECT o.id FROM orders o CROSS JOIN customers c ON o.customer_id = c.id

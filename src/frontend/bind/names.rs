@@ -48,6 +48,10 @@ impl Aliases {
     pub fn add(&mut self, items: &[(String, Expr)]) {
         for (name, expr) in items {
             self.0.entry(name.to_lowercase()).or_insert_with(|| expr.clone());
+            // Spark names an item without an alias after its expression, with its strings unquoted.
+            if name.contains('\'') {
+                self.0.entry(name.to_lowercase().replace('\'', "")).or_insert_with(|| expr.clone());
+            }
         }
     }
 }

@@ -246,6 +246,6 @@ pub fn default_name(expr: &ast::Expr) -> String {
         ast::Expr::Cast { expr, .. } | ast::Expr::Nested(expr) => default_name(expr),
         ast::Expr::Subquery(_) => "scalarsubquery()".to_owned(),
         ast::Expr::Value(value) => value.clone().into_string().unwrap_or_else(|| value.to_string()),
-        _ => shortened(&expr.to_string().replace("(*)", "(1)").replace('\'', "")),
+        _ => shortened(&expr.to_string().replace("(*)", "(1)")),
     }
 }

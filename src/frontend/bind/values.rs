@@ -17,14 +17,12 @@ use crate::stats::{Column, DataType};
 
 impl<'q> Binder<'q> {
     pub(super) fn values(&mut self, values: &'q ast::Values, outer: Outer) -> Bound<Relation> {
-        let (mut names, mut cells): (Vec<String>, Vec<Vec<Expr>>) = Default::default();
+        let mut cells: Vec<Vec<Expr>> = Vec::new();
         for row in &values.rows {
             let mut row_values = self.exprs(&row.content, &Env::new(&Scope::default(), outer))?;
-            // Spark takes a row that is one struct as that struct's fields.
+            // Spark takes a row that is one struct as that struct's fields, and drops their names.
             if let [Expr { data_type: DataType::Struct(_), .. }] = &row_values[..] {
-                let field_names;
-                (field_names, row_values) = self.builder.fields(row_values.remove(0))?.into_iter().unzip();
-                names = if cells.is_empty() { field_names } else { names };
+                row_values = self.builder.fields(row_values.remove(0))?.into_iter().map(|(_, value)| value).collect();
             }
             if cells.is_empty() {
                 cells.resize(row_values.len(), Vec::new());
@@ -38,10 +36,7 @@ impl<'q> Binder<'q> {
         let columns = cells.into_iter().enumerate().map(|(index, cells)| {
             let data_type = typing::common(cells.iter().map(|cell| &cell.data_type));
             let constants = cells.into_iter().map(|cell| cell.cast(data_type.clone()).as_literal().cloned()).collect();
-            (
-                Column::new(names.get(index).cloned().unwrap_or_else(|| format!("col{}", index + 1)), data_type),
-                constants,
-            )
+            (Column::new(format!("col{}", index + 1), data_type), constants)
         });
         Ok(self.builder.scan(Origin::Inline, Arc::new(table_of(values.rows.len(), columns.collect()))))
     }

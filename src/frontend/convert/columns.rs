@@ -179,7 +179,8 @@ impl Converter<'_, '_> {
             [object] if list.items.len() == 1 => Item::new(Some(attribute), object.clone()),
             _ => Item::new(Some(attribute), opaque_field(attribute.name, objects.clone(), type_of(attribute))),
         };
-        let items = list.attributes().map(field).collect();
+        let aliases = list.items.iter().filter_map(|item| Attribute::of(item.raw.rsplit(" AS ").next()?));
+        let items = aliases.map(field).collect();
         self.replaced(input, items)
     }
 

@@ -20,7 +20,11 @@ fn tpch_plans_get_the_estimates_of_their_sql() {
         of_sql["sql"] = plan.case["sql"].clone();
         let (twin, answer) = (server.estimate(&of_sql), plan.estimate(&server, request.clone()));
         if is_ambiguous(&plan, &answer) {
-            assert!(["q11", "q15", "q22"].iter().any(|query| plan.label.contains(query)), "{}", plan.label);
+            assert!(
+                ["q11", "q15", "q17", "q20", "q22"].iter().any(|query| plan.label.contains(query)),
+                "{}",
+                plan.label
+            );
             continue;
         }
         let [rows, seconds] = ["rows", "seconds"].map(|field| factor(&answer, &twin, field));

@@ -96,7 +96,11 @@ fn name_results(operators: &mut [Operator]) {
                 break;
             }
         }
-        let (output, is_certain) = mentions.output(&keys.list().items, &functions.list().items, &mut unused_ids);
+        let (mut output, is_certain) = mentions.output(&keys.list().items, &functions.list().items, &mut unused_ids);
+        let hidden = keys.list().hidden + functions.list().hidden;
+        if hidden > 0 {
+            output += &format!(", ... {hidden} more fields");
+        }
         // Nothing shows the expression around a subquery's function, such as the factor in `0.2 * avg(x)`.
         let is_ambiguous = is_subquery || (mentions.is_filtered && !is_certain);
         operators[index].args = format!("(keys={}, functions={}, output=[{output}])", keys.raw, functions.raw);
