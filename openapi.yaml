@@ -2765,7 +2765,7 @@ components:
           type: array
           items:
             type: string
-          description: In place of `task`, where one finding stands for many of its kind that are not listed.
+          description: All tasks that it stands for, if there are several. `task` is then the first, or absent.
         message:
           type: string
         fix:

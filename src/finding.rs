@@ -37,6 +37,7 @@ finding_codes! {
     PythonMemory = "python_memory",
     ExecutorMemory = "executor_memory",
     GroupTooLarge = "group_too_large",
+    LocalDiskFull = "local_disk_full",
     MemoryLimitExceeded = "memory_limit_exceeded",
     // Wasted time.
     SkewedJoin = "skewed_join",
@@ -47,6 +48,11 @@ finding_codes! {
     Spill = "spill",
     TooManyPartitions = "too_many_partitions",
     SmallFiles = "small_files",
+    ManyDistincts = "many_distincts",
+    WidePivot = "wide_pivot",
+    QuadraticWindow = "quadratic_window",
+    RepeatedValue = "repeated_value",
+    MergeWithoutPruning = "merge_without_pruning",
     RecomputedView = "recomputed_view",
     CacheSpill = "cache_spill",
     OutputsSpilled = "outputs_spilled",
@@ -123,7 +129,7 @@ pub struct Finding {
     pub verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
-    /// In place of `task`, where one finding stands for many of its kind that are not listed.
+    /// All tasks that it stands for, if there are several. `task` is then the first, or absent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<String>,
     pub message: String,

@@ -59,6 +59,17 @@ impl<'a> Findings<'a> {
                 risk.finding = risk.finding.leading_to(Verdict::Fits);
             }
             let kind = self.kinds.entry((risk.finding.code, risk.finding.verdict)).or_default();
+            // Tasks that lack the same statistics share one finding.
+            let is_same = |known: &&mut Risk| known.finding.message == risk.finding.message;
+            if risk.finding.code == FindingCode::MissingStatistics
+                && let Some(Risk { finding, .. }) = kind.largest.iter_mut().find(is_same)
+            {
+                if finding.tasks.is_empty() {
+                    finding.tasks.extend(finding.task.clone());
+                }
+                finding.tasks.extend(risk.finding.task);
+                continue;
+            }
             kind.tasks.push(id);
             kind.largest.insert(kind.largest.partition_point(|other| other.size >= risk.size), risk);
             kind.largest.truncate(MAX_OF_A_KIND);

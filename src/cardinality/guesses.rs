@@ -90,7 +90,9 @@ fn finding(table: &TableName, missing: &BTreeMap<Missing, BTreeSet<String>>) -> 
             Missing::Width => format!("the width of {columns}"),
         }
     };
-    let guessed: Vec<String> = missing.iter().rev().map(describe).collect();
+    // A table without a row count gets the same message in every query, so that a plan reports it once.
+    let listed = if missing.contains_key(&Missing::Rows) { 1 } else { missing.len() };
+    let guessed: Vec<String> = missing.iter().rev().take(listed).map(describe).collect();
     let severity =
         if missing.keys().any(|missing| *missing >= Missing::Distinct) { Severity::Warning } else { Severity::Info };
     Finding::new(

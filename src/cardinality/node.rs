@@ -91,6 +91,12 @@ impl NodeEstimate {
         self.unique_keys.iter().any(|unique| unique.iter().all(|key| columns.contains(key)))
     }
 
+    /// The size of the group by `keys` that a random row is in. A hot key weighs more than its one group.
+    pub fn group_of_a_row(&self, keys: &[ColumnId]) -> Rows {
+        let hot: f64 = keys.iter().map(|key| self.column(*key).top_frequency_with_null()).product();
+        (self.rows * hot * hot).max(Rows(self.rows / self.groups(keys).max(Rows(1.0))))
+    }
+
     /// Whether the result is known to be empty, not just estimated so.
     pub(super) fn is_empty(&self) -> bool {
         self.rows == Rows::ZERO && self.basis == Basis::Exact

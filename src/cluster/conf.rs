@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::Cluster;
 use super::memory::Manager;
 use super::settings::{Local, SparkSettings};
-use super::values::{Expected, count, mebibytes, switch};
+use super::values::{Expected, count, mebibytes, quantity, switch};
 use crate::refusal::Refusal;
+use crate::units::Bytes;
 
 /// Settings as users write them.
 pub type SparkConf = BTreeMap<String, String>;
@@ -63,6 +64,12 @@ impl Cluster {
         initial.unwrap_or(self.spark.shuffle_partitions)
     }
 
+    /// The room for an executor's shuffle and spill files, if settings limit it. A limit of 0 is none.
+    pub fn local_disk(&self) -> Option<Bytes> {
+        let sizes = self.spark.local_volumes.values().map(|size| (*size > Bytes::ZERO).then_some(*size));
+        sizes.sum::<Option<Bytes>>().filter(|total| *total > Bytes::ZERO && !self.is_local())
+    }
+
     fn set(&mut self, key: &str, value: &str) -> Result<(), Expected> {
         match key {
             MASTER => (self.spark.local, self.spark.manager) = (master(value)?, Manager::of(value)),
@@ -76,10 +83,17 @@ impl Cluster {
             "spark.sql.execution.arrow.enabled" => {
                 self.spark.set("spark.sql.execution.arrow.pyspark.enabled", value)?
             }
+            _ if is_local_volume_size(key) => _ = self.spark.local_volumes.insert(key.to_owned(), quantity(value)?),
             _ => self.spark.set(key, value)?,
         }
         Ok(())
     }
+}
+
+fn is_local_volume_size(key: &str) -> bool {
+    key.starts_with("spark.kubernetes.executor.volumes.")
+        && key.contains(".spark-local-dir-")
+        && key.ends_with(".options.sizeLimit")
 }
 
 fn master(value: &str) -> Result<Option<Local>, Expected> {

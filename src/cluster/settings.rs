@@ -3,6 +3,8 @@
 //! As in Spark, keys are case-sensitive and unknown ones are ignored. Imports pass on only these keys, because logs and
 //! scripts also hold hosts and secrets. A test holds `docs/spark-settings.md` to this table.
 
+use std::collections::BTreeMap;
+
 use super::memory::Manager;
 use super::values::{self as read, Expected};
 use crate::units::{Bytes, Seconds};
@@ -39,12 +41,14 @@ macro_rules! settings {
             pub(super) local: Option<Local>,
             /// Set if `spark.master` names a manager that enforces a container's size.
             pub(super) manager: Option<Manager>,
+            /// The sizes of an executor's `spark-local-dir` volumes on Kubernetes, by key.
+            pub(super) local_volumes: BTreeMap<String, Bytes>,
             $($(#[doc = $doc])* pub $field: $type,)*
         }
 
         impl Default for SparkSettings {
             fn default() -> Self {
-                Self { local: None, manager: None, $($field: $default,)* }
+                Self { local: None, manager: None, local_volumes: BTreeMap::new(), $($field: $default,)* }
             }
         }
 
@@ -106,6 +110,11 @@ settings! {
         ByVersion::new(ARROW_BATCH_BYTES), read::size;
     /// The rows that a plain Python UDF gets at once. It can be set from Spark 4.
     "spark.sql.execution.python.udf.maxRecordsPerBatch" => pickled_batch_rows: u32 = PICKLED_BATCH_ROWS, read::count;
+
+    /// From this limit, `ORDER BY` sorts all rows, and keeps no heap of the first.
+    "spark.sql.execution.topKSortFallbackThreshold" => top_k_threshold: Option<u32> = None, read::count_or_zero;
+    "spark.sql.parquet.columnarReaderBatchSize" => parquet_batch_rows: u32 = 4096, read::count;
+    "spark.sql.orc.columnarReaderBatchSize" => orc_batch_rows: u32 = 4096, read::count;
 
     "spark.sql.files.maxPartitionBytes" => max_partition_bytes: Bytes = mib(128.0), read::size;
     "spark.sql.files.openCostInBytes" => open_cost: Bytes = mib(4.0), read::size_or_zero;

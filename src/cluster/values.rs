@@ -12,6 +12,10 @@ pub fn count(value: &str) -> Result<u32, Expected> {
     value.parse().ok().filter(|count| *count > 0).ok_or("a whole number of at least 1")
 }
 
+pub fn count_or_zero(value: &str) -> Result<u32, Expected> {
+    value.parse().or(Err("a whole number of at least 0"))
+}
+
 /// A count, of which zero or less lifts the limit.
 pub fn most(value: &str) -> Result<Option<u32>, Expected> {
     let most: i32 = value.parse().or(Err("a whole number"))?;
@@ -46,6 +50,16 @@ pub fn factor_or_zero(value: &str) -> Result<f64, Expected> {
 
 pub fn size(value: &str) -> Result<Bytes, Expected> {
     size_or_zero(value).ok().filter(|size| size.0 >= 1.0).ok_or(A_SIZE)
+}
+
+/// A size as Kubernetes writes it: `20Gi` counts in powers of 1,024, and `20G` in powers of 1,000.
+pub fn quantity(value: &str) -> Result<Bytes, Expected> {
+    let (text, base) = value.strip_suffix('i').map_or((value, 1000.0), |text| (text, 1024.0_f64));
+    let mut units = (1..).zip(["kK", "M", "G", "T", "P", "E"]);
+    let with_unit = units.find_map(|(power, letters)| Some((text.strip_suffix(|last| letters.contains(last))?, power)));
+    let (number, power) = with_unit.unwrap_or((value, 0));
+    let size = number.parse::<f64>().ok().map(|number| Bytes(number * base.powi(power)));
+    size.filter(|size| size.0.is_finite() && size.0 >= 0.0).ok_or("a Kubernetes quantity such as 100Gi")
 }
 
 pub fn size_or_zero(value: &str) -> Result<Bytes, Expected> {

@@ -9,7 +9,7 @@ use super::builder::PlanBuilder;
 use super::parse::{Body, Syntax};
 use super::{Target, bind};
 use crate::finding::Finding;
-use crate::logical::plan::{LogicalPlan, Node, NodeId, Op, Origin};
+use crate::logical::plan::{LogicalPlan, Node, NodeId, Op, Origin, WrittenBuckets};
 use crate::logical::{WriteMode, limits, optimize};
 use crate::refusal::Refusal;
 use crate::stats::{Column, Table, TableName};
@@ -136,12 +136,18 @@ impl Query {
     pub fn written_to(mut self, target: Target) -> Self {
         let Target::Table { name, mode, mut partitioned_by } = target else { return self };
         if partitioned_by.is_empty() {
-            partitioned_by = self.stored_partitioning(&name, mode).unwrap_or_default();
+            partitioned_by =
+                self.existing_table(&name, mode).map(|table| table.partitioned_by.clone()).unwrap_or_default();
         }
+        let buckets = match &self.definition.syntax.body {
+            Body::Query { buckets: Some(buckets), .. } => Some(buckets.clone()),
+            _ => self.existing_table(&name, mode).and_then(|table| table.buckets.clone()),
+        };
         let LogicalPlan { root, result, node_count, .. } = &mut self.plan;
         let column = |wanted: &String| result.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        let write =
-            Op::Write { mode, partitioned_by: partitioned_by.iter().filter_map(column).map(|(_, id)| *id).collect() };
+        let ids = |names: &[String]| names.iter().filter_map(column).map(|(_, id)| *id).collect();
+        let buckets = buckets.map(|buckets| WrittenBuckets { count: buckets.count, columns: ids(&buckets.columns) });
+        let write = Op::Write { mode, partitioned_by: ids(&partitioned_by), buckets };
         if let Op::Write { .. } = root.op {
             root.op = write;
         } else {
@@ -153,11 +159,11 @@ impl Query {
         self
     }
 
-    /// A write to an existing table keeps its partitioning; `CREATE … AS` does not.
-    fn stored_partitioning(&self, name: &TableName, mode: WriteMode) -> Option<Vec<String>> {
+    /// A write to an existing table keeps its partitioning and buckets; `CREATE … AS` does not.
+    fn existing_table(&self, name: &TableName, mode: WriteMode) -> Option<&Table> {
         let creates = mode == WriteMode::Replace && matches!(self.definition.syntax.body, Body::Query { .. });
         let (_, table) = self.definition.sources.get(name).filter(|_| !creates)?.table()?;
-        Some(table.partitioned_by.clone())
+        Some(table)
     }
 }
 

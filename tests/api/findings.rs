@@ -1,5 +1,7 @@
 //! Jobs that break in known ways get the right finding and a fix that clears it; their harmless twins get none.
 
+mod avoidable_work;
+mod limits;
 mod memory;
 mod python_workers;
 mod waste;
@@ -32,9 +34,9 @@ fn doubles(rows: f64, columns: u32) -> Value {
 
 /// A request on ten executors of 4 cores and 8 GiB, with a driver of 4 GiB.
 #[derive(Clone)]
-struct Job<'a>(&'a Server, Value);
+struct Request<'a>(&'a Server, Value);
 
-impl<'a> Job<'a> {
+impl<'a> Request<'a> {
     fn query(server: &'a Server, sql: &str, tables: &Value) -> Self {
         Self(server, json!({"sql": sql, "tables": tables, "cluster": {"nodes": 10}}))
     }

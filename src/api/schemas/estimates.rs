@@ -190,7 +190,7 @@ describe! {
         verdict: Verdict,
         #[serde(skip_serializing_if = "Option::is_none")]
         task: Option<String>,
-        /// In place of `task`, where one finding stands for many of its kind that are not listed.
+        /// All tasks that it stands for, if there are several. `task` is then the first, or absent.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         tasks: Vec<String>,
         message: String,

@@ -8,6 +8,7 @@ use crate::cluster::Cluster;
 use crate::refusal::Refusal;
 use crate::units::{Bytes, BytesPerSecond, Rows};
 
+/// One fit or prediction, with the size of its data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub method: Method,
@@ -54,7 +55,7 @@ pub struct Hardware {
     pub cores_per_node: u32,
     /// What one executor's tasks and cache share.
     pub unified_memory: Bytes,
-    /// For each core, while all read.
+    /// The throughput of one core, while all cores read.
     pub disk_read: BytesPerSecond,
 }
 
@@ -87,9 +88,9 @@ const KNOWN_PARAMS: [(&str, &[&str]); 4] = [
     ("max_depth", &["maxDepth"]),
     ("k", &["n_clusters"]),
 ];
-const LARGEST_PARAM: f64 = 1e9;
-const MOST_PARAMS: usize = 100;
-const LONGEST_TEXT: usize = 256;
+const MAX_PARAM_VALUE: f64 = 1e9;
+const MAX_PARAMS: usize = 100;
+const MAX_TEXT_BYTES: usize = 256;
 
 /// A job's sizes, as the formulas read them. What does not apply to the algorithm is 1.
 #[derive(Clone, Copy, Debug)]
@@ -107,21 +108,21 @@ impl Method {
     pub fn new(algorithm: &str, phase: Phase, given: BTreeMap<String, Param>) -> Result<Self, Refusal> {
         let wrong = |message: String| Refusal::wrong("invalid_value", message);
         let algorithm = algorithm.trim().to_lowercase();
-        if !(1..=LONGEST_TEXT).contains(&algorithm.len()) {
-            return Err(wrong(format!("an algorithm's name has from 1 to {LONGEST_TEXT} bytes")).within("algorithm"));
+        if !(1..=MAX_TEXT_BYTES).contains(&algorithm.len()) {
+            return Err(wrong(format!("an algorithm's name has from 1 to {MAX_TEXT_BYTES} bytes")).within("algorithm"));
         }
-        if given.len() > MOST_PARAMS {
-            return Err(wrong(format!("a job has at most {MOST_PARAMS} parameters")).within("params"));
+        if given.len() > MAX_PARAMS {
+            return Err(wrong(format!("a job has at most {MAX_PARAMS} parameters")).within("params"));
         }
         let mut params = BTreeMap::new();
         for (name, value) in given {
             let refuse = |message: String| Err(wrong(message).within(&name).within("params"));
             let known = KNOWN_PARAMS.iter().find(|(known, aliases)| *known == name || aliases.contains(&&*name));
-            if known.is_some() && !value.number().is_some_and(|number| (1.0..=LARGEST_PARAM).contains(&number)) {
-                return refuse(format!("`{name}` must be a number from 1 to {LARGEST_PARAM:e}"));
+            if known.is_some() && !value.number().is_some_and(|number| (1.0..=MAX_PARAM_VALUE).contains(&number)) {
+                return refuse(format!("`{name}` must be a number from 1 to {MAX_PARAM_VALUE:e}"));
             }
-            if name.len() > LONGEST_TEXT || matches!(&value, Param::Text(text) if text.len() > LONGEST_TEXT) {
-                return refuse(format!("a parameter's name and value have at most {LONGEST_TEXT} bytes each"));
+            if name.len() > MAX_TEXT_BYTES || matches!(&value, Param::Text(text) if text.len() > MAX_TEXT_BYTES) {
+                return refuse(format!("a parameter's name and value have at most {MAX_TEXT_BYTES} bytes each"));
             }
             let key = known.map_or(name.as_str(), |(known, _)| known);
             if params.insert(key.to_owned(), value).is_some() {
@@ -160,7 +161,7 @@ impl Method {
         }
     }
 
-    /// Those of [`Self::defaults`] that are left out, and matter in this phase.
+    /// The [`Self::defaults`] that are left out, and matter in this phase.
     pub(super) fn assumed(&self) -> impl Iterator<Item = &(&'static str, f64)> {
         let matters = |param: &str| self.phase == Phase::Fit || param != "max_iter";
         self.defaults().iter().filter(move |(param, _)| matters(param) && self.given(param).is_none())
@@ -203,7 +204,7 @@ impl Sizes {
         Bytes(8.0 * self.cells())
     }
 
-    /// In all trees.
+    /// The leaves of all trees.
     pub fn leaves(&self) -> f64 {
         self.trees * self.depth.exp2()
     }

@@ -8,7 +8,7 @@ const PYTHON_PROCESS: Bytes = Bytes(190e6);
 /// The headers and references of a JVM object that wraps an array.
 const JVM_ROW: f64 = 64.0;
 
-/// In the one Python process, or summed over Spark's executors.
+/// The memory in the one Python process, or summed over Spark's executors.
 pub fn needed(job: &Job, platform: Platform, hardware: &Hardware) -> Bytes {
     let sizes = job.sizes();
     let (copies, each_row) = match platform {
@@ -25,7 +25,7 @@ pub fn spark_pool(hardware: &Hardware) -> Bytes {
     hardware.unified_memory * f64::from(hardware.nodes)
 }
 
-/// A model, or one double for each row.
+/// The size of the output: a model, or one double for each row.
 pub fn output(job: &Job) -> Bytes {
     match job.method.phase() {
         Phase::Fit => model(job),

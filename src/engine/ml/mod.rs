@@ -18,7 +18,7 @@ use crate::finding::{Finding, FindingCode, Verdict};
 use crate::units::{Bytes, TimeRange};
 
 /// The true need for memory is taken to lie within this factor of the estimate.
-const MEMORY_DOUBT: f64 = 1.2;
+const MEMORY_FACTOR: f64 = 1.2;
 
 /// What the cost model asks of a cluster's observed runs. `feedback` answers.
 pub trait MlCalibration {
@@ -35,11 +35,11 @@ pub struct MlEstimate {
 pub struct PlatformEstimate {
     pub time: TimeRange,
     pub evidence: Evidence,
-    /// With the data: in the one Python process, or summed over Spark's executors.
+    /// The memory, data included: in the one Python process, or summed over Spark's executors.
     pub memory: Bytes,
     /// Whether the job is expected to end here. Spark spills what Python cannot hold.
     pub is_feasible: bool,
-    /// What running here would mean.
+    /// The findings that apply if the job runs here.
     pub findings: Vec<Finding>,
 }
 
@@ -74,7 +74,7 @@ impl MlEstimate {
         if python_wins { Platform::Python } else { Platform::Spark }
     }
 
-    /// Those of the better platform and, for information, why Python is out of the question.
+    /// The better platform's findings and, as information, why Python cannot run the job.
     pub fn findings(&self) -> impl Iterator<Item = Finding> {
         let better = if self.better() == Platform::Python { &self.python } else { &self.spark };
         let shortage = self.python.findings.first().filter(|_| !self.python.is_feasible);
@@ -84,9 +84,9 @@ impl MlEstimate {
 }
 
 fn python_shortage(needed: Bytes, limit: Bytes) -> Option<Finding> {
-    let verdict = Need::around(needed, MEMORY_DOUBT).against(limit)?;
+    let verdict = Need::around(needed, MEMORY_FACTOR).against(limit)?;
     let message = format!("scikit-learn needs about {needed} with the data, and one Python process may use {limit}");
-    let enough = needed * MEMORY_DOUBT;
+    let enough = needed * MEMORY_FACTOR;
     let fix = format!("run it on `spark`, train on a sample, or raise `python_memory_bytes` above {enough}");
     Some(Finding::of(verdict, FindingCode::PythonMemory, message).with_fix(fix))
 }
@@ -101,7 +101,7 @@ fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<Finding> {
 }
 
 fn may_be_sparse(job: &Job) -> Option<Finding> {
-    /// Data with so many features is mostly one-hot or hashed text.
+    /// Data with this many features is mostly one-hot or hashed text.
     const MIN_SPARSE_FEATURES: u32 = 10_000;
     (job.features >= MIN_SPARSE_FEATURES).then(|| {
         let message = format!("all {} features are taken to be dense; sparse data needs far less", job.features);

@@ -16,14 +16,14 @@ use crate::units::{Bytes, Rows};
 
 /// An interpreter that has imported PySpark, pandas and Arrow.
 const PYTHON_PROCESS: Bytes = Bytes(127e6);
-/// A `Row` beyond its values: a tuple with a dictionary.
+/// The overhead of a `Row`: a tuple with a dictionary.
 const PYTHON_ROW: Bytes = Bytes(270.0);
 /// An `UnsafeRow` object, its array's header, and the reference to it.
-const JVM_ROW: Bytes = Bytes(60.0);
+pub const JVM_ROW: Bytes = Bytes(60.0);
 /// LZ4 finds repeats only within one block.
 const LZ4_BLOCK: Bytes = Bytes(32.0 * Bytes::KIB.0);
 /// How well values compress, and how large objects are, is known to within this factor.
-const DOUBT: f64 = 1.3;
+const SIZE_FACTOR: f64 = 1.3;
 
 /// How the driver takes a result: `rows` as `collect()` does, `pandas` as `toPandas()`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub enum Transfer {
     PandasFromArrow,
 }
 
-/// The same rows in each form that they take.
+/// The size of some rows in each form that they take on their way.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Payload {
     rows: Option<Rows>,
@@ -55,11 +55,11 @@ pub struct Payload {
     /// A list of `Row`s.
     objects: Bytes,
     /// `UnsafeRow`s in the driver's heap.
-    unpacked: Bytes,
-    /// The same as tasks send them.
-    packed: Bytes,
+    unsafe_rows: Bytes,
+    /// The same rows, compressed as tasks send them.
+    compressed: Bytes,
     /// The factors on all of these for the ends of the interval of the rows.
-    doubt: [f64; 2],
+    interval: [f64; 2],
 }
 
 impl Transfer {
@@ -82,10 +82,10 @@ impl Transfer {
 }
 
 impl Payload {
-    /// So many `bytes` of a table, counted as the plain sum of its values' widths.
-    pub fn of(table: &Table, bytes: Bytes, doubt: [f64; 2]) -> Self {
+    /// A part of `table` with this many `bytes`, counted as the plain sum of its values' widths.
+    pub fn of(table: &Table, bytes: Bytes, interval: [f64; 2]) -> Self {
         if table.columns.is_empty() {
-            return Self::shapeless(bytes, doubt);
+            return Self::without_schema(bytes, interval);
         }
         let rows = Rows(bytes / cardinality::row_width(table).max(Bytes(1.0)));
         let shape: RowShape = table.columns.iter().map(|it| RowShape::of_value(&it.data_type, it.width())).sum();
@@ -105,33 +105,34 @@ impl Payload {
             copied: all(&|column| if column.data_type == DataType::String { Bytes::ZERO } else { in_frame(column) }),
             frame: all(&in_frame),
             objects: rows * PYTHON_ROW + all(&|column| Bytes(8.0) + python_object(column)),
-            unpacked: rows * (shape.in_memory() + JVM_ROW),
-            packed: all(&|it| packed_width(&it.data_type, it.width(), distinct(it), shape.in_memory())),
-            doubt,
+            unsafe_rows: rows * (shape.in_memory() + JVM_ROW),
+            compressed: all(&|it| compressed_width(&it.data_type, it.width(), distinct(it), shape.in_memory())),
+            interval,
         }
     }
 
-    /// Of which only the size is known.
-    fn shapeless(bytes: Bytes, doubt: [f64; 2]) -> Self {
-        let [plain, arrow, frame, objects, unpacked, packed] = [bytes; 6];
-        Self { rows: None, plain, arrow, copied: Bytes::ZERO, frame, objects, unpacked, packed, doubt }
+    /// Rows of which only the size is known.
+    fn without_schema(bytes: Bytes, interval: [f64; 2]) -> Self {
+        let [plain, arrow, frame, objects, unsafe_rows, compressed] = [bytes; 6];
+        Self { rows: None, plain, arrow, copied: Bytes::ZERO, frame, objects, unsafe_rows, compressed, interval }
     }
 
-    /// Some of the same rows, whose values take so many bytes.
+    /// A part of these rows, whose values take `plain` bytes.
     pub fn part(&self, plain: Bytes) -> Self {
         if self.plain == Bytes::ZERO {
-            return Self::shapeless(plain, [1.0; 2]);
+            return Self::without_schema(plain, [1.0; 2]);
         }
         let share = plain / self.plain;
-        let [arrow, copied, frame, objects, unpacked, packed] =
-            [self.arrow, self.copied, self.frame, self.objects, self.unpacked, self.packed].map(|size| size * share);
+        let [arrow, copied, frame, objects, unsafe_rows, compressed] =
+            [self.arrow, self.copied, self.frame, self.objects, self.unsafe_rows, self.compressed]
+                .map(|size| size * share);
         let rows = self.rows.map(|rows| rows * share);
-        Self { rows, plain, arrow, copied, frame, objects, unpacked, packed, doubt: [1.0; 2] }
+        Self { rows, plain, arrow, copied, frame, objects, unsafe_rows, compressed, interval: [1.0; 2] }
     }
 
-    /// Once it is a pandas frame.
+    /// The size of the rows as a pandas frame.
     pub fn in_pandas(&self) -> Need {
-        Need::between(self.arrow.min(self.frame), self.arrow.max(self.frame)).widened(self.doubt)
+        Need::between(self.arrow.min(self.frame), self.arrow.max(self.frame)).widened(self.interval)
     }
 
     /// The most that Python holds while it takes the rows in.
@@ -140,33 +141,33 @@ impl Payload {
             return self.in_pandas();
         }
         let peak = match transfer {
-            Transfer::Rows => Need::around(self.objects, DOUBT),
-            Transfer::PandasFromRows => Need::around(self.objects + self.arrow * 2.0, DOUBT),
+            Transfer::Rows => Need::around(self.objects, SIZE_FACTOR),
+            Transfer::PandasFromRows => Need::around(self.objects + self.arrow * 2.0, SIZE_FACTOR),
             Transfer::PandasFromArrow => return self.through_arrow() + Need::exactly(PYTHON_PROCESS),
         };
-        peak.widened(self.doubt) + Need::exactly(PYTHON_PROCESS)
+        peak.widened(self.interval) + Need::exactly(PYTHON_PROCESS)
     }
 
     /// The pickled bytes, and the Python objects that are made of them.
     pub fn through_pickle(&self) -> Need {
-        Need::around(self.plain + self.objects, DOUBT).widened(self.doubt)
+        Need::around(self.plain + self.objects, SIZE_FACTOR).widened(self.interval)
     }
 
     /// The batches, and the frame that is made of them.
     pub fn through_arrow(&self) -> Need {
-        Need::between(self.arrow + self.copied, self.arrow + self.frame).widened([0.9, 1.1]).widened(self.doubt)
+        Need::between(self.arrow + self.copied, self.arrow + self.frame).widened([0.9, 1.1]).widened(self.interval)
     }
 
-    /// Against the limit on results and the driver's heap. `what` names the rows.
+    /// Checks the rows against the result limit and the driver's heap. `what` names the rows.
     pub fn on_driver(&self, transfer: Transfer, what: impl Display, cluster: &Cluster) -> Option<Risk> {
         let [sent, held] = match transfer {
             // The heap passes batches on as they come, but they may come faster than Python reads them.
             Transfer::PandasFromArrow => {
-                [[1.0, 1.05], [0.7, 1.5]].map(|doubt| Need::exactly(self.arrow).widened(doubt))
+                [[1.0, 1.05], [0.7, 1.5]].map(|interval| Need::exactly(self.arrow).widened(interval))
             }
-            _ => [self.packed, self.packed + self.unpacked].map(|size| Need::around(size, DOUBT)),
+            _ => [self.compressed, self.compressed + self.unsafe_rows].map(|size| Need::around(size, SIZE_FACTOR)),
         };
-        let (sent, heap) = (sent.widened(self.doubt), heap_holding(held.widened(self.doubt)));
+        let (sent, heap) = (sent.widened(self.interval), heap_holding(held.widened(self.interval)));
         let by_limit = cluster.spark.max_result_size.and_then(|limit| Some((sent.against(limit)?, limit)));
         let by_heap = heap.against(cluster.driver_memory);
         let verdict = by_limit.map(|(verdict, _)| verdict).max(by_heap)?;
@@ -187,7 +188,7 @@ impl Payload {
     }
 }
 
-/// Of the driver's Python process. `what` says what it holds.
+/// Checks `need` against the driver's Python process. `what` says what it holds.
 pub fn python_shortage(need: Need, what: impl Display, cluster: &Cluster) -> Option<Risk> {
     let limit = cluster.python_memory;
     let verdict = need.against(limit)?;
@@ -197,13 +198,13 @@ pub fn python_shortage(need: Need, what: impl Display, cluster: &Cluster) -> Opt
          or give Python {} (`python_memory_bytes`; in a container, `spark.driver.memoryOverhead`)",
         need.high
     );
-    // Without a container the setting would clear the finding here, and change nothing there.
+    // Outside a container, the setting would clear the finding but have no real effect.
     let overhead = cluster.driver_overhead().and(need.setting()).map(|size| ("spark.driver.memoryOverhead", size));
     Some(Risk::new(verdict, FindingCode::PythonMemory, message, advice).sized(need.high.0).or_set(overhead))
 }
 
 /// What LZ4 leaves of a value in a row of `row` bytes. It keeps every byte that varies, and three for each match.
-pub fn packed_width(data_type: &DataType, width: Bytes, distinct: f64, row: Bytes) -> Bytes {
+pub fn compressed_width(data_type: &DataType, width: Bytes, distinct: f64, row: Bytes) -> Bytes {
     let new_share = -(-distinct / (LZ4_BLOCK / row.max(Bytes(8.0))).max(1.0) * 2.0).exp_m1();
     let varying = Bytes(distinct.max(1.0).log2() / 8.0);
     match data_type {
@@ -221,7 +222,7 @@ fn arrow_width(column: &Column) -> Bytes {
     }
 }
 
-/// In CPython, without the reference to it.
+/// The size of a value in CPython, without the reference to it.
 fn python_object(column: &Column) -> Bytes {
     match &column.data_type {
         DataType::Boolean | DataType::Byte => Bytes::ZERO,

@@ -11,8 +11,9 @@ const IDLE_HEAP: Bytes = Bytes(150.0 * Bytes::MIB.0);
 /// A fix leaves this much room above the top of the interval.
 const HEADROOM: f64 = 1.1;
 /// No fix asks for more memory than this for one process.
-const LARGEST_SETTING: Bytes = Bytes(128.0 * Bytes::GIB.0);
+const MAX_SETTING: Bytes = Bytes(128.0 * Bytes::GIB.0);
 
+/// The bytes that something needs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Need {
     pub low: Bytes,
@@ -29,28 +30,28 @@ impl Need {
         Self { low, expected: (low + high) / 2.0, high }
     }
 
-    /// Within a factor of `doubt` either way.
-    pub fn around(bytes: Bytes, doubt: f64) -> Self {
-        Self::exactly(bytes).widened([1.0 / doubt, doubt])
+    /// An interval of `factor` either way.
+    pub fn around(bytes: Bytes, factor: f64) -> Self {
+        Self::exactly(bytes).widened([1.0 / factor, factor])
     }
 
-    /// By a factor on each end.
+    /// Multiplies each end of the interval by its factor.
     pub fn widened(self, [low, high]: [f64; 2]) -> Self {
         Self { low: self.low * low, high: self.high * high, ..self }
     }
 
-    /// `None` if it fits.
+    /// The verdict against `limit`, or `None` if it fits.
     pub fn against(self, limit: Bytes) -> Option<Verdict> {
         verdict(self.low.0, self.high.0, limit.0)
     }
 
     /// The value of a setting under which it fits, unless that is absurd.
     pub fn setting(self) -> Option<String> {
-        (self.high <= LARGEST_SETTING).then(|| size_setting(self.high * HEADROOM))
+        (self.high <= MAX_SETTING).then(|| size_setting(self.high * HEADROOM))
     }
 }
 
-/// Of a figure between `low` and `high` that must not pass `limit`. `None` if it cannot.
+/// The verdict on a figure between `low` and `high` that must not exceed `limit`, or `None` if it cannot.
 pub fn verdict(low: f64, high: f64, limit: f64) -> Option<Verdict> {
     (high > limit).then_some(if low > limit { Verdict::Fails } else { Verdict::AtRisk })
 }
@@ -60,14 +61,14 @@ pub fn heap_holding(data: Need) -> Need {
     data + Need::exactly(IDLE_HEAP)
 }
 
-/// At least `size`, as a round figure that Spark reads.
+/// Rounds `size` up to a value for a setting.
 pub fn size_setting(size: Bytes) -> String {
-    let step = match size / Bytes::MIB {
+    let unit = match size / Bytes::MIB {
         ..256.0 => 1.0,
         ..1536.0 => 64.0,
         _ => 1024.0,
     };
-    let mebibytes = (size / Bytes::MIB / step).ceil().max(1.0) * step;
+    let mebibytes = (size / Bytes::MIB / unit).ceil().max(1.0) * unit;
     if mebibytes % 1024.0 == 0.0 { format!("{}g", mebibytes / 1024.0) } else { format!("{mebibytes}m") }
 }
 

@@ -101,7 +101,7 @@ impl AnalyzedQuery {
         let result = ResultSize {
             rows,
             bytes: rows * (root.width * wider),
-            interval: bounds.doubt(&plan.root),
+            interval: bounds.interval(&plan.root),
             sigma: root.sigma,
             is_guess: root.basis == Basis::Guess,
         };

@@ -36,7 +36,7 @@ impl AnalyzedQuery {
         let elapsed = staged::elapsed(plan, estimates, &execution, self.sink, cluster, cancel)?;
         let is_guess = UNKNOWN_WORK.iter().any(|code| self.has_note(*code))
             || elapsed.total.amounts().any(|(term, _)| term == Term::UnknownCall)
-            || plan.nodes().any(|node| self.bounds.is_blind(node))
+            || plan.nodes().any(|node| self.bounds.is_uncounted(node))
             || self.guessed_seconds(&execution, &elapsed) > MAX_GUESSED_SHARE * elapsed.total.default_seconds();
         let result = estimates.of(&plan.root);
         Ok(ObservedWork { query: self.key, work: elapsed.total, is_guess, rows: result.rows, width: result.width })

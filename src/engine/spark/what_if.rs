@@ -1,6 +1,6 @@
 //! Costs a query under one set of Spark's settings after another, to find the fixes that work.
 
-use super::checks::Inspector;
+use super::checks::{self, CostedPlan};
 use super::staged::{self, Elapsed, Resource, Term, Work};
 use super::{AnalyzedQuery, Prediction, SqlCalibration};
 use crate::cancel::Cancel;
@@ -41,38 +41,48 @@ impl<'a> WhatIf<'a> {
         Ok(StagedCost { execution, elapsed, prediction })
     }
 
-    fn inspector(&self, staged: &'a StagedCost<'a>, joins: &'a Joins, cluster: &'a Cluster) -> Inspector<'a> {
-        let by_step = |counts: fn(Term) -> bool| {
+    fn costed_plan(&self, staged: &'a StagedCost<'a>, joins: &'a Joins, cluster: &'a Cluster) -> CostedPlan<'a> {
+        let by_node = |counts: fn(Term) -> bool| {
             let seconds =
                 |work: &Work| work.seconds(|term| f64::from(counts(term)) * staged.prediction.factors[term as usize]);
             staged.elapsed.steps.iter().map(seconds).map(Seconds).collect()
         };
-        Inspector {
-            plan: self.plan,
+        CostedPlan {
+            logical: self.plan,
             estimates: &self.query.estimates,
             joins,
             bounds: &self.query.bounds,
-            execution: &staged.execution,
+            physical: &staged.execution,
             cluster,
-            working: by_step(|term| term.resource() != Resource::Driver),
-            starting: by_step(|term| term == Term::Wave),
-            total: staged.prediction.time.expected,
+            task_time: by_node(|term| term.resource() != Resource::Driver),
+            launch_time: by_node(|term| term == Term::Wave),
+            total_time: staged.prediction.time.expected,
         }
     }
 
     /// What the checks find, with fixes that were tried, and then what the analysis had to assume.
     pub fn risks(&self, staged: &'a StagedCost, joins: &'a Joins, cluster: &'a Cluster) -> Result<Vec<Risk>, Refusal> {
-        let (inspector, notes) = (&self.inspector(staged, joins, cluster), &self.query.notes);
+        let (plan, notes) = (&self.costed_plan(staged, joins, cluster), &self.query.notes);
         let retry = |cluster: &Cluster| {
             let joins = Joins::choose(self.plan, &self.query.estimates, cluster);
             let staged = self.staged_cost(&joins, cluster)?;
-            Ok(self.trial(&self.inspector(&staged, &joins, cluster)))
+            Ok(self.trial(&self.costed_plan(&staged, &joins, cluster)))
         };
-        let mut risks = risk::resolve(self.trial(inspector), inspector.cluster, retry)?;
+        let mut risks = risk::resolve(self.trial(plan), plan.cluster, retry)?;
 
+        // The fix for any other warning changes the shuffles, so disks of unknown size then do not decide the verdict.
+        if risks.len() > 1 {
+            let is_open = |risk: &&mut Risk| {
+                (risk.finding.code, risk.finding.verdict) == (FindingCode::LocalDiskFull, Verdict::Unknown)
+            };
+            risks
+                .iter_mut()
+                .filter(is_open)
+                .for_each(|risk| risk.finding = risk.finding.clone().leading_to(Verdict::Fits));
+        }
         let is_gap = |note: &Finding| note.code == FindingCode::MissingStatistics && note.severity == Severity::Warning;
         let decides =
-            notes.iter().any(is_gap) && (inspector.hangs_on_a_guess() || self.may_overflow(inspector.cluster));
+            notes.iter().any(is_gap) && (checks::verdict_depends_on_a_guess(plan) || self.may_overflow(plan.cluster));
         if decides {
             risks.iter_mut().filter(|risk| risk.finding.verdict == Verdict::AtRisk).for_each(Risk::rest_on_a_guess);
         }
@@ -81,25 +91,26 @@ impl<'a> WhatIf<'a> {
         Ok(risks)
     }
 
-    fn trial(&self, inspector: &Inspector) -> Trial {
-        let mut risks = inspector.risks();
+    fn trial(&self, plan: &CostedPlan) -> Trial {
+        let mut risks = checks::run(plan);
         if let Some((collect, payload)) = &self.query.collected {
-            risks.extend(delivery(*collect, payload, inspector.cluster));
+            risks.extend(collect_risks(*collect, payload, plan.cluster));
         }
-        Trial { risks, seconds: Some(inspector.total) }
+        Trial { risks, seconds: Some(plan.total_time) }
     }
 
-    /// Whether a result of guessed size would be too large to collect, were the guess as wrong as it can be.
+    /// Whether a result of guessed size would be too large to collect, if its rows reached their ceiling.
     fn may_overflow(&self, cluster: &Cluster) -> bool {
         let result = self.query.estimates.of(&self.plan.root);
         self.query.collected.is_some_and(|(collect, payload)| {
             let largest = payload.part(result.width * self.query.bounds.ceiling(&self.plan.root).min(f64::MAX.sqrt()));
-            result.basis == Basis::Guess && delivery(collect, &largest, cluster).next().is_some()
+            result.basis == Basis::Guess && collect_risks(collect, &largest, cluster).next().is_some()
         })
     }
 }
 
-fn delivery(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl Iterator<Item = Risk> + use<> {
+/// The risks of bringing a result to the driver and into Python.
+fn collect_risks(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl Iterator<Item = Risk> + use<> {
     let transfer = Transfer::of(collect, cluster);
     let what = match transfer {
         Transfer::Rows => "the result as a list of rows",

@@ -11,7 +11,7 @@ use crate::frontend::builder::assemble::WindowCall;
 use crate::frontend::builder::{Bound, invalid};
 use crate::frontend::parse::{self, shortened};
 use crate::logical::expr::{Expr, hash_of};
-use crate::logical::plan::{AggregateFunction, Call, ColumnId};
+use crate::logical::plan::{AggregateFunction, Call, ColumnId, Frame, FrameBound};
 
 impl<'q> Binder<'q> {
     pub(super) fn aggregate_or_window_call(
@@ -59,6 +59,7 @@ impl<'q> Binder<'q> {
                 let frame = spec.window_frame.as_ref().map(|it| (it.units, &it.start_bound, &it.end_bound));
                 let order: Vec<_> = spec.order_by.iter().map(|key| &key.options).collect();
                 window.call.signature = hash_of((window.call.signature, frame, order));
+                window.call.frame = spec.window_frame.as_ref().map_or(window.call.frame, read_frame);
                 for key in &spec.order_by {
                     window.order.push((self.expr(&key.expr, env)?, is_descending(&key.options)));
                 }
@@ -84,4 +85,18 @@ impl<'q> Binder<'q> {
                 .at(parse::position(name.span))
         })
     }
+}
+
+fn read_frame(frame: &ast::WindowFrame) -> Frame {
+    use ast::WindowFrameBound::{CurrentRow, Following, Preceding};
+    let bound = |bound: &ast::WindowFrameBound| {
+        let offset = match bound {
+            Preceding(None) | Following(None) => return FrameBound::Unbounded,
+            CurrentRow => Some(0),
+            Preceding(Some(rows)) => rows.to_string().parse().ok().map(i64::saturating_neg),
+            Following(Some(rows)) => rows.to_string().parse().ok(),
+        };
+        offset.filter(|_| frame.units == ast::WindowFrameUnits::Rows).map_or(FrameBound::Range, FrameBound::Rows)
+    };
+    Frame::between(bound(&frame.start_bound), bound(frame.end_bound.as_ref().unwrap_or(&CurrentRow)))
 }

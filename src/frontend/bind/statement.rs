@@ -12,7 +12,7 @@ impl<'q> Binder<'q> {
     pub(super) fn statement(&mut self) -> Bound<Relation> {
         let syntax = &self.definition.syntax;
         self.with(syntax.with.as_ref(), None, |binder| match &syntax.body {
-            Body::Query { query, names } => {
+            Body::Query { query, names, .. } => {
                 let mut relation = binder.query(query, None)?;
                 relation.scope.rename(&names.iter().collect::<Vec<_>>())?;
                 Ok(relation)

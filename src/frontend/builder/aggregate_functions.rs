@@ -16,11 +16,9 @@ impl PlanBuilder {
         let (function, result_type) = aggregate_function(name).unwrap_or((AggregateFunction::Other, Returns::Unknown));
         let data_type = result_type.given(args.first().map_or(&DataType::Unknown, |arg| &arg.data_type));
         Call {
-            output: self.new_column(name, data_type),
-            function,
-            signature: hash_of(name),
-            args,
             distinct: is_distinct || name == "collect_set",
+            counts_values: matches!(name, "percentile" | "percentile_cont" | "percentile_disc" | "median" | "mode"),
+            ..Call::new(self.new_column(name, data_type), function, hash_of(name), args)
         }
     }
 

@@ -20,13 +20,19 @@ pub struct SubqueryJoin {
     negated: JoinKind,
     node: Node,
     hint: Option<JoinHint>,
+    /// Set for an uncorrelated `IN` on several columns.
+    is_tuple_test: bool,
 }
 
 impl SubqueryJoin {
     pub fn joined_to(self, node: Node) -> Node {
         let is_predicate =
             self.kind == JoinKind::Semi && self.negated == JoinKind::NullAwareAnti && self.condition.len() == 1;
-        let join = Join { is_predicate, ..Join::new(self.kind, self.condition, [None, self.hint]) };
+        let join = Join {
+            is_predicate,
+            has_unhashable_keys: self.is_tuple_test,
+            ..Join::new(self.kind, self.condition, [None, self.hint])
+        };
         Node::new(Op::Join(join), vec![node, self.node])
     }
 }
@@ -48,7 +54,9 @@ impl PlanBuilder {
         let negated = if operands.is_empty() { JoinKind::Anti } else { JoinKind::NullAwareAnti };
         let equal = |(operand, column)| typing::compare(Comparison::Equal, operand, self.columns.reference(column));
         let mut condition: Vec<Expr> = operands.into_iter().zip(columns).map(equal).collect();
-        condition.extend(self.decorrelate(&mut node, outer));
+        let correlation = self.decorrelate(&mut node, outer);
+        let is_tuple_test = condition.len() > 1 && correlation.is_empty();
+        condition.extend(correlation);
         if condition.is_empty() {
             node = node.under(Op::Limit { count: Some(1), offset: 0 });
         }
@@ -60,6 +68,7 @@ impl PlanBuilder {
             negated,
             node,
             hint,
+            is_tuple_test,
         });
         Ok(self.columns.reference(value))
     }
@@ -77,8 +86,7 @@ impl PlanBuilder {
         if total.is_none() {
             let args = vec![self.columns.reference(value)];
             value = self.new_column("value", self.columns.data_type(value).clone());
-            let calls =
-                vec![Call { output: value, function: AggregateFunction::Pick, signature: 0, args, distinct: false }];
+            let calls = vec![Call::new(value, AggregateFunction::Pick, 0, args)];
             node = node.under(Op::Aggregate(Aggregate { keys: Vec::new(), sets: Vec::new(), calls }));
         }
         let condition = self.decorrelate(&mut node, outer);
@@ -89,6 +97,7 @@ impl PlanBuilder {
             negated: JoinKind::Left,
             node,
             hint,
+            is_tuple_test: false,
         });
         let value = self.columns.reference(value);
         // The left join gives null for a row without matches, but a count must be 0 there.
@@ -142,13 +151,7 @@ impl PlanBuilder {
             // A limit for each outer row is a numbering within each key.
             &mut Op::Limit { count: Some(count), .. } if !pulled.is_empty() => {
                 let number = self.new_column("row_number", DataType::Int);
-                let calls = vec![Call {
-                    output: number,
-                    function: AggregateFunction::RowNumber,
-                    signature: 0,
-                    args: Vec::new(),
-                    distinct: false,
-                }];
+                let calls = vec![Call::new(number, AggregateFunction::RowNumber, 0, Vec::new())];
                 let window = Op::Window(Window { partition: unique(inner()), order: Vec::new(), calls });
                 let limit = Expr::integer(i64::try_from(count).unwrap_or(i64::MAX));
                 node.op =

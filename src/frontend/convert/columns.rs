@@ -11,7 +11,7 @@ use crate::frontend::builder::relation::Relation;
 use crate::frontend::builder::scope::{Name, Scope};
 use crate::frontend::parse::printed::{Attribute, Operator, Text};
 use crate::logical::expr::{Expr, Kind, hash_of};
-use crate::logical::plan::{AggregateFunction, Call, ColumnId, SortKey};
+use crate::logical::plan::{AggregateFunction, Call, ColumnId, Frame, FrameBound, SortKey};
 use crate::stats::DataType;
 
 pub struct Item {
@@ -124,6 +124,7 @@ impl Converter<'_, '_> {
             let frame = spec.raw.rsplit_once("specifiedwindowframe").map(|(_, frame)| frame);
             if let Some(call) = self.builder.pending.aggregates.last_mut() {
                 call.signature = hash_of((call.signature, frame));
+                call.frame = frame.and_then(read_frame).unwrap_or(Frame::Running);
             }
         }
         input.attributes.is_open |= list.hidden > 0;
@@ -153,7 +154,7 @@ impl Converter<'_, '_> {
             Kind::Opaque(_) => (AggregateFunction::Other, value.args),
             _ => (AggregateFunction::Pick, vec![value]),
         };
-        let output = self.builder.add_aggregate(Call { output, function, signature, args, distinct: false });
+        let output = self.builder.add_aggregate(Call::new(output, function, signature, args));
         self.builder.columns.reference(output)
     }
 
@@ -206,4 +207,16 @@ pub fn type_of(attribute: Attribute) -> DataType {
 pub fn ordered(text: Text) -> Option<(Text, bool)> {
     let rest = text.before(" NULLS FIRST").or(text.before(" NULLS LAST"))?;
     rest.before(" ASC").map(|key| (key, false)).or(rest.before(" DESC").map(|key| (key, true)))
+}
+
+/// Reads the arguments of a `specifiedwindowframe`, such as `(RowFrame, -3, currentrow$())`.
+fn read_frame(text: &str) -> Option<Frame> {
+    let mut parts = text.split(", ");
+    let is_rows = parts.next()?.ends_with("RowFrame");
+    let bound = |part: &str| match part.trim_end_matches(['$', '(', ')']) {
+        word if word.starts_with("unbounded") => FrameBound::Unbounded,
+        "currentrow" if is_rows => FrameBound::Rows(0),
+        word => word.parse().ok().filter(|_| is_rows).map_or(FrameBound::Range, FrameBound::Rows),
+    };
+    Some(Frame::between(bound(parts.next()?), bound(parts.next()?)))
 }

@@ -121,6 +121,7 @@ impl Converter<'_, '_> {
         (left.hint, right.hint) = (arguments.hints[0].or(left.hint), arguments.hints[1].or(right.hint));
         let mut relation = join(left, right, kind, condition);
         if let Op::Join(join) = &mut relation.node.op {
+            join.has_unhashable_keys = kind == JoinKind::NullAwareAnti && operator.name.contains("NestedLoop");
             join.planned[usize::from(!arguments.builds_left)] = strategy(&operator.name);
         }
         if kind.only_probes() {

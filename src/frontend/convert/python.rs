@@ -61,8 +61,7 @@ impl Converter<'_, '_> {
                     .map(|(rows, keys)| (rows, keys.iter().map(|key| key.column).collect()))?,
             };
             let output = self.builder.new_column(name, DataType::Long);
-            let calls =
-                vec![Call { output, function: AggregateFunction::Python, signature: id, args: sent, distinct: false }];
+            let calls = vec![Call::new(output, AggregateFunction::Python, id, sent)];
             input = input.under(Op::Window(Window { partition, order: Vec::new(), calls }));
             self.builder.columns.reference(output)
         } else {

@@ -24,7 +24,7 @@ pub use self::rewrite::SCRIPT;
 use super::{Parameters, Target};
 use crate::limits::Limits;
 use crate::refusal::{Position, Refusal};
-use crate::stats::TableName;
+use crate::stats::{Buckets, TableName};
 
 #[derive(Debug)]
 pub struct Syntax {
@@ -40,6 +40,7 @@ pub enum Body {
     Query {
         query: Box<ast::Query>,
         names: Vec<ast::Ident>,
+        buckets: Option<Buckets>,
     },
     Insert(Insert),
     Change(Box<Change>),

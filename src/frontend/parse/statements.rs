@@ -9,7 +9,7 @@ use super::{Body, Change, Insert, Syntax, position, table_name};
 use crate::frontend::Target;
 use crate::logical::WriteMode;
 use crate::refusal::Refusal;
-use crate::stats::TableName;
+use crate::stats::{Buckets, TableName};
 
 pub enum StatementError {
     Syntax(ParserError),
@@ -47,7 +47,7 @@ pub fn statement(parser: &mut Parser) -> Result<Syntax, StatementError> {
         {
             return Err(unsupported(&format!("`{first}` statements compute no rows")).at(position(first.span)).into());
         }
-        None => (Body::Query { query: parser.parse_query()?, names: Vec::new() }, None),
+        None => (Body::Query { query: parser.parse_query()?, names: Vec::new(), buckets: None }, None),
     };
     let mut has_ended = false;
     while parser.consume_token(&Token::SemiColon) {
@@ -133,7 +133,7 @@ fn directory(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementErr
     let path = path.ok_or_else(|| Refusal::wrong("invalid_sql", "INSERT OVERWRITE DIRECTORY needs a path"))?;
     let name = TableName::parse(path.trim_end_matches('/'))?;
     let target = Target::Table { name, mode: WriteMode::Replace, partitioned_by: Vec::new() };
-    Ok((Body::Query { query: parser.parse_query()?, names: Vec::new() }, Some(target)))
+    Ok((Body::Query { query: parser.parse_query()?, names: Vec::new(), buckets: None }, Some(target)))
 }
 
 /// `CREATE … TABLE`, `CREATE … VIEW`, `REPLACE TABLE` and `CACHE TABLE`, each with a query.
@@ -153,10 +153,14 @@ fn create(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError>
     _ = parser.parse_keywords(&[Keyword::IF, Keyword::NOT, Keyword::EXISTS]);
     let name = table_name(&parser.parse_object_name(false)?)?;
     let names = column_names(parser)?;
-    let mut partitioned_by = Vec::new();
+    let (mut partitioned_by, mut bucket_columns, mut bucket_count) = (Vec::new(), Vec::new(), None);
     while !starts_query(parser) {
         if parser.parse_keywords(&[Keyword::PARTITIONED, Keyword::BY]) {
             partitioned_by = column_names(parser)?.into_iter().map(|column| column.value).collect();
+        } else if parser.parse_keywords(&[Keyword::CLUSTERED, Keyword::BY]) {
+            bucket_columns = column_names(parser)?.into_iter().map(|column| column.value).collect();
+        } else if parser.parse_keyword(Keyword::INTO) {
+            bucket_count = u32::try_from(parser.parse_literal_uint()?).ok().filter(|count| *count > 0);
         } else if matches!(parser.next_token().token, Token::EOF | Token::SemiColon) {
             return Err(unsupported("without `AS` and a query, this statement computes no rows").at(first).into());
         }
@@ -166,7 +170,8 @@ fn create(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError>
     } else {
         Target::Table { name, mode: WriteMode::Replace, partitioned_by }
     };
-    Ok((Body::Query { query: parser.parse_query()?, names }, Some(target)))
+    let buckets = bucket_count.map(|count| Buckets { count, columns: bucket_columns });
+    Ok((Body::Query { query: parser.parse_query()?, names, buckets }, Some(target)))
 }
 
 fn change(parser: &mut Parser) -> Result<(Body, Option<Target>), StatementError> {

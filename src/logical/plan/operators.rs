@@ -34,7 +34,15 @@ pub enum Op {
     Write {
         mode: WriteMode,
         partitioned_by: Vec<ColumnId>,
+        buckets: Option<WrittenBuckets>,
     },
+}
+
+/// `CLUSTERED BY (columns) INTO count BUCKETS`.
+#[derive(Clone, Debug, Hash)]
+pub struct WrittenBuckets {
+    pub count: u32,
+    pub columns: Vec<ColumnId>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +80,8 @@ pub struct Join {
     pub is_predicate: bool,
     /// Set for `INTERSECT ALL` and `EXCEPT ALL`, in which a right row matches only one of the equal left rows.
     pub matches_once: bool,
+    /// Set for a `NOT IN` on several columns. Its keys also match nulls, so Spark cannot hash or sort by them.
+    pub has_unhashable_keys: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,6 +140,56 @@ pub struct Call {
     pub signature: u64,
     pub args: Vec<Expr>,
     pub distinct: bool,
+    /// Set if it keeps a count of each distinct value: an exact percentile, or `mode`.
+    pub counts_values: bool,
+    pub frame: Frame,
+}
+
+/// A window frame, told apart only by the work that it takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Frame {
+    /// Each row is aggregated once: there is no frame, or it starts at `UNBOUNDED PRECEDING`.
+    Running,
+    /// A frame of this many `ROWS`, which Spark aggregates anew for each row.
+    Sliding(u64),
+    /// A frame from a moving start to `UNBOUNDED FOLLOWING`, which Spark also aggregates anew.
+    ToEnd,
+}
+
+/// One end of a window frame.
+#[derive(Clone, Copy)]
+pub enum FrameBound {
+    Unbounded,
+    /// An offset from the current row.
+    Rows(i64),
+    /// An offset in the values of the order, which may span any number of rows.
+    Range,
+}
+
+impl Frame {
+    pub fn between(start: FrameBound, end: FrameBound) -> Self {
+        match (start, end) {
+            (FrameBound::Rows(start), FrameBound::Rows(end)) => Self::Sliding(start.abs_diff(end).saturating_add(1)),
+            (FrameBound::Rows(_) | FrameBound::Range, FrameBound::Unbounded) => Self::ToEnd,
+            _ => Self::Running,
+        }
+    }
+
+    /// The rows that are aggregated for each row of a partition of this size, on average.
+    pub fn rows_read(self, partition_rows: f64) -> f64 {
+        match self {
+            Self::Running => 1.0,
+            Self::Sliding(rows) => (rows as f64).min(partition_rows / 2.0).max(1.0),
+            Self::ToEnd => (partition_rows / 2.0).max(1.0),
+        }
+    }
+}
+
+impl Call {
+    /// A call without `DISTINCT` or a frame.
+    pub fn new(output: ColumnId, function: AggregateFunction, signature: u64, args: Vec<Expr>) -> Self {
+        Self { output, function, signature, args, distinct: false, counts_values: false, frame: Frame::Running }
+    }
 }
 
 /// Aggregate and window functions, distinguished only where their rows or costs differ.
@@ -291,7 +351,13 @@ impl Join {
             planned: [None, None],
             is_predicate: false,
             matches_once: false,
+            has_unhashable_keys: false,
         }
+    }
+
+    /// Whether Spark must compare every pair of rows.
+    pub fn is_nested_loop(&self) -> bool {
+        self.keys.is_empty() || (self.has_unhashable_keys && self.kind == JoinKind::NullAwareAnti)
     }
 
     pub fn keys_of(&self, side: usize) -> Vec<ColumnId> {

@@ -19,7 +19,7 @@ fn log(rows: f64) -> Value {
 #[test]
 fn null_keys_skew_an_outer_join_unless_spark_splits_or_spreads_them() {
     let (server, tables) = (Server::start(), events(json!({"nulls": 3e8})));
-    let job = |kind| Job::query(&server, &format!("SELECT * FROM events {kind} JOIN users USING (user)"), &tables);
+    let job = |kind| Request::query(&server, &format!("SELECT * FROM events {kind} JOIN users USING (user)"), &tables);
     job("LEFT").fits();
     job("INNER").on("spark_version", "3.1").fits();
     let finding = job("LEFT").on("spark_version", "3.1").raises("slow", "skewed_join");
@@ -33,7 +33,7 @@ fn null_keys_skew_an_outer_join_unless_spark_splits_or_spreads_them() {
 #[test]
 fn a_hot_key_is_reported_where_adaptive_execution_cannot_split_it() {
     let (server, tables) = (Server::start(), events(json!({"most_common": [{"value": 7, "rows": 2.5e8}]})));
-    let job = |sql| Job::query(&server, sql, &tables);
+    let job = |sql| Request::query(&server, sql, &tables);
     job("SELECT * FROM events JOIN users USING (user)").fits();
     job("SELECT * FROM events LEFT JOIN users USING (user)").fits();
     job("SELECT user, count(*) FROM events GROUP BY user").fits();
@@ -49,7 +49,7 @@ fn a_hot_key_is_reported_where_adaptive_execution_cannot_split_it() {
 fn a_join_explodes_only_if_neither_key_is_unique() {
     let server = Server::start();
     let side = |rows: f64| table(rows, rows * 8.0, [number("campaign", 500.0), number("at", rows)]);
-    let job = |sql, views| Job::query(&server, sql, &json!({"clicks": side(4e7), "views": side(views)}));
+    let job = |sql, views| Request::query(&server, sql, &json!({"clicks": side(4e7), "views": side(views)}));
     let sql = "SELECT * FROM clicks JOIN views USING (campaign)";
     says(&job(sql, 1e7).raises("slow", "exploding_join"), &["800,000,000,000 pairs", "20,000 times"]);
     job(sql, 500.0).fits();
@@ -62,7 +62,7 @@ fn a_join_without_an_equality_is_reported_unless_one_side_is_tiny() {
     let server = Server::start();
     let side = |rows: f64| table(rows, rows * 16.0, [number("email", rows), number("phone", rows)]);
     let tables = json!({"a": side(4e6), "b": side(3e6), "bands": side(12.0), "new": {}});
-    let job = |sql| Job::query(&server, sql, &tables);
+    let job = |sql| Request::query(&server, sql, &tables);
     let either = job("SELECT * FROM a, b WHERE a.email = b.email OR a.phone = b.phone");
     says(&either.raises("slow", "cross_join"), &["12,000,000,000,000 pairs", "IS NOT TRUE"]);
     job("SELECT count(*) FROM a, b").raises("slow", "cross_join");
@@ -80,7 +80,7 @@ fn a_join_without_an_equality_is_reported_unless_one_side_is_tiny() {
 #[test]
 fn work_that_falls_to_a_few_tasks_is_reported_with_its_cause() {
     let (server, tables) = (Server::start(), log(4e8));
-    let job = |sql| Job::query(&server, sql, &tables);
+    let job = |sql| Request::query(&server, sql, &tables);
     for (sql, cause) in [
         ("SELECT *, row_number() OVER (ORDER BY ts) FROM log", "no `PARTITION BY`"),
         ("SELECT *, rank() OVER (PARTITION BY site ORDER BY ts) FROM log", "few distinct keys"),
@@ -100,7 +100,7 @@ fn work_that_falls_to_a_few_tasks_is_reported_with_its_cause() {
     (packed["log"]["format"], packed["log"]["compression"], packed["log"]["files"]) =
         (json!("csv"), json!("gzip"), json!(1));
     says(
-        &Job::query(&server, "SELECT count(*) FROM log", &packed).raises("slow", "low_parallelism"),
+        &Request::query(&server, "SELECT count(*) FROM log", &packed).raises("slow", "low_parallelism"),
         &["cannot be split"],
     );
 }
@@ -110,7 +110,7 @@ fn a_spill_is_slow_and_its_fix_gives_the_number_of_partitions() {
     let server = Server::start();
     let job = |rows: f64| {
         let side = |name| table(rows, rows * 40.0, [number("k", rows), text(name, 104)]);
-        Job::query(&server, "SELECT * FROM a JOIN b USING (k)", &json!({"a": side("x"), "b": side("y")}))
+        Request::query(&server, "SELECT * FROM a JOIN b USING (k)", &json!({"a": side("x"), "b": side("y")}))
     };
     let finding = job(4e9).raises("slow", "spill");
     let partitions: f64 = setting(&finding, "spark.sql.shuffle.partitions").unwrap().parse().unwrap();
@@ -129,11 +129,12 @@ fn a_spill_is_slow_and_its_fix_gives_the_number_of_partitions() {
 #[test]
 fn thousands_of_tiny_partitions_are_reported_unless_spark_merges_them() {
     let (server, tables) = (Server::start(), log(1e6));
-    let job = Job::query(&server, "SELECT ts, count(*) FROM log GROUP BY ts", &tables)
+    let job = Request::query(&server, "SELECT ts, count(*) FROM log GROUP BY ts", &tables)
         .set("spark.sql.shuffle.partitions", "8000");
     job.fits();
     says(&job.set("spark.sql.adaptive.enabled", "false").raises("slow", "too_many_partitions"), &["8,000 tasks"]);
-    Job::query(&server, "SELECT /*+ REPARTITION(9000) */ * FROM log", &tables).raises("slow", "too_many_partitions");
+    Request::query(&server, "SELECT /*+ REPARTITION(9000) */ * FROM log", &tables)
+        .raises("slow", "too_many_partitions");
 }
 
 #[test]
@@ -141,14 +142,14 @@ fn small_files_are_reported_to_their_writer_and_their_readers() {
     let server = Server::start();
     let write = |hint, rows| {
         let sql = format!("CREATE TABLE t USING parquet PARTITIONED BY (day) AS SELECT {hint} * FROM log");
-        Job::query(&server, &sql, &log(rows))
+        Request::query(&server, &sql, &log(rows))
     };
     says(&write("", 4e8).raises("slow", "small_files"), &["365 partitions", "/*+ REBALANCE(day) */"]);
     write("/*+ REBALANCE(day) */", 4e8).fits();
     write("/*+ REBALANCE(day) */", 4e10).fits();
     let mut tables = log(4e8);
     tables["log"]["files"] = 80_000.into();
-    says(&Job::query(&server, "SELECT max(ts) FROM log", &tables).raises("slow", "small_files"), &["80,000 files"]);
+    says(&Request::query(&server, "SELECT max(ts) FROM log", &tables).raises("slow", "small_files"), &["80,000 files"]);
 }
 
 #[test]
@@ -158,8 +159,8 @@ fn tpch_raises_no_warning_on_a_cluster_that_suits_its_scale() {
     let scale_one: Value = serde_json::from_str(include_str!("tpch.json")).unwrap();
     for (scale, nodes, partitions) in [(1.0, 1, "200"), (10.0, 2, "200"), (100.0, 10, "200"), (1000.0, 50, "2000")] {
         for sql in tpch_queries() {
-            let mut job =
-                Job::query(&server, sql, &scaled(&scale_one, scale)).set("spark.sql.shuffle.partitions", partitions);
+            let mut job = Request::query(&server, sql, &scaled(&scale_one, scale))
+                .set("spark.sql.shuffle.partitions", partitions);
             job.1["cluster"]["nodes"] = nodes.into();
             assert_eq!(alarms(&job.answer()), Vec::<&Value>::new(), "at scale {scale}: {sql}");
         }

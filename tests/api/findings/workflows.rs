@@ -13,7 +13,7 @@ fn step<'a>(answer: &'a Value, task: &str) -> &'a Value {
 #[test]
 fn what_a_python_task_reads_of_spark_passes_through_the_driver() {
     let (server, tables) = (Server::start(), json!({"t": doubles(4e7, 8)}));
-    let job = |source: Value, reader: Value| Job::workflow(&server, json!([source, reader]), &tables);
+    let job = |source: Value, reader: Value| Request::workflow(&server, json!([source, reader]), &tables);
     let (source, fit) = (json!({"id": "all", "sql": "SELECT * FROM t"}), python("fit", &["all"], 1e3));
     let finding = job(source.clone(), fit.clone()).raises("fails", "result_too_large");
     assert_eq!(finding["task"], "fit");
@@ -40,9 +40,9 @@ fn the_python_process_also_holds_what_later_tasks_read() {
         let chain = [python("a", &[], 3.0 * GIB), python("b", &["a"], 3.0 * GIB), python("c", &["b"], 3.0 * GIB)];
         json!([&chain[..], &[python("d", last, 0.0)]].concat())
     };
-    Job::workflow(&server, tasks(&["c"]), &json!({})).fits();
+    Request::workflow(&server, tasks(&["c"]), &json!({})).fits();
     says(
-        &Job::workflow(&server, tasks(&["a", "c"]), &json!({})).raises("fails", "python_memory"),
+        &Request::workflow(&server, tasks(&["a", "c"]), &json!({})).raises("fails", "python_memory"),
         &["9.0 GiB", "3.0 GiB of outputs"],
     );
 }
@@ -56,7 +56,7 @@ fn a_dear_view_with_several_readers_is_worth_keeping() {
         let reader =
             |index| json!({"id": format!("r{index}"), "sql": "SELECT * FROM shared", "writes": format!("t{index}")});
         let shared = json!({"id": "shared", "sql": sql, "view": is_view});
-        Job::workflow(&server, [shared].into_iter().chain((0..readers).map(reader)).collect(), &tables)
+        Request::workflow(&server, [shared].into_iter().chain((0..readers).map(reader)).collect(), &tables)
     };
     let join = "SELECT x, sum(y) AS y FROM a JOIN b USING (k) GROUP BY x";
     let finding = job(join, true, 3).raises("slow", "recomputed_view");
@@ -76,7 +76,7 @@ fn cached_outputs_fit_if_each_is_released_in_time() {
             let inputs = Vec::from_iter(inputs.map(|input| input.to_string()));
             json!({"id": index.to_string(), "platform": "spark", "depends_on": inputs, "cost": {"seconds": 9, "output_bytes": "3g"}})
         };
-        Job::workflow(&server, (0..30).map(task).collect(), &json!({}))
+        Request::workflow(&server, (0..30).map(task).collect(), &json!({}))
     };
     says(&job(false).fits()["findings"][0], &["87.0 GiB", "46.2 GiB", "the peak is then 6.0 GiB"]);
     assert!(setting(&job(true).raises("slow", "cache_spill"), "spark.executor.memory").is_some());
@@ -86,7 +86,7 @@ fn cached_outputs_fit_if_each_is_released_in_time() {
 fn a_cached_output_takes_time_to_make_and_memory_from_its_readers() {
     let (server, tables) = (Server::start(), json!({"t": doubles(6e8, 8)}));
     let sort = json!({"id": "sort", "sql": "SELECT * FROM all ORDER BY x0", "writes": "sorted"});
-    let job = |tasks| Job::workflow(&server, tasks, &tables).set("spark.sql.shuffle.partitions", "60");
+    let job = |tasks| Request::workflow(&server, tasks, &tables).set("spark.sql.shuffle.partitions", "60");
     let all = json!({"id": "all", "sql": "SELECT * FROM t"});
     says(&job(json!([all, sort])).raises("slow", "spill"), &["may have 591.9 MiB"]);
     job(json!([{"id": "all", "sql": "SELECT * FROM t", "view": true}, sort])).fits();
@@ -102,12 +102,12 @@ fn the_first_fix_of_a_kind_serves_every_task_and_a_waiver_lifts_the_verdict() {
         let sql = format!("SELECT * FROM t WHERE k < {index}00000000 + 5000000000 ORDER BY k");
         json!({"id": format!("s{index}"), "sql": sql, "writes": format!("t{index}")})
     };
-    let job = Job::workflow(&server, (1..=25).map(sort).collect(), &tables);
+    let job = Request::workflow(&server, (1..=25).map(sort).collect(), &tables);
     assert_eq!(job.raises("slow", "spill")["task"], "s25");
     assert_eq!(job.answer()["findings"][5]["tasks"].as_array().map(Vec::len), Some(25));
     let mut waived = sort(1);
     waived["waive"] = json!([{"code": "spill", "reason": "it runs at night"}]);
-    Job::workflow(&server, json!([waived]), &tables).fits();
+    Request::workflow(&server, json!([waived]), &tables).fits();
 }
 
 #[test]
@@ -115,7 +115,17 @@ fn a_guess_is_no_ground_for_a_verdict_downstream() {
     let (server, tables) =
         (Server::start(), json!({"t": {"size_bytes": "20g", "columns": [{"name": "x", "type": "double"}]}}));
     let tasks = json!([{"id": "a", "sql": "SELECT * FROM t"}, {"id": "b", "sql": "SELECT * FROM a"}, python("fit", &["b"], 1e3)]);
-    let job = Job::workflow(&server, tasks, &tables);
+    let job = Request::workflow(&server, tasks, &tables);
     assert_eq!(job.raises("unknown", "guessed_input")["task"], "b");
     job.raises("unknown", "result_too_large");
+}
+
+#[test]
+fn a_table_without_statistics_is_reported_once_for_all_its_readers() {
+    let server = Server::start();
+    let reader = |id: &str| json!({"id": id, "sql": "SELECT * FROM t", "writes": format!("{id}_copy")});
+    let tables = json!({"t": {"columns": [{"name": "x", "type": "int"}]}});
+    let answer = Request::workflow(&server, json!([reader("a"), reader("b"), reader("c")]), &tables).answer();
+    let tasks = Vec::from_iter(alarms(&answer).into_iter().map(|finding| &finding["tasks"]));
+    assert_eq!(tasks, [&json!(["a", "b", "c"])], "{answer}");
 }

@@ -2,28 +2,28 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Inspector;
-use super::joins::{EXPLOSION, MANY_ROWS};
+use super::CostedPlan;
+use super::exploding_join::{MIN_GROWTH, MIN_ROWS};
 use crate::cardinality::{Basis, Estimates};
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
 use crate::learn;
 use crate::logical::plan::{ColumnId, Join, LogicalPlan, Node, Op, Origin};
 use crate::units::Bytes;
 
-/// Keys of which each has no more rows than this count as unique.
-const NEARLY_ONE: f64 = 1.1;
+/// Distinct counts are estimates, so a key with slightly more than one row a value counts as unique.
+const MAX_ROWS_PER_UNIQUE_KEY: f64 = 1.1;
 
-/// By node id.
+/// The bounds on the rows of each logical operator, by node id.
 pub struct Bounds(Vec<Bound>);
 
 #[derive(Clone, Copy)]
 struct Bound {
     /// The rows if no filter dropped any, and no group had two.
     ceiling: f64,
-    /// The rows go back to a table that was never counted.
-    is_blind: bool,
+    /// Set if the rows depend on a table without a row count.
+    is_uncounted: bool,
     /// The factors on the rows for the ends of their interval.
-    doubt: [f64; 2],
+    interval: [f64; 2],
 }
 
 impl Bounds {
@@ -32,31 +32,31 @@ impl Bounds {
         for node in plan.nodes() {
             let estimate = estimates.of(node);
             let (rows, margin) = (estimate.rows.0.max(1.0), learn::margin(estimate.sigma));
-            let ceiling = bounds.most_rows(node, estimates, rows * margin).max(rows);
-            let is_blind = match &node.op {
+            let ceiling = bounds.max_rows(node, estimates, rows * margin).max(rows);
+            let is_uncounted = match &node.op {
                 Op::Scan(scan) => scan.table.rows.is_none(),
-                _ => ceiling.is_infinite() && node.inputs.iter().any(|input| bounds.is_blind(input)),
+                _ => ceiling.is_infinite() && node.inputs.iter().any(|input| bounds.is_uncounted(input)),
             };
-            let doubt = [if is_blind { 0.0 } else { 1.0 / margin }, margin.min(ceiling / rows)];
-            bounds.0.push(Bound { ceiling, is_blind, doubt });
+            let interval = [if is_uncounted { 0.0 } else { 1.0 / margin }, margin.min(ceiling / rows)];
+            bounds.0.push(Bound { ceiling, is_uncounted, interval });
         }
         bounds
     }
 
     /// The factors on a node's rows for the ends of their interval.
-    pub fn doubt(&self, node: &Node) -> [f64; 2] {
-        self.0[node.id.0].doubt
+    pub fn interval(&self, node: &Node) -> [f64; 2] {
+        self.0[node.id.0].interval
     }
 
     pub fn ceiling(&self, node: &Node) -> f64 {
         self.0[node.id.0].ceiling
     }
 
-    pub fn is_blind(&self, node: &Node) -> bool {
-        self.0[node.id.0].is_blind
+    pub fn is_uncounted(&self, node: &Node) -> bool {
+        self.0[node.id.0].is_uncounted
     }
 
-    fn most_rows(&self, node: &Node, estimates: &Estimates, high: f64) -> f64 {
+    fn max_rows(&self, node: &Node, estimates: &Estimates, high: f64) -> f64 {
         let input = |index: usize| self.ceiling(&node.inputs[index]);
         match &node.op {
             Op::Scan(scan) => match (scan.table.rows, &scan.origin) {
@@ -76,7 +76,7 @@ impl Bounds {
             Op::Aggregate(aggregate) => {
                 let known = |key: &ColumnId| {
                     let column = estimates.of(&node.inputs[0]).column(*key);
-                    // A guessed filter thins the distinct values too.
+                    // A guessed filter also changes the distinct count, unless each value has many rows.
                     let is_firm = !column.is_guessed && column.distinct * 100.0 < estimates.of(&node.inputs[0]).rows.0;
                     if is_firm { column.distinct + 1.0 } else { f64::INFINITY }
                 };
@@ -100,42 +100,38 @@ fn has_unique_keys(node: &Node, join: &Join, side: usize, estimates: &Estimates)
         Op::Aggregate(aggregate) => aggregate.sets.is_empty() && aggregate.keys.iter().all(|key| joined.contains(key)),
         _ => false,
     };
-    is_grouped || (!counted.is_empty() && input.groups(&counted).0 * NEARLY_ONE >= input.rows.0)
+    is_grouped || (!counted.is_empty() && input.groups(&counted).0 * MAX_ROWS_PER_UNIQUE_KEY >= input.rows.0)
 }
 
-impl Inspector<'_> {
-    /// Whether the verdict would be worse, were every guess of rows as wrong as it can be.
-    pub fn hangs_on_a_guess(&self) -> bool {
-        let in_stage = |stage: &Stage| self.execution.steps_of(stage).any(|step| self.may_be_worse(step, stage));
-        self.execution.stages.iter().any(in_stage)
-    }
+/// Whether the verdict would be worse, if every guessed row count reached its ceiling.
+pub fn verdict_depends_on_a_guess(plan: &CostedPlan) -> bool {
+    let in_stage = |stage: &Stage| plan.nodes_of(stage).any(|node| may_be_worse(plan, node, stage));
+    plan.physical.stages.iter().any(in_stage)
+}
 
-    fn may_be_worse(&self, step: &PhysicalNode, stage: &Stage) -> bool {
-        let (node, cluster) = (step.rows_of, self.cluster);
-        if self.bounds.is_blind(node) {
-            return true;
+fn may_be_worse(plan: &CostedPlan, node: &PhysicalNode, stage: &Stage) -> bool {
+    let (operator, cluster) = (node.rows_of, plan.cluster);
+    if plan.bounds.is_uncounted(operator) {
+        return true;
+    }
+    if plan.estimates.of(operator).basis != Basis::Guess {
+        return false;
+    }
+    let ceiling = plan.bounds.ceiling(operator);
+    match &node.action {
+        PhysicalOp::Join(_) => {
+            let largest_input = operator.inputs.iter().map(|input| plan.bounds.ceiling(input)).fold(0.0, f64::max);
+            ceiling >= MIN_ROWS.max(largest_input * MIN_GROWTH)
         }
-        if self.estimates.of(node).basis != Basis::Guess {
-            return false;
+        PhysicalOp::Broadcast => {
+            let limit = cluster.spark.max_result_size.unwrap_or(cluster.driver_memory).min(cluster.driver_memory / 4.0);
+            node.shape.in_memory() * ceiling > limit
         }
-        let ceiling = self.bounds.ceiling(node);
-        match &step.action {
-            PhysicalOp::Join(_) => {
-                let largest_input = node.inputs.iter().map(|input| self.bounds.ceiling(input)).fold(0.0, f64::max);
-                ceiling >= MANY_ROWS.max(largest_input * EXPLOSION)
-            }
-            PhysicalOp::Broadcast => {
-                let limit =
-                    cluster.spark.max_result_size.unwrap_or(cluster.driver_memory).min(cluster.driver_memory / 4.0);
-                step.shape.in_memory() * ceiling > limit
-            }
-            _ if step.memory > Bytes::ZERO => {
-                // More rows would undo what adaptive execution has merged.
-                let tasks = if stage.tasks.may_grow() { f64::from(cluster.spark.shuffle_partitions) } else { 1.0 };
-                step.memory * (ceiling / step.rows.0.max(1.0)) / tasks.max(stage.tasks.pieces)
-                    > stage.tasks.memory(cluster)
-            }
-            _ => false,
+        _ if node.memory > Bytes::ZERO => {
+            // More rows would undo AQE's coalescing.
+            let tasks = if stage.tasks.may_grow() { f64::from(cluster.spark.shuffle_partitions) } else { 1.0 };
+            node.memory * (ceiling / node.rows.0.max(1.0)) / tasks.max(stage.tasks.pieces) > stage.tasks.memory(cluster)
         }
+        _ => false,
     }
 }

@@ -1,66 +1,69 @@
 //! A key so common that its task holds up the stage.
 
-use super::Inspector;
-use super::stages::{ADAPTIVE, Load};
+use super::{CostedPlan, StageLoad, describe, settings};
 use crate::engine::risk::{Risk, Setting};
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp};
 use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::Op;
 
-/// Spark's own measure of a skewed partition, against the median.
-const SKEW: f64 = 5.0;
+/// As in AQE, a partition is skewed from this many times the median.
+const MIN_SKEW: f64 = 5.0;
 
-impl Inspector<'_> {
-    pub(super) fn skew(&self, load: &Load) -> Option<Risk> {
-        let (tasks, version) = (load.stage.tasks, self.cluster.spark_version);
-        let spills_alone = load.spills(tasks.largest_share()) && load.memory * tasks.hot_share > load.limit;
-        if tasks.largest_share() < tasks.usual_share() * SKEW || !(spills_alone || self.is_notable(load.idle)) {
-            return None;
-        }
-        let hot = self.execution.steps_of(load.stage).filter_map(|step| match &step.action {
-            PhysicalOp::ShuffleRead { keys, hot_share, .. } => Some((step, keys, *hot_share)),
-            _ => None,
-        });
-        let hot_bytes = |(step, _, share): &(&PhysicalNode, _, f64)| step.size_in_memory().0 * share;
-        let (step, keys, share) = hot.max_by(|a, b| hot_bytes(a).total_cmp(&hot_bytes(b)))?;
-        let is_null = keys.iter().all(|key| self.estimates.of(step.rows_of).column(*key).null_fraction >= share);
-        let message = format!(
-            "in {}, {:.0}% of the rows of {} have {} key, so one task gets {} and the others {} each; \
-             more partitions do not help",
-            self.operator(step.node),
-            share * 100.0,
-            self.tables(step.rows_of),
-            if is_null { "a null" } else { "the same" },
-            load.bytes * tasks.largest_share(),
-            load.bytes * tasks.usual_share(),
-        );
-        let bytes = (load.bytes * tasks.largest_share()).0;
-        if !matches!(step.node.op, Op::Join(_)) {
-            let advice = "handle the rows of that key apart, or add a second key that spreads them";
-            return Some(Risk::new(Verdict::Slow, FindingCode::SkewedShuffle, message, advice).sized(bytes));
-        }
-        let advice = if is_null {
-            "send the rows with a null key round the join, and add them back with `UNION ALL`"
-        } else {
-            "join the rows of that key apart, with the other side broadcast, and add them with `UNION ALL`; or salt the key"
-        };
-        let on = |key| (key, "true".to_owned());
-        let splitting = match self.cluster.adaptive() {
-            None => vec![on(ADAPTIVE)],
-            Some(adaptive) if !adaptive.skew_join => vec![on("spark.sql.adaptive.skewJoin.enabled")],
-            Some(_) => Vec::new(),
-        };
-        let and = |more: Vec<Setting>| [splitting.clone(), more].concat();
-        let sooner = vec![
-            ("spark.sql.adaptive.skewJoin.skewedPartitionFactor", "2".to_owned()),
-            ("spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", "64m".to_owned()),
-        ];
-        let risk =
-            Risk::new(Verdict::Slow, FindingCode::SkewedJoin, message, advice).sized(bytes).or_set(splitting.clone());
-        Some(
-            risk.or_set((is_null && version >= (4, 3)).then(|| on("spark.sql.shuffle.spreadNullJoinKeys.enabled")))
-                .or_set(and(vec![on("spark.sql.adaptive.forceOptimizeSkewedJoin")]))
-                .or_set(and(sooner)),
-        )
+pub fn check(plan: &CostedPlan, load: &StageLoad) -> Option<Risk> {
+    let (tasks, version) = (load.stage.tasks, plan.cluster.spark_version);
+    let spills_alone = load.spills(tasks.largest_share()) && load.memory * tasks.hot_share > load.task_memory;
+    if tasks.largest_share() < tasks.usual_share() * MIN_SKEW || !(spills_alone || plan.is_notable(load.idle_time)) {
+        return None;
     }
+    let hot = plan.nodes_of(load.stage).filter_map(|node| match &node.action {
+        PhysicalOp::ShuffleRead { keys, hot_share, .. } => Some((node, keys, *hot_share)),
+        _ => None,
+    });
+    let hot_bytes = |(node, _, share): &(&PhysicalNode, _, f64)| node.size_in_memory().0 * share;
+    let (node, keys, share) = hot.max_by(|a, b| hot_bytes(a).total_cmp(&hot_bytes(b)))?;
+    let is_null = keys.iter().all(|key| plan.estimates.of(node.rows_of).column(*key).null_fraction >= share);
+    let message = format!(
+        "in {}, {:.0}% of the rows of {} have {} key, so one task gets {} and the others {} each; \
+         more partitions do not help",
+        describe::operator(plan, node.node),
+        share * 100.0,
+        describe::tables(node.rows_of),
+        if is_null { "a null" } else { "the same" },
+        load.bytes * tasks.largest_share(),
+        load.bytes * tasks.usual_share(),
+    );
+    let bytes = (load.bytes * tasks.largest_share()).0;
+    if !matches!(node.node.op, Op::Join(_)) {
+        let advice = match (&node.node.op, settings::rebalance_hint(plan)) {
+            (Op::Repartition(_), Some(hint)) => format!(
+                "use `/*+ {hint}({}) */` instead, which splits large partitions; or salt the key",
+                plan.logical.columns.listed(keys.clone())
+            ),
+            _ => "handle the rows of that key apart, or add a second key that spreads them".to_owned(),
+        };
+        return Some(Risk::new(Verdict::Slow, FindingCode::SkewedShuffle, message, advice).sized(bytes));
+    }
+    let advice = if is_null {
+        "send the rows with a null key round the join, and add them back with `UNION ALL`"
+    } else {
+        "join the rows of that key apart, with the other side broadcast, and add them with `UNION ALL`; or salt the key"
+    };
+    let on = |key| (key, "true".to_owned());
+    let splitting = match plan.cluster.adaptive() {
+        None => vec![on(settings::AQE)],
+        Some(adaptive) if !adaptive.skew_join => vec![on("spark.sql.adaptive.skewJoin.enabled")],
+        Some(_) => Vec::new(),
+    };
+    let and = |more: Vec<Setting>| [splitting.clone(), more].concat();
+    let sooner = vec![
+        ("spark.sql.adaptive.skewJoin.skewedPartitionFactor", "2".to_owned()),
+        ("spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", "64m".to_owned()),
+    ];
+    let risk =
+        Risk::new(Verdict::Slow, FindingCode::SkewedJoin, message, advice).sized(bytes).or_set(splitting.clone());
+    Some(
+        risk.or_set((is_null && version >= (4, 3)).then(|| on("spark.sql.shuffle.spreadNullJoinKeys.enabled")))
+            .or_set(and(vec![on("spark.sql.adaptive.forceOptimizeSkewedJoin")]))
+            .or_set(and(sooner)),
+    )
 }

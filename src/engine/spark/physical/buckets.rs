@@ -2,9 +2,10 @@
 
 use super::builder::Pipeline;
 use super::layout::{Keys, Partitioning};
-use super::tasks::{Feed, Tasks};
+use super::tasks::{Cap, Feed, Tasks};
+use crate::cluster::Cluster;
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::logical::plan::{ColumnId, Scan, sorted};
+use crate::logical::plan::{ColumnId, Scan, WrittenBuckets, sorted};
 
 #[derive(Clone, Debug)]
 pub struct BucketedScan {
@@ -47,6 +48,20 @@ impl BucketedScan {
 }
 
 impl Pipeline {
+    /// The buckets for which each task has rows.
+    ///
+    /// Shuffles and buckets use the same hash, so a task of a shuffle by the bucket columns meets only the buckets whose
+    /// number agrees with its own modulo the greatest common divisor of the two counts.
+    pub fn buckets_in_a_task(&self, buckets: &WrittenBuckets, cluster: &Cluster) -> f64 {
+        let tasks = self.feed.tasks(cluster);
+        let is_aligned = self.layout.is_partitioned_by(&buckets.columns) && tasks.cap != Cap::Merged;
+        let (mut divisor, mut rest) = (buckets.count, if is_aligned { tasks.count as u32 } else { 1 });
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        f64::from(buckets.count) / f64::from(divisor.max(1))
+    }
+
     /// The buckets that would spare a join on `keys` its shuffle.
     pub fn buckets_for_join(&self, keys: &[ColumnId]) -> Option<u32> {
         let buckets = self.layout.buckets.as_ref()?;

@@ -15,7 +15,9 @@ use crate::cancel::Cancel;
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::logical::expr::hash_of;
-use crate::logical::plan::{ColumnId, LogicalPlan, Node, NodeId, Op, Repartition, RepartitionKind, Union};
+use crate::logical::plan::{
+    ColumnId, LogicalPlan, Node, NodeId, Op, Repartition, RepartitionKind, Union, WrittenBuckets,
+};
 use crate::refusal::Refusal;
 
 use crate::units::{Bytes, Rows};
@@ -129,7 +131,7 @@ impl<'a> Builder<'a> {
             (Op::Sort { global, .. }, _) => self.order(node, *global)?,
             (Op::Limit { count, offset }, _) => self.limit(node, count.map(|count| count as f64 + *offset as f64))?,
             (Op::Repartition(repartition), _) => self.repartition(node, repartition)?,
-            (Op::Write { partitioned_by, .. }, _) => self.write(node, partitioned_by)?,
+            (Op::Write { partitioned_by, buckets, .. }, _) => self.write(node, partitioned_by, buckets.as_ref())?,
         };
         pipeline.layout.narrow_to(&node.output);
         // Equal subplans under different runtime filters yield different rows.
@@ -265,12 +267,23 @@ impl<'a> Builder<'a> {
         Ok(pipeline)
     }
 
-    /// Each task writes a file for every partition of which it has rows.
-    fn write(&mut self, node: &'a Node, partitioned_by: &[ColumnId]) -> Result<Pipeline, Refusal> {
+    /// Each task writes a file for every partition, and every bucket, of which it has rows.
+    fn write(
+        &mut self,
+        node: &'a Node,
+        partitioned_by: &[ColumnId],
+        buckets: Option<&WrittenBuckets>,
+    ) -> Result<Pipeline, Refusal> {
         let mut pipeline = self.build(&node.inputs[0], None)?;
         let partitions = self.groups(&node.inputs[0], partitioned_by);
         let files = self.groups_over_tasks(&pipeline, &node.inputs[0], partitioned_by, partitions).0;
-        self.sort(&mut pipeline, node, 0, partitioned_by);
+        let (files, partitions) = buckets.map_or((files, partitions), |buckets| {
+            let filled = self.groups(&node.inputs[0], &buckets.columns).0.min(buckets.count.into());
+            let in_a_task = pipeline.buckets_in_a_task(buckets, self.cluster).min(filled);
+            ((files * in_a_task).min(self.leaving(&pipeline).0.0), partitions * filled)
+        });
+        let bucket_columns = buckets.map_or(&[][..], |buckets| &buckets.columns);
+        self.sort(&mut pipeline, node, 0, &[partitioned_by, bucket_columns].concat());
         let (rows, shape) = self.leaving(&pipeline);
         self.add(&mut pipeline, node, PhysicalOp::Write { files, partitions: partitions.0 }, rows, shape);
         Ok(pipeline)

@@ -72,7 +72,7 @@ impl Canonical<'_> {
             Op::Sort { keys, global } => hash_of((self.order(keys), global)),
             Op::Limit { count, offset } => hash_of((count, offset)),
             Op::Repartition(it) => hash_of((it.kind, self.columns(&it.keys), it.partitions)),
-            Op::Write { mode, partitioned_by } => hash_of((mode, self.columns(partitioned_by))),
+            Op::Write { mode, partitioned_by, buckets } => hash_of((mode, buckets, self.columns(partitioned_by))),
         }
     }
 

@@ -99,7 +99,7 @@ fn choose(join: &Join, sizes: [Bytes; 2], settings: &SparkSettings) -> JoinChoic
     if join.kind == JoinKind::NullAwareAnti && join.keys.len() == 1 && join.residual.is_empty() {
         return on_the_right(BroadcastHash);
     }
-    if join.keys.is_empty() {
+    if join.is_nested_loop() {
         return with(BroadcastNestedLoop, &|side| hinted(side, JoinHint::Broadcast))
             .or(hinted_cartesian)
             .or_else(|| with(BroadcastNestedLoop, &|side| is_small(side) && can_broadcast(join.kind, side)))

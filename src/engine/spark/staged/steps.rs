@@ -132,7 +132,8 @@ impl Counter<'_> {
         self.evaluate_all(work, rows);
         work.add(Term::WindowRow, rows);
         copy(work, rows, self.step.shape);
-        window.calls.iter().for_each(|call| accumulate(work, call, rows, true));
+        let partition = self.estimates.of(&self.step.node.inputs[0]).group_of_a_row(&window.partition).0;
+        window.calls.iter().for_each(|call| accumulate(work, call, rows * call.frame.rows_read(partition), true));
     }
 
     /// One number is sorted by radix. Other keys are compared by an 8-byte prefix, and as rows where that ties.
@@ -183,8 +184,8 @@ impl Counter<'_> {
         if !join.kind.only_probes() {
             work.add(Term::PartnerMiss, pairs * doublings(joining.working_bytes.0, CACHED_BYTES));
         }
-        work.add(Term::JoinedRow, if join.keys.is_empty() { 0.0 } else { pairs });
-        if join.keys.is_empty() {
+        work.add(Term::JoinedRow, if join.is_nested_loop() { 0.0 } else { pairs });
+        if join.is_nested_loop() {
             // A loop's cost includes a plain comparison.
             let mut condition = Work::default();
             self.evaluation().conjunction(&mut condition, &join.residual, pairs, joined);

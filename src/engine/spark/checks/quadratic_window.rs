@@ -1,0 +1,37 @@
+//! A window frame whose start moves, so that Spark aggregates the whole frame again for every row.
+
+use super::{CostedPlan, describe};
+use crate::engine::risk::Risk;
+use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
+use crate::finding::{FindingCode, Verdict};
+use crate::logical::plan::{Frame, Op};
+use crate::units::Rows;
+
+/// A shorter frame costs about as much as sorting and copying its row does.
+const MIN_FRAME_ROWS: f64 = 500.0;
+
+pub fn check(plan: &CostedPlan, node: &PhysicalNode, _: &Stage) -> Option<Risk> {
+    let (PhysicalOp::Window, Op::Window(window)) = (&node.action, &node.node.op) else { return None };
+    let input = &node.node.inputs[0];
+    let partition = plan.estimates.of(input).group_of_a_row(&window.partition).0;
+    let frames = window.calls.iter().map(|call| (call.frame, call.frame.rows_read(partition)));
+    let (frame, rows) = frames.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    if rows < MIN_FRAME_ROWS || plan.bounds.is_uncounted(input) {
+        return None;
+    }
+    let time = plan.operator_time(node.node);
+    let message = format!(
+        "{} aggregates its frame anew for each of {} rows, {} rows each time, which takes {time} of the query's {}",
+        describe::operator(plan, node.node),
+        node.rows,
+        Rows(rows),
+        plan.total_time,
+    );
+    let advice = if frame == Frame::ToEnd {
+        "reverse the order, and use a frame that starts at `UNBOUNDED PRECEDING`, which Spark aggregates once"
+    } else {
+        "for a sum, count or average, take the difference of two running totals with `lag`; or aggregate to coarser rows first"
+    };
+    plan.is_dominant(time)
+        .then(|| Risk::new(Verdict::Slow, FindingCode::QuadraticWindow, message, advice).sized(time.0))
+}
