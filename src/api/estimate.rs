@@ -254,11 +254,11 @@ impl MlBody {
     }
 
     /// Outside a workflow there is no input to take a size from.
-    pub fn to_job(&self) -> Result<ml::Job, Refusal> {
+    pub fn to_job(&self) -> Result<ml::Workload, Refusal> {
         let MlWork { method, rows, features } = self.to_work()?;
         let absent = |field| missing(field, format!("the field `{field}` is missing"));
         let rows = rows.ok_or_else(|| absent("rows"))?;
-        Ok(ml::Job { method, rows, features: features.ok_or_else(|| absent("features"))? })
+        Ok(ml::Workload { method, rows, features: features.ok_or_else(|| absent("features"))? })
     }
 }
 

@@ -3,8 +3,8 @@
 //! Each coefficient is in seconds, on two cores, for dense data that is already in memory, with every iteration used.
 //! They come from timings of scikit-learn and MLlib: `docs/ml.md` says from how many.
 
-use super::job::{Algorithm, Hardware, Job, Phase, Platform, Sizes};
 use super::memory;
+use super::workload::{Algorithm, Hardware, Phase, Platform, Sizes, Workload};
 use crate::units::Bytes;
 
 /// The seconds of each term. The first [`OVERHEADS`] do not grow with the data: starting, and starting each step.
@@ -19,7 +19,7 @@ const SPARK_ROWS_EXPONENT: f64 = 0.85;
 /// A row gets costlier in a large array, as the processor's caches run out.
 const PYTHON_ROWS_EXPONENT: f64 = 1.04;
 
-pub fn terms(job: &Job, platform: Platform, hardware: &Hardware) -> Terms {
+pub fn terms(job: &Workload, platform: Platform, hardware: &Hardware) -> Terms {
     let (algorithm, sizes, cores) = (job.method.algorithm(), job.sizes(), hardware.cores(platform));
     match (platform, job.method.phase()) {
         (Platform::Python, Phase::Fit) => python_fit(algorithm, sizes, cores),
@@ -124,7 +124,7 @@ fn spark_fit(algorithm: Option<Algorithm>, sizes: Sizes, cores: f64) -> Terms {
 }
 
 /// What does not fit the executors' memory is read from disk again in every pass.
-fn reading_spilled_cache(job: &Job, hardware: &Hardware) -> f64 {
+fn reading_spilled_cache(job: &Workload, hardware: &Hardware) -> f64 {
     let Sizes { iterations, trees, depth, .. } = job.sizes();
     let passes = iterations * depth * if job.method.algorithm() == Some(Algorithm::RandomForest) { 1.0 } else { trees };
     let spilled = memory::needed(job, Platform::Spark, hardware) - memory::spark_pool(hardware);

@@ -1,6 +1,6 @@
 //! The memory that a job needs, its data included, and the size of what it makes.
 
-use super::job::{Algorithm, Hardware, Job, Phase, Platform, Sizes};
+use super::workload::{Algorithm, Hardware, Phase, Platform, Sizes, Workload};
 use crate::units::Bytes;
 
 /// An interpreter that has imported NumPy and scikit-learn.
@@ -9,7 +9,7 @@ const PYTHON_PROCESS: Bytes = Bytes(190e6);
 const JVM_ROW: f64 = 64.0;
 
 /// The memory in the one Python process, or summed over Spark's executors.
-pub fn needed(job: &Job, platform: Platform, hardware: &Hardware) -> Bytes {
+pub fn needed(job: &Workload, platform: Platform, hardware: &Hardware) -> Bytes {
     let sizes = job.sizes();
     let (copies, each_row) = match platform {
         Platform::Python => python_work(job, sizes, hardware.cores(platform)),
@@ -26,14 +26,14 @@ pub fn spark_pool(hardware: &Hardware) -> Bytes {
 }
 
 /// The size of the output: a model, or one double for each row.
-pub fn output(job: &Job) -> Bytes {
+pub fn output(job: &Workload) -> Bytes {
     match job.method.phase() {
         Phase::Fit => model(job),
         Phase::Predict => job.rows * Bytes(8.0),
     }
 }
 
-fn model(job: &Job) -> Bytes {
+fn model(job: &Workload) -> Bytes {
     let sizes = job.sizes();
     Bytes(match job.method.algorithm() {
         // Two nodes a leaf, each with its class counts.
@@ -45,7 +45,7 @@ fn model(job: &Job) -> Bytes {
 }
 
 /// Further copies of the matrix, and bytes for each row, from the peak resident memory of scikit-learn's estimators.
-fn python_work(job: &Job, sizes: Sizes, cores: f64) -> (f64, f64) {
+fn python_work(job: &Workload, sizes: Sizes, cores: f64) -> (f64, f64) {
     // Trees work on a copy in single precision.
     match (job.method.algorithm(), job.method.phase()) {
         (Some(Algorithm::LogisticRegression), Phase::Fit) => (0.0, 44.0),
@@ -67,7 +67,7 @@ fn python_work(job: &Job, sizes: Sizes, cores: f64) -> (f64, f64) {
 }
 
 /// The same for MLlib, from what each algorithm persists.
-fn spark_work(job: &Job, sizes: Sizes) -> (f64, f64) {
+fn spark_work(job: &Workload, sizes: Sizes) -> (f64, f64) {
     match (job.method.algorithm(), job.method.phase()) {
         (Some(Algorithm::LinearRegression | Algorithm::NaiveBayes), _) | (_, Phase::Predict) => (0.0, 0.0),
         // Standardised rows, stacked in blocks.

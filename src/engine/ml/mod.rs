@@ -4,13 +4,13 @@
 //! sane with no history and beyond it, and the trees fit what the formula misses.
 
 pub mod formulas;
-mod job;
 mod memory;
+mod workload;
 
-pub use job::{Algorithm, Hardware, Job, Method, Param, Phase, Platform};
 pub use memory::output as output_bytes;
+pub use workload::{Algorithm, Hardware, Method, Param, Phase, Platform, Workload};
 
-use self::job::ALGORITHMS;
+use self::workload::ALGORITHMS;
 use super::risk::Need;
 use super::spark::{Evidence, EvidenceSource};
 use crate::cluster::Cluster;
@@ -22,7 +22,7 @@ const MEMORY_FACTOR: f64 = 1.2;
 
 /// What the cost model asks of a cluster's observed runs. `feedback` answers.
 pub trait MlCalibration {
-    fn time(&self, job: &Job, platform: Platform, hardware: &Hardware) -> (TimeRange, Evidence);
+    fn time(&self, job: &Workload, platform: Platform, hardware: &Hardware) -> (TimeRange, Evidence);
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ pub struct PlatformEstimate {
     pub findings: Vec<Finding>,
 }
 
-pub fn estimate(job: &Job, cluster: &Cluster, calibration: &dyn MlCalibration) -> MlEstimate {
+pub fn estimate(job: &Workload, cluster: &Cluster, calibration: &dyn MlCalibration) -> MlEstimate {
     let hardware = Hardware::from(cluster);
     let [python, spark] = Platform::BOTH.map(|platform| {
         let (time, evidence) = calibration.time(job, platform, &hardware);
@@ -62,7 +62,7 @@ pub fn estimate(job: &Job, cluster: &Cluster, calibration: &dyn MlCalibration) -
 }
 
 /// The share of the cluster's cores that a job on Spark keeps busy: all but the part of its time that is overhead.
-pub fn core_share(job: &Job, cluster: &Cluster) -> f64 {
+pub fn core_share(job: &Workload, cluster: &Cluster) -> f64 {
     let terms = formulas::terms(job, Platform::Spark, &Hardware::from(cluster));
     terms[formulas::OVERHEADS..].iter().sum::<f64>() / terms.iter().sum::<f64>()
 }
@@ -91,7 +91,7 @@ fn python_shortage(needed: Bytes, limit: Bytes) -> Option<Finding> {
     Some(Finding::of(verdict, FindingCode::PythonMemory, message).with_fix(fix))
 }
 
-fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<Finding> {
+fn spark_shortage(job: &Workload, needed: Bytes, pool: Bytes) -> Option<Finding> {
     (needed > pool && job.method.phase() == Phase::Fit).then(|| {
         let message =
             format!("MLlib caches about {needed} and the executors hold {pool}, so each pass reads from disk");
@@ -100,7 +100,7 @@ fn spark_shortage(job: &Job, needed: Bytes, pool: Bytes) -> Option<Finding> {
     })
 }
 
-fn may_be_sparse(job: &Job) -> Option<Finding> {
+fn may_be_sparse(job: &Workload) -> Option<Finding> {
     /// Data with this many features is mostly one-hot or hashed text.
     const MIN_SPARSE_FEATURES: u32 = 10_000;
     (job.features >= MIN_SPARSE_FEATURES).then(|| {
@@ -111,7 +111,7 @@ fn may_be_sparse(job: &Job) -> Option<Finding> {
 }
 
 /// What the estimate had to guess.
-fn assumption(job: &Job, evidence: Evidence) -> Option<Finding> {
+fn assumption(job: &Workload, evidence: Evidence) -> Option<Finding> {
     let (method, name) = (&job.method, job.method.name());
     if method.algorithm().is_none() {
         let guessed = if evidence.source == EvidenceSource::Defaults { "time and memory are" } else { "memory is" };

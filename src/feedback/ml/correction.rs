@@ -10,7 +10,7 @@ use super::features::Features;
 use super::powers::Powers;
 use crate::cancel::Cancel;
 use crate::engine::ml::formulas::{OVERHEADS, Terms};
-use crate::engine::ml::{Hardware, Job, Phase};
+use crate::engine::ml::{Hardware, Phase, Workload};
 use crate::learn::{self, Calibration, Miss, Prior, Residual, Timing};
 use crate::refusal::Refusal;
 
@@ -105,7 +105,7 @@ impl Correction {
         Ok(Self { speed, algorithms, features, residual, is_tentative: trust < 1.0 })
     }
 
-    pub fn apply(&self, job: &Job, hardware: &Hardware, terms: Terms) -> Terms {
+    pub fn apply(&self, job: &Workload, hardware: &Hardware, terms: Terms) -> Terms {
         let mut terms = match self.algorithms.get(&key(job)) {
             Some(fit) => fit.apply(job, terms),
             None => self.speed.apply(terms),
@@ -116,7 +116,7 @@ impl Correction {
     }
 
     /// From the runs of this job's algorithm, if there are any.
-    pub fn support(&self, job: &Job, seconds: f64) -> Option<Support> {
+    pub fn support(&self, job: &Workload, seconds: f64) -> Option<Support> {
         let fit = self.algorithms.get(&key(job))?;
         let beyond = SIGMA_BEYOND * (seconds / fit.longest_seconds).ln().max(0.0);
         Some(Support { runs: fit.calibration.held_out().len(), sigma: fit.sigma + beyond })
@@ -134,7 +134,7 @@ impl Correction {
     }
 }
 
-fn key(job: &Job) -> Key {
+fn key(job: &Workload) -> Key {
     (job.method.name().to_owned(), job.method.phase())
 }
 
@@ -142,7 +142,7 @@ impl AlgorithmFit {
     fn new(samples: &[&CorrectedRun], speed: Speed, prior: Prior, cancel: &Cancel) -> Result<Self, Refusal> {
         /// The powers act on the work alone, so they and the overhead are fitted in turn.
         const ROUNDS: usize = 3;
-        let jobs: Vec<&Job> = samples.iter().map(|sample| &sample.record.job).collect();
+        let jobs: Vec<&Workload> = samples.iter().map(|sample| &sample.record.job).collect();
         let terms: Vec<Terms> = samples.iter().map(|sample| speed.apply(sample.terms.clone())).collect();
         let (mut powers, mut calibration) = (Powers::default(), Calibration::default());
         for _ in 0..ROUNDS {
@@ -163,7 +163,7 @@ impl AlgorithmFit {
         Ok(Self { speed, powers, calibration, longest_seconds, sigma: CALIBRATED_SIGMA })
     }
 
-    fn apply(&self, job: &Job, terms: Terms) -> Terms {
+    fn apply(&self, job: &Workload, terms: Terms) -> Terms {
         let terms = self.powers.apply(job, self.speed.apply(terms));
         terms.iter().enumerate().map(|(term, seconds)| seconds * self.calibration.factor(term)).collect()
     }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::engine::ml::{Algorithm, Hardware, Job, Param, Phase};
+use crate::engine::ml::{Algorithm, Hardware, Param, Phase, Workload};
 
 /// The algorithms and parameters that were seen most often.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +21,7 @@ const MAX_TRAITS: usize = 32;
 const ABSENT: f64 = -1000.0;
 
 impl Features {
-    pub fn seen_in<'a>(jobs: impl Iterator<Item = &'a Job>) -> Self {
+    pub fn seen_in<'a>(jobs: impl Iterator<Item = &'a Workload>) -> Self {
         let mut counts: BTreeMap<Trait, usize> = BTreeMap::new();
         for job in jobs {
             let params = job.method.params().iter().map(|(param, value)| match value {
@@ -37,7 +37,7 @@ impl Features {
         Self(counts.into_iter().take(MAX_TRAITS).map(|(seen, _)| seen).collect())
     }
 
-    pub fn of(&self, job: &Job, hardware: &Hardware) -> Vec<f64> {
+    pub fn of(&self, job: &Workload, hardware: &Hardware) -> Vec<f64> {
         let (sizes, method) = (job.sizes(), &job.method);
         let kind = match method.algorithm() {
             None => 0.0,

@@ -14,7 +14,7 @@ use self::correction::{CorrectedRun, Correction, Support};
 use super::rolling::{Learner, RollingFit, RunError};
 use crate::cancel::Cancel;
 use crate::engine::ml::formulas::{self, Terms};
-use crate::engine::ml::{Hardware, Job, MlCalibration, Phase, Platform};
+use crate::engine::ml::{Hardware, MlCalibration, Phase, Platform, Workload};
 use crate::engine::spark::{Evidence, EvidenceSource};
 use crate::learn::{self, Accuracy};
 use crate::refusal::Refusal;
@@ -34,7 +34,7 @@ const BETWEEN_CLUSTERS_SIGMA: f64 = 0.35;
 /// One timed run, with the machines of its moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MlRecord {
-    pub job: Job,
+    pub job: Workload,
     pub platform: Platform,
     pub hardware: Hardware,
     /// Above 0.
@@ -79,7 +79,13 @@ impl MlFeedback {
         self.own.accuracy(UNSEEN_MACHINE_SIGMA)
     }
 
-    fn support(&self, job: &Job, platform: Platform, hardware: &Hardware, seconds: f64) -> (EvidenceSource, Support) {
+    fn support(
+        &self,
+        job: &Workload,
+        platform: Platform,
+        hardware: &Hardware,
+        seconds: f64,
+    ) -> (EvidenceSource, Support) {
         let has_formula = job.method.algorithm().is_some();
         let sigma = if has_formula { uncalibrated_sigma(job, platform, hardware) } else { UNKNOWN_ALGORITHM_SIGMA };
         let mut known = (EvidenceSource::Defaults, Support { runs: 0, sigma });
@@ -98,7 +104,7 @@ impl MlFeedback {
 }
 
 impl MlCalibration for MlFeedback {
-    fn time(&self, job: &Job, platform: Platform, hardware: &Hardware) -> (TimeRange, Evidence) {
+    fn time(&self, job: &Workload, platform: Platform, hardware: &Hardware) -> (TimeRange, Evidence) {
         let seconds = self.other_clusters.predict(self.own.model(), job, platform, hardware);
         let (source, Support { runs, sigma }) = self.support(job, platform, hardware, seconds);
         let repeats = self.repeats.get(&fingerprint(job, platform, hardware));
@@ -115,7 +121,7 @@ impl MlCalibration for MlFeedback {
 
 impl OtherClusters {
     /// The formula's time, corrected by the other clusters and then by `own`.
-    fn predict(&self, own: &Corrections, job: &Job, platform: Platform, hardware: &Hardware) -> f64 {
+    fn predict(&self, own: &Corrections, job: &Workload, platform: Platform, hardware: &Hardware) -> f64 {
         own.on(platform).apply(job, hardware, corrected(job, platform, hardware, self.0.on(platform))).iter().sum()
     }
 }
@@ -160,7 +166,7 @@ impl Corrections {
     }
 }
 
-fn uncalibrated_sigma(job: &Job, platform: Platform, hardware: &Hardware) -> f64 {
+fn uncalibrated_sigma(job: &Workload, platform: Platform, hardware: &Hardware) -> f64 {
     let cores = f64::from(hardware.nodes) * f64::from(hardware.cores_per_node);
     let of_cores = if platform == Platform::Spark { MORE_CORES_SIGMA * (cores / MEASURED_CORES).ln() } else { 0.0 };
     let of_phase = if job.method.phase() == Phase::Predict { PREDICT_SIGMA } else { 0.0 };
@@ -168,12 +174,12 @@ fn uncalibrated_sigma(job: &Job, platform: Platform, hardware: &Hardware) -> f64
 }
 
 /// Equal for runs of the same job on the same platform and machines. It is never stored.
-fn fingerprint(job: &Job, platform: Platform, hardware: &Hardware) -> u64 {
-    let (Job { method, rows, features }, Hardware { nodes, cores_per_node, .. }) = (job, hardware);
+fn fingerprint(job: &Workload, platform: Platform, hardware: &Hardware) -> u64 {
+    let (Workload { method, rows, features }, Hardware { nodes, cores_per_node, .. }) = (job, hardware);
     xxh3_64(format!("{method:?} {rows} {features} {platform:?} {nodes} {cores_per_node}").as_bytes())
 }
 
-fn corrected(job: &Job, platform: Platform, hardware: &Hardware, correction: &Correction) -> Terms {
+fn corrected(job: &Workload, platform: Platform, hardware: &Hardware, correction: &Correction) -> Terms {
     correction.apply(job, hardware, formulas::terms(job, platform, hardware))
 }
 

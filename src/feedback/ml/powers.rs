@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::ml::Job;
+use crate::engine::ml::Workload;
 use crate::engine::ml::formulas::{OVERHEADS, Terms};
 
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,7 @@ const STEEPEST: f64 = 3.0;
 
 impl Powers {
     /// From the runs of one algorithm, each with the logarithm of its work's actual over predicted time.
-    pub fn fit(jobs: &[&Job], errors: &[f64]) -> Self {
+    pub fn fit(jobs: &[&Workload], errors: &[f64]) -> Self {
         let mut powers = candidates(jobs);
         if powers.is_empty() {
             return Self::default();
@@ -73,7 +73,7 @@ impl Powers {
     }
 
     /// Scales the terms that grow with the data.
-    pub fn apply(&self, job: &Job, mut terms: Terms) -> Terms {
+    pub fn apply(&self, job: &Workload, mut terms: Terms) -> Terms {
         const FARTHEST: f64 = 30.0;
         let log_factor: f64 = self.0.iter().map(|power| power.exponent * power.offset(job)).sum();
         terms[OVERHEADS..].iter_mut().for_each(|term| *term *= log_factor.clamp(-FARTHEST, FARTHEST).exp());
@@ -82,13 +82,13 @@ impl Powers {
 }
 
 impl Power {
-    fn offset(&self, job: &Job) -> f64 {
+    fn offset(&self, job: &Workload) -> f64 {
         self.knob.logarithm(job).map_or(0.0, |logarithm| logarithm - self.usual)
     }
 }
 
 impl Knob {
-    fn logarithm(&self, job: &Job) -> Option<f64> {
+    fn logarithm(&self, job: &Workload) -> Option<f64> {
         let value = match self {
             Self::Rows => job.rows.0,
             Self::Features => f64::from(job.features),
@@ -99,7 +99,7 @@ impl Knob {
 }
 
 /// The knobs that vary and that the algorithm's formula does not cover, those that most runs have first.
-fn candidates(jobs: &[&Job]) -> Vec<Power> {
+fn candidates(jobs: &[&Workload]) -> Vec<Power> {
     let mut seen: BTreeMap<Knob, Vec<f64>> = BTreeMap::new();
     for job in jobs {
         let has_formula = job.method.algorithm().is_some();

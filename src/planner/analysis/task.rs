@@ -40,7 +40,7 @@ pub enum AnalyzedWork {
     Sql(Arc<AnalyzedSql>),
     /// A view that several queries inline. It is costed only to say what computing it once would save.
     SharedView(Arc<AnalyzedSql>),
-    Ml(Arc<ml::Job>),
+    Ml(Arc<ml::Workload>),
 }
 
 pub struct AnalyzedSql {
@@ -266,7 +266,7 @@ fn analyze_ml(work: &MlWork, data: Option<&Table>) -> Modelled {
     let rows = work.rows.or_else(|| data?.rows);
     let features = work.features.or_else(|| count_features(data?));
     let (Some(rows), Some(features)) = (rows, features) else { return Modelled::default() };
-    let job = ml::Job { method: work.method.clone(), rows, features };
+    let job = ml::Workload { method: work.method.clone(), rows, features };
     let (bytes, predicts) = (Some(ml::output_bytes(&job)), work.method.phase() == ml::Phase::Predict);
     let table = Table { rows: Some(if predicts { rows } else { Rows(1.0) }), size: bytes, ..Table::default() };
     // There is one prediction for each row, but a fit's code may return anything.

@@ -10,7 +10,7 @@ use crate::units::{Bytes, BytesPerSecond, Rows};
 
 /// One fit or prediction, with the size of its data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Job {
+pub struct Workload {
     pub method: Method,
     pub rows: Rows,
     pub features: u32,
@@ -179,7 +179,7 @@ impl Method {
     }
 }
 
-impl Job {
+impl Workload {
     pub fn sizes(&self) -> Sizes {
         let rows = self.rows.0.max(1.0);
         Sizes {
