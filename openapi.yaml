@@ -2782,6 +2782,7 @@ components:
       - python_memory
       - executor_memory
       - group_too_large
+      - local_disk_full
       - memory_limit_exceeded
       - skewed_join
       - skewed_shuffle
@@ -2791,6 +2792,11 @@ components:
       - spill
       - too_many_partitions
       - small_files
+      - many_distincts
+      - wide_pivot
+      - quadratic_window
+      - repeated_value
+      - merge_without_pruning
       - recomputed_view
       - cache_spill
       - outputs_spilled
