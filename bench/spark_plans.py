@@ -32,7 +32,6 @@ def compare(server: Server, recording: Path) -> None:
     recorded = json.loads(gzip.decompress(recording.read_bytes()))
     cases = [recorded[f"tpch/q{number:02}"] for number in range(1, 23)]
     twins = [ask(sql=case["sql"]) for case in cases]
-    for case in cases:
     for mode in ["extended", "cost", "formatted", "simple"]:
         pairs = [(ask(spark_plan=case[mode]), twin) for case, twin in zip(cases, twins, strict=True)]
         figures = []

@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Iterator
 
 from pyspark.sql import DataFrame, SparkSession
-
 from record_plans import HERE, ORDERS, Case, printed
 
 FILTERS = {
