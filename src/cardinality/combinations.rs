@@ -14,8 +14,8 @@ use crate::units::Rows;
 /// Columns whose names differ only by one of these endings describe one attribute, as `brand_id` and `brand` do.
 const ATTRIBUTE_SUFFIXES: [&str; 7] = ["_id", "_sk", "_key", "_code", "_name", "_desc", "_description"];
 
-/// A smaller sample of a table is not searched for combinations that may outnumber its rows.
-const MIN_COUNTED_RATE: f64 = 0.25;
+/// A count with a larger variance of its logarithm rests on too few repeats to replace the statistics.
+const MAX_COUNT_VARIANCE: f64 = 0.15;
 
 /// The combinations of some columns of one table, counted in its own sample before a join thinned that out.
 #[derive(Clone)]
@@ -44,10 +44,10 @@ impl Estimator<'_> {
             };
             let is_worth_counting = possible > 1.2 * largest
                 && values.iter().all(is_table)
-                && (sample.rate >= MIN_COUNTED_RATE || possible <= sample.len as f64)
                 && input.joint_counts.iter().chain(&counts).all(|known| known.columns != columns);
             let groups = is_worth_counting.then(|| Groups::new(sample, &columns, &self.fuel)).flatten();
-            if let Some(count) = groups.and_then(|groups| groups.count_partial(input.rows.0)) {
+            let count = groups.and_then(|groups| groups.count_partial(input.rows.0));
+            if let Some(count) = count.filter(|count| count.variance <= MAX_COUNT_VARIANCE) {
                 counts.push(JointCount { columns, count: count.value, rows: input.rows.0 });
             }
         }
