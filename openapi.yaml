@@ -2335,7 +2335,7 @@ components:
           - number
           - 'null'
           format: double
-          description: 'The speed of one core: 2 does the same work in half the time. Default 1, a virtual core of a current server.'
+          description: 'The speed of one core: 2 does the same work in half the time. Default 1, a core of a usual server.'
         storage:
           oneOf:
           - $ref: '#/components/schemas/Storage'
@@ -3672,7 +3672,7 @@ components:
                 - number
                 - 'null'
                 format: double
-                description: 'The speed of one core: 2 does the same work in half the time. Default 1, a virtual core of a current server.'
+                description: 'The speed of one core: 2 does the same work in half the time. Default 1, a core of a usual server.'
               storage:
                 oneOf:
                 - $ref: '#/components/schemas/Storage'

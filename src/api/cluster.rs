@@ -41,7 +41,7 @@ pub struct ClusterBody {
     /// Default 4.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cores_per_node: Option<Count>,
-    /// The speed of one core: 2 does the same work in half the time. Default 1, a virtual core of a current server.
+    /// The speed of one core: 2 does the same work in half the time. Default 1, a core of a usual server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_speed: Option<f64>,
     /// Default `object_store` on Kubernetes, else `disk`.

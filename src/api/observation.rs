@@ -227,7 +227,8 @@ impl Observation {
                 Err(invalid("seconds", "a run takes more than 0 seconds"))
             }
             Subject::Sql(query) => {
-                let measurement = Measurement { seconds, rows, output_bytes };
+                let ObservedMetrics { input_rows, shuffle_rows, .. } = self.metrics.unwrap_or_default();
+                let measurement = Measurement { seconds, rows, output_bytes, input_rows, shuffle_rows };
                 let (field, query) = (query.query_field(), query.parse(context.limits)?.to_query(context)?);
                 Ok(ObservedRun::Query(Box::new(ObservedQuery {
                     query,

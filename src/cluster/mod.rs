@@ -23,8 +23,10 @@ pub struct Cluster {
     pub nodes: u32,
     /// NC, at least 1.
     pub cores_per_node: u32,
-    /// The speed of one core, against those on which the default costs were measured.
+    /// The speed of one core, against a usual one.
     pub cpu_speed: f64,
+    /// See [`Self::assumed_cpu_factor`].
+    pub executor_cpu_factor: Option<f64>,
     /// `None` leaves it to [`Self::storage`].
     pub storage: Option<Storage>,
     pub executor_memory: Bytes,
@@ -58,6 +60,22 @@ impl Cluster {
     pub fn storage(&self) -> Storage {
         let is_in_pods = self.spark.manager == Some(Manager::Kubernetes);
         self.storage.unwrap_or(if is_in_pods { Storage::ObjectStore } else { Storage::Disk })
+    }
+
+    /// Whether tasks prefer the executors that hold their blocks.
+    pub fn reads_hdfs(&self) -> bool {
+        self.spark.manager == Some(Manager::Yarn) && self.storage() == Storage::Disk && self.nodes > 1
+    }
+
+    /// The factor on the default CPU costs from which learning starts. Those costs were measured on a local
+    /// Spark, whose tasks share their cores with the driver. Executors of real clusters took about half as long.
+    pub fn assumed_cpu_factor(&self) -> Option<f64> {
+        self.executor_cpu_factor.map(|factor| if self.is_local() { 1.0 } else { factor })
+    }
+
+    /// For times that are compared with stored ones. They count only the terms that all stored times have counted.
+    pub fn without_assumptions(&self) -> Self {
+        Self { executor_cpu_factor: None, ..self.clone() }
     }
 
     /// The factor on a task's CPU time while its executor runs so many tasks, which share the container's CPU limit.
@@ -96,6 +114,7 @@ impl Default for Cluster {
             nodes: 1,
             cores_per_node: 4,
             cpu_speed: 1.0,
+            executor_cpu_factor: Some(0.5),
             storage: None,
             executor_memory: Bytes::GIB * 8.0,
             driver_memory: Bytes::GIB * 4.0,

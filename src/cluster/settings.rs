@@ -116,6 +116,7 @@ settings! {
     "spark.sql.parquet.columnarReaderBatchSize" => parquet_batch_rows: u32 = 4096, read::count;
     "spark.sql.orc.columnarReaderBatchSize" => orc_batch_rows: u32 = 4096, read::count;
 
+    "spark.locality.wait" => locality_wait: Option<Seconds> = Some(Seconds(3.0)), read::wait;
     "spark.sql.files.maxPartitionBytes" => max_partition_bytes: Bytes = mib(128.0), read::size;
     "spark.sql.files.openCostInBytes" => open_cost: Bytes = mib(4.0), read::size_or_zero;
     "spark.sql.files.minPartitionNum" => min_file_partitions: Option<u32> = None, read::count;

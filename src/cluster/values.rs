@@ -104,6 +104,12 @@ fn limit_in(value: &str, bare_unit: Bytes) -> Result<Option<Bytes>, Expected> {
     Ok((size > Bytes::ZERO && !value.starts_with('-')).then_some(size))
 }
 
+/// A time in which a bare number counts milliseconds.
+pub fn wait(value: &str) -> Result<Option<Seconds>, Expected> {
+    let unit = if value.ends_with(char::is_alphabetic) { 1.0 } else { 1e-3 };
+    Ok(timeout(value).or(Err("a time such as 3s or 0"))?.map(|time| time * unit))
+}
+
 /// A time, of which a negative one lifts the limit.
 pub fn timeout(value: &str) -> Result<Option<Seconds>, Expected> {
     let units =

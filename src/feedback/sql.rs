@@ -15,7 +15,18 @@ const PRIOR: Prior = Prior { common: 0.7, each: 0.3, noise: 0.18 };
 
 /// The sigma of the error on a cluster of which nothing has been observed.
 const DEFAULT_SIGMA: f64 = 0.45;
-/// The same for a time that is all disk, network or unknown functions, whose defaults are the least certain.
+/// A further sigma for the machines' speed, until runs of several queries have told it.
+const MACHINE_SIGMA: f64 = 0.35;
+/// Records without a `cpu_factor` did not count these terms, so what is learned from them already includes that time.
+const LATER_TERMS: [Term; 6] = [
+    Term::ListedPartition,
+    Term::RemoteStage,
+    Term::LocalityWait,
+    Term::FetchedBlock,
+    Term::ObjectRequest,
+    Term::Straggler,
+];
+/// The sigma for a time that is all disk, network or unknown functions, whose defaults are the least certain.
 const UNTRIED_SIGMA: f64 = 0.6;
 /// How many of a query's latest runs correct its rows.
 const RECENT_COUNTS: usize = 5;
@@ -38,6 +49,8 @@ struct ClusterModel {
     sigma: f64,
     /// For each term, about how many runs it has had a large part in.
     exposure: Vec<f64>,
+    /// Set if it was fitted to a record without a `cpu_factor`. All runs are then counted as that one was.
+    has_early_records: bool,
 }
 
 /// The runs of one query, oldest first.
@@ -74,8 +87,10 @@ impl SqlFeedback {
 }
 
 impl SqlCalibration for SqlFeedback {
-    fn predict(&self, work: &Work, query: QueryKey, rows_sigma: f64) -> Prediction {
-        let (model, terms) = (self.fit.model(), work.seconds_by_term());
+    fn predict(&self, work: &Work, query: QueryKey, rows_sigma: f64, cpu_factor: Option<f64>) -> Prediction {
+        let model = self.fit.model();
+        let cpu_factor = cpu_factor.filter(|_| !model.has_early_records);
+        let terms = under_assumptions(work.seconds_by_term(), cpu_factor);
         let mut sigma = model.sigma.hypot(rows_sigma).hypot(model.untried_sigma(&terms));
         let mut correction = model.residual.factor(&features(&terms));
         let runs = self.calibrating_runs;
@@ -90,7 +105,10 @@ impl SqlCalibration for SqlFeedback {
         Prediction {
             time: learn::interval(Seconds(model.calibration.seconds(&terms) * correction), sigma),
             evidence,
-            factors: (0..terms.len()).map(|term| model.calibration.factor(term) * correction).collect(),
+            factors: under_assumptions(
+                (0..terms.len()).map(|term| model.calibration.factor(term) * correction).collect(),
+                cpu_factor,
+            ),
         }
     }
 
@@ -107,8 +125,11 @@ impl Learner for SqlLearner {
     type Model = ClusterModel;
 
     fn fit(&self, records: &[&SqlRecord], cancel: &Cancel) -> Result<(ClusterModel, Vec<RunError>), Refusal> {
-        let runs: Vec<Timing> = records.iter().filter(|record| !record.is_guess).map(|record| timing(record)).collect();
-        let prior = PRIOR.tempered(learn::trust(runs.iter().map(|run| run.job)));
+        let has_early_records = records.iter().any(|record| record.cpu_factor.is_none());
+        let runs: Vec<Timing> =
+            records.iter().filter(|record| !record.is_guess).map(|record| timing(record, has_early_records)).collect();
+        let trust = learn::trust(runs.iter().map(|run| run.job));
+        let prior = PRIOR.tempered(trust);
         let calibration = Calibration::fit(&runs, prior, cancel)?;
         let features: Vec<Vec<f64>> = runs.iter().map(|run| features(&run.terms)).collect();
         let residual = Residual::fit(&features, calibration.held_out(), cancel)?;
@@ -116,8 +137,8 @@ impl Learner for SqlLearner {
         for (run, miss) in runs.iter().zip(calibration.held_out()) {
             exposure.iter_mut().zip(shares(&run.terms)).for_each(|(sum, share)| *sum += share * share * miss.weight);
         }
-        let sigma = learn::sigma(residual.held_out(), DEFAULT_SIGMA);
-        let model = ClusterModel { calibration, residual, sigma, exposure };
+        let sigma = learn::sigma(residual.held_out(), DEFAULT_SIGMA).hypot(machine_sigma(trust));
+        let model = ClusterModel { calibration, residual, sigma, exposure, has_early_records };
 
         let mut fitted = runs.iter().enumerate().map(|(index, run)| RunError {
             job: run.job,
@@ -134,7 +155,7 @@ impl Learner for SqlLearner {
     }
 
     fn error(&self, model: &ClusterModel, record: &SqlRecord) -> RunError {
-        let run = timing(record);
+        let run = timing(record, model.has_early_records);
         let error = model.calibration.error(&run) - model.residual.factor(&features(&run.terms)).ln();
         RunError { job: run.job, fitted: error, held_out: error, calibrates: !record.is_guess }
     }
@@ -153,14 +174,33 @@ fn own_runs(queries: &BTreeMap<u64, OwnRuns>, query: QueryKey) -> Option<&OwnRun
     queries.get(&job(query)).or_else(|| queries.get(&job(QueryKey { operators: None, ..query })))
 }
 
-fn timing(record: &SqlRecord) -> Timing {
-    Timing { terms: record.seconds_by_term(), seconds: record.seconds.0, job: job(record.query()) }
+/// Applies what is assumed of a cluster before any run to a figure for each term. `None` counts as early records did.
+fn under_assumptions(mut by_term: Vec<f64>, cpu_factor: Option<f64>) -> Vec<f64> {
+    for (figure, term) in by_term.iter_mut().zip(Term::ALL) {
+        *figure *= match cpu_factor {
+            Some(factor) if term.resource() == Resource::Cpu => factor,
+            None if LATER_TERMS.contains(term) => 0.0,
+            _ => 1.0,
+        };
+    }
+    by_term
+}
+
+/// Falls to 0 as the runs come to be trusted.
+fn machine_sigma(trust: f64) -> f64 {
+    MACHINE_SIGMA * (1.0 - trust) / (1.0 - learn::trust([]))
+}
+
+fn timing(record: &SqlRecord, as_early_record: bool) -> Timing {
+    let terms = under_assumptions(record.seconds_by_term(), record.cpu_factor.filter(|_| !as_early_record));
+    Timing { terms, seconds: record.seconds.0, job: job(record.query()) }
 }
 
 impl Default for ClusterModel {
     fn default() -> Self {
         let (calibration, residual) = Default::default();
-        Self { calibration, residual, sigma: DEFAULT_SIGMA, exposure: vec![0.0; Term::ALL.len()] }
+        let sigma = DEFAULT_SIGMA.hypot(machine_sigma(learn::trust([])));
+        Self { calibration, residual, sigma, exposure: vec![0.0; Term::ALL.len()], has_early_records: false }
     }
 }
 

@@ -13,6 +13,18 @@ pub struct Measurement {
     pub seconds: Seconds,
     pub rows: Option<Rows>,
     pub output_bytes: Option<Bytes>,
+    pub input_rows: Option<Rows>,
+    pub shuffle_rows: Option<Rows>,
+}
+
+/// A run whose counters are off by more than this factor did other work than the model counted.
+const MAX_COUNTER_ERROR: f64 = 4.0;
+/// Fewer rows than these take too little time to matter.
+const NEGLIGIBLE_ROWS: f64 = 1e6;
+
+fn contradicts(counted: Option<Rows>, predicted: Rows) -> bool {
+    let ratio = |counted: Rows| counted.0.max(NEGLIGIBLE_ROWS) / predicted.0.max(NEGLIGIBLE_ROWS);
+    counted.is_some_and(|counted| ratio(counted).ln().abs() > MAX_COUNTER_ERROR.ln())
 }
 
 /// A run, with the work that the statistics and the cluster of its moment implied. It holds no SQL and no data.
@@ -29,6 +41,9 @@ pub struct SqlRecord {
     pub(super) is_guess: bool,
     /// Amounts by the names of their terms, so that later versions may change the terms and their costs.
     work: BTreeMap<String, f64>,
+    /// What was assumed of the cluster's CPU. `None` in records that predate it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) cpu_factor: Option<f64>,
     pub(super) seconds: Seconds,
     pub(super) rows: Option<Counted>,
     /// The width of a row of the result.
@@ -44,7 +59,10 @@ pub(super) struct Counted {
 
 impl SqlRecord {
     pub fn new(observed: ObservedWork, measurement: Measurement) -> Self {
-        let ObservedWork { query, work, is_guess, rows, width } = observed;
+        let ObservedWork { query, work, is_guess, rows, width, metrics, cpu_factor } = observed;
+        let is_guess = is_guess
+            || contradicts(measurement.input_rows, metrics.input_rows)
+            || contradicts(measurement.shuffle_rows, metrics.shuffle_rows);
         let actual_rows = measurement.rows.unwrap_or(rows).0.max(1.0);
         Self {
             fingerprint: query.fingerprint,
@@ -52,6 +70,7 @@ impl SqlRecord {
             operators: query.operators,
             is_guess,
             work: work.amounts().map(|(term, amount)| (term.name().to_owned(), amount)).collect(),
+            cpu_factor,
             seconds: measurement.seconds,
             rows: measurement.rows.map(|actual| Counted { actual: actual.0, estimated: rows.0 }),
             width: measurement.output_bytes.map(|bytes| Counted { actual: bytes.0 / actual_rows, estimated: width.0 }),

@@ -36,6 +36,7 @@ impl<'a> Analyzed<'a> {
 
     /// By task; `None` for those that were not analyzed.
     fn scales(&self, cluster: &Cluster) -> Result<Vec<Option<TaskScale>>, Refusal> {
+        let cluster = &cluster.without_assumptions();
         let mut costing = Costing::new(self, cluster, &NO_FEEDBACK, &[], Detail::TimeAndMemory);
         let mut scales = vec![None; costing.costs.len()];
         for task in self.tasks() {

@@ -8,8 +8,9 @@ use crate::logical::plan::{LogicalPlan, Op};
 use crate::units::TimeRange;
 
 pub trait SqlCalibration {
-    /// `rows_sigma` is the part of the time's error that comes from uncertain row counts.
-    fn predict(&self, work: &Work, query: QueryKey, rows_sigma: f64) -> Prediction;
+    /// `rows_sigma` is the part of the time's error that comes from uncertain row counts. `cpu_factor` is the
+    /// cluster's [`assumed_cpu_factor`](crate::cluster::Cluster::assumed_cpu_factor).
+    fn predict(&self, work: &Work, query: QueryKey, rows_sigma: f64, cpu_factor: Option<f64>) -> Prediction;
 
     /// Factors on the estimated rows of a query's result and on their width, from what its own runs have counted.
     /// `is_firm` is set where the estimate rests on exact counts or on a sample.

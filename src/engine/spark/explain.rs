@@ -73,7 +73,7 @@ impl Explainer<'_> {
             PhysicalOp::Top => ("top", self.detail(step.node)),
             PhysicalOp::Limit => ("limit", self.detail(step.node)),
             PhysicalOp::Join(joining) if joining.is_adapted => {
-                (join_name(joining.choice.strategy), format!("{}, by adaptive execution", self.detail(step.node)))
+                (join_name(joining.choice.strategy), format!("{}, by AQE", self.detail(step.node)))
             }
             PhysicalOp::ShuffleWrite { keys, .. } => ("shuffle_write", self.names("by ", keys.iter().copied())),
             PhysicalOp::ShuffleRead { .. } => ("shuffle_read", reused()),

@@ -1,7 +1,7 @@
 //! The work behind an observed run, and whether it is known well enough to calibrate a cluster.
 
 use super::staged::{self, Elapsed};
-use super::{AnalyzedQuery, QueryKey, Resource, Term, Work};
+use super::{AnalyzedQuery, Metrics, QueryKey, Resource, Term, Work};
 use crate::cancel::Cancel;
 use crate::cardinality::Basis;
 use crate::cluster::Cluster;
@@ -26,6 +26,9 @@ pub struct ObservedWork {
     /// The estimated rows of the result and their width, before any correction.
     pub rows: Rows,
     pub width: Bytes,
+    /// The counters that the work implies.
+    pub metrics: Metrics,
+    pub cpu_factor: Option<f64>,
 }
 
 impl AnalyzedQuery {
@@ -39,7 +42,16 @@ impl AnalyzedQuery {
             || plan.nodes().any(|node| self.bounds.is_uncounted(node))
             || self.guessed_seconds(&execution, &elapsed) > MAX_GUESSED_SHARE * elapsed.total.default_seconds();
         let result = estimates.of(&plan.root);
-        Ok(ObservedWork { query: self.key, work: elapsed.total, is_guess, rows: result.rows, width: result.width })
+        let metrics = Metrics::predict(&execution, &elapsed, &[1.0; Term::ALL.len()]);
+        Ok(ObservedWork {
+            query: self.key,
+            metrics,
+            cpu_factor: cluster.assumed_cpu_factor(),
+            work: elapsed.total,
+            is_guess,
+            rows: result.rows,
+            width: result.width,
+        })
     }
 
     /// How long the operators that work on guessed rows would take, if those rows were as many as they can be.

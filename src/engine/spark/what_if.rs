@@ -4,7 +4,7 @@ use super::checks::{self, CostedPlan};
 use super::staged::{self, Elapsed, Resource, Term, Work};
 use super::{AnalyzedQuery, Prediction, SqlCalibration};
 use crate::cancel::Cancel;
-use crate::cardinality::{Basis, Estimates};
+use crate::cardinality::{Basis, Estimates, NodeEstimate};
 use crate::cluster::Cluster;
 use crate::engine::risk::{self, Collect, Payload, Risk, Transfer, Trial, python_shortage};
 use crate::engine::spark::physical::{self, Joins, PhysicalPlan};
@@ -15,6 +15,8 @@ use crate::units::Seconds;
 
 /// An interval of a factor of 50 either way says all that a wider one would.
 const MAX_ROWS_SIGMA: f64 = 3.0;
+/// Errors of rows from column statistics are common, so the cluster's own sigma already holds much of them.
+const STATISTICS_WEIGHT: f64 = 0.4;
 
 pub struct WhatIf<'a> {
     pub query: &'a AnalyzedQuery,
@@ -37,7 +39,7 @@ impl<'a> WhatIf<'a> {
         let execution = physical::plan_execution(self.plan, estimates, joins, cluster, self.cancel)?;
         let elapsed = staged::elapsed(self.plan, estimates, &execution, self.query.sink, cluster, self.cancel)?;
         let sigma = rows_sigma(&execution, &elapsed, estimates);
-        let prediction = self.calibration.predict(&elapsed.total, self.query.key, sigma);
+        let prediction = self.calibration.predict(&elapsed.total, self.query.key, sigma, cluster.assumed_cpu_factor());
         Ok(StagedCost { execution, elapsed, prediction })
     }
 
@@ -125,9 +127,11 @@ fn collect_risks(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl
 
 /// The sigma of the rows that each operator works on, weighted by its share of the time. Their errors are correlated.
 fn rows_sigma(execution: &PhysicalPlan<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
+    let sigma =
+        |rows: &NodeEstimate| rows.sigma * if rows.basis == Basis::Statistics { STATISTICS_WEIGHT } else { 1.0 };
     let weighted = execution.steps.iter().zip(&elapsed.steps).map(|(step, work)| {
         let source = execution.input_of(step, 0).unwrap_or(step);
-        work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * estimates.of(source.rows_of).sigma
+        work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * sigma(estimates.of(source.rows_of))
     });
     (weighted.sum::<f64>() / elapsed.total.default_seconds()).min(MAX_ROWS_SIGMA)
 }

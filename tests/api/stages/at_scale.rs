@@ -176,3 +176,40 @@ fn dynamic_allocation_gives_a_query_the_executors_that_its_limit_allows() {
     let on_ten = spark.run(sql).seconds();
     assert_eq!([with_limit(1, "10"), with_limit(50, "10"), with_limit(10, "10000")], [on_ten; 3]);
 }
+
+#[test]
+fn a_scan_waits_for_locality_only_on_hdfs() {
+    let spark = Spark::on(warehouse(1));
+    let seconds = |changes| spark.run_with("SELECT sum(kind) FROM events", changes).seconds();
+    let standalone = seconds(json!({}));
+    assert_near(seconds(json!({"spark.master": "yarn"})) - standalone, 6.0);
+    assert_eq!(seconds(json!({"spark.master": "yarn", "spark.locality.wait": "0"})), standalone);
+}
+
+#[test]
+fn runs_whose_counters_contradict_the_plan_leave_the_clusters_costs_alone() {
+    let (server, tables) = (Server::start(), warehouse(1));
+    let estimate =
+        || server.estimate(&json!({"sql": "SELECT max(name) FROM users", "tables": tables}))["seconds"].as_f64();
+    let observe = |input_rows: f64| {
+        let runs = ["sum(kind)", "max(page)", "min(user_id)", "count(DISTINCT kind)"].map(|call| {
+            let sql = format!("SELECT {call} FROM events");
+            json!({"sql": sql, "tables": tables, "seconds": 900, "metrics": {"input_rows": input_rows}})
+        });
+        server.post("/v1/clusters/default/observations", &json!({"observations": runs})).ok();
+    };
+    let before = estimate().unwrap();
+    observe(4e10);
+    assert_eq!(estimate(), Some(before));
+    observe(2e9);
+    assert!(estimate().unwrap() > 2.0 * before);
+}
+
+#[test]
+fn many_nodes_do_not_slow_a_short_query() {
+    let columns = json!([{"name": "a", "type": "bigint", "distinct": 1000}, {"name": "b", "type": "bigint"}]);
+    let spark = Spark::on(json!({"big": {"rows": 1e8, "columns": columns}}));
+    let seconds =
+        |nodes: u32| spark.run_with("SELECT a, count(*) FROM big GROUP BY a", json!({"nodes": nodes})).seconds();
+    assert!(seconds(64) < seconds(1));
+}

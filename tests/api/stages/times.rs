@@ -44,7 +44,7 @@ fn nodes_shorten_a_large_query_and_bring_in_the_network() {
     let (one, five, fifty) = (on(1, "100m"), on(5, "100m"), on(50, "100m"));
     assert_eq!(one.total("network_seconds"), 0.0);
     assert!((3.0..5.0).contains(&(one.seconds() / five.seconds())));
-    assert!((7.0..13.0).contains(&(five.seconds() / fifty.seconds())));
+    assert!((4.0..10.0).contains(&(five.seconds() / fifty.seconds())), "one wide wave waits for its stragglers");
     assert!(five.total("network_seconds") > 0.0);
     assert!((9.0..10.0).contains(&(on(5, "100k").seconds() / on(5, "1m").seconds() / 1.024)), "bound by the network");
 
@@ -62,7 +62,7 @@ fn a_task_beyond_the_last_full_wave_costs_a_whole_wave() {
     };
     let (full, beyond) = (with(40), with(41));
     assert_eq!((full.0, beyond.0), (1.0, 2.0));
-    assert!((1.8..2.0).contains(&(beyond.1 / full.1)));
+    assert!((1.4..1.6).contains(&(beyond.1 / full.1)), "both also wait most of a wave for stragglers");
 }
 
 #[test]

@@ -34,6 +34,7 @@ _SETTINGS = frozenset(
         "executor.pyspark.memory",
         "kubernetes.executor.limit.cores",
         "kubernetes.memoryOverheadFactor",
+        "locality.wait",
         "memory.fraction",
         "memory.offHeap.enabled",
         "memory.offHeap.size",

@@ -20,11 +20,11 @@ const MAX_LIMITED_RANK: f64 = 1000.0;
 struct Pass<'k> {
     keys: &'k [ColumnId],
     groups: Rows,
-    /// Of a group's key and running values.
+    /// The shape of a group's key and aggregation buffer.
     state: RowShape,
     /// The part of `state` that is collected values.
     collected: Bytes,
-    /// Of a finished group.
+    /// The shape of an output row.
     result: RowShape,
     calls: &'k [Call],
     is_first: bool,

@@ -19,7 +19,7 @@ use crate::logical::plan::{
     ColumnId, LogicalPlan, Node, NodeId, Op, Repartition, RepartitionKind, Union, WrittenBuckets,
 };
 use crate::refusal::Refusal;
-
+use crate::stats::TableName;
 use crate::units::{Bytes, Rows};
 
 /// A sort keeps a pointer and a key prefix for each row, and as much again to sort them in.
@@ -43,6 +43,7 @@ pub fn plan_execution<'a>(
         filters: RuntimeFilters::plan(plan, estimates, joins, &identities, cluster),
         identities,
         merged_columns,
+        listed: BTreeSet::new(),
         sent: BTreeSet::new(),
         steps: Vec::new(),
         stages: Vec::new(),
@@ -62,6 +63,8 @@ pub(super) struct Builder<'a> {
     pub filters: RuntimeFilters,
     /// See [`Subqueries::merged_columns`].
     pub merged_columns: BTreeMap<NodeId, BTreeSet<usize>>,
+    /// The tables whose partitions the driver has listed.
+    pub listed: BTreeSet<Option<TableName>>,
     /// The identities of the exchanges so far.
     pub sent: BTreeSet<u64>,
     pub steps: Vec<PhysicalNode<'a>>,

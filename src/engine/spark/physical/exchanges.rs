@@ -12,9 +12,9 @@ use crate::units::Rows;
 /// Where a shuffle sends rows.
 #[derive(Clone, Copy)]
 pub struct Routing<'k> {
-    /// Without any, the rows are dealt out evenly.
+    /// Empty for round-robin partitioning.
     pub keys: &'k [ColumnId],
-    /// A number that the user or the operator insists on.
+    /// Set if the query or the operator fixes their number.
     pub partitions: Option<u32>,
     /// The distinct keys.
     pub groups: Rows,

@@ -1,4 +1,4 @@
-//! The steps of each join strategy, and what AQE changes about them.
+//! The physical operators of each join strategy, and what AQE changes about them.
 
 use super::builder::{Builder, Pipeline};
 use super::exchanges::Routing;

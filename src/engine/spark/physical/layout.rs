@@ -1,4 +1,4 @@
-//! What is known of how rows lie: which task has them, and in what order. It spares exchanges and sorts.
+//! An operator's output partitioning and ordering, which can spare an exchange or a sort.
 
 use std::collections::BTreeMap;
 

@@ -32,7 +32,7 @@ use crate::units::{Bytes, Rows};
 pub type PhysicalNodeId = usize;
 pub type StageId = usize;
 
-/// A query as Spark would run it. Steps and stages come after those that they read.
+/// A query as Spark would run it. Nodes and stages are listed after their inputs.
 pub struct PhysicalPlan<'a> {
     pub steps: Vec<PhysicalNode<'a>>,
     pub stages: Vec<Stage>,
@@ -51,11 +51,11 @@ pub struct PhysicalNode<'a> {
     pub inputs: Vec<PhysicalNodeId>,
     pub rows: Rows,
     pub shape: RowShape,
-    /// 2 where a sort runs it once more to find its ranges; below 1 where a limit stops it early.
+    /// How often it runs: 2 if a range partitioner samples it first, and below 1 if a limit stops it early.
     pub passes: f64,
     /// What it holds in memory, over all its tasks.
     pub memory: Bytes,
-    /// The part of that which goes to disk. A join's hash table cannot: it fits or fails.
+    /// The part of `memory` that is spilled. A join's hash table cannot: it fits or fails.
     pub spill: Bytes,
 }
 
@@ -74,7 +74,7 @@ pub enum PhysicalOp {
     Expand,
     Aggregate(Grouping),
     Sort(Sorting),
-    /// Keeps the first rows of an order in a heap.
+    /// Spark's `TakeOrderedAndProject`.
     Top,
     /// Keeps the first rows of each task, or of each window.
     Limit,
@@ -86,24 +86,24 @@ pub enum PhysicalOp {
         blocks: f64,
         is_by_range: bool,
     },
-    /// Without an input if it reads what another part of the query has written.
+    /// A reused exchange has no input.
     ShuffleRead {
         /// Each task reads its own node's files, as after a join has become a broadcast.
         is_local: bool,
-        /// As of the write.
+        /// The blocks that the map tasks wrote.
         blocks: f64,
         keys: Vec<ColumnId>,
         /// The share of the rows that have the most common key.
         hot_share: f64,
     },
-    /// Without an input if another part of the query has sent the same rows.
+    /// A reused broadcast has no input.
     Broadcast,
     Write {
         files: f64,
-        /// The folders that they go to.
+        /// The partitions that are written.
         partitions: f64,
     },
-    /// Hands the result's rows to whatever takes them.
+    /// Passes the result to the query's sink.
     Output,
 }
 
@@ -113,7 +113,7 @@ pub struct Grouping {
     pub is_partial: bool,
     /// It evaluates the aggregates' arguments, where later phases only merge.
     pub is_first: bool,
-    /// How many groups one task looks up in no order.
+    /// How many groups one task looks up at random, which decides its cache misses.
     pub working_set: f64,
 }
 
@@ -131,15 +131,15 @@ pub struct Joining {
     pub choice: JoinChoice,
     /// AQE has replaced the strategy of the first plan.
     pub is_adapted: bool,
-    /// How many keys one task looks up in no order.
+    /// How many keys one task looks up at random, which decides its cache misses.
     pub working_set: f64,
     /// The rows of those keys, in memory.
     pub working_bytes: Bytes,
 }
 
-/// Steps that run row by row in one set of tasks.
+/// The operators between two exchanges, which run as one set of tasks.
 pub struct Stage {
-    /// Never empty; the last is the one whose rows leave.
+    /// Never empty. The last node yields the stage's output.
     pub steps: Vec<PhysicalNodeId>,
     pub tasks: Tasks,
     /// How often Spark starts it: 0 for a branch of a union, whose tasks start with the union's.
@@ -153,7 +153,7 @@ impl<'a> PhysicalPlan<'a> {
         stage.steps.iter().map(|step| &self.steps[*step])
     }
 
-    /// Without those that feed only a reused exchange.
+    /// The stages that run, which excludes those that feed only a reused exchange.
     pub fn running_stages(&self) -> impl Iterator<Item = &Stage> {
         let mut runs = vec![false; self.stages.len()];
         self.subqueries.iter().chain([&self.result]).for_each(|stage| runs[*stage] = true);
@@ -177,7 +177,7 @@ impl<'a> PhysicalPlan<'a> {
 }
 
 impl PhysicalNode<'_> {
-    /// Of the rows that it yields.
+    /// The size of its output as `UnsafeRow`s.
     pub fn size_in_memory(&self) -> Bytes {
         self.rows * self.shape.in_memory()
     }
@@ -187,7 +187,7 @@ impl PhysicalNode<'_> {
         self.spill * (self.shape.compressed() / self.shape.in_memory().max(Bytes(1.0)))
     }
 
-    /// The memory that it gives up for disk when it must.
+    /// The memory that it can spill.
     pub fn spillable(&self) -> Bytes {
         if matches!(self.action, PhysicalOp::Join(_)) { Bytes::ZERO } else { self.memory }
     }

@@ -274,17 +274,14 @@ impl Planner<'_> {
         column: ColumnId,
         targets: &[Target],
     ) -> Vec<f64> {
-        let (keys, probed) = (self.estimates.of(source), self.estimates.of(&node.inputs[side]));
-        let (wanted, other) = (keys.column(column).distinct.max(1.0), &node.inputs[1 - side]);
-        let partners = if join.kind.only_probes() { 1.0 } else { self.estimates.of(other).rows.0 / wanted };
-        let joined = (self.estimates.of(node).rows.0 / probed.rows.0.max(1.0) / partners.max(1.0)).min(1.0);
+        let wanted = self.estimates.of(source).column(column).distinct.max(1.0);
+        let joined = self.estimates.of(node).matched.map_or(1.0, |matched| matched[side]);
         // The join's own estimate knows both sides' ranges, so it is used wherever the filter is all that the join does.
-        let is_whole_join = matches!((join.kind, side), (JoinKind::Inner, _) | (JoinKind::Semi, 0));
-        let is_same = is_whole_join && join.keys.len() == 1 && join.residual.is_empty() && source.id == other.id;
+        let is_same = join.keys.len() == 1 && join.residual.is_empty() && source.id == node.inputs[1 - side].id;
         let scans = targets.iter().filter(|target| target.node.inputs.is_empty());
         let present = scans.map(|scan| self.estimates.of(scan.node).column(scan.column).distinct).fold(1.0, f64::max);
         let contained = (wanted / present).min(1.0);
-        let at_join = if is_same { joined } else { contained.max(if is_whole_join { joined } else { 0.0 }) };
+        let at_join = if is_same { joined } else { contained.max(joined) };
         let at = |target: &Target| if target.is_below_join_on_column { at_join.min(contained) } else { at_join };
         targets.iter().map(at).collect()
     }

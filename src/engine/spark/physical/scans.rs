@@ -18,9 +18,9 @@ use crate::units::Bytes;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
-    /// From disk, as stored. None for rows in memory.
+    /// The bytes read from storage. 0 for rows in memory.
     pub bytes: Bytes,
-    /// Of a format in which whole rows must be parsed, once unpacked.
+    /// The uncompressed bytes of a row format such as CSV, which is parsed whole.
     pub parsed_bytes: Bytes,
     pub files: f64,
     /// The folders that the driver lists, which is before dynamic pruning. 0 if the table has no partitions.
@@ -40,12 +40,12 @@ pub const BATCH_ROWS: f64 = 4096.0;
 const CLUSTERED_SPAN: f64 = 0.3;
 /// Text as CSV or JSON over the same text compressed.
 const TEXT_COMPRESSION: f64 = 3.5;
-/// Taken for a table whose files were not counted.
+/// The file size assumed for a table whose files were not counted.
 const USUAL_FILE: Bytes = Bytes(128.0 * Bytes::MIB.0);
 
 impl<'a> Builder<'a> {
-    /// `predicates` are those of the filter above the scan, and `least_share` is the share of the rows that pass them.
-    pub(super) fn scan(&mut self, node: &'a Node, scan: &Scan, predicates: &[Expr], least_share: f64) -> Pipeline {
+    /// `predicates` are those of the filter above the scan, and `selectivity` is the share of the rows that pass them.
+    pub(super) fn scan(&mut self, node: &'a Node, scan: &Scan, predicates: &[Expr], selectivity: f64) -> Pipeline {
         let read: Vec<ColumnId> = scan.columns.iter().map(|(column, _)| *column).collect();
         let (estimate, unpruned) = (self.estimates.of(node), self.filters.partitions_read(node));
         let (mut rows, shape) = (estimate.rows * unpruned, self.shape(node, &read));
@@ -54,13 +54,15 @@ impl<'a> Builder<'a> {
             Origin::Stored(_) => {
                 let skips_blocks = is_columnar(&scan.table) && self.cluster.spark.parquet_filter_pushdown;
                 let blocks = if skips_blocks { block_share(scan, predicates) } else { 1.0 };
-                let blocks = (blocks * buckets.as_ref().map_or(1.0, |it| it.selectivity(predicates))).max(least_share);
+                let blocks = (blocks * buckets.as_ref().map_or(1.0, |it| it.selectivity(predicates))).max(selectivity);
                 let listed = share_of_table(node, scan, self.estimates);
                 let merged = self.merged_columns.get(&node.id).into_iter().flatten().copied();
                 let columns = column_share(scan, &scan.columns.iter().map(|(_, index)| *index).chain(merged).collect());
                 rows = rows * blocks;
                 let (reading, tasks) = read_files(scan, listed * unpruned, blocks, columns, self.cluster);
-                let partitions = if scan.table.partitioned_by.is_empty() { 0.0 } else { scan.partition_count() };
+                // Spark caches a table's listing.
+                let lists = !scan.table.partitioned_by.is_empty() && self.listed.insert(scan.origin.name().cloned());
+                let partitions = if lists { scan.partition_count() } else { 0.0 };
                 let listed_partitions = (partitions * listed).min(reading.files / unpruned.max(f64::MIN_POSITIVE));
                 (Reading { listed_partitions, ..reading }, tasks)
             }

@@ -7,7 +7,7 @@ use crate::cardinality::STORED_SIZE_RATIO;
 use crate::stats::DataType;
 use crate::units::Bytes;
 
-/// Of a hash table, for each row beyond the row itself.
+/// A hash table's overhead for each row.
 pub const HASH_ENTRY: Bytes = Bytes(32.0);
 
 /// What LZ4 and Snappy leave of Spark's rows: the slots are mostly zeros, and text about halves.
@@ -34,7 +34,7 @@ impl RowShape {
         Self { values: 1.0, texts, width, text_width: width * texts }
     }
 
-    /// In a table's files.
+    /// The size in a table's files.
     pub fn stored(self) -> Bytes {
         self.width * STORED_SIZE_RATIO
     }
@@ -44,7 +44,7 @@ impl RowShape {
         Bytes(8.0 * ((self.values / 64.0).ceil() + self.values) + 4.0 * self.texts) + self.text_width
     }
 
-    /// In a shuffle or spill file.
+    /// The size in a shuffle or spill file.
     pub fn compressed(self) -> Bytes {
         (self.in_memory() - self.text_width) * COMPRESSED_SLOTS + self.text_width * COMPRESSED_TEXT
     }

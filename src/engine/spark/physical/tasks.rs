@@ -1,11 +1,11 @@
-//! How a stage's work falls to tasks: file splits, shuffle partitions, and what AQE makes of those.
+//! How a stage is split into tasks: file splits, shuffle partitions, and what AQE makes of those.
 
 use crate::cluster::{Cluster, SparkSettings};
 use crate::units::Bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tasks {
-    /// All that are started, the empty ones too.
+    /// The tasks that start, empty ones included.
     pub count: f64,
     /// The stage's work in units of one full task. The fraction is the last, smaller task.
     pub pieces: f64,
@@ -29,7 +29,7 @@ pub enum Cap {
     Merged,
     /// It has too few distinct keys to fill its partitions.
     Keys,
-    /// The user or the operator insists on the number.
+    /// The query or the operator fixes the number.
     Asked,
 }
 
@@ -43,7 +43,7 @@ pub enum Feed {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shuffled {
-    /// Compressed.
+    /// The compressed size.
     pub bytes: Bytes,
     pub partitions: f64,
     /// The distinct keys: no more partitions than these have rows.
@@ -81,12 +81,12 @@ impl Tasks {
         matches!(self.cap, Cap::Merged | Cap::Keys)
     }
 
-    /// Of a task that has no hot key.
+    /// The share of the stage's work in a task without a hot key.
     pub fn usual_share(&self) -> f64 {
         (1.0 - self.hot_share) / self.pieces
     }
 
-    /// What each task may have of its executor's memory.
+    /// The execution memory of one task.
     pub fn memory(&self, cluster: &Cluster) -> Bytes {
         cluster.execution_memory() / self.at_once_on_a_node(cluster)
     }

@@ -1,4 +1,4 @@
-//! The stage model: counts the work of the plan that Spark would run, and how much of it lies on the way to the end.
+//! The stage model: counts the work of the plan that Spark would run, and how much of it lies on the critical path.
 //!
 //! The result is an amount of each [`Term`] that is already divided among cores and overlapping stages. So a query's
 //! time is a plain sum of amounts times costs, and the costs can be learned by regression.
@@ -24,12 +24,16 @@ use crate::units::Rows;
 
 /// The driver starts tasks one by one; this many take it as long as a wave of empty tasks does.
 const DISPATCHES_IN_A_WAVE: f64 = 20.0;
+/// The slowest task takes so much longer than a usual one, for each doubling of the tasks that run at once.
+const STRAGGLER_LAG: f64 = 0.2;
+/// A task waits for its block's node, and then for its rack, before it runs anywhere.
+const LOCALITY_LEVELS: f64 = 2.0;
 /// After so many rows, half of the warming up is done.
 const ROWS_TO_WARM_UP: f64 = 150_000.0;
 /// Spark's `RangePartitioner` wants 100 keys for each partition, a million at most, and takes three times that.
 const SAMPLED_FOR_A_RANGE: f64 = 300.0;
 const MAX_SAMPLED: f64 = 3e6;
-/// Making a Python `Row`, against one of its values.
+/// Making a Python `Row` costs as much as so many values.
 const ROW_OBJECT: f64 = 4.0;
 
 /// The work that makes up a query's elapsed time.
@@ -83,12 +87,18 @@ pub fn elapsed(
             if !matches!(execution.steps[*id].action, PhysicalOp::Broadcast) {
                 *all_tasks += &in_tasks;
             }
+            let waiting =
+                if *id == stage.last_step() { scheduling_waits(execution, stage, cluster) } else { Work::default() };
             span.load += in_tasks.default_seconds() / cluster.slots() + in_driver.default_seconds();
             // A local driver takes one of the cores that the tasks use.
             let on_driver_core = if cluster.is_local() { in_driver.default_seconds() } else { 0.0 };
             busy_seconds += (in_tasks.default_seconds() + on_driver_core) / cluster.slots();
+            let lag =
+                in_tasks.seconds(|term| f64::from(term.resource() == Resource::Cpu)) * straggler_share(stage, cluster);
             steps[*id] = in_tasks.times(stage.tasks.critical_share(cluster.slots()));
+            steps[*id].add(Term::Straggler, lag);
             steps[*id] += &in_driver;
+            steps[*id] += &waiting;
             span.finish += steps[*id].default_seconds();
         }
         spans.push(span);
@@ -152,9 +162,27 @@ fn driver_work(execution: &PhysicalPlan<'_>, stage: &Stage, id: PhysicalNodeId, 
         let waves = (stage.tasks.count / cluster.slots()).ceil() + stage.tasks.count / DISPATCHES_IN_A_WAVE;
         work.add(Term::Stage, stage.launches);
         work.add(Term::Wave, stage.launches * waves);
-        work.add(Term::RemoteStage, stage.launches * stage.tasks.count.min(cluster.nodes.into()).log2());
     }
     work.times(1.0 / cluster.cpu_speed)
+}
+
+/// The slowest of the tasks that run at once ends later than the others, by this share of the stage's work.
+fn straggler_share(stage: &Stage, cluster: &Cluster) -> f64 {
+    let at_once = stage.tasks.pieces.min(cluster.slots());
+    // The default costs were measured with two tasks at once.
+    STRAGGLER_LAG * (at_once / 2.0).max(1.0).log2() / stage.tasks.pieces
+}
+
+/// Waits that delay this stage, while other stages may use the cores.
+fn scheduling_waits(execution: &PhysicalPlan<'_>, stage: &Stage, cluster: &Cluster) -> Work {
+    let (mut work, nodes) = (Work::default(), f64::from(cluster.nodes));
+    work.add(Term::RemoteStage, stage.launches * stage.tasks.count.min(nodes).log2() / cluster.cpu_speed);
+    let reads_files =
+        execution.steps_of(stage).any(|node| matches!(node.action, PhysicalOp::Scan(reading) if reading.files > 0.0));
+    if reads_files && cluster.reads_hdfs() && stage.tasks.pieces > nodes {
+        work.add(Term::LocalityWait, LOCALITY_LEVELS * cluster.spark.locality_wait.unwrap_or_default().0);
+    }
+    work
 }
 
 /// Independent stages run at once: they take as long as the slowest, or as the cluster needs for all their work.

@@ -17,7 +17,7 @@ const CACHED_ENTRIES: f64 = 16_384.0;
 const CACHED_BYTES: f64 = Bytes::MIB.0;
 /// `spark.shuffle.sort.bypassMergeThreshold`: up to so many partitions, a map task opens a file for each.
 const MAX_OPEN_FILES: f64 = 200.0;
-/// Creating, closing and committing a file, against opening one.
+/// Creating, closing and committing a file costs as much as opening so many.
 const FILE_WRITTEN: f64 = 4.0;
 /// Requests to an object store: a file's status, its footer's length and its footer; and an upload with its commit.
 const REQUESTS_TO_OPEN: f64 = 3.0;
@@ -198,7 +198,7 @@ impl Counter<'_> {
         }
     }
 
-    /// Those that the rest of the condition is evaluated on.
+    /// The pairs on which the residual condition is evaluated.
     fn pairs_with_equal_keys(&self, join: &Join, all_pairs: f64) -> f64 {
         if join.residual.is_empty() || join.kind.only_probes() {
             return self.step.rows.0;
@@ -219,7 +219,9 @@ impl Counter<'_> {
     fn shuffle_read(&self, work: &mut Work, is_local: bool, blocks: f64) {
         let PhysicalNode { rows, shape, .. } = *self.step;
         let remote_share = if is_local { 0.0 } else { 1.0 - 1.0 / f64::from(self.cluster.nodes) };
-        work.add(Term::FetchedBlock, blocks * remote_share);
+        // A task fetches the partitions that AQE coalesced for it as one block.
+        let batching = (self.tasks.count / f64::from(self.cluster.shuffle_partitions())).min(1.0);
+        work.add(Term::FetchedBlock, blocks * batching * remote_share);
         work.add(Term::ShuffledRow, rows.0 / 2.0);
         work.add(Term::ShuffledByte, (rows * shape.in_memory()).0 / 2.0);
         self.transfer(work, Term::DiskRead, rows * shape.compressed());

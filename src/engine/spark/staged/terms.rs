@@ -57,6 +57,8 @@ terms! {
     ListedPartition = "listed_partition", Driver, 1.0 * MILLISECOND;
     /// A stage on several executors: sending them its code, which each loads and compiles, and waiting for the last.
     RemoteStage = "remote_stage", Driver, 20.0 * MILLISECOND;
+    /// A second for which a stage's last tasks wait for an executor that is near their HDFS blocks.
+    LocalityWait = "locality_wait", Driver, SECOND;
 
     /// A byte of Arrow that the driver passes on, and Python makes a frame of.
     FetchedByte = "fetched_byte", Driver, 4.0;
@@ -150,6 +152,8 @@ terms! {
     WindowRow = "window_row", Cpu, 310.0;
     /// A row made by `explode` or for a grouping set.
     GeneratedRow = "generated_row", Cpu, 20.0;
+    /// A second by which a stage's slowest task ends after the others.
+    Straggler = "straggler", Cpu, SECOND;
 
     // These three count seconds of waiting, at the cluster's throughputs.
     DiskRead = "disk_read", Disk, SECOND;
