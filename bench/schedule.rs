@@ -3,25 +3,19 @@
 //! The argument names the scheduler. Each line of the input is a task: its platform (or `any`), seconds and output
 //! bytes, and the line numbers of the tasks that it reads, from 0. The output is one line of JSON.
 
-#[allow(dead_code, reason = "only the schedulers are timed")]
-#[path = "../src/cancel.rs"]
-mod cancel;
-#[allow(dead_code, reason = "only the schedulers are timed")]
-#[path = "../src/refusal.rs"]
-mod refusal;
 #[allow(dead_code, unused_imports, reason = "only the schedulers are timed")]
 #[path = "../src/schedule/mod.rs"]
 mod schedule;
-#[allow(dead_code, reason = "only the schedulers are timed")]
-#[path = "../src/units.rs"]
-mod units;
+#[allow(dead_code, unused_imports, reason = "only the schedulers are timed")]
+#[path = "../src/types/mod.rs"]
+mod types;
 
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use cancel::Cancel;
 use schedule::{CostMatrix, Edge, Effort, Goal, Graph, GraphTask, Objective, Overheads, Parallel, Resource, TaskId};
-use units::{Bytes, BytesPerSecond, Seconds};
+use types::cancel::Cancel;
+use types::units::{Bytes, BytesPerSecond, Seconds};
 
 const THROUGHPUT: BytesPerSecond = BytesPerSecond(1e8);
 const SPEEDS: [f64; 4] = [1.0, 1.0, 1.5, 2.0];

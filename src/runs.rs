@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::feedback::{TaskRecord, TaskScale};
-use crate::refusal::Refusal;
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows, Seconds};
 
 /// `lost` means that the driver has been silent for too long. Its next report revives the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

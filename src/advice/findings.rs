@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::engine::risk::Risk;
-use crate::finding::{Finding, FindingCode, Verdict};
 use crate::schedule::TaskId;
+use crate::types::finding::{Finding, FindingCode, Verdict};
 use crate::workflow::Workflow;
 
 /// Up to so many findings with one code and verdict are all listed.

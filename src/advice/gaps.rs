@@ -3,9 +3,9 @@
 use super::findings::Findings;
 use crate::engine::spark::{EvidenceSource, NOTABLE_TIME};
 use crate::feedback::Caveat;
-use crate::finding::{Finding, FindingCode, Verdict};
 use crate::planner::{Costs, ModelEstimate, PlatformCost, Schedule, TaskCost};
 use crate::schedule::TaskId;
+use crate::types::finding::{Finding, FindingCode, Verdict};
 use crate::workflow::{Delivery, Platform, Task, Work};
 
 /// `is_held` is set if the task's output stays in memory for a reader.

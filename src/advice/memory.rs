@@ -3,11 +3,11 @@
 use super::findings::Findings;
 use crate::cluster::Cluster;
 use crate::engine::risk::{self, Need, Risk, Trial};
-use crate::finding::{Finding, FindingCode, Verdict};
 use crate::planner::{Costs, Layout, PythonTask, Schedule};
-use crate::refusal::Refusal;
 use crate::schedule::{ScheduledTask, TaskId};
-use crate::units::Bytes;
+use crate::types::finding::{Finding, FindingCode, Verdict};
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 use crate::workflow::Platform;
 
 /// Reports what it takes to stay within the request's `memory_limit_bytes`.

@@ -11,7 +11,7 @@ pub use findings::Report;
 
 use self::findings::Findings;
 use crate::planner::{Costs, ModelEstimate, Schedule};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 pub fn review<'a>(costs: &Costs<'a>, schedule: &Schedule<'a>) -> Result<Report, Refusal> {
     let workflow = &costs.problem.workflow;

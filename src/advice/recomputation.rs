@@ -3,9 +3,9 @@
 use super::findings::Findings;
 use crate::engine::risk::Risk;
 use crate::engine::spark::NOTABLE_TIME;
-use crate::finding::{FindingCode, Verdict};
 use crate::planner::{Costs, Schedule, ViewCost};
-use crate::units::Seconds;
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::Seconds;
 
 /// The repeats are reported only if they take at least this share of the readers' time.
 const NOTABLE_SHARE: f64 = 0.1;

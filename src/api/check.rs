@@ -1,6 +1,6 @@
 //! The checks that all requests share. Each refusal points at its field.
 
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 const MAX_NAME_BYTES: usize = 1024;
 

@@ -11,8 +11,8 @@ use utoipa::ToSchema;
 use super::check::invalid;
 use super::json::{Count, Map, Text};
 use crate::cluster::{Cluster, SparkConf, Storage, Throughput};
-use crate::refusal::Refusal;
-use crate::units::{Bytes, BytesPerSecond, Seconds};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, BytesPerSecond, Seconds};
 
 /// The cluster that always exists, and that a request means when it names none.
 pub const DEFAULT_CLUSTER: &str = "default";

@@ -16,13 +16,13 @@ use crate::engine::Model;
 use crate::engine::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
 use crate::engine::risk::Collect;
 use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Metrics, Operator};
-use crate::finding::{Finding, Verdict};
 use crate::frontend::{Reference, Statement};
-use crate::limits::Limits;
 use crate::planner::{Context, SingleQuery, SqlEstimate};
-use crate::refusal::Refusal;
 use crate::stats::TableName;
-use crate::units::{Bytes, Rows, Seconds, TimeRange};
+use crate::types::finding::{Finding, Verdict};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Delivery, MlWork};
 
 /// One statement of Spark SQL or one DataFrame, and where it would run.

@@ -5,8 +5,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::check::inside;
 use super::json;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 /// A body up to this size is not worth a second pass.
 const SMALL_BYTES: usize = 1 << 20;

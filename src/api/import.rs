@@ -12,8 +12,8 @@ use super::observation::Observation;
 use super::placement::topology::TopologyBody;
 use super::table::DeclaredTable;
 use super::workflow::WorkflowRequest;
-use crate::finding::Finding;
-use crate::refusal::Refusal;
+use crate::types::finding::Finding;
+use crate::types::refusal::Refusal;
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]

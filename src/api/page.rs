@@ -5,7 +5,7 @@ use utoipa::openapi::{RefOr, Schema};
 use utoipa::{IntoParams, PartialSchema, ToSchema};
 
 use super::json::{Count, spelled};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_PAGE_SIZE: u32 = 1000;

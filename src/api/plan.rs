@@ -13,10 +13,10 @@ use super::scheduling::Scheduler;
 use super::workflow::WorkflowRequest;
 use crate::advice::Report;
 use crate::engine::spark::{Evidence, Explanation, JoinStrategy, Metrics, Operator};
-use crate::finding::{Finding, Verdict};
 use crate::planner::{Costs, Layout, ModelEstimate, PlatformDecision, Platforms, Problem, Schedule, TaskCost};
 use crate::schedule::{self, SearchResult, Sequence, TaskId, Timetable};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::finding::{Finding, Verdict};
+use crate::types::units::{Bytes, Rows, Seconds};
 use crate::workflow::{Delivery, Platform};
 
 /// What planning a workflow yields.

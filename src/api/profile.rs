@@ -10,10 +10,11 @@ use utoipa::ToSchema;
 use super::check::{each, invalid};
 use super::json::Map;
 use super::table::{DeclaredTable, value_of};
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::stats::{DataType, KeySample, Redaction, Sample, SampleColumn, Samples, Summary, Table, Value};
+use crate::stats::{KeySample, Redaction, Sample, SampleColumn, Samples, Summary, Table};
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::{DataType, Value};
 
 /// What a job has counted and sampled of a table that is too large to upload.
 #[derive(Debug, Deserialize, ToSchema)]

@@ -11,9 +11,9 @@ use utoipa::{IntoParams, ToSchema};
 use super::check::{checked_name, invalid, missing};
 use super::json;
 use super::page::PageSize;
-use crate::refusal::Refusal;
 use crate::runs::{Measured, Run, RunStatus, RunTask, RunWorkflow};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows, Seconds};
 
 const DEFAULT_LOST_AFTER: Seconds = Seconds(60.0);
 const MAX_LOST_AFTER: Seconds = Seconds(30.0 * 86_400.0);

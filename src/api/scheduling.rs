@@ -11,9 +11,9 @@ use utoipa::ToSchema;
 use super::check::{checked_name, conflict, each, invalid};
 use super::json::Count;
 use crate::planner::{Orderer, Resource, Scheduling};
-use crate::refusal::Refusal;
 use crate::schedule::{self, Goal, Parallel};
-use crate::units::{Bytes, BytesPerSecond};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, BytesPerSecond};
 
 const MAX_RESOURCES: usize = 10_000;
 const SPEEDS: std::ops::RangeInclusive<f64> = 1e-9..=1e9;

@@ -11,9 +11,10 @@ use utoipa::ToSchema;
 use super::json::Map;
 use super::table::DeclaredTable;
 use crate::frontend::Parameters;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::stats::{Catalog, DataType, Table, TableName, Value};
+use crate::stats::{Catalog, Table, TableName};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::{DataType, Value};
 use crate::workflow::Scope;
 
 /// A date, or a time as in RFC 3339; without a zone, in UTC.

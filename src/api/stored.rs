@@ -13,7 +13,7 @@ use super::observation::Accuracy;
 use super::page::PageSize;
 use super::plan::PlanAnswer;
 use super::problem::Problem;
-use crate::finding::Verdict;
+use crate::types::finding::Verdict;
 
 /// A table in a list.
 #[derive(Serialize, ToSchema)]

@@ -11,10 +11,10 @@ use super::json::{self, Count};
 use super::workflow::WorkflowRequest;
 use crate::advice::Report;
 use crate::cluster::Cluster;
-use crate::finding::{Finding, Severity, Verdict};
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::units::{Bytes, Seconds, TimeRange};
+use crate::types::finding::{Finding, Severity, Verdict};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Seconds, TimeRange};
 
 const MAX_POINTS: usize = 100;
 /// With no sizes given, the workflow's own number of nodes is multiplied by each of these.

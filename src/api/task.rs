@@ -12,11 +12,11 @@ use super::estimate::MlBody;
 use super::json::Map;
 use super::table::DeclaredTable;
 use crate::engine::risk::Collect;
-use crate::finding::FindingCode;
 use crate::logical::WriteMode;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
-use crate::units::{Bytes, Seconds};
+use crate::types::finding::FindingCode;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Seconds};
 use crate::workflow::{DeclaredCost, Delivery, Platform, SqlReader, SqlWork, Task, Work};
 
 /// One step of a workflow: SQL, an ML job, or code of which only the cost is known.

@@ -7,9 +7,9 @@ use utoipa::{IntoParams, PartialSchema, ToSchema};
 use super::json::{Count, repeated, spelled};
 use super::table::DeclaredTable;
 use crate::formats::{DateOrder, DecimalMark, Detected, TextOptions, Upload};
-use crate::refusal::Refusal;
 use crate::stats::Redaction;
-use crate::units::{Bytes, Rows};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 
 #[derive(Debug, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]

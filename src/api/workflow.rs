@@ -15,13 +15,13 @@ use super::scheduling::SchedulingBody;
 use super::scope::{self, Moment, checked_database};
 use super::table::DeclaredTable;
 use super::task::TaskBody;
-use crate::cancel::Cancel;
 use crate::engine::Model;
-use crate::finding::FindingCode;
-use crate::limits::Limits;
 use crate::planner::{Context, Problem};
-use crate::refusal::Refusal;
 use crate::stats::TableName;
+use crate::types::cancel::Cancel;
+use crate::types::finding::FindingCode;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 use crate::workflow::{self, SqlReader, Task, Workflow};
 
 /// Up to this much SQL in all, a workflow keeps its syntax trees.

@@ -9,7 +9,7 @@ use super::sample::{self, Groups, Prior, RowSample};
 use super::statistics::Distribution;
 use super::{Estimator, Method, NodeEstimate, Relation, Use};
 use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Node, Window};
-use crate::units::Rows;
+use crate::types::units::Rows;
 
 /// An estimate of the number of groups.
 struct GroupCount {

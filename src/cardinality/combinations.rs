@@ -8,8 +8,8 @@ use super::sample::{self, Groups, RowSample};
 use super::statistics::{Distribution, distinct_after_filter};
 use super::{Estimator, Method, NodeEstimate, ratio};
 use crate::logical::plan::{ColumnId, sorted};
-use crate::stats::DataType;
-use crate::units::Rows;
+use crate::types::DataType;
+use crate::types::units::Rows;
 
 /// Columns whose names differ only by one of these endings describe one attribute, as `brand_id` and `brand` do.
 const ATTRIBUTE_SUFFIXES: [&str; 7] = ["_id", "_sk", "_key", "_code", "_name", "_desc", "_description"];

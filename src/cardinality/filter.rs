@@ -8,7 +8,7 @@ use crate::logical::eval::Fuel;
 use crate::logical::expr::Expr;
 use crate::logical::plan::{Node, sorted};
 use crate::stats::ValueCount;
-use crate::units::Rows;
+use crate::types::units::Rows;
 
 /// A complete sample up to this size is recounted after a filter, which gives exact column statistics.
 const MAX_RECOUNTED: usize = 2_000;

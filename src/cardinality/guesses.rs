@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::statistics::Distribution;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::shortened;
 use crate::stats::TableName;
+use crate::types::finding::{Finding, FindingCode, Severity};
 
 /// A statistic that was missing, ordered from the least harmful to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,7 +6,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::stats::{Column, DataType, Scale, Table};
+use crate::stats::{Column, Scale, Table};
+use crate::types::DataType;
 
 /// A column that takes less than this fraction of its entropy on disk is stored in runs.
 const MAX_SIZE_TO_ENTROPY: f64 = 0.7;

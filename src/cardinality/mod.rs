@@ -32,15 +32,16 @@ pub use self::scan::{STORED_SIZE_RATIO, row_width, table_extent};
 use self::statistics::ExprEstimator;
 use self::uses::{Use, Uses};
 pub use self::written::{appended, replacing};
-use crate::cancel::Cancel;
-use crate::finding::Finding;
 use crate::frontend::Query;
 use crate::logical::eval::Fuel;
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{ColumnId, LogicalPlan, Node, NodeId, Op, Scan};
-use crate::refusal::Refusal;
-use crate::stats::{Table, Value};
-use crate::units::Rows;
+use crate::stats::Table;
+use crate::types::Value;
+use crate::types::cancel::Cancel;
+use crate::types::finding::Finding;
+use crate::types::refusal::Refusal;
+use crate::types::units::Rows;
 
 /// The fuel for all that one query evaluates on samples and counts: about half a second, ten times what TPC-H needs.
 const MAX_STEPS: usize = 60_000_000;

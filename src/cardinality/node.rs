@@ -10,8 +10,9 @@ use super::lineage::{Lineage, References};
 use super::ratio;
 use super::statistics::{Distribution, distinct_after_filter};
 use crate::logical::plan::{ColumnId, Node, Op};
-use crate::stats::{Column, Value, ValueCount};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, ValueCount};
+use crate::types::Value;
+use crate::types::units::{Bytes, Rows};
 
 /// The sigma that one operator adds to the logarithm of its rows, if it rests on column statistics or on a guess.
 pub const STATISTICS_SIGMA: f64 = 0.5;

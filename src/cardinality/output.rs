@@ -7,8 +7,9 @@ use super::statistics::Distribution;
 use super::{Basis, NodeEstimate};
 
 use crate::logical::plan::{LogicalPlan, Op};
-use crate::stats::{Column, DataType, KeySample, Sample, Samples, Table, ValueCount};
-use crate::units::Rows;
+use crate::stats::{Column, KeySample, Sample, Samples, Table, ValueCount};
+use crate::types::DataType;
+use crate::types::units::Rows;
 
 /// A sample with more cells than this is not passed on to downstream tasks.
 const MAX_SAMPLED_CELLS: usize = 2_000_000;

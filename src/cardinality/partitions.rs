@@ -7,11 +7,11 @@ use super::lineage::Lineage;
 use super::node::{Basis, STATISTICS_SIGMA};
 use super::statistics::{Constraint, Distribution};
 use super::{Estimator, Relation, sample};
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::logical::eval::days_of;
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, Node, Scan, sorted};
-use crate::stats::{MICROS_PER_DAY, Value};
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::{MICROS_PER_DAY, Value};
 
 /// A new partition gets the median size of this many latest ones, since the last may be unfinished or a Sunday.
 const LATEST_PARTITIONS: usize = 7;

@@ -8,8 +8,9 @@ use super::statistics::{Distribution, length_of};
 use super::{Estimator, NodeEstimate, Relation, Use};
 use crate::logical::expr::{Expr, Kind, UNREAD_ARRAY};
 use crate::logical::plan::{ColumnId, Generate, Node, Union};
-use crate::stats::{SampleColumn, Value};
-use crate::units::Rows;
+use crate::stats::SampleColumn;
+use crate::types::Value;
+use crate::types::units::Rows;
 
 /// The assumed items of an array or map without statistics.
 const UNKNOWN_ITEMS: f64 = 4.0;
@@ -85,7 +86,8 @@ impl Estimator<'_> {
                 values.iter().for_each(|values| self.guesses.of_column(values, Missing::Items));
                 // A stored array is no larger than its table, but a generated one may have any length.
                 let is_unread = |array: &Expr| array.kind == Kind::Opaque(UNREAD_ARRAY.into());
-                if length.is_some() || array.as_ref().is_some_and(is_unread) {
+                let below = node.descendants().flat_map(|node| node.op.expressions());
+                if length.is_some() || below.flat_map(Expr::parts).any(is_unread) {
                     self.guesses.of_generated_array();
                 }
                 UNKNOWN_ITEMS

@@ -11,7 +11,7 @@ use super::{Estimator, Method, NodeEstimate, Relation, Use, header};
 use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::plan::{Node, Origin, Scan};
 use crate::stats::{Column, Table};
-use crate::units::{Bytes, Rows};
+use crate::types::units::{Bytes, Rows};
 
 const UNKNOWN_ROWS: Rows = Rows(1e6);
 const UNKNOWN_ROW_WIDTH: Bytes = Bytes(100.0);

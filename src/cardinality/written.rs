@@ -11,7 +11,7 @@ use super::{Method, table_extent};
 use crate::logical::WriteMode;
 use crate::logical::plan::NodeId;
 use crate::stats::{Column, Table};
-use crate::units::Rows;
+use crate::types::units::Rows;
 
 /// The table after `added` has been written to `stored`.
 pub fn appended(stored: &Table, added: &Table, mode: WriteMode) -> Table {

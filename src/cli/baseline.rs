@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::finding::{Finding, Verdict};
+use crate::types::finding::{Finding, Verdict};
 
 /// What `dagcast plan --json` printed. Its other fields are ignored, so any version's output will do.
 #[derive(Default, Deserialize)]

@@ -14,14 +14,14 @@ use crate::api::cluster::{ClusterBody, ClusterChoice};
 use crate::api::estimate::{SqlEstimateAnswer, SqlEstimateRequest};
 use crate::api::import::ImportParameters;
 use crate::api::json;
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::engine::spark::{Operator, StageCost};
 use crate::feedback::Feedback;
-use crate::limits::Limits;
 use crate::planner::Context;
 use crate::service::planning;
-use crate::units::{Bytes, Seconds};
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::units::{Bytes, Seconds};
 
 /// Show the operators that Spark would run for a query, with their rows, stages and seconds.
 #[derive(Args)]

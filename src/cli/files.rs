@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::{Error, about};
-use crate::cancel::Cancel;
 use crate::formats::Source;
 use crate::import::{Input, read_document};
-use crate::limits::Limits;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
 
 /// No table has partitions this deep, so deeper folders are a loop of links.
 const MAX_FOLDER_DEPTH: usize = 40;

@@ -4,8 +4,8 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use super::size;
-use crate::limits::Limits;
-use crate::units::Bytes;
+use crate::types::limits::Limits;
+use crate::types::units::Bytes;
 
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]

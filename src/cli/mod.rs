@@ -22,7 +22,7 @@ use std::time::Duration;
 use clap::{Parser, Subcommand};
 
 use crate::service::STACK_BYTES;
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 /// As for a wrong flag. 1 is kept for a check that ran and said no.

@@ -17,13 +17,13 @@ use crate::api::json;
 use crate::api::observation::{Observation, ObservationsRequest};
 use crate::api::stored::DryRun;
 use crate::api::workflow::WorkflowRequest;
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::feedback::{Feedback, Record};
-use crate::finding::Verdict;
 use crate::import::Import;
 use crate::planner::Context;
 use crate::service::planning;
+use crate::types::cancel::Cancel;
+use crate::types::finding::Verdict;
 
 /// Plan a workflow without a server.
 ///

@@ -7,8 +7,8 @@ use std::borrow::Borrow;
 use super::printable;
 use crate::api::json;
 use crate::api::plan::{Baseline, Plan, PlanAnswer, Step};
-use crate::finding::Finding;
-use crate::units::Bytes;
+use crate::types::finding::Finding;
+use crate::types::units::Bytes;
 
 /// The tasks that a row names as released, or a finding as its own. The rest are counted.
 const MAX_NAMED: usize = 4;

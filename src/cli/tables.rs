@@ -12,11 +12,11 @@ use super::{Error, about, printable, report};
 use crate::api::json;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadParameters;
-use crate::cancel::Cancel;
 use crate::formats::{DataFile, Source, Upload, partition_of, summarise};
 use crate::import::{Seed, delta_table};
-use crate::limits::Limits;
 use crate::stats::{Catalog, Summary, Table, TableName};
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
 
 /// A larger `.json` file is data, not a declaration.
 const MAX_DECLARATION_BYTES: u64 = 64 << 20;

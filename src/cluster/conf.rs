@@ -6,8 +6,8 @@ use super::Cluster;
 use super::memory::Manager;
 use super::settings::{Local, SparkSettings};
 use super::values::{Expected, count, mebibytes, quantity, switch};
-use crate::refusal::Refusal;
-use crate::units::Bytes;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 /// Settings as users write them.
 pub type SparkConf = BTreeMap<String, String>;

@@ -2,7 +2,7 @@
 
 use super::Cluster;
 use super::settings::PICKLED_BATCH_ROWS;
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// Of each heap, for Spark's own objects.
 const RESERVED: Bytes = Bytes(300.0 * Bytes::MIB.0);

@@ -14,7 +14,7 @@ pub use throughput::Throughput;
 use serde::{Deserialize, Serialize};
 
 use self::memory::Manager;
-use crate::units::{Bytes, BytesPerSecond, Seconds};
+use crate::types::units::{Bytes, BytesPerSecond, Seconds};
 
 /// A validated cluster. A node is one Spark executor.
 #[derive(Clone, Debug, PartialEq)]

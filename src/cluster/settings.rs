@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::memory::Manager;
 use super::values::{self as read, Expected};
-use crate::units::{Bytes, Seconds};
+use crate::types::units::{Bytes, Seconds};
 
 /// Major and minor.
 pub type SparkVersion = (u32, u32);

@@ -1,7 +1,7 @@
 //! What one process gets from a disk or a network while others use it too.
 
-use crate::refusal::Refusal;
-use crate::units::BytesPerSecond;
+use crate::types::refusal::Refusal;
+use crate::types::units::BytesPerSecond;
 
 /// Throughput for each process, by the number of processes at work.
 #[derive(Clone, Debug, PartialEq)]

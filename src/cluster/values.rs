@@ -1,6 +1,6 @@
 //! The values of Spark's settings, read as Spark reads them.
 
-use crate::units::{Bytes, Seconds};
+use crate::types::units::{Bytes, Seconds};
 
 /// What a setting's value should have been.
 pub type Expected = &'static str;

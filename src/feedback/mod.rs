@@ -19,8 +19,8 @@ pub use sql_record::{Measurement, SqlRecord};
 pub use task_record::{Executors, TaskRecord, TaskScale};
 pub use task_runs::{Caveat, ModelledSize, ModelledTime, RecentRuns, TaskFeedback};
 
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// One observed run, with what it takes to understand it after the statistics and the cluster have changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,10 +11,10 @@ use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cancel::Cancel;
 use crate::learn::{self, Accuracy, Miss, REMEMBERED};
-use crate::refusal::Refusal;
-use crate::units::Seconds;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::Seconds;
 
 /// A history of up to so many runs is fitted whole.
 const SHORT_HISTORY: usize = 256;

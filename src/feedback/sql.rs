@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use super::rolling::{Learner, RollingFit, RunError};
 use super::sql_record::{Counted, SqlRecord};
-use crate::cancel::Cancel;
 use crate::engine::spark::{Evidence, EvidenceSource, Prediction, QueryKey, Resource, SqlCalibration, Term, Work};
 use crate::learn::{self, Accuracy, Calibration, Prior, Residual, Timing};
-use crate::refusal::Refusal;
-use crate::units::Seconds;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::Seconds;
 
 const PRIOR: Prior = Prior { common: 0.7, each: 0.3, noise: 0.18 };
 

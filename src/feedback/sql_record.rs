@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::spark::{ObservedWork, QueryKey, Term};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::units::{Bytes, Rows, Seconds};
 
 /// What was measured of a run.
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Cluster;
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::units::{Bytes, Rows, Seconds};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskRecord {
@@ -32,6 +32,9 @@ pub struct TaskRecord {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskScale {
     /// What the uncalibrated models say, by platform. Empty for code that no model covers.
+    #[serde(default)]
+    pub estimated_seconds: BTreeMap<String, Seconds>,
+    /// The same without stragglers, waits and the executors' speed. Runs that 0.1.0 stored have only these.
     pub seconds: BTreeMap<String, Seconds>,
     pub input_rows: Rows,
     pub rows: Option<Rows>,

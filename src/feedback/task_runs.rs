@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use super::task_record::{Executors, TaskRecord, TaskScale};
 use crate::engine::spark::{Evidence, EvidenceSource, NOTABLE_TIME};
 use crate::learn::{self, Accuracy, Miss};
-use crate::units::{Bytes, Rows, Seconds, TimeRange};
+use crate::types::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Platform, Task};
 
 /// The runs whose median gives the size of the output.
@@ -156,7 +156,7 @@ impl TaskFeedback {
 impl TaskRecord {
     /// Whether the run was so much shorter than the models say at this scale that the task must have been smaller.
     pub fn is_far_below(&self, scale: &TaskScale) -> bool {
-        let fastest = scale.seconds.values().copied().reduce(Seconds::min);
+        let fastest = scale.estimated_seconds.values().copied().reduce(Seconds::min);
         fastest.is_some_and(|modelled| self.seconds < modelled && !weigh(self.seconds, modelled, BIAS_SIGMA).is_own)
     }
 }
@@ -240,8 +240,12 @@ impl<'a> RecentRuns<'a> {
         executors: Option<Executors>,
         model_then: impl FnOnce() -> Option<Seconds>,
     ) -> Carried {
-        let uncalibrated =
-            |scale: &TaskScale| scale.seconds.get(model.platform.unwrap_or(Platform::ANY)).map(|it| it.0);
+        // Two scales compare only if they count the same work.
+        let is_early = record.scale.as_ref().is_some_and(|then| then.estimated_seconds.is_empty());
+        let uncalibrated = |scale: &TaskScale| {
+            let seconds = if is_early { &scale.seconds } else { &scale.estimated_seconds };
+            seconds.get(model.platform.unwrap_or(Platform::ANY)).map(|it| it.0)
+        };
         let grown = |growth: f64| Carried {
             seconds: record.seconds.0 * growth,
             min_sigma: None,

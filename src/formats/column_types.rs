@@ -9,8 +9,8 @@ use arrow_array::{
 
 use super::parse_value::{DateTime, Number, boolean};
 use super::{DateOrder, DecimalMark, Detected, TextOptions};
-use crate::refusal::{Position, Refusal};
-use crate::stats::DataType;
+use crate::types::DataType;
+use crate::types::refusal::{Position, Refusal};
 
 /// In a CSV file, these are null among numbers and dates. In text, the first [`ALWAYS_NULL`] are null unless quoted,
 /// and the others only if the file uses them as null among its numbers or dates.

@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, Read};
 use flate2::bufread::MultiGzDecoder;
 
 use super::{Source, unreadable};
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::units::Bytes;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 /// Yields the plain bytes, and fails on cancellation or on a decompression bomb.
 pub struct Decompressed {

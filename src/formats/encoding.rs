@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     detect(bytes).expect("reading from memory cannot fail").decode(bytes).0

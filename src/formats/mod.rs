@@ -30,11 +30,12 @@ pub use self::parquet::{read_footer, read_records};
 pub use self::source::Source;
 pub use self::summarise::{DataFile, Upload, summarise};
 use self::text::Text;
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::stats::{Field, Layout};
-use crate::units::Bytes;
+use crate::stats::Layout;
+use crate::types::Field;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 const MAX_NAME_BYTES: usize = 255;
 

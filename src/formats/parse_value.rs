@@ -1,7 +1,7 @@
 //! Numbers and dates as people and spreadsheets write them.
 
 use super::{DateOrder, DecimalMark};
-use crate::stats::{MICROS_PER_DAY, days, digits, time_of_day};
+use crate::types::{MICROS_PER_DAY, days, digits, time_of_day};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Number {

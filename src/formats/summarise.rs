@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::json::{DELTA_LOG, not_a_table};
 use super::{Detected, Reader, Source, TableFile, TextOptions, check_width};
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::stats::{DataType, Field, FileInfo, Redaction, Summary, SummaryBuilder};
-use crate::units::{Bytes, Rows};
+use crate::stats::{FileInfo, Redaction, Summary, SummaryBuilder};
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Field};
 
 /// What the sender says about the files.
 #[derive(Clone, Debug, Default)]

@@ -10,11 +10,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::column_types::{Conventions, Evidence, Parser, Syntax};
 use super::{Decompressed, Detected, Reader, Source, TableFile, distinct_names, parallel, unreadable};
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::{Position, Refusal};
-use crate::stats::{DataType, Field};
-use crate::units::Bytes;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::{Position, Refusal};
+use crate::types::units::Bytes;
+use crate::types::{DataType, Field};
 
 /// A batch ends with the record that takes it past this much text.
 pub const BATCH_BYTES: usize = 256 << 10;

@@ -8,11 +8,11 @@ use chrono::{DateTime, Utc};
 use super::builder::PlanBuilder;
 use super::parse::{Body, Syntax};
 use super::{Target, bind};
-use crate::finding::Finding;
 use crate::logical::plan::{LogicalPlan, Node, NodeId, Op, Origin, WrittenBuckets};
 use crate::logical::{WriteMode, limits, optimize};
-use crate::refusal::Refusal;
 use crate::stats::{Column, Table, TableName};
+use crate::types::finding::Finding;
+use crate::types::refusal::Refusal;
 
 /// The table or view that a name resolves to.
 #[derive(Clone, Debug)]

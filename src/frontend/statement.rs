@@ -8,10 +8,11 @@ use chrono::{DateTime, Utc};
 use super::parse::{self, Body, Syntax};
 use super::query::Definition;
 use super::{Query, Source};
-use crate::limits::Limits;
 use crate::logical::WriteMode;
-use crate::refusal::{Position, Refusal};
-use crate::stats::{TableName, Value};
+use crate::stats::TableName;
+use crate::types::Value;
+use crate::types::limits::Limits;
+use crate::types::refusal::{Position, Refusal};
 
 /// Values for `:name` and `${name}`.
 pub type Parameters = BTreeMap<String, Value>;

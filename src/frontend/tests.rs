@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{Parameters, Source, Statement};
-use crate::limits::Limits;
 use crate::logical::fingerprint;
-use crate::stats::{Column, DataType, Table, TableName};
+use crate::stats::{Column, Table, TableName};
+use crate::types::DataType;
+use crate::types::limits::Limits;
 
 #[test]
 fn fingerprints_are_those_that_the_first_release_stored() {

@@ -7,12 +7,13 @@ use crate::api::json;
 use crate::api::profile::Profile;
 use crate::api::table::DeclaredTable;
 use crate::api::upload::UploadParameters;
-use crate::cancel::Cancel;
 use crate::formats::{DataFile, Source, TextOptions, Upload, read_footer, summarise};
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::stats::{Summary, Value};
-use crate::units::Rows;
+use crate::stats::Summary;
+use crate::types::Value;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Rows;
 
 pub fn summarised(file: &[u8], upload: &Upload, earlier: Option<&Summary>) -> Result<Summary, Refusal> {
     let spool = spooled(file);

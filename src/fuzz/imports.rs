@@ -13,10 +13,10 @@ use crate::api::workflow::WorkflowRequest;
 use crate::cluster::Cluster;
 use crate::formats::Source;
 use crate::import::{Import, Input};
-use crate::limits::Limits;
 use crate::planner::Context;
-use crate::refusal::Refusal;
 use crate::service::planning;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 pub fn import(input: &[u8]) -> Result<(), Refusal> {
     let files: Vec<_> = named_files(input).into_iter().map(|(name, bytes)| (name, spooled(&bytes))).collect();

@@ -19,8 +19,8 @@ use rand::seq::IndexedRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use self::mutate::mutated;
-use crate::refusal::Refusal;
 use crate::service::STACK_BYTES;
+use crate::types::refusal::Refusal;
 
 const ROUNDS: usize = 200;
 /// Of a target's seeds, so many are also run unchanged.

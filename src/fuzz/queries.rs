@@ -9,16 +9,16 @@ use super::{files, seeds};
 use crate::api::cluster::ClusterChoice;
 use crate::api::estimate::SqlEstimateRequest;
 use crate::api::json;
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::feedback::Feedback;
 use crate::formats::Upload;
-use crate::limits::Limits;
 use crate::planner::Context;
-use crate::refusal::Refusal;
 use crate::service::planning;
 use crate::stats::{Catalog, Table, TableName};
-use crate::units::Rows;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Rows;
 
 /// `orders` and `customers` as they are, as samples of far more rows, and with no rows kept. Each has its estimators.
 pub static SHOPS: LazyLock<[Catalog; 3]> = LazyLock::new(|| {

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use crate::redact;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// Whatever text comes before it, a key in a field of its own is masked, and the document keeps its fields.
 pub fn mask(input: &[u8]) -> Result<(), Refusal> {

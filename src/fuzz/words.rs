@@ -1,9 +1,10 @@
 //! Targets that read a few words. What they accept must read the same once it is written out.
 
 use crate::api::page::{Page, Paging};
-use crate::refusal::Refusal;
-use crate::stats::{DataType, TableName, Value};
-use crate::units::Bytes;
+use crate::stats::TableName;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
+use crate::types::{DataType, Value};
 
 pub fn type_name(input: &[u8]) -> Result<(), Refusal> {
     let data_type = DataType::parse(&String::from_utf8_lossy(input))?;

@@ -11,9 +11,9 @@ use super::form::PlainFields;
 use super::memory_budget::{Held, MemoryBudget};
 use super::min_rate::{self, MinRate};
 use super::{App, form};
-use crate::refusal::Refusal;
 use crate::service::{Failure, Spool, SpooledFiles};
-use crate::{limits, units};
+use crate::types::refusal::Refusal;
+use crate::types::{limits, units};
 
 pub struct BodyLimits {
     json: SizeLimit,

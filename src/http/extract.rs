@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 use utoipa::IntoParams;
 
 use crate::api::json;
-use crate::refusal::Refusal;
 use crate::service::{Failure, Precondition, Versions};
 use crate::stats::TableName;
+use crate::types::refusal::Refusal;
 
 const MAX_KEY_BYTES: usize = 255;
 

@@ -14,8 +14,8 @@ use futures_util::{StreamExt, stream};
 
 use super::body::SizeLimit;
 use super::min_rate::{self, MinRate};
-use crate::refusal::Refusal;
 use crate::service::{Failure, Spool, SpooledFiles};
+use crate::types::refusal::Refusal;
 
 const MAX_FILES: usize = 100_000;
 const MAX_NAME_BYTES: usize = 2048;

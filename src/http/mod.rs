@@ -37,8 +37,8 @@ pub use metrics::Metrics;
 pub use server::{ConnectionLimits, serve};
 
 use crate::api::problem::ProblemKind;
-use crate::refusal::Refusal;
 use crate::service::{Failure, Service};
+use crate::types::refusal::Refusal;
 
 #[derive(Clone)]
 pub struct App {

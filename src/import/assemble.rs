@@ -6,12 +6,12 @@ use super::listed;
 use super::pipeline::Pipeline;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::logical::WriteMode;
 use crate::planner::{self, Context};
-use crate::refusal::Refusal;
 use crate::stats::TableName;
-use crate::units::Rows;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::refusal::Refusal;
+use crate::types::units::Rows;
 
 /// So many unresolved tasks get a finding each. The rest are only named.
 pub const MAX_EXPLAINED: usize = 100;

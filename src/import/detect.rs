@@ -12,9 +12,9 @@ use super::{Input, Object, dbt, delta, event_log, flux, script};
 use crate::api::import::ImportFormat;
 use crate::api::json;
 use crate::api::workflow::WorkflowRequest;
-use crate::cancel::Cancel;
 use crate::formats::{other_format, read_footer};
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 const ACCEPTED: &str = "an import takes a workflow in JSON or YAML, a SQL script, dbt's manifest, catalog and run \
                         results, a Spark event log, a Delta log, Parquet, or a Storm Flux file";

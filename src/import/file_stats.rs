@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::api::table::{DeclaredColumn, DeclaredTable};
-use crate::stats::{Column, DataType, Field, Table, Value, ValueCount};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, Table, ValueCount};
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Field, Value};
 
 const MAX_COMMON: usize = 1000;
 /// A log may name any columns, whatever its schema. Those past this limit are ignored.

@@ -9,8 +9,8 @@ use crate::api::json::Count;
 use crate::api::placement::component::{ComponentBody, ComponentKind};
 use crate::api::placement::enums::{Grouping, Shuffle};
 use crate::api::placement::topology::{StreamBody, TopologyBody};
-use crate::finding::{Finding, FindingCode, Severity};
-use crate::refusal::Refusal;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::refusal::Refusal;
 
 /// A file that is only included may have any one of these. A workflow has none.
 const FIELDS: [&str; 7] = ["spouts", "bolts", "streams", "topologySource", "includes", "components", "config"];

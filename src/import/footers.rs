@@ -6,8 +6,9 @@ use super::Input;
 use super::file_stats::{FileColumn, TableTotals};
 use crate::api::table::DeclaredTable;
 use crate::formats::{check_width, partition_of};
-use crate::refusal::Refusal;
-use crate::stats::{DataType, Field, NULL_PARTITION, Table, partition_type};
+use crate::stats::{NULL_PARTITION, Table, partition_type};
+use crate::types::refusal::Refusal;
+use crate::types::{DataType, Field};
 
 /// The files of one table.
 #[derive(Default)]

@@ -2,11 +2,11 @@
 
 use std::io::Read;
 
-use crate::cancel::Cancel;
 use crate::formats::{Decompressed, Source, decode, unreadable};
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::units::Bytes;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 /// The limit on the files that are read whole, together.
 const MAX_TEXT_BYTES: u64 = 512 << 20;

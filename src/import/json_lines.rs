@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 use serde::Deserialize;
 
 use crate::formats::unreadable;
-use crate::refusal::{Position, Refusal};
-use crate::units::Bytes;
+use crate::types::refusal::{Position, Refusal};
+use crate::types::units::Bytes;
 
 /// An event holds a whole query plan, twice.
 const MAX_LINE_BYTES: u64 = 256 << 20;

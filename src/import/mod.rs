@@ -36,12 +36,12 @@ use crate::api::observation::Observation;
 use crate::api::placement::topology::TopologyBody;
 use crate::api::table::DeclaredTable;
 use crate::api::workflow::WorkflowRequest;
-use crate::cancel::Cancel;
-use crate::finding::{Finding, FindingCode, Severity};
-use crate::limits::Limits;
 use crate::planner::Context;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
+use crate::types::cancel::Cancel;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 /// A JSON or YAML file's top-level fields.
 type Object = serde_json::Map<String, serde_json::Value>;

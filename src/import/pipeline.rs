@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::api::cluster::SparkConfBody;
 use crate::api::table::DeclaredTable;
 use crate::api::task::{CostBody, TaskBody, WriteModeBody};
-use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
 use crate::logical::WriteMode;
-use crate::refusal::Refusal;
 use crate::stats::{Spellings, TableName};
-use crate::units::{Rows, Seconds};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Rows, Seconds};
 use crate::workflow::Platform;
 
 /// Over all tasks, counting the tables beneath each view that they read.

@@ -7,8 +7,8 @@ use serde_json::Value as Json;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{UserMessageFormatter, budget, options};
 
-use crate::limits::Limits;
-use crate::refusal::{Position, Refusal};
+use crate::types::limits::Limits;
+use crate::types::refusal::{Position, Refusal};
 
 const MAX_NODES: usize = 2_000_000;
 const MAX_TEXT_BYTES: usize = 64 << 20;

@@ -3,9 +3,9 @@
 use super::errors::Miss;
 use super::regression::{Factors, Point, Prior};
 use super::{drift, weights};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
-use crate::units::Seconds;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::Seconds;
 
 /// One timed run of a job.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::weights::quantile;
-use crate::units::{Seconds, TimeRange};
+use crate::types::units::{Seconds, TimeRange};
 
 /// How far a prediction was from a run that it had not seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

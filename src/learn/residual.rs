@@ -3,8 +3,8 @@
 use super::errors::Miss;
 use super::trees::{BoostedTrees, Example};
 use super::weights::{folds, quantile};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// A factor on a formula's seconds; 1 by default.
 #[derive(Clone, Debug, Default)]

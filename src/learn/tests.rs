@@ -3,8 +3,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::trees::{BoostedTrees, Example};
 use super::*;
-use crate::cancel::Cancel;
-use crate::units::Seconds;
+use crate::types::cancel::Cancel;
+use crate::types::units::Seconds;
 
 const PRIOR: Prior = Prior { common: 0.7, each: 0.4, noise: 0.15 };
 /// What the terms really cost on the simulated machine.
@@ -110,7 +110,7 @@ fn accuracy_is_formula_12() {
     // Estimates of 1 s for runs of 2, 0.5 and 1.25 s.
     let misses = [2.0f64, 0.5, 1.25].map(|actual| Miss {
         error: actual.ln(),
-        actual: crate::units::Seconds(actual),
+        actual: crate::types::units::Seconds(actual),
         weight: 1.0,
         job: 0,
     });

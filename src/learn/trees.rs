@@ -1,7 +1,7 @@
 //! Gradient-boosted regression trees with squared loss (Friedman, 2001). Nothing in them is random.
 
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 // The trees are small and the learning rate is low, because they see hundreds of noisy runs, not millions.
 const TREES: usize = 40;

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use super::plan::ColumnId;
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 /// The name of a constant array whose items a printed plan does not show.
 pub const UNREAD_ARRAY: &str = "array";

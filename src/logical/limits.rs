@@ -1,6 +1,6 @@
 //! The fixed limits on SQL. They keep parsing, binding and estimating within bounded time, memory and stack.
 
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// Words and symbols, but for commas and what follows each. This bounds the depth of what the parser can build before
 /// the other limits are checked.

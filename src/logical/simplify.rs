@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::eval::{Fuel, Program};
 use super::expr::{Comparison, Expr, Kind};
 use super::plan::ColumnId;
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 const STEPS_TO_FOLD: usize = 20_000;
 

@@ -3,11 +3,11 @@
 use chrono::{DateTime, Utc};
 
 use super::analysis::CardinalityCache;
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::feedback::Feedback;
-use crate::limits::Limits;
 use crate::stats::Catalog;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
 
 /// Everything outside the request that an answer depends on.
 #[derive(Clone, Copy)]

@@ -5,15 +5,15 @@ use super::context::Context;
 use super::costs::{Costs, ModelEstimate, PlatformCost, TaskCost, ViewCost};
 use super::problem::{Problem, cluster_for};
 use super::python_memory::PythonTask;
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::engine::ml;
 use crate::engine::risk::Risk;
 use crate::engine::spark::{Detail, SqlCost};
 use crate::feedback::{Executors, Feedback, ModelledTime, TaskScale};
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::units::{Bytes, Seconds, TimeRange};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Seconds, TimeRange};
 use crate::workflow::Platform;
 
 /// Views multiply operators without bound. Past so many in one workflow, only the top of each query's tree is kept.
@@ -36,18 +36,21 @@ impl<'a> Analyzed<'a> {
 
     /// By task; `None` for those that were not analyzed.
     fn scales(&self, cluster: &Cluster) -> Result<Vec<Option<TaskScale>>, Refusal> {
-        let cluster = &cluster.without_assumptions();
-        let mut costing = Costing::new(self, cluster, &NO_FEEDBACK, &[], Detail::TimeAndMemory);
-        let mut scales = vec![None; costing.costs.len()];
+        let bare = cluster.without_assumptions();
+        let mut costings = [cluster, &bare].map(|it| Costing::new(self, it, &NO_FEEDBACK, &[], Detail::TimeAndMemory));
+        let mut scales = vec![None; costings[0].costs.len()];
         for task in self.tasks() {
             let task = task?;
-            costing.add(&task)?;
-            let cost = &costing.costs[task.id];
-            let modelled = |on: &PlatformCost| {
-                Some((on.platform.unwrap_or(Platform::ANY).to_owned(), cost.model.time(on.platform)?.0.expected))
-            };
-            let seconds = cost.platforms.iter().filter_map(modelled).collect();
-            scales[task.id] = Some(TaskScale { seconds, cores: Some(cluster.cores()), ..task.scale() });
+            costings.iter_mut().try_for_each(|costing| costing.add(&task))?;
+            let [estimated_seconds, seconds] = costings.each_ref().map(|costing| {
+                let cost = &costing.costs[task.id];
+                let modelled = |on: &PlatformCost| {
+                    Some((on.platform.unwrap_or(Platform::ANY).to_owned(), cost.model.time(on.platform)?.0.expected))
+                };
+                cost.platforms.iter().filter_map(modelled).collect()
+            });
+            scales[task.id] =
+                Some(TaskScale { estimated_seconds, seconds, cores: Some(cluster.cores()), ..task.scale() });
         }
         Ok(scales)
     }

@@ -6,7 +6,7 @@ use crate::cluster::Cluster;
 use crate::engine::ml::{self, MlEstimate};
 use crate::engine::spark::{Evidence, Metrics, SqlCost};
 use crate::feedback::Caveat;
-use crate::units::{Bytes, Rows, Seconds, TimeRange};
+use crate::types::units::{Bytes, Rows, Seconds, TimeRange};
 use crate::workflow::{Platform, Task};
 
 pub struct Costs<'a> {

@@ -4,7 +4,7 @@ use super::{Context, SingleQuery};
 use crate::cluster::Cluster;
 use crate::engine::risk::Collect;
 use crate::feedback::{Measurement, Record};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 pub enum ObservedRun {
     Query(Box<ObservedQuery>),

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::costs::{Costs, PlatformCost, TaskCost};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::{self, AutoTask, Candidate, Edge, Graph, PlatformId, TaskId};
-use crate::units::{Bytes, Seconds, TimeRange};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Seconds, TimeRange};
 use crate::workflow::{Delivery, Platform, Work, Workflow};
 
 /// The platforms' numbers, and the choices made.

@@ -9,9 +9,9 @@ use super::scheduling::Scheduling;
 use crate::cluster::Cluster;
 use crate::engine::Model;
 use crate::feedback::{Feedback, RecentRuns, TaskScale};
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::stats::TableName;
+use crate::types::refusal::Refusal;
 use crate::workflow::{Origin, Task, Workflow};
 
 /// A workflow whose names are resolved to tables, and how it is to be planned.

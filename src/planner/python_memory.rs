@@ -7,10 +7,10 @@ use super::costs::TaskCost;
 use super::problem::cluster_for;
 use crate::cluster::Cluster;
 use crate::engine::risk::{self, Need, Risk, Transfer, python_shortage};
-use crate::finding::{FindingCode, Verdict};
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::units::Bytes;
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 use crate::workflow::{Delivery, Platform, Workflow};
 
 /// A task in the Python process, with what it takes in.

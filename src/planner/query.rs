@@ -12,8 +12,8 @@ use crate::feedback::{Measurement, Record, SqlRecord};
 use crate::frontend::{Query, Source, Statement, Target};
 use crate::logical::WriteMode;
 use crate::logical::plan::{Op, Origin, Scan};
-use crate::refusal::Refusal;
 use crate::stats::TableName;
+use crate::types::refusal::Refusal;
 use crate::workflow::{Scope, StoredTable};
 
 pub struct SingleQuery(Query);

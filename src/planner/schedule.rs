@@ -6,13 +6,13 @@ use super::costs::{Costs, PlatformCost};
 use super::platforms::{Platforms, overheads};
 use super::python_memory::PythonTask;
 use super::scheduling::{Orderer, Resource, Scheduling};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::{
     self, CostMatrix, Effort, Goal, Graph, Infeasible, Parallel, ScheduledTask, SearchResult, Sequence, TaskId,
     Timetable, Totals,
 };
-use crate::units::{Bytes, Seconds, TimeRange};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Seconds, TimeRange};
 use crate::workflow::Platform;
 
 /// The assumed correlation of the tasks' errors, which share a model and a cluster.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::schedule::{Effort, Goal, Parallel};
-use crate::units::{Bytes, BytesPerSecond};
+use crate::types::units::{Bytes, BytesPerSecond};
 
 pub enum Scheduling {
     /// One task after another.

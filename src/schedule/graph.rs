@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::dag::{Cycle, Dag, TaskId, positions};
 use super::lists::Lists;
-use crate::units::{Bytes, Seconds};
+use crate::types::units::{Bytes, Seconds};
 
 /// Platforms are numbered from 0.
 pub type PlatformId = usize;

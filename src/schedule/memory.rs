@@ -2,7 +2,7 @@
 
 use super::dag::{Countdown, TaskId};
 use super::graph::Graph;
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 pub struct Memory<'a> {
     graph: &'a Graph,

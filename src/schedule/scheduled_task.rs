@@ -2,7 +2,7 @@
 
 use super::dag::TaskId;
 use super::graph::PlatformId;
-use crate::units::{Bytes, Seconds};
+use crate::types::units::{Bytes, Seconds};
 
 /// Resources are numbered from 0 in the order of the request.
 pub type ResourceId = usize;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::spill::SpillFile;
 use super::tables::Sources;
 use super::{Access, Failure, Service};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::stats::{Catalog, Table, TableName};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// What a request's tables may still take after spilling: their histograms and common values.
 const MAX_HELD_BYTES: usize = 1 << 30;

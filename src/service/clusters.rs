@@ -9,8 +9,8 @@ use crate::api::cluster::{ClusterBody, DEFAULT_CLUSTER};
 use crate::api::json;
 use crate::api::page::{Page, Paging};
 use crate::redact;
-use crate::refusal::Refusal;
 use crate::store::{ClusterRow, Millis, Precondition, Versioned};
+use crate::types::refusal::Refusal;
 
 const MAX_NAME_BYTES: usize = 256;
 /// The limit is low because estimates parse their cluster again for each batch of requests.

@@ -7,13 +7,13 @@ use chrono::{DateTime, Utc};
 
 use super::{Failure, Service, WorkContext, stored};
 use crate::api::cluster::{ClusterBody, ClusterChoice, DEFAULT_CLUSTER};
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::feedback::Feedback;
 use crate::planner::Context;
-use crate::refusal::Refusal;
 use crate::stats::{Catalog, TableName};
 use crate::store::ClusterRow;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// The cluster that a request means, and what it has learned.
 pub(super) struct Setting {

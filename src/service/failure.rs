@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use crate::api::problem::{Problem, ProblemKind};
-use crate::refusal::{Refusal, RefusalKind};
 use crate::store::{self, Precondition, Versions};
+use crate::types::refusal::{Refusal, RefusalKind};
 
 /// Messages quote the request, and a request may hold a name of many megabytes.
 const MAX_TEXT_BYTES: usize = 2000;

@@ -11,10 +11,10 @@ use super::{Failure, Service, WorkContext, planning, stored};
 use crate::api::cluster::ClusterChoice;
 use crate::api::json;
 use crate::api::workflow::WorkflowRequest;
-use crate::cancel::Cancel;
 use crate::feedback::{Executors, Feedback, Record, TaskFeedback, TaskRecord};
 use crate::learn;
 use crate::store::{Lease, Remembered, Watermark, is_same_epoch};
+use crate::types::cancel::Cancel;
 
 /// How many of the newest runs are loaded. Older ones would have faded to nothing.
 pub(super) const REMEMBERED: Remembered =

@@ -50,10 +50,10 @@ use self::uploads::Appends;
 use crate::api::page::Paging;
 use crate::cache::Cache;
 use crate::planner::CardinalityCache;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
 use crate::store::{Idempotency, PageRange, Scope, Store};
 pub use crate::store::{Precondition, Versioned, Versions};
+use crate::types::refusal::Refusal;
 
 const CACHED_CLUSTERS: usize = 16 << 20;
 const CACHED_CARDINALITIES: usize = 128 << 20;
@@ -74,7 +74,7 @@ pub struct Limits {
     pub wait: Duration,
     /// The memory for loaded tables.
     pub table_cache_bytes: usize,
-    pub request: crate::limits::Limits,
+    pub request: crate::types::limits::Limits,
 }
 
 pub struct Service {

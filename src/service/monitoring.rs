@@ -6,7 +6,8 @@ use prometheus_client::metrics::histogram::Histogram;
 
 use super::{Failure, Service};
 use crate::api::observation::Accuracy;
-use crate::{learn, store};
+use crate::learn;
+use crate::store;
 
 /// This is shorter than the timeout of a probe or a scrape.
 const PING_TIMEOUT: Duration = Duration::from_secs(2);

@@ -16,12 +16,12 @@ use crate::api::observation::{Accuracy, ObservationsRequest};
 use crate::api::page::{Page, Paging};
 use crate::api::stored::{Learned, StoredObservation};
 use crate::api::workflow::WorkflowRequest;
-use crate::cancel::Cancel;
 use crate::feedback::Record;
 use crate::planner::Context;
 use crate::redact;
-use crate::refusal::Refusal;
 use crate::store::{ClusterRow, NewObservation, ObservationRow, Scope};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// A request's observations as raw JSON, to be stored.
 #[derive(Deserialize)]

@@ -11,10 +11,10 @@ use crate::api::placement::answer::PlacementAnswer;
 use crate::api::placement::scale::ScaleAnswer;
 use crate::api::placement::simulate::SimulationAnswer;
 use crate::api::placement::{PlacementRequest, Route};
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::storm::{self, Current, Deployment, Judge, Report, ScaleReport};
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 impl Service {
     pub async fn place_topologies(self: &Arc<Self>, body: Bytes) -> Result<String, Failure> {

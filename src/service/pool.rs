@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use super::Failure;
 use super::priority::Thread;
 use crate::api::problem::ProblemKind;
-use crate::cancel::Cancel;
+use crate::types::cancel::Cancel;
 
 /// The SQL front end recurses, within limits that need this much. Only the pages that are touched take memory.
 pub const STACK_BYTES: usize = 256 << 20;

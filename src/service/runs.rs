@@ -20,9 +20,9 @@ use crate::api::workflow::WorkflowRequest;
 use crate::feedback::{Record, TaskRecord, TaskScale};
 use crate::planner::Context;
 use crate::redact;
-use crate::refusal::Refusal;
 use crate::runs::{Run, RunTask, RunWorkflow};
 use crate::store::{RunFilter, RunRow, RunState, RunTaskRow, RunUpdate, Scope};
+use crate::types::refusal::Refusal;
 
 const MAX_REPORT_BYTES: usize = 2 << 20;
 

@@ -10,9 +10,9 @@ use crate::api::page::{Page, Paging};
 use crate::api::profile::Profile;
 use crate::api::stored::TableEntry;
 use crate::api::table::DeclaredTable;
-use crate::refusal::Refusal;
 use crate::stats::{Catalog, Summary, Table, TableName};
 use crate::store::{Millis, Precondition, TableDocuments, TableEntryRow, TableWrite, Versioned, WriteKind};
+use crate::types::refusal::Refusal;
 
 const TINY_TABLE_ROWS: i64 = 20;
 const PAGE_BYTES: i64 = 4096;

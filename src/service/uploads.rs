@@ -14,12 +14,12 @@ use super::{Failure, Service, SpooledFiles, WorkContext, idempotency, stored};
 use crate::api::json;
 use crate::api::upload::UploadAnswer;
 use crate::cache::Cache;
-use crate::cancel::Cancel;
 use crate::formats::{self, DataFile, Detected, Source, Upload};
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::stats::{Summary, TableName};
 use crate::store::{Idempotency, Precondition, Scope, Versioned, WriteKind};
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 const MAX_SMALL_UPLOAD_BYTES: u64 = 256 << 10;
 /// Every load of a table merges its added parts, so their number and their total size are bounded.

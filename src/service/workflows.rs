@@ -16,8 +16,8 @@ use crate::api::stored::{DryRun, StoredWorkflow, WorkflowEntry, WorkflowListing,
 use crate::api::workflow::WorkflowRequest;
 use crate::planner::Context;
 use crate::redact;
-use crate::refusal::Refusal;
 use crate::store::{Scope, WorkflowDeletion, WorkflowFilter, WorkflowRow};
+use crate::types::refusal::Refusal;
 
 const POLL: Duration = Duration::from_millis(100);
 

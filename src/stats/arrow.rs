@@ -9,8 +9,8 @@ use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType as Arrow, FieldRef, TimeUnit};
 
 use crate::stats::cells::{Cells, Integral};
-use crate::stats::type_name::MOST_DECIMAL_DIGITS;
-use crate::stats::{DataType, Field, Value};
+use crate::types::MOST_DECIMAL_DIGITS;
+use crate::types::{DataType, Field, Value};
 
 fn spark_type(arrow: &Arrow) -> DataType {
     match arrow {

@@ -9,7 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Table;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 const LONGEST_NAME: usize = 512;
 /// Spark's name for the session's catalog, whatever else it is called.

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use arrow_array::{Array, BinaryViewArray, Float64Array, Int64Array, StringViewArray};
 
-use super::{Value, hash};
+use super::hash;
+use crate::types::Value;
 
 /// A summary keeps about this many bytes of a value. Longer text is cut, and marked with a digest of the whole.
 pub const MAX_VALUE_BYTES: usize = 1024;

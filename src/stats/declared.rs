@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Column, Table, Value};
-use crate::refusal::Refusal;
-use crate::units::Rows;
+use super::{Column, Table};
+use crate::types::Value;
+use crate::types::refusal::Refusal;
+use crate::types::units::Rows;
 
 /// Catalogs estimate the rows of common values from samples, so their sum may pass the table's rows by this factor.
 const TOLERATED_EXCESS: f64 = 1.1;

@@ -4,9 +4,9 @@
 
 use xxhash_rust::xxh64::xxh64;
 
-use super::Value;
-use super::literal::whole;
-use super::value::MICROS_PER_DAY;
+use crate::types::MICROS_PER_DAY;
+use crate::types::Value;
+use crate::types::whole;
 
 const SPARK_SEED: u64 = 42;
 

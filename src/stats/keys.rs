@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Table, TableName};
-use crate::refusal::Refusal;
-use crate::units::Bytes;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 /// A table may declare this many keys of each kind, with this many columns each.
 const MAX_KEYS: usize = 256;

@@ -12,9 +12,10 @@ use std::sync::{Arc, LazyLock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Column, CountMin, KeySample, Sample, SampleColumn, Samples, Table, Value, ValueCount};
+use super::{Column, CountMin, KeySample, Sample, SampleColumn, Samples, Table, ValueCount};
 use crate::cache::Cache;
-use crate::units::Rows;
+use crate::types::Value;
+use crate::types::units::Rows;
 
 const CACHE_BYTES: usize = 128 << 20;
 const ZSTD_LEVEL: i32 = 1;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// Rising values, in which each integer or time is stored as its step from the one before.
 pub mod rising {
     use super::*;
-    use crate::stats::Value;
+    use crate::types::Value;
 
     pub fn serialize<S: Serializer>(values: &[Value], serializer: S) -> Result<S::Ok, S::Error> {
         let before = std::iter::once(&Value::Null).chain(values);

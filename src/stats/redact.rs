@@ -7,8 +7,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Column, Table, Value, ValueCount};
-use crate::units::{Bytes, Rows};
+use super::{Column, Table, ValueCount};
+use crate::types::Value;
+use crate::types::units::{Bytes, Rows};
 
 /// A value is common if this many rows hold it. Any other value is rare, and could identify a row.
 pub const MIN_COMMON_ROWS: f64 = 20.0;

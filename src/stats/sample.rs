@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Value;
 use super::packed::Packed;
+use crate::types::Value;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Samples {

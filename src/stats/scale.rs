@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::redact::{is_common, rounded};
 use super::summary::is_key_name;
-use super::{Column, Sample, Samples, Table, Value, ValueCount};
-use crate::units::Rows;
+use super::{Column, Sample, Samples, Table, ValueCount};
+use crate::types::Value;
+use crate::types::units::Rows;
 
 /// A column with this share of distinct values is unique, within the error of a sketch.
 const UNIQUE_SHARE: f64 = 0.95;

@@ -4,8 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Value, hash};
-use crate::units::Rows;
+use super::hash;
+use crate::types::Value;
+use crate::types::units::Rows;
 
 /// The Count-Min sketch (Cormode and Muthukrishnan, 2005).
 #[derive(Clone, Debug, Serialize, Deserialize)]

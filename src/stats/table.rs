@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::packed::Packed;
-use super::{CountMin, DataType, Keys, Samples, Scale, Value};
-use crate::units::{Bytes, Rows};
+use super::{CountMin, Keys, Samples, Scale};
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Value};
 
 /// `None` and empty lists mean unknown: the estimators guess, and say so.
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
-use crate::stats::{Column, DataType, Table, Value, ValueCount};
-use crate::units::Rows;
+use crate::stats::{Column, Table, ValueCount};
+use crate::types::units::Rows;
+use crate::types::{DataType, Value};
 
 #[test]
 fn types_are_read_as_spark_and_catalogs_spell_them() {

@@ -16,7 +16,7 @@ use super::judge::Judge;
 use super::policy::{Current, Objective, Policy, Proposal};
 use super::search;
 use super::topology::{Component, Packing, Topology};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// A node without a declared capacity gets this multiple of what all executors need, so that it never fills up.
 const UNLIMITED: f64 = 1e6;

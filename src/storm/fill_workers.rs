@@ -12,8 +12,8 @@ use super::defaults;
 use super::judge::Judge;
 use super::policy::{Current, Policy};
 use super::topology::{Packing, Topology};
-use crate::refusal::Refusal;
 use crate::schedule::Effort;
+use crate::types::refusal::Refusal;
 
 /// Improves `assignment` in place, and returns the running topologies that it has changed.
 pub fn fill_workers(

@@ -10,7 +10,7 @@ use super::deployment::CPU;
 use super::order::StreamOrder;
 use super::rates::{handled_per_s, tuples_per_input};
 use super::topology::{Component, Measured, Pair, Role, Topology};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// An executor that is this busy, or whose queue is this full, is saturated: its input shows its capacity, not the
 /// demand.

@@ -5,7 +5,7 @@
 
 use super::order::StreamOrder;
 use super::topology::{Grouping, Role, Stream, Topology};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// This many passes let a cycle converge even if 99.7% of its tuples go round again.
 const MAX_ROUNDS: usize = 10_000;

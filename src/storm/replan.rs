@@ -10,7 +10,7 @@ use super::format::{counted, percent, rounded};
 use super::judge::{Judge, Prediction, Violation};
 use super::policy::{Current, Objective, Outcome, Policy, Proposal, Rebalance, Strategy};
 use super::{baselines, defaults};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 pub fn place(judge: &Judge, current: &Current, policy: &Policy) -> Result<Outcome, Refusal> {
     let Proposal { mut assignment, mut unplaced, mut evicted, alternative } = match policy.strategy {

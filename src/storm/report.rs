@@ -3,7 +3,7 @@
 use super::assignment::Assignment;
 use super::judge::{Judge, Prediction, Violation};
 use super::policy::{Current, Outcome};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 pub struct Report {
     pub outcome: Outcome,

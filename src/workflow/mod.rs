@@ -18,12 +18,12 @@ pub use scope::{Scope, StoredTable};
 pub use task::{DeclaredCost, Delivery, MlWork, Platform, SqlReader, SqlWork, Task, Work, sql_digest};
 
 use self::task::Mention;
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::stats::TableName;
-use crate::units::Bytes;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 /// Spark's `spark.sql.view.maxNestedViewDepth`.
 const MAX_VIEW_DEPTH: usize = 100;

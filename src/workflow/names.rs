@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::task::Mention;
 use super::writes::{self, Read, WrittenTable};
 use super::{Links, Origin, Scope, Task, TaskId, about};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// Every stored table that the tasks may mean.
 pub fn table_names(tasks: &[Task], database: Option<&str>) -> BTreeSet<TableName> {

@@ -1,8 +1,8 @@
 //! An order in which every task follows its parents, or the cycle that rules one out.
 
 use super::{Links, Origin, Task, TaskId, about};
-use crate::refusal::Refusal;
 use crate::schedule::{Cycle, Dag};
+use crate::types::refusal::Refusal;
 
 /// The message names at most so many tasks of a cycle. The refusal's `tasks` lists them all.
 const MAX_NAMED: usize = 12;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::refusal::Refusal;
 use crate::stats::{Catalog, Table, TableName};
+use crate::types::refusal::Refusal;
 
 /// A catalog with the request's own tables laid over it, and the database in which names are looked up first.
 #[derive(Clone, Debug)]

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use crate::cluster::SparkConf;
 use crate::engine::ml;
 use crate::engine::risk::Collect;
-use crate::finding::FindingCode;
 use crate::frontend::{Parameters, Reference, Statement, Target};
-use crate::limits::Limits;
 use crate::logical::WriteMode;
-use crate::refusal::{Position, Refusal};
 use crate::stats::{Table, TableName};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::finding::FindingCode;
+use crate::types::limits::Limits;
+use crate::types::refusal::{Position, Refusal};
+use crate::types::units::{Bytes, Rows, Seconds};
 
 #[derive(Clone, Debug)]
 pub struct Task {

@@ -13,10 +13,10 @@ use std::collections::BTreeMap;
 
 use super::task::Mention;
 use super::{Links, Origin, StoredTable, Task, TaskId, about, order};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::Dag;
 use crate::stats::{Spellings, TableName};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// Finding who is ordered before whom is linear for each table, so thousands of tables, each read long before it is
 /// written, make it quadratic.

@@ -14,6 +14,7 @@ mod durability;
 mod findings;
 mod golden;
 mod imports;
+mod layers;
 mod limits;
 mod manual;
 mod many_tables;

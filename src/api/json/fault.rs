@@ -2,7 +2,7 @@
 
 use serde_path_to_error::{Path, Segment};
 
-use crate::refusal::{Position, Refusal};
+use crate::types::refusal::{Position, Refusal};
 
 /// Serde's errors have no kind, so it is read from their message.
 pub fn mismatch(path: &Path, error: &serde_json::Error) -> Refusal {

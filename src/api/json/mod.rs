@@ -11,7 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use self::fault::{cause, mismatch, position};
 pub use self::values::{Count, Map, Text, repeated, spelled};
-use crate::refusal::{Position, Refusal};
+use crate::types::refusal::{Position, Refusal};
 
 /// A limit on bytes does not bound memory: when parsed, `{}` takes 100 times its bytes, and `0,` 12 times.
 const MAX_OBJECTS: usize = 4_000_000;

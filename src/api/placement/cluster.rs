@@ -9,9 +9,9 @@ use super::names::Names;
 use super::numbers::{amount, at_most, between, optional_amount, optional_count, optional_positive, positive};
 use crate::api::check::{checked_name, conflict, each, inside};
 use crate::api::json::{Count, Map};
-use crate::refusal::Refusal;
 use crate::storm::{Limits, Network, Node, Owner};
-use crate::units::BytesPerSecond;
+use crate::types::refusal::Refusal;
+use crate::types::units::BytesPerSecond;
 
 const MAX_NODES: usize = 10_000;
 const MAX_SLOTS: usize = 250_000;

@@ -10,9 +10,9 @@ use super::names::Names;
 use super::numbers::{amount, at_most, optional_count};
 use crate::api::check::{conflict, each, inside, invalid};
 use crate::api::json::{Count, Map};
-use crate::refusal::Refusal;
 use crate::storm::{Component, Role, Variant};
-use crate::units::Bytes;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 const MAX_VARIANTS: usize = 8;
 

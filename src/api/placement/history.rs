@@ -8,8 +8,8 @@ use super::names::Directory;
 use super::numbers::{at_most, between, optional_amount, optional_count, optional_positive};
 use crate::api::check::{checked_name, conflict, each, inside, missing};
 use crate::api::json::{Count, Map};
-use crate::refusal::Refusal;
 use crate::storm::{Configuration, Deployment, History, RunMetrics};
+use crate::types::refusal::Refusal;
 
 const MAX_FEATURES: usize = 32;
 /// This bounds the memory of both lists, which grows with their entries times their topologies' components.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::storm::{self, Deployment, Executor, Location};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// How keyed state reaches its new executors. Stock Storm moves no state, so there it shows what a change costs.
 #[derive(Debug, Serialize, ToSchema)]

@@ -28,10 +28,10 @@ use self::topology::TopologyBody;
 use super::check::{checked_name, conflict, each, inside};
 use super::json::Map;
 use super::scheduling::Effort;
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::storm::{self, Current, Deployment, Policy};
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 const MAX_TOPOLOGIES: usize = 2_000;
 const MAX_RESOURCES: usize = 16;

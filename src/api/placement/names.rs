@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::api::check::checked_name;
-use crate::refusal::Refusal;
 use crate::storm::Deployment;
+use crate::types::refusal::Refusal;
 
 /// The names of one kind of thing, numbered in the order in which they were added.
 pub struct Names {

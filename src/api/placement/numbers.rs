@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::api::check::invalid;
 use crate::api::json::Count;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// The largest number allowed, chosen so that products of a few stay finite.
 const LARGEST: f64 = 1e15;

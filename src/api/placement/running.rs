@@ -9,8 +9,8 @@ use super::names::{Directory, Names};
 use super::numbers::{between, optional_amount, optional_positive};
 use crate::api::check::{checked_name, conflict, each, inside};
 use crate::api::json::Count;
-use crate::refusal::Refusal;
 use crate::storm::{Assignment, Current, Deployment, Executor, Flow, Location, Measured, Rebalance};
+use crate::types::refusal::Refusal;
 
 /// Where one executor runs. `executor` and `slot` count from 0.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

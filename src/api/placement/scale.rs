@@ -15,9 +15,9 @@ use super::numbers::{between, optional_amount, optional_count, optional_positive
 use super::topology::max_executors;
 use crate::api::check::inside;
 use crate::api::json::Count;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::storm::{Deployment, History, MIN_RUNS, Resizing, ScaleReport, Scaling};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 /// Flink's autoscaler has the same default.
 const CATCH_UP_SECONDS: f64 = 1800.0;

@@ -7,8 +7,8 @@ use super::PlacementRequest;
 use super::names::Directory;
 use super::numbers::{amount, at_most, between, optional_amount};
 use crate::api::check::{conflict, each, inside, missing};
-use crate::refusal::Refusal;
 use crate::storm::{Current, Deployment, Interval, Latency, Outage, RateChange, Scenario, Simulated};
+use crate::types::refusal::Refusal;
 
 const DEFAULT_SECONDS: f64 = 60.0;
 const MAX_EVENTS: usize = 2_000;

@@ -9,10 +9,10 @@ use super::names::Names;
 use super::numbers::{amount, at_most, optional_count, optional_positive};
 use crate::api::check::{conflict, each, inside, invalid};
 use crate::api::json::Count;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::storm::{self, ACKER, Component, Constraint, Packing, Rule, Stream, Topology};
-use crate::units::Bytes;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 const MAX_COMPONENTS: usize = 20_000;
 const MAX_TASKS: usize = 4_000_000;

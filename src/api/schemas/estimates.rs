@@ -11,9 +11,9 @@ use crate::engine::Model;
 use crate::engine::ml::{Phase, Platform};
 use crate::engine::risk::Collect;
 use crate::engine::spark::{Evidence, EvidenceSource, JoinStrategy, Metrics, Operator, StageCost};
-use crate::finding::{Finding, FindingCode, Fix, Severity, Verdict};
 use crate::learn::{Accuracy, PredictedRun};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::finding::{Finding, FindingCode, Fix, Severity, Verdict};
+use crate::types::units::{Bytes, Rows, Seconds};
 
 describe! {
     /// Where rows come from: exact counts, a sample, column statistics, or a guess for want of them.

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use crate::runs::{Measured, RunStatus, RunTask, TaskStatus};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::units::{Bytes, Rows, Seconds};
 
 describe! {
     /// `lost` means that the driver has been silent for too long. Its next report revives the run.

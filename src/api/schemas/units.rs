@@ -6,7 +6,7 @@ use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{ObjectBuilder, Schema, SchemaType, Type};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::units::{Bytes, BytesPerSecond, MAX_QUANTITY, Rows, Seconds};
+use crate::types::units::{Bytes, BytesPerSecond, MAX_QUANTITY, Rows, Seconds};
 
 /// What [`Bytes::parse`] reads.
 const SIZE_PATTERN: &str = r"^ *\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)? *([kmgtpKMGTP]([iI]?[bB])?|[bB])? *$";

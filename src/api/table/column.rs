@@ -6,9 +6,10 @@ use utoipa::ToSchema;
 
 use super::unless_empty;
 use crate::api::check::{each, missing};
-use crate::refusal::Refusal;
-use crate::stats::{Column, DataType, Value, ValueCount};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, ValueCount};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Value};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

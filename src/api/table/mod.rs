@@ -13,10 +13,10 @@ pub use self::column::DeclaredColumn;
 pub(super) use self::column::value_of;
 use super::check::each;
 use super::json::Count;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::stats::{Buckets, ForeignKey, Table, TableName};
-use crate::units::{Bytes, Rows};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 
 /// A table's statistics. What is left out is guessed, and every estimate that rests on a guess says so.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

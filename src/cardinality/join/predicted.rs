@@ -11,7 +11,7 @@ use crate::cardinality::statistics::{Distribution, distinct_after_filter};
 use crate::cardinality::{Estimator, Method, NodeEstimate, ratio};
 use crate::logical::expr::{Expr, Kind};
 
-use crate::stats::Value;
+use crate::types::Value;
 
 /// What the statistics of the equi-join keys predict.
 struct Equality {

@@ -12,7 +12,8 @@ use crate::cardinality::statistics::{Constraint, Distribution};
 use crate::cardinality::{Method, NodeEstimate, ratio};
 use crate::logical::eval::Fuel;
 use crate::logical::plan::{Join, JoinKey};
-use crate::stats::{Scale, Value};
+use crate::stats::Scale;
+use crate::types::Value;
 
 /// The ranges of a join's further keys are ignored.
 const MAX_KEYS: usize = 8;

@@ -5,8 +5,9 @@ use super::{JoinInputs, JoinSize};
 use crate::cardinality::lineage::Lineage;
 use crate::cardinality::{Estimator, NodeEstimate, ratio};
 use crate::logical::plan::JoinKind;
-use crate::stats::{DataType, Value, ValueCount};
-use crate::units::Rows;
+use crate::stats::ValueCount;
+use crate::types::units::Rows;
+use crate::types::{DataType, Value};
 
 impl Estimator<'_> {
     /// Sets the rows and columns of `result`. `overlapping` has the inputs restricted to their keys' shared range.

@@ -7,7 +7,8 @@ use crate::cardinality::statistics::Constraint;
 use crate::logical::eval::{Fuel, Program};
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::sorted;
-use crate::stats::{SampleColumn, Value};
+use crate::stats::SampleColumn;
+use crate::types::Value;
 
 impl RowSample {
     /// Those of `rows` for which all `predicates` hold.

@@ -6,7 +6,8 @@ use super::measurement::unseen_distinct;
 use super::{Measurement, RowSample, mix};
 use crate::logical::eval::Fuel;
 use crate::logical::plan::{AggregateFunction, Call, ColumnId, SortKey};
-use crate::stats::{SampleColumn, Value};
+use crate::stats::SampleColumn;
+use crate::types::Value;
 
 /// A group that occurs this often in a sample is not rare.
 const MIN_FREQUENT_OCCURRENCES: u32 = 3;

@@ -6,7 +6,8 @@ use super::evaluate::in_use;
 use super::groups::combined_ids;
 use super::{RowSample, chance};
 use crate::logical::plan::JoinKey;
-use crate::stats::{SampleColumn, Value};
+use crate::stats::SampleColumn;
+use crate::types::Value;
 
 /// The id of a key that has no match.
 const NO_MATCH: u32 = u32::MAX;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::evaluate::passing_values;
 use super::{Measurement, chance};
 use crate::logical::plan::ColumnId;
-use crate::stats::{Sample, SampleColumn, Value};
+use crate::stats::{Sample, SampleColumn};
+use crate::types::Value;
 
 /// An operator that would produce more sampled rows than this subsamples them.
 pub const MAX_ROWS: usize = 60_000;

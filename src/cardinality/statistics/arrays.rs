@@ -9,8 +9,9 @@ use super::{Distribution, ExprEstimator};
 use crate::logical::eval::SEQUENCE_LENGTH;
 use crate::logical::expr::{Expr, Kind};
 
-use crate::stats::{DataType, Value, ValueCount};
-use crate::units::Rows;
+use crate::stats::ValueCount;
+use crate::types::units::Rows;
+use crate::types::{DataType, Value};
 
 /// The quantiles at which a length is evaluated.
 const QUANTILES: u32 = 32;

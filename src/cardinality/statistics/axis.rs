@@ -4,7 +4,7 @@
 
 use chrono::{Datelike, NaiveDate};
 
-use crate::stats::Value;
+use crate::types::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Axis {

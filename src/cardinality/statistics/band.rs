@@ -10,7 +10,7 @@ use super::{Constraint, ExprEstimator};
 use crate::logical::eval::Program;
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::sorted;
-use crate::stats::Value;
+use crate::types::Value;
 
 const QUANTILES: u32 = 64;
 

@@ -10,7 +10,8 @@ use chrono::{Datelike, NaiveDate};
 
 use super::axis::{self, Axis};
 use super::distribution::range;
-use crate::stats::{Column, Scale, Table, Value};
+use crate::stats::{Column, Scale, Table};
+use crate::types::Value;
 
 const DAYS_PER_YEAR: f64 = 365.2425;
 /// A shorter table of days covers too little time for its keys' positions to matter.

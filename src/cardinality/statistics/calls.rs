@@ -7,8 +7,9 @@ use super::{Distribution, ExprEstimator};
 use crate::cardinality::lineage::Lineage;
 use crate::logical::expr::Expr;
 use crate::logical::plan::{AggregateFunction, Call};
-use crate::stats::{Column, DataType, Value};
-use crate::units::Rows;
+use crate::stats::Column;
+use crate::types::units::Rows;
+use crate::types::{DataType, Value};
 
 impl ExprEstimator<'_> {
     /// The distribution of a function's results over `groups` groups of the input's rows.

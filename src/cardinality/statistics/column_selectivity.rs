@@ -9,8 +9,9 @@ use super::distribution::BUCKETS;
 use super::histogram::Histogram;
 use super::{Constraint, Distribution};
 use crate::cardinality::{Method, ratio};
-use crate::stats::{Column, Value, ValueCount};
-use crate::units::Rows;
+use crate::stats::{Column, ValueCount};
+use crate::types::Value;
+use crate::types::units::Rows;
 
 /// Beyond this many comparisons of an `IN` list with the common values, its items count as equally frequent.
 const MAX_COMPARISONS: usize = 1_000_000;

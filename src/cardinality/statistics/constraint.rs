@@ -8,7 +8,8 @@ use chrono::NaiveDate;
 use crate::logical::eval::{cast, days_of};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::ColumnId;
-use crate::stats::{DataType, Value, ValueCount};
+use crate::stats::ValueCount;
+use crate::types::{DataType, Value};
 
 #[derive(Clone, Debug)]
 pub enum Constraint {

@@ -10,8 +10,9 @@ use crate::cardinality::lineage::Lineage;
 use crate::logical::eval::{self, Program};
 use crate::logical::expr::{Expr, Kind};
 
-use crate::stats::{Column, DataType, Scale, Value, ValueCount};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, Scale, ValueCount};
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Value};
 
 /// The functions that keep or reverse the order of each argument.
 const MONOTONE: &str = "+ - * div negative floor ceil round sqrt exp ln greatest least year date_add date_sub \

@@ -10,8 +10,9 @@ use super::histogram::Histogram;
 use crate::cardinality::lineage::Lineage;
 use crate::cardinality::{Method, ratio};
 
-use crate::stats::{Column, DataType, Scale, TableName, Value, ValueCount};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, Scale, TableName, ValueCount};
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Value};
 
 /// The distinct values of a column without statistics, unless the root of its rows is more (PostgreSQL's default).
 const UNKNOWN_DISTINCT: f64 = 200.0;

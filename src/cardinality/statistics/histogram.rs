@@ -2,7 +2,7 @@
 
 use super::Constraint;
 use super::axis::Axis;
-use crate::stats::Value;
+use crate::types::Value;
 
 /// At least two sorted bounds. Each bucket between neighbours holds the same fraction of rows.
 #[derive(Clone, Copy)]

@@ -10,8 +10,9 @@ use crate::cardinality::{Method, NodeEstimate, ratio};
 use crate::logical::eval::{Fuel, Program};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, NodeId, sorted};
-use crate::stats::{Value, ValueCount};
-use crate::units::Rows;
+use crate::stats::ValueCount;
+use crate::types::Value;
+use crate::types::units::Rows;
 
 /// The selectivity of a predicate of which nothing is known, as in System R.
 const DEFAULT_SELECTIVITY: f64 = 1.0 / 3.0;

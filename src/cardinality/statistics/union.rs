@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::Distribution;
 use super::distribution::{BUCKETS, StoredColumn};
 use crate::cardinality::lineage::Lineage;
-use crate::stats::{Column, Value, ValueCount};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, ValueCount};
+use crate::types::Value;
+use crate::types::units::{Bytes, Rows};
 
 /// Counts are not merged beyond this many values, because the gain is not worth the time.
 const MAX_VALUES: usize = 32_768;

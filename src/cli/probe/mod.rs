@@ -16,7 +16,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::{Error, about, address, print, size};
 use crate::api::cluster::{ClusterBody, ThroughputBody, ThroughputPoint};
 use crate::api::json::Count;
-use crate::units::{Bytes, BytesPerSecond};
+use crate::types::units::{Bytes, BytesPerSecond};
 
 const BLOCK_BYTES: usize = 1 << 20;
 /// Spark's hardware guide leaves the rest to the operating system and its cache.

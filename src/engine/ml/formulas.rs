@@ -5,7 +5,7 @@
 
 use super::memory;
 use super::workload::{Algorithm, Hardware, Phase, Platform, Sizes, Workload};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// The seconds of each term. The first [`OVERHEADS`] do not grow with the data: starting, and starting each step.
 pub type Terms = Vec<f64>;

@@ -1,7 +1,7 @@
 //! The memory that a job needs, its data included, and the size of what it makes.
 
 use super::workload::{Algorithm, Hardware, Phase, Platform, Sizes, Workload};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// An interpreter that has imported NumPy and scikit-learn.
 const PYTHON_PROCESS: Bytes = Bytes(190e6);

@@ -14,8 +14,8 @@ use self::workload::ALGORITHMS;
 use super::risk::Need;
 use super::spark::{Evidence, EvidenceSource};
 use crate::cluster::Cluster;
-use crate::finding::{Finding, FindingCode, Verdict};
-use crate::units::{Bytes, TimeRange};
+use crate::types::finding::{Finding, FindingCode, Verdict};
+use crate::types::units::{Bytes, TimeRange};
 
 /// The true need for memory is taken to lie within this factor of the estimate.
 const MEMORY_FACTOR: f64 = 1.2;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Cluster;
-use crate::refusal::Refusal;
-use crate::units::{Bytes, BytesPerSecond, Rows};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, BytesPerSecond, Rows};
 
 /// One fit or prediction, with the size of its data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,9 +10,10 @@ use super::{Need, Risk, heap_holding};
 use crate::cardinality;
 use crate::cluster::Cluster;
 use crate::engine::spark::physical::RowShape;
-use crate::finding::FindingCode;
-use crate::stats::{Column, DataType, Table};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, Table};
+use crate::types::DataType;
+use crate::types::finding::FindingCode;
+use crate::types::units::{Bytes, Rows};
 
 /// An interpreter that has imported PySpark, pandas and Arrow.
 const PYTHON_PROCESS: Bytes = Bytes(127e6);

@@ -11,9 +11,9 @@ pub use collect::{Collect, JVM_ROW, Payload, Transfer, compressed_width, python_
 pub use need::{Need, heap_holding, size_setting, verdict};
 
 use crate::cluster::{Cluster, SparkConf};
-use crate::finding::{Finding, FindingCode, Fix, Verdict};
-use crate::refusal::Refusal;
-use crate::units::Seconds;
+use crate::types::finding::{Finding, FindingCode, Fix, Verdict};
+use crate::types::refusal::Refusal;
+use crate::types::units::Seconds;
 
 /// A more intrusive setting is offered only if it cuts the time to this share of a less intrusive one's.
 const MAX_TIME_RATIO: f64 = 0.8;

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::ops::{Add, Mul};
 
-use crate::finding::Verdict;
-use crate::units::Bytes;
+use crate::types::finding::Verdict;
+use crate::types::units::Bytes;
 
 /// What an idle driver or executor keeps in its heap, with the room that its collector needs.
 const IDLE_HEAP: Bytes = Bytes(150.0 * Bytes::MIB.0);

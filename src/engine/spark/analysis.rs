@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use super::checks::Bounds;
 use super::{QueryKey, Sink, SqlCalibration};
-use crate::cancel::Cancel;
 use crate::cardinality::{self, Basis, Estimates, Method};
 use crate::engine::Model;
 use crate::engine::risk::{Collect, Payload};
-use crate::finding::{Finding, FindingCode};
 use crate::frontend::Query;
 use crate::logical::plan::{LogicalPlan, Node, NodeId, Op, Origin, Scan};
-use crate::refusal::Refusal;
 use crate::stats::{Table, TableName};
-use crate::units::{Bytes, Rows};
+use crate::types::cancel::Cancel;
+use crate::types::finding::{Finding, FindingCode};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 
 /// The rows of each operator of a query, and the statistics of its result. They are the costly part of an estimate.
 #[derive(Clone)]

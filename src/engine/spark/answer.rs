@@ -6,7 +6,7 @@ use super::Metrics;
 use crate::cardinality::Basis;
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::JoinStrategy;
-use crate::units::{Bytes, Rows, Seconds, TimeRange};
+use crate::types::units::{Bytes, Rows, Seconds, TimeRange};
 
 /// What a query costs on one cluster.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use xxhash_rust::xxh64::xxh64;
 use super::{Evidence, Work};
 use crate::logical::fingerprint;
 use crate::logical::plan::{LogicalPlan, Op};
-use crate::units::TimeRange;
+use crate::types::units::TimeRange;
 
 pub trait SqlCalibration {
     /// `rows_sigma` is the part of the time's error that comes from uncertain row counts. `cpu_factor` is the

@@ -7,7 +7,7 @@
 use crate::cardinality::{self, Estimates};
 use crate::cluster::Cluster;
 use crate::logical::plan::{LogicalPlan, Node, Op};
-use crate::units::{Bytes, Seconds};
+use crate::types::units::{Bytes, Seconds};
 
 /// Each node's own seconds, by id. `broadcast_side` says which input of a join Spark broadcasts, if any.
 pub fn seconds(

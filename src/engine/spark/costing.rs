@@ -8,13 +8,13 @@ use super::analysis::for_each_scan;
 use super::explain::Explainer;
 use super::what_if::WhatIf;
 use super::{AnalyzedQuery, Evidence, Explanation, Metrics, Operator, SqlCalibration, SqlCost, classic, memory};
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::engine::Model;
 use crate::engine::spark::physical::{Joins, PhysicalOp, PhysicalPlan};
 use crate::learn;
 use crate::logical::plan::{LogicalPlan, NodeId};
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// The paper's formulas leave out the CPU, and are not calibrated.
 const CLASSIC_SIGMA: f64 = 0.8;

@@ -7,7 +7,7 @@ use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::engine::spark::physical::{JoinStrategy, Joins, PhysicalNode, PhysicalOp, PhysicalPlan, Stage};
 use crate::logical::plan::{ColumnId, LogicalPlan, Node, Op, Origin, WriteMode};
-use crate::units::Seconds;
+use crate::types::units::Seconds;
 
 /// Common JSON parsers refuse more than 100 or 128 levels, and an operator takes two.
 const MAX_LEVELS: usize = 44;

@@ -2,7 +2,7 @@
 
 use crate::cluster::Cluster;
 use crate::engine::spark::physical::{BATCH_ROWS, HASH_ENTRY, PhysicalNode, PhysicalOp, PhysicalPlan, Stage};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 const ROW_GROUP: Bytes = Bytes(128.0 * Bytes::MIB.0);
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::physical::{PhysicalOp, PhysicalPlan};
 use super::staged::{Elapsed, Resource, Term};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::units::{Bytes, Rows, Seconds};
 
 /// Spark's task metrics, summed over a query.
 #[derive(Clone, Copy, Debug, Default, Serialize)]

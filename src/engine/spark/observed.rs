@@ -2,14 +2,14 @@
 
 use super::staged::{self, Elapsed};
 use super::{AnalyzedQuery, Metrics, QueryKey, Resource, Term, Work};
-use crate::cancel::Cancel;
 use crate::cardinality::Basis;
 use crate::cluster::Cluster;
 use crate::engine::spark::physical::{self, Joins, PhysicalNode, PhysicalOp, PhysicalPlan};
-use crate::finding::FindingCode;
 use crate::logical::plan::Node;
-use crate::refusal::Refusal;
-use crate::units::{Bytes, Rows};
+use crate::types::cancel::Cancel;
+use crate::types::finding::FindingCode;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 
 /// The work counts as known if guessed rows, at their upper bound, make up at most this share of the query's time.
 const MAX_GUESSED_SHARE: f64 = 0.2;

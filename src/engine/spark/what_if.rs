@@ -3,15 +3,15 @@
 use super::checks::{self, CostedPlan};
 use super::staged::{self, Elapsed, Resource, Term, Work};
 use super::{AnalyzedQuery, Prediction, SqlCalibration};
-use crate::cancel::Cancel;
 use crate::cardinality::{Basis, Estimates, NodeEstimate};
 use crate::cluster::Cluster;
 use crate::engine::risk::{self, Collect, Payload, Risk, Transfer, Trial, python_shortage};
 use crate::engine::spark::physical::{self, Joins, PhysicalPlan};
-use crate::finding::{Finding, FindingCode, Severity, Verdict};
 use crate::logical::plan::LogicalPlan;
-use crate::refusal::Refusal;
-use crate::units::Seconds;
+use crate::types::cancel::Cancel;
+use crate::types::finding::{Finding, FindingCode, Severity, Verdict};
+use crate::types::refusal::Refusal;
+use crate::types::units::Seconds;
 
 /// An interval of a factor of 50 either way says all that a wider one would.
 const MAX_ROWS_SIGMA: f64 = 3.0;

@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use super::MlRecord;
 use super::features::Features;
 use super::powers::Powers;
-use crate::cancel::Cancel;
 use crate::engine::ml::formulas::{OVERHEADS, Terms};
 use crate::engine::ml::{Hardware, Phase, Workload};
 use crate::learn::{self, Calibration, Miss, Prior, Residual, Timing};
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 const NOISE: f64 = 0.22;
 const SPEED: Prior = Prior { common: 1.0, each: 0.3, noise: NOISE };

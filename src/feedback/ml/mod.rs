@@ -12,13 +12,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::correction::{CorrectedRun, Correction, Support};
 use super::rolling::{Learner, RollingFit, RunError};
-use crate::cancel::Cancel;
 use crate::engine::ml::formulas::{self, Terms};
 use crate::engine::ml::{Hardware, MlCalibration, Phase, Platform, Workload};
 use crate::engine::spark::{Evidence, EvidenceSource};
 use crate::learn::{self, Accuracy};
-use crate::refusal::Refusal;
-use crate::units::{Seconds, TimeRange};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Seconds, TimeRange};
 
 /// The sigma of the logarithm of a time on a machine that has never been observed.
 const UNSEEN_MACHINE_SIGMA: f64 = 0.55;

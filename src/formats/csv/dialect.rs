@@ -8,8 +8,8 @@ use crate::formats::column_types::{is_typed, null_word};
 use crate::formats::parse_value::Number;
 use crate::formats::text::{BATCH_BYTES, Text};
 use crate::formats::{DecimalMark, TextOptions, check_width};
-use crate::limits::Limits;
-use crate::refusal::{Position, Refusal};
+use crate::types::limits::Limits;
+use crate::types::refusal::{Position, Refusal};
 
 /// Where two fit equally well, the earlier wins: a comma is the likeliest to occur inside a field. Hive writes `\x01`.
 const DELIMITERS: [u8; 5] = [b'\t', b';', b'|', 1, b','];

@@ -13,8 +13,8 @@ use self::records::{MALFORMED, Quoting, Record, Records};
 use super::column_types::{ALWAYS_NULL, Syntax, null_word};
 use super::text::{BATCH_BYTES, Batch, Text};
 use super::{Detected, Reader, TableFile};
-use crate::refusal::{Position, Refusal};
-use crate::stats::{DataType, Field};
+use crate::types::refusal::{Position, Refusal};
+use crate::types::{DataType, Field};
 
 impl<'a> Reader<'a> {
     pub(super) fn open_csv(&mut self, text: Text, head: &str) -> Result<TableFile<'a>, Refusal> {

@@ -9,7 +9,7 @@ use csv_core::{ReadFieldResult, ReaderBuilder};
 
 use crate::formats::text::{MAX_RECORD_BYTES, Text, TextReader, record_too_long};
 use crate::formats::unreadable;
-use crate::refusal::{Position, Refusal};
+use crate::types::refusal::{Position, Refusal};
 
 /// The code of the refusals that another [`Quoting`] might avoid.
 pub const MALFORMED: &str = "malformed_csv";

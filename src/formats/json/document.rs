@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use arrow_json::reader::TapeElement;
 
 use super::tape::Json;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// The keys under which APIs and pandas' `table` orient put their rows.
 const ROW_KEYS: [&str; 6] = ["data", "rows", "records", "results", "value", "features"];

@@ -18,8 +18,9 @@ use self::tape::{Json, Records};
 use super::column_types::Syntax;
 use super::text::{Batch, MAX_RECORD_BYTES, Text, record_too_long};
 use super::{Detected, Reader, TableFile, check_values, check_width};
-use crate::refusal::Refusal;
-use crate::stats::{DEEPEST_TYPE, spark_field};
+use crate::stats::spark_field;
+use crate::types::DEEPEST_TYPE;
+use crate::types::refusal::Refusal;
 
 const BATCH_ROWS: usize = 1024;
 /// Every object takes a cell for each key that any other has. A batch has about this many cells.

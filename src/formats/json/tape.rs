@@ -12,7 +12,7 @@ use arrow_schema::{ArrowError, FieldRef};
 
 use crate::formats::text::{BATCH_BYTES, Text, TextReader, record_too_long};
 use crate::formats::unreadable;
-use crate::refusal::{Position, Refusal};
+use crate::types::refusal::{Position, Refusal};
 
 /// One value on a tape.
 #[derive(Clone, Copy)]

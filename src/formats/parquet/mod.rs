@@ -21,11 +21,12 @@ pub use self::outline::read_footer;
 use self::pages::Pages;
 pub use self::records::read_records;
 use super::{Detected, Sink, Source, TableFile, check_values, check_width, distinct_names, parallel};
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::stats::{DEEPEST_TYPE, Field, spark_field};
-use crate::units::Bytes;
+use crate::stats::spark_field;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
+use crate::types::{DEEPEST_TYPE, Field};
 
 const MAGIC: &[u8] = b"PAR1";
 

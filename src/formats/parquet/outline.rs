@@ -10,10 +10,11 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use super::footer::{codec, layout, rows_of};
 use super::{MAGIC, decode_footer, footer_bytes, guarded};
 use crate::formats::{Detected, Source, distinct_names};
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::stats::{Column, ColumnLayout, Field, Table, Value, extremes, spark_field};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, ColumnLayout, Table, extremes, spark_field};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
+use crate::types::{Field, Value};
 
 /// `source` is a Parquet file, or only its last bytes.
 pub fn read_footer(source: &Source, limits: Limits) -> Result<Table, Refusal> {

@@ -12,7 +12,7 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::thrift;
 use crate::formats::Source;
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// For one page and one dictionary of every column, unpacked. Most writers aim at 1 MiB each, DuckDB at up to 100.
 const PAGE_BYTES: u64 = 1 << 30;

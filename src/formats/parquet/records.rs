@@ -7,10 +7,10 @@ use arrow_json::ArrayWriter;
 use serde_json::Value as Json;
 
 use super::corrupt;
-use crate::cancel::Cancel;
 use crate::formats::Source;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 /// Visits every row, in any order, with the fields that are not null.
 pub fn read_records(

@@ -86,7 +86,7 @@ fn files_of_another_table_are_refused() {
 
 #[test]
 fn partitions_become_columns_with_exact_counts() {
-    let in_day = |day| Upload { total_rows: Some(crate::units::Rows(100.0)), ..in_partition("day", day) };
+    let in_day = |day| Upload { total_rows: Some(crate::types::units::Rows(100.0)), ..in_partition("day", day) };
     let first = read("id,n\n1,1\n2,1\n", &in_day("2025-01-15"), None).unwrap().0;
     let second = appended(&first, "id,n\n3,1\n", &in_partition("DAY", "2025-01-16")).unwrap();
     let table = appended(&second, "id,n\n4,1\n", &in_partition("day", "__HIVE_DEFAULT_PARTITION__")).unwrap().table();

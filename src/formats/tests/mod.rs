@@ -15,10 +15,11 @@ use ::parquet::file::properties::WriterProperties;
 use arrow_array::{ArrayRef, RecordBatch};
 
 use super::{DataFile, Detected, Source, TextOptions, Upload, summarise};
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
-use crate::stats::{Column, Sample, Summary, Table, Value};
+use crate::stats::{Column, Sample, Summary, Table};
+use crate::types::Value;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 fn read(file: impl AsRef<[u8]>, upload: &Upload, earlier: Option<&Summary>) -> Result<(Summary, Detected), Refusal> {
     read_all(&[(file.as_ref(), "")], upload, earlier, &Cancel::default())

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::*;
 use crate::api::profile::Profile;
 use crate::api::table::DeclaredTable;
-use crate::stats::{DataType, Redaction};
-use crate::units::Rows;
+use crate::stats::Redaction;
+use crate::types::DataType;
+use crate::types::units::Rows;
 
 fn salary(id: u32) -> u32 {
     30_001 + id * 7919 % 60_000

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::units::{Bytes, Rows};
+use crate::types::units::{Bytes, Rows};
 
 pub const ROWS: i64 = 70_000;
 

@@ -14,7 +14,7 @@ use crate::frontend::parse::{self, Change};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, JoinKind, Node, Op};
 use crate::logical::simplify::conjuncts;
-use crate::stats::DataType;
+use crate::types::DataType;
 
 /// The table's columns, as the assignments so far leave them.
 struct Row {

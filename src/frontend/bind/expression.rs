@@ -13,7 +13,7 @@ use crate::frontend::builder::typing::{self, call, compare};
 use crate::frontend::parse;
 use crate::logical::eval;
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 impl<'q> Binder<'q> {
     /// Kept small, because long chains of operators recurse through here.

@@ -12,8 +12,8 @@ use crate::frontend::builder::{Bound, invalid};
 use crate::frontend::{Source, parse};
 use crate::logical::limits;
 use crate::logical::plan::{Op, Origin};
-use crate::refusal::Refusal;
-use crate::stats::Value;
+use crate::types::Value;
+use crate::types::refusal::Refusal;
 
 impl<'q> Binder<'q> {
     pub(super) fn factor(&mut self, factor: &'q TableFactor, hints: &Hints, outer: Outer) -> Bound<Relation> {

@@ -6,11 +6,11 @@ use sqlparser::ast::{self, Ident};
 
 use super::Binder;
 use super::names::Env;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::builder::relation::{Relation, join_hint};
 use crate::frontend::builder::scope::Scope;
 use crate::frontend::parse::shortened;
 use crate::logical::plan::{JoinHint, Op, Repartition, RepartitionKind};
+use crate::types::finding::{Finding, FindingCode, Severity};
 
 #[derive(Default)]
 pub struct Hints {

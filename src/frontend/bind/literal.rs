@@ -8,7 +8,7 @@ use crate::frontend::builder::literal::literal;
 use crate::frontend::builder::{Bound, invalid};
 use crate::frontend::parse::{self, shortened};
 use crate::logical::expr::Expr;
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 pub fn typed_literal(typed: &ast::TypedString, syntax: &Syntax, now: DateTime<Utc>) -> Bound<Expr> {
     let data_type = spark_type(&typed.data_type, syntax)?;

@@ -34,7 +34,7 @@ use super::builder::{Bound, PlanBuilder};
 use super::query::Definition;
 use crate::logical::expr::Expr;
 use crate::logical::limits;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 pub fn bind(definition: &Definition) -> Bound<(Relation, PlanBuilder)> {
     let (mut assumed, mut size) = (Assumed::default(), 0);

@@ -10,8 +10,8 @@ use crate::frontend::builder::{Bound, PlanBuilder};
 use crate::frontend::parse::{position, shortened};
 use crate::logical::expr::Expr;
 use crate::logical::{UNKNOWN_COLUMNS, limits};
-use crate::refusal::Refusal;
-use crate::stats::DataType;
+use crate::types::DataType;
+use crate::types::refusal::Refusal;
 
 /// What the names in an expression can mean.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use super::{Binder, unsupported};
 use crate::frontend::builder::nested::structure;
 use crate::frontend::builder::{Bound, typing};
 use crate::logical::expr::Expr;
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 impl<'q> Binder<'q> {
     pub(super) fn structure(&mut self, values: Vec<&'q Syntax>, env: &Env) -> Bound<Expr> {

@@ -8,7 +8,6 @@ use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::names::{Env, Outer};
 use super::{Binder, unsupported};
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::builder::relation::{Relation, distinct, join};
 use crate::frontend::builder::scope::Scope;
 use crate::frontend::builder::{Bound, invalid, typing};
@@ -16,7 +15,8 @@ use crate::frontend::parse;
 use crate::logical::expr::{Comparison, Expr};
 use crate::logical::limits;
 use crate::logical::plan::{JoinKind, Op};
-use crate::stats::{DataType, Value};
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::{DataType, Value};
 
 /// One CTE, linked to those that it can see. It is bound anew at each use, as Spark inlines it.
 pub struct Cte<'q> {

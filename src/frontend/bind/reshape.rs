@@ -21,7 +21,8 @@ use crate::frontend::parse;
 use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::expr::{Comparison, Expr};
 use crate::logical::plan::{Call, ColumnId, Generate, Origin};
-use crate::stats::{Column, DataType, Table};
+use crate::stats::{Column, Table};
+use crate::types::DataType;
 
 impl<'q> Binder<'q> {
     pub(super) fn lateral_view(

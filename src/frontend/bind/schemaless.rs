@@ -17,7 +17,8 @@ use crate::frontend::builder::{Bound, PlanBuilder};
 use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, Join, JoinKind, Node, Op, Origin};
-use crate::stats::{Column, DataType, Table, TableName};
+use crate::stats::{Column, Table, TableName};
+use crate::types::DataType;
 
 /// What one pass of the binder hands to the next. Names are in lower case.
 #[derive(Clone, Default, PartialEq)]

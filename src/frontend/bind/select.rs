@@ -13,8 +13,8 @@ use crate::frontend::builder::subquery::{SubqueryJoin, filtered};
 use crate::frontend::builder::{Bound, invalid};
 use crate::frontend::parse::{self, shortened};
 use crate::logical::expr::Expr;
-use crate::refusal::Refusal;
-use crate::stats::{DataType, Value};
+use crate::types::refusal::Refusal;
+use crate::types::{DataType, Value};
 
 impl<'q> Binder<'q> {
     pub(super) fn select(

@@ -10,7 +10,7 @@ use crate::frontend::builder::time_window::seconds;
 use crate::frontend::builder::typing::call;
 use crate::logical::expr::Expr;
 use crate::logical::plan::Generate;
-use crate::stats::DataType;
+use crate::types::DataType;
 
 impl<'q> Binder<'q> {
     /// The column `window` or `session_window` that a `GROUP BY` makes for the select list.

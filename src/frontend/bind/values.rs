@@ -13,7 +13,8 @@ use crate::frontend::builder::{Bound, invalid, typing};
 use crate::frontend::parse;
 use crate::logical::expr::Expr;
 use crate::logical::plan::Origin;
-use crate::stats::{Column, DataType};
+use crate::stats::Column;
+use crate::types::DataType;
 
 impl<'q> Binder<'q> {
     pub(super) fn values(&mut self, values: &'q ast::Values, outer: Outer) -> Bound<Relation> {

@@ -8,8 +8,8 @@ use super::subquery::SubqueryJoin;
 use super::{Bound, PlanBuilder};
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{Aggregate, Call, ColumnId, Node, Op, unique};
-use crate::refusal::Refusal;
-use crate::stats::DataType;
+use crate::types::DataType;
+use crate::types::refusal::Refusal;
 
 #[derive(Default)]
 pub struct Grouping {

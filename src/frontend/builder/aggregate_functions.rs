@@ -8,7 +8,7 @@ use super::assemble::PendingOperators;
 use super::{PlanBuilder, typing};
 use crate::logical::expr::{Expr, hash_of};
 use crate::logical::plan::{AggregateFunction, Call, ColumnId};
-use crate::stats::DataType;
+use crate::types::DataType;
 
 impl PlanBuilder {
     /// A call of an aggregate or window function, with a new column for its result.

@@ -11,7 +11,7 @@ use crate::logical::expr::Expr;
 use crate::logical::plan::{
     Aggregate, Call, ColumnId, Generate, Node, Op, Repartition, RepartitionKind, SortKey, Window, unique,
 };
-use crate::refusal::Position;
+use crate::types::refusal::Position;
 
 /// The operators that must run before a clause's expressions can. The expressions refer to their results as columns.
 #[derive(Default)]

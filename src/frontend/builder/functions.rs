@@ -3,12 +3,12 @@
 use super::nested::structure;
 use super::typing::{self, compare};
 use super::{Bound, PlanBuilder};
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::parse::shortened;
 use crate::logical::eval::Builtin;
 use crate::logical::expr::{Comparison, Expr};
 use crate::logical::simplify::in_list;
-use crate::stats::{DataType, Value};
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::{DataType, Value};
 
 impl PlanBuilder {
     /// A call by name, of a built-in function or an unknown one.

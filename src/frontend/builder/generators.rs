@@ -6,7 +6,7 @@ use super::{Bound, PlanBuilder};
 use crate::frontend::parse::SCRIPT;
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{Generate, Op};
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 impl PlanBuilder {
     pub fn generator(&mut self, full_name: &str, args: Vec<Expr>, names: &[&str]) -> Bound<(Generate, Scope)> {

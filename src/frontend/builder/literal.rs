@@ -4,7 +4,7 @@ use sqlparser::ast;
 
 use super::typing;
 use crate::logical::expr::Expr;
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 pub fn literal(value: &ast::Value) -> Option<Expr> {
     Some(match value {

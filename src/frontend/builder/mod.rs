@@ -24,12 +24,12 @@ use self::assemble::PendingOperators;
 use self::relation::Relation;
 use self::scope::{Name, Scope};
 use super::query::FilledCache;
-use crate::finding::Finding;
 use crate::logical::expr::Expr;
 use crate::logical::plan::{ColumnId, Columns, Node, Op};
 use crate::logical::{eval, limits};
-use crate::refusal::Refusal;
-use crate::stats::DataType;
+use crate::types::DataType;
+use crate::types::finding::Finding;
+use crate::types::refusal::Refusal;
 
 pub type Bound<T> = Result<T, Refusal>;
 

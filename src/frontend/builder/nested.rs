@@ -6,8 +6,8 @@ use super::{Bound, PlanBuilder, invalid, typing};
 use crate::frontend::parse::{position, shortened};
 use crate::logical::UNKNOWN_COLUMNS;
 use crate::logical::expr::{Expr, Kind};
-use crate::refusal::Refusal;
-use crate::stats::{DataType, Field};
+use crate::types::refusal::Refusal;
+use crate::types::{DataType, Field};
 
 impl PlanBuilder {
     pub fn field(&mut self, value: Expr, name: &Ident) -> Bound<Expr> {

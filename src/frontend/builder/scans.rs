@@ -7,8 +7,9 @@ use super::scope::Scope;
 use super::{Bound, PlanBuilder, invalid};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{Node, Op, Origin, Scan};
-use crate::stats::{Column, DataType, Sample, SampleColumn, Samples, Table, Value};
-use crate::units::Rows;
+use crate::stats::{Column, Sample, SampleColumn, Samples, Table};
+use crate::types::units::Rows;
+use crate::types::{DataType, Value};
 
 impl PlanBuilder {
     pub fn scan(&mut self, origin: Origin, table: Arc<Table>) -> Relation {

@@ -9,7 +9,7 @@ use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{
     Aggregate, AggregateFunction, Call, ColumnId, Join, JoinHint, JoinKind, Node, Op, Window, unique,
 };
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 /// A join that supplies a subquery's value as a column.
 pub struct SubqueryJoin {

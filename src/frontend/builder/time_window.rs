@@ -5,7 +5,7 @@ use super::typing::call;
 use super::{Bound, PlanBuilder};
 use crate::logical::eval::{Interval, MICROS_PER_SECOND};
 use crate::logical::expr::Expr;
-use crate::stats::DataType;
+use crate::types::DataType;
 
 impl PlanBuilder {
     /// The start and end of the window that a row falls in.

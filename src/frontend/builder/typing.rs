@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::logical::eval::{self, Builtin, Returns};
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::stats::DataType;
+use crate::types::DataType;
 
 /// The narrowest type that holds values of all these.
 pub fn common<'a>(types: impl IntoIterator<Item = &'a DataType>) -> DataType {

@@ -5,7 +5,6 @@ use rustc_hash::FxHashSet;
 use super::columns::Item;
 use super::expression::Context;
 use super::{Converter, Output};
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::builder::Bound;
 use crate::frontend::builder::aggregate::Grouping;
 use crate::frontend::builder::assemble::Clauses;
@@ -14,6 +13,7 @@ use crate::frontend::builder::scope::{Name, Scope};
 use crate::frontend::parse::printed::{Attribute, Operator, Text, invalid};
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{Aggregate, ColumnId, Op};
+use crate::types::finding::{Finding, FindingCode, Severity};
 
 /// What the operators below a final aggregate tell about it.
 #[derive(Default)]

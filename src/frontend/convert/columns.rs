@@ -12,7 +12,7 @@ use crate::frontend::builder::scope::{Name, Scope};
 use crate::frontend::parse::printed::{Attribute, Operator, Text};
 use crate::logical::expr::{Expr, Kind, hash_of};
 use crate::logical::plan::{AggregateFunction, Call, ColumnId, Frame, FrameBound, SortKey};
-use crate::stats::DataType;
+use crate::types::DataType;
 
 pub struct Item {
     pub name: String,

@@ -10,8 +10,8 @@ use crate::frontend::builder::nested::opaque_field;
 use crate::frontend::builder::typing;
 use crate::frontend::parse::printed::{KNOWN, LOST, MASK, Text};
 use crate::logical::expr::{Comparison, Expr, Kind};
-use crate::refusal::Refusal;
-use crate::stats::DataType;
+use crate::types::DataType;
+use crate::types::refusal::Refusal;
 
 /// The limit on operators chained without brackets, as in `a.b.c`. They nest in the result, but not in the parser.
 const MAX_LINKS: usize = 1_000;

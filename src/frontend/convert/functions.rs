@@ -7,7 +7,7 @@ use crate::frontend::builder::typing;
 use crate::logical::eval::{Builtin, MICROS_PER_SECOND};
 use crate::logical::expr::{Expr, Kind, PythonUdf, hash_of};
 use crate::logical::plan::{AggregateFunction, Call};
-use crate::stats::DataType;
+use crate::types::DataType;
 
 /// Functions that only annotate their argument for Spark, and return it unchanged.
 const WRAPPERS: [&str; 14] = [

@@ -10,7 +10,7 @@ use crate::frontend::builder::{Bound, typing};
 use crate::frontend::parse::printed::{Attribute, Operator, Text, invalid};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, JoinHint, JoinKind, Node, Op};
-use crate::stats::DataType;
+use crate::types::DataType;
 
 pub fn is_join(name: &str) -> bool {
     let physical = ["BroadcastHashJoin", "SortMergeJoin", "ShuffledHashJoin", "BroadcastNestedLoopJoin"];

@@ -7,7 +7,7 @@ use crate::frontend::builder::nested::structure;
 use crate::frontend::builder::typing;
 use crate::frontend::parse::printed::{KNOWN, LOST};
 use crate::logical::expr::{Expr, UNREAD_ARRAY};
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 /// What ends a constant, besides a closing bracket.
 #[derive(Clone, Copy)]

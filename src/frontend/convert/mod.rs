@@ -15,11 +15,12 @@ use super::builder::{Bound, PlanBuilder};
 use super::parse::printed::{Operator, Printed, Text, invalid};
 use super::parse::shortened;
 use super::query::Definition;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::logical::expr::Expr;
 use crate::logical::limits;
 use crate::logical::plan::{ColumnId, JoinHint, Node, Op};
-use crate::stats::{DataType, TableName};
+use crate::stats::TableName;
+use crate::types::DataType;
+use crate::types::finding::{Finding, FindingCode, Severity};
 
 mod aggregate;
 mod attributes;

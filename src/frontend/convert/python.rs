@@ -5,13 +5,13 @@ use rustc_hash::FxHashMap;
 use super::columns::{Item, type_of};
 use super::expression::Context;
 use super::{Converter, Output};
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::builder::Bound;
 use crate::frontend::parse::printed::{Attribute, Text};
 use crate::frontend::parse::shortened;
 use crate::logical::expr::{Expr, Kind, PythonUdf, hash_of};
 use crate::logical::plan::{AggregateFunction, Call, ColumnId, Generate, Op, Window, unique};
-use crate::stats::DataType;
+use crate::types::DataType;
+use crate::types::finding::{Finding, FindingCode, Severity};
 
 impl Converter<'_, '_> {
     /// `[calls], [their results]`.

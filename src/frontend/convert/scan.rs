@@ -9,7 +9,6 @@ use super::columns::type_of;
 use super::expression::Context;
 use super::source_filters::reads_some_folders;
 use super::{Converter, Output, drop_implied};
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::Source;
 use crate::frontend::builder::Bound;
 use crate::frontend::builder::relation::Relation;
@@ -20,8 +19,10 @@ use crate::frontend::query::FilledCache;
 use crate::logical::expr::Expr;
 use crate::logical::plan::Origin;
 use crate::logical::{UNKNOWN_COLUMNS, optimize};
-use crate::stats::{Buckets, Column, DataType, Table, TableName};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Buckets, Column, Table, TableName};
+use crate::types::DataType;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::units::{Bytes, Rows};
 
 /// The rows assumed for a `LocalRelation` whose size Spark does not print.
 const LOCAL_ROWS: f64 = 1_000.0;

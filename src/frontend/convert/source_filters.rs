@@ -8,14 +8,14 @@ use sqlparser::tokenizer::Token;
 
 use super::Converter;
 use super::literal::typed;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::builder::scope::Scope;
 use crate::frontend::builder::{Bound, PlanBuilder, typing};
 use crate::frontend::parse::printed::{Leaf, PushedFilters, Text};
 use crate::frontend::parse::{SparkDialect, shortened};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::simplify::in_list;
-use crate::stats::{DataType, Value};
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::{DataType, Value};
 
 const MAX_DEPTH: usize = 100;
 const MAX_SQL_BYTES: usize = 256 << 10;

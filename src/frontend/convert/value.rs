@@ -4,12 +4,12 @@ use super::Converter;
 use super::attributes::Attributes;
 use super::expression::{Context, Parser, ReadError, mark};
 use super::literal::Until;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::builder::Bound;
 use crate::frontend::builder::relation::Relation;
 use crate::frontend::parse::printed::{Attribute, KNOWN, LOST, Text, invalid};
 use crate::frontend::parse::shortened;
 use crate::logical::expr::{Expr, Kind};
+use crate::types::finding::{Finding, FindingCode, Severity};
 
 impl Converter<'_, '_> {
     /// What cannot be read becomes an unknown function of the columns that it names.

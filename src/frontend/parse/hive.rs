@@ -4,8 +4,8 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::{parser, position};
-use crate::limits::Limits;
-use crate::refusal::Refusal;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 fn is(token: &TokenWithSpan, keyword: Keyword) -> bool {
     matches!(&token.token, Token::Word(word) if word.keyword == keyword)

@@ -22,9 +22,9 @@ pub use self::interval::spell_fields;
 pub use self::reads::reads;
 pub use self::rewrite::SCRIPT;
 use super::{Parameters, Target};
-use crate::limits::Limits;
-use crate::refusal::{Position, Refusal};
 use crate::stats::{Buckets, TableName};
+use crate::types::limits::Limits;
+use crate::types::refusal::{Position, Refusal};
 
 #[derive(Debug)]
 pub struct Syntax {

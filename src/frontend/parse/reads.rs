@@ -8,8 +8,8 @@ use sqlparser::ast::{self, Visit, Visitor};
 use super::{Body, Change, Syntax, position, start, table_name};
 use crate::frontend::Reference;
 use crate::logical::limits;
-use crate::refusal::{Position, Refusal};
 use crate::stats::TableName;
+use crate::types::refusal::{Position, Refusal};
 
 pub fn reads(syntax: &Syntax) -> Result<Vec<Reference>, Refusal> {
     let mut reads = Reads::default();

@@ -6,7 +6,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::parser;
-use crate::limits::Limits;
+use crate::types::limits::Limits;
 
 /// The function that stands for the script of `SELECT TRANSFORM`.
 pub const SCRIPT: &str = "transform_script";

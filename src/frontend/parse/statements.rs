@@ -8,8 +8,8 @@ use sqlparser::tokenizer::Token;
 use super::{Body, Change, Insert, Syntax, position, table_name};
 use crate::frontend::Target;
 use crate::logical::WriteMode;
-use crate::refusal::Refusal;
 use crate::stats::{Buckets, TableName};
+use crate::types::refusal::Refusal;
 
 pub enum StatementError {
     Syntax(ParserError),
@@ -211,7 +211,8 @@ impl Change {
 }
 
 fn starts_query(parser: &Parser) -> bool {
-    let first_word = (0..=crate::limits::Limits::DEEPEST_SQL).map(|ahead| &parser.peek_nth_token_ref(ahead).token);
+    let first_word =
+        (0..=crate::types::limits::Limits::DEEPEST_SQL).map(|ahead| &parser.peek_nth_token_ref(ahead).token);
     let first_word = first_word.into_iter().find(|token| **token != Token::LParen);
     matches!(first_word, Some(Token::Word(word)) if QUERY_STARTS.contains(&word.keyword))
 }

@@ -6,10 +6,10 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer, Whitespace, Wo
 use super::dialect::Spark;
 use super::{position, shortened};
 use crate::frontend::Parameters;
-use crate::limits::Limits;
 use crate::logical::limits::{CHAIN, TOKENS, too_deep};
-use crate::refusal::{Position, Refusal};
-use crate::stats::Value;
+use crate::types::Value;
+use crate::types::limits::Limits;
+use crate::types::refusal::{Position, Refusal};
 
 /// These start clauses in other dialects, and are plain names in Spark.
 const FOREIGN_KEYWORDS: [Keyword; 9] = {

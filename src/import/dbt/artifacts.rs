@@ -7,8 +7,9 @@ use serde_json::Value as Json;
 
 use crate::api::table::DeclaredTable;
 use crate::import::file_stats::column_of;
-use crate::stats::{DataType, TableName};
-use crate::units::{Bytes, Rows};
+use crate::stats::TableName;
+use crate::types::DataType;
+use crate::types::units::{Bytes, Rows};
 
 #[derive(Deserialize)]
 pub struct Artifact {

@@ -12,10 +12,10 @@ use self::artifacts::{Artifact, Catalog, Manifest, RunResults};
 use self::tasks::{Options, Tasks};
 use super::{Import, plain_name};
 use crate::api::json;
-use crate::cancel::Cancel;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
+use crate::types::cancel::Cancel;
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 /// A seed's CSV file, which only the command line can read.
 pub struct Seed {

@@ -7,10 +7,10 @@ use super::artifacts::{Manifest, Node, RunResult, RunResults};
 use super::materialization::is_compiled_for_full_build;
 use super::tasks::{is_task, short_id};
 use crate::api::observation::Observation;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::import::pipeline::ImportedTask;
 use crate::import::{Import, key, listed};
-use crate::units::{Rows, Seconds};
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::units::{Rows, Seconds};
 use crate::workflow::sql_digest;
 
 /// `compile` and `docs generate` report success too, with times that are not run times.

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::artifacts::{Manifest, Node, texts};
 use super::materialization::{Materialization, is_compiled_for_full_build};
-use crate::cancel::Cancel;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::{Parameters, Statement};
 use crate::import::pipeline::{Destination, ImportedTask};
 use crate::import::script::{backticked, settings_of, tables_read};
 use crate::import::{listed, plain_name};
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::schedule::{Cycle, Dag};
 use crate::stats::TableName;
-use crate::units::Rows;
+use crate::types::cancel::Cancel;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
+use crate::types::units::Rows;
 
 /// In the SQL of every other adapter, double quotes enclose a name.
 const BACKTICK_ADAPTERS: [&str; 6] = ["spark", "databricks", "glue", "hive", "fabricspark", "bigquery"];

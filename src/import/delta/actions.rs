@@ -7,8 +7,8 @@ use serde_json::Value as Json;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::import::file_stats::{FileColumn, TableTotals};
-use crate::stats::{DataType, Field, Value};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
+use crate::types::{DataType, Field, Value};
 
 /// A line of a commit has one of these as its only field.
 pub const KINDS: [&str; 10] = [

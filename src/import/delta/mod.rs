@@ -15,11 +15,12 @@ use super::json_lines::{Lines, first_key};
 use super::{Input, listed};
 use crate::api::json;
 use crate::api::table::DeclaredTable;
-use crate::cancel::Cancel;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::formats::read_records;
-use crate::refusal::Refusal;
-use crate::stats::{DataType, Table};
+use crate::stats::Table;
+use crate::types::DataType;
+use crate::types::cancel::Cancel;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::refusal::Refusal;
 
 /// The most files that the commits since the checkpoint may add or remove.
 const MAX_FILES: usize = 10_000_000;

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cluster::known_settings;
 use super::events::{self, Properties, TaskMetrics};
 use super::scans::{Metrics, Scan};
-use crate::cancel::Cancel;
 use crate::cluster::SparkConf;
 use crate::import::json_lines::Line;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// The most executions, executors, jobs and metrics that are held, together.
 const MAX_ENTRIES: usize = 2_000_000;

@@ -6,7 +6,7 @@ use crate::api::cluster::{ClusterBody, SparkConfBody};
 use crate::api::json::{Count, Text};
 use crate::cluster::SparkSettings;
 use crate::cluster::{Cluster, SparkConf};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// Spark gives tasks and cache this fraction of the heap that is left after its reserve (`UnifiedMemoryManager`).
 const MEMORY_FRACTION: f64 = 0.6;

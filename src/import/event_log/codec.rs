@@ -2,10 +2,10 @@
 
 use std::io::{self, Cursor, ErrorKind, Read};
 
-use crate::cancel::Cancel;
 use crate::formats::Decompressed;
 use crate::import::Input;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 const LZ4_MARK: &[u8] = b"LZ4Block";
 const SNAPPY_MARK: &[u8] = b"\x82SNAPPY\0";

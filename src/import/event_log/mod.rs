@@ -16,13 +16,13 @@ use super::json_lines::Lines;
 use crate::api::cluster::ClusterBody;
 use crate::api::observation::Observation;
 use crate::api::workflow::WorkflowRequest;
-use crate::cancel::Cancel;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::{Reference, Statement};
-use crate::limits::Limits;
 use crate::planner::Context;
-use crate::refusal::{Refusal, RefusalKind};
 use crate::stats::TableName;
+use crate::types::cancel::Cancel;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::limits::Limits;
+use crate::types::refusal::{Refusal, RefusalKind};
 
 pub fn starts_like_log(head: &[u8]) -> bool {
     codec::starts_like_blocks(head) || events::kind(head).is_some()

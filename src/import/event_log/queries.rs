@@ -11,14 +11,14 @@ use crate::api::observation::{Observation, ObservationsRequest};
 use crate::api::table::DeclaredTable;
 use crate::api::task::TaskBody;
 use crate::api::workflow::WorkflowRequest;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::{Reference, Statement};
 use crate::import::assemble::MAX_EXPLAINED;
 use crate::import::assemble::unbound_tasks;
 use crate::import::{key, listed, plain_name};
 use crate::planner::Context;
-use crate::refusal::Refusal;
-use crate::units::Seconds;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::refusal::Refusal;
+use crate::types::units::Seconds;
 use crate::workflow::Platform;
 
 /// A query that overlapped others for a larger share of its time did not have the cluster to itself.

@@ -6,11 +6,11 @@ use serde_json::value::RawValue;
 use super::events::Operator;
 use crate::api::json::Count;
 use crate::api::table::DeclaredTable;
-use crate::cancel::Cancel;
 use crate::frontend::Reference;
-use crate::refusal::Refusal;
 use crate::stats::Catalog;
-use crate::units::{Bytes, Rows};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 
 /// A stored table is the one that was scanned if their sizes differ by no more than this factor.
 const TOLERATED_GROWTH: f64 = 1.25;

@@ -22,12 +22,12 @@ use super::pipeline::{ImportedTask, Pipeline};
 use super::{Input, listed};
 use crate::api::json::Map;
 use crate::api::scope;
-use crate::cancel::Cancel;
-use crate::finding::{Finding, FindingCode, Severity};
 use crate::frontend::Parameters;
-use crate::limits::Limits;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
+use crate::types::cancel::Cancel;
+use crate::types::finding::{Finding, FindingCode, Severity};
+use crate::types::limits::Limits;
+use crate::types::refusal::Refusal;
 
 const MAX_STATEMENTS: usize = 200_000;
 /// This is twice what the parser takes. The tokens of one statement are held in memory.

@@ -3,7 +3,7 @@
 use super::tokens::Token;
 use crate::api::table::{DeclaredColumn, DeclaredTable};
 use crate::import::file_stats::column_of;
-use crate::stats::DataType;
+use crate::types::DataType;
 
 const CONSTRAINTS: &[&str] = &["check", "constraint", "foreign", "primary", "unique"];
 const AFTER_TYPE: &[&str] = &["check", "comment", "constraint", "default", "generated", "primary", "references"];

@@ -6,8 +6,8 @@ use super::names::name_at;
 use super::tokens::{Token, replaced, statements, tokens};
 use crate::cluster::{Cluster, SparkConf, SparkSettings};
 use crate::frontend::Parameters;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
+use crate::types::refusal::Refusal;
 
 pub const STATEMENTS: &[&str] = &["declare", "reset", "set", "use"];
 

@@ -9,9 +9,9 @@ use crate::api::table::DeclaredTable;
 use crate::frontend::{Reference, Statement, Target};
 use crate::import::pipeline::{Destination, ImportedTask};
 use crate::logical::WriteMode;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
-use crate::units::{Bytes, Rows};
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 
 /// A statement whose functions read so many tables is taken to read any. This bounds memory.
 const MAX_FUNCTION_READS: usize = 32;

@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 use sqlparser::dialect::{Dialect, GenericDialect};
 use sqlparser::tokenizer::{self, Location, Tokenizer, Whitespace};
 
-use crate::refusal::{Position, Refusal};
+use crate::types::refusal::{Position, Refusal};
 
 /// Databricks puts this comment between the cells of an exported notebook, which need no semicolon.
 const NEXT_CELL: &str = "-- COMMAND ----------";

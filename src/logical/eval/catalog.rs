@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::text::{arg, text};
 use super::{as_integer, cast, collection, number, text, time};
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 pub struct Builtin {
     /// The function's first name, if it has several.

@@ -1,7 +1,7 @@
 //! Arrays, maps and structs.
 
 use super::{Interval, MAX_LENGTH, as_integer, number, time};
-use crate::stats::{MICROS_PER_DAY, Value};
+use crate::types::{MICROS_PER_DAY, Value};
 
 /// An internal function, under a name that no SQL can spell.
 pub const SEQUENCE_LENGTH: &str = "size(sequence)";

@@ -19,7 +19,7 @@ pub use self::collection::SEQUENCE_LENGTH;
 pub use self::time::{Interval, MICROS_PER_SECOND, days_of};
 use super::expr::{Comparison, Expr, Kind};
 use super::plan::ColumnId;
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 /// Bytes of a text, or items of an array, that a function may make.
 const MAX_LENGTH: usize = 1024;

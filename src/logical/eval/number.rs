@@ -1,7 +1,7 @@
 //! Arithmetic. Overflow and division by zero give null, as outside Spark's ANSI mode.
 
 use super::{as_integer, time};
-use crate::stats::Value;
+use crate::types::Value;
 
 pub fn add(args: &[&Value]) -> Option<Value> {
     match args {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use regex::{Regex, RegexBuilder};
 
 use super::{Fuel, MAX_LENGTH, as_integer, as_text};
-use crate::stats::Value;
+use crate::types::Value;
 
 /// Its second argument is a constant pattern, compiled once.
 pub type PatternFunction = fn(&Regex, &[&Value]) -> Option<Value>;

@@ -7,7 +7,7 @@ use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Timelike};
 
 use super::text::{arg, text};
 use super::{as_integer, cast};
-use crate::stats::{DataType, MICROS_PER_DAY, Value};
+use crate::types::{DataType, MICROS_PER_DAY, Value};
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 const SECOND: i64 = MICROS_PER_SECOND;

@@ -7,7 +7,7 @@ mod semi_joins;
 
 use super::limits;
 use super::plan::{LogicalPlan, Node, NodeId};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 pub fn optimize(mut plan: LogicalPlan) -> Result<LogicalPlan, Refusal> {
     plan.root.output = plan.result.iter().map(|(_, column)| *column).collect();

@@ -3,7 +3,7 @@
 use crate::logical::expr::Expr;
 use crate::logical::limits;
 use crate::logical::plan::{ColumnId, Columns, Node, Op, sorted};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 #[derive(Default)]
 pub struct Pruner {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 pub use self::operators::*;
 use super::expr::Expr;
-use crate::stats::DataType;
+use crate::types::DataType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ColumnId(pub u32);

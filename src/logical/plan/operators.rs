@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{ColumnId, unique};
 use crate::logical::expr::Expr;
-use crate::stats::{Column, Table, TableName, Value};
+use crate::stats::{Column, Table, TableName};
+use crate::types::Value;
 
 #[derive(Clone, Debug)]
 pub enum Op {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::outputs::Inputs;
 use crate::frontend::{Query, Source, Target};
 use crate::planner::problem::Problem;
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::stats::TableName;
+use crate::types::refusal::Refusal;
 use crate::workflow::{Delivery, Origin, Work, Workflow};
 
 /// `None` for a task without SQL.

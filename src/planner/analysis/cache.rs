@@ -20,13 +20,14 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::footprint;
 use super::outputs::Demand;
 use crate::cache::Cache;
-use crate::cancel::Cancel;
 use crate::engine::Model;
 use crate::engine::spark::{Cardinalities, for_each_scan};
 use crate::frontend::Query;
 use crate::logical::plan::{Node, Op, Origin};
-use crate::refusal::Refusal;
-use crate::stats::{Column, Table, Value};
+use crate::stats::{Column, Table};
+use crate::types::Value;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// The budget for the ids of tables, of which each counts as a KiB.
 const TABLE_ID_BYTES: usize = 16 << 20;

@@ -7,13 +7,13 @@ use super::binding::bind;
 use super::footprint;
 use super::outputs::{Demand, Inputs, Output, Outputs};
 use super::results::whole_table;
-use crate::cancel::Cancel;
 use crate::cluster::Cluster;
 use crate::frontend::Query;
 use crate::planner::problem::{Problem, cluster_for};
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::stats::Table;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 use crate::workflow::{Links, Task, Work, Workflow};
 
 pub fn check(problem: &Problem, cluster: &Cluster, cancel: &Cancel) -> Result<(), Refusal> {

@@ -1,7 +1,8 @@
 //! Roughly what a task's output takes in this process's memory. Unlike `Table::memory_bytes`, it reads no values.
 
 use crate::frontend::Query;
-use crate::stats::{Column, SampleColumn, Table, Value, ValueCount};
+use crate::stats::{Column, SampleColumn, Table, ValueCount};
+use crate::types::Value;
 
 /// An operator of a view, with its part of the syntax tree.
 const OPERATOR_BYTES: usize = 8 << 10;

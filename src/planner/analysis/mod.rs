@@ -21,11 +21,11 @@ use self::cache::CachedEstimator;
 use self::outputs::{Outputs, depth_first};
 use self::task::TaskAnalyzer;
 use super::problem::Problem;
-use crate::cancel::Cancel;
 use crate::engine::Model;
 use crate::feedback::{Feedback, TaskScale};
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// The budget for analyzed tasks. Those beyond it are analyzed when they are costed, and again for each cluster.
 const MAX_KEPT_BYTES: usize = 128 << 20;

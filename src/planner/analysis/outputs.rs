@@ -7,11 +7,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::cancel::Cancel;
 use crate::frontend::Query;
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
 use crate::stats::Table;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 use crate::workflow::{Origin, Workflow};
 
 /// The budget for outputs that wait for their readers.

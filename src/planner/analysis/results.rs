@@ -4,7 +4,7 @@ use crate::cardinality;
 use crate::feedback::{ModelledSize, RecentRuns};
 use crate::logical::WriteMode;
 use crate::stats::Table;
-use crate::units::{Bytes, Rows};
+use crate::types::units::{Bytes, Rows};
 use crate::workflow::{Delivery, Task, Work};
 
 /// The result of a task.

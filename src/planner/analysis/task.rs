@@ -14,15 +14,16 @@ use crate::engine::risk::{Need, Payload};
 use crate::engine::spark::{AnalyzedQuery, Cardinalities, Sink};
 use crate::engine::{Model, ml};
 use crate::feedback::{Feedback, TaskScale};
-use crate::finding::FindingCode;
 use crate::frontend::Query;
 use crate::logical::WriteMode;
 use crate::logical::plan::{Node, NodeId, Op};
 use crate::planner::problem::Problem;
-use crate::refusal::Refusal;
 use crate::schedule::TaskId;
-use crate::stats::{Column, DataType, Table};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, Table};
+use crate::types::DataType;
+use crate::types::finding::FindingCode;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 use crate::workflow::{Delivery, MlWork, Origin, Work, Workflow};
 
 #[derive(Clone)]
@@ -109,6 +110,7 @@ impl AnalyzedTask {
     pub fn scale(&self) -> TaskScale {
         let TaskSize { input_rows, rows, output, unknown_inputs, .. } = self.size;
         TaskScale {
+            estimated_seconds: Default::default(),
             seconds: Default::default(),
             input_rows,
             rows,

@@ -11,9 +11,9 @@ use super::budget::{Budget, Effort};
 use super::dag::TaskId;
 use super::graph::{Graph, PlatformId};
 use super::sequential::{Overheads, fewest_switches, totals};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
-use crate::units::Seconds;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::Seconds;
 
 /// The budget steps, for each task and edge, that ordering and scoring one combination takes.
 const TRIAL_STEPS: usize = 100;

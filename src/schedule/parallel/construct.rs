@@ -4,11 +4,11 @@ use super::cost_matrix::CostMatrix;
 use super::heft::{by_falling_rank, upward_ranks};
 use super::judge::Proposal;
 use super::partial_schedule::{PartialSchedule, Slot};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::budget::Rng;
 use crate::schedule::dag::TaskId;
 use crate::schedule::scheduled_task::ResourceId;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// Each task on the fastest resource that serves it: best where transfers cost more than they gain.
 pub fn on_fastest(matrix: &CostMatrix, cancel: &Cancel) -> Result<Proposal, Refusal> {

@@ -7,7 +7,7 @@ use crate::schedule::dag::TaskId;
 use crate::schedule::graph::{Graph, PlatformId};
 use crate::schedule::lists::Lists;
 use crate::schedule::scheduled_task::ResourceId;
-use crate::units::{BytesPerSecond, Seconds};
+use crate::types::units::{BytesPerSecond, Seconds};
 
 /// Every scheduler tries each task on each resource, so this bounds their time and memory.
 const MAX_PAIRS: usize = 50_000_000;

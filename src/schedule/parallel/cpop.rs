@@ -11,10 +11,10 @@ use super::cost_matrix::CostMatrix;
 use super::heft::upward_ranks;
 use super::judge::Proposal;
 use super::partial_schedule::PartialSchedule;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::dag::{Countdown, TaskId};
 use crate::schedule::scheduled_task::ResourceId;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 pub fn cpop(matrix: &CostMatrix, cancel: &Cancel) -> Result<Proposal, Refusal> {
     let dag = &matrix.graph.dag;

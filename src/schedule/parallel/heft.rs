@@ -6,9 +6,9 @@
 use super::cost_matrix::CostMatrix;
 use super::judge::Proposal;
 use super::partial_schedule::PartialSchedule;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::dag::TaskId;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 pub fn heft(matrix: &CostMatrix, cancel: &Cancel) -> Result<Proposal, Refusal> {
     let mut partial = PartialSchedule::new(matrix, cancel);

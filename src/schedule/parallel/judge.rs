@@ -8,7 +8,7 @@ use crate::schedule::lists::Lists;
 use crate::schedule::memory::Memory;
 use crate::schedule::scheduled_task::{ResourceId, ScheduledTask};
 use crate::schedule::sequential::{platforms_along, switches};
-use crate::units::{Bytes, Seconds};
+use crate::types::units::{Bytes, Seconds};
 
 /// Sums of the same times in another order differ by about this share.
 pub const ROUNDING: f64 = 1e-9;

@@ -17,8 +17,8 @@ pub use cost_matrix::{CostMatrix, Infeasible, Resource};
 pub use judge::Timetable;
 
 use super::budget::Effort;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parallel {

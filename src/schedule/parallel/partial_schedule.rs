@@ -3,10 +3,10 @@
 use super::cost_matrix::{CostMatrix, Link};
 use super::judge::Proposal;
 use super::timeline::Timeline;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::dag::TaskId;
 use crate::schedule::scheduled_task::ResourceId;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 #[derive(Clone, Copy, Default)]
 pub struct Slot {

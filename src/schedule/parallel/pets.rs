@@ -7,8 +7,8 @@
 use super::cost_matrix::CostMatrix;
 use super::judge::Proposal;
 use super::partial_schedule::PartialSchedule;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 pub fn pets(matrix: &CostMatrix, cancel: &Cancel) -> Result<Proposal, Refusal> {
     let dag = &matrix.graph.dag;

@@ -10,9 +10,9 @@ use super::cpop::cpop;
 use super::heft::heft;
 use super::judge::{Proposal, ROUNDING};
 use super::pets::pets;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::budget::{Budget, Effort, Rng};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 const MAX_ROUNDS: usize = 12;
 

@@ -5,7 +5,7 @@ use crate::schedule::dag::TaskId;
 use crate::schedule::graph::{Graph, PlatformId};
 use crate::schedule::memory::Memory;
 use crate::schedule::scheduled_task::ScheduledTask;
-use crate::units::{Bytes, BytesPerSecond, Seconds};
+use crate::types::units::{Bytes, BytesPerSecond, Seconds};
 
 /// What switching platforms, moving outputs and spilling them cost.
 #[derive(Clone, Copy, Debug)]

@@ -10,7 +10,7 @@ use crate::schedule::dag::TaskId;
 use crate::schedule::graph::Graph;
 use crate::schedule::lists::Lists;
 use crate::schedule::memory::Memory;
-use crate::units::{Bytes, Seconds};
+use crate::types::units::{Bytes, Seconds};
 
 /// How many of the outputs chosen to leave are looked at again. Looking at all of them would take quadratic time.
 const MAX_RECONSIDERED: usize = 16;

@@ -7,8 +7,8 @@ mod search;
 
 use super::budget::Rng;
 use super::*;
-use crate::cancel::Cancel;
-use crate::units::{Bytes, BytesPerSecond, Seconds};
+use crate::types::cancel::Cancel;
+use crate::types::units::{Bytes, BytesPerSecond, Seconds};
 
 const COSTS: Overheads = Overheads {
     switch: Seconds(7.0),

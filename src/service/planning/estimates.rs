@@ -3,7 +3,7 @@
 use crate::api::estimate::{MlEstimateAnswer, MlEstimateRequest, ParsedQuery, SqlEstimateAnswer};
 use crate::engine::ml;
 use crate::planner::Context;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 pub fn estimate_sql(query: &ParsedQuery, context: &Context) -> Result<SqlEstimateAnswer, Refusal> {
     let request = query.request;

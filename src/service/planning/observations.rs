@@ -8,8 +8,8 @@ use crate::api::workflow::{ParsedWorkflow, WorkflowRequest};
 use crate::cluster::{Cluster, SparkConf};
 use crate::feedback::{Record, TaskRecord, TaskScale};
 use crate::planner::{self, Context};
-use crate::refusal::{Refusal, RefusalKind};
 use crate::schedule::TaskId;
+use crate::types::refusal::{Refusal, RefusalKind};
 
 /// Each pair of a stored workflow and a `spark_conf` is analyzed on its own.
 const MAX_WORKFLOWS: usize = 200;

@@ -4,9 +4,9 @@ use crate::advice;
 use crate::api::sweep::{SweepAnswer, SweepPoint, SweepRequest};
 use crate::api::workflow::ParsedWorkflow;
 use crate::engine::spark::Detail;
-use crate::finding::Verdict;
 use crate::planner::{self, Context, Scheduler};
-use crate::refusal::Refusal;
+use crate::types::finding::Verdict;
+use crate::types::refusal::Refusal;
 
 /// `workflow` is the request's own, parsed.
 pub fn sweep(request: &SweepRequest, workflow: &ParsedWorkflow, context: &Context) -> Result<SweepAnswer, Refusal> {

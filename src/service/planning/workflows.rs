@@ -5,7 +5,7 @@ use crate::api::plan::PlanAnswer;
 use crate::api::workflow::ParsedWorkflow;
 use crate::engine::spark::Detail;
 use crate::planner::{self, Context, Scheduler};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// Refuses all that can be refused without estimating.
 pub fn check(workflow: &ParsedWorkflow, context: &Context) -> Result<(), Refusal> {

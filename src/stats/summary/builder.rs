@@ -13,11 +13,12 @@ use super::partition::{self, Partition};
 use super::scan::{Scan, ScanOptions};
 use super::widen::wider;
 use super::{Redaction, Summary};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::stats::cells::Cells;
-use crate::stats::{DataType, Field, Value, arrow, hash};
-use crate::units::{Bytes, Rows};
+use crate::stats::{arrow, hash};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Field, Value};
 
 /// What is known of a file before its rows are read.
 pub struct FileInfo {

@@ -7,8 +7,9 @@ use super::limits::{Detail, MAX_COMMON_VALUES};
 use super::widen::convert;
 use crate::stats::cells::MAX_VALUE_BYTES;
 use crate::stats::sketch::HyperLogLog;
-use crate::stats::{Column, CountMin, DataType, Field, SampleColumn, Value, hash};
-use crate::units::{Bytes, Rows};
+use crate::stats::{Column, CountMin, SampleColumn, hash};
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Field, Value};
 
 /// A distinct count that reaches this share of the rows, or of the range, may equal it within the sketch's error.
 const NEARLY_ALL: f64 = 0.985;

@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use super::column::{ColumnSummary, Sketches, value_hits};
 use super::distribution::{Distribution, Step};
 use super::limits::Detail;
+use crate::stats::SampleColumn;
 use crate::stats::cells::Cells;
-use crate::stats::{Field, SampleColumn, Value};
+use crate::types::{Field, Value};
 
 pub struct ColumnCounter {
     field: Field,

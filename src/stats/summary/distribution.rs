@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::limits::{BUCKETS, MAX_COMMON_VALUES};
-use crate::stats::{Value, ValueCount, packing};
-use crate::units::Rows;
+use crate::stats::{ValueCount, packing};
+use crate::types::Value;
+use crate::types::units::Rows;
 
 /// Rising steps, from the column's least value to its greatest. While every value has its own step, it is exact.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

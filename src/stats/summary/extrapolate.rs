@@ -4,7 +4,8 @@ use super::Summary;
 use super::column::{ColumnSummary, value_hits};
 use super::distribution::{Distribution, Step};
 use super::limits::Detail;
-use crate::stats::{SampleColumn, Value};
+use crate::stats::SampleColumn;
+use crate::types::Value;
 
 impl Summary {
     pub(super) fn extrapolate(&mut self, total_rows: f64) {

@@ -2,7 +2,7 @@
 
 use super::column::ColumnSummary;
 use super::limits::{KEY_CANDIDATES, KEY_SAMPLES, LONG_TEXT};
-use crate::stats::{DataType, Field};
+use crate::types::{DataType, Field};
 
 /// With fewer distinct values, a key sample would hold too few keys to be representative.
 const MIN_KEY_VALUES: f64 = 1000.0;

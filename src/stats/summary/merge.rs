@@ -8,9 +8,10 @@ use super::column::ColumnSummary;
 use super::samples::SampledRows;
 use super::widen::{convert, wider};
 use super::{Redaction, Summary};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
-use crate::stats::{DataType, Field, SampleColumn, Value};
+use crate::stats::SampleColumn;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::{DataType, Field, Value};
 
 impl Summary {
     /// Columns match by name. A column that one side lacks is null there, and types widen as Spark's do.

@@ -40,9 +40,10 @@ use self::limits::Detail;
 pub use self::partition::{NULL_PARTITION, inferred_type as partition_type};
 pub use self::redaction::Redaction;
 use self::samples::SampledRows;
-use super::{DataType, Field, Table};
-use crate::refusal::Refusal;
-use crate::units::{Bytes, Rows};
+use super::Table;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
+use crate::types::{DataType, Field};
 
 // Its fields, in order, are the stored format: a change needs a new version in `stored`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

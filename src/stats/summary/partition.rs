@@ -2,9 +2,9 @@
 
 use super::builder::FileInfo;
 use super::widen::convert;
-use crate::refusal::Refusal;
 use crate::stats::cells::{Cells, MAX_VALUE_BYTES};
-use crate::stats::{DataType, Field, Value};
+use crate::types::refusal::Refusal;
+use crate::types::{DataType, Field, Value};
 
 /// How Hive and Spark name the folder of the rows whose partition value is null.
 pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";

@@ -5,9 +5,9 @@
 
 use super::Summary;
 use super::column::ColumnSummary;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
-use crate::stats::Field;
+use crate::types::Field;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 impl Summary {
     /// The merged summary of all stored parts; `None` if there are none.

@@ -5,9 +5,10 @@ use super::distribution::{Distribution, Step};
 use super::limits::{Detail, KEY_ROWS, KEY_SAMPLES, UNIFORM_ROWS};
 use super::samples::SampledRows;
 use super::{Redaction, Summary};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
-use crate::stats::{Column, Field, KeySample, Sample, SampleColumn, Samples, Table, Value, hash};
+use crate::stats::{Column, KeySample, Sample, SampleColumn, Samples, Table, hash};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::{Field, Value};
 
 impl Summary {
     /// `table` has the counts. The rate of the uniform sample follows from them, and its rows may be in any order.

@@ -8,10 +8,11 @@ use super::Summary;
 use super::column::{ColumnSummary, Sketches};
 use super::distribution::{Distribution, Step};
 use super::limits::Detail;
-use crate::refusal::Refusal;
 use crate::stats::redact::{is_common, rounded_histogram};
 use crate::stats::sketch::HyperLogLog;
-use crate::stats::{Column, CountMin, Value};
+use crate::stats::{Column, CountMin};
+use crate::types::Value;
+use crate::types::refusal::Refusal;
 
 /// It is stored with the summary, and applies to every file that is added later.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

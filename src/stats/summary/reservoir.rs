@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::stats::cells::Cells;
-use crate::stats::{Sample, SampleColumn, Value};
+use crate::stats::{Sample, SampleColumn};
+use crate::types::Value;
 
 /// Holds every row whose priority lies under the threshold, and lowers the threshold to stay within its limits.
 pub struct Reservoir {

@@ -12,7 +12,8 @@ use super::limits::{CANDIDATE_BYTES, Detail, KEY_ROWS, SAMPLE_BYTES, UNIFORM_ROW
 use super::reservoir::{PackedRow, Reservoir, SampledRow};
 use super::samples::SampledRows;
 use crate::stats::cells::Cells;
-use crate::stats::{Field, KeySample, Samples, hash};
+use crate::stats::{KeySample, Samples, hash};
+use crate::types::Field;
 
 /// What a scan needs to know of the table that its file will join.
 pub struct ScanOptions<'a> {

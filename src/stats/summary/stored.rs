@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::Summary;
 use super::limits::{LONG_TEXT, UNIFORM_ROWS, stored_bytes};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// A byte with the format's version follows, then one zstd frame, with a checksum, of the summary in postcard.
 const MAGIC: &[u8] = b"dagcast-summary";

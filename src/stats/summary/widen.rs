@@ -1,8 +1,8 @@
 //! How the types of one column in two files combine.
 
-use crate::stats::type_name::MOST_DECIMAL_DIGITS;
-use crate::stats::value::MICROS_PER_DAY;
-use crate::stats::{DataType, Field, Value};
+use crate::types::MICROS_PER_DAY;
+use crate::types::MOST_DECIMAL_DIGITS;
+use crate::types::{DataType, Field, Value};
 
 /// The narrowest type that holds the values of both, if they are of one kind.
 pub fn wider(a: &DataType, b: &DataType) -> Option<DataType> {

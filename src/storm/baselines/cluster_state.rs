@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::refusal::Refusal;
 use crate::storm::assignment::{Assignment, Executor, Location};
 use crate::storm::deployment::{Deployment, EPSILON, MEMORY};
 use crate::storm::judge::Judge;
 use crate::storm::shortage::Shortage;
+use crate::types::refusal::Refusal;
 
 /// A node, and one of its slots.
 pub type Slot = (usize, usize);

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::cluster_state::{ClusterState, Slot, divided, java_order};
-use crate::refusal::Refusal;
 use crate::storm::shortage::Shortage;
+use crate::types::refusal::Refusal;
 
 /// Storm's default scheduler, which ignores CPU and memory.
 pub fn schedule(cluster: &mut ClusterState, t: usize) -> Result<(), Refusal> {

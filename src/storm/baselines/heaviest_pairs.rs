@@ -2,9 +2,9 @@
 //! executors by falling tuple rate and keep each pair in one worker, overloading no node.
 
 use super::cluster_state::{ClusterState, Slot};
-use crate::refusal::Refusal;
 use crate::storm::assignment::Executor;
 use crate::storm::deployment::CPU;
+use crate::types::refusal::Refusal;
 
 pub fn schedule(cluster: &mut ClusterState, t: usize) -> Result<(), Refusal> {
     let mut pairs = pairs(cluster, t);

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use super::cluster_state::{ClusterState, divided, java_order};
 use super::even;
-use crate::refusal::Refusal;
 use crate::storm::assignment::Executor;
 use crate::storm::format::counted;
 use crate::storm::shortage::Shortage;
+use crate::types::refusal::Refusal;
 
 /// The workers of an isolated topology that still need a machine.
 struct Requirement {

@@ -18,7 +18,7 @@ use super::assignment::Assignment;
 use super::judge::Judge;
 use super::policy::{Current, Policy, Proposal, Strategy};
 use super::shortage::Shortage;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// A rebalance starts from an empty cluster, as Storm's does.
 pub fn propose(judge: &Judge, current: &Current, policy: &Policy) -> Result<Proposal, Refusal> {

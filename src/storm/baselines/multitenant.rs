@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cluster_state::ClusterState;
 use super::even::no_free_slot;
-use crate::refusal::Refusal;
 use crate::storm::assignment::Executor;
 use crate::storm::deployment::Level;
 use crate::storm::format::counted;
 use crate::storm::shortage::Shortage;
 use crate::storm::topology::Constraint;
+use crate::types::refusal::Refusal;
 
 type Nodes = BTreeSet<usize>;
 

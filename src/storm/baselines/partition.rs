@@ -4,9 +4,9 @@
 //! Each cut is by greedy graph growing, the method with which METIS starts (Karypis and Kumar 1998).
 
 use super::cluster_state::ClusterState;
-use crate::refusal::Refusal;
 use crate::storm::assignment::Executor;
 use crate::storm::deployment::{CPU, MEMORY};
+use crate::types::refusal::Refusal;
 
 /// An executor. A stream joins all its senders to all its receivers, so an edge is the product of two ends.
 #[derive(Clone, Default)]

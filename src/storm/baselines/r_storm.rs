@@ -7,9 +7,9 @@
 use std::collections::VecDeque;
 
 use super::cluster_state::ClusterState;
-use crate::refusal::Refusal;
 use crate::storm::assignment::Executor;
 use crate::storm::deployment::{CPU, EPSILON, MEMORY};
+use crate::types::refusal::Refusal;
 
 const IN_RACK: f64 = 0.5;
 const BETWEEN_RACKS: f64 = 1.0;

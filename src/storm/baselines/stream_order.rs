@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use super::cluster_state::{ClusterState, Slot};
 use super::even::{interleaved_slots, no_free_slot};
-use crate::refusal::Refusal;
 use crate::storm::assignment::Executor;
+use crate::types::refusal::Refusal;
 
 pub fn schedule(cluster: &mut ClusterState, t: usize) -> Result<(), Refusal> {
     let (topology, order) = (&cluster.deployment.topologies[t], &cluster.judge.rates[t].order);

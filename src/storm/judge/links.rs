@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Judge;
-use crate::refusal::Refusal;
 use crate::storm::assignment::{Assignment, Location};
 use crate::storm::routing::{Part, Routing};
+use crate::types::refusal::Refusal;
 
 /// The number of node pairs grows quadratically, and larger graphs cannot be drawn anyway.
 const MAX_NODES: usize = 500;

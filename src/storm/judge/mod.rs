@@ -15,8 +15,8 @@ pub use violations::Violation;
 use super::assignment::Assignment;
 use super::deployment::{CPU, Deployment, EPSILON, Node};
 use super::rates::Rates;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 pub struct Judge<'a> {
     pub deployment: &'a Deployment,

@@ -4,7 +4,7 @@ use super::Goal;
 use super::learned::{Configuration, LearnedModel, PastRun, RunMetrics};
 use super::load::Load;
 use super::sizer::Sizer;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// With fewer runs than this, or with more components than `MAX_COMPONENTS`, the queueing model is the better guess.
 pub const MIN_RUNS: usize = 8;

@@ -4,9 +4,9 @@
 //! Storm gives each executor a queue of its own, so a component is several M/M/1 queues, and not one M/M/k.
 
 use super::load::Load;
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::storm::order::Path;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// An executor that takes less than this share off the latency is not worth having.
 const MIN_GAIN: f64 = 0.001;

@@ -6,9 +6,9 @@
 //! For example, if 4 executors of `parse` once carried 2,000 tuples a second, and none ever did better, the first guess
 //! for 6 executors is 3,000. Saturated runs then correct that for what does not scale.
 
-use crate::cancel::Cancel;
 use crate::learn::{Calibration, Prior, Residual, Timing};
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 const PRIOR: Prior = Prior { common: 1.0, each: 2.0, noise: 0.1 };
 const FOLDS: usize = 5;

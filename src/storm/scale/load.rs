@@ -4,12 +4,12 @@
 //! "Three steps is all you need" (DS2), OSDI 2018. For example, an executor that handles 100 tuples a second and is
 //! busy 20% of the time has a true rate of 500. The placement is ignored, except for the nodes' speed.
 
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::storm::deployment::CPU;
 use crate::storm::order::StreamOrder;
 use crate::storm::rates::{handled_per_s, tuples_per_input};
 use crate::storm::topology::{Component, Grouping, Role, Stream, Topology};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// An executor that takes this many times its component's median is an outlier, and is left out of the sizing.
 const SLOW: f64 = 2.0;

@@ -39,8 +39,8 @@ use super::policy::{Current, Outcome, Policy};
 use super::replan::place;
 use super::simulate::RateChange;
 use super::topology::{Component, Packing, Topology};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// How far an executor's share of the keys may lie above the mean, unless `max_imbalance` says.
 const IMBALANCE: f64 = 0.2;

@@ -10,9 +10,9 @@
 
 use std::ops::Range;
 
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::storm::topology::Component;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// The exact search needs memory for tasks times executors. Beyond this many tasks, it cuts only between blocks of
 /// them.

@@ -3,11 +3,11 @@
 use super::load::Load;
 use super::migration::Migration;
 use super::{Resizing, Scaled};
-use crate::refusal::Refusal;
 use crate::storm::deployment::Deployment;
 use crate::storm::judge::Judge;
 use crate::storm::policy::Current;
 use crate::storm::report::{Forecast, Report};
+use crate::types::refusal::Refusal;
 
 pub struct ScaleReport {
     /// The deployment with the new sizes.

@@ -6,9 +6,9 @@ use super::diagnosis::{self, Diagnosis, Obstacle};
 use super::latency::{shorten, slowest_path};
 use super::load::Load;
 use super::{Goal, Scaling};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::storm::topology::{Packing, Topology};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 /// Flink's autoscaler has the same target.
 const TARGET_UTILIZATION: f64 = 0.7;

@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, Range};
 
 use super::endpoints::{Channel, Endpoint, endpoints, quantized};
-use crate::refusal::Refusal;
 use crate::storm::assignment::{Assignment, Location};
 use crate::storm::deployment::MEMORY;
 use crate::storm::judge::Judge;
 use crate::storm::rates::Rates;
 use crate::storm::shortage::min_workers;
 use crate::storm::topology::{Constraint, Stream, Topology};
+use crate::types::refusal::Refusal;
 
 /// The size of an executor that needs no resources. It is above 0, so that leaving it unplaced has a cost.
 const MIN_SIZE: f64 = 1e-4;

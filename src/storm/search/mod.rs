@@ -45,7 +45,7 @@ use self::groups::Groups;
 use self::objectives::Optimizer;
 use super::judge::Judge;
 use super::policy::{Current, Policy, Proposal};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// Places the executors that have no worker. If a rebalance is allowed, it also repairs the limits that `current`
 /// breaks with as few moves as it can, and offers the best placement within the budgets as the proposal's alternative.

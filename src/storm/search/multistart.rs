@@ -10,12 +10,12 @@ use super::construct::Constructor;
 use super::draft::Draft;
 use super::metrics::Metric;
 use super::state::Snapshot;
-use crate::refusal::Refusal;
 use crate::schedule::{Budget, Effort};
 use crate::storm::assignment::{Assignment, Executor};
 use crate::storm::baselines;
 use crate::storm::deployment::CPU;
 use crate::storm::policy::{Policy, Strategy};
+use crate::types::refusal::Refusal;
 
 /// A round gets this many steps for each executor, as long as the number of rounds stays within its bounds.
 const ROUND_STEPS_PER_EXECUTOR: f64 = 1500.0;

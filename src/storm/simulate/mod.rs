@@ -22,8 +22,8 @@ use self::queues::Queues;
 use super::assignment::Assignment;
 use super::deployment::Deployment;
 use super::topology::{Role, Topology};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 const TIMELINE_POINTS: usize = 60;
 /// Larger clusters get longer steps and fewer probes, so that all take about as long.

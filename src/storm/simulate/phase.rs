@@ -1,12 +1,12 @@
 //! A topology as a queueing network, for a period in which no rate changes.
 
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::storm::assignment::Assignment;
 use crate::storm::deployment::Deployment;
 use crate::storm::judge::{Judge, NodeLoad, Performance};
 use crate::storm::order::StreamOrder;
 use crate::storm::rates::tuples_per_input;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
 
 pub struct Phase {
     pub order: StreamOrder,

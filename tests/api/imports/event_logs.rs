@@ -118,14 +118,15 @@ fn the_command_line_learns_from_a_log_as_a_server_does() {
     let import = send(&server, "", log()).ok();
     server.post("/v1/clusters/default/observations", &json!({"observations": import["observations"]})).ok();
     std::fs::write(folder.path().join("events_1_app-1"), log()).unwrap();
-    std::fs::write(folder.path().join(".small.yaml"), "{nodes: 1, cores_per_node: 1}").unwrap();
+    std::fs::write(folder.path().join(".small.yaml"), "{nodes: 1, cores_per_node: 1, storage: object_store}").unwrap();
     let seconds = |flags: &[&str]| {
         let output = dagcast().args(["plan", ".", "--json"]).args(flags).current_dir(&folder).output().unwrap();
         serde_json::from_slice::<Value>(&output.stdout).unwrap()["plan"]["seconds"].as_f64().unwrap()
     };
     let served = server.plan(&import["workflow"])["plan"]["seconds"].as_f64().unwrap();
     assert!((seconds(&[]) / served - 1.0).abs() < 1e-6);
-    assert!(seconds(&["--cluster", ".small.yaml"]) > served);
+    let small = seconds(&["--cluster", ".small.yaml"]);
+    assert!(small > served, "{small} against {served}");
 }
 
 #[test]

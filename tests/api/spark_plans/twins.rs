@@ -39,20 +39,13 @@ fn tpch_plans_get_the_estimates_of_their_sql() {
 #[test]
 fn on_small_tables_a_plan_gets_sparks_own_count() {
     let server = shop();
-    // No plan spells out local rows or a long array, and we do not follow values into a pivot's cells, through an `Expand` or through a lambda. In 3.5, a plain
-    // tree lacks a sorted limit's offset.
+    // No plan spells out local rows, and we do not follow values into a pivot's cells or through an `Expand`. In 3.5, a
+    // plain tree lacks a sorted limit's offset.
     let is_guessed = |plan: &Printed| {
         let has =
             |words: &[&str]| words.iter().any(|word| plan.case["sql"].as_str().is_some_and(|it| it.contains(word)));
-        has(&[
-            "FROM VALUES",
-            "explode(sequence(DATE",
-            "WHERE settled",
-            "'3 days', '1 day'",
-            "'1 day', '6 hours'",
-            "(value FOR name",
-            "transform(sequence",
-        ]) || plan.label == "frames/paged on 3.5, simple"
+        has(&["FROM VALUES", "WHERE settled", "'3 days', '1 day'", "'1 day', '6 hours'", "(value FOR name"])
+            || plan.label == "frames/paged on 3.5, simple"
     };
     let mut misses = Vec::new();
     for plan in printed("counts/").into_iter().chain(printed("frames/")) {

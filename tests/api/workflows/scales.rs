@@ -47,14 +47,7 @@ fn a_run_counts_alike_before_and_after_its_workflow_is_stored() {
     for name in ["stored-first", "observed-first"] {
         for (rows, nodes) in [(ROWS, 1), (ROWS, 64), (1000 * ROWS, 1)] {
             let answer = server.plan(&workflow(name, SQL, rows, nodes));
-            assert_near(
-                &answer["plan"]["seconds"],
-                seconds(&server, &workflow("stored-first", SQL, rows, nodes)),
-                1e-9,
-            );
-            // Scales leave out stragglers and waits, so a run grows only roughly as the estimate does.
-            let slowdown = number(&answer["plan"]["seconds"]) / modelled(&server, SQL, rows, nodes);
-            assert!((1.1..4.5).contains(&slowdown), "{slowdown}");
+            assert_near(&answer["plan"]["seconds"], 3.0 * modelled(&server, SQL, rows, nodes), 1e-9);
             assert_near(&step(&answer, "count")["estimate"]["rows"], rows as f64 / 2.0, 1e-6);
         }
     }
@@ -154,9 +147,7 @@ fn a_short_run_may_have_been_a_cold_start_so_the_interval_for_far_more_data_reac
     store(&server, &workflow("nightly", SQL, 100_000, 1));
     observe(&server, "nightly", json!({"seconds": 8}));
     let large = server.plan(&workflow("nightly", SQL, ROWS, 1));
-    // Scales count CPU time at the costs of a local Spark, which are twice those of an executor.
-    let (low, model) = (number(&large["plan"]["seconds_low"]), modelled(&server, SQL, ROWS, 1));
-    assert!((model..2.0 * model + 8.0).contains(&low), "{low} against {model}");
+    assert_near(&large["plan"]["seconds_low"], modelled(&server, SQL, ROWS, 1) + 8.0, 0.05);
 }
 
 /// The time of the dbt project `shop` from the command line, over TPC-H at this scale factor.

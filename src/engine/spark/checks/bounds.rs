@@ -8,7 +8,7 @@ use crate::cardinality::{Basis, Estimates};
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
 use crate::learn;
 use crate::logical::plan::{ColumnId, Join, LogicalPlan, Node, Op, Origin};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// Distinct counts are estimates, so a key with slightly more than one row a value counts as unique.
 const MAX_ROWS_PER_UNIQUE_KEY: f64 = 1.1;

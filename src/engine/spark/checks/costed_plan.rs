@@ -6,7 +6,7 @@ use crate::cluster::Cluster;
 use crate::engine::risk::Need;
 use crate::engine::spark::physical::{Joins, PhysicalNode, PhysicalPlan, Stage};
 use crate::logical::plan::{ColumnId, LogicalPlan, Node};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::units::{Bytes, Rows, Seconds};
 
 /// Waste is worth a warning from this many seconds, if it is also `NOTABLE_SHARE` of the query's time.
 pub const NOTABLE_TIME: Seconds = Seconds(30.0);

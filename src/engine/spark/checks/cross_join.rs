@@ -3,9 +3,9 @@
 use super::{CostedPlan, describe};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::Op;
+use crate::types::finding::{FindingCode, Verdict};
 
 /// Comparisons are reported from this many. Each costs a tenth of making a row.
 pub const MIN_COMPARISONS: f64 = 1e9;

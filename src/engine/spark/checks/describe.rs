@@ -2,7 +2,7 @@
 
 use super::CostedPlan;
 use crate::logical::plan::{ColumnId, Node, Op};
-use crate::units::Rows;
+use crate::types::units::Rows;
 
 const MAX_TABLES: usize = 3;
 

@@ -4,9 +4,9 @@ use super::cross_join::{MAX_LOOKUP_ROWS, MIN_COMPARISONS};
 use super::{CostedPlan, describe};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::Op;
-use crate::units::Rows;
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::Rows;
 
 /// A join explodes from this many rows, if they are also `MIN_GROWTH` times its larger input.
 pub const MIN_ROWS: f64 = 1e8;

@@ -3,9 +3,9 @@
 use super::{CostedPlan, describe, settings};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::FindingCode;
 use crate::logical::plan::Op;
-use crate::units::{Bytes, Rows};
+use crate::types::finding::FindingCode;
+use crate::types::units::{Bytes, Rows};
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, stage: &Stage) -> Option<Risk> {
     let (PhysicalOp::Join(joining), Op::Join(join)) = (&node.action, &node.node.op) else { return None };

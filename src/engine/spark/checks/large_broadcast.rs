@@ -3,10 +3,10 @@
 use super::{CostedPlan, describe};
 use crate::engine::risk::{Need, Risk, Setting, compressed_width, heap_holding, verdict};
 use crate::engine::spark::physical::{HASH_ENTRY, PhysicalNode, PhysicalNodeId, PhysicalOp, StageId};
-use crate::finding::{FindingCode, Verdict};
 use crate::learn;
 use crate::logical::plan::{ColumnId, Join, JoinHint, JoinKind, Op};
-use crate::units::{Bytes, Rows, Seconds};
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::{Bytes, Rows, Seconds};
 
 /// `BroadcastExchangeExec.MAX_BROADCAST_TABLE_ROWS`: for a hash table with binary keys.
 const MAX_HASHED_ROWS: f64 = 357_913_941.0;

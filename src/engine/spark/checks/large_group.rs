@@ -5,11 +5,11 @@
 use super::{CostedPlan, describe, settings};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::FindingCode;
 use crate::logical::expr::Expr;
 use crate::logical::plan::{AggregateFunction, Call, ColumnId, Op};
-use crate::stats::DataType;
-use crate::units::{Bytes, Rows};
+use crate::types::DataType;
+use crate::types::finding::FindingCode;
+use crate::types::units::{Bytes, Rows};
 
 /// A value is one Java array.
 pub const MAX_VALUE: Bytes = Bytes(i32::MAX as f64);

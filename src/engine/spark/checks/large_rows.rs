@@ -4,9 +4,9 @@ use super::large_group::MAX_VALUE;
 use super::{CostedPlan, describe, settings};
 use crate::engine::risk::{Need, Risk, heap_holding};
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::FindingCode;
 use crate::logical::plan::Op;
-use crate::units::{Bytes, Rows};
+use crate::types::finding::FindingCode;
+use crate::types::units::{Bytes, Rows};
 
 /// Batches of smaller rows than this are part of what any executor needs.
 const MIN_ROW: Bytes = Bytes(16.0 * Bytes::KIB.0);

@@ -3,9 +3,9 @@
 use super::{CostedPlan, describe, settings};
 use crate::engine::risk::{JVM_ROW, Need, Risk, heap_holding};
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::FindingCode;
 use crate::logical::plan::{Node, Op};
-use crate::units::Rows;
+use crate::types::finding::FindingCode;
+use crate::types::units::Rows;
 
 const SORT_FALLBACK: &str = "spark.sql.execution.topKSortFallbackThreshold";
 

@@ -3,8 +3,8 @@
 use super::CostedPlan;
 use crate::engine::risk::{Need, Risk};
 use crate::engine::spark::physical::{PhysicalOp, Stage};
-use crate::finding::{FindingCode, Verdict};
-use crate::units::Bytes;
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::Bytes;
 
 /// Where no setting gives the size of the disks, an executor is trusted to have this much for each core.
 const USUAL_DISK_PER_CORE: Bytes = Bytes(64.0 * Bytes::GIB.0);

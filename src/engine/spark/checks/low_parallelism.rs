@@ -4,9 +4,9 @@ use super::stage_load::TARGET_FILL;
 use super::{CostedPlan, StageLoad, describe, settings};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{Cap, PhysicalOp};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::Op;
-use crate::units::{Bytes, Seconds};
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::{Bytes, Seconds};
 
 /// Parallelism is low if a stage keeps at most this share of the cores busy.
 const MAX_BUSY_SHARE: f64 = 0.25;

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::{CostedPlan, describe};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::expr::Expr;
 use crate::logical::plan::{AggregateFunction, Op, sorted};
+use crate::types::finding::{FindingCode, Verdict};
 
 /// With fewer different arguments than this, the copies cost little more than one distinct count does.
 const MIN_ARGUMENTS: usize = 4;

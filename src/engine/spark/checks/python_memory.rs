@@ -6,11 +6,11 @@ use super::{CostedPlan, describe};
 use crate::cluster::WorkerMemory;
 use crate::engine::risk::{Need, Payload, Risk};
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::FindingCode;
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{AggregateFunction, Call, ColumnId, Node, Op, sorted};
 use crate::stats::{Column, Table};
-use crate::units::{Bytes, Rows};
+use crate::types::finding::FindingCode;
+use crate::types::units::{Bytes, Rows};
 
 /// The memory of an idle worker. It is forked, and shares much of its libraries with the others.
 const WORKER: Need = Need { low: Bytes(30e6), expected: Bytes(60e6), high: Bytes(100e6) };

@@ -3,9 +3,9 @@
 use super::{CostedPlan, describe};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::{Frame, Op};
-use crate::units::Rows;
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::Rows;
 
 /// A shorter frame costs about as much as sorting and copying its row does.
 const MIN_FRAME_ROWS: f64 = 500.0;

@@ -3,9 +3,9 @@
 use super::CostedPlan;
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::{ColumnId, Op};
-use crate::units::{Bytes, Rows};
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::{Bytes, Rows};
 
 const MIN_VALUE: Bytes = Bytes::KIB;
 /// The copies must take this many times the bytes of all that is read to make them.

@@ -3,7 +3,7 @@
 use super::CostedPlan;
 use crate::engine::risk::{Need, Setting, size_setting};
 use crate::engine::spark::physical::{Cap, PhysicalOp, Stage};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 pub const AQE: &str = "spark.sql.adaptive.enabled";
 /// Spark's shuffle writer keeps a partition's number in 24 bits.

@@ -3,8 +3,8 @@
 use super::{CostedPlan, StageLoad, describe, settings};
 use crate::engine::risk::{Risk, Setting};
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::Op;
+use crate::types::finding::{FindingCode, Verdict};
 
 /// As in AQE, a partition is skewed from this many times the median.
 const MIN_SKEW: f64 = 5.0;

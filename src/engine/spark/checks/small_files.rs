@@ -4,9 +4,9 @@ use super::{CostedPlan, describe, settings};
 use crate::cardinality;
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::{Op, Scan};
-use crate::units::{Bytes, Rows};
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::{Bytes, Rows};
 
 /// Twice what Spark charges for opening a file.
 const SMALL_FILE: Bytes = Bytes(8.0 * Bytes::MIB.0);

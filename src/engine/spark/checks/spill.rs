@@ -4,8 +4,8 @@ use super::stage_load::TARGET_FILL;
 use super::{CostedPlan, StageLoad, describe, low_parallelism, settings};
 use crate::engine::risk::{Need, Risk};
 use crate::engine::spark::physical::Cap;
-use crate::finding::{FindingCode, Verdict};
-use crate::units::Rows;
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::Rows;
 
 pub fn check(plan: &CostedPlan, load: &StageLoad) -> Option<Risk> {
     let tasks = load.stage.tasks;

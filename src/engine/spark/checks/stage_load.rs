@@ -2,7 +2,7 @@
 
 use super::CostedPlan;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::units::{Bytes, Seconds};
+use crate::types::units::{Bytes, Seconds};
 
 /// A task that needs less than this times its memory spills too little to matter.
 const SPILL_TOLERANCE: f64 = 1.25;

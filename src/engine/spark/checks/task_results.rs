@@ -2,8 +2,8 @@
 
 use super::CostedPlan;
 use crate::engine::risk::{Need, Risk};
-use crate::finding::FindingCode;
-use crate::units::{Bytes, Rows};
+use crate::types::finding::FindingCode;
+use crate::types::units::{Bytes, Rows};
 
 /// The metrics that a task reports, within a factor of two.
 const TASK_REPORT: Bytes = Bytes(4.0 * Bytes::KIB.0);

@@ -3,8 +3,8 @@
 use super::{CostedPlan, NOTABLE_TIME, StageLoad, describe, settings};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{Cap, PhysicalOp};
-use crate::finding::{FindingCode, Verdict};
-use crate::units::{Bytes, Rows};
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::{Bytes, Rows};
 
 const MIN_TASKS: f64 = 1000.0;
 /// A task with less input than this does little but start.

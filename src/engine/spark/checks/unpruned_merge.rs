@@ -2,9 +2,9 @@
 
 use super::{CostedPlan, describe};
 use crate::engine::risk::Risk;
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::plan::{JoinKind, Node, Op, Scan, WriteMode};
-use crate::units::Rows;
+use crate::types::finding::{FindingCode, Verdict};
+use crate::types::units::Rows;
 
 /// A predicate is worth adding if it keeps at most this share of the partitions that are read.
 const MAX_KEPT_SHARE: f64 = 0.25;

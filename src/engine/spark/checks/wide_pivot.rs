@@ -5,10 +5,10 @@
 use super::{CostedPlan, describe};
 use crate::engine::risk::Risk;
 use crate::engine::spark::physical::{PhysicalNode, PhysicalOp, Stage};
-use crate::finding::{FindingCode, Verdict};
 use crate::logical::expr::Kind;
 use crate::logical::plan::{Call, Op};
-use crate::stats::DataType;
+use crate::types::DataType;
+use crate::types::finding::{FindingCode, Verdict};
 
 /// With fewer conditional aggregates than this, grouping twice would save little.
 const MIN_COLUMNS: usize = 50;

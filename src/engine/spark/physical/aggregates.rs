@@ -6,9 +6,9 @@ use super::layout::{Keys, Layout};
 use super::{Grouping, HASH_ENTRY, PhysicalOp, RowShape};
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Node, Op, Window, sorted};
-use crate::refusal::Refusal;
-use crate::stats::DataType;
-use crate::units::{Bytes, Rows};
+use crate::types::DataType;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 
 /// An aggregate that keeps objects falls back on sorting beyond so many groups in a task.
 const MAX_OBJECT_GROUPS: f64 = 128.0;

@@ -11,16 +11,16 @@ use super::tasks::{Cap, Feed, Splitting, Tasks};
 use super::{
     BATCH_ROWS, Joins, PhysicalNode, PhysicalNodeId, PhysicalOp, PhysicalPlan, RowShape, Sorting, Stage, StageId,
 };
-use crate::cancel::Cancel;
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::logical::expr::hash_of;
 use crate::logical::plan::{
     ColumnId, LogicalPlan, Node, NodeId, Op, Repartition, RepartitionKind, Union, WrittenBuckets,
 };
-use crate::refusal::Refusal;
 use crate::stats::TableName;
-use crate::units::{Bytes, Rows};
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::{Bytes, Rows};
 
 /// A sort keeps a pointer and a key prefix for each row, and as much again to sort them in.
 const SORT_ENTRY: Bytes = Bytes(32.0);

@@ -7,7 +7,7 @@ use super::tasks::{Feed, Shuffled, Splitting, Tasks};
 use super::{PhysicalNodeId, PhysicalOp, StageId};
 use crate::logical::expr::hash_of;
 use crate::logical::plan::{ColumnId, Node};
-use crate::units::Rows;
+use crate::types::units::Rows;
 
 /// Where a shuffle sends rows.
 #[derive(Clone, Copy)]

@@ -7,8 +7,8 @@ use super::layout::{Keys, Layout, Partitioning};
 use super::tasks::{Feed, Splitting, Tasks};
 use super::{HASH_ENTRY, JoinChoice, JoinStrategy, Joining, PhysicalNodeId, PhysicalOp};
 use crate::logical::plan::{Join, JoinKind, Node};
-use crate::refusal::Refusal;
-use crate::units::Bytes;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 /// Spark counts partitions in 32 bits.
 const MAX_TASKS: f64 = i32::MAX as f64;

@@ -6,7 +6,7 @@ use super::sizes::spark_sizes;
 use crate::cardinality::Estimates;
 use crate::cluster::{Cluster, SparkSettings};
 use crate::logical::plan::{Join, JoinHint, JoinKind, LogicalPlan, Node, Op};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// How Spark runs a join.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -27,7 +27,7 @@ pub use shape::{HASH_ENTRY, RowShape};
 pub use tasks::{Cap, Tasks};
 
 use crate::logical::plan::{ColumnId, Node};
-use crate::units::{Bytes, Rows};
+use crate::types::units::{Bytes, Rows};
 
 pub type PhysicalNodeId = usize;
 pub type StageId = usize;

@@ -2,7 +2,8 @@
 
 use crate::logical::expr::{Comparison, Expr, Kind};
 use crate::logical::plan::{ColumnId, Origin, Scan};
-use crate::stats::{Column, Value};
+use crate::stats::Column;
+use crate::types::Value;
 
 /// The share of a scan's row groups whose minimums and maximums do not rule out the predicates.
 pub fn block_share(scan: &Scan, predicates: &[Expr]) -> f64 {

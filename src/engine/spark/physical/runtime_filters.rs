@@ -13,7 +13,7 @@ use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::logical::expr::{Expr, Kind, hash_of};
 use crate::logical::plan::{ColumnId, Join, JoinKind, LogicalPlan, Node, Op};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// `spark.sql.optimizer.runtime.bloomFilter.numBits`, and the hash functions that suit its million expected items.
 const BLOOM_BITS: f64 = 8_388_608.0;

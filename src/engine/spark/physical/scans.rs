@@ -14,7 +14,7 @@ use crate::cluster::Cluster;
 use crate::logical::expr::Expr;
 use crate::logical::plan::{ColumnId, Node, Origin, Scan};
 use crate::stats::{Column, Table};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {

@@ -4,8 +4,8 @@ use std::iter::Sum;
 use std::ops::Add;
 
 use crate::cardinality::STORED_SIZE_RATIO;
-use crate::stats::DataType;
-use crate::units::Bytes;
+use crate::types::DataType;
+use crate::types::units::Bytes;
 
 /// A hash table's overhead for each row.
 pub const HASH_ENTRY: Bytes = Bytes(32.0);

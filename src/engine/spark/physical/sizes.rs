@@ -6,7 +6,7 @@
 use crate::cardinality::{self, Basis, Estimates};
 use crate::cluster::Cluster;
 use crate::logical::plan::{Aggregate, ColumnId, Join, JoinKind, LogicalPlan, Node, Op, Origin, Scan, sorted};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 /// Spark multiplies unbounded integers; this keeps our products finite.
 const CEILING: Bytes = Bytes(1e100);

@@ -1,7 +1,7 @@
 //! How a stage is split into tasks: file splits, shuffle partitions, and what AQE makes of those.
 
 use crate::cluster::{Cluster, SparkSettings};
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tasks {

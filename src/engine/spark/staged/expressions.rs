@@ -4,7 +4,7 @@ use super::{Term, Work};
 use crate::cardinality::Estimates;
 use crate::logical::expr::{Expr, Kind};
 use crate::logical::plan::{ColumnId, Node};
-use crate::stats::{DataType, Value};
+use crate::types::{DataType, Value};
 
 /// Beyond so many items, Spark looks a value up in a set.
 const LONGEST_SCANNED_LIST: usize = 10;

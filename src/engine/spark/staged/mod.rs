@@ -13,14 +13,14 @@ pub use work::Work;
 
 use self::steps::Counter;
 use super::Sink;
-use crate::cancel::Cancel;
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
 use crate::engine::risk::Transfer;
 use crate::engine::spark::physical::{PhysicalNodeId, PhysicalOp, PhysicalPlan, Stage, StageId};
 use crate::logical::plan::LogicalPlan;
-use crate::refusal::Refusal;
-use crate::units::Rows;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::Rows;
 
 /// The driver starts tasks one by one; this many take it as long as a wave of empty tasks does.
 const DISPATCHES_IN_A_WAVE: f64 = 20.0;

@@ -9,8 +9,8 @@ use crate::engine::spark::physical::{
     Grouping, JoinStrategy, Joining, PhysicalNode, PhysicalOp, PhysicalPlan, Reading, RowShape, Sorting, Tasks,
 };
 use crate::logical::plan::{Aggregate, AggregateFunction, Call, ColumnId, Join, LogicalPlan, Op, Window};
-use crate::stats::DataType;
-use crate::units::{Bytes, Rows};
+use crate::types::DataType;
+use crate::types::units::{Bytes, Rows};
 
 /// So many entries of a hash table or a sort fit the processor's cache.
 const CACHED_ENTRIES: f64 = 16_384.0;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::tree::plans_named;
 use super::{Operator, Tree};
 use crate::logical::limits;
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 #[derive(Default)]
 struct Details<'t> {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Operator, Text};
 use crate::frontend::Reference;
-use crate::stats::{DataType, TableName};
-use crate::units::Bytes;
+use crate::stats::TableName;
+use crate::types::DataType;
+use crate::types::units::Bytes;
 
 #[derive(Clone, Debug, Default)]
 pub struct Leaf {

@@ -19,9 +19,9 @@ pub use self::text::{Attribute, KNOWN, LOST, MASK, Text};
 pub use self::writes::follows_overwrite_mode;
 use super::{Body, Syntax};
 use crate::frontend::Reference;
-use crate::refusal::{Position, Refusal};
-use crate::stats::DataType;
-use crate::units::Bytes;
+use crate::types::DataType;
+use crate::types::refusal::{Position, Refusal};
+use crate::types::units::Bytes;
 
 #[derive(Debug)]
 pub struct Printed {

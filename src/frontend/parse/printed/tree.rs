@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Operator, Tree, accelerators, invalid, leaves};
 use crate::logical::limits;
-use crate::refusal::{Position, Refusal};
-use crate::units::Bytes;
+use crate::types::refusal::{Position, Refusal};
+use crate::types::units::Bytes;
 
 const INDENT: usize = 3;
 

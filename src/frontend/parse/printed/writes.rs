@@ -4,8 +4,8 @@ use super::leaves::{names_of_path, plain_name, quoted_name};
 use super::{Operator, Text};
 use crate::frontend::Target;
 use crate::logical::WriteMode;
-use crate::refusal::Refusal;
 use crate::stats::TableName;
+use crate::types::refusal::Refusal;
 
 /// Marks the operators that write, and returns the first target that one of them names.
 pub fn target(operators: &mut [Operator]) -> Result<Option<Target>, Refusal> {

@@ -26,12 +26,12 @@ pub use fewest_switches::fewest_switches;
 use self::pareto::{Figures, ScoredOrder};
 use self::searcher::Searcher;
 use super::{kahn, platform_first};
-use crate::cancel::Cancel;
-use crate::refusal::Refusal;
 use crate::schedule::budget::{Budget, Effort};
 use crate::schedule::dag::{TaskId, positions};
 use crate::schedule::graph::Graph;
-use crate::units::Bytes;
+use crate::types::cancel::Cancel;
+use crate::types::refusal::Refusal;
+use crate::types::units::Bytes;
 
 const MAX_ALTERNATIVES: usize = 8;
 

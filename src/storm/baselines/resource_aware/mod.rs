@@ -4,9 +4,9 @@ mod ranking;
 mod strategy;
 
 use super::cluster_state::{ClusterState, java_order};
-use crate::refusal::Refusal;
 use crate::storm::deployment::{CPU, EPSILON, MEMORY};
 use crate::storm::topology::Topology;
+use crate::types::refusal::Refusal;
 
 const ATTEMPTS: usize = 5;
 

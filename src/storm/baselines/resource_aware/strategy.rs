@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, VecDeque};
 
 use super::ranking::Ranking;
-use crate::refusal::Refusal;
 use crate::storm::assignment::Executor;
 use crate::storm::baselines::cluster_state::{ClusterState, Slot, java_order};
 use crate::storm::topology::ACKER;
+use crate::types::refusal::Refusal;
 
 /// Storm's default for `topology.ras.constraint.max.state.search`.
 const MAX_STATES: usize = 10_000;

@@ -45,7 +45,7 @@ fn integer(text: &str) -> Option<i64> {
 }
 
 /// The integer that equals `number`, if there is one.
-pub(super) fn whole(number: f64) -> Option<i64> {
+pub fn whole(number: f64) -> Option<i64> {
     let integer = number as i64;
     (integer as f64 == number && integer != i64::MAX).then_some(integer)
 }

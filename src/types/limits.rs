@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::Bytes;
+use crate::types::units::Bytes;
 
 // Stored summaries hold the variants' positions: add new ones last.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::Seconds;
+use crate::types::units::Seconds;
 
 /// Declares each code once, with the name that answers and waivers use.
 macro_rules! finding_codes {

@@ -1,11 +1,11 @@
 //! Reads a type as Spark SQL, Hive and the usual catalogs spell it.
 
 use super::{DataType, Field};
-use crate::refusal::Refusal;
+use crate::types::refusal::Refusal;
 
 /// How many arrays, maps and structs may enclose one another, in a declared type or in a file.
 pub const DEEPEST_TYPE: usize = 32;
-pub(super) const MOST_DECIMAL_DIGITS: u8 = 38;
+pub const MOST_DECIMAL_DIGITS: u8 = 38;
 
 /// Every type without parts. A length in brackets may follow, as in `varchar(25)` or `timestamp(6)`.
 const SIMPLE_TYPES: &[(&[&str], DataType)] = &[

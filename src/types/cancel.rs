@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::refusal::{Refusal, RefusalKind};
+use crate::types::refusal::{Refusal, RefusalKind};
 
 /// Shared between the code that starts a computation and the loops inside it.
 #[derive(Clone, Debug, Default)]
