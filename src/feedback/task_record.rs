@@ -64,7 +64,8 @@ pub struct Executors {
 impl TaskScale {
     /// For a run that shares its cluster, and is expected to take so many times as long as it would alone.
     pub fn slow_down(&mut self, slowdown: f64) {
-        self.seconds.values_mut().for_each(|seconds| *seconds = *seconds * slowdown);
+        let all = self.estimated_seconds.values_mut().chain(self.seconds.values_mut());
+        all.for_each(|seconds| *seconds = *seconds * slowdown);
     }
 }
 
