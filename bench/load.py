@@ -26,8 +26,8 @@ from server import ROOT, Json, Server, command_line, memory_bytes, start
 NUMBER = "#########"
 DRY_RUN = "/v1/workflows?dry_run=true"
 LEAST_RATE = 0.5
-MOST_HEALTH_SLOWDOWN = 10
-MOST_MEMORY_GROWTH = 1.1
+MAX_HEALTH_SLOWDOWN = 10
+MAX_MEMORY_GROWTH = 1.1
 
 
 def request(method: str, path: str, body: Json | str) -> str:
@@ -127,9 +127,9 @@ def health(binary: Path) -> bool:
         float(re.findall(rf"\ndagcast_{name} (\S+)", metrics)[0]) for name in ["workers", "workers_busy"]
     )
     print(f"health: 99th percentile {idle * 1e3:.2f} ms idle, and {busy * 1e3:.2f} ms with the workers saturated")
-    print(f"  ratio {busy / idle:.1f} (at most {MOST_HEALTH_SLOWDOWN})")
+    print(f"  ratio {busy / idle:.1f} (at most {MAX_HEALTH_SLOWDOWN})")
     print(f"  {at_work:.0f} of {workers:.0f} workers busy; answers by status {dict(statuses)}; {broken} broken")
-    return busy / idle <= MOST_HEALTH_SLOWDOWN and at_work == workers and set(statuses) == {"200", "429"} and not broken
+    return busy / idle <= MAX_HEALTH_SLOWDOWN and at_work == workers and set(statuses) == {"200", "429"} and not broken
 
 
 def memory(binary: Path) -> bool:
@@ -157,8 +157,8 @@ def memory(binary: Path) -> bool:
             totals = accepted(finish())
     growth = max(minutes[-3:]) / max(minutes[1:4])
     print(f"memory: {totals['answers']:,} requests; resident MiB by minute", *(f"{it / 2**20:.0f}" for it in minutes))
-    print(f"  the last three minutes are {growth:.2f} times the second to fourth (at most {MOST_MEMORY_GROWTH})")
-    return growth <= MOST_MEMORY_GROWTH
+    print(f"  the last three minutes are {growth:.2f} times the second to fourth (at most {MAX_MEMORY_GROWTH})")
+    return growth <= MAX_MEMORY_GROWTH
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from server import Json, command_line, memory_bytes, start
 MB = 1e6
 TIMES_FASTER_THAN_DUCKDB = 1
 TIMES_FASTER_THAN_SPARK = 5
-MOST_MEMORY_BYTES = 512 * MB
+MAX_MEMORY_BYTES = 512 * MB
 
 
 def lineitem(folder: Path, scale: int) -> Path:
@@ -77,7 +77,7 @@ def main() -> int:
     print(f"dagcast, {table['rows']:,} rows on {os.cpu_count()} cores: {ours:.2f} s, {peak_bytes / MB:.0f} MB")
     _, seconds, peak_bytes = time_dagcast(arguments.binary, large, 1)
     print(f"dagcast, ten times the rows: {seconds:.1f} s, {peak_bytes / MB:.0f} MB (target: under 512)")
-    holds = peak_bytes < MOST_MEMORY_BYTES
+    holds = peak_bytes < MAX_MEMORY_BYTES
 
     for (peer, theirs), target in (
         (time_duckdb(small, arguments.runs), TIMES_FASTER_THAN_DUCKDB),

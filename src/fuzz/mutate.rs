@@ -9,7 +9,7 @@ const NUMBERS: &str = "0 1 -1 0.5 -0.0 39 256 65536 2147483647 -2147483648 42949
     -9223372036854775808 18446744073709551615 99999999999999999999999999999999999999999 9e18 1e308 1e-320 1e999 NaN null";
 /// Brackets, quotes and line ends, and letters whose length changes with their case.
 const MARKS: &str = "()[]{}<>'\"`\\,;:.#$*-=/ \t\r\n\0\u{feff}\u{a0}éİßȺ𝄞";
-const MOST_REPEATED_BYTES: usize = 4096;
+const MAX_REPEATED_BYTES: usize = 4096;
 
 /// `input` after a few changes. Some bring in a piece of one of the `seeds`.
 pub fn mutated(input: &[u8], seeds: &[Vec<u8>], random: &mut impl Rng) -> Vec<u8> {
@@ -44,7 +44,7 @@ fn change(input: &[u8], other: &[u8], random: &mut impl Rng) -> (Range<usize>, V
 }
 
 fn most_copies(place: &Range<usize>) -> usize {
-    MOST_REPEATED_BYTES / place.len().max(1)
+    MAX_REPEATED_BYTES / place.len().max(1)
 }
 
 /// Any one run of such bytes; the start, if there is none.

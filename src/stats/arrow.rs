@@ -9,7 +9,7 @@ use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType as Arrow, FieldRef, TimeUnit};
 
 use crate::stats::cells::{Cells, Integral};
-use crate::types::MOST_DECIMAL_DIGITS;
+use crate::types::MAX_DECIMAL_DIGITS;
 use crate::types::{DataType, Field, Value};
 
 fn spark_type(arrow: &Arrow) -> DataType {
@@ -21,7 +21,7 @@ fn spark_type(arrow: &Arrow) -> DataType {
         Arrow::Int64 | Arrow::UInt32 => DataType::Long,
         Arrow::UInt64 => DataType::Decimal { precision: 20, scale: 0 },
         Arrow::Float16 | Arrow::Float32 => DataType::Float,
-        &Arrow::Decimal128(precision @ ..=MOST_DECIMAL_DIGITS, scale @ 0..) => {
+        &Arrow::Decimal128(precision @ ..=MAX_DECIMAL_DIGITS, scale @ 0..) => {
             DataType::Decimal { precision, scale: precision.min(scale as u8) }
         }
         Arrow::Float64 | Arrow::Decimal128(..) | Arrow::Decimal256(..) => DataType::Double,

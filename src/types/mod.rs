@@ -12,5 +12,5 @@ mod value;
 
 pub use data_type::{DataType, Field};
 pub use literal::{days, digits, time_of_day, whole};
-pub use type_name::{DEEPEST_TYPE, MOST_DECIMAL_DIGITS};
+pub use type_name::{DEEPEST_TYPE, MAX_DECIMAL_DIGITS};
 pub use value::{MICROS_PER_DAY, Value};

@@ -5,7 +5,7 @@ use crate::types::refusal::Refusal;
 
 /// How many arrays, maps and structs may enclose one another, in a declared type or in a file.
 pub const DEEPEST_TYPE: usize = 32;
-pub const MOST_DECIMAL_DIGITS: u8 = 38;
+pub const MAX_DECIMAL_DIGITS: u8 = 38;
 
 /// Every type without parts. A length in brackets may follow, as in `varchar(25)` or `timestamp(6)`.
 const SIMPLE_TYPES: &[(&[&str], DataType)] = &[
@@ -94,8 +94,8 @@ impl<'a> Parser<'a> {
             }
             self.expect(')')?;
         }
-        if !(1..=u32::from(MOST_DECIMAL_DIGITS)).contains(&precision) || scale > precision {
-            let rule = format!("a precision from 1 to {MOST_DECIMAL_DIGITS}, and a scale no greater");
+        if !(1..=u32::from(MAX_DECIMAL_DIGITS)).contains(&precision) || scale > precision {
+            let rule = format!("a precision from 1 to {MAX_DECIMAL_DIGITS}, and a scale no greater");
             return Err(Refusal::wrong("invalid_type", format!("decimal({precision},{scale}) needs {rule}")));
         }
         Ok(DataType::Decimal { precision: precision as u8, scale: scale as u8 })

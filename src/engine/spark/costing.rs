@@ -51,7 +51,7 @@ impl AnalyzedQuery {
             let explainer = Explainer { plan, estimates, joins: &joins };
             let operators = match &classic_seconds {
                 Some(seconds) => explainer.classic(seconds),
-                None => explainer.staged(&staged.execution, &staged.elapsed, &staged.prediction.factors, cluster),
+                None => explainer.staged(&staged.physical, &staged.elapsed, &staged.prediction.factors, cluster),
             };
             let plan = Operator { rows: self.result.rows, bytes: self.result.bytes, ..operators };
             Explanation { join_strategies: joins.strategies(), plan }
@@ -59,11 +59,11 @@ impl AnalyzedQuery {
         Ok(SqlCost {
             time,
             evidence,
-            metrics: Metrics::predict(&staged.execution, &staged.elapsed, &staged.prediction.factors),
-            memory: memory::peak(&staged.execution, cluster),
+            metrics: Metrics::predict(&staged.physical, &staged.elapsed, &staged.prediction.factors),
+            memory: memory::peak(&staged.physical, cluster),
             core_share: (staged.elapsed.busy_seconds / staged.elapsed.total.default_seconds()).min(1.0),
-            has_exchanges: staged.execution.stages.iter().filter(|stage| stage.launches > 0.0).count() > 1,
-            partitioned_files: partitioned_files(&staged.execution),
+            has_exchanges: staged.physical.stages.iter().filter(|stage| stage.launches > 0.0).count() > 1,
+            partitioned_files: partitioned_files(&staged.physical),
             risks: if detail >= Detail::Risks { what_if.risks(&staged, &joins, cluster)? } else { Vec::new() },
             explanation,
         })
@@ -82,8 +82,8 @@ impl AnalyzedQuery {
     }
 }
 
-fn partitioned_files(execution: &PhysicalPlan<'_>) -> Option<u64> {
-    match execution.steps[execution.result_stage().last_step()].action {
+fn partitioned_files(physical: &PhysicalPlan<'_>) -> Option<u64> {
+    match physical.steps[physical.result_stage().last_step()].op {
         PhysicalOp::Write { files, partitions } if partitions > 1.0 => Some(files as u64),
         _ => None,
     }

@@ -33,32 +33,32 @@ impl Explainer<'_> {
     /// The plan that Spark would run, at each term's default cost times its factor.
     pub fn staged(
         &self,
-        execution: &PhysicalPlan<'_>,
+        physical: &PhysicalPlan<'_>,
         elapsed: &Elapsed,
         factors: &[f64],
         cluster: &Cluster,
     ) -> Operator {
         let mut operators: Vec<Option<Operator>> = Vec::new();
-        let mut stage_ended_by = vec![None; execution.steps.len()];
-        execution.stages.iter().for_each(|stage| stage_ended_by[stage.last_step()] = Some(stage));
-        for (id, step) in execution.steps.iter().enumerate() {
+        let mut stage_ended_by = vec![None; physical.steps.len()];
+        physical.stages.iter().for_each(|stage| stage_ended_by[stage.last_step()] = Some(stage));
+        for (id, step) in physical.steps.iter().enumerate() {
             let operator = Operator {
                 seconds: Seconds(elapsed.steps[id].seconds(|term| factors[term as usize])),
-                stage: stage_ended_by[id].map(|stage| stage_cost(stage, execution, elapsed, factors, cluster)),
+                stage: stage_ended_by[id].map(|stage| stage_cost(stage, physical, elapsed, factors, cluster)),
                 inputs: step.inputs.iter().filter_map(|input| operators[*input].take()).collect(),
                 ..self.step(step)
             };
             operators.push(Some(operator));
         }
-        let last_stages = [&execution.result].into_iter().chain(&execution.subqueries);
-        let roots = last_stages.filter_map(|stage| operators[execution.stages[*stage].last_step()].take()).collect();
+        let last_stages = [&physical.result].into_iter().chain(&physical.subqueries);
+        let roots = last_stages.filter_map(|stage| operators[physical.stages[*stage].last_step()].take()).collect();
         self.query(Seconds(Term::Query.default_seconds() * factors[Term::Query as usize]), roots)
     }
 
     fn step(&self, step: &PhysicalNode<'_>) -> Operator {
         let of_node = || (self.name(step.node), self.detail(step.node));
         let reused = || if step.inputs.is_empty() { "reused" } else { "" }.to_owned();
-        let (operator, detail) = match &step.action {
+        let (operator, detail) = match &step.op {
             PhysicalOp::Scan(reading) if reading.share < 1.0 => {
                 ("scan", format!("{}, reading {:.1}% of it", self.detail(step.node), reading.share * 100.0))
             }
@@ -156,7 +156,7 @@ impl Explainer<'_> {
 
 fn stage_cost(
     stage: &Stage,
-    execution: &PhysicalPlan<'_>,
+    physical: &PhysicalPlan<'_>,
     elapsed: &Elapsed,
     factors: &[f64],
     cluster: &Cluster,
@@ -170,7 +170,7 @@ fn stage_cost(
         waves: (stage.tasks.count / cluster.slots()).ceil() as u64,
         largest_task_share: stage.tasks.largest_share(),
         splits_skew: stage.tasks.splits_skew,
-        spill_bytes: stage.steps.iter().map(|step| execution.steps[*step].spill).sum(),
+        spill_bytes: stage.steps.iter().map(|step| physical.steps[*step].spill).sum(),
         overhead_seconds: seconds(Resource::Driver),
         cpu_seconds: seconds(Resource::Cpu),
         disk_seconds: seconds(Resource::Disk),

@@ -7,28 +7,27 @@ use crate::types::units::Bytes;
 const ROW_GROUP: Bytes = Bytes(128.0 * Bytes::MIB.0);
 
 /// The most that the executors hold at once, summed over them.
-pub fn peak(execution: &PhysicalPlan, cluster: &Cluster) -> Bytes {
+pub fn peak(physical: &PhysicalPlan, cluster: &Cluster) -> Bytes {
     let of_stage = |stage: &Stage| {
-        let (tasks, steps) = (stage.tasks, execution.steps_of(stage));
+        let (tasks, steps) = (stage.tasks, physical.steps_of(stage));
         let held: Bytes = steps.clone().map(|step| step.memory).sum();
         let buffers: Bytes = steps.map(|step| buffer(step, stage)).sum();
         let at_once = tasks.pieces.ceil().min(cluster.slots());
         held * (tasks.hot_share + tasks.usual_share() * at_once).min(1.0) + buffers * at_once
     };
-    let in_tasks = execution.stages.iter().map(of_stage).fold(Bytes::ZERO, Bytes::max);
-    in_tasks + broadcast_tables(execution) * f64::from(cluster.nodes)
+    let in_tasks = physical.stages.iter().map(of_stage).fold(Bytes::ZERO, Bytes::max);
+    in_tasks + broadcast_tables(physical) * f64::from(cluster.nodes)
 }
 
-fn broadcast_tables(execution: &PhysicalPlan) -> Bytes {
-    let sent = execution
-        .running_steps()
-        .filter(|step| matches!(step.action, PhysicalOp::Broadcast) && !step.inputs.is_empty());
+fn broadcast_tables(physical: &PhysicalPlan) -> Bytes {
+    let sent =
+        physical.running_steps().filter(|step| matches!(step.op, PhysicalOp::Broadcast) && !step.inputs.is_empty());
     sent.map(|step| step.rows * (step.shape.in_memory() + HASH_ENTRY)).sum()
 }
 
 /// What a task holds to read or write a file: a row group, and a batch of rows.
 fn buffer(step: &PhysicalNode, stage: &Stage) -> Bytes {
-    let stored = match step.action {
+    let stored = match step.op {
         PhysicalOp::Scan(reading) => reading.bytes,
         PhysicalOp::Write { .. } => step.rows * step.shape.stored(),
         _ => return Bytes::ZERO,

@@ -30,7 +30,7 @@ impl Metrics {
             for node in physical.steps_of(stage) {
                 let rows = node.rows * node.passes;
                 metrics.spill_bytes += node.spill_on_disk() * node.passes;
-                match &node.action {
+                match &node.op {
                     PhysicalOp::Scan(reading) if reading.files > 0.0 => {
                         metrics.input_rows += rows;
                         metrics.input_bytes += reading.bytes * node.passes;

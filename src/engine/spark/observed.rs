@@ -35,14 +35,14 @@ impl AnalyzedQuery {
     pub fn observed_work(&self, cluster: &Cluster, cancel: &Cancel) -> Result<ObservedWork, Refusal> {
         let (plan, estimates) = (&self.plan, &*self.estimates);
         let joins = Joins::choose(plan, estimates, cluster);
-        let execution = physical::plan_execution(plan, estimates, &joins, cluster, cancel)?;
-        let elapsed = staged::elapsed(plan, estimates, &execution, self.sink, cluster, cancel)?;
+        let physical = physical::plan_execution(plan, estimates, &joins, cluster, cancel)?;
+        let elapsed = staged::elapsed(plan, estimates, &physical, self.sink, cluster, cancel)?;
         let is_guess = UNKNOWN_WORK.iter().any(|code| self.has_note(*code))
             || elapsed.total.amounts().any(|(term, _)| term == Term::UnknownCall)
             || plan.nodes().any(|node| self.bounds.is_uncounted(node))
-            || self.guessed_seconds(&execution, &elapsed) > MAX_GUESSED_SHARE * elapsed.total.default_seconds();
+            || self.guessed_seconds(&physical, &elapsed) > MAX_GUESSED_SHARE * elapsed.total.default_seconds();
         let result = estimates.of(&plan.root);
-        let metrics = Metrics::predict(&execution, &elapsed, &[1.0; Term::ALL.len()]);
+        let metrics = Metrics::predict(&physical, &elapsed, &[1.0; Term::ALL.len()]);
         Ok(ObservedWork {
             query: self.key,
             metrics,
@@ -55,17 +55,17 @@ impl AnalyzedQuery {
     }
 
     /// How long the operators that work on guessed rows would take, if those rows were as many as they can be.
-    fn guessed_seconds(&self, execution: &PhysicalPlan<'_>, elapsed: &Elapsed) -> f64 {
+    fn guessed_seconds(&self, physical: &PhysicalPlan<'_>, elapsed: &Elapsed) -> f64 {
         let growth = |node: &Node| {
             let estimate = self.estimates.of(node);
             (estimate.basis == Basis::Guess).then(|| self.bounds.ceiling(node).min(f64::MAX) / estimate.rows.0.max(1.0))
         };
         let at_most = |(step, work): (&PhysicalNode, &Work)| {
-            let made = matches!(step.action, PhysicalOp::Join(_) | PhysicalOp::Generate).then_some(step.rows_of);
-            let read = step.inputs.iter().map(|input| execution.steps[*input].rows_of);
+            let made = matches!(step.op, PhysicalOp::Join(_) | PhysicalOp::Generate).then_some(step.rows_of);
+            let read = step.inputs.iter().map(|input| physical.steps[*input].rows_of);
             let growth = read.chain(made).filter_map(growth).fold(0.0, f64::max);
             work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * growth
         };
-        execution.steps.iter().zip(&elapsed.steps).map(at_most).sum()
+        physical.steps.iter().zip(&elapsed.steps).map(at_most).sum()
     }
 }

@@ -28,7 +28,7 @@ pub struct WhatIf<'a> {
 
 /// The physical plan on one cluster, its work and its time.
 pub struct StagedCost<'a> {
-    pub execution: PhysicalPlan<'a>,
+    pub physical: PhysicalPlan<'a>,
     pub elapsed: Elapsed,
     pub prediction: Prediction,
 }
@@ -36,11 +36,11 @@ pub struct StagedCost<'a> {
 impl<'a> WhatIf<'a> {
     pub fn staged_cost(&self, joins: &'a Joins, cluster: &'a Cluster) -> Result<StagedCost<'a>, Refusal> {
         let estimates = &*self.query.estimates;
-        let execution = physical::plan_execution(self.plan, estimates, joins, cluster, self.cancel)?;
-        let elapsed = staged::elapsed(self.plan, estimates, &execution, self.query.sink, cluster, self.cancel)?;
-        let sigma = rows_sigma(&execution, &elapsed, estimates);
+        let physical = physical::plan_execution(self.plan, estimates, joins, cluster, self.cancel)?;
+        let elapsed = staged::elapsed(self.plan, estimates, &physical, self.query.sink, cluster, self.cancel)?;
+        let sigma = rows_sigma(&physical, &elapsed, estimates);
         let prediction = self.calibration.predict(&elapsed.total, self.query.key, sigma, cluster.assumed_cpu_factor());
-        Ok(StagedCost { execution, elapsed, prediction })
+        Ok(StagedCost { physical, elapsed, prediction })
     }
 
     fn costed_plan(&self, staged: &'a StagedCost<'a>, joins: &'a Joins, cluster: &'a Cluster) -> CostedPlan<'a> {
@@ -54,7 +54,7 @@ impl<'a> WhatIf<'a> {
             estimates: &self.query.estimates,
             joins,
             bounds: &self.query.bounds,
-            physical: &staged.execution,
+            physical: &staged.physical,
             cluster,
             task_time: by_node(|term| term.resource() != Resource::Driver),
             launch_time: by_node(|term| term == Term::Wave),
@@ -126,11 +126,11 @@ fn collect_risks(collect: Collect, payload: &Payload, cluster: &Cluster) -> impl
 }
 
 /// The sigma of the rows that each operator works on, weighted by its share of the time. Their errors are correlated.
-fn rows_sigma(execution: &PhysicalPlan<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
+fn rows_sigma(physical: &PhysicalPlan<'_>, elapsed: &Elapsed, estimates: &Estimates) -> f64 {
     let sigma =
         |rows: &NodeEstimate| rows.sigma * if rows.basis == Basis::Statistics { STATISTICS_WEIGHT } else { 1.0 };
-    let weighted = execution.steps.iter().zip(&elapsed.steps).map(|(step, work)| {
-        let source = execution.input_of(step, 0).unwrap_or(step);
+    let weighted = physical.steps.iter().zip(&elapsed.steps).map(|(step, work)| {
+        let source = physical.input_of(step, 0).unwrap_or(step);
         work.seconds(|term| f64::from(term.resource() != Resource::Driver)) * sigma(estimates.of(source.rows_of))
     });
     (weighted.sum::<f64>() / elapsed.total.default_seconds()).min(MAX_ROWS_SIGMA)

@@ -9,7 +9,7 @@ use crate::logical::limits;
 use crate::logical::plan::{ColumnId, Columns, Node, Op};
 
 /// The size of all the predicates that grow by passing one projection. Any further one stays where it is.
-const MOST_GROWN: usize = 2_000;
+const MAX_GROWN: usize = 2_000;
 
 pub struct PushDown<'a> {
     pub columns: &'a mut Columns,
@@ -72,7 +72,7 @@ fn through(op: &mut Op, predicates: &mut Vec<Expr>, inputs: &[Node], columns: &C
             // Columns are made in rising order.
             let definition =
                 |column| computed.binary_search_by_key(&column, |(id, _)| *id).ok().map(|index| &computed[index].1);
-            let room = Cell::new(MOST_GROWN);
+            let room = Cell::new(MAX_GROWN);
             let moved = take(&|predicate| {
                 let definitions: Vec<&Expr> = predicate.columns().filter_map(definition).collect();
                 if definitions.iter().all(|value| value.parts().nth(1).is_none() && value.kind != Kind::Random) {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::distribution::{Distribution, Step};
+use super::distribution::{CdfStep, Distribution};
 use super::limits::{Detail, MAX_COMMON_VALUES};
 use super::widen::convert;
 use crate::stats::cells::MAX_VALUE_BYTES;
@@ -63,7 +63,7 @@ impl ColumnSummary {
             items: 0.0,
             disk_bytes: Some(0.0),
             block_span: None,
-            distribution: (values > 0.0).then(|| Step::counted(value.clone(), values)).into_iter().collect(),
+            distribution: (values > 0.0).then(|| CdfStep::counted(value.clone(), values)).into_iter().collect(),
             sketches: None,
         }
     }
@@ -92,7 +92,8 @@ impl ColumnSummary {
         let mut widened = Self { field: field.clone(), ..self.clone() };
         if from != to {
             let steps = self.distribution.steps().iter();
-            widened.distribution = steps.map(|step| Step { value: convert(&step.value, from, to), ..*step }).collect();
+            widened.distribution =
+                steps.map(|step| CdfStep { value: convert(&step.value, from, to), ..*step }).collect();
         }
         widened
     }
@@ -161,7 +162,7 @@ impl ColumnSummary {
     /// The column as estimators read it. `sampled` is its part of the uniform sample.
     pub fn to_column(&self, sampled: Option<&SampleColumn>, detail: Detail) -> Column {
         let distinct = self.best_distinct(sampled).round().min(self.values.ceil());
-        let has_cut_text = |step: &Step| matches!(&step.value, Value::Text(text) if text.len() > MAX_VALUE_BYTES);
+        let has_cut_text = |step: &CdfStep| matches!(&step.value, Value::Text(text) if text.len() > MAX_VALUE_BYTES);
         let is_listed = self.is_exact() && !self.distribution.steps().iter().any(has_cut_text);
         // A column with few, repeated values lists them all. Any other lists those above the average count.
         let is_few = distinct <= MAX_COMMON_VALUES as f64 && distinct < self.values;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::column::{ColumnSummary, Sketches, value_hits};
-use super::distribution::{Distribution, Step};
+use super::distribution::{CdfStep, Distribution};
 use super::limits::Detail;
 use crate::stats::SampleColumn;
 use crate::stats::cells::Cells;
@@ -83,7 +83,7 @@ impl ColumnCounter {
         let (distinct, distribution, sketches) = match self.counts {
             Counts::Exact { by_hash, .. } => {
                 let distinct = by_hash.len() as f64;
-                let steps = by_hash.into_values().map(|(value, rows)| Step::counted(value, rows as f64));
+                let steps = by_hash.into_values().map(|(value, rows)| CdfStep::counted(value, rows as f64));
                 (distinct, steps.collect(), None)
             }
             Counts::Sketched { sketches, extremes } => {
@@ -93,7 +93,7 @@ impl ColumnCounter {
                     // The sketch never counts too few, so it caps what the sample suggests.
                     let capped = sampled.steps().iter().map(|step| {
                         let equal = step.equal.min(sketches.frequency.rows(&step.value).0);
-                        Step { value: step.value.clone(), equal, others: step.others }
+                        CdfStep { value: step.value.clone(), equal, others: step.others }
                     });
                     Distribution::between(min, max, capped.collect(), values).coarsened(self.detail.steps)
                 });

@@ -11,11 +11,11 @@ use crate::types::units::Rows;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub struct Distribution {
-    steps: Vec<Step>,
+    steps: Vec<CdfStep>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct CdfStep {
     pub value: Value,
     /// Rows known to hold the value.
     pub equal: f64,
@@ -23,7 +23,7 @@ pub struct Step {
     pub others: f64,
 }
 
-impl Step {
+impl CdfStep {
     pub fn counted(value: Value, rows: f64) -> Self {
         Self { value, equal: rows, others: 0.0 }
     }
@@ -38,9 +38,9 @@ impl Step {
 }
 
 /// Steps may come in any order; those of one value add up. So two distributions merge by chaining their steps.
-impl FromIterator<Step> for Distribution {
-    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
-        let mut steps: Vec<Step> = steps.into_iter().collect();
+impl FromIterator<CdfStep> for Distribution {
+    fn from_iter<I: IntoIterator<Item = CdfStep>>(steps: I) -> Self {
+        let mut steps: Vec<CdfStep> = steps.into_iter().collect();
         steps.sort_by(|a, b| a.value.cmp(&b.value));
         steps.dedup_by(|later, kept| {
             let is_same = later.value == kept.value;
@@ -65,23 +65,23 @@ impl Distribution {
         let reliable_hits = if drawn >= rows { 0.0 } else { ENOUGH_HITS.min(usual + 5.0 * usual.sqrt() + 3.0) };
         let step = |&(value, hits): &(&Value, f64)| {
             let equal = if hits >= reliable_hits { hits * scale } else { 0.0 };
-            Step { value: value.clone(), equal, others: hits * scale - equal }
+            CdfStep { value: value.clone(), equal, others: hits * scale - equal }
         };
         hits.iter().map(step).collect()
     }
 
     /// Extends the `sampled` steps to the true extremes. Without steps, all `rows` form one bucket.
-    pub fn between(min: Value, max: Value, sampled: Vec<Step>, rows: f64) -> Self {
+    pub fn between(min: Value, max: Value, sampled: Vec<CdfStep>, rows: f64) -> Self {
         let others = if sampled.is_empty() { rows } else { 0.0 };
-        sampled.into_iter().chain([Step::counted(min, 0.0), Step { value: max, equal: 0.0, others }]).collect()
+        sampled.into_iter().chain([CdfStep::counted(min, 0.0), CdfStep { value: max, equal: 0.0, others }]).collect()
     }
 
-    pub fn steps(&self) -> &[Step] {
+    pub fn steps(&self) -> &[CdfStep] {
         &self.steps
     }
 
     pub fn rows(&self) -> f64 {
-        self.steps.iter().map(Step::rows).sum()
+        self.steps.iter().map(CdfStep::rows).sum()
     }
 
     /// The rows that are known to hold `value`.
@@ -101,14 +101,14 @@ impl Distribution {
             .into_iter()
             .take(MAX_COMMON_VALUES.min(steps / 4))
             .for_each(|index| is_pinned[index] = true);
-        let (mut kept, mut folded) = (Vec::<Step>::new(), 0.0);
+        let (mut kept, mut folded) = (Vec::<CdfStep>::new(), 0.0);
         for (index, step) in self.steps.iter().enumerate() {
             let is_inner = kept.last().is_some_and(|last| last.value.is_ordered()) && !is_pinned[index];
             let next = self.steps.get(index + 1).filter(|next| next.value.is_ordered());
             if is_inner && next.is_some_and(|next| folded + step.rows() + next.others <= depth) {
                 folded += step.rows();
             } else {
-                kept.push(Step { others: step.others + std::mem::take(&mut folded), ..step.clone() });
+                kept.push(CdfStep { others: step.others + std::mem::take(&mut folded), ..step.clone() });
             }
         }
         Self { steps: kept }
@@ -123,19 +123,19 @@ impl Distribution {
     }
 
     pub fn counts(&self) -> Vec<ValueCount> {
-        self.steps.iter().map(Step::count).collect()
+        self.steps.iter().map(CdfStep::count).collect()
     }
 
     /// The most common of the values in more than `rows` rows.
     pub fn most_common(&self, rows: f64) -> Vec<ValueCount> {
         let common = self.by_falling_count().into_iter().map(|index| &self.steps[index]);
-        common.take(MAX_COMMON_VALUES).filter(|step| step.equal > rows).map(Step::count).collect()
+        common.take(MAX_COMMON_VALUES).filter(|step| step.equal > rows).map(CdfStep::count).collect()
     }
 
     /// The bounds of equi-depth buckets: as many as the steps can tell apart, up to [`BUCKETS`].
     pub fn histogram(&self) -> Vec<Value> {
         let (Some(min), Some(max)) = (self.min(), self.max()) else { return Vec::new() };
-        let rows: f64 = self.ordered().map(Step::rows).sum();
+        let rows: f64 = self.ordered().map(CdfStep::rows).sum();
         let coarsest = self.ordered().map(|step| step.others).fold(1.0, f64::max);
         let buckets = ((rows / coarsest) as usize).clamp(1, BUCKETS);
         let (mut bounds, mut passed) = (vec![min], 0.0);
@@ -149,7 +149,7 @@ impl Distribution {
         bounds
     }
 
-    fn ordered(&self) -> impl DoubleEndedIterator<Item = &Step> {
+    fn ordered(&self) -> impl DoubleEndedIterator<Item = &CdfStep> {
         self.steps.iter().filter(|step| step.value.is_ordered())
     }
 
@@ -181,6 +181,6 @@ impl From<Distribution> for Stored {
 impl From<Stored> for Distribution {
     fn from(stored: Stored) -> Self {
         let steps = stored.values.into_iter().zip(stored.equal).zip(stored.others);
-        Self { steps: steps.map(|((value, equal), others)| Step { value, equal, others }).collect() }
+        Self { steps: steps.map(|((value, equal), others)| CdfStep { value, equal, others }).collect() }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Summary;
 use super::column::{ColumnSummary, value_hits};
-use super::distribution::{Distribution, Step};
+use super::distribution::{CdfStep, Distribution};
 use super::limits::Detail;
 use crate::stats::SampleColumn;
 use crate::types::Value;
@@ -39,9 +39,9 @@ fn extrapolate_column(column: &mut ColumnSummary, sampled: Option<&SampleColumn>
         // Both estimators err on the low side: the even one under skew, and Duj1 with few hits. The larger is taken.
         let even = distinct_if_even(column.distinct, 1.0 / factor, total);
         let hits = sampled.map(value_hits).unwrap_or_default();
-        let scale = |step: &Step| {
+        let scale = |step: &CdfStep| {
             let equal = if step.equal >= MIN_RELIABLE_HITS { step.equal } else { 0.0 };
-            Step {
+            CdfStep {
                 value: step.value.clone(),
                 equal: equal * factor,
                 others: (step.others + step.equal - equal) * factor,

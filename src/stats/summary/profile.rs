@@ -1,7 +1,7 @@
 //! The summary of a table that was counted and sampled where it lies, as by a Spark job.
 
 use super::column::{ColumnSummary, Sketches, value_hits};
-use super::distribution::{Distribution, Step};
+use super::distribution::{CdfStep, Distribution};
 use super::limits::{Detail, KEY_ROWS, KEY_SAMPLES, UNIFORM_ROWS};
 use super::samples::SampledRows;
 use super::{Redaction, Summary};
@@ -129,9 +129,9 @@ fn summarised(
         field,
     };
 
-    let listed = column.most_common.iter().map(|count| Step::counted(count.value.shortened(), count.rows.0));
+    let listed = column.most_common.iter().map(|count| CdfStep::counted(count.value.shortened(), count.rows.0));
     let listed: Distribution = listed.collect();
-    let seen: Distribution = hits.iter().map(|&(value, hits)| Step::counted(value.clone(), hits)).collect();
+    let seen: Distribution = hits.iter().map(|&(value, hits)| CdfStep::counted(value.clone(), hits)).collect();
     let has_every_row = |counts: &&Distribution| counts.steps().iter().map(|step| step.equal).sum::<f64>() == values;
     match [&listed, &seen].into_iter().find(has_every_row).filter(|_| !column.data_type.is_nested()) {
         Some(counts) => {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Summary;
 use super::column::{ColumnSummary, Sketches};
-use super::distribution::{Distribution, Step};
+use super::distribution::{CdfStep, Distribution};
 use super::limits::Detail;
 use crate::stats::redact::{is_common, rounded_histogram};
 use crate::stats::sketch::HyperLogLog;
@@ -107,20 +107,21 @@ impl Summary {
 
 impl ColumnSummary {
     /// Keeps the counts of the common values, and a histogram with round bounds for the other rows.
-    fn drop_rare_values(&mut self, is_common: impl Fn(&Step) -> bool, inflation: f64, detail: Detail) {
+    fn drop_rare_values(&mut self, is_common: impl Fn(&CdfStep) -> bool, inflation: f64, detail: Detail) {
         let steps = self.distribution.steps();
         if self.is_exact() && steps.iter().all(&is_common) {
             return;
         }
         let rare = steps.iter().filter(|step| !is_common(step) || step.others > 0.0);
-        let rare: Distribution =
-            rare.map(|step| Step { equal: if is_common(step) { 0.0 } else { step.equal }, ..step.clone() }).collect();
+        let rare: Distribution = rare
+            .map(|step| CdfStep { equal: if is_common(step) { 0.0 } else { step.equal }, ..step.clone() })
+            .collect();
         // The buckets are as short as they may be, since merging with further files blurs them.
         let bounds = rounded_histogram(&rare.histogram(), rare.rows() / inflation, 1);
         let depth = rare.rows() / (bounds.len() as f64 - 1.0);
-        let bucket = |(at, value)| Step { value, equal: 0.0, others: if at == 0 { 0.0 } else { depth } };
+        let bucket = |(at, value)| CdfStep { value, equal: 0.0, others: if at == 0 { 0.0 } else { depth } };
         let common = steps.iter().filter(|step| step.equal > 0.0 && is_common(step));
-        let common = common.map(|step| Step::counted(step.value.clone(), step.equal));
+        let common = common.map(|step| CdfStep::counted(step.value.clone(), step.equal));
         let distribution = common.chain(bounds.into_iter().enumerate().map(bucket)).collect();
         // A Count-Min sketch tells whether a guessed value occurs. One of a single counter does not.
         self.sketches = Some(Sketches { frequency: CountMin::new(1), distinct: self.sketched(detail).distinct });

@@ -1,7 +1,7 @@
 //! How the types of one column in two files combine.
 
+use crate::types::MAX_DECIMAL_DIGITS;
 use crate::types::MICROS_PER_DAY;
-use crate::types::MOST_DECIMAL_DIGITS;
 use crate::types::{DataType, Field, Value};
 
 /// The narrowest type that holds the values of both, if they are of one kind.
@@ -46,7 +46,7 @@ fn wider_decimal(a: &DataType, b: &DataType) -> Option<DataType> {
     };
     let (a, b) = (digits_around_point(a)?, digits_around_point(b)?);
     let (whole, scale) = (a.0.max(b.0), a.1.max(b.1));
-    (whole + scale <= MOST_DECIMAL_DIGITS).then_some(DataType::Decimal { precision: whole + scale, scale })
+    (whole + scale <= MAX_DECIMAL_DIGITS).then_some(DataType::Decimal { precision: whole + scale, scale })
 }
 
 /// A value of the type `from` as one of the wider type `to`. Numbers and times keep their hash.

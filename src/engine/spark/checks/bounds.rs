@@ -118,7 +118,7 @@ fn may_be_worse(plan: &CostedPlan, node: &PhysicalNode, stage: &Stage) -> bool {
         return false;
     }
     let ceiling = plan.bounds.ceiling(operator);
-    match &node.action {
+    match &node.op {
         PhysicalOp::Join(_) => {
             let largest_input = operator.inputs.iter().map(|input| plan.bounds.ceiling(input)).fold(0.0, f64::max);
             ceiling >= MIN_ROWS.max(largest_input * MIN_GROWTH)

@@ -13,7 +13,7 @@ pub const MIN_COMPARISONS: f64 = 1e9;
 pub const MAX_LOOKUP_ROWS: f64 = 500.0;
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, _: &Stage) -> Option<Risk> {
-    let (PhysicalOp::Join(_), Op::Join(join)) = (&node.action, &node.node.op) else { return None };
+    let (PhysicalOp::Join(_), Op::Join(join)) = (&node.op, &node.node.op) else { return None };
     if !join.is_nested_loop() {
         return None;
     }

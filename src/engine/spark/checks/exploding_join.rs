@@ -13,7 +13,7 @@ pub const MIN_ROWS: f64 = 1e8;
 pub const MIN_GROWTH: f64 = 10.0;
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, _: &Stage) -> Option<Risk> {
-    let (PhysicalOp::Join(_), Op::Join(join)) = (&node.action, &node.node.op) else { return None };
+    let (PhysicalOp::Join(_), Op::Join(join)) = (&node.op, &node.node.op) else { return None };
     if join.is_nested_loop() {
         return None;
     }

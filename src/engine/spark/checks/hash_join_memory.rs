@@ -8,7 +8,7 @@ use crate::types::finding::FindingCode;
 use crate::types::units::{Bytes, Rows};
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, stage: &Stage) -> Option<Risk> {
-    let (PhysicalOp::Join(joining), Op::Join(join)) = (&node.action, &node.node.op) else { return None };
+    let (PhysicalOp::Join(joining), Op::Join(join)) = (&node.op, &node.node.op) else { return None };
     if node.memory <= Bytes::ZERO {
         return None;
     }

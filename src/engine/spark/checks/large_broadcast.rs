@@ -39,7 +39,7 @@ pub fn check(plan: &CostedPlan) -> Vec<Risk> {
 /// Leaves out AQE's broadcasts, whose size Spark has measured.
 fn planned_broadcasts<'a>(plan: &CostedPlan<'a>) -> Vec<Broadcast<'a>> {
     let of_join = |node: &'a PhysicalNode<'a>| {
-        let (PhysicalOp::Join(joining), Op::Join(join)) = (&node.action, &node.node.op) else { return None };
+        let (PhysicalOp::Join(joining), Op::Join(join)) = (&node.op, &node.node.op) else { return None };
         let side = joining.choice.broadcast_side().filter(|_| !joining.is_adapted)?;
         let (id, built) =
             (node.inputs[side], plan.physical.input_of(node, side).filter(|built| !built.inputs.is_empty())?);

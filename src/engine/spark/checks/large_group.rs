@@ -19,7 +19,7 @@ const COLLECTED_VALUE: Bytes = Bytes(48.0);
 const COUNTED_VALUE: Bytes = Bytes(120.0);
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, _: &Stage) -> Option<Risk> {
-    let (keys, calls) = match (&node.action, &node.node.op) {
+    let (keys, calls) = match (&node.op, &node.node.op) {
         (PhysicalOp::Aggregate(grouping), Op::Aggregate(aggregate))
             if !grouping.is_partial && grouping.keys == aggregate.keys =>
         {

@@ -18,7 +18,7 @@ pub fn check(plan: &CostedPlan, node: &PhysicalNode, stage: &Stage) -> Option<Ri
     if row < MIN_ROW || node.rows.0 < 1.0 {
         return None;
     }
-    let batch_setting = match (&node.action, &node.node.op) {
+    let batch_setting = match (&node.op, &node.node.op) {
         (PhysicalOp::Scan(reading), Op::Scan(scan)) if reading.files > 0.0 => match scan.table.format.as_deref() {
             None | Some("parquet" | "delta") => {
                 Some(("spark.sql.parquet.columnarReaderBatchSize", cluster.spark.parquet_batch_rows))

@@ -10,7 +10,7 @@ use crate::types::units::Rows;
 const SORT_FALLBACK: &str = "spark.sql.execution.topKSortFallbackThreshold";
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, stage: &Stage) -> Option<Risk> {
-    if !matches!(node.action, PhysicalOp::Top) {
+    if !matches!(node.op, PhysicalOp::Top) {
         return None;
     }
     let limit_above = |reader: &Node| match reader.op {

@@ -40,7 +40,7 @@ fn need_per_executor(plan: &CostedPlan) -> Need {
         let mut in_stage = Need::default();
         for node in plan.nodes_of(stage) {
             let need = |bytes: Bytes| plan.need(node.rows_of, bytes, COMPRESSION_FACTOR);
-            if matches!(node.action, PhysicalOp::ShuffleWrite { .. }) {
+            if matches!(node.op, PhysicalOp::ShuffleWrite { .. }) {
                 shuffled = shuffled + need(node.rows * node.shape.compressed() / executors);
             }
             in_stage = in_stage + need(node.spill_on_disk() * running_share);

@@ -15,7 +15,7 @@ pub fn check(plan: &CostedPlan, load: &StageLoad) -> Option<Risk> {
     let (StageLoad { source, stage, .. }, slots) = (load, plan.cluster.slots());
     let (tasks, count) = (stage.tasks, stage.tasks.pieces.ceil());
     let window = plan.nodes_of(stage).find(|node| {
-        matches!((&node.action, &node.node.op), (PhysicalOp::Window, Op::Window(window)) if window.partition.is_empty())
+        matches!((&node.op, &node.node.op), (PhysicalOp::Window, Op::Window(window)) if window.partition.is_empty())
     });
     // Even without a row count, the SQL shows that one task gets all rows.
     let is_unbounded = window.is_some_and(|window| plan.bounds.is_uncounted(window.node));

@@ -13,7 +13,7 @@ use crate::types::finding::{FindingCode, Verdict};
 const MIN_ARGUMENTS: usize = 4;
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, _: &Stage) -> Option<Risk> {
-    let (PhysicalOp::Expand, Op::Aggregate(aggregate)) = (&node.action, &node.node.op) else { return None };
+    let (PhysicalOp::Expand, Op::Aggregate(aggregate)) = (&node.op, &node.node.op) else { return None };
     let counts = aggregate.calls.iter().filter(|call| call.distinct && call.function == AggregateFunction::Count);
     let arguments: BTreeSet<_> = counts.map(|call| sorted(call.args.iter().flat_map(Expr::columns))).collect();
     let time = plan.operator_time(node.node);

@@ -95,7 +95,7 @@ fn worker_input(plan: &CostedPlan, node: &PhysicalNode, stage: &Stage) -> Option
         let columns = sent(calls.flat_map(|call| &call.args))?;
         Some(WorkerInput { columns, largest: plan.largest_group(input, keys), usual, kind: WorkerInputKind::Group })
     };
-    match (&node.action, &node.node.op) {
+    match (&node.op, &node.node.op) {
         (PhysicalOp::Window, Op::Window(window)) => group(&window.partition, &window.calls),
         (PhysicalOp::Aggregate(_), Op::Aggregate(aggregate)) => group(&aggregate.keys, &aggregate.calls),
         (

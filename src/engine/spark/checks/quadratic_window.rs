@@ -11,7 +11,7 @@ use crate::types::units::Rows;
 const MIN_FRAME_ROWS: f64 = 500.0;
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, _: &Stage) -> Option<Risk> {
-    let (PhysicalOp::Window, Op::Window(window)) = (&node.action, &node.node.op) else { return None };
+    let (PhysicalOp::Window, Op::Window(window)) = (&node.op, &node.node.op) else { return None };
     let input = &node.node.inputs[0];
     let partition = plan.estimates.of(input).group_of_a_row(&window.partition).0;
     let frames = window.calls.iter().map(|call| (call.frame, call.frame.rows_read(partition)));

@@ -13,7 +13,7 @@ const MIN_GROWTH: f64 = 10.0;
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, stage: &Stage) -> Option<Risk> {
     // A repeated value costs nothing until rows are written out.
-    let (rows_of, verb) = match node.action {
+    let (rows_of, verb) = match node.op {
         PhysicalOp::Write { .. } => (&node.node.inputs[0], "written"),
         PhysicalOp::ShuffleWrite { .. } => (node.rows_of, "shuffled"),
         PhysicalOp::Output => (node.rows_of, "returned"),

@@ -16,7 +16,7 @@ pub fn more_tasks(plan: &CostedPlan, stage: &Stage, factor: f64) -> Vec<Setting>
     let smaller = |size: Bytes| size_setting(size / factor);
     let read: Bytes = plan
         .nodes_of(stage)
-        .filter(|node| matches!(node.action, PhysicalOp::ShuffleRead { .. }))
+        .filter(|node| matches!(node.op, PhysicalOp::ShuffleRead { .. }))
         .map(|node| node.rows * node.shape.compressed())
         .sum();
     let mut settings = Vec::new();

@@ -15,7 +15,7 @@ pub fn check(plan: &CostedPlan, load: &StageLoad) -> Option<Risk> {
     if tasks.largest_share() < tasks.usual_share() * MIN_SKEW || !(spills_alone || plan.is_notable(load.idle_time)) {
         return None;
     }
-    let hot = plan.nodes_of(load.stage).filter_map(|node| match &node.action {
+    let hot = plan.nodes_of(load.stage).filter_map(|node| match &node.op {
         PhysicalOp::ShuffleRead { keys, hot_share, .. } => Some((node, keys, *hot_share)),
         _ => None,
     });

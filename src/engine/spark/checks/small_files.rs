@@ -21,7 +21,7 @@ const MIN_FILES_PER_PARTITION: f64 = 4.0;
 const MIN_PARTITIONS: f64 = 10_000.0;
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, _: &Stage) -> Option<Risk> {
-    match (&node.action, &node.node.op) {
+    match (&node.op, &node.node.op) {
         (PhysicalOp::Write { files, partitions }, _) => written_files(plan, node, *files, *partitions),
         (PhysicalOp::Scan(reading), Op::Scan(scan)) if node.passes >= 1.0 => {
             read_files(plan, node, scan, reading.files)

@@ -27,9 +27,9 @@ impl<'a> StageLoad<'a> {
     /// `None` for a stage that runs on the driver.
     pub fn of(plan: &'a CostedPlan, stage: &'a Stage) -> Option<Self> {
         let (nodes, slots) = (plan.nodes_of(stage), plan.cluster.slots());
-        let sources = nodes.clone().filter(|node| {
-            matches!(node.action, PhysicalOp::Scan(_) | PhysicalOp::ShuffleRead { .. } | PhysicalOp::Union)
-        });
+        let sources = nodes
+            .clone()
+            .filter(|node| matches!(node.op, PhysicalOp::Scan(_) | PhysicalOp::ShuffleRead { .. } | PhysicalOp::Union));
         Some(Self {
             stage,
             source: sources.clone().max_by(|a, b| a.size_in_memory().0.total_cmp(&b.size_in_memory().0))?,

@@ -14,7 +14,7 @@ use crate::types::finding::{FindingCode, Verdict};
 const MIN_COLUMNS: usize = 50;
 
 pub fn check(plan: &CostedPlan, node: &PhysicalNode, _: &Stage) -> Option<Risk> {
-    let (PhysicalOp::Aggregate(grouping), Op::Aggregate(aggregate)) = (&node.action, &node.node.op) else {
+    let (PhysicalOp::Aggregate(grouping), Op::Aggregate(aggregate)) = (&node.op, &node.node.op) else {
         return None;
     };
     let is_tested_per_row = |call: &&Call| {

@@ -142,20 +142,15 @@ impl<'a> Builder<'a> {
         Ok(pipeline)
     }
 
-    fn row_by_row(
-        &mut self,
-        node: &'a Node,
-        action: PhysicalOp,
-        reader: Option<&'a Node>,
-    ) -> Result<Pipeline, Refusal> {
+    fn row_by_row(&mut self, node: &'a Node, op: PhysicalOp, reader: Option<&'a Node>) -> Result<Pipeline, Refusal> {
         let mut pipeline = self.build(&node.inputs[0], reader)?;
-        let most = if matches!(action, PhysicalOp::Generate) { self.rows(node) } else { self.leaving(&pipeline).0 };
+        let most = if matches!(op, PhysicalOp::Generate) { self.rows(node) } else { self.leaving(&pipeline).0 };
         if let Op::Compute(columns) = &node.op {
             for (column, expr) in columns.iter().filter(|(_, expr)| expr.is_deterministic()) {
                 pipeline.layout.derive(&Vec::from_iter(expr.columns()), [*column]);
             }
         }
-        self.add(&mut pipeline, node, action, self.rows(node).min(most), self.shape(node, &node.output));
+        self.add(&mut pipeline, node, op, self.rows(node).min(most), self.shape(node, &node.output));
         Ok(pipeline)
     }
 
@@ -221,7 +216,7 @@ impl<'a> Builder<'a> {
             let share = (count.max(BATCH_ROWS) * tasks / rows.0).min(1.0);
             for step in pipeline.steps.iter().rev() {
                 let step = &mut self.steps[*step];
-                if matches!(step.action, PhysicalOp::Sort(_) | PhysicalOp::Aggregate(_) | PhysicalOp::Top) {
+                if matches!(step.op, PhysicalOp::Sort(_) | PhysicalOp::Aggregate(_) | PhysicalOp::Top) {
                     break;
                 }
                 step.passes *= share;
@@ -231,7 +226,7 @@ impl<'a> Builder<'a> {
         let mut pipeline = self.gather(node, pipeline);
         // The one task stops reading once it has enough.
         let read = &mut self.steps[pipeline.top()];
-        if let (Some(count), PhysicalOp::ShuffleRead { .. }) = (count, &read.action) {
+        if let (Some(count), PhysicalOp::ShuffleRead { .. }) = (count, &read.op) {
             read.rows = read.rows.min(Rows(count));
         }
         self.add_whole(&mut pipeline, node, PhysicalOp::Limit);
@@ -295,21 +290,21 @@ impl<'a> Builder<'a> {
     pub(super) fn step(
         &mut self,
         node: &'a Node,
-        action: PhysicalOp,
+        op: PhysicalOp,
         inputs: Vec<PhysicalNodeId>,
         rows: Rows,
         shape: RowShape,
     ) -> PhysicalNodeId {
         let (memory, spill) = Default::default();
         let passes_rows_on = matches!(
-            action,
+            op,
             PhysicalOp::Sort(_)
                 | PhysicalOp::ShuffleWrite { .. }
                 | PhysicalOp::ShuffleRead { .. }
                 | PhysicalOp::Broadcast
         );
         let rows_of = inputs.first().filter(|_| passes_rows_on).map_or(node, |input| self.steps[*input].rows_of);
-        self.steps.push(PhysicalNode { node, rows_of, action, inputs, rows, shape, passes: 1.0, memory, spill });
+        self.steps.push(PhysicalNode { node, rows_of, op, inputs, rows, shape, passes: 1.0, memory, spill });
         self.steps.len() - 1
     }
 
@@ -318,11 +313,11 @@ impl<'a> Builder<'a> {
         &mut self,
         pipeline: &mut Pipeline,
         node: &'a Node,
-        action: PhysicalOp,
+        op: PhysicalOp,
         rows: Rows,
         shape: RowShape,
     ) -> &mut PhysicalNode<'a> {
-        let step = self.step(node, action, vec![pipeline.top()], rows, shape);
+        let step = self.step(node, op, vec![pipeline.top()], rows, shape);
         pipeline.steps.push(step);
         pipeline.identity = hash_of((pipeline.identity, self.identities.node(node)));
         &mut self.steps[step]
@@ -333,9 +328,9 @@ impl<'a> Builder<'a> {
         &mut self,
         pipeline: &mut Pipeline,
         node: &'a Node,
-        action: PhysicalOp,
+        op: PhysicalOp,
     ) -> &mut PhysicalNode<'a> {
-        self.add(pipeline, node, action, self.rows(node), self.shape(node, &node.output))
+        self.add(pipeline, node, op, self.rows(node), self.shape(node, &node.output))
     }
 
     pub(super) fn close(&mut self, pipeline: Pipeline) -> StageId {

@@ -117,11 +117,11 @@ impl<'a> Builder<'a> {
         &mut self,
         node: &'a Node,
         sender: Pipeline,
-        action: PhysicalOp,
+        op: PhysicalOp,
         identity: u64,
     ) -> (PhysicalNodeId, Vec<StageId>) {
         let (rows, shape) = self.leaving(&sender);
-        let step = self.step(node, action, vec![sender.top()], rows, shape);
+        let step = self.step(node, op, vec![sender.top()], rows, shape);
         if self.sent.insert(identity) || !self.cluster.spark.reuse_exchanges {
             return (step, vec![self.close(sender)]);
         }

@@ -101,7 +101,7 @@ impl<'a> Builder<'a> {
 
         if let Some(build) = small {
             let streamed = &sides[1 - build];
-            if let PhysicalOp::ShuffleRead { is_local, .. } = &mut self.steps[streamed.top()].action {
+            if let PhysicalOp::ShuffleRead { is_local, .. } = &mut self.steps[streamed.top()].op {
                 *is_local |= spared.is_none();
             }
             return self.broadcast_join(node, join, sides, JoinChoice { strategy: JoinStrategy::BroadcastHash, build });

@@ -47,7 +47,7 @@ pub struct PhysicalNode<'a> {
     pub node: &'a Node,
     /// The logical operator whose rows it yields: `node`, or the input of `node` that it moves or sorts.
     pub rows_of: &'a Node,
-    pub action: PhysicalOp,
+    pub op: PhysicalOp,
     pub inputs: Vec<PhysicalNodeId>,
     pub rows: Rows,
     pub shape: RowShape,
@@ -189,7 +189,7 @@ impl PhysicalNode<'_> {
 
     /// The memory that it can spill.
     pub fn spillable(&self) -> Bytes {
-        if matches!(self.action, PhysicalOp::Join(_)) { Bytes::ZERO } else { self.memory }
+        if matches!(self.op, PhysicalOp::Join(_)) { Bytes::ZERO } else { self.memory }
     }
 }
 

@@ -4,14 +4,14 @@
 //! time is a plain sum of amounts times costs, and the costs can be learned by regression.
 
 mod expressions;
-mod steps;
+mod operators;
 mod terms;
 mod work;
 
 pub use terms::{Resource, Term};
 pub use work::Work;
 
-use self::steps::Counter;
+use self::operators::Counter;
 use super::Sink;
 use crate::cardinality::Estimates;
 use crate::cluster::Cluster;
@@ -59,36 +59,36 @@ struct Span {
 pub fn elapsed(
     plan: &LogicalPlan,
     estimates: &Estimates,
-    execution: &PhysicalPlan<'_>,
+    physical: &PhysicalPlan<'_>,
     sink: Sink,
     cluster: &Cluster,
     cancel: &Cancel,
 ) -> Result<Elapsed, Refusal> {
-    let mut steps = vec![Work::default(); execution.steps.len()];
+    let mut steps = vec![Work::default(); physical.steps.len()];
     let mut spans: Vec<Span> = Vec::new();
     let mut busy_seconds = 0.0;
-    let mut by_stage = vec![Work::default(); execution.stages.len()];
-    let result = execution.result_stage().last_step();
+    let mut by_stage = vec![Work::default(); physical.stages.len()];
+    let result = physical.result_stage().last_step();
     let sink = |id: PhysicalNodeId| {
-        if id == result && matches!(execution.steps[id].action, PhysicalOp::Output) { sink } else { Sink::Nowhere }
+        if id == result && matches!(physical.steps[id].op, PhysicalOp::Output) { sink } else { Sink::Nowhere }
     };
-    for (stage, all_tasks) in execution.stages.iter().zip(&mut by_stage) {
+    for (stage, all_tasks) in physical.stages.iter().zip(&mut by_stage) {
         cancel.check()?;
         let mut span = wait_for(&stage.inputs, &spans);
         let cpu_slowdown = cluster.cpu_slowdown(stage.tasks.at_once_on_a_node(cluster));
         let count = |id: &PhysicalNodeId| {
-            Counter { plan, estimates, cluster, execution, step: &execution.steps[*id], tasks: stage.tasks }
+            Counter { plan, estimates, cluster, physical, step: &physical.steps[*id], tasks: stage.tasks }
                 .count(sink(*id))
                 .scaled(|term| if term.resource() == Resource::Cpu { cpu_slowdown } else { 1.0 })
         };
         for (id, in_tasks) in stage.steps.iter().zip(overlap_transfers(stage.steps.iter().map(count).collect())) {
-            let in_driver = driver_work(execution, stage, *id, sink(*id), cluster);
+            let in_driver = driver_work(physical, stage, *id, sink(*id), cluster);
             // The driver builds a broadcast.
-            if !matches!(execution.steps[*id].action, PhysicalOp::Broadcast) {
+            if !matches!(physical.steps[*id].op, PhysicalOp::Broadcast) {
                 *all_tasks += &in_tasks;
             }
             let waiting =
-                if *id == stage.last_step() { scheduling_waits(execution, stage, cluster) } else { Work::default() };
+                if *id == stage.last_step() { scheduling_waits(physical, stage, cluster) } else { Work::default() };
             span.load += in_tasks.default_seconds() / cluster.slots() + in_driver.default_seconds();
             // A local driver takes one of the cores that the tasks use.
             let on_driver_core = if cluster.is_local() { in_driver.default_seconds() } else { 0.0 };
@@ -106,11 +106,11 @@ pub fn elapsed(
 
     // Stages that run side by side share the time that they take together. One that nothing reads gets none.
     let mut weights = vec![0.0; spans.len()];
-    weights[execution.result] = 1.0;
-    share_out(1.0, &execution.subqueries, &spans, &mut weights);
+    weights[physical.result] = 1.0;
+    share_out(1.0, &physical.subqueries, &spans, &mut weights);
     let (mut total, mut in_tasks) = (Work::default(), Work::default());
     total.add(Term::Query, 1.0);
-    for (id, stage) in execution.stages.iter().enumerate().rev() {
+    for (id, stage) in physical.stages.iter().enumerate().rev() {
         share_out(weights[id], &stage.inputs, &spans, &mut weights);
         if weights[id] > 0.0 {
             in_tasks += &by_stage[id];
@@ -134,17 +134,17 @@ fn overlap_transfers(steps: Vec<Work>) -> impl Iterator<Item = Work> {
     steps.into_iter().map(move |work| work.scaled(|term| if is_cpu(term) { 1.0 } else { waited_share }))
 }
 
-fn driver_work(execution: &PhysicalPlan<'_>, stage: &Stage, id: PhysicalNodeId, sink: Sink, cluster: &Cluster) -> Work {
-    let (step, mut work) = (&execution.steps[id], Work::default());
-    let most_rows = step.inputs.iter().map(|input| execution.steps[*input].rows).fold(step.rows, Rows::max);
+fn driver_work(physical: &PhysicalPlan<'_>, stage: &Stage, id: PhysicalNodeId, sink: Sink, cluster: &Cluster) -> Work {
+    let (step, mut work) = (&physical.steps[id], Work::default());
+    let most_rows = step.inputs.iter().map(|input| physical.steps[*input].rows).fold(step.rows, Rows::max);
     let rows_on_a_node = most_rows.0 * step.passes.min(1.0) / f64::from(cluster.nodes);
     work.add(Term::PhysicalNode, 1.0);
     work.add(Term::WarmUp, rows_on_a_node / (rows_on_a_node + ROWS_TO_WARM_UP));
-    if matches!(step.action, PhysicalOp::ShuffleWrite { is_by_range: true, .. }) {
+    if matches!(step.op, PhysicalOp::ShuffleWrite { is_by_range: true, .. }) {
         let sampled = SAMPLED_FOR_A_RANGE * f64::from(cluster.spark.shuffle_partitions);
         work.add(Term::SampledKey, step.rows.0.min(sampled).min(MAX_SAMPLED));
     }
-    match &step.action {
+    match &step.op {
         PhysicalOp::Scan(reading) => work.add(Term::ListedPartition, reading.listed_partitions),
         // A small query of two stages builds each filter.
         PhysicalOp::BloomFilter { keys } => work.add(Term::Stage, 2.0 * keys.len() as f64),
@@ -174,11 +174,11 @@ fn straggler_share(stage: &Stage, cluster: &Cluster) -> f64 {
 }
 
 /// Waits that delay this stage, while other stages may use the cores.
-fn scheduling_waits(execution: &PhysicalPlan<'_>, stage: &Stage, cluster: &Cluster) -> Work {
+fn scheduling_waits(physical: &PhysicalPlan<'_>, stage: &Stage, cluster: &Cluster) -> Work {
     let (mut work, nodes) = (Work::default(), f64::from(cluster.nodes));
     work.add(Term::RemoteStage, stage.launches * stage.tasks.count.min(nodes).log2() / cluster.cpu_speed);
     let reads_files =
-        execution.steps_of(stage).any(|node| matches!(node.action, PhysicalOp::Scan(reading) if reading.files > 0.0));
+        physical.steps_of(stage).any(|node| matches!(node.op, PhysicalOp::Scan(reading) if reading.files > 0.0));
     if reads_files && cluster.reads_hdfs() && stage.tasks.pieces > nodes {
         work.add(Term::LocalityWait, LOCALITY_LEVELS * cluster.spark.locality_wait.unwrap_or_default().0);
     }

@@ -28,7 +28,7 @@ pub struct Counter<'a> {
     pub plan: &'a LogicalPlan,
     pub estimates: &'a Estimates,
     pub cluster: &'a Cluster,
-    pub execution: &'a PhysicalPlan<'a>,
+    pub physical: &'a PhysicalPlan<'a>,
     pub step: &'a PhysicalNode<'a>,
     pub tasks: Tasks,
 }
@@ -37,7 +37,7 @@ impl Counter<'_> {
     pub fn count(&self, sink: Sink) -> Work {
         let (step, mut work) = (self.step, Work::default());
         let (rows_in, shape_in) = self.input(0);
-        match (&step.action, &step.node.op) {
+        match (&step.op, &step.node.op) {
             (PhysicalOp::Scan(reading), _) => self.scan(&mut work, reading),
             (PhysicalOp::Filter, Op::Filter(predicates)) => {
                 self.evaluation().conjunction(&mut work, predicates, rows_in, step.rows.0);
@@ -258,7 +258,7 @@ impl Counter<'_> {
 
     /// The rows that an input of the step hands it.
     fn input(&self, index: usize) -> (f64, RowShape) {
-        self.execution.input_of(self.step, index).map(|input| (input.rows.0, input.shape)).unwrap_or_default()
+        self.physical.input_of(self.step, index).map(|input| (input.rows.0, input.shape)).unwrap_or_default()
     }
 
     fn type_of(&self, column: ColumnId) -> &DataType {
