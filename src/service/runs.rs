@@ -101,11 +101,7 @@ impl Service {
 
     /// The observations that the run produced are kept.
     pub async fn delete_run(&self, id: &str) -> Result<(), Failure> {
-        if is_id(id) && self.store.delete_run(id).await? {
-            return Ok(());
-        }
-        self.run_row(id).await?;
-        Err(Failure::conflict("run_in_progress", format!("the run `{id}` has not ended; cancel it first")))
+        if is_id(id) && self.store.delete_run(id).await? { Ok(()) } else { Err(unknown(id)) }
     }
 
     async fn new_run(

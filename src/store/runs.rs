@@ -122,7 +122,6 @@ impl Store {
     }
 
     /// False if there is none.
-    /// False if there is no such run, or if it has not ended.
     pub async fn delete_run(&self, id: &str) -> Result<bool> {
         self.delete_run_over(id, None).await
     }
@@ -141,8 +140,7 @@ impl Store {
     /// With `before`, a run is kept if its driver has reported since it was found to be expired.
     async fn delete_run_over(&self, id: &str, before: Option<Millis>) -> Result<bool> {
         let mut tx = self.writer.begin().await?;
-        let sql =
-            "DELETE FROM runs WHERE id = $1 AND ($2 IS NULL AND lost_at IS NULL OR coalesce(lost_at, changed_at) < $2)
+        let sql = "DELETE FROM runs WHERE id = $1 AND ($2 IS NULL OR coalesce(lost_at, changed_at) < $2)
                    RETURNING workflow_id";
         let workflow: Option<String> = sqlx::query_scalar(sql).bind(id).bind(before).fetch_all(&mut *tx).await?.pop();
         let Some(workflow) = workflow else { return Ok(false) };
