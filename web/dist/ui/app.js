@@ -39,9 +39,9 @@ ${e.platform}, ${R(e.seconds)}, from ${R(e.start_seconds)}`});function pd({plan:
       ]
     },
     "visits": {
-      "rows": 400000000,
-      "size_bytes": "6g",
-      "files": 60,
+      "rows": 800000000,
+      "size_bytes": "12g",
+      "files": 120,
       "columns": [
         { "name": "customer_id", "type": "bigint", "distinct": 6000000, "nulls": 0, "min": 1, "max": 6000000 },
         { "name": "seconds", "type": "int", "distinct": 3600, "nulls": 0, "min": 1, "max": 3600 }
