@@ -227,7 +227,7 @@ fn after_a_real_run_the_shops_time_follows_its_cluster_data_and_sql() {
     // In the manual's order: the observations, and then the workflow.
     let import = shop(&server, &manifest, true);
     server.post("/v1/clusters/default/observations", &json!({"observations": import["observations"]})).ok();
-    server.post("/v1/workflows", &import["workflow"]).ok();
+    server.reaches(&server.submit(&import["workflow"]), "planned");
     let seconds = |workflow: &Value| seconds_of(&server.plan(workflow), "mart_brand_sales");
     let as_run = seconds(&import["workflow"]);
     assert!((as_run / 9.05 - 1.0).abs() < 0.05, "{as_run}");
