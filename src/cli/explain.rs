@@ -10,11 +10,10 @@ use serde_json::json;
 
 use super::limits::RequestLimitFlags;
 use super::{Error, about, assignment, files, on_deep_stack, print, printable, report, tables};
-use crate::api::cluster::{ClusterBody, ClusterChoice};
+use crate::api::cluster::ClusterChoice;
 use crate::api::estimate::{SqlEstimateAnswer, SqlEstimateRequest};
 use crate::api::import::ImportParameters;
 use crate::api::json;
-use crate::cluster::Cluster;
 use crate::engine::spark::{Operator, StageCost};
 use crate::feedback::Feedback;
 use crate::planner::Context;
@@ -51,9 +50,7 @@ impl Explain {
     fn explain(self) -> Result<ExitCode, Error> {
         let (limits, cancel, feedback) = (self.limits.to_limits(), Cancel::default(), Feedback::default());
         let catalog = tables::catalog(&self.tables, limits, &cancel)?;
-        let from_file =
-            |file: &Path| files::document::<ClusterBody>(file, limits)?.to_cluster().map_err(about(file.display()));
-        let base: Cluster = self.cluster.as_deref().map(from_file).transpose()?.unwrap_or_default();
+        let base = self.cluster.as_deref().map(|file| files::cluster(file, limits)).transpose()?.unwrap_or_default();
         for file in &self.files {
             let request = self.request(file, limits)?;
             let estimate = || {

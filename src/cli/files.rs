@@ -8,6 +8,8 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::{Error, about};
+use crate::api::cluster::ClusterBody;
+use crate::cluster::Cluster;
 use crate::formats::Source;
 use crate::import::{Input, read_document};
 use crate::types::cancel::Cancel;
@@ -35,15 +37,21 @@ pub fn named(paths: &[PathBuf], limits: Limits) -> Result<Files, Error> {
 }
 
 pub fn document<T: DeserializeOwned>(path: &Path, limits: Limits) -> Result<T, Error> {
-    let mut files = Files::new(limits);
-    files.add_file(path).map_err(about(path.display()))?;
-    Ok(read_document(&files.inputs[0], &Cancel::default())?)
+    Ok(read_document(&single(path, limits)?.inputs[0], &Cancel::default())?)
+}
+
+pub fn cluster(path: &Path, limits: Limits) -> Result<Cluster, Error> {
+    document::<ClusterBody>(path, limits)?.to_cluster().map_err(about(path.display()))
 }
 
 pub fn text(path: &Path, limits: Limits) -> Result<String, Error> {
+    single(path, limits)?.inputs[0].text(&Cancel::default()).map_err(about(path.display()))
+}
+
+fn single(path: &Path, limits: Limits) -> Result<Files, Error> {
     let mut files = Files::new(limits);
     files.add_file(path).map_err(about(path.display()))?;
-    files.inputs[0].text(&Cancel::default()).map_err(about(path.display()))
+    Ok(files)
 }
 
 impl Files {

@@ -1,7 +1,7 @@
 //! `dagcast plan`: plans a workflow from files, without a server.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use chrono::Utc;
@@ -123,10 +123,7 @@ impl Plan {
 
     /// `logged` is the cluster of an event log, which takes the stored cluster's place unless --cluster is given.
     fn cluster(&self, choice: Option<&ClusterChoice>, logged: Option<&Cluster>) -> Result<Cluster, Error> {
-        let from_file = |file: &Path| {
-            document::<ClusterBody>(file, self.limits.to_limits())?.to_cluster().map_err(about(file.display()))
-        };
-        let given = self.cluster.as_deref().map(from_file).transpose()?;
+        let given = self.cluster.as_deref().map(|file| files::cluster(file, self.limits.to_limits())).transpose()?;
         let base = match (given, ClusterChoice::base(choice), logged) {
             (Some(cluster), None, _) => return Ok(cluster),
             (Some(cluster), Some(_), _) => cluster,
