@@ -35,25 +35,31 @@ STRATEGIES = {
 
 def speed(server: Server, spark: SparkSession, rounds: int) -> bool:
     queries = tpch.read_queries("estimates_tpch.sql")
-    ours: dict[str, list[float]] = {name: [] for name in queries}
-    theirs: dict[str, list[float]] = {name: [] for name in queries}
-    for _ in range(WARM_UP_ROUNDS + rounds):
-        for name, sql in queries.items():
-            theirs[name].append(seconds_of(partial(spark_plan, spark, sql)))
-        for name, sql in queries.items():
-            ours[name].append(seconds_of(partial(server.send, "POST", ESTIMATES, {"sql": sql})))
+    times: dict[str, list[list[float]]] = {name: [] for name in queries}
+    for turn in range(WARM_UP_ROUNDS + rounds):
+        # The server keeps the rows of a query that it has seen, so each round's queries return one more constant.
+        new = {name: re.sub("(?m)^SELECT ", f"SELECT {turn} AS turn, ", sql, count=1) for name, sql in queries.items()}
+        theirs = [seconds_of(partial(spark_plan, spark, sql)) for sql in new.values()]
+        first, again = (
+            [seconds_of(partial(server.send, "POST", ESTIMATES, {"sql": sql})) for sql in new.values()]
+            for _ in range(2)
+        )
+        for name, *seconds in zip(queries, theirs, first, again, strict=True):
+            times[name].append(seconds)
 
-    print(f"{'query':8}{'Spark ms':>10}{'dagcast ms':>12}{'ratio':>8}  join strategies")
-    spark_total = our_total = 0.0
+    def row(name: str, spark_ms: float, first_ms: float, again_ms: float) -> str:
+        return f"{name:8}{spark_ms:10.1f}" + "".join(f"{ms:12.2f}{spark_ms / ms:8.1f}" for ms in (first_ms, again_ms))
+
+    print(f"{'query':8}{'Spark ms':>10}{'dagcast ms':>12}{'ratio':>8}{'again ms':>12}{'ratio':>8}  join strategies")
+    medians = {name: [1000 * median(of) for of in zip(*times[name][WARM_UP_ROUNDS:], strict=True)] for name in queries}
     for name, sql in queries.items():
-        spark_ms, our_ms = (1000 * median(times[name][WARM_UP_ROUNDS:]) for times in (theirs, ours))
-        spark_total, our_total = spark_total + spark_ms, our_total + our_ms
         joins = re.findall("|".join(STRATEGIES), spark_plan(spark, sql).toString())
         predicted = server.post(ESTIMATES, {"sql": sql})["join_strategies"]
         same = sorted(STRATEGIES[join] for join in joins) == sorted(predicted)
-        print(f"{name:8}{spark_ms:10.1f}{our_ms:12.2f}{spark_ms / our_ms:8.1f}  {'as Spark' if same else 'DIFFER'}")
-    print(f"{'all':8}{spark_total:10.1f}{our_total:12.2f}{spark_total / our_total:8.1f}  (bar: {SPEED_BAR})")
-    return spark_total / our_total >= SPEED_BAR
+        print(row(name, *medians[name]), " as Spark" if same else " DIFFER")
+    totals = list(map(sum, zip(*medians.values(), strict=True)))
+    print(row("all", *totals))
+    return totals[0] / totals[1] >= SPEED_BAR
 
 
 def accuracy(server: Server, spark: SparkSession, rounds: int) -> None:

@@ -12,6 +12,7 @@ use super::json::{Count, Map};
 use super::scope::{self, Moment, checked_database};
 use super::table::DeclaredTable;
 use crate::advice::Report;
+use crate::cluster::Cluster;
 use crate::engine::Model;
 use crate::engine::ml::{self, MlEstimate, Param, Phase, PlatformEstimate};
 use crate::engine::risk::Collect;
@@ -277,11 +278,11 @@ impl From<SqlEstimate> for SqlEstimateAnswer {
     }
 }
 
-impl From<&MlEstimate> for MlEstimateAnswer {
-    fn from(estimate: &MlEstimate) -> Self {
+impl MlEstimateAnswer {
+    pub fn new(estimate: &MlEstimate, job: &ml::Workload, cluster: &Cluster) -> Self {
         let Report { verdict, findings } = estimate.findings().collect();
-        let terms = |it: &PlatformEstimate| it.terms.iter().copied().filter(|(_, seconds)| *seconds > 0.0).collect();
-        let terms = MlTerms { python: terms(&estimate.python), spark: terms(&estimate.spark) };
+        let [python, spark] = ml::Platform::BOTH.map(|platform| ml::terms(job, platform, cluster).collect());
+        let terms = MlTerms { python, spark };
         Self { platform: estimate.better(), platforms: estimate.into(), verdict, findings, terms }
     }
 }

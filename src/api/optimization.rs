@@ -249,7 +249,7 @@ impl OptimizationAnswer {
 }
 
 impl PlanSummary {
-    fn new(outcome: &Outcome, deadline: Option<Seconds>) -> Self {
+    pub(super) fn new(outcome: &Outcome, deadline: Option<Seconds>) -> Self {
         let cluster = &outcome.cluster;
         Self {
             time: outcome.time.into(),

@@ -7,17 +7,16 @@ use utoipa::ToSchema;
 
 use super::check::{conflict, each, inside};
 use super::cluster::{ClusterBody, ClusterChoice, SparkConfBody};
-use super::estimate::Time;
 use super::extent;
 use super::json::{self, Count};
-use super::plan::Bill;
+use super::optimization::PlanSummary;
 use super::workflow::WorkflowRequest;
 use crate::advice::optimizer::Outcome;
 use crate::cluster::{Cluster, Sizing};
-use crate::types::finding::{Finding, Severity, Verdict};
+use crate::types::finding::{Finding, Severity};
 use crate::types::limits::Limits;
 use crate::types::refusal::Refusal;
-use crate::types::units::{Bytes, Seconds};
+use crate::types::units::Seconds;
 
 const MAX_POINTS: usize = 100;
 /// With no sizes given, the workflow's own number of nodes is multiplied by each of these.
@@ -66,17 +65,8 @@ pub struct SweepAnswer {
 /// The best plan on one cluster.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct SweepPoint {
-    pub nodes: Count,
-    pub cores_per_node: Count,
-    pub executor_memory_bytes: Bytes,
     #[serde(flatten)]
-    pub time: Time,
-    #[serde(flatten)]
-    pub bill: Bill,
-    pub verdict: Verdict,
-    /// Whether `seconds` is within the deadline and counts every task, and nothing fails. Only with a deadline.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub meets_deadline: Option<bool>,
+    pub plan: PlanSummary,
     /// The warnings and errors.
     pub findings: Vec<Finding>,
     /// With this as its `cluster`, and without the `dropped_settings`, the workflow has this plan.
@@ -192,15 +182,9 @@ fn points<T>(
 }
 
 impl SweepPoint {
-    pub fn new(Candidate { cluster, body, .. }: Candidate, outcome: Outcome, deadline: Option<Seconds>) -> Self {
+    pub fn new(Candidate { body, .. }: Candidate, outcome: Outcome, deadline: Option<Seconds>) -> Self {
         Self {
-            nodes: Count(cluster.nodes),
-            cores_per_node: Count(cluster.cores_per_node),
-            executor_memory_bytes: cluster.executor_memory,
-            time: outcome.time.into(),
-            bill: Bill::new(outcome.usage, &cluster),
-            verdict: outcome.report.verdict,
-            meets_deadline: deadline.map(|deadline| outcome.meets(deadline)),
+            plan: PlanSummary::new(&outcome, deadline),
             findings: outcome.report.findings.into_iter().filter(|it| it.severity > Severity::Info).collect(),
             cluster: body,
         }

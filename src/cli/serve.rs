@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::limits::RequestLimitFlags;
 use super::log::{self, LogFormat};
 use super::{DEFAULT_LISTEN, Error, about, address, days, seconds, size, some_seconds};
-use crate::http::{self, App, Auth, BodyLimits, ConnectionLimits};
+use crate::http::{self, AppState, Auth, BodyLimits, ConnectionLimits};
 use crate::redact;
 use crate::service::{Limits, Service};
 use crate::store::Store;
@@ -174,14 +174,14 @@ impl Serve {
             Service::new(Store::open(&self.database, redact::mask_secrets).await?, self.limits.service_limits())
                 .await?;
         let (draining, stopping) = (Arc::new(AtomicBool::new(false)), CancellationToken::new());
-        let app = App {
+        let app = AppState {
             service: Arc::clone(&service),
             read_only_service: if self.read_token_reads_data { Arc::clone(&service) } else { service.redacted() },
             bodies: Arc::new(self.limits.body_limits()),
             metrics: Arc::default(),
             draining: Arc::clone(&draining),
         };
-        let router = http::router(app, auth);
+        let router = http::router(Arc::new(app), auth);
 
         let address = listener.local_addr()?;
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening; the API is at http://{address}/docs");

@@ -70,7 +70,8 @@ pub struct JsonBody(pub Bytes);
 impl FromRequest<App> for JsonBody {
     type Rejection = Failure;
 
-    async fn from_request(request: Request, App { bodies, .. }: &App) -> Result<Self, Failure> {
+    async fn from_request(request: Request, app: &App) -> Result<Self, Failure> {
+        let bodies = &app.bodies;
         let mut chunks = Chunks::of(request, bodies.json, bodies.client_timeout)?;
         let mut held = Held { bytes: Vec::new(), permit: bodies.requests.take(0)? };
         while let Some(chunk) = chunks.next().await? {

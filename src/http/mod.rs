@@ -42,8 +42,10 @@ use crate::api::problem::ProblemKind;
 use crate::service::{Failure, Service};
 use crate::types::refusal::Refusal;
 
-#[derive(Clone)]
-pub struct App {
+/// One pointer, since the router clones its state several times for each request.
+pub type App = Arc<AppState>;
+
+pub struct AppState {
     pub service: Arc<Service>,
     /// Answers the read-only token.
     pub read_only_service: Arc<Service>,

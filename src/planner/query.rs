@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
-use super::analysis::NO_FEEDBACK;
+use super::analysis::{CachedEstimator, NO_FEEDBACK};
 use super::context::Context;
 use super::observed::Predicted;
 use crate::engine::Model;
@@ -85,8 +85,7 @@ impl SingleQuery {
             );
             return Err(Refusal::wrong("missing_statistics", message));
         }
-        let query = Cardinalities::of_caches(self.0, cancel)?;
-        let cardinalities = Cardinalities::estimate(&query, Model::Staged, cancel)?;
+        let (query, cardinalities) = self.with_rows(Model::Staged, context)?;
         let analyzed = |feedback: &Feedback| {
             AnalyzedQuery::new(query.clone(), &cardinalities, Model::Staged, collect.into(), &*feedback.sql)
         };
@@ -120,8 +119,14 @@ impl SingleQuery {
     }
 
     fn analyze(self, model: Model, collect: Option<Collect>, context: &Context) -> Result<AnalyzedQuery, Refusal> {
-        let query = Cardinalities::of_caches(self.0, context.cancel)?;
-        let cardinalities = Cardinalities::estimate(&query, model, context.cancel)?;
+        let (query, cardinalities) = self.with_rows(model, context)?;
         Ok(AnalyzedQuery::new(query, &cardinalities, model, collect.into(), &*context.feedback.sql))
+    }
+
+    fn with_rows(self, model: Model, context: &Context) -> Result<(Query, Cardinalities), Refusal> {
+        let query = Cardinalities::of_caches(self.0, context.cancel)?;
+        let estimator = CachedEstimator::new(context.cache, context.now.date_naive(), context.cancel);
+        let cardinalities = estimator.estimate_alone(&query, model)?;
+        Ok((query, cardinalities))
     }
 }

@@ -35,8 +35,6 @@ pub struct MlEstimate {
 pub struct PlatformEstimate {
     pub time: TimeRange,
     pub evidence: Evidence,
-    /// The formula's terms, before any calibration.
-    pub terms: Vec<formulas::NamedTerm>,
     /// The memory, data included: in the one Python process, or summed over Spark's executors.
     pub memory: Bytes,
     /// Whether the job is expected to end here. Spark spills what Python cannot hold.
@@ -58,10 +56,14 @@ pub fn estimate(job: &Workload, cluster: &Cluster, calibration: &dyn MlCalibrati
         let shortage = shortage.map(|it| if may_be_sparse.is_some() { it.leading_to(Verdict::Unknown) } else { it });
         let findings = shortage.into_iter().chain(may_be_sparse).chain(assumption(job, evidence)).collect();
         let is_feasible = platform == Platform::Spark || memory <= cluster.python_memory;
-        let terms = formulas::named_terms(job, platform, &hardware);
-        PlatformEstimate { time, evidence, terms, memory, is_feasible, findings }
+        PlatformEstimate { time, evidence, memory, is_feasible, findings }
     });
     MlEstimate { python, spark }
+}
+
+/// The formula's terms that take any time, before any calibration.
+pub fn terms(job: &Workload, platform: Platform, cluster: &Cluster) -> impl Iterator<Item = formulas::NamedTerm> {
+    formulas::named_terms(job, platform, &Hardware::from(cluster)).into_iter().filter(|(_, seconds)| *seconds > 0.0)
 }
 
 /// The share of the cluster's cores that a job on Spark keeps busy: all but the part of its time that is overhead.

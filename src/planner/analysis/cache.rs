@@ -183,6 +183,12 @@ impl<'a> CachedEstimator<'a> {
         }
     }
 
+    /// The rows of a query that is no part of a workflow, and the outline of its result.
+    pub fn estimate_alone(mut self, query: &Query, model: Model) -> Result<Cardinalities, Refusal> {
+        let estimate = self.estimate(query, model, Demand::Nothing, false)?;
+        Ok(estimate.expect("no input is an outline").cardinalities)
+    }
+
     pub fn key_of(&mut self, table: &Arc<Table>) -> Key {
         let new_key = || match self.cache.filter(|_| table.samples.is_some()) {
             Some(cache) => digest(&cache.id_of(table)),

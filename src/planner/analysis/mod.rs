@@ -14,12 +14,11 @@ mod task;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-pub use cache::CardinalityCache;
+pub use cache::{CachedEstimator, CardinalityCache};
 pub use check::{check, check_settings, unbound};
 pub use tables_read::tables_read_by;
 pub use task::{AnalyzedSql, AnalyzedTask, AnalyzedWork, TaskSize};
 
-use self::cache::CachedEstimator;
 use self::outputs::{Outputs, depth_first};
 use self::task::TaskAnalyzer;
 use super::problem::Problem;

@@ -13,5 +13,5 @@ pub fn estimate_sql(query: &ParsedQuery, context: &Context) -> Result<SqlEstimat
 
 pub fn estimate_ml(request: &MlEstimateRequest, context: &Context) -> Result<MlEstimateAnswer, Refusal> {
     let job = request.ml.to_job().map_err(|refusal| refusal.within("ml"))?;
-    Ok(MlEstimateAnswer::from(&ml::estimate(&job, context.cluster, &*context.feedback.ml)))
+    Ok(MlEstimateAnswer::new(&ml::estimate(&job, context.cluster, &*context.feedback.ml), &job, context.cluster))
 }
