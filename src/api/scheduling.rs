@@ -40,6 +40,9 @@ pub struct SchedulingBody {
     /// The rate at which an output changes resource or platform. By default, the cluster's network.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bandwidth_bytes_per_s: Option<BytesPerSecond>,
+    /// The rate at which an output is spilled, and read back. By default, those of the cluster's disks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spill_bytes_per_s: Option<BytesPerSecond>,
 }
 
 /// `search` is the default. `kahn` and `platform_first` (Algorithm 1 of Xu et al. 2021) order tasks one after another;
@@ -114,13 +117,17 @@ pub struct ResourceBody {
 
 impl SchedulingBody {
     pub(super) fn to_scheduling(&self) -> Result<Scheduling, Refusal> {
-        let bandwidth = self.bandwidth_bytes_per_s;
-        if bandwidth.is_some_and(|rate| rate.0 < 1e-9) {
-            return Err(invalid("bandwidth_bytes_per_s", "a bandwidth must be above 0"));
+        let (bandwidth, spill_rate) = (self.bandwidth_bytes_per_s, self.spill_bytes_per_s);
+        for (field, rate) in [("bandwidth_bytes_per_s", bandwidth), ("spill_bytes_per_s", spill_rate)] {
+            if rate.is_some_and(|rate| rate.0 < 1e-9) {
+                return Err(invalid(field, "a bandwidth must be above 0"));
+            }
         }
         let effort = self.effort.map(Into::into).unwrap_or_default();
         Ok(match &self.resources {
-            None => Scheduling::Sequential { orderer: self.orderer()?, goal: self.goal(), effort, bandwidth },
+            None => {
+                Scheduling::Sequential { orderer: self.orderer()?, goal: self.goal(), effort, bandwidth, spill_rate }
+            }
             Some(resources) => {
                 let scheduler = self.parallel(effort)?;
                 let resources = to_resources(resources).map_err(|refusal| refusal.within("resources"))?;

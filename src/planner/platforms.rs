@@ -122,8 +122,8 @@ pub fn overheads(costs: &Costs) -> schedule::Overheads {
     schedule::Overheads {
         switch: cluster.switch_time,
         between_platforms: problem.scheduling.bandwidth().unwrap_or_else(|| cluster.network.at(1.0)),
-        disk_write: cluster.disk_write.at(1.0),
-        disk_read: cluster.disk_read.at(1.0),
+        disk_write: problem.scheduling.spill_rate().unwrap_or_else(|| cluster.disk_write.at(1.0)),
+        disk_read: problem.scheduling.spill_rate().unwrap_or_else(|| cluster.disk_read.at(1.0)),
     }
 }
 

@@ -7,7 +7,13 @@ use crate::types::units::{Bytes, BytesPerSecond};
 
 pub enum Scheduling {
     /// One task after another.
-    Sequential { orderer: Orderer, goal: Goal, effort: Effort, bandwidth: Option<BytesPerSecond> },
+    Sequential {
+        orderer: Orderer,
+        goal: Goal,
+        effort: Effort,
+        bandwidth: Option<BytesPerSecond>,
+        spill_rate: Option<BytesPerSecond>,
+    },
     /// Side by side, for the earliest finish.
     Parallel { scheduler: Parallel, resources: Vec<Resource>, effort: Effort, bandwidth: Option<BytesPerSecond> },
 }
@@ -52,6 +58,13 @@ impl Scheduling {
     pub(super) fn bandwidth(&self) -> Option<BytesPerSecond> {
         let (Self::Sequential { bandwidth, .. } | Self::Parallel { bandwidth, .. }) = self;
         *bandwidth
+    }
+
+    pub(super) fn spill_rate(&self) -> Option<BytesPerSecond> {
+        match self {
+            Self::Sequential { spill_rate, .. } => *spill_rate,
+            Self::Parallel { .. } => None,
+        }
     }
 
     /// Tells whether anything can run a platform's tasks.

@@ -123,6 +123,14 @@ def test_what_the_plan_spills_is_on_disk(spark, client, name, nothing_left):
     assert {task for step in run.plan.steps for task in step.spill} == {"numbers", "array"}
     assert (run["both"], seen) == (30, {"in memory": False, "is a copy from disk": True})
 
+    # Each is written once and read once. The next plan spills at the rate that this run measured.
+    spilled = sum(it.spilled_bytes for it in run.tasks.values())
+    assert spilled == 2 * (run.tasks["numbers"].output_bytes + run.tasks["array"].output_bytes)
+    rate = spilled / sum(it.spill_seconds for it in run.tasks.values())
+    flow.run().release()
+    spill = flow.plan(memory_limit_bytes=2600).answer["plan"]["spill"]
+    assert spill["seconds"] == pytest.approx(2 * spill["bytes"] / rate)
+
 
 def test_plans_stay_small_along_a_chain_of_caches(spark, client, name, nothing_left):
     flow, lengths = dagcast.Workflow(name, spark, client=client), []

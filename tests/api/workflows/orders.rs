@@ -80,6 +80,9 @@ fn a_memory_limit_that_no_order_meets_spills_and_one_below_a_single_task_fails()
     assert_eq!(answer["plan"]["spill"], json!({"bytes": 60, "seconds": 9.0, "peak_bytes": 62}));
     assert_eq!((&answer["plan"]["seconds"], &step(&answer, "narrow")["spill"]), (&json!(14.0), &json!(["kept"])));
     assert_eq!(findings(&answer, "outputs_spilled").len(), 1);
+    let measured = json!({"memory_limit_bytes": 70, "spill_bytes_per_s": 60});
+    let answer = server.plan(&json!({"tasks": tasks, "cluster": cluster, "scheduling": measured}));
+    assert_eq!(answer["plan"]["spill"]["seconds"], 2.0);
     let answer = within(50);
     assert_eq!(
         (&answer["verdict"], &answer["findings"][0]["code"]),

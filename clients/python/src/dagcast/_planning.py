@@ -7,7 +7,7 @@ import itertools
 import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ._client import Client, Json, Refused, Unavailable, segment
@@ -30,6 +30,8 @@ _EXECUTORS_TOLERANCE = 0.15
 _SWITCH_SECONDS = 0.1
 #: A conversion that seems slower than this was small, so its time counts as the fixed cost of a switch.
 _MIN_TRANSFER_BYTES_PER_S = 20e6
+#: How far back a run with spills is looked for.
+_RECENT_RUNS = 5
 
 
 class PlanOptions(TypedDict, total=False):
@@ -159,7 +161,8 @@ class Planner:
                 body["platform"] = SPARK
 
     def _request(self) -> Json:
-        last_run = self._last_run()
+        runs = self._recent_runs()
+        last_run = next(runs, [])
         switch_seconds, bandwidth = _transfer_costs(last_run)
         self.staying |= self.engines.too_large_before(last_run)
         self.lazy = self.graph.lazy(self.kept, self.staying)
@@ -169,6 +172,8 @@ class Planner:
         scheduling = {key: options[key] for key in PlanOptions.__annotations__ if key in options}
         if bandwidth:
             scheduling["bandwidth_bytes_per_s"] = bandwidth
+        if "memory_limit_bytes" in scheduling and (rate := _spill_rate(itertools.chain([last_run], runs))):
+            scheduling["spill_bytes_per_s"] = rate
         tasks = self.graph.tasks.values()
         parameters = {name: value for task in tasks for name, value in task.definition.get("parameters", {}).items()}
         database = self.spark.catalog.currentDatabase()
@@ -220,10 +225,11 @@ class Planner:
         except Refused:
             return False
 
-    def _last_run(self) -> list[Json]:
-        """The tasks of the last run that succeeded."""
-        latest = self._call("GET", f"/v1/runs?workflow_name={segment(self.name)}&status=succeeded&limit=1")["items"]
-        return list(self._call("GET", f"/v1/runs/{segment(latest[0]['id'])}")["tasks"]) if latest else []
+    def _recent_runs(self) -> Iterator[list[Json]]:
+        """The tasks of the last runs that succeeded, newest first. Each is fetched when it is asked for."""
+        path = f"/v1/runs?workflow_name={segment(self.name)}&status=succeeded&limit={_RECENT_RUNS}"
+        for run in self._call("GET", path)["items"]:
+            yield list(self._call("GET", f"/v1/runs/{segment(run['id'])}")["tasks"])
 
 
 def _transfer_costs(tasks: Sequence[Json]) -> tuple[float, float | None]:
@@ -238,6 +244,15 @@ def _transfer_costs(tasks: Sequence[Json]) -> tuple[float, float | None]:
     rate = max(size_bytes / seconds, _MIN_TRANSFER_BYTES_PER_S)
     switches = sum(one["platform"] != other["platform"] for one, other in itertools.pairwise(tasks))
     return max(seconds - size_bytes / rate, 0) / max(switches, 1), rate
+
+
+def _spill_rate(runs: Iterable[Sequence[Json]]) -> float | None:
+    """That of the newest run with spills. The page cache takes them many times faster than a disk would."""
+    for tasks in runs:
+        spills = [task["details"] for task in tasks if "spilled_bytes" in task.get("details", ())]
+        if seconds := sum(spill["spill_seconds"] for spill in spills):
+            return float(sum(spill["spilled_bytes"] for spill in spills) / seconds)
+    return None
 
 
 def check_options(options: Any, kind: type) -> None:

@@ -247,7 +247,9 @@ class Run:
         self._runner.finish(step)
         if step.task not in self._planner.lazy:
             record.seconds += time.monotonic() - began
-        self._runner.spill(step)
+        self._runner.spill(step, record)
+        if record.spilled_bytes:
+            details |= {"spill_seconds": record.spill_seconds, "spilled_bytes": record.spilled_bytes}
         figures = {
             name: getattr(record, name) for name in ("platform", "seconds", "rows", "output_bytes", "live_bytes")
         }

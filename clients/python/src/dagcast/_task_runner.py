@@ -31,7 +31,7 @@ _SMALL_BYTES = 128 << 20
 
 @dataclass
 class TaskRun:
-    """What one task took. `seconds` leaves out `move_seconds`, in which its inputs changed platform."""
+    """What one task took. `seconds` leaves out `move_seconds`, in which its inputs changed platform, and spills."""
 
     task: str
     platform: str
@@ -39,6 +39,9 @@ class TaskRun:
     seconds: float = 0.0
     move_seconds: float = 0.0
     moved_bytes: int = 0
+    #: Reading its inputs back from disk, and spilling outputs after it.
+    spill_seconds: float = 0.0
+    spilled_bytes: int = 0
     rows: int | None = None
     output_bytes: int | None = None
     #: All outputs that were held as the task ended, on disk too.
@@ -55,6 +58,7 @@ class TaskRunner:
         self._engines, self._warn = planner.engines, planner.client.warn
         self._readers, self._unfinished_readers = graph.readers(), graph.readers()
         self._will_spill = {task for step in steps for task in step.spill}
+        self._spilled: set[str] = set()
         self._records: dict[str, TaskRun] = {}
         self._views = Views(spark)
         #: The time spent on building each lazy output, which the plan attributes to its reader.
@@ -80,14 +84,14 @@ class TaskRunner:
             record.rows, record.output_bytes = output.rows, output.size_bytes
             record.live_bytes = sum(held.size_bytes or 0 for held in self.outputs.values())
             inherited = sum(self._lazy_seconds.pop(parent, 0) for parent in task.parents)
-            record.seconds = time.monotonic() - began - record.move_seconds + inherited
+            record.seconds = time.monotonic() - began - record.move_seconds - record.spill_seconds + inherited
             if task.id in self._lazy:
                 self._lazy_seconds[task.id], record.seconds = record.seconds, 0.0
         return record
 
     def _run(self, task: Task, record: TaskRun, store: Callable[[Any], Stored]) -> Stored:
         """On Spark or in Python."""
-        values = [self._read(name, task) for name in task.inputs]
+        values = [self._read(name, task, record) for name in task.inputs]
         if task.platform == AUTO and "ml" in task.definition:
             record.platform = self._choose(task, record, values)
         values = [self._move(name, value, record) for name, value in zip(task.inputs, values, strict=True)]
@@ -130,11 +134,12 @@ class TaskRunner:
                     self._free(task)
                     unread += self._stop_reading(task) if task in self._lazy else []
 
-    def spill(self, step: Step) -> None:
+    def spill(self, step: Step, record: TaskRun) -> None:
         for task in step.spill:
-            if output := self.outputs.get(task):
+            if task not in self._spilled and (output := self.outputs.get(task)):
                 try:
-                    output.spill()
+                    _timed_spill(output, record, output.spill)
+                    self._spilled.add(task)
                 except Exception as error:
                     self._warn(f"the output of `{task}` stays in memory, as it cannot be spilled: {error}")
 
@@ -161,12 +166,13 @@ class TaskRunner:
             return SPARK if is_spark(values[-1]) else PYTHON
         return planned.platform
 
-    def _read(self, name: str, reader: Task) -> Any:
+    def _read(self, name: str, reader: Task, record: TaskRun) -> Any:
         if name not in reader.parents:
             return self._spark.table(name)
         if isinstance(output := self.outputs[name], ResultOffSpark):
             return output  # `_move` converts it straight to the reader's platform.
-        return output.read(is_shared=self._readers[name] > 1 or name in self._kept)
+        read = partial(output.read, is_shared=self._readers[name] > 1 or name in self._kept)
+        return _timed_spill(output, record, read) if name in self._spilled else read()
 
     def _move(self, name: str, value: Any, record: TaskRun) -> Any:
         def converted() -> Any:
@@ -205,3 +211,12 @@ class TaskRunner:
 
     def _nesting(self, task: Task) -> int:
         return max((self.outputs[parent].nesting for parent in task.parents), default=0)
+
+
+def _timed_spill(output: Output, record: TaskRun, transfer: Callable[[], Any]) -> Any:
+    """Spark writes and reads a cache on disk within its tasks' times, so those bytes add no seconds here."""
+    began = time.monotonic()
+    value = transfer()
+    record.spill_seconds += time.monotonic() - began
+    record.spilled_bytes += output.size_bytes or 0
+    return value
