@@ -75,7 +75,7 @@ def run_flow(flow: dagcast.Workflow, case: Case, steps: Mapping[str, Step], choi
         else:
             flow.pandas(step, id=name)
     with flow.run(progress=False, **case.options) as run:
-        stayed = [f"{it.task} ({it.reason})" for it in run.tasks.values() if it.reason]
+        stayed = [f"{it.task} ({it.seconds:.1f} s; {it.reason})" for it in run.tasks.values() if it.reason]
         engines = Counter(it.platform for it in run.tasks.values() if it.platform != "python")
         return {name: as_pandas(run[name]) for name in results(steps)}, f"{dict(engines)} {', '.join(stayed)}"
 

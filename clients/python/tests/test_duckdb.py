@@ -114,6 +114,24 @@ def test_a_chain_through_duckdb_and_pandas_runs_no_spark_job(spark, client, name
     pandas.testing.assert_frame_equal(*seen)
 
 
+@pytest.mark.parametrize("arrow", ["true", "false"])
+def test_a_result_of_duckdb_becomes_the_pandas_frame_that_spark_gives(spark, client, name, arrow):
+    flow, sql = (
+        Workflow(name, spark, cluster=name, client=client),
+        "SELECT id, at, price, shop FROM duck_sales ORDER BY id",
+    )
+    flow.sql("rows", sql, platform="duckdb")
+    with settings(
+        spark, {"spark.sql.execution.arrow.pyspark.enabled": arrow, "spark.sql.session.timeZone": "Asia/Tokyo"}
+    ):
+        expected = spark.sql(sql).toPandas()
+        with flow.run() as run:
+            frame, before = run["rows"], jobs(spark)
+            pandas.testing.assert_frame_equal(frame.toPandas(), expected)
+            assert run.tasks["rows"].platform == "duckdb" and (arrow == "false" or jobs(spark) == before)
+        pandas.testing.assert_frame_equal(frame.toPandas(), expected)
+
+
 def test_outputs_cross_between_the_engines_and_into_tables(spark, client, name):
     flow = Workflow(name, spark, cluster=name, client=client)
     flow.sql("first", "SELECT id, at, price FROM duck_sales WHERE shop = 1", platform="duckdb")
@@ -134,7 +152,7 @@ def test_outputs_cross_between_the_engines_and_into_tables(spark, client, name):
 
 
 def test_a_result_too_large_for_the_drivers_heap_is_the_same(spark, spark_kind, client, name, monkeypatch):
-    monkeypatch.setattr("dagcast._duckdb.engine.DuckDb.max_driver_bytes", lambda _: 100)
+    monkeypatch.setattr("dagcast._duckdb.engine.DuckDb.max_driver_bytes", 100)
     sql = "SELECT 1 AS id, id, price * price * price, at, day, kind FROM duck_sales ORDER BY price DESC"
     flow = Workflow(name, spark, cluster=name, client=client)
     flow.sql("q", sql, platform="duckdb")

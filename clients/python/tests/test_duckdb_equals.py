@@ -7,7 +7,9 @@ succeeded. So a row on which only Spark fails, fails the test too. DAGCAST_TEST_
 # ruff: noqa: E402
 
 import contextlib
+import math
 import os
+import random
 import re
 from decimal import Decimal
 
@@ -162,6 +164,26 @@ def test_expressions(spark, engines, ansi):
     with settings(spark, {"spark.sql.ansi.enabled": ansi}):
         assert engines.check_expressions(cases.number_expressions()) > 0.8
         assert engines.check_expressions(cases.text_expressions() + cases.time_expressions()) > 0.8
+
+
+def test_doubles_at_and_beside_a_tie_are_rounded_as_in_spark(spark, engines, tmp_path):
+    chance = random.Random(SEED)
+    ties = [
+        (chance.randrange(-(10**digits), 10**digits) * 10 + 5) / 10**places
+        for digits in range(1, 10)
+        for places in (1, 3, 7)
+        for _ in range(20)
+    ]
+    beside = [math.nextafter(tie, way) for tie in ties for way in (-math.inf, math.inf)]
+    near = [tie + way * 10.0**-places for tie in ties for way in (-1.1, 0.9) for places in (3, 5, 9)]
+    spark.createDataFrame(pyarrow.table({"x": [*ties, *beside, *near]})).write.parquet(str(tmp_path / "near"))
+    spark.read.parquet(str(tmp_path / "near")).createTempView("near")
+    casts = [
+        "SELECT x, CAST(x AS decimal(18,0)), round(x, 2) FROM near",
+        "SELECT x, CAST(x AS decimal(20,6)) FROM near WHERE abs(x) < 1e8",
+    ]
+    assert engines.check_queries(casts) == []
+    spark.catalog.dropTempView("near")
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "America/Havana", "Australia/Lord_Howe", "+05:45"])

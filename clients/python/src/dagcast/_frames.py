@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.types import StructType
 
+ARROW = "spark.sql.execution.arrow.pyspark.enabled"
 #: The settings that apply while a workflow runs.
 RUN_SETTINGS = {
-    "spark.sql.execution.arrow.pyspark.enabled": "true",
+    ARROW: "true",
     # Below this, Spark keeps a pandas table row by row inside every plan that reads it. Its default is 48 MiB.
     "spark.sql.execution.arrow.localRelationThreshold": "1m",
     # Else a cached result keeps all 200 shuffle partitions, however small, and so does everything that reads it.

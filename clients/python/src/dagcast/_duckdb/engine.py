@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import tempfile
 import threading
@@ -14,7 +15,7 @@ import duckdb
 import pyarrow
 from pyspark.sql import types as t
 
-from .._frames import is_pandas, is_spark, jvm_schema, to_pandas, to_spark, with_index_as_columns
+from .._frames import ARROW, is_pandas, is_spark, jvm_schema, to_pandas, to_spark, with_index_as_columns
 from .._graph import Task
 from .._outputs import Output, ResultOffSpark, Views
 from .._sql import identifier
@@ -122,7 +123,7 @@ class DuckDb:
         value = output.read(is_shared=False)
         if not is_pandas(value) and not is_spark(value):
             raise StaysOnSpark(f"the output of `{task}` is no DataFrame")
-        if is_spark(value) and (output.size_bytes is None or output.size_bytes > self.max_driver_bytes()):
+        if is_spark(value) and (output.size_bytes is None or output.size_bytes > self.max_driver_bytes):
             raise StaysOnSpark(f"the output of `{task}` may be too large for the driver")
         rows, schema = _from_pandas(value) or (None, None)
         if rows is None or schema is None:
@@ -140,6 +141,7 @@ class DuckDb:
             connection.register("taken", rows)
             return self._create(connection, f"SELECT {columns} FROM taken", schema)
 
+    @functools.cached_property
     def max_driver_bytes(self) -> int:
         """The size of an output that can safely pass through the driver's heap. The server plans with the same."""
         jvm: Any = self.spark.sparkContext._jvm
@@ -170,12 +172,21 @@ class DuckDbTable(ResultOffSpark):
             frame = self._through_a_file(numbered)
         else:
             frame = self._engine.spark.createDataFrame(self._arrow(), numbered)
-        return frame.toDF(*self.schema.names)
+        frame = frame.toDF(*self.schema.names)
+        through_spark = frame.toPandas
+
+        def directly() -> Any:
+            """Spares the rows a round trip through the JVM. Without Arrow, Spark gives other dtypes."""
+            has_arrow = str(self._engine.spark.conf.get(ARROW)).lower() == "true"
+            return self.to_pandas() if has_arrow and self.rows and self.value is frame else through_spark()
+
+        vars(frame)["toPandas"] = directly
+        return frame
 
     @property
     def is_large(self) -> bool:
         """Whether its rows may not fit in the driver's heap, where Spark would keep Arrow's batches."""
-        return (self.size_bytes or 0) > self._engine.max_driver_bytes()
+        return (self.size_bytes or 0) > self._engine.max_driver_bytes
 
     def _through_a_file(self, schema: t.StructType) -> DataFrame:
         """Only a local Spark can read it. The checkpoint spills to Spark's own disk, and lasts as long as the frame."""

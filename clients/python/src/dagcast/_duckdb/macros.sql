@@ -20,6 +20,13 @@ CREATE MACRO as_printed(x, scale) AS fail_if(
     scale > 15 OR abs(x) >= pow(10, 15 - scale), 'a double is rounded to more than 15 digits',
     CAST(CAST(x AS VARCHAR) AS DECIMAL(38, 22)));
 
+-- Printing is slow, and matters only near a tie: the product is off by less than 0.001 while it has 12 digits.
+CREATE MACRO is_clear_of_ties(y) AS abs(y) < 1e12 AND abs(y - round(y)) < 0.499;
+
+CREATE MACRO unscaled(x, scale) AS CASE
+    WHEN scale <= 15 AND is_clear_of_ties(x * pow(10, scale)) THEN CAST(x * pow(10, scale) AS BIGINT)
+    ELSE CAST(as_printed(x, scale) * CAST(pow(10, least(scale, 15)) AS BIGINT) AS BIGINT) END;
+
 CREATE MACRO first_character(x, start) AS
     CAST(CASE WHEN start < 0 THEN length(x) + start ELSE greatest(start, 1) - 1 END AS BIGINT);
 

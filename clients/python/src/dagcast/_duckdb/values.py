@@ -338,7 +338,11 @@ def _accepts(parameter: str, argument: Value) -> bool:
 
 def _applied(equal: Equal, arguments: Sequence[Value], result: t.DataType) -> Value:
     pieces = _Arguments(argument.sql for argument in arguments)
-    sql = equal.template.format(*pieces, all=pieces, scale=getattr(result, "scale", 0))
+    scale = getattr(result, "scale", 0)
+    # With a longer step, DuckDB would multiply in 128 bits. The translations that use it fail beyond that scale.
+    places = min(scale, DOUBLE_DIGITS)
+    step = f"CAST({10**-places:.{places}f} AS DECIMAL(18, {places}))"
+    sql = equal.template.format(*pieces, all=pieces, scale=scale, step=step)
     return Value(sql, result) if equal.result == "boolean" else typed(sql, result)
 
 
