@@ -5022,9 +5022,10 @@ components:
     PlacementObjective:
       type: string
       description: |-
-        What to minimise. `traffic`, the default, is the bytes between nodes, then between racks, then between workers;
-        it also breaks the ties of the others.
+        `throughput`, the default, relieves the busiest executor, CPU or link, and then cuts latency. `traffic` is the
+        bytes between nodes, then between racks, then between workers; it also breaks the ties of the others.
       enum:
+      - throughput
       - traffic
       - latency
       - nodes
@@ -6436,6 +6437,11 @@ components:
           - $ref: '#/components/schemas/BytesPerSecond'
             description: The rate at which an output changes resource or platform. By default, the cluster's network.
           - type: 'null'
+        spill_bytes_per_s:
+          oneOf:
+          - $ref: '#/components/schemas/BytesPerSecond'
+            description: The rate at which an output is spilled, and read back. By default, those of the cluster's disks.
+          - type: 'null'
       additionalProperties: false
     Seconds:
       type:
@@ -7249,30 +7255,12 @@ components:
             type: string
     SweepPoint:
       allOf:
-      - $ref: '#/components/schemas/Time'
-      - $ref: '#/components/schemas/Bill'
+      - $ref: '#/components/schemas/PlanSummary'
       - type: object
         required:
-        - nodes
-        - cores_per_node
-        - executor_memory_bytes
-        - verdict
         - findings
         - cluster
         properties:
-          nodes:
-            $ref: '#/components/schemas/Count'
-          cores_per_node:
-            $ref: '#/components/schemas/Count'
-          executor_memory_bytes:
-            $ref: '#/components/schemas/Bytes'
-          verdict:
-            $ref: '#/components/schemas/Verdict'
-          meets_deadline:
-            type:
-            - boolean
-            - 'null'
-            description: Whether `seconds` is within the deadline and counts every task, and nothing fails. Only with a deadline.
           findings:
             type: array
             items:
@@ -7739,6 +7727,13 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Count'
             description: The length of each executor's queue. Default 32768.
+          - type: 'null'
+        max_spout_pending:
+          oneOf:
+          - $ref: '#/components/schemas/Count'
+            description: |-
+              The tuples that each task of a spout may have under way, if there are ackers. With too few to fill a queue, a
+              load-aware shuffle never leaves its nearest receivers. By default, unlimited.
           - type: 'null'
         shuffle:
           oneOf:

@@ -3,7 +3,7 @@
 
 Writes cluster-timings.json, with Spark's counters. Takes about four minutes on two idle cores.
 
-Needs Java, what standalone.py needs, and `pip install pyspark tpchgen-cli`.
+Needs Java, what network.py needs, and `pip install pyspark tpchgen-cli`.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import network
 import standalone
 import tpch
 from local_spark import run_stages, seconds_of, start_spark
@@ -77,7 +78,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--output", type=Path, default=Path(__file__).with_name("cluster-timings.json"))
     args = parser.parse_args()
-    standalone.enter_own_network()
+    network.enter_own_network()
     with TemporaryDirectory() as temporary:
         if args.data is None:
             tpch.generate(Path(temporary), 1, "lineitem", "orders", "partsupp")

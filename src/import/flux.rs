@@ -142,6 +142,7 @@ impl Flux<'_> {
             priority: self.setting("topology.priority")?.map(count),
             worker_heap_mb: self.setting("topology.worker.max.heap.size.mb")?,
             queue_tuples: self.setting("topology.executor.receive.buffer.size")?.map(count),
+            max_spout_pending: self.setting("topology.max.spout.pending")?.filter(|limit| *limit >= 1.0).map(count),
             components,
             streams,
             ..TopologyBody::default()

@@ -12,6 +12,9 @@ pub const MEMORY: usize = 1;
 /// The tolerance for rounding errors, so that executors can fill a capacity exactly.
 pub const EPSILON: f64 = 1e-7;
 
+/// 1 Gbit/s, for a node that declares no bandwidth. It never makes a violation, nor limits a predicted throughput.
+pub const DEFAULT_BYTES_PER_S: f64 = 125e6;
+
 /// A count of executors that stands for "no limit".
 pub const UNLIMITED: usize = 1 << 40;
 

@@ -26,6 +26,7 @@ pub enum Strategy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Objective {
     #[default]
+    Throughput,
     Traffic,
     Latency,
     Nodes,

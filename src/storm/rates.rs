@@ -4,13 +4,15 @@
 //! `all` grouping. The bolt handles 1,000 tuples a second, and its stream carries 30,000.
 
 use super::order::StreamOrder;
-use super::topology::{Grouping, Role, Stream, Topology};
+use super::topology::{Component, Grouping, Role, Stream, Topology};
 use crate::types::refusal::Refusal;
 
 /// This many passes let a cycle converge even if 99.7% of its tuples go round again.
 const MAX_ROUNDS: usize = 10_000;
 const SETTLED: f64 = 1e-12;
 const MAX_TUPLES_PER_S: f64 = 1e30;
+/// Storm's `topology.localityaware.higher.bound`: a load-aware shuffle widens when queues are this full.
+const FULL_QUEUE: f64 = 0.8;
 
 /// All rates are in tuples a second.
 #[derive(Clone, Debug)]
@@ -24,6 +26,8 @@ pub struct Rates {
     pub bytes_per_s: Vec<f64>,
     /// Each executor's share of its component's `handled`, if locality is ignored.
     pub shares: Vec<Vec<f64>>,
+    /// For each component, whether the spouts may have enough tuples pending to fill one of its queues.
+    pub can_fill_queue: Vec<bool>,
 }
 
 impl Rates {
@@ -44,7 +48,8 @@ impl Rates {
             shares
         });
         let bytes_per_s = topology.streams.iter().zip(&carried).map(|(s, tuples)| tuples * s.tuple_bytes).collect();
-        Ok(Self { shares: shares.collect(), order, handled, carried, bytes_per_s })
+        let can_fill_queue = can_fill_queue(topology, &handled);
+        Ok(Self { shares: shares.collect(), order, handled, carried, bytes_per_s, can_fill_queue })
     }
 
     /// Each sender's and each receiver's share of a stream, if locality is ignored.
@@ -63,6 +68,17 @@ impl Rates {
         sending[0] = (sending[0] - global).max(0.0);
         sending
     }
+}
+
+fn can_fill_queue(topology: &Topology, handled: &[f64]) -> Vec<bool> {
+    // Without ackers, no tuple counts as pending.
+    let limit = topology.max_spout_pending.filter(|_| topology.streams.iter().any(|stream| stream.acks));
+    let spouts = || topology.components.iter().filter(|component| component.is_spout());
+    let tasks: usize = spouts().map(|spout| spout.tasks).sum();
+    let offered: f64 = spouts().filter_map(Component::spout_rate).sum();
+    let full = FULL_QUEUE * topology.queue_tuples as f64;
+    let fills = |rate: &f64| limit.is_none_or(|limit| limit as f64 * tasks as f64 * rate >= full * offered);
+    handled.iter().map(fills).collect()
 }
 
 /// The tuples that a stream delivers for each one that its sender handles.

@@ -111,7 +111,7 @@ fn judge_rebalance(
         let verdict = if faster > 0.0 { "raises" } else { "would lower" };
         return Ok((faster > 0.0, format!("a rebalance {verdict} the throughput by {}", percent(faster.abs()))));
     }
-    let (name, from, to) = compared(objective, &before, &after);
+    let (name, from, to) = compared(objective, &before, &after, is_enough);
     let (gain, change) = (gain(from, to), format!("{name} from {} to {}", rounded(from), rounded(to)));
     // A gain in the objective must cost no throughput and worsen no limit, or the next request would undo it.
     let is_no_loss = faster > -1e-9 && severity(&still_broken) <= severity(&broken) + 1e-9;
@@ -125,9 +125,23 @@ fn judge_rebalance(
 }
 
 /// The objective's field name in an answer, and its values before and after.
-fn compared(objective: Objective, before: &Prediction, after: &Prediction) -> (&'static str, f64, f64) {
+fn compared(
+    objective: Objective,
+    before: &Prediction,
+    after: &Prediction,
+    is_enough: impl Fn(f64) -> bool + Copy,
+) -> (&'static str, f64, f64) {
     let is_tied = gain(before.inter_node_bytes_per_s, after.inter_node_bytes_per_s).abs() <= 1e-9;
     let (name, of): (_, fn(&Prediction) -> f64) = match objective {
+        Objective::Throughput => {
+            // A later figure may justify the moves, but only if no earlier one gets worse.
+            let saturation = ("the load of the bottleneck", before.saturation, after.saturation);
+            let [latency, traffic] =
+                [Objective::Latency, Objective::Traffic].map(|it| compared(it, before, after, is_enough));
+            let gains = [saturation, latency, traffic].map(|figure| (gain(figure.1, figure.2), figure));
+            let deciding = gains.iter().find(|(gain, _)| *gain < -1e-9 || is_enough(*gain));
+            return deciding.or(gains.iter().find(|(gain, _)| *gain > 1e-9)).map_or(saturation, |(_, figure)| *figure);
+        }
         Objective::Traffic if is_tied => ("`inter_worker_bytes_per_s`", |p| p.inter_worker_bytes_per_s),
         Objective::Traffic => ("`inter_node_bytes_per_s`", |p| p.inter_node_bytes_per_s),
         Objective::Latency => ("`latency_ms`", |p| p.latency_ms),

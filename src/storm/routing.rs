@@ -14,6 +14,13 @@ use super::topology::{Locality, Stream, Topology};
 /// Above this utilisation a receiver's queue grows, and a load-aware shuffle widens its scope.
 pub const CONGESTED: f64 = 0.95;
 
+/// Whether a load-aware shuffle looks beyond the nearest receivers, and favours those with spare time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Widening {
+    WhenCongested,
+    Never,
+}
+
 /// An executor's index and its share of some tuples.
 pub type Part = (usize, f64);
 
@@ -33,15 +40,24 @@ pub struct Fanout {
 }
 
 impl Routing {
-    pub fn of(deployment: &Deployment, topology: &Topology, rates: &Rates, layout: &Layout) -> Self {
+    pub fn of(
+        deployment: &Deployment,
+        topology: &Topology,
+        rates: &Rates,
+        layout: &Layout,
+        widening: Widening,
+    ) -> Self {
         let mut fanouts: Vec<Vec<Fanout>> = topology.streams.iter().map(|_| Vec::new()).collect();
         // A stream that closes a cycle is routed before its senders' true shares are known.
         let mut shares = rates.shares.clone();
         for &c in &rates.order.components {
             let component = &topology.components[c];
             let locations = layout[c].iter().enumerate();
-            let capacity =
-                locations.map(|(executor, &location)| deployment.capacity_per_s(component, executor, location));
+            // Storm knows a receiver's load only by its queue, so one whose queue stays short seems to have no limit.
+            let may_congest = widening == Widening::WhenCongested && rates.can_fill_queue[c];
+            let capacity = locations.map(|(executor, &location)| {
+                if may_congest { deployment.capacity_per_s(component, executor, location) } else { f64::INFINITY }
+            });
             let received = vec![0.0; component.parallelism];
             let mut component_load = Receivers { deployment, layout, capacity: capacity.collect(), received };
             // Load-aware streams are routed last, because they avoid the receivers that other streams have loaded.

@@ -23,6 +23,8 @@ pub struct Topology {
     pub worker_heap_mb: Option<f64>,
     /// The length of each executor's queue.
     pub queue_tuples: usize,
+    /// The tuples that each task of a spout may have under way.
+    pub max_spout_pending: Option<usize>,
     pub shuffle: Shuffle,
     pub rules: Vec<Rule>,
 }

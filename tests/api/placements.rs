@@ -53,6 +53,10 @@ fn with(base: &Value, fields: Value) -> Value {
     changed
 }
 
+fn aiming(objective: &str, request: &Value) -> Value {
+    with(request, json!({"objective": objective}))
+}
+
 /// Assignments of one topology: for each component, the node of each executor. All are in the same slot.
 fn running(topology: &str, slot: u32, components: &[(&str, &[&str])]) -> Vec<Value> {
     let of_component = |&(component, nodes): &(&str, &[&str])| {

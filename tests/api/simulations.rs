@@ -42,6 +42,27 @@ fn assert_near(value: &Value, expected: f64, tolerance: f64) {
     assert!((value.as_f64().unwrap() - expected).abs() <= tolerance * expected, "{value} against {expected}");
 }
 
+/// `bench/storm_runs.py` recorded these on a real cluster.
+#[test]
+fn the_throughput_of_real_runs_is_met_within_a_fifth_and_in_their_order() {
+    let server = Server::start();
+    let run = |line: &str| {
+        let mut run: Value = serde_json::from_str(line).unwrap();
+        let components = run["request"]["topologies"][0]["components"].as_array_mut().unwrap();
+        components.iter_mut().filter(|it| it["kind"] == "spout").for_each(|spout| spout["rate_per_s"] = json!(1e5));
+        let (simulated, measured) =
+            (simulate(&server, &run["request"])["throughput_per_s"].take(), run["throughput_per_s"].as_f64().unwrap());
+        assert_near(&simulated, measured, 0.2);
+        ([run["topology"].take(), run["shuffle"].take()], measured, simulated.as_f64().unwrap())
+    };
+    let runs: Vec<_> = include_str!("../../bench/storm-runs.jsonl").lines().map(run).collect();
+    assert!(runs.len() >= 72);
+    for (case, measured, simulated) in &runs {
+        let mut slower = runs.iter().filter(|other| other.0 == *case && 1.1 * other.1 < *measured);
+        assert!(slower.all(|other| other.2 < *simulated), "{case:?} at {measured}");
+    }
+}
+
 #[test]
 fn one_executor_is_an_m_m_1_queue() {
     let server = Server::start();
@@ -98,7 +119,7 @@ fn a_hot_key_a_thin_link_and_a_loop_each_set_the_throughput() {
     let mut linked = chain(3000.0, &[(1, 0.1)]);
     (linked["current"][1]["node"], linked["nodes"][1]["bandwidth_bytes_per_s"]) = ("b".into(), 2e6.into());
     let result = simulate(&server, &linked);
-    assert_near(&result["throughput_per_s"], 2000.0, 0.005);
+    assert_near(&result["throughput_per_s"], 2e6 / (1030.0 * 1.07), 0.005);
     assert_eq!(result["bottleneck_node"], "b");
 
     // Half of the tuples come round again, so each is served twice.

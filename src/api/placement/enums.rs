@@ -43,10 +43,10 @@ wire_enum! {
 }
 
 wire_enum! {
-    /// What to minimise. `traffic`, the default, is the bytes between nodes, then between racks, then between workers;
-    /// it also breaks the ties of the others.
+    /// `throughput`, the default, relieves the busiest executor, CPU or link, and then cuts latency. `traffic` is the
+    /// bytes between nodes, then between racks, then between workers; it also breaks the ties of the others.
     #[schema(as = PlacementObjective)]
-    Objective { Traffic, Latency, Nodes, Energy, Balance, Recovery }
+    Objective { Throughput, Traffic, Latency, Nodes, Energy, Balance, Recovery }
 }
 
 wire_enum! {

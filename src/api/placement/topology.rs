@@ -55,6 +55,10 @@ pub struct TopologyBody {
     /// The length of each executor's queue. Default 32768.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_tuples: Option<Count>,
+    /// The tuples that each task of a spout may have under way, if there are ackers. With too few to fill a queue, a
+    /// load-aware shuffle never leaves its nearest receivers. By default, unlimited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_spout_pending: Option<Count>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shuffle: Option<Shuffle>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -164,6 +168,7 @@ impl TopologyBody {
             isolated_nodes: optional_count(self.isolated_nodes, "isolated_nodes")?,
             worker_heap_mb: optional_positive(self.worker_heap_mb, "worker_heap_mb")?,
             queue_tuples: optional_count(self.queue_tuples, "queue_tuples")?.unwrap_or(32_768),
+            max_spout_pending: optional_count(self.max_spout_pending, "max_spout_pending")?,
             shuffle: self.shuffle.map(Into::into).unwrap_or_default(),
             rules: inside("rules", each(&self.rules, |body| body.to_rule(&ids)))?,
         };

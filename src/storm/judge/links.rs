@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Judge;
+use super::{Judge, SteadyState};
 use crate::storm::assignment::{Assignment, Location};
 use crate::storm::routing::{Part, Routing};
 use crate::types::refusal::Refusal;
@@ -28,7 +28,8 @@ impl Judge<'_> {
         let mut bytes = vec![0.0; nodes.len() * nodes.len()];
         for (t, topology) in self.deployment.topologies.iter().enumerate() {
             let Some(layout) = assignment.layout(t) else { continue };
-            let routing = Routing::of(self.deployment, topology, &self.rates[t], &layout);
+            let widening = SteadyState::of(self, t, &layout, |_| 1.0).widening;
+            let routing = Routing::of(self.deployment, topology, &self.rates[t], &layout, widening);
             for (s, stream) in topology.streams.iter().enumerate() {
                 self.cancel.check()?;
                 let all = self.rates[t].bytes_per_s[s];

@@ -5,10 +5,12 @@
 
 mod links;
 mod network;
+mod saturation;
 mod steady;
 mod violations;
 
-pub use network::StreamTraffic;
+pub use network::{LinkLoad, StreamTraffic};
+pub use saturation::Saturation;
 pub use steady::SteadyState;
 pub use violations::Violation;
 
@@ -36,6 +38,8 @@ pub struct Prediction {
     pub watts: f64,
     pub latency_ms: f64,
     pub recovery_seconds: f64,
+    /// The total of [`Saturation`].
+    pub saturation: f64,
     pub nodes: Vec<NodeLoad>,
     /// None for a topology with unassigned executors.
     pub topologies: Vec<Option<Performance>>,
@@ -51,6 +55,7 @@ pub struct NodeLoad {
     pub workers: usize,
     pub sent_bytes_per_s: f64,
     pub received_bytes_per_s: f64,
+    pub link: LinkLoad,
 }
 
 impl NodeLoad {
@@ -66,11 +71,6 @@ impl NodeLoad {
     /// The booked share of the node's CPU. It exceeds 1 only if the node is overbooked by more than a rounding error.
     pub fn cpu_utilization(&self, node: &Node) -> f64 {
         node.utilization(self.booked(node, CPU) - EPSILON)
-    }
-
-    /// The utilisation of the busier direction, or 0 if the node declares no bandwidth.
-    pub fn link_utilization(&self, node: &Node) -> f64 {
-        node.bandwidth_bytes_per_s.map_or(0.0, |max| self.sent_bytes_per_s.max(self.received_bytes_per_s) / max)
     }
 }
 
@@ -104,6 +104,7 @@ impl<'a> Judge<'a> {
             for host in steady.iter().flat_map(|steady| &steady.hosts) {
                 nodes[host.node].sent_bytes_per_s += host.sent_bytes_per_s;
                 nodes[host.node].received_bytes_per_s += host.received_bytes_per_s;
+                nodes[host.node].link += host.link;
             }
             self.cancel.check()?;
             steady_states.push(steady);
@@ -122,6 +123,7 @@ impl<'a> Judge<'a> {
             watts: in_use().fold(0.0, |sum, (node, load)| sum + node.watts(load.used[CPU])),
             latency_ms: worst(|steady| steady.latency_ms),
             recovery_seconds: worst(|steady| steady.recovery_seconds),
+            saturation: Saturation::of(deployment, steady_states.iter().flatten()).total,
             topologies: steady_states
                 .into_iter()
                 .enumerate()
@@ -163,7 +165,7 @@ impl<'a> Judge<'a> {
     fn performance(&self, t: usize, steady: SteadyState, loads: &[NodeLoad]) -> Performance {
         let utilization_of = |n: usize| {
             let (node, load) = (&self.deployment.nodes[n], &loads[n]);
-            load.cpu_utilization(node).max(load.link_utilization(node))
+            load.cpu_utilization(node).max(load.link.utilization(node))
         };
         let by_load = |a: &(usize, f64), b: &(usize, f64)| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0));
         let component =

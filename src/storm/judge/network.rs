@@ -3,13 +3,22 @@
 //! For example, half of a fan-out's senders and a quarter of its receivers are on node A. Then 1/2 × 3/4 of its bytes
 //! leave A, and 1/2 × 1/4 arrive there from other nodes.
 
+use std::ops::AddAssign;
+
 use crate::storm::assignment::{Layout, Location};
-use crate::storm::deployment::Deployment;
+use crate::storm::deployment::{Deployment, Node};
 use crate::storm::routing::{Fanout, Part, total};
+use crate::storm::topology::Measured;
+
+/// Storm sends each tuple with its two tasks, its stream, its anchor and its length.
+const FRAMING_BYTES: f64 = 30.0;
+/// The headers of Ethernet, IP and TCP on a full packet, and TCP's acknowledgements.
+const PROTOCOL_FACTOR: f64 = 1.07;
 
 /// The traffic of one stream.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StreamTraffic {
+    pub tuples_per_s: f64,
     pub bytes_per_s: f64,
     /// The shares of the stream that leave their worker, node and rack. A tuple that leaves its node also leaves its
     /// worker.
@@ -25,6 +34,34 @@ pub struct NodeTraffic {
     pub node: usize,
     pub sent_bytes_per_s: f64,
     pub received_bytes_per_s: f64,
+    pub link: LinkLoad,
+    /// The CPU that the topology's executors here were measured to use.
+    pub measured_cpu: f64,
+}
+
+/// The bytes a second on a node's link, headers included.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LinkLoad {
+    pub sent: f64,
+    pub received: f64,
+}
+
+impl LinkLoad {
+    pub fn busier_direction(self) -> f64 {
+        self.sent.max(self.received)
+    }
+
+    /// 0 if the node declares no bandwidth.
+    pub fn utilization(self, node: &Node) -> f64 {
+        node.bandwidth_bytes_per_s.map_or(0.0, |max| self.busier_direction() / max)
+    }
+}
+
+impl AddAssign for LinkLoad {
+    fn add_assign(&mut self, other: Self) {
+        self.sent += other.sent;
+        self.received += other.received;
+    }
 }
 
 /// Numbers a layout's workers, nodes and racks densely, so that a fan-out takes time in proportion to its executors.
@@ -80,6 +117,13 @@ impl<'a> NetworkLoad<'a> {
         Self { deployment, worker_of, host_of, rack_of, senders: tally(), receivers: tally(), hosts }
     }
 
+    /// Adds the measured CPU use of a component's executors to their hosts.
+    pub fn add_cpu(&mut self, c: usize, measured: &[Measured]) {
+        for (seen, &worker) in measured.iter().zip(&self.worker_of[c]) {
+            self.hosts[self.host_of[worker]].measured_cpu += seen.cpu.unwrap_or(0.0);
+        }
+    }
+
     /// Adds one fan-out between two components to the stream's `traffic`, and to the hosts.
     pub fn carry(&mut self, from: usize, to: usize, fanout: &Fanout, traffic: &mut StreamTraffic) {
         self.senders.count(&fanout.senders, &self.worker_of[from], &self.host_of, &self.rack_of);
@@ -90,6 +134,7 @@ impl<'a> NetworkLoad<'a> {
         let leaves = |sent: f64, near: f64| sent * (received - near).max(0.0);
         let leaves_worker: f64 =
             senders.workers.iter().map(|&w| leaves(senders.in_worker[w], receivers.in_worker[w])).sum();
+        let on_link = (traffic.bytes_per_s + FRAMING_BYTES * traffic.tuples_per_s) * PROTOCOL_FACTOR;
         let mut leaves_node = 0.0;
         for &host in &senders.hosts {
             let leaving = leaves(senders.on_host[host], receivers.on_host[host]);
@@ -97,6 +142,7 @@ impl<'a> NetworkLoad<'a> {
             leaves_node += leaving;
             traffic.leaves_rack += leaving_rack;
             self.hosts[host].sent_bytes_per_s += leaving * traffic.bytes_per_s;
+            self.hosts[host].link.sent += leaving * on_link;
             traffic.delay_ms += if !network.has_links() {
                 leaving * (network.worker_ms + network.node_ms) + leaving_rack * network.rack_ms
             } else {
@@ -108,6 +154,7 @@ impl<'a> NetworkLoad<'a> {
         for &host in &receivers.hosts {
             let arriving = receivers.on_host[host] * (sent - senders.on_host[host]).max(0.0);
             self.hosts[host].received_bytes_per_s += arriving * traffic.bytes_per_s;
+            self.hosts[host].link.received += arriving * on_link;
         }
         traffic.delay_ms += (leaves_worker - leaves_node).max(0.0) * network.worker_ms;
         traffic.leaves_worker += leaves_worker;

@@ -75,8 +75,10 @@ impl Checker<'_> {
         self.check(of, "max_utilization", utilization, limits.max_utilization, || "the CPU utilisation".into());
         let max = limits.max_executors_per_node.map(|max| max as f64);
         self.check(of, "max_executors_per_node", load.executors as f64, max, || "the number of executors".into());
-        let bytes = load.sent_bytes_per_s.max(load.received_bytes_per_s);
-        self.check(of, "bandwidth_bytes_per_s", bytes, node.bandwidth_bytes_per_s, || "the traffic in bytes/s".into());
+        let bytes = load.link.busier_direction();
+        self.check(of, "bandwidth_bytes_per_s", bytes, node.bandwidth_bytes_per_s, || {
+            "the traffic in bytes/s, with its headers,".into()
+        });
     }
 
     fn topology(&mut self, t: usize, prediction: &Prediction) {

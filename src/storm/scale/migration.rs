@@ -4,11 +4,8 @@ use std::ops::Range;
 
 use super::ranges::NewExecutor;
 use crate::storm::assignment::{Executor, Location};
-use crate::storm::deployment::Deployment;
+use crate::storm::deployment::{DEFAULT_BYTES_PER_S, Deployment};
 use crate::types::units::Bytes;
-
-/// Nodes that declare no bandwidth are taken to have a gigabit link.
-const DEFAULT_BYTES_PER_S: f64 = 125e6;
 
 #[derive(Debug, Default)]
 pub struct Migration {

@@ -32,7 +32,11 @@ impl Channel {
         let (receiver, locality) = (&topology.components[stream.to], topology.locality(stream));
         let service_ms = receiver.variants.iter().map(|variant| variant.service_ms).fold(0.0, f64::max);
         let busy = rates.handled[stream.to] * service_ms / 1000.0 / receiver.parallelism as f64;
-        let headroom = if locality == Locality::Worker { f64::INFINITY } else { CONGESTED / busy };
+        let headroom = if locality == Locality::Worker || !rates.can_fill_queue[stream.to] {
+            f64::INFINITY
+        } else {
+            CONGESTED / busy
+        };
         Self { bytes_per_s: rates.bytes_per_s[s], locality, headroom }
     }
 

@@ -6,7 +6,7 @@ use super::spread::Unevenness;
 use super::state::State;
 use super::traffic::between_racks;
 use crate::storm::deployment::{CPU, MEMORY, Node};
-use crate::storm::judge::{Balance, SteadyState, StreamTraffic};
+use crate::storm::judge::{Balance, LinkLoad, Saturation, SteadyState, StreamTraffic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
@@ -18,8 +18,14 @@ pub enum Metric {
     HardViolation,
     /// How far bandwidths and the limits on imbalance, latency and recovery are exceeded.
     SoftViolation,
+    /// The same without the bandwidths.
+    LimitViolation,
+    /// How near the topologies are to their first bottlenecks.
+    Saturation,
     /// How far executors fall behind their input.
     Overload,
+    /// How far the shuffles of spread topologies overload the receivers that are nearest to their senders.
+    Funnelling,
     /// Ackers beyond their workers' fair shares, and isolated nodes that are left unused.
     Bunching,
     Uneven(Unevenness),
@@ -64,8 +70,19 @@ impl Metric {
                 ((beyond(state.moves, scope.max_moves) + beyond(state.restarts, scope.max_restarts)) as f64).into()
             }
             Self::HardViolation => Constraints(state).violation().into(),
-            Self::SoftViolation => soft_violation(state),
+            Self::SoftViolation => soft_violation(state, true),
+            Self::LimitViolation => soft_violation(state, false),
+            Self::Saturation => {
+                state.count_steps(2 * state.nodes.len());
+                let Saturation { excess, smoothed, .. } = Saturation::of(state.deployment, steady_states(state));
+                Score { value: excess, guide: smoothed }
+            }
             Self::Overload => sum_of(state, |steady| steady.overload).into(),
+            Self::Funnelling => {
+                let admitted = Vec::from_iter(state.admitted().map(|topology| state.is_spread(topology)));
+                let spread = steady_states(state).zip(admitted).filter(|(_, is_spread)| *is_spread);
+                spread.map(|(steady, _)| steady.funnelling).sum::<f64>().into()
+            }
             Self::Bunching => {
                 state.count_steps(state.topologies.len());
                 let isolated =
@@ -127,7 +144,7 @@ impl Metric {
     }
 }
 
-fn soft_violation(state: &mut State) -> Score {
+fn soft_violation(state: &mut State, with_bandwidths: bool) -> Score {
     let (deployment, mut score) = (state.deployment, Score::default());
     let mut check = |value: f64, max: Option<f64>, guide: f64| {
         if let Some(max) = max.filter(|max| value > max * (1.0 + 1e-12) + 1e-9) {
@@ -140,20 +157,17 @@ fn soft_violation(state: &mut State) -> Score {
         let Balance { largest_gap, deviation } = balance(state);
         check(largest_gap, limits.max_imbalance, deviation * deployment.nodes.len() as f64);
     }
-    let has_bandwidths = deployment.nodes.iter().any(|node| node.bandwidth_bytes_per_s.is_some());
+    let has_bandwidths = with_bandwidths && deployment.nodes.iter().any(|node| node.bandwidth_bytes_per_s.is_some());
     if has_bandwidths || limits.max_latency_ms.or(limits.max_recovery_seconds).is_some() {
-        let mut bytes = vec![(0.0, 0.0); deployment.nodes.len()];
+        let mut bytes = vec![LinkLoad::default(); deployment.nodes.len()];
         state.count_steps(2 * bytes.len());
         for steady in steady_states(state) {
             check(steady.latency_ms, limits.max_latency_ms, 0.1 * steady.total_delay_ms);
             check(steady.recovery_seconds, limits.max_recovery_seconds, 3.0 * steady.mean_recovery_seconds);
-            for host in &steady.hosts {
-                bytes[host.node].0 += host.sent_bytes_per_s;
-                bytes[host.node].1 += host.received_bytes_per_s;
-            }
+            steady.hosts.iter().for_each(|host| bytes[host.node] += host.link);
         }
-        for (node, (sent, received)) in deployment.nodes.iter().zip(bytes) {
-            check(f64::max(sent, received), node.bandwidth_bytes_per_s, 0.0);
+        for (node, link) in deployment.nodes.iter().zip(bytes).filter(|_| has_bandwidths) {
+            check(link.busier_direction(), node.bandwidth_bytes_per_s, 0.0);
         }
     }
     score
@@ -200,7 +214,7 @@ fn max_of(state: &mut State, figure: impl Fn(&SteadyState) -> f64) -> f64 {
 }
 
 /// The judge's figures for the admitted topologies. Only those that have changed are computed again.
-fn steady_states<'s>(state: &'s mut State) -> impl Iterator<Item = &'s SteadyState> + use<'s> {
+fn steady_states<'s>(state: &'s mut State) -> impl Iterator<Item = &'s SteadyState> + Clone + use<'s> {
     state.count_steps(state.topologies.len());
     for (t, topology) in state.deployment.topologies.iter().enumerate() {
         let placed = &state.topologies[t];

@@ -81,6 +81,9 @@ impl Mover<'_, '_> {
             return self.swap(slot, other, 0.1);
         }
         let target = self.sample().target(group, slot, metric);
+        if self.draft.state.is_spread(self.draft.state.groups[group].topology) && self.draft.rng.chance(0.7) {
+            return self.exchange(slot, batch, target);
+        }
         match self.draft.rng.weighted(&MOVES) {
             Move::Shift => self.shift(slot, batch, 0, target),
             Move::ShiftWithNeighbours => {
@@ -120,6 +123,23 @@ impl Mover<'_, '_> {
             self.pull_neighbours(source);
         }
         Some(())
+    }
+
+    /// Two workers trade one executor each. Unlike a shift, that keeps the workers of a spread topology equally large.
+    fn exchange(&mut self, from: usize, batch: Batch, target: Target) -> Option<()> {
+        let Draft { state, rng, .. } = &mut *self.draft;
+        let topology = state.workers[from].topology?;
+        let slot = target.slot.or_else(|| state.workers_on(target.node, topology).next());
+        let slot = slot.filter(|&slot| slot != from && state.workers[slot].topology == Some(topology))?;
+        let other = rng.pick(&state.workers[slot].batches);
+        let (group, source) = (state.groups.profiles[other.profile].group, state.workers[from].node);
+        self.draft.may_leave(group, target.node).then_some(())?;
+        let [leaving, returning] = [batch, other].map(|batch| Batch { count: 1, ..batch });
+        self.draft.remove(from, leaving);
+        self.draft.remove(slot, returning);
+        force_into(self.draft, vec![leaving], Some(from), Target { slot: Some(slot), ..target })?;
+        force_into(self.draft, vec![returning], Some(slot), Target { node: source, slot: Some(from) })?;
+        self.finish(Some(source), None)
     }
 
     /// Forces some executors that have no worker onto a node.

@@ -15,6 +15,10 @@ use crate::storm::policy::Objective;
 
 /// The share of a run's budget that goes to the traffic between racks, if there are several.
 const RACK_SHARE: f64 = 0.2;
+/// The judge is slow. With more executors than this, the budget for latency alone falls with their square.
+const FEW_EXECUTORS: f64 = 60.0;
+/// A smaller multiple of the usual budget would score too few moves to find any.
+const MIN_MULTIPLE: f64 = 0.003;
 
 pub struct Optimizer<'a> {
     pub draft: Draft<'a>,
@@ -46,19 +50,16 @@ impl Optimizer<'_> {
 
     /// Optimises with `before` ranked ahead of the objective, and `after` right behind it.
     fn pursue_objective(&mut self, before: &[Priority], after: &[Priority]) {
+        if self.objective == Objective::Throughput {
+            return self.pursue_throughput(before, after);
+        }
         let is_rebalance = !after.is_empty();
         let first = [&self.hard_limits(), before].concat();
         let (even, bunching) = (self.evenness(!is_rebalance), (Metric::Bunching, if is_rebalance { 0.0 } else { 0.3 }));
-        let mut goals = [&[bunching], &self.objective_metrics()[..], after, &self.tie_breakers()].concat();
-        // Racks rank behind moves, so no running executor moves for a rack alone. Latency already includes their
-        // delays.
-        if self.draft.scope.racks.len() > 1 && self.objective != Objective::Latency {
-            let behind = goals.iter().rposition(|(metric, _)| matches!(metric, Metric::NodeTraffic | Metric::Moves));
-            goals.insert(behind.map_or(0, |at| at + 1), (Metric::RackTraffic, 1.0));
-        }
+        let goals = self.with_racks([&[bunching], &self.objective_metrics()[..], after, &self.tie_breakers()].concat());
         // Metrics that need the judge are slow. So traffic is cut first, and the soft limits join only if they are
         // broken.
-        let soft = [(Metric::SoftViolation, 1.0), (Metric::Overload, 1.0)];
+        let soft = [(Metric::SoftViolation, 1.0), (Metric::Funnelling, 1.0), (Metric::Overload, 1.0)];
         let (soft_at_start, start) = (exact_values(&mut self.draft, &soft), self.draft.state.snapshot());
         if self.needs_judge() && self.draft.state.moves == 0 && !is_rebalance {
             self.run(&[&first[..], &even, &[bunching, (Metric::NodeTraffic, 1.0)]].concat(), 0.3);
@@ -69,8 +70,41 @@ impl Optimizer<'_> {
             if soft_at_start < soft_now {
                 self.draft.state.restore(&start);
             }
-            self.run(&[&first, &soft[..1], &even, &soft[1..], &goals].concat(), 2.0);
+            let even = with_funnelling(even, if soft_now[1] > 0.0 { 1.0 } else { 0.0 });
+            self.run(&[&first, &soft[..1], &even, &soft[2..], &goals].concat(), 2.0);
         }
+    }
+
+    /// Cutting traffic is fast, and gives the judge's slower metrics a good start.
+    fn pursue_throughput(&mut self, before: &[Priority], after: &[Priority]) {
+        let start = self.draft.state.snapshot();
+        self.objective = Objective::Traffic;
+        self.pursue_objective(before, after);
+        self.objective = Objective::Throughput;
+
+        let is_loaded = Metric::Saturation.score(&mut self.draft).value > 0.0;
+        let executors: usize = self.draft.state.groups.all.iter().map(|group| group.executors.len()).sum();
+        let multiple = if is_loaded { 1.0 } else { 0.2 * (FEW_EXECUTORS / executors as f64).powi(2).min(1.0) };
+        if multiple < MIN_MULTIPLE {
+            return;
+        }
+        let limits = [&self.hard_limits(), before, &[(Metric::LimitViolation, 0.0)]].concat();
+        let even = with_funnelling(self.evenness(after.is_empty()), 0.0);
+        let mut goals = [&self.objective_metrics(), after, &self.tie_breakers()].concat();
+        // An acker in every worker can take the room that would keep a heavy stream local.
+        goals.insert(1, (Metric::Bunching, if after.is_empty() { 0.3 } else { 0.0 }));
+        self.starts.push(start);
+        self.run(&self.with_racks([limits, even, goals].concat()), multiple);
+        self.starts.pop();
+    }
+
+    /// Racks rank behind moves, so no running executor moves for a rack alone. Latency already includes their delays.
+    fn with_racks(&self, mut goals: Vec<Priority>) -> Vec<Priority> {
+        if self.draft.scope.racks.len() > 1 && self.objective != Objective::Latency {
+            let behind = goals.iter().rposition(|(metric, _)| matches!(metric, Metric::NodeTraffic | Metric::Moves));
+            goals.insert(behind.map_or(0, |at| at + 1), (Metric::RackTraffic, 1.0));
+        }
+        goals
     }
 
     /// The budgets for moves and restarts, and the constraints that are already broken and must not get worse.
@@ -92,6 +126,12 @@ impl Optimizer<'_> {
 
     fn objective_metrics(&self) -> Vec<Priority> {
         match self.objective {
+            Objective::Throughput => vec![
+                (Metric::Saturation, 4.0),
+                (Metric::TotalLatency, 2.0),
+                (Metric::NodeTraffic, 1.0),
+                (Metric::WorkerTraffic, 0.2),
+            ],
             Objective::Traffic => vec![(Metric::NodeTraffic, 1.0), (Metric::WorkerTraffic, 0.3)],
             Objective::Latency if self.draft.state.topologies.len() > 1 => {
                 vec![(Metric::WorstLatency, 2.0), (Metric::TotalLatency, 2.0)]
@@ -107,7 +147,7 @@ impl Optimizer<'_> {
     fn tie_breakers(&self) -> Vec<Priority> {
         let (groups, nodes) = (self.draft.state.groups, &self.draft.state.deployment.nodes);
         let mut ties = Vec::new();
-        if self.objective != Objective::Traffic {
+        if !matches!(self.objective, Objective::Traffic | Objective::Throughput) {
             ties.extend([(Metric::NodeTraffic, 1.0), (Metric::WorkerTraffic, 0.2)]);
         }
         let has_choice = groups.has_variants() || nodes.iter().any(|node| node.speed != nodes[0].speed);
@@ -117,7 +157,7 @@ impl Optimizer<'_> {
 
     /// Whether scoring a move needs the judge's figures, which is slow.
     fn needs_judge(&self) -> bool {
-        matches!(self.objective, Objective::Latency | Objective::Recovery)
+        matches!(self.objective, Objective::Throughput | Objective::Latency | Objective::Recovery)
     }
 
     fn run(&mut self, priorities: &[Priority], multiple: f64) {
@@ -136,6 +176,15 @@ impl Optimizer<'_> {
         let capped = earlier.iter().map(|&(metric, _)| (metric, 0.0));
         refine(draft, &Vec::from_iter(capped.chain(later.iter().copied())), budget);
     }
+}
+
+/// Equal shares put a receiver beside each sender, so funnelling must rank above them. If it is annealed, so are they.
+fn with_funnelling(mut evenness: Vec<Priority>, weight: f64) -> Vec<Priority> {
+    if let Some(at) = evenness.iter().position(|(metric, _)| *metric == Metric::Uneven(Unevenness::WorkerSizes)) {
+        evenness[at + 1..].iter_mut().for_each(|(_, own)| *own = 0.3 * weight);
+        evenness.insert(at + 1, (Metric::Funnelling, weight));
+    }
+    evenness
 }
 
 /// A multiple of the usual budget for a problem of this size. A step is about one look at an endpoint or a resource.

@@ -92,7 +92,7 @@ impl Phase {
         let strain = |n: usize| {
             let (node, load) = (&deployment.nodes[n], &loads[n]);
             let cpu = Some(load.cpu_utilization(node)).filter(|cpu| *cpu > 1.0).unwrap_or(0.0);
-            cpu.max(load.link_utilization(node))
+            cpu.max(load.link.utilization(node))
         };
         let strain = seen.steady.hosts.iter().map(|host| strain(host.node)).fold(0.0, f64::max);
         let delays = topology.streams.iter().zip(&seen.steady.traffic);

@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn aiming(objective: &str, request: &Value) -> Value {
-    with(request, json!({"objective": objective}))
-}
-
 /// Four executors that fit any one of four nodes.
 fn light_load() -> Value {
     request(nodes(4, 400), [chain("t", 4, &[("a", 2, 100), ("b", 2, 100)])])
@@ -18,7 +14,7 @@ fn traffic_is_cut_between_nodes_and_then_between_workers() {
     for (stream, bytes) in [10, 900, 20, 5, 800].into_iter().enumerate() {
         topology["streams"][stream]["tuple_bytes"] = bytes.into();
     }
-    let placed = place_soundly(&Server::start(), &request(nodes(2, 400), [topology]));
+    let placed = place_soundly(&Server::start(), &aiming("traffic", &request(nodes(2, 400), [topology])));
     assert_near(placed.traffic(), 5_000.0);
     assert_near(placed.figure("inter_worker_bytes_per_s"), 35_000.0);
 }
@@ -57,13 +53,15 @@ fn of_equal_traffic_between_nodes_the_least_crosses_racks() {
 }
 
 #[test]
-fn a_new_executor_joins_its_senders_rack_but_none_that_runs_moves_for_a_rack() {
+fn a_new_executor_joins_its_senders_rack_and_one_that_runs_moves_there_unless_only_traffic_counts() {
     let server = Server::start();
     let case = in_racks(3, request(nodes(6, 100), [chain("t", 2, &[("a", 1, 100), ("b", 1, 100)])]));
     let half = with(&case, json!({"current": running("t", 0, &[("a", &["n2"])])}));
     assert_eq!(place_soundly(&server, &half).hosts("t"), ["n2", "n5"]);
     let current = running("t", 0, &[("a", &["n0"]), ("b", &["n1"])]);
-    assert_eq!(place(&server, &with(&case, json!({"current": current, "rebalance": {}})))["changed"], false);
+    let apart = with(&case, json!({"current": current, "rebalance": {}}));
+    assert_eq!(place(&server, &aiming("traffic", &apart))["changed"], false);
+    assert_eq!(racks_of(&place(&server, &apart), "t", 3).len(), 1);
 }
 
 #[test]
@@ -88,7 +86,7 @@ fn latency_puts_the_critical_path_on_the_fast_node() {
     assert_eq!(placed.hosts("slow"), ["n1"]);
     // With the spout beside `quick`: a hop, then M/M/1 at a utilisation of 0.2. Beside `slow`: a hop, then one of 0.1.
     assert_near(placed.figure("latency_ms"), 0.6 + 0.1 / 0.9);
-    assert!(place(&server, &case).figure("latency_ms") > placed.figure("latency_ms"));
+    assert!(place(&server, &aiming("traffic", &case)).figure("latency_ms") > placed.figure("latency_ms"));
 }
 
 #[test]

@@ -83,7 +83,8 @@ fn the_tightest_executor_cpu_or_link_sets_the_throughput() {
         (slow.figure("throughput_per_s"), &slow["predicted"]["topologies"][0]["bottleneck"]),
         (500.0, &json!("b"))
     );
-    for (field, value) in [("cpu", 25), ("bandwidth_bytes_per_s", 12_500)] {
+    // On a link, a tuple of 100 bytes takes 30 more, and TCP adds 7%.
+    for (field, value) in [("cpu", 25.0), ("bandwidth_bytes_per_s", 125.0 * 130.0 * 1.07)] {
         let placed = judged(&server, |case| case["nodes"][2][field] = value.into());
         assert_near(placed.figure("throughput_per_s"), 250.0);
         assert_eq!(
@@ -91,6 +92,27 @@ fn the_tightest_executor_cpu_or_link_sets_the_throughput() {
             ([field].into(), &json!("n2"))
         );
     }
+}
+
+/// The spout's one local receiver handles 500 tuples a second, and the other node has three more.
+#[test]
+fn a_load_aware_shuffle_widens_only_if_a_queue_can_fill_and_the_link_carries_more() {
+    let server = Server::start();
+    let throughput = |fields: Value, bandwidth: f64| {
+        let mut topology = chain("t", 2, &[("a", 1, 10), ("b", 4, 10)]);
+        topology["components"][1]["service_ms"] = 2.into();
+        topology["streams"][0]["tuple_bytes"] = 10_000.into();
+        let topology = with(&with(&topology, json!({"shuffle": "load_aware", "ackers": 1})), fields);
+        let current = running("t", 0, &[("a", &["n0"]), ("b", &["n0", "n1", "n1", "n1"]), ("__acker", &["n0"])]);
+        let mut case = with(&request(nodes(2, 400), [topology]), json!({"current": current}));
+        case["nodes"][0]["bandwidth_bytes_per_s"] = bandwidth.into();
+        place(&server, &case).figure("throughput_per_s")
+    };
+    assert_near(throughput(json!({}), 1e9), 1000.0);
+    assert_near(throughput(json!({"max_spout_pending": 30_000}), 1e9), 1000.0);
+    assert_near(throughput(json!({"max_spout_pending": 1000}), 1e9), 500.0);
+    assert_near(throughput(json!({"max_spout_pending": 1000, "queue_tuples": 1024}), 1e9), 1000.0);
+    assert_near(throughput(json!({}), 1e6), 500.0);
 }
 
 #[test]

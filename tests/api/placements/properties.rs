@@ -33,8 +33,8 @@ fn topology(rng: &mut Rng, name: &str, components: usize, widest: u32) -> Value 
     topology
 }
 
-/// Traffic, nodes and imbalance with each executor on the node of this index; None if that breaks a limit.
-fn account(case: &Value, hosts: &[usize]) -> Option<[f64; 3]> {
+/// Traffic, nodes, imbalance and the busiest link with each executor on the node of this index; None if that breaks a limit.
+fn account(case: &Value, hosts: &[usize]) -> Option<[f64; 4]> {
     let (topology, nodes) = (&case["topologies"][0], items(&case["nodes"]));
     let (mut cpu, mut unread, mut placed) = (vec![0.0; nodes.len()], hosts, BTreeMap::new());
     for component in items(&topology["components"]) {
@@ -43,21 +43,31 @@ fn account(case: &Value, hosts: &[usize]) -> Option<[f64; 3]> {
         placed.insert(component["id"].as_str().unwrap(), own);
     }
     let (mut traffic, mut emitted) = (0.0, BTreeMap::from([("a", 1000.0)]));
+    let mut links = vec![[0.0; 2]; nodes.len()];
     for stream in items(&topology["streams"]) {
         let (from, to) = (stream["from"].as_str().unwrap(), stream["to"].as_str().unwrap());
         let receivers = if stream["grouping"] == "global" { &placed[to][..1] } else { placed[to] };
         let tuples = emitted[from] * if stream["grouping"] == "all" { receivers.len() as f64 } else { 1.0 };
-        let apart = placed[from].iter().flat_map(|sender| receivers.iter().filter(move |&node| node != sender)).count();
-        traffic +=
-            tuples * number(&stream["tuple_bytes"]) * apart as f64 / (placed[from].len() * receivers.len()) as f64;
+        let (of_pair, bytes) = (tuples / (placed[from].len() * receivers.len()) as f64, number(&stream["tuple_bytes"]));
+        for &sender in placed[from] {
+            for &receiver in receivers.iter().filter(|&&node| node != sender) {
+                traffic += of_pair * bytes;
+                links[sender][0] += of_pair * (bytes + 30.0) * 1.07;
+                links[receiver][1] += of_pair * (bytes + 30.0) * 1.07;
+            }
+        }
         emitted.insert(to, tuples);
     }
     let loads: Vec<f64> = cpu.iter().zip(nodes).map(|(cpu, node)| cpu / number(&node["cpu"])).collect();
     let (used, mean) =
         (cpu.iter().filter(|&&cpu| cpu > 0.0).count() as f64, loads.iter().sum::<f64>() / loads.len() as f64);
     let imbalance = loads.iter().map(|load| (load - mean).abs()).fold(0.0, f64::max);
-    (loads.iter().all(|&load| load <= 1.0) && used <= number(&topology["workers"]))
-        .then_some([traffic, used, imbalance])
+    (loads.iter().all(|&load| load <= 1.0) && used <= number(&topology["workers"])).then_some([
+        traffic,
+        used,
+        imbalance,
+        links.into_iter().flatten().fold(0.0, f64::max),
+    ])
 }
 
 #[test]
@@ -84,6 +94,26 @@ fn small_cases_are_placed_as_well_as_brute_force_can() {
     assert!((4..12).contains(&feasible), "{feasible}");
 }
 
+#[test]
+fn the_default_objective_reaches_the_highest_throughput_that_brute_force_finds() {
+    const BANDWIDTH: f64 = 1000.0;
+    let (server, mut rng, mut beats_packing) = (Server::start(), Rng::seed_from_u64(8), 0);
+    for _ in 0..8 {
+        let node = |n: u32| json!({"id": n.to_string(), "cpu": 200, "bandwidth_bytes_per_s": BANDWIDTH});
+        let case = request((0..3).map(node).collect(), [topology(&mut rng, "t", 4, 2)]);
+        let executors =
+            items(&case["topologies"][0]["components"]).iter().map(|c| number(&c["parallelism"]) as u32).sum();
+        let hosts = |code: usize| Vec::from_iter((0..executors).map(|e| code / 3_usize.pow(e) % 3));
+        let busiest_links = (0..3_usize.pow(executors)).filter_map(|code| Some(account(&case, &hosts(code))?[3]));
+        let Some(least) = busiest_links.reduce(f64::min) else { continue };
+        let best = 1000.0 * (BANDWIDTH / least).min(1.0);
+        assert_near(place(&server, &case).figure("throughput_per_s"), best);
+        let packed = place(&server, &with(&case, json!({"objective": "nodes", "effort": "low"})));
+        beats_packing += usize::from(packed.figure("throughput_per_s") < 0.99 * best);
+    }
+    assert!(beats_packing > 0);
+}
+
 /// Three topologies with some of every constraint, on six nodes in two racks.
 fn constrained(rng: &mut Rng) -> Value {
     let topologies = ["x", "y", "z"].map(|name| {
@@ -100,7 +130,7 @@ fn constrained(rng: &mut Rng) -> Value {
     });
     let mut case = request(nodes(6, 500), topologies);
     (0..6).for_each(|node| case["nodes"][node]["rack"] = (node % 2).to_string().into());
-    let objective = any(rng, &["traffic", "latency", "nodes", "energy", "balance", "recovery"]);
+    let objective = any(rng, &["throughput", "traffic", "latency", "nodes", "energy", "balance", "recovery"]);
     let limits = json!({"max_utilization": 0.9, "max_executors_per_node": 7});
     with(
         &case,
@@ -132,7 +162,7 @@ fn the_search_is_behind_no_baseline_that_keeps_the_limits() {
     for _ in 0..3 {
         let topology = with(&topology(&mut rng, "t", 4, 3), json!({"shuffle": "load_aware", "workers": 4}));
         let case = request(nodes(4, 300), [topology]);
-        let traffic = place_soundly(&server, &case).traffic();
+        let traffic = place_soundly(&server, &aiming("traffic", &case)).traffic();
         let others = BASELINES.map(|strategy| place(&server, &with(&case, json!({"strategy": strategy}))));
         for other in others.iter().filter(|other| other.broken().is_empty() && other.list("unplaced").is_empty()) {
             assert!(traffic <= other.traffic() + 1e-3, "{case}");

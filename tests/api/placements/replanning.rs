@@ -31,8 +31,21 @@ fn a_gain_is_taken_with_the_fewest_moves() {
     let placed = place_soundly(&server, &crosswise(json!({})));
     assert_eq!((placed.list("moves").len(), &placed["restarts"]), (2, &json!(2)));
     assert_eq!((placed.traffic(), &placed["before"]["inter_node_bytes_per_s"]), (1_000.0, &json!(201_000.0)));
-    placed.assert_reason("lowers `inter_node_bytes_per_s` from 201000 to 1000, by 99.5%");
+    placed.assert_reason("lowers `latency_ms` from 1.8 to 0.6, by 66.7%");
+    place(&server, &aiming("traffic", &crosswise(json!({}))))
+        .assert_reason("lowers `inter_node_bytes_per_s` from 201000 to 1000, by 99.5%");
     assert_eq!(settle(&server, &crosswise(json!({"min_gain": 0}))).0, [2]);
+}
+
+/// One of two streams must cross, so the latency is the same either way.
+#[test]
+fn by_default_executors_also_move_for_traffic_alone() {
+    let mut topology = chain("t", 2, &[("a", 1, 100), ("b", 1, 100), ("c", 1, 100)]);
+    topology["streams"][1]["tuple_bytes"] = 2000.into();
+    let current = running("t", 0, &[("a", &["n0"]), ("b", &["n0"]), ("c", &["n1"])]);
+    let case = with(&request(nodes(2, 200), [topology]), json!({"current": current, "rebalance": {}}));
+    let (moves, placed) = settle(&Server::start(), &case);
+    assert_eq!((moves, placed.traffic()), (vec![1], 100_000.0));
 }
 
 #[test]
@@ -101,8 +114,9 @@ fn an_overloaded_node_is_relieved_with_the_fewest_moves() {
 #[test]
 fn max_imbalance_is_a_trigger() {
     let server = Server::start();
-    assert_eq!(place(&server, &skewed(json!({"max_imbalance": 0.6}), json!({})))["changed"], false);
-    let placed = place_soundly(&server, &skewed(json!({"max_imbalance": 0.35}), json!({})));
+    let within = |max: f64| aiming("traffic", &skewed(json!({"max_imbalance": max}), json!({})));
+    assert_eq!(place(&server, &within(0.6))["changed"], false);
+    let placed = place_soundly(&server, &within(0.35));
     assert_eq!(placed.list("moves").len(), 1);
 }
 

@@ -29,6 +29,24 @@ fn quick(nodes: Value, topologies: impl IntoIterator<Item = Value>) -> Value {
     with(&request(nodes, topologies), json!({"effort": "low"}))
 }
 
+/// With few tuples pending, Storm would send all to the one receiver in the spout's worker, which cannot keep up.
+#[test]
+fn a_spread_topology_gives_up_equal_shares_that_would_funnel_its_tuples() {
+    let components = json!([
+        {"id": "a", "kind": "spout", "rate_per_s": 300},
+        {"id": "b", "kind": "bolt", "parallelism": 2, "service_ms": 5},
+    ]);
+    let streams = json!([{"from": "a", "to": "b"}]);
+    let topology = json!({"name": "t", "workers": 2, "ackers": 1, "components": components, "streams": streams});
+    let topology = with(&topology, json!({"shuffle": "load_aware", "max_spout_pending": 50}));
+    let server = Server::start();
+    for objective in ["throughput", "traffic"] {
+        let placed = place_soundly(&server, &aiming(objective, &request(nodes(2, 400), [topology.clone()])));
+        assert_eq!(Vec::from_iter(placed.workers("t").into_values()), [2, 2]);
+        assert_near(placed.figure("throughput_per_s"), 300.0);
+    }
+}
+
 #[test]
 fn unless_loads_and_capacities_are_both_known_a_topology_gets_its_workers() {
     let server = Server::start();

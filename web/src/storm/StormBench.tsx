@@ -35,6 +35,7 @@ const STRATEGIES: Record<NonNullable<PlacementRequest["strategy"]>, string> = {
 };
 
 const OBJECTIVES: Record<NonNullable<PlacementRequest["objective"]>, string> = {
+  throughput: "Highest throughput",
   traffic: "Least traffic",
   latency: "Lowest latency",
   nodes: "Fewest nodes",
@@ -72,7 +73,7 @@ export function StormBench({
     () => original.isClusterAssumed && plain(fields?.nodes) === plain(readObject(original.text)?.nodes),
     [fields, original],
   );
-  const objective = query.get("objective") ?? plain(fields?.objective ?? "traffic");
+  const objective = query.get("objective") ?? plain(fields?.objective ?? "throughput");
   const [first, second = "even", third = "resource_aware"] = query.get("compare")?.split(",") ?? [];
   const columns = [
     usePlacement(text, fields, first ?? plain(fields?.strategy ?? "search"), objective),

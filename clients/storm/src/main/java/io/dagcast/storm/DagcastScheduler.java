@@ -11,6 +11,10 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.storm.cluster.ClusterStateContext;
+import org.apache.storm.cluster.ClusterUtils;
+import org.apache.storm.cluster.DaemonType;
+import org.apache.storm.cluster.IStateStorage;
 import org.apache.storm.metric.StormMetricsRegistry;
 import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.IScheduler;
@@ -109,10 +113,14 @@ public final class DagcastScheduler implements IScheduler {
         if (ids.size() < candidates.size() && !cluster.getAvailableSlots().isEmpty()) {
             Snapshot snapshot = Snapshot.of(cluster, settings.workersByHeap, topology -> Map.of());
             snapshot.topologies().values().stream()
-                    .filter(topology -> topology.lacksWorkers() && snapshot.spreads(topology, settings))
+                    .filter(topology -> topology.lacksWorkers() && spreads(snapshot, topology))
                     .forEach(topology -> ids.add(topology.id()));
         }
         return ids;
+    }
+
+    private boolean spreads(Snapshot snapshot, Topology topology) {
+        return snapshot.spreads(topology, settings, settings.rebalances() && monitor.knowsCpu(topology));
     }
 
     private void place(Cluster cluster, boolean mayMove) throws ServiceException, InterruptedException {
@@ -126,6 +134,9 @@ public final class DagcastScheduler implements IScheduler {
         Reassignment reassignment = new Reassignment(answer, snapshot, settings, mayMove);
         reassignment.applyTo(cluster);
         plans.mark();
+        if (mayMove) {
+            LOG.info("Reviewed the placement: {}", Text.line(answer.reason()));
+        }
 
         for (Topology topology : snapshot.topologies().values()) {
             String id = topology.id();
@@ -155,7 +166,7 @@ public final class DagcastScheduler implements IScheduler {
                     @Override
                     public boolean needsScheduling(TopologyDetails topology) {
                         Topology known = snapshot.topologies().get(topology.getId());
-                        boolean isSpread = known != null && snapshot.spreads(known, settings);
+                        boolean isSpread = known != null && spreads(snapshot, known);
                         return isSpread ? super.needsScheduling(topology) : needsSchedulingRas(topology);
                     }
                 };
@@ -187,15 +198,17 @@ public final class DagcastScheduler implements IScheduler {
     private void review(Snapshot snapshot) {
         boolean isResizing = false;
         try (NimbusClient nimbus = NimbusClient.Builder.withConf(settings.conf)
-                .withTimeout(NIMBUS_TIMEOUT_MS)
-                .build()) {
-            monitor.read(nimbus.getClient(), snapshot);
+                        .withTimeout(NIMBUS_TIMEOUT_MS)
+                        .build();
+                IStateStorage heartbeats = ClusterUtils.mkStateStorage(
+                        settings.conf, settings.conf, new ClusterStateContext(DaemonType.NIMBUS, settings.conf))) {
+            monitor.read(nimbus.getClient(), heartbeats, snapshot);
             isResizing = resizer.resize(nimbus.getClient(), snapshot);
         } catch (Throwable error) {
             report("review", error);
         }
         // Rates take two readings. Without them, a restart of Nimbus would undo the moves that they had led to.
-        isReplanDue.set(hasReviewed && !isResizing && settings.rebalance.isObject());
+        isReplanDue.set(hasReviewed && !isResizing && settings.rebalances());
         hasReviewed = true;
     }
 

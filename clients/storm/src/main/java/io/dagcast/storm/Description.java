@@ -62,7 +62,16 @@ final class Description {
                 Json.setting(conf, Config.TOPOLOGY_DISABLE_LOADAWARE_MESSAGING).asBoolean();
         json.put("shuffle", isEven ? "even" : "load_aware");
         copy(Json.setting(conf, Config.TOPOLOGY_EXECUTOR_RECEIVE_BUFFER_SIZE), json, "queue_tuples");
+        // Storm takes 0 to mean no limit.
+        JsonNode maxPending = Json.setting(conf, Config.TOPOLOGY_MAX_SPOUT_PENDING);
+        if (maxPending.asInt() > 0) {
+            json.put("max_spout_pending", maxPending.asInt());
+        }
         copy(Json.setting(conf, Settings.RULES), json, "rules");
+        // The service refuses rules that are no list, and says so.
+        if (!json.has("rules") || json.get("rules").isArray()) {
+            json.withArrayProperty("rules").addAll(Constraints.of(topology));
+        }
 
         JsonNode hints = Json.setting(conf, Settings.COMPONENTS);
         for (JsonNode component : json.get("components")) {

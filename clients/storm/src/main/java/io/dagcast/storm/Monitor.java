@@ -1,11 +1,14 @@
 package io.dagcast.storm;
 
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.storm.cluster.IStateStorage;
 import org.apache.storm.generated.ExecutorSummary;
 import org.apache.storm.generated.GetInfoOptions;
 import org.apache.storm.generated.Nimbus;
@@ -14,9 +17,13 @@ import org.apache.storm.generated.NumErrorsChoice;
 import org.apache.storm.scheduler.ExecutorDetails;
 import org.apache.storm.thrift.TException;
 import org.apache.storm.utils.Utils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Turns successive readings of Storm's counters into rates. */
 final class Monitor {
+    private static final Logger LOG = LoggerFactory.getLogger(Monitor.class);
+
     private final Map<String, Map<ExecutorDetails, Counters>> readings = new ConcurrentHashMap<>();
     private final Map<String, Rates> rates = new ConcurrentHashMap<>();
 
@@ -31,20 +38,27 @@ final class Monitor {
         unsettle(topology);
     }
 
-    void read(Nimbus.Iface nimbus, Snapshot snapshot) throws TException {
+    /** Whether the service is told the CPU use of all the topology's executors. */
+    boolean knowsCpu(Topology topology) {
+        Rates known = rates.get(topology.id());
+        return known != null && known.hasCpuOf(topology);
+    }
+
+    void read(Nimbus.Iface nimbus, IStateStorage heartbeats, Snapshot snapshot) throws TException {
         readings.keySet().retainAll(snapshot.topologies().keySet());
         rates.keySet().retainAll(snapshot.topologies().keySet());
         for (Topology topology : snapshot.topologies().values()) {
             String id = topology.id();
             Map<ExecutorDetails, Counters> reading = reading(nimbus, id);
             Map<ExecutorDetails, Counters> earlier = readings.put(id, reading);
-            rates(topology, reading, earlier == null ? Map.of() : earlier)
+            spans(topology, reading, earlier == null ? Map.of() : earlier)
+                    .map(spans -> new Rates(spans, usages(heartbeats, topology), true))
                     .ifPresentOrElse(fresh -> rates.put(id, fresh), () -> unsettle(id));
         }
     }
 
     private void unsettle(String topology) {
-        rates.computeIfPresent(topology, (unused, old) -> new Rates(old.components(), false));
+        rates.computeIfPresent(topology, (unused, old) -> new Rates(old.components(), old.usages(), false));
     }
 
     /** Empty while the topology is paused: its silence then says nothing of its load. */
@@ -68,8 +82,23 @@ final class Monitor {
         return reading;
     }
 
-    /** Empty unless every executor has run from one reading to the other. */
-    private static Optional<Rates> rates(
+    /** By task. Empty unless the topology runs the {@link LoadHook}. */
+    private static Map<Integer, Usage> usages(IStateStorage heartbeats, Topology topology) {
+        Map<Integer, Usage> usages = new HashMap<>();
+        for (Set<ExecutorDetails> worker : Topology.byWorker(topology.running()).values()) {
+            String path = Usage.path(topology.id(), worker.stream().mapToInt(ExecutorDetails::getStartTask));
+            byte[] stored = heartbeats.get_worker_hb(path, false);
+            try {
+                usages.putAll(stored == null ? Map.of() : Usage.read(stored));
+            } catch (IOException error) {
+                LOG.warn("The usage in {} is unreadable: {}", path, error.toString());
+            }
+        }
+        return usages;
+    }
+
+    /** Empty unless every executor has run from one reading to the other, and some tuple has arrived. */
+    private static Optional<Map<String, List<Counters>>> spans(
             Topology topology, Map<ExecutorDetails, Counters> reading, Map<ExecutorDetails, Counters> earlier) {
         Map<String, List<Counters>> components = new HashMap<>();
         for (var component : topology.components().entrySet()) {
@@ -87,6 +116,8 @@ final class Monitor {
             }
             components.put(component.getKey(), spans);
         }
-        return Optional.of(new Rates(components, true));
+        // A stall, as while workers reconnect, says nothing of the load, and would shrink every component to one.
+        boolean flows = components.values().stream().flatMap(List::stream).anyMatch(span -> span.received() > 0);
+        return flows ? Optional.of(components) : Optional.empty();
     }
 }

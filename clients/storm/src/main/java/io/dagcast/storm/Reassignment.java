@@ -32,7 +32,8 @@ final class Reassignment {
             read(assignment, holders);
         }
         for (Topology topology : snapshot.topologies().values()) {
-            boolean mayFill = (topology.lacksWorkers() || !topology.isWhole()) && snapshot.spreads(topology, settings);
+            boolean mayFill =
+                    (topology.lacksWorkers() || !topology.isWhole()) && snapshot.spreads(topology, settings, false);
             check(topology, mayMove || mayFill || settings.evicts());
         }
         if (settings.keepsCapacity()) {

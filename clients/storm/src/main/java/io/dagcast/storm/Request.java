@@ -70,15 +70,28 @@ final class Request {
 
         ArrayNode topologies = json.putArray("topologies");
         json.putArray("current");
+        // Sizes follow from service times. An executor's CPU use includes its polling while it is idle.
+        boolean withCpu = settings.rebalances() && !further.has("scale");
         for (Topology topology : snapshot.topologies().values()) {
-            boolean isStripped = bare.contains(topology.id());
-            topologies.add(isStripped ? Description.bare(topology, settings) : Description.full(topology, settings));
+            topologies.add(describe(topology));
             writeCurrent(topology, json);
-            if (!isStripped && measured.containsKey(topology.id())) {
-                measured.get(topology.id()).writeTo(json.withObjectProperty("measured"), topology);
+            if (!bare.contains(topology.id()) && measured.containsKey(topology.id())) {
+                measured.get(topology.id()).writeTo(json.withObjectProperty("measured"), topology, withCpu);
             }
         }
         return json;
+    }
+
+    private ObjectNode describe(Topology topology) {
+        try {
+            if (!bare.contains(topology.id())) {
+                return Description.full(topology, settings);
+            }
+        } catch (ClassCastException | IndexOutOfBoundsException malformed) {
+            bare.add(topology.id());
+            refusals.put(topology.id(), "Storm cannot read its topology.ras.constraints");
+        }
+        return Description.bare(topology, settings);
     }
 
     private void writeNode(Snapshot.Node node, ObjectNode json) {

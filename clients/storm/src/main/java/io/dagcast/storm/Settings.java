@@ -102,6 +102,11 @@ final class Settings {
                 && !Set.of("nodes", "energy", "balance").contains(objective);
     }
 
+    /** Whether executors may move to improve a placement. Only then does measured CPU use pack a topology. */
+    boolean rebalances() {
+        return rebalance.isObject();
+    }
+
     boolean declaresCpu(String host) {
         return nodes.path("*").has("cpu") || nodes.path(host).has("cpu");
     }

@@ -90,12 +90,13 @@ record Snapshot(SortedMap<String, Node> nodes, Map<String, Topology> topologies)
 
     /**
      * Whether the service spreads a topology over all the workers that it asks for, as Storm's default scheduler does.
-     * It packs one only if the CPU of every component and of every usable node is declared.
+     * It packs one only if the CPU of every component and of every usable node is known.
      */
-    boolean spreads(Topology topology, Settings settings) {
-        boolean isLoadKnown = topology.components().entrySet().stream()
-                .allMatch(it -> Utils.isSystemId(it.getKey())
-                        || it.getValue().needs().cpu().isPresent());
+    boolean spreads(Topology topology, Settings settings, boolean isCpuMeasured) {
+        boolean isLoadKnown = isCpuMeasured
+                || topology.components().entrySet().stream()
+                        .allMatch(it -> Utils.isSystemId(it.getKey())
+                                || it.getValue().needs().cpu().isPresent());
         boolean isCapacityKnown = nodes.values().stream()
                 .filter(node -> node.isSchedulable && !node.ports.isEmpty())
                 .allMatch(node -> node.capacity.cpu().isPresent() || settings.declaresCpu(node.host));

@@ -12,9 +12,12 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.concurrent.Callable;
+import java.util.stream.IntStream;
 import org.apache.storm.Config;
 import org.apache.storm.DaemonConfig;
 import org.apache.storm.LocalCluster;
+import org.apache.storm.cluster.ClusterStateContext;
+import org.apache.storm.cluster.ClusterUtils;
 import org.apache.storm.generated.ExecutorSummary;
 import org.apache.storm.thrift.TException;
 import org.apache.storm.topology.TopologyBuilder;
@@ -104,6 +107,37 @@ class LocalClusterTest extends WithServer {
         awaitTuples();
     }
 
+    /** A node holds two of the three, and both streams carry as many tuples. Only the hook can tell their bytes. */
+    @Test
+    void theHookMeasuresCpuUseAndItsSizesOverruleAWrongHint() throws Exception {
+        TopologyBuilder builder = Scene.chain(45, 1);
+        builder.setBolt("b", new Parts.Padder(5000), 1).fieldsGrouping("a", KEY).setCPULoad(45);
+        builder.setBolt("c", new Parts.Bolt(), 1).fieldsGrouping("b", KEY).setCPULoad(45);
+        submit(
+                "hooked",
+                builder,
+                Map.of(
+                        Config.TOPOLOGY_AUTO_TASK_HOOKS,
+                        List.of(LoadHook.class.getName()),
+                        Config.TOPOLOGY_ACKER_EXECUTORS,
+                        0,
+                        "dagcast.components",
+                        Map.of("a", Map.of("tuple_bytes", 10_000))));
+        await("it is placed by the hint", () -> workers().containsValue(Set.of("a", "b")));
+        await("it is placed by its sizes", () -> workers().containsValue(Set.of("b", "c")));
+
+        Map<String, Object> conf = storm.getDaemonConf();
+        String path = Usage.path(storm.getTopologyInfoByName(name).get_id(), IntStream.of(2, 3));
+        try (var heartbeats = ClusterUtils.mkStateStorage(conf, conf, new ClusterStateContext())) {
+            await("the new worker reports the task of b", () -> {
+                byte[] stored = heartbeats.get_worker_hb(path, false);
+                Usage usage = stored == null ? null : Usage.read(stored).get(2);
+                Usage.Sizes sizes = usage == null ? null : usage.sizes().get(Utils.DEFAULT_STREAM_ID);
+                return sizes != null && usage.cpu() > 0 && Math.abs(sizes.bytes() / sizes.tuples() - 5000) < 10;
+            });
+        }
+    }
+
     /** Up to 100 tuples a second arrive at a bolt that takes 30 ms for each. */
     @Test
     void aBottleneckIsWidened() throws Exception {
@@ -119,6 +153,25 @@ class LocalClusterTest extends WithServer {
         });
         assertFalse(status().contains("failed"), status());
         awaitTuples();
+    }
+
+    /** The spout emits once, and then nothing for an hour. */
+    @Test
+    void aTopologyThatStallsKeepsItsSize() throws Exception {
+        TopologyBuilder builder = new TopologyBuilder();
+        builder.setSpout("a", new Parts.Spout(3_600_000), 1);
+        builder.setBolt("slow", new Parts.Bolt(30, 0), 3).shuffleGrouping("a");
+        var hints = Map.of("slow", Map.of("service_ms", 30));
+        submit("stalled", builder, Map.of("dagcast.resize", true, "dagcast.components", hints));
+        await(
+                "it reports",
+                () -> executors().size() == 5 && executors().stream().allMatch(ExecutorSummary::is_set_stats));
+        Awaitility.await()
+                .dontCatchUncaughtExceptions()
+                .during(Duration.ofSeconds(15))
+                .atMost(Duration.ofSeconds(20))
+                .until(() -> storm.getTopologyInfoByName(name).get_status().equals("ACTIVE"));
+        assertEquals(5, executors().size());
     }
 
     private void submit(String name, TopologyBuilder builder, Map<String, Object> conf) throws TException {

@@ -65,6 +65,27 @@ final class Parts {
         }
     }
 
+    /** Emits a tuple of so many bytes for each that it gets. */
+    static final class Padder extends BaseBasicBolt {
+        private static final long serialVersionUID = 1L;
+
+        private final int bytes;
+
+        Padder(int bytes) {
+            this.bytes = bytes;
+        }
+
+        @Override
+        public void execute(Tuple tuple, BasicOutputCollector collector) {
+            collector.emit(List.of("x".repeat(bytes)));
+        }
+
+        @Override
+        public void declareOutputFields(OutputFieldsDeclarer declarer) {
+            declarer.declare(new Fields("key"));
+        }
+    }
+
     /** Waits for each tuple as if for a database, and emits copies of it. */
     static final class Bolt extends BaseBasicBolt {
         private static final long serialVersionUID = 1L;

@@ -14,6 +14,7 @@ import org.apache.storm.metric.LoggingMetricsConsumer;
 import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.SupervisorDetails;
 import org.apache.storm.scheduler.WorkerSlot;
+import org.apache.storm.scheduler.resource.strategies.scheduling.ConstraintSolverStrategy;
 import org.apache.storm.topology.SharedOffHeapWithinNode;
 import org.apache.storm.topology.TopologyBuilder;
 import org.apache.storm.tuple.Fields;
@@ -93,6 +94,56 @@ class PlacementTest extends WithServer {
 
         assertTrue(scene.workers("t").get(new WorkerSlot("gpu", 6700)).containsKey("infer"));
         assertEquals(3, scene.nodes("t").size());
+    }
+
+    @Test
+    void theResourceAwareSchedulersConstraintsHold() throws Exception {
+        Map<String, Object> byPairs = Map.of(
+                Config.TOPOLOGY_RAS_CONSTRAINTS,
+                List.of(List.of("b", "a"), List.of("c", "c")),
+                "topology.spread.components",
+                List.of("a"));
+        Map<String, Object> byName = Map.of(
+                Config.TOPOLOGY_RAS_CONSTRAINTS,
+                Map.of(
+                        "a",
+                        Map.of("maxNodeCoLocationCnt", 1, "incompatibleComponents", "b"),
+                        "c",
+                        Map.of("incompatibleComponents", List.of("c"))));
+        for (Map<String, Object> constraints : List.of(byPairs, byName)) {
+            start(3, Map.of());
+            Cluster cluster =
+                    scene.submit("t", chain(5, 3, 2, 2), 12, constraints).schedule();
+            assertEquals("Placed by dagcast", scene.status("t"));
+            assertEquals(3, scene.nodes("t").size());
+            assertTrue(ConstraintSolverStrategy.validateSolution(
+                    cluster, cluster.getTopologies().getById("t")));
+        }
+    }
+
+    @Test
+    void aWorkerHoldsOneExecutorOrOneComponentIfTheTopologyAsks() throws Exception {
+        start(2, Map.of());
+        scene.submit("t", chain(5, 2, 3), 8, Map.of(Config.TOPOLOGY_RAS_ONE_EXECUTOR_PER_WORKER, true))
+                .schedule();
+        assertEquals(5, scene.workers("t").size());
+
+        start(2, Map.of());
+        scene.submit("t", chain(5, 2, 3), 2, Map.of(Config.TOPOLOGY_RAS_ONE_COMPONENT_PER_WORKER, true))
+                .schedule();
+        assertEquals(
+                Set.of(Map.of("a", 2), Map.of("b", 3)),
+                Set.copyOf(scene.workers("t").values()));
+    }
+
+    @Test
+    void malformedConstraintsStopNobodyElse() throws Exception {
+        start(2, Map.of());
+        scene.submit("good", chain(10, 1, 1), 1, Map.of());
+        scene.submit("t", chain(10, 1, 1), 1, Map.of(Config.TOPOLOGY_RAS_CONSTRAINTS, List.of(List.of("a"))))
+                .schedule();
+        assertEquals("Placed by dagcast", scene.status("good"));
+        assertTrue(scene.status("t").contains("without its streams and hints"), scene.status("t"));
     }
 
     @Test
