@@ -32,7 +32,7 @@ def main() -> int:
     found: dict[str, list[float | None]] = {"METIS": [case["peers"]["metis"] for case in cases]}
     with serve(binary) as url:
         for name, setting in settings.items():
-            found[name] = [traffic(url, case["request"] | setting) for case in cases]
+            found[name] = [traffic(url, case["request"] | {"objective": "traffic"} | setting) for case in cases]
 
     means, behind = {}, 0
     print(f"{'':20}{'cases':>6}{'traffic / best':>16}{'search behind':>15}")

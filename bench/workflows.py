@@ -37,7 +37,7 @@ from workflows_cases import CASES
 
 ORDERS = ("kahn", "platform_first", "search", "least memory")
 DATA_OVER_MEMORY = 1.2
-HEAP_OVER_DATA = 6
+HEAP_OVER_DATA = 16
 MIB = 1 << 20
 RESERVED_BYTES = 300 * MIB
 
