@@ -20,6 +20,7 @@ import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.IScheduler;
 import org.apache.storm.scheduler.Topologies;
 import org.apache.storm.scheduler.TopologyDetails;
+import org.apache.storm.shade.com.google.common.util.concurrent.ThreadFactoryBuilder;
 import org.apache.storm.utils.NimbusClient;
 import org.apache.storm.utils.ReflectionUtils;
 import org.slf4j.Logger;
@@ -39,11 +40,10 @@ public final class DagcastScheduler implements IScheduler {
     private final AtomicBoolean isReplanDue = new AtomicBoolean();
 
     /** Calls to Nimbus need the locks that it holds while it schedules, so they are made from here. */
-    private final ExecutorService background = Executors.newSingleThreadExecutor(task -> {
-        Thread thread = new Thread(task, "dagcast-review");
-        thread.setDaemon(true);
-        return thread;
-    });
+    private final ExecutorService background = Executors.newSingleThreadExecutor(new ThreadFactoryBuilder()
+            .setNameFormat("dagcast-review")
+            .setDaemon(true)
+            .build());
 
     private Settings settings;
     private Service service;

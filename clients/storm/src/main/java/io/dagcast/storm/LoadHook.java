@@ -1,6 +1,5 @@
 package io.dagcast.storm;
 
-import java.lang.management.ManagementFactory;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
@@ -68,9 +67,5 @@ public final class LoadHook extends BaseTaskHook {
 
     Map<String, Usage.Sizes> sizes() {
         return sizes;
-    }
-
-    static long cpuNanos(Thread thread) {
-        return Math.max(0, ManagementFactory.getThreadMXBean().getThreadCpuTime(thread.getId()));
     }
 }

@@ -1,5 +1,6 @@
 package io.dagcast.storm;
 
+import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -15,6 +16,7 @@ import org.apache.storm.cluster.ClusterUtils;
 import org.apache.storm.cluster.DaemonType;
 import org.apache.storm.cluster.IStateStorage;
 import org.apache.storm.serialization.KryoValuesSerializer;
+import org.apache.storm.shade.com.google.common.util.concurrent.ThreadFactoryBuilder;
 import org.apache.storm.task.TopologyContext;
 import org.apache.storm.utils.ObjectReader;
 import org.slf4j.Logger;
@@ -30,11 +32,10 @@ final class WorkerReporter {
     private final Map<String, Object> conf;
     private final String path;
     private final Map<Integer, LoadHook> hooks = new ConcurrentHashMap<>();
-    private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
-        Thread thread = new Thread(task, "dagcast-usage");
-        thread.setDaemon(true);
-        return thread;
-    });
+    private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(new ThreadFactoryBuilder()
+            .setNameFormat("dagcast-usage")
+            .setDaemon(true)
+            .build());
 
     private KryoValuesSerializer kryo;
     private IStateStorage storage;
@@ -98,7 +99,7 @@ final class WorkerReporter {
         threadNanos = new HashMap<>();
         Map<Integer, Long> spent = new HashMap<>();
         firstTasks.forEach((thread, task) -> {
-            threadNanos.put(thread, LoadHook.cpuNanos(thread));
+            threadNanos.put(thread, cpuNanos(thread));
             spent.put(task, Math.max(0, threadNanos.get(thread) - earlier.getOrDefault(thread, 0L)));
         });
         long all =
@@ -112,6 +113,10 @@ final class WorkerReporter {
         hooks.forEach(
                 (task, hook) -> usages.put(task, new Usage(cpu * spent.getOrDefault(task, 0L) / all, hook.sizes())));
         return usages;
+    }
+
+    private static long cpuNanos(Thread thread) {
+        return Math.max(0, ManagementFactory.getThreadMXBean().getThreadCpuTime(thread.getId()));
     }
 
     private static long processNanos() {
